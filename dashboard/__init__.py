@@ -1,0 +1,1 @@
+"""The Streamlit app. Pages call the library and compute no metric."""

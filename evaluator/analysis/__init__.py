@@ -1,0 +1,1 @@
+"""The one path from raw replies to metrics, shared by every report and the gate."""

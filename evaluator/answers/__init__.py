@@ -1,0 +1,1 @@
+"""What came back: repair, validation, grounding, regions and categories."""

@@ -1,0 +1,1 @@
+"""Who is asked: litellm, the embedded runtime, or the user's own assistant."""

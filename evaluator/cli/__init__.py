@@ -1,0 +1,1 @@
+"""One file a command: each parses arguments, calls the library and prints."""

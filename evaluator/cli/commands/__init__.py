@@ -1,0 +1,1 @@
+"""Each module offers one click command, named `command`."""

@@ -1,0 +1,1 @@
+"""What is asked about: decoding, unwrapping, parsing, sources, redaction and samples."""

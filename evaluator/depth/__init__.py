@@ -1,0 +1,1 @@
+"""Diagnosis or story: sandboxed verification steps and rubrics."""

@@ -1,0 +1,1 @@
+"""Policies, their calibration, and the verdict on one crash."""

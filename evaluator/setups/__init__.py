@@ -1,0 +1,1 @@
+"""What is evaluated: a model, a prompt arm and their parameters."""

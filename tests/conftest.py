@@ -1,0 +1,58 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evaluator.cli.main import run
+
+settings.register_profile(
+    "driftgate",
+    deadline=None,
+    derandomize=True,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("driftgate")
+
+
+@pytest.fixture(autouse=True)
+def db_path(tmp_path, monkeypatch):
+    """Every test gets a database of its own, so that none can touch the user's."""
+    path = tmp_path / "test.db"
+    monkeypatch.setenv("DRIFTGATE_DB", str(path))
+    return path
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def driftgate(capsys):
+    """Run the real command in this process."""
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data that is measured in place and never committed."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the third-party data sets are not at ../shared")
+    return folder
