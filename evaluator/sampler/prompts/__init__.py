@@ -1,0 +1,1 @@
+"""Turns a sample and a setup into the request that every repeat sends."""

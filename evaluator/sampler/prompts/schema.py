@@ -1,0 +1,74 @@
+"""The JSON schema of a reply.
+
+The plain form keeps to what strict modes accept: every key required, no other key, no bounds.
+The bounded form is for models that can neither quote nor stop, and becomes a decoding grammar.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+JsonSchema = dict[str, Any]
+
+_TEXT: JsonSchema = {"type": "string"}
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """What a weak model may cite. Where a list is empty, it writes its own text."""
+
+    lines: Sequence[str]
+    locations: Sequence[str]
+
+
+def reply_schema(
+    fields: Sequence[str], categories: Iterable[str], answers: int, choices: Choices | None
+) -> JsonSchema:
+    known = _plain_fields(categories) | (_bounded_fields(choices) if choices else {})
+    answer = closed_object({field: known[field] for field in fields})
+    if answers == 1:
+        return answer
+    bounds = {"minItems": answers, "maxItems": answers} if choices else {}
+    return closed_object({"hypotheses": {"type": "array", "items": answer, **bounds}})
+
+
+def closed_object(properties: dict[str, JsonSchema]) -> JsonSchema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _plain_fields(categories: Iterable[str]) -> dict[str, JsonSchema]:
+    return {
+        "fault_hypothesis": _TEXT,
+        "category": _one_of(list(categories)),
+        "fault_location": _TEXT,
+        "evidence_from_stack": {"type": "array", "items": _TEXT},
+        "counter_evidence": {"type": "array", "items": _TEXT},
+        "verification_code": _TEXT,
+        "confidence": {"type": "number"},
+    }
+
+
+def _bounded_fields(choices: Choices) -> dict[str, JsonSchema]:
+    line = _one_of(choices.lines) if choices.lines else _text(1, 120)
+    return {
+        "fault_hypothesis": _text(20, 200),
+        "fault_location": _one_of(choices.locations) if choices.locations else _text(1, 60),
+        "evidence_from_stack": {"type": "array", "items": line, "minItems": 1, "maxItems": 2},
+        "counter_evidence": {"type": "array", "items": line, "maxItems": 1},
+        "verification_code": _text(5, 100),
+        # A grammar cannot bound a fraction, but it can list some.
+        "confidence": {"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
+    }
+
+
+def _one_of(values: Sequence[str]) -> JsonSchema:
+    return {"type": "string", "enum": list(values)}
+
+
+def _text(shortest: int, longest: int) -> JsonSchema:
+    return {"type": "string", "minLength": shortest, "maxLength": longest}
