@@ -1,0 +1,1 @@
+"""Scores a verification step by whether it could show its hypothesis to be wrong."""
