@@ -1,0 +1,16 @@
+package com.example.backup;
+
+public class Target {
+    static String bucketName(String service) {
+        String region = System.getenv().getOrDefault("BACKUP_REGION", "local").toLowerCase();
+        return service + "-backups-" + region;
+    }
+
+    static String objectPath(String service, String day) {
+        return bucketName(service) + "/" + day + ".tar.gz";
+    }
+
+    public static void main(String[] args) {
+        System.out.println(objectPath("billing", "2024-05-02"));
+    }
+}

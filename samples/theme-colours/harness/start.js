@@ -1,0 +1,3 @@
+const { loadSettings, stylesheet } = require('./theme');
+
+console.log(stylesheet(loadSettings()));
