@@ -1,0 +1,170 @@
+"""Everything that is reported of one cell."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.analysis.context import CellContext
+from evaluator.analysis.correctness import marked_agreement
+from evaluator.analysis.labels import Knowledge, LabelStatus
+from evaluator.analysis.text import hypothesis_entropy, text_is_unread
+from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.metrics import shares
+from evaluator.metrics.entropy import corrected_entropy, entropy
+from evaluator.metrics.intervals import mean
+from evaluator.metrics.jaccard import chance_jaccard, cited_evidence
+from evaluator.metrics.pattern import pattern
+from evaluator.metrics.summary import Agreement, Cutoffs
+
+TRUSTED_CELL_SIZE = 5
+
+
+@dataclass
+class CellSummary:
+    """Its fields are the keys of a cell in the report's JSON. The catalogue explains them."""
+
+    sample_id: str
+    setup: str
+    model: str
+    planned: int
+    answers: int
+    valid: int
+    complete: bool
+    too_small: bool
+    invalid: dict[str, int]
+    repaired: int
+    categories: dict[str, int]
+    category: str | None
+    categories_from_text: int
+    region: str | None
+    pattern: str | None
+    label: LabelStatus
+    representative: int | None
+
+    entropy: float | None
+    entropy_corrected: float | None
+    meaning_entropy: float | None
+    cause_certainty: float | None
+    jaccard: float | None
+    jaccard_chance: float | None
+    grounded_share: float | None
+    falsifiability: float | None
+    weak_share: float | None
+    region_consensus: float | None
+    valid_share: float | None
+    confidence: float | None
+    counter_empty_share: float | None
+    counter_repeats_share: float | None
+    label_disagreement: float | None
+    discriminating_share: float | None
+    run_agreement: float | None
+    rubric_score: float | None
+    rubric_level: float | None
+    category_correct: bool | None
+    region_correct: bool | None
+    correct: bool | None
+
+    runs: dict[str, int]
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
+    latency_s: float | None
+    model_versions: list[str]
+    cached_replies: int
+    trimmed: str | None
+    evidence_enumerated: bool
+    text_unread: bool
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def summarise_cell(
+    raws: Sequence[RawAnswer],
+    answers: Sequence[Answer],
+    context: CellContext,
+    knowledge: Knowledge,
+    *,
+    planned: int,
+    cutoffs: Cutoffs,
+) -> tuple[CellSummary, Agreement]:
+    """Summarise the answers that `analyse_answers` read from `raws`."""
+    setup, prompt = context.setup, context.prompt
+    agreement = marked_agreement(answers, context, knowledge)
+    valid = [answer for answer in answers if answer.valid]
+    categories = [answer.category for answer in valid if answer.category is not None]
+    evidence = cited_evidence(valid)
+    replies = [raw.reply for raw in raws]
+    versions = {reply.provenance.model_version for reply in replies if reply.provenance}
+    summary = CellSummary(
+        sample_id=context.sample.id,
+        setup=setup.name,
+        model=setup.model,
+        planned=planned,
+        answers=len(answers),
+        valid=len(valid),
+        complete=len(answers) >= planned,
+        too_small=len(answers) < TRUSTED_CELL_SIZE,
+        invalid=_count(answer.invalid_reason for answer in answers),
+        repaired=sum(bool(answer.repairs) for answer in valid),
+        categories=_count(categories),
+        category=agreement.category,
+        categories_from_text=len(categories) - sum(bool(one.stated_category) for one in valid),
+        region=agreement.region,
+        pattern=pattern(agreement, cutoffs),
+        label=knowledge.status,
+        representative=agreement.representative,
+        entropy=entropy(categories),
+        entropy_corrected=corrected_entropy(categories, len(setup.categories)),
+        meaning_entropy=hypothesis_entropy(valid, setup),
+        cause_certainty=agreement.cause_certainty,
+        jaccard=agreement.jaccard,
+        jaccard_chance=chance_jaccard(evidence, context.citable_lines) if evidence else None,
+        grounded_share=shares.grounded_share(valid),
+        falsifiability=mean(answer.falsifiability for answer in valid),
+        weak_share=shares.weak_share(valid),
+        region_consensus=agreement.region_consensus,
+        valid_share=mean(answer.valid for answer in answers),
+        confidence=agreement.confidence,
+        counter_empty_share=shares.counter_empty_share(valid),
+        counter_repeats_share=shares.counter_repeats_share(valid),
+        label_disagreement=shares.label_disagreement(valid),
+        discriminating_share=shares.discriminating_share(valid),
+        run_agreement=shares.run_agreement(valid),
+        rubric_score=mean(answer.rubric_score for answer in valid),
+        rubric_level=mean(answer.rubric_level for answer in valid),
+        category_correct=agreement.category_correct,
+        region_correct=agreement.region_correct,
+        correct=agreement.correct,
+        runs=_count(answer.run_outcome for answer in valid),
+        input_tokens=total([reply.input_tokens for reply in replies]),
+        output_tokens=total([reply.output_tokens for reply in replies]),
+        cost=total([reply.cost for reply in replies]),
+        latency_s=mean(reply.latency_s for reply in replies),
+        model_versions=sorted(version for version in versions if version),
+        cached_replies=_cached_replies(raws),
+        trimmed=prompt.trimmed if prompt else None,
+        evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
+        text_unread=text_is_unread(valid, setup),
+    )
+    return summary, agreement
+
+
+def total(amounts: Sequence[float | None]) -> float | None:
+    """A sum with an unknown part is unknown."""
+    known = [amount for amount in amounts if amount is not None]
+    return math.fsum(known) if known and len(known) == len(amounts) else None
+
+
+def _count(names: Iterable[str | None]) -> dict[str, int]:
+    return dict(Counter(str(name) for name in names if name is not None).most_common())
+
+
+def _cached_replies(raws: Sequence[RawAnswer]) -> int:
+    """Replies that repeat an earlier one's text and response id, as a caching proxy's do."""
+    marks = [
+        (raw.reply.response_id, raw.reply.text, raw.part) for raw in raws if raw.reply.response_id
+    ]
+    return len(marks) - len(set(marks))

@@ -1,0 +1,92 @@
+"""What people know of a crash, and what holds when several of them have labelled it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Literal
+
+from evaluator.answers.index import SampleIndex
+
+SAMPLE_FILE = "sample file"
+"""The author of a truth that came with its sample. A person's label replaces it."""
+
+LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A crash's truth or, when `hypothesis` is set, a verdict on that hypothesis.
+
+    A label that says nothing withdraws its author's earlier one.
+    """
+
+    crash_key: str
+    sample_id: str
+    author: str
+    labelled_at: str
+    """ISO 8601, in UTC."""
+    category: str | None = None
+    locations: tuple[str, ...] = ()
+    hypothesis: str | None = None
+    confirmed: bool | None = None
+    cannot_tell: bool = False
+
+    @property
+    def says_something(self) -> bool:
+        return bool(
+            self.category or self.locations or self.cannot_tell or self.confirmed is not None
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """The labels of one crash, resolved. Whatever is disputed is left unknown."""
+
+    status: LabelStatus = "unlabelled"
+    category: str | None = None
+    locations: tuple[str, ...] = ()
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """By `hypothesis_key`."""
+
+
+def hypothesis_key(hypothesis: str) -> str:
+    return " ".join(hypothesis.split())
+
+
+def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
+    """Whether two labels on the same question can both be right."""
+    if first.cannot_tell != second.cannot_tell or first.confirmed != second.confirmed:
+        return False
+    if first.category and second.category and first.category != second.category:
+        return False
+    if not first.locations or not second.locations:
+        return True
+    return any(
+        index.lies_within(index.region(one), other) or index.lies_within(index.region(other), one)
+        for one in first.locations
+        for other in second.locations
+    )
+
+
+def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
+    """Combine each author's current labels on one crash."""
+    by_question: dict[str | None, list[Label]] = {}
+    for label in labels:
+        question = hypothesis_key(label.hypothesis) if label.hypothesis else None
+        by_question.setdefault(question, []).append(label)
+    for question, given in by_question.items():
+        by_question[question] = [label for label in given if label.author != SAMPLE_FILE] or given
+    pairs = (pair for given in by_question.values() for pair in combinations(given, 2))
+    if not all(labels_agree(*pair, index) for pair in pairs):
+        return Knowledge("disputed")
+    truths = by_question.pop(None, [])
+    category = next((label.category for label in truths if label.category), None)
+    locations = tuple(dict.fromkeys(place for label in truths for place in label.locations))
+    verdicts = {
+        question: given[0].confirmed
+        for question, given in by_question.items()
+        if question and given[0].confirmed is not None
+    }
+    if category or locations or verdicts:
+        return Knowledge("labelled", category, locations, verdicts)
+    return Knowledge("cannot_tell" if labels else "unlabelled")

@@ -1,0 +1,24 @@
+"""Names the way in which a cell's answers agree or drift."""
+
+from evaluator.metrics.summary import Agreement, Cutoffs
+
+PATTERNS = {
+    "stable": "same cause, same evidence",
+    "surface": "same cause, different evidence",
+    "region_only": "same place, different cause",
+    "scattered": "no agreement on cause or place",
+    "insufficient": "under 2 valid answers",
+}
+
+
+def pattern(agreement: Agreement, cutoffs: Cutoffs) -> str | None:
+    if agreement.valid < 2:
+        return "insufficient"
+    if agreement.cause_certainty is None or agreement.jaccard is None:
+        return None
+    if agreement.cause_certainty >= cutoffs.certainty:
+        return "stable" if agreement.jaccard > cutoffs.jaccard else "surface"
+    consensus = agreement.region_consensus
+    if consensus is not None and consensus >= cutoffs.consensus:
+        return "region_only"
+    return "scattered"
