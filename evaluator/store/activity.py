@@ -1,0 +1,112 @@
+"""What a sweep has spent, what went wrong on the way, and whether it is running."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evaluator.clock import now
+from evaluator.digest import digest
+from evaluator.errors import StoppedError
+from evaluator.store.database import Database, storable
+from evaluator.store.sweeps import StoredSetup, StoredSweep
+
+
+@dataclass(frozen=True)
+class Spend:
+    requests: int
+    cost: float
+    """What the budget has been charged. Requests of unknown price add nothing to it."""
+
+
+@dataclass(frozen=True)
+class Event:
+    setup: str
+    kind: str
+    message: str
+    count: int
+    last_at: str
+
+
+def charge(
+    database: Database, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0
+) -> None:
+    """Charge before sending, so that a killed process has counted what was in flight."""
+    database.execute(
+        "UPDATE setups SET requests = requests + ?, spent = spent + ? WHERE id = ?",
+        (requests, cost, stored.id),
+    )
+
+
+def spend(database: Database, sweep: StoredSweep) -> Spend:
+    query = "SELECT total(requests), total(spent) FROM setups WHERE sweep_id = ?"
+    [(requests, cost)] = database.execute(query, (sweep.id,)).fetchall()
+    return Spend(int(requests), cost)
+
+
+def progress(database: Database, stored: StoredSetup) -> tuple[int, int]:
+    """How many answers a setup has, and how many are planned."""
+    query = "SELECT total(answered), total(planned) FROM cells WHERE setup_id = ?"
+    [(answered, planned)] = database.execute(query, (stored.id,)).fetchall()
+    return int(answered), int(planned)
+
+
+def update_state(database: Database, stored: StoredSetup, changes: Mapping[str, Any]) -> None:
+    """A value of None removes its key. The report shows `stopped`, the reason a setup gave up."""
+    database.execute(
+        "UPDATE setups SET state = json_patch(state, ?) WHERE id = ?",
+        (json.dumps(dict(changes)), stored.id),
+    )
+
+
+def record_event(database: Database, stored: StoredSetup, kind: str, message: str) -> None:
+    """The same message again only raises its count."""
+    database.execute(
+        "INSERT INTO events (sweep_id, setup, kind, message, count, last_at)"
+        " VALUES (?, ?, ?, ?, 1, ?)"
+        " ON CONFLICT DO UPDATE SET count = count + 1, last_at = excluded.last_at",
+        (stored.sweep.id, stored.name, kind, storable(message), now()),
+    )
+
+
+def events(database: Database, sweep: StoredSweep, limit: int = 100) -> list[Event]:
+    """The newest comes first."""
+    rows = database.execute(
+        "SELECT setup, kind, message, count, last_at FROM events WHERE sweep_id = ?"
+        " ORDER BY last_at DESC LIMIT ?",
+        (sweep.id, limit),
+    )
+    return [Event(*row) for row in rows]
+
+
+def _lock(database: Database, name: str) -> FileLock:
+    path = database.path.resolve()
+    return FileLock(path.with_name(f"{path.name}.locks") / digest(name), thread_local=False)
+
+
+@contextmanager
+def sweep_lock(database: Database, name: str) -> Iterator[None]:
+    """Be a sweep's only writer. The system frees the lock when a process dies."""
+    lock = _lock(database, name)
+    try:
+        # A moment's patience, since `is_running` takes the lock to look.
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise StoppedError(
+            f"another process is running the sweep {name}; try again when it has finished"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_running(database: Database, sweep: StoredSweep) -> bool:
+    try:
+        with _lock(database, sweep.name).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,131 @@
+"""Stores raw answers, which are the record."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import lru_cache
+
+from evaluator.answers.answer import RawAnswer
+from evaluator.assistants.base import Provenance, Reply
+from evaluator.clock import now
+from evaluator.store.database import Database, storable
+from evaluator.version import VERSION
+
+_PROVENANCE_FIELDS = [field.name for field in fields(Provenance)]
+
+
+def add_answers(database: Database, cell_id: int, raws: Sequence[RawAnswer]) -> int:
+    """Commit answers and return how many were new. A repeat that is taken is left as it is."""
+    with database.transaction():
+        added = sum(_insert(database, cell_id, raw) for raw in raws)
+        if added:
+            database.execute(
+                "UPDATE cells SET answered = answered + ?, revision = revision + 1 WHERE id = ?",
+                (added, cell_id),
+            )
+    return added
+
+
+def _insert(database: Database, cell_id: int, raw: RawAnswer) -> int:
+    reply = raw.reply
+    return database.execute(
+        "INSERT INTO answers (cell_id, repeat, text, plain, part, followups, finish_reason,"
+        " input_tokens, output_tokens, latency_s, cost, response_id, provenance_id, received_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (
+            cell_id,
+            raw.repeat,
+            storable(reply.text),
+            raw.plain,
+            raw.part,
+            json.dumps(raw.followups) if raw.followups else None,
+            reply.finish_reason,
+            reply.input_tokens,
+            reply.output_tokens,
+            reply.latency_s,
+            reply.cost,
+            reply.response_id,
+            _provenance_row(database, reply.provenance),
+            now(),
+        ),
+    ).rowcount
+
+
+def _provenance_row(database: Database, provenance: Provenance | None) -> int:
+    body = "null"
+    if provenance:
+        body = json.dumps({name: getattr(provenance, name) for name in _PROVENANCE_FIELDS})
+    key = (VERSION, body)
+    row: int = database.value(
+        "SELECT id FROM provenances WHERE product_version = ? AND body = ?", key
+    ) or database.value(
+        "INSERT INTO provenances (product_version, body) VALUES (?, ?) RETURNING id", key
+    )
+    return row
+
+
+def set_followups(
+    database: Database, cell_id: int, repeat: int, followups: Mapping[str, str]
+) -> None:
+    """Add a judge's replies or a sandbox result to an answer."""
+    with database.transaction():
+        database.execute(
+            "UPDATE answers SET followups = json_patch(coalesce(followups, '{}'), ?)"
+            " WHERE cell_id = ? AND repeat = ?",
+            (json.dumps(dict(followups)), cell_id, repeat),
+        )
+        database.execute("UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell_id,))
+
+
+def answered_repeats(database: Database, cell_id: int) -> set[int]:
+    rows = database.execute("SELECT repeat FROM answers WHERE cell_id = ?", (cell_id,))
+    return {repeat for (repeat,) in rows}
+
+
+@lru_cache(maxsize=64)
+def _provenance(body: str) -> Provenance | None:
+    values = json.loads(body)
+    return Provenance(**values) if values else None
+
+
+def raw_answers(database: Database, cell_id: int) -> list[RawAnswer]:
+    """A cell's answers in repeat order."""
+    rows = database.execute(
+        "SELECT repeat, plain, part, followups, body, text, finish_reason, input_tokens,"
+        " output_tokens, latency_s, cost, response_id FROM answers"
+        " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ? ORDER BY repeat",
+        (cell_id,),
+    )
+    return [
+        RawAnswer(
+            repeat,
+            Reply(text, finish, tokens_in, tokens_out, latency, cost, reply_id, _provenance(body)),
+            bool(plain),
+            part,
+            json.loads(followups) if followups else {},
+        )
+        for (
+            repeat,
+            plain,
+            part,
+            followups,
+            body,
+            text,
+            finish,
+            tokens_in,
+            tokens_out,
+            latency,
+            cost,
+            reply_id,
+        ) in rows
+    ]
+
+
+def answer_origins(database: Database, cell_id: int) -> dict[int, tuple[str, str]]:
+    """When each repeat was stored, and by which version of the product."""
+    rows = database.execute(
+        "SELECT repeat, received_at, product_version FROM answers"
+        " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?",
+        (cell_id,),
+    )
+    return {repeat: (received_at, version) for repeat, received_at, version in rows}

@@ -1,0 +1,127 @@
+"""Finds cells, and keeps what was sent for each."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+
+from evaluator.analysis.context import CellContext
+from evaluator.assistants.base import Prompt
+from evaluator.crashes.sample import Sample
+from evaluator.digest import digest
+from evaluator.errors import InputError
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
+
+_PAGE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    id: int
+    sample_row: int
+    sample_id: str
+    crash_key: str
+    content_digest: str
+    planned: int
+    answered: int
+    revision: int
+
+    @property
+    def complete(self) -> bool:
+        return self.answered >= self.planned
+
+
+CELL_COLUMNS = (
+    "cells.id, sample_row, samples.name, crash_key, content_digest, planned, answered, revision"
+)
+_SELECT = f"SELECT {CELL_COLUMNS} FROM cells JOIN samples ON samples.id = sample_row"
+
+
+def setup_cells(
+    database: Database, stored: StoredSetup, *, unfinished_only: bool = False
+) -> Iterator[Cell]:
+    """Read a page at a time, so that the caller may write while it iterates."""
+    only = "AND answered < planned" if unfinished_only else ""
+    query = f"{_SELECT} WHERE setup_id = ? AND sample_row > ? {only} ORDER BY sample_row LIMIT ?"
+    after = 0
+    while page := database.execute(query, (stored.id, after, _PAGE)).fetchall():
+        yield from (Cell(*row) for row in page)
+        after = page[-1][1]
+
+
+def stale_cells(database: Database, stored: StoredSetup, *, finished_only: bool) -> Iterator[Cell]:
+    """The cells that have changed since they were analysed, each once."""
+    only = "AND answered >= planned" if finished_only else ""
+    query = (
+        f"SELECT {CELL_COLUMNS} FROM cells INDEXED BY stale_cells"
+        " JOIN samples ON samples.id = sample_row WHERE setup_id = ? AND analysed <> revision"
+        f" AND cells.id > ? {only} ORDER BY cells.id LIMIT ?"
+    )
+    after = 0
+    while page := database.execute(query, (stored.id, after, _PAGE)).fetchall():
+        yield from (Cell(*row) for row in page)
+        after = page[-1][0]
+
+
+def find_cell(database: Database, stored: StoredSetup, sample_id: str) -> Cell | None:
+    row = database.execute(
+        f"SELECT {CELL_COLUMNS} FROM samples CROSS JOIN cells ON samples.id = sample_row"
+        " WHERE samples.name = ? AND setup_id = ?",
+        (sample_id, stored.id),
+    ).fetchone()
+    return Cell(*row) if row else None
+
+
+def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
+    """Store what a cell is about to be asked. It must be what its answers so far were asked."""
+    body = asdict(prompt)
+    name = digest(body)
+    with database.transaction():
+        [(answered, held, sample_id)] = database.execute(
+            "SELECT answered, digest, samples.name FROM cells"
+            " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
+            " WHERE cells.id = ?",
+            (cell_id,),
+        ).fetchall()
+        if held == name:
+            return
+        if answered and held:
+            raise InputError(
+                f"the prompt for the sample {sample_id} has changed since its first answers; "
+                "use a new --name"
+            )
+        database.execute(
+            "INSERT OR IGNORE INTO prompts (digest, body) VALUES (?, ?)", (name, json.dumps(body))
+        )
+        database.execute(
+            "UPDATE cells SET prompt_id = (SELECT id FROM prompts WHERE digest = ?),"
+            " revision = revision + 1 WHERE id = ?",
+            (name, cell_id),
+        )
+
+
+def add_cited_files(database: Database, cell_id: int, files: Mapping[str, str]) -> None:
+    """Keep the checkout's files that an answer cites, so that it can be grounded later too."""
+    if not files:
+        return
+    with database.transaction():
+        held = database.value("SELECT cited_files FROM cells WHERE id = ?", (cell_id,))
+        database.execute(
+            "UPDATE cells SET cited_files = ?, revision = revision + 1 WHERE id = ?",
+            (json.dumps({**files, **json.loads(held or "{}")}), cell_id),
+        )
+
+
+def cell_context(database: Database, stored: StoredSetup, cell_id: int) -> CellContext:
+    [(sample, prompt, cited_files)] = database.execute(
+        "SELECT samples.body, prompts.body, cited_files FROM cells"
+        " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
+        " WHERE cells.id = ?",
+        (cell_id,),
+    ).fetchall()
+    return CellContext(
+        Sample.model_validate_json(sample),
+        stored.setup,
+        Prompt(**json.loads(prompt)) if prompt else None,
+        json.loads(cited_files or "{}"),
+    )

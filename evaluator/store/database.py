@@ -1,0 +1,119 @@
+"""The SQLite connection, with its failures put in the user's words."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from evaluator.errors import InputError, StoreError
+from evaluator.store.migrating import migrate
+
+LOCK_PATIENCE_S = 30.0
+
+_CAUSES = {
+    "SQLITE_BUSY": "is locked by another program; try again when that has finished",
+    "SQLITE_LOCKED": "is locked by another program; try again when that has finished",
+    "SQLITE_FULL": "is on a full disk; free some space and run the command again",
+    "SQLITE_IOERR": "could not be read or written; the disk may be full or failing",
+    "SQLITE_CORRUPT": "is damaged; restore a backup, or name another with --db",
+    "SQLITE_NOTADB": "is damaged, or is not a database; name another with --db",
+    "SQLITE_READONLY": "is read-only; copy it to a folder that you can write to",
+    "SQLITE_CANTOPEN": "cannot be opened; check its folder's permissions and free space",
+}
+
+
+class Database:
+    """Use it in a `with` block. A statement outside `transaction` commits at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._explained():
+            self._connection = sqlite3.connect(
+                path, timeout=LOCK_PATIENCE_S, isolation_level=None, check_same_thread=False
+            )
+            try:
+                migrate(self._connection, path)
+                self._connection.execute("PRAGMA foreign_keys = ON")
+                # In WAL mode this survives a killed process, without a flush for each answer.
+                self._connection.execute("PRAGMA synchronous = NORMAL")
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
+        try:
+            return self._connection.execute(sql, parameters)
+        except sqlite3.Error as error:
+            raise self._in_words(error) from error
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self._explained():
+            self._connection.executemany(sql, rows)
+
+    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.execute(sql, parameters).fetchall()
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. An inner transaction joins the outer one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            self._connection.rollback()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self.close()
+        # A damaged page may show itself only when a cursor reaches it.
+        if isinstance(error, sqlite3.Error):
+            raise self._in_words(error) from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._in_words(error) from error
+
+    def _in_words(self, error: sqlite3.Error) -> StoreError:
+        family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        return StoreError(f"the database {self.path} {_CAUSES.get(family, f'failed: {error}')}")
+
+
+def database_path(path: Path | str | None = None) -> Path:
+    return Path(path or os.environ.get("DRIFTGATE_DB") or "results/driftgate.db").expanduser()
+
+
+def open_database(path: Path | str | None = None, *, create: bool = False) -> Database:
+    """Open the named database, else `$DRIFTGATE_DB`, else `results/driftgate.db`."""
+    resolved = database_path(path)
+    if create:
+        resolved.parent.mkdir(parents=True, exist_ok=True)
+    elif not resolved.exists():
+        raise InputError(
+            f"there is no database at {resolved}; run `driftgate sweep` first, or name one with --db"
+        )
+    return Database(resolved)
+
+
+def storable(text: str) -> str:
+    """SQLite refuses a lone surrogate, which a reply may hold. Its escape loses nothing."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

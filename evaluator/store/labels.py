@@ -1,0 +1,82 @@
+"""Stores labels. They belong to the crash, so they hold in every sweep that asks about it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from evaluator.analysis.labels import Label, hypothesis_key
+from evaluator.store.database import Database, storable
+
+_COLUMNS = (
+    "crash_key, sample_id, author, labelled_at, category, locations, hypothesis, confirmed,"
+    " cannot_tell"
+)
+
+
+def _label(row: tuple[Any, ...]) -> Label:
+    crash_key, sample_id, author, time, category, locations, hypothesis, confirmed, unsure = row
+    verdict = None if confirmed is None else bool(confirmed)
+    places = tuple(json.loads(locations))
+    return Label(
+        crash_key, sample_id, author, time, category, places, hypothesis, verdict, bool(unsure)
+    )
+
+
+def _question(label: Label) -> tuple[str, str, str]:
+    return label.crash_key, label.author, hypothesis_key(label.hypothesis or "")
+
+
+def _newest(rows: Iterable[tuple[Any, ...]]) -> dict[tuple[str, str, str], Label]:
+    return {_question(label): label for label in map(_label, rows)}
+
+
+def _rows(database: Database, crash_key: str) -> Iterable[tuple[Any, ...]]:
+    return database.execute(
+        f"SELECT {_COLUMNS} FROM labels WHERE crash_key = ? ORDER BY labelled_at, id", (crash_key,)
+    )
+
+
+def crash_labels(database: Database, crash_key: str) -> list[Label]:
+    """Each author's current labels on one crash."""
+    newest = _newest(_rows(database, crash_key))
+    return [label for label in newest.values() if label.says_something]
+
+
+def all_labels(database: Database) -> list[Label]:
+    """Each author's current labels on every crash."""
+    rows = database.execute(f"SELECT {_COLUMNS} FROM labels ORDER BY labelled_at, id")
+    return [label for label in _newest(rows).values() if label.says_something]
+
+
+def add_label(database: Database, label: Label) -> bool:
+    """Store a label, unless its author has said the same already, or something newer."""
+    with database.transaction():
+        current = _newest(_rows(database, label.crash_key)).get(_question(label))
+        if current is None and not label.says_something:
+            return False
+        if current and (
+            current.labelled_at > label.labelled_at
+            or replace(current, labelled_at=label.labelled_at, sample_id=label.sample_id) == label
+        ):
+            return False
+        database.execute(
+            f"INSERT INTO labels ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                label.crash_key,
+                label.sample_id,
+                label.author,
+                label.labelled_at,
+                label.category,
+                json.dumps(label.locations),
+                label.hypothesis and storable(label.hypothesis),
+                label.confirmed,
+                label.cannot_tell,
+            ),
+        )
+        database.execute(
+            "UPDATE cells SET revision = revision + 1"
+            " WHERE sample_row IN (SELECT id FROM samples WHERE crash_key = ?)",
+            (label.crash_key,),
+        )
+    return True

@@ -1,0 +1,161 @@
+"""Starts a sweep or extends it, and refuses what would mix unlike answers under one name."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from evaluator.analysis.context import ANALYSIS_VERSION
+from evaluator.clock import now
+from evaluator.crashes.sample import Sample
+from evaluator.errors import InputError
+from evaluator.metrics.summary import Cutoffs
+from evaluator.setups.setup import Setup
+from evaluator.store.database import Database
+from evaluator.store.samples import load_sample, store_sample
+from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
+from evaluator.version import VERSION
+
+_SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "question", "screenshots")
+
+
+def plan_sweep(
+    database: Database,
+    name: str,
+    samples: Sequence[Sample],
+    setups: Sequence[Setup],
+    repeats: int,
+    *,
+    instructions: Mapping[str, str],
+    series: str | None = None,
+    cutoffs: Cutoffs | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> StoredSweep:
+    """Make sure of a cell of at least `repeats` answers for each sample and setup.
+
+    `instructions` holds each setup's prompt digest by its name. It is all or nothing.
+    """
+    with database.transaction():
+        sweep = register_sweep(database, name, series=series, cutoffs=cutoffs, settings=settings)
+        rows = register_samples(database, sweep, samples)
+        for setup in setups:
+            stored = register_setup(database, sweep, setup, instructions[setup.name])
+            database.execute_many(
+                "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET planned = excluded.planned, revision = revision + 1"
+                " WHERE planned < excluded.planned",
+                ((stored.id, row, repeats) for row in rows.values()),
+            )
+    return sweep
+
+
+def register_sweep(
+    database: Database,
+    name: str,
+    *,
+    series: str | None = None,
+    cutoffs: Cutoffs | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> StoredSweep:
+    """Cut-offs and settings that are not given stay as they were."""
+    if not name.strip():
+        raise InputError("a sweep's name cannot be blank")
+    before = sweep_named(database, name)
+    cutoffs = cutoffs or (before.cutoffs if before else Cutoffs())
+    settings = {**(before.settings if before else {}), **(settings or {})}
+    database.execute(
+        "INSERT INTO sweeps (name, series, created_at, updated_at, product_version, cutoffs,"
+        " settings) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+        " updated_at = excluded.updated_at, cutoffs = excluded.cutoffs,"
+        " settings = excluded.settings",
+        (name, series, now(), now(), VERSION, json.dumps(asdict(cutoffs)), json.dumps(settings)),
+    )
+    if before and before.cutoffs != cutoffs:
+        for stored in sweep_setups(database, before):
+            mark_stale(database, stored)
+    return find_sweep(database, name)
+
+
+def register_samples(
+    database: Database, sweep: StoredSweep, samples: Sequence[Sample]
+) -> dict[str, int]:
+    """Store the samples and return their rows by id."""
+    held = {name: (row, digest) for name, row, digest in _held_samples(database, sweep)}
+    for sample in samples:
+        row, digest = held.get(sample.id, (0, sample.content_digest))
+        if digest != sample.content_digest:
+            before = load_sample(database, row)
+            parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(sample, k)]
+            raise InputError(
+                f"the sample {sample.id} has changed ({', '.join(parts)}) since the sweep "
+                f"{sweep.name} asked about it; use a new --name"
+            )
+    return {sample.id: store_sample(database, sample) for sample in samples}
+
+
+def _held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
+    return database.execute(
+        "SELECT name, id, content_digest FROM samples WHERE id IN (SELECT sample_row FROM cells"
+        " JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)",
+        (sweep.id,),
+    )
+
+
+def register_setup(
+    database: Database, sweep: StoredSweep, setup: Setup, instructions: str | None
+) -> StoredSetup:
+    """Add a setup, or update how the stored one of that name is reached and read."""
+    before = _stored(database, sweep, setup.name)
+    if before and has_answers(database, before):
+        _refuse_changes(before, setup, instructions)
+    database.execute(
+        "INSERT INTO setups (sweep_id, name, spec, instructions, analysis_version)"
+        " VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET spec = excluded.spec,"
+        " instructions = excluded.instructions",
+        (sweep.id, setup.name, setup.model_dump_json(), instructions, ANALYSIS_VERSION),
+    )
+    if before and _reading(before.setup) != _reading(setup):
+        mark_stale(database, before)
+    stored = _stored(database, sweep, setup.name)
+    assert stored is not None
+    return stored
+
+
+def _stored(database: Database, sweep: StoredSweep, name: str) -> StoredSetup | None:
+    return next((one for one in sweep_setups(database, sweep) if one.name == name), None)
+
+
+def has_answers(database: Database, stored: StoredSetup) -> bool:
+    query = "SELECT 1 FROM cells WHERE setup_id = ? AND answered > 0 LIMIT 1"
+    return database.value(query, (stored.id,)) is not None
+
+
+def _reading(setup: Setup) -> tuple[object, ...]:
+    return setup.identity(), setup.answer_map, setup.categoriser, setup.judge is None
+
+
+def _refuse_changes(before: StoredSetup, setup: Setup, instructions: str | None) -> None:
+    where = f"the setup {setup.name} of the sweep {before.sweep.name}"
+    if before.setup.imported != setup.imported:
+        held = "imported" if before.setup.imported else "swept"
+        raise InputError(f"{where} holds {held} answers, which cannot be mixed; use a new --name")
+    old, new = before.setup.identity(), setup.identity()
+    changes = [_change(key, old[key], new[key]) for key in old if old[key] != new[key]]
+    judges = [judge.identity() for judge in (before.setup.judge, setup.judge) if judge]
+    if len(judges) == 2 and judges[0] != judges[1]:
+        changes.append("the judge")
+    if not changes and before.instructions != instructions:
+        changes.append("the prompt's wording")
+    if changes:
+        raise InputError(f"{where} has changed: {'; '.join(changes)}. Use a new --name")
+
+
+def _change(key: str, old: object, new: object) -> str:
+    if key in ("template", "examples", "categories"):
+        return f"the prompt's {key}"
+    return f"{key} was {'unset' if old is None else old}, now {'unset' if new is None else new}"
+
+
+def mark_stale(database: Database, stored: StoredSetup) -> None:
+    """Have a setup's answers analysed again, the next time that they are read."""
+    database.execute("UPDATE cells SET revision = revision + 1 WHERE setup_id = ?", (stored.id,))

@@ -1,0 +1,53 @@
+"""Stores each sample once, however many sweeps ask about it."""
+
+from evaluator.analysis.labels import SAMPLE_FILE, Label
+from evaluator.clock import now
+from evaluator.crashes.sample import Sample
+from evaluator.store.database import Database
+from evaluator.store.labels import add_label
+
+_UNSEEN_BY_ASSISTANTS = ("reproduction", "rubric", "metadata")
+
+
+def _body(sample: Sample) -> str:
+    """The truth is left out: it is stored as a label, which holds across sweeps."""
+    return sample.model_dump_json(exclude_defaults=True, exclude={"truth"})
+
+
+def store_sample(database: Database, sample: Sample) -> int:
+    """Store a sample and its truth, and return its row."""
+    found = database.execute(
+        "SELECT id, crash_key, body FROM samples WHERE name = ? AND content_digest = ?",
+        (sample.id, sample.content_digest),
+    ).fetchone()
+    row: int
+    if found:
+        row, crash_key, body = found
+        if body != _body(sample):
+            _update(database, row, Sample.model_validate_json(body), sample)
+    else:
+        crash_key = sample.crash_key
+        row = database.value(
+            "INSERT INTO samples (name, content_digest, crash_key, body) VALUES (?, ?, ?, ?)"
+            " RETURNING id",
+            (sample.id, sample.content_digest, crash_key, _body(sample)),
+        )
+    if truth := sample.truth:
+        label = Label(crash_key, sample.id, SAMPLE_FILE, now(), truth.category, truth.locations)
+        add_label(database, label)
+    return row
+
+
+def _update(database: Database, row: int, stored: Sample, given: Sample) -> None:
+    """A file that leaves a rubric out does not take it from the sweeps that have it."""
+    changes = {key: getattr(given, key) for key in _UNSEEN_BY_ASSISTANTS if getattr(given, key)}
+    merged = stored.changed(**changes)
+    database.execute("UPDATE samples SET body = ? WHERE id = ?", (_body(merged), row))
+    if merged.rubric != stored.rubric:
+        database.execute("UPDATE cells SET revision = revision + 1 WHERE sample_row = ?", (row,))
+
+
+def load_sample(database: Database, row: int) -> Sample:
+    return Sample.model_validate_json(
+        database.value("SELECT body FROM samples WHERE id = ?", (row,))
+    )
