@@ -1,0 +1,153 @@
+"""Sorts a provider's errors by what should happen next.
+
+Providers agree on neither status codes nor wording, so both are read.
+"""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from evaluator.assistants.base import AskError, Failure
+
+_LONGEST_MESSAGE = 400
+
+
+class ModeRefusedError(AskError):
+    """The provider refused one way of enforcing the schema. The next attempt uses another."""
+
+
+class UnreachableError(AskError):
+    """No connection could be made."""
+
+
+class CrashedError(AskError):
+    """The user's own assistant failed, which is more often a bug than an outage."""
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_LITELLM_PREFIX = re.compile(r"^(?:[\w.]+(?:Error|Exception|Timeout)(?::| -) )+")
+_QUOTA = _words(
+    r"insufficient[_ ](?:quota|credit|balance|funds)|credit balance|budget has been exceeded"
+    r"|billing[_ ]hard[_ ]limit|exceeded your current quota"
+)
+_BAD_KEY = _words(
+    r"api[_ -]?key.{0,30}(?:not valid|invalid|must be set|missing|not set)"
+    r"|(?:invalid|incorrect|missing).{0,20}(?:api[_ -]?key|credentials)"
+)
+_TOO_LONG = _words(
+    r"context[_ ]?(?:length|window|size)|(?:prompt|input|request|string) (?:is )?too (?:long|large)"
+    r"|too many (?:input )?tokens|input token count|maximum (?:model|prompt) length"
+)
+_FILTERED = _words(r"content[_ ]?(?:filter|policy|management)|moderation|flagged|safety")
+_UNKNOWN_MODEL = _words(
+    r"model[_ ]not[_ ]found|(?:unknown|invalid|no such|not a valid) model"
+    r"|model\b.{0,100}(?:does not exist|not found|not exist)"
+)
+_SCHEMA = _words(
+    r"response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured output|invalid schema"
+    r"|\btools?\b|tool[_ ](?:choice|call|use)|function[_ ]call|grammar"
+)
+_PARAMETER = _words(r"temperature|top_p|max_(?:completion_)?tokens|param|unrecognized|argument")
+_NO_CONNECTION = _words(r"connection error|cannot connect|connection refused")
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderError:
+    """A failed request, whichever exception litellm chose for it."""
+
+    status: int | None
+    kind: str
+    """The exception's class name, and the provider's error code if it gave one."""
+    message: str
+    headers: Mapping[str, str]
+
+    @classmethod
+    def of(cls, error: Exception, masked_message: str) -> "ProviderError":
+        body = getattr(error, "body", None)
+        code = body.get("code") or body.get("type") if isinstance(body, dict) else None
+        message = _LITELLM_PREFIX.sub("", " ".join(masked_message.split()))
+        return cls(
+            getattr(error, "status_code", None),
+            f"{type(error).__name__} {code or ''}",
+            message[:_LONGEST_MESSAGE],
+            getattr(error, "litellm_response_headers", None) or {},
+        )
+
+    def says(self, words: re.Pattern[str]) -> bool:
+        return bool(words.search(f"{self.kind} {self.message}"))
+
+    @property
+    def is_refusal(self) -> bool:
+        """The request itself was found wrong, so sending it again would not help."""
+        return self.status is not None and 400 <= self.status < 500 and not self._passes
+
+    @property
+    def _passes(self) -> bool:
+        return self.status in (408, 409, 425, 429, 499)
+
+    @property
+    def blames_schema(self) -> bool:
+        return self.status in (400, 404, 422, 500, 501) and self.says(_SCHEMA)
+
+
+def lasting_cause(error: ProviderError) -> AskError | None:
+    """The failure, where the provider names a cause that no retry would cure."""
+    # A per-minute limit may also speak of a quota, but then it says when to come back.
+    comes_back = error.status == 429 and (retry_after(error.headers) or "retry" in error.message)
+    if error.status == 402 or "insufficient_quota" in error.kind:
+        return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
+    if error.says(_QUOTA) and not comes_back:
+        return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
+    if error.status == 401 or error.says(_BAD_KEY):
+        return AskError(f"the API key is missing or rejected: {error.message}", Failure.BAD_SETUP)
+    if error.status == 413 or (error.says(_TOO_LONG) and error.status not in (502, 503, 504)):
+        cure = "set --context-tokens to have it trimmed"
+        return AskError(f"too long for the model ({cure}): {error.message}", Failure.BAD_SAMPLE)
+    if not error.is_refusal:
+        return None
+    if error.says(_FILTERED):
+        return AskError(f"the provider's filter refused it: {error.message}", Failure.BAD_SAMPLE)
+    if error.status == 403:
+        return AskError(f"the API key is not allowed this: {error.message}", Failure.BAD_SETUP)
+    if error.blames_schema:
+        return None
+    if error.status in (404, 405) or error.says(_UNKNOWN_MODEL):
+        return AskError(f"unknown model or endpoint: {error.message}", Failure.BAD_SETUP)
+    if error.says(_PARAMETER):
+        return AskError(f"a parameter was refused: {error.message}", Failure.BAD_SETUP)
+    return None
+
+
+def passing_cause(error: ProviderError) -> AskError:
+    """The failure, for an error that is worth another attempt."""
+    wait = retry_after(error.headers)
+    if error.status == 429:
+        return AskError(f"rate limited: {error.message}", Failure.RATE_LIMITED, wait)
+    if error.says(_NO_CONNECTION):
+        return UnreachableError(f"no connection: {error.message}", Failure.TRANSIENT)
+    return AskError(f"the request failed: {error.message}", Failure.TRANSIENT, wait)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait, from a header that gives seconds, milliseconds or a date.
+
+    >>> retry_after({"Retry-After": "3"}), retry_after({"retry-after": "soon"})
+    (3.0, None)
+    """
+    lowered = {name.lower(): value for name, value in headers.items()}
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(lowered[name]) * unit
+        except (KeyError, ValueError):
+            continue
+        return max(seconds, 0) if math.isfinite(seconds) else None
+    try:
+        return max(parsedate_to_datetime(lowered["retry-after"]).timestamp() - time.time(), 0)
+    except (KeyError, ValueError):
+        return None

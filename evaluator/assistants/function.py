@@ -1,0 +1,97 @@
+"""`python:module:function`: called with the sample as a dict; returns the answer."""
+
+import asyncio
+import copy
+import dataclasses
+import importlib
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from evaluator.assistants.base import AskError, Failure
+from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.own import OwnAssistant
+from evaluator.assistants.threads import in_daemon_thread
+from evaluator.errors import InputError
+from evaluator.setups.kinds import PYTHON_PREFIX
+from evaluator.setups.setup import Setup
+
+
+class FunctionAssistant(OwnAssistant):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._module, _, self._name = setup.model.removeprefix(PYTHON_PREFIX).partition(":")
+        if not (self._module and self._name):
+            raise InputError(f"{setup.model}: write python:module:function")
+        self._keywords = {} if setup.temperature is None else {"temperature": setup.temperature}
+        self._function: Callable[..., Any] | None = None
+
+    def _load(self) -> Callable[..., Any]:
+        # An installed command, unlike `python -m`, does not look in the working directory.
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        try:
+            module = importlib.import_module(self._module)
+            function: Any = reduce(getattr, self._name.split("."), module)
+            signature = inspect.signature(function)
+            if self._keywords and "temperature" not in signature.parameters:
+                raise TypeError("it would ignore the temperature, as it has no such parameter")
+            signature.bind({}, **self._keywords)
+        except (Exception, SystemExit) as error:
+            message = f"cannot use {self._setup.model}: {self._described(error)}"
+            raise AskError(message, Failure.BAD_SETUP) from None
+        return function  # type: ignore[no-any-return]
+
+    async def _call(self, request: dict[str, Any]) -> str:
+        function = self._function = self._function or self._load()
+        # A function that changes its argument must not change the next repeat's.
+        argument = copy.deepcopy(request)
+        limit = asyncio.timeout(self._setup.timeout_s)
+        try:
+            async with limit:
+                result = await in_daemon_thread(
+                    lambda: _guarded(function, argument, self._keywords)
+                )
+                result = await result if inspect.isawaitable(result) else result
+        except (Exception, SystemExit) as error:
+            if limit.expired():
+                raise self._timed_out() from None
+            kind = AskError if isinstance(error, ConnectionError | TimeoutError) else CrashedError
+            raise kind(f"the function raised {self._described(error)}", Failure.TRANSIENT) from None
+        return self._as_text(result)
+
+    def _as_text(self, result: Any) -> str:
+        if result is None:
+            raise CrashedError("the function returned None", Failure.TRANSIENT)
+        if isinstance(result, bytes):
+            return result.decode(errors="replace")
+        try:
+            return result if isinstance(result, str) else json.dumps(result, default=_plain)
+        except (TypeError, ValueError) as error:
+            message = f"the function must return text or what JSON can hold: {error}"
+            raise AskError(message, Failure.BAD_SETUP) from None
+
+    def _described(self, error: BaseException) -> str:
+        return f"{type(error).__name__}: {self._brief(str(error))}"
+
+
+def _guarded(function: Callable[..., Any], argument: Any, keywords: dict[str, float]) -> Any:
+    try:
+        return function(argument, **keywords)
+    except (SystemExit, StopIteration) as error:
+        # A future cannot carry either to the task that waits for it.
+        raise RuntimeError(repr(error)) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    raise TypeError(f"it returned a {type(value).__name__}")

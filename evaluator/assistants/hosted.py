@@ -1,0 +1,195 @@
+"""Hosted and self-hosted models, through litellm. Each `ask` is exactly one HTTP request."""
+
+import asyncio
+import os
+import time
+from typing import Any
+
+from evaluator.assistants.base import AskError, Assistant, Failure, Prompt, Provenance, Reply
+from evaluator.assistants.catalogue import model_facts
+from evaluator.assistants.failures import (
+    ModeRefusedError,
+    ProviderError,
+    lasting_cause,
+    passing_cause,
+)
+from evaluator.assistants.images import image_urls, require_images
+from evaluator.assistants.litellm_library import load_litellm
+from evaluator.assistants.pricing import cost_of, price_of
+from evaluator.assistants.schema_modes import SCHEMA_MODES, schema_arguments
+from evaluator.assistants.wire import WireRecorder
+from evaluator.errors import InputError
+from evaluator.setups.secrets import Masker, expanded_headers, from_environment
+from evaluator.setups.setup import Setup
+
+_REPLY_ROOM = 1024
+# Ollama silently cuts a prompt to its context, so we state the context and trim to it ourselves.
+_OLLAMA_CONTEXT = 8192
+
+
+class HostedAssistant(Assistant):
+    def __init__(self, setup: Setup, schema_mode: str | None = None) -> None:
+        self._setup = setup
+        self._params = dict(setup.params)
+        chosen = self._params.pop("schema_mode", None) or schema_mode
+        if chosen and chosen not in SCHEMA_MODES:
+            raise InputError(f"params.schema_mode: choose from {', '.join(SCHEMA_MODES)}")
+        self._mode: str = chosen or SCHEMA_MODES[0]
+        self._mode_settled = chosen is not None
+        if setup.model.startswith(("ollama/", "ollama_chat/")):
+            self._params.setdefault("num_ctx", setup.context_tokens or _OLLAMA_CONTEXT)
+        self._masker = Masker(setup)
+        self._arguments: dict[str, Any] | None = None
+        self._sent: dict[str | None, WireRecorder] = {}
+
+    def prompt_budget(self) -> int | None:
+        context = (
+            self._params.get("num_ctx")
+            or self._setup.context_tokens
+            or model_facts(self._setup.model).input_tokens
+        )
+        if not context:
+            return None
+        return int(context) - min(self._setup.max_tokens or _REPLY_ROOM, int(context) // 2)
+
+    async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
+        if image_urls(prompt):
+            require_images(self._setup, "the sample")
+        return [await self._request(prompt) for _ in range(count)]
+
+    async def _request(self, prompt: Prompt) -> Reply:
+        litellm = load_litellm()
+        self._arguments = self._arguments or self._fixed_arguments(litellm)
+        mode = self._mode if prompt.schema else None
+        arguments = self._arguments | schema_arguments(mode or "prompt", prompt.schema or {})
+        sent = self._sent.get(mode)
+        if sent is None:
+            sent = arguments["logger_fn"] = WireRecorder(self._masker)
+        started = time.monotonic()
+        try:
+            # litellm's own limit is for each read, which a trickling reply never reaches.
+            async with asyncio.timeout(self._setup.timeout_s):
+                messages = [dict(message) for message in prompt.messages]
+                response = await litellm.acompletion(messages=messages, **arguments)
+        except TimeoutError:
+            message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
+            raise AskError(message, Failure.TRANSIENT) from None
+        except Exception as error:  # litellm's errors share no base class.
+            masked = self._masker.error(str(error))
+            raise self._failure(ProviderError.of(error, masked), mode) from None
+        if not response.choices:
+            raise AskError("the response held no reply", Failure.TRANSIENT)
+        self._settle(mode, sent)
+        return self._reply(response, time.monotonic() - started, mode, sent)
+
+    def _fixed_arguments(self, litellm: Any) -> dict[str, Any]:
+        setup = self._setup
+        try:
+            provider = litellm.get_llm_provider(setup.model, api_base=setup.api_base)[1]
+        except litellm.BadRequestError:
+            raise AskError(
+                f"unknown model {setup.model!r}: write provider/model as litellm does, "
+                "openai/NAME with --api-base, local/NAME, cmd:COMMAND or python:module:function",
+                Failure.BAD_SETUP,
+            ) from None
+        try:
+            key = from_environment(setup.api_key_env) if setup.api_key_env else None
+            headers = expanded_headers(setup)
+        except InputError as error:
+            raise AskError(str(error), Failure.BAD_SETUP) from None
+        if not key and provider == "openai" and setup.api_base:
+            # The OpenAI client insists on a key, even for a server that wants none.
+            key = os.environ.get("OPENAI_API_KEY") or "none"
+        given = {
+            "api_base": setup.api_base,
+            "api_key": key,
+            "extra_headers": headers or None,
+            "temperature": setup.temperature,
+            "max_tokens": setup.max_tokens,
+        }
+        return {
+            **self._params,
+            **{name: value for name, value in given.items() if value is not None},
+            "model": setup.model,
+            "timeout": setup.timeout_s,
+            "max_retries": 0,
+            "num_retries": 0,
+            "drop_params": False,
+            "caching": False,
+        }
+
+    def _failure(self, error: ProviderError, mode: str | None) -> AskError:
+        if lasting := lasting_cause(error):
+            return lasting
+        if not (error.is_refusal or error.blames_schema):
+            return passing_cause(error)
+        if mode in (None, "prompt") or (self._mode_settled and mode == self._mode):
+            return self._refusal(error, mode)
+        if mode == self._mode:
+            # An error that does not blame the schema earns one attempt without any.
+            step = SCHEMA_MODES.index(self._mode) + 1 if error.blames_schema else -1
+            self._mode = SCHEMA_MODES[step]
+        return ModeRefusedError(f"{mode} was refused: {error.message}", Failure.TRANSIENT, 0)
+
+    def _refusal(self, error: ProviderError, mode: str | None) -> AskError:
+        if not error.is_refusal:
+            return passing_cause(error)
+        if error.blames_schema and mode != "prompt" and mode not in self._sent:
+            return AskError(
+                f"the schema mode {mode} was refused, and answers given in two modes cannot share "
+                f"a cell; start a new sweep: {error.message}",
+                Failure.BAD_SETUP,
+            )
+        if not self._mode_settled:
+            self._mode = SCHEMA_MODES[0]  # It was not the schema, so the next sample tries anew.
+        return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
+
+    def _settle(self, mode: str | None, sent: WireRecorder) -> None:
+        if self._setup.temperature is not None and sent.lacks("temperature"):
+            raise AskError(
+                "this model takes no temperature: litellm left it out of the request, so the "
+                "setup would be the same at any temperature. Leave the temperature out",
+                Failure.BAD_SETUP,
+            )
+        self._sent[mode] = sent
+        if mode and not self._mode_settled:
+            self._mode, self._mode_settled = mode, True
+
+    def _reply(self, response: Any, latency: float, mode: str | None, sent: WireRecorder) -> Reply:
+        text, finish_reason = _text_and_finish(response.choices[0])
+        # litellm reports 0 tokens where the provider reported nothing.
+        usage = getattr(response, "usage", None)
+        counted = bool(usage and usage.prompt_tokens)
+        read, written = (usage.prompt_tokens, usage.completion_tokens) if counted else (None, None)
+        # litellm's figure knows of cached and reasoning tokens; the user's price overrides it.
+        listed = response._hidden_params.get("response_cost") if counted else None
+        cost = cost_of(price_of(self._setup), read, written)
+        return Reply(
+            self._masker.reply(text),
+            finish_reason,
+            read,
+            written,
+            latency,
+            listed if listed and not self._setup.price else cost,
+            response.id,
+            Provenance(
+                model_version=response.model,
+                endpoint=self._setup.api_base or sent.endpoint,
+                params_sent=sent.params,
+                schema_mode=mode,
+            ),
+        )
+
+
+def _text_and_finish(choice: Any) -> tuple[str, str | None]:
+    message = choice.message
+    own_fields = getattr(message, "provider_specific_fields", None) or {}
+    if refusal := getattr(message, "refusal", None) or own_fields.get("refusal"):
+        return str(refusal), "refusal"
+    # litellm turns a reason that it does not know into `stop`.
+    own_fields = getattr(choice, "provider_specific_fields", None) or {}
+    finish_reason = own_fields.get("native_finish_reason") or choice.finish_reason
+    if finish_reason == "error":
+        raise AskError("the provider failed partway through its reply", Failure.TRANSIENT)
+    text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
+    return text or "", finish_reason

@@ -1,0 +1,66 @@
+"""What the user's own assistants have in common: what they are given, and what is kept."""
+
+import time
+from abc import abstractmethod
+from typing import Any
+
+from evaluator.assistants.base import Assistant, Failure, Prompt, Provenance, Reply
+from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.images import image_urls, require_images
+from evaluator.assistants.pricing import cost_of
+from evaluator.setups.secrets import Masker
+from evaluator.setups.setup import Setup
+
+_LONGEST_MESSAGE = 300
+
+
+def shapes_prompt(setup: Setup) -> bool:
+    """Whether the setup differs from the plain one in its prompt, and not only in its sample."""
+    return bool(setup.template or setup.examples or setup.arm not in ("skeleton", "renamed"))
+
+
+class OwnAssistant(Assistant):
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._masker = Masker(setup)
+        settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
+        self._params = setup.params | {k: v for k, v in settings.items() if v is not None}
+
+    @abstractmethod
+    async def _call(self, request: dict[str, Any]) -> str:
+        """Run the assistant once, within the setup's time limit."""
+
+    def prompt_budget(self) -> int | None:
+        return self._setup.context_tokens
+
+    async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
+        return [await self._reply(self._request(prompt)) for _ in range(count)]
+
+    def _request(self, prompt: Prompt) -> dict[str, Any]:
+        request = dict(prompt.sample or {})
+        if screenshots := image_urls(prompt):
+            require_images(self._setup, "the sample")
+            request["screenshots"] = screenshots
+        if prompt.sample is None or shapes_prompt(self._setup):
+            request |= {"messages": prompt.messages, "schema": prompt.schema}
+        if self._params:
+            request["params"] = self._params
+        return request
+
+    async def _reply(self, request: dict[str, Any]) -> Reply:
+        started = time.monotonic()
+        text = await self._call(request)
+        return Reply(
+            self._masker.reply(text),
+            latency_s=time.monotonic() - started,
+            cost=cost_of(self._setup.price, None, None),
+            provenance=Provenance(model_version=self._setup.version, params_sent=self._params),
+        )
+
+    def _brief(self, output: str) -> str:
+        """The end of an assistant's complaint, where the cause usually stands, on one line."""
+        return " ".join(self._masker.error(output).split())[-_LONGEST_MESSAGE:]
+
+    def _timed_out(self) -> CrashedError:
+        message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
+        return CrashedError(message, Failure.TRANSIENT)

@@ -1,0 +1,112 @@
+"""Keeps keys out of everything that is stored or printed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from evaluator.errors import InputError
+from evaluator.setups.setup import Setup
+
+MASK = "[key]"
+
+_SECRET_NAME = re.compile(
+    r"(?:^|[-_])(?:(?:api)?key(?:[-_]id)?|token|secret|password|credentials?|authorization|sig)$",
+    re.IGNORECASE,
+)
+_TOKENIZER_SETTING = re.compile(r"(?:^|_)(?:eos|bos|pad|unk|stop)_token$")
+_SECRET_ARGUMENT = re.compile(
+    r"(?:--(?:[\w-]+[-_])?(?:api-?key|key|token|secret|password)[= ]|_(?:KEY|TOKEN|SECRET)=|Bearer )"
+    r"""["']?(?![./~])[\w.+/=-]{12,}"""
+)
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+# Shorter values are placeholders, such as `EMPTY`, and could be ordinary words of a reply.
+_SHORTEST_IN_REPLY = 16
+_SHORTEST_IN_ERROR = 6
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _TOKENIZER_SETTING.search(name)
+
+
+def expanded_headers(setup: Setup) -> dict[str, str]:
+    """The setup's headers, with each `${NAME}` read from the environment."""
+    return {
+        name: _VARIABLE.sub(lambda match: from_environment(match[1]), value)
+        for name, value in setup.headers.items()
+    }
+
+
+def from_environment(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    # A key pasted in place of its variable's name must not be printed.
+    named = variable if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "that holds its key"
+    raise InputError(f"the environment variable {named} is not set")
+
+
+class Masker:
+    """Hides the keys that this process could have sent, wherever a provider repeats them."""
+
+    def __init__(self, setup: Setup) -> None:
+        variables = [setup.api_key_env or "", *_VARIABLE.findall(" ".join(setup.headers.values()))]
+        keys = {os.environ.get(name, "").strip() for name in variables} | _keys_in_environment()
+        keys |= _last_words(value for name, value in setup.headers.items() if is_secret_name(name))
+        self._in_replies = _longest_first(keys, _SHORTEST_IN_REPLY)
+        self._in_errors = _longest_first(
+            keys | _last_words(setup.headers.values()), _SHORTEST_IN_ERROR
+        )
+
+    def reply(self, text: str) -> str:
+        return _masked(text, self._in_replies)
+
+    def error(self, text: str) -> str:
+        return _masked(text, self._in_errors)
+
+
+def _last_words(header_values: Iterable[str]) -> set[str]:
+    return {value.strip().rpartition(" ")[2] for value in header_values}
+
+
+def _keys_in_environment() -> set[str]:
+    return {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
+
+
+def _longest_first(keys: set[str], shortest: int) -> list[str]:
+    return sorted((key for key in keys if len(key) >= shortest), key=len, reverse=True)
+
+
+def _masked(text: str, keys: list[str]) -> str:
+    for key in keys:
+        text = text.replace(key, MASK)
+    return text
+
+
+def refuse_stored_keys(setup: Setup) -> None:
+    """A setup is stored whole, apart from its headers, so nothing else in it may hold a key."""
+    cure = "put it in an environment variable, and name that in api_key_env or headers"
+    if setup.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", setup.api_key_env):
+        raise InputError("api_key_env takes the name of an environment variable, not the key")
+    for name in _names(setup.params):
+        if is_secret_name(name):
+            raise InputError(f"params.{name} would be stored with the sweep: {cure}")
+    address = urlsplit(setup.api_base or "")
+    if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):
+        raise InputError(f"api_base holds a key, which would be stored with the sweep: {cure}")
+    if _SECRET_ARGUMENT.search(setup.model):
+        raise InputError(
+            "the command holds a key, which would be stored with the sweep: "
+            "write it as '$NAME', in single quotes, for the command's shell to expand"
+        )
+    keys = _longest_first(_keys_in_environment(), _SHORTEST_IN_REPLY)
+    for field in ("model", "api_base", "api_key_env", "params"):
+        if any(key in str(getattr(setup, field)) for key in keys):
+            raise InputError(f"{field} holds a key, which would be stored with the sweep: {cure}")
+
+
+def _names(params: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in params.items():
+        yield name
+        if isinstance(value, Mapping):
+            yield from _names(value)
