@@ -1,0 +1,166 @@
+"""The functions of a sample, known from its sources or else from its frames."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from evaluator.answers.files import SampleFiles
+from evaluator.answers.outline import ANONYMOUS, Definition, outline
+from evaluator.answers.symbols import CONSTRUCTOR, name_parts
+from evaluator.crashes.sample import Sample
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    file: str
+    region: str
+    """`file:name`, with as much of the scope as tells it from the file's other functions."""
+    parts: tuple[str, ...]
+    lines: range | None
+    """None when only a frame tells of it."""
+
+    def holds(self, other: "Function") -> bool:
+        if self.file != other.file or self.lines is None or other.lines is None:
+            return self == other
+        return self == other or (
+            other.lines.start in self.lines and other.parts[: len(self.parts)] == self.parts
+        )
+
+
+class SampleFunctions:
+    """Parses a source only when a location needs it."""
+
+    def __init__(self, sample: Sample, files: SampleFiles) -> None:
+        self._sample = sample
+        self._files = files
+        self._defined: dict[str, list[Function]] = {}
+
+    def defined_in(self, file: str) -> list[Function]:
+        if file not in self._defined:
+            definitions = outline(file, self._sample.sources.get(file, ""))
+            self._defined[file] = _label_definitions(file, definitions)
+        return self._defined[file]
+
+    def at(self, file: str, line: int) -> Function | None:
+        """The innermost function that encloses a line."""
+        return self._defined_at(file, line) or self._framed.get((file, line))
+
+    def named(self, parts: tuple[str, ...], file: str | None = None) -> list[Function]:
+        """Every function that a name can mean. One whose whole name it is rules out the rest."""
+        if not parts:
+            return []
+        sources = self._sample.sources
+        files = [file] if file else [name for name in sources if _may_define(sources[name], parts)]
+        found = [
+            function
+            for name in files
+            for function in self.defined_in(name)
+            if _can_mean(parts, function.parts, name)
+        ] or [
+            function
+            for name, line, printed in self._named_frames
+            if file in (None, name)
+            and _can_mean(parts, printed, name)
+            and (function := self.at(name, line))
+            and function.parts[-1] == parts[-1]
+        ]
+        found = list(dict.fromkeys(found))
+        whole = [function for function in found if function.parts == parts]
+        return whole if whole and len({function.file for function in found}) == 1 else found
+
+    def with_region(self, file: str, region: str) -> Function | None:
+        functions = (*self.defined_in(file), *self._framed.values())
+        return next((function for function in functions if function.region == region), None)
+
+    def _defined_at(self, file: str, line: int) -> Function | None:
+        innermost_first = reversed(self.defined_in(file))
+        return next((each for each in innermost_first if each.lines and line in each.lines), None)
+
+    @cached_property
+    def _named_frames(self) -> list[tuple[str, int, tuple[str, ...]]]:
+        printed = {(file, frame.line or 0, frame.function): 0 for file, frame in self._files.frames}
+        return [
+            (file, line, parts) for file, line, name in printed if (parts := name_parts(name or ""))
+        ]
+
+    @cached_property
+    def _framed(self) -> dict[tuple[str, int], Function]:
+        """The function of each frame whose line no source explains."""
+        printed: dict[tuple[str, int], tuple[str, ...]] = {}
+        for file, line, parts in self._named_frames:
+            if not self._defined_at(file, line):
+                printed.setdefault((file, line), parts)
+        names = defaultdict(set)
+        for (file, _), parts in printed.items():
+            names[file].add(parts)
+        return {
+            (file, line): self._frame_function(file, parts, names[file])
+            for (file, line), parts in printed.items()
+        }
+
+    def _frame_function(
+        self, file: str, parts: tuple[str, ...], others: set[tuple[str, ...]]
+    ) -> Function:
+        defined = self.defined_in(file)
+        # A source may be an extract whose lines do not match the trace's.
+        same = [function for function in defined if _can_mean(parts, function.parts, file)]
+        if len(same) == 1:
+            return same[0]
+        # A runtime prints a function with or without its receiver.
+        fuller = [other for other in others if other[-len(parts) :] == parts and other != parts]
+        if len(fuller) == 1:
+            others, parts = others - {parts}, fuller[0]
+        rivals = {other for other in others if parts[-len(other) :] != other}
+        rivals |= {function.parts for function in defined}
+        return Function(file, f"{file}:{_clear_name(parts, rivals)}", parts, None)
+
+
+def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[Function]:
+    namesakes = defaultdict(list)
+    for definition in definitions:
+        namesakes[definition.parts[-1]].append(definition.parts)
+    functions = []
+    for definition in definitions:
+        parts, rivals = definition.parts, namesakes[definition.parts[-1]]
+        if parts[-1] == ANONYMOUS:
+            name = f"{ANONYMOUS}@{definition.lines.start}"
+        else:
+            name = _clear_name(parts, set(rivals) - {parts})
+            name += f"@{definition.lines.start}" if rivals.count(parts) > 1 else ""
+        functions.append(Function(file, f"{file}:{name}", parts, definition.lines))
+    return functions
+
+
+def _clear_name(parts: tuple[str, ...], rivals: set[tuple[str, ...]]) -> str:
+    """The shortest ending of a qualified name that no rival has."""
+    for length in range(1, len(parts)):
+        if not any(rival[-length:] == parts[-length:] for rival in rivals):
+            return ".".join(parts[-length:])
+    return ".".join(parts)
+
+
+def _may_define(source: str, parts: tuple[str, ...]) -> bool:
+    return parts[-1] == CONSTRUCTOR or parts[-1] in source
+
+
+def _can_mean(named: tuple[str, ...], parts: tuple[str, ...], file: str) -> bool:
+    """The names agree, and a scope before the name is one of the function's, or its module."""
+    if named[-1] != parts[-1]:
+        return False
+    if len(named) == 1:
+        return True
+    if len(parts) > 1 and len(named) > 2 and named[-2] != parts[-2]:
+        return False
+    scopes = (
+        parts[-2:-1]
+        if len(parts) > 1 and named[-2][0].isupper()
+        else (*parts[:-1], *_modules(file))
+    )
+    return named[-2].lower() in map(str.lower, scopes)
+
+
+def _modules(file: str) -> list[str]:
+    """What a function outside any class may be qualified by: its file, or its folder."""
+    *folders, stem = re.split("/", file.rpartition(".")[0])
+    return [*folders[-1:], stem, f"{stem}Kt"]

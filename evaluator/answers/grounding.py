@@ -1,0 +1,153 @@
+"""Finding a quote in a sample: exactly, then normalised, then by a few narrow rules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from evaluator.answers.document import Document, Fit
+from evaluator.answers.files import SampleFiles
+from evaluator.crashes.sample import Sample
+
+_LINES = r"(?P<first>\d{1,9})(?::\d+|[-–]L?(?P<last>\d{1,9}))?"
+_PATH = r"(?P<file>[^\s()`'\"]+?)"
+_REFERENCE = re.compile(rf"{_PATH}:{_LINES}")
+_LOOSE_REFERENCES = (
+    re.compile(rf"(?:at )?\(?{_PATH}(?::|#L|,? [Ll]ines? ){_LINES}\)?"),
+    re.compile(rf"[Ll]ines? {_LINES} (?:of|in) {_PATH}"),
+    re.compile(rf"(?P<file>[^:\n]+):{_LINES}"),
+)
+_NUMBER_PREFIX = re.compile(
+    rf"[> \t]*(?:{_PATH}(?::|,? line )|[Ll]ine |L)?{_LINES}(?: *[:|│→]| +[-–—] |\.? |\t|$)"
+)
+_ENCLOSED = re.compile(r"```\w*\n(.*)```|`+(.*[^`])`+|[\"'“‘](.*)[\"'”’]", re.DOTALL)
+_LONGEST_PREFIX = 400
+
+
+class Grounder:
+    """Gives the places where a quote stands. They all hold the same evidence units."""
+
+    def __init__(self, sample: Sample, files: SampleFiles) -> None:
+        self._sample = sample
+        self._files = files
+        self.trace = Document(None, sample.trace)
+        self._sources = {file: Document(file, text) for file, text in sample.sources.items()}
+        self.documents = [self.trace, *self._sources.values()]
+
+    def find(self, quote: str) -> list[Fit]:
+        """An empty list is a mismatch."""
+        for text in _unwrapped(quote):
+            fits = (
+                self._referred_to(_REFERENCE, text)
+                or self._whole_lines(text)
+                or self._quoted(text)
+                or self._loosely_referred_to(text)
+                or self._numbered(text)
+            )
+            if fits:
+                return fits
+        return []
+
+    @cached_property
+    def _question(self) -> Document:
+        return Document(None, self._sample.question or "")
+
+    def _whole_lines(self, text: str) -> list[Fit]:
+        """The commonest case, which needs no tokens."""
+        return [
+            Fit(document, range(row, row + 1))
+            for document in self.documents
+            if text in document.stripped_rows
+            for row, stripped in enumerate(document.stripped_rows)
+            if stripped == text
+        ]
+
+    def _quoted(self, text: str) -> list[Fit]:
+        fits = [fit for document in self.documents for fit in document.fits(text)]
+        return _unambiguous(fits or list(self._question.fits(text)), text)
+
+    def _loosely_referred_to(self, text: str) -> list[Fit]:
+        found = (self._referred_to(pattern, text) for pattern in _LOOSE_REFERENCES)
+        return next(filter(None, found), [])
+
+    def _referred_to(self, pattern: re.Pattern[str], text: str) -> list[Fit]:
+        """`file:line` means that source line, else that frame."""
+        reference = pattern.fullmatch(text)
+        if not reference or not self._names_one_file(reference["file"]):
+            return []
+        first = int(reference["first"])
+        last = int(reference["last"] or first)
+        file = self._files.resolve(reference["file"], first)
+        source = self._sources.get(file or "")
+        if source and 0 < first <= last <= len(source.rows):
+            fit = Fit(source, range(first - 1, last))
+            if fit.units:
+                return [fit]
+        return [
+            Fit(self.trace, range(row, row + 1))
+            for name, frame in self._files.frames
+            if name == file and frame.line == first == last
+            for row in frame.rows
+            if reference["first"] in self.trace.rows[row]
+        ][:1]
+
+    def _names_one_file(self, path: str) -> bool:
+        """Words before a path make the quote a claim about text, which must then be found."""
+        return " " not in path or path in self._sources
+
+    def _numbered(self, text: str) -> list[Fit]:
+        """Text after a line number must stand on that very line."""
+        prefix = _NUMBER_PREFIX.match(text[:_LONGEST_PREFIX])
+        if not prefix:
+            return []
+        places = self._places_of_line(prefix["file"], int(prefix["first"]))
+        rest = text[prefix.end() :]
+        first_row, *later_rows = rest.split("\n")
+        unnumbered = "\n".join([first_row, *map(_without_number, later_rows)])
+        for quote in (*_unwrapped(rest), *_unwrapped(unnumbered)):
+            fits = [
+                fit
+                for document, rows in places
+                for fit in document.fits(quote)
+                if fit.rows.start in rows
+            ]
+            if fits:
+                return _unambiguous(fits, quote)
+        return []
+
+    def _places_of_line(self, named: str | None, line: int) -> list[tuple[Document, Sequence[int]]]:
+        file = named and self._files.resolve(named, line)
+        frame_rows = [
+            row
+            for name, frame in self._files.frames
+            if frame.line == line and (not named or name == file)
+            for row in frame.rows
+        ]
+        sources = [source for name, source in self._sources.items() if not named or name == file]
+        return [*((source, [line - 1]) for source in sources), (self.trace, frame_rows)]
+
+
+def _unwrapped(quote: str) -> Iterator[str]:
+    """The quote, then what stands inside the backticks or quote marks that enclose it."""
+    if text := quote.strip():
+        yield text
+    enclosed = _ENCLOSED.fullmatch(text)
+    if enclosed and (inner := "".join(filter(None, enclosed.groups())).strip()):
+        yield inner
+
+
+def _without_number(row: str) -> str:
+    prefix = _NUMBER_PREFIX.match(row[:_LONGEST_PREFIX])
+    return row[prefix.end() :] if prefix else row
+
+
+def _unambiguous(fits: list[Fit], quote: str) -> list[Fit]:
+    """The closest fits, if they agree on their units. Exact beats normalised; whole beats part."""
+    exact = [fit for fit in fits if quote in fit.text]
+    for closest in (_whole(exact), exact, _whole(fits), fits):
+        if closest and all(fit.units == closest[0].units for fit in closest):
+            return closest
+    return []
+
+
+def _whole(fits: list[Fit]) -> list[Fit]:
+    return [fit for fit in fits if fit.whole]

@@ -1,0 +1,99 @@
+"""Everything that reading an answer needs to know of its sample, worked out on first use."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from evaluator.answers.answer import Citation
+from evaluator.answers.document import Fit
+from evaluator.answers.files import SampleFiles
+from evaluator.answers.grounding import Grounder
+from evaluator.answers.normalise import evidence_unit
+from evaluator.answers.regions import Regions
+from evaluator.crashes.sample import Sample
+
+_NAME = re.compile(r"(?<![\w$])(?!\d)[\w$]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    file: str | None
+    """None for the trace."""
+    number: int
+    """Counted from 1."""
+    text: str
+    unit: str | None
+
+
+class SampleIndex:
+    """Grounds quotes and resolves locations in one sample, and remembers each result."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._citations: dict[str, tuple[Citation, list[Fit]]] = {}
+        self._location_regions: dict[str, str] = {}
+        self._quote_regions: dict[str, str | None] = {}
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The trace, then each source in full."""
+        return [
+            Line(document.file, number, text.removesuffix("\r"), evidence_unit(text))
+            for document in self._grounder.documents
+            for number, text in enumerate(document.rows, start=1)
+        ]
+
+    @cached_property
+    def units(self) -> frozenset[str]:
+        rows = (row for document in self._grounder.documents for row in document.rows)
+        return frozenset(filter(None, map(evidence_unit, rows)))
+
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
+        """The names in the trace, sources and question, and each file's path and base name."""
+        sample = self.sample
+        paths = {*sample.sources, *(frame.file or file for file, frame in self._files.frames)}
+        base_names = (path.replace("\\", "/").rpartition("/")[2] for path in paths)
+        text = "\n".join((sample.trace, sample.question or "", *sample.sources.values()))
+        names = set(_NAME.findall(text))
+        without_sigil = filter(None, (name.lstrip("$") for name in names))
+        return frozenset((*names, *without_sigil, *paths, *base_names))
+
+    def ground(self, quote: str) -> Citation:
+        """Locate a quote. A mismatch has no span and no units."""
+        return (self._citations.get(quote) or self._search(quote))[0]
+
+    def region(self, location: str) -> str:
+        """`file:function`, else `file:line`, a file, or the location itself."""
+        if location not in self._location_regions:
+            self._location_regions[location] = self._regions.of_location(location)
+        return self._location_regions[location]
+
+    def region_of_quote(self, quote: str) -> str | None:
+        """None for a mismatch, and for a line with no location, such as the error message."""
+        if quote not in self._quote_regions:
+            _, fits = self._citations.get(quote) or self._search(quote)
+            self._quote_regions[quote] = self._regions.of_fits(fits)
+        return self._quote_regions[quote]
+
+    def lies_within(self, region: str, truth_location: str) -> bool:
+        """Whether a region, or nearby lines such as `file:12-15`, is in a true location."""
+        return self._regions.lies_within(region, truth_location)
+
+    def _search(self, quote: str) -> tuple[Citation, list[Fit]]:
+        fits = self._grounder.find(quote)
+        citation = Citation(quote, fits[0].span, fits[0].units) if fits else Citation(quote)
+        self._citations[quote] = citation, fits
+        return citation, fits
+
+    @cached_property
+    def _files(self) -> SampleFiles:
+        return SampleFiles(self.sample)
+
+    @cached_property
+    def _grounder(self) -> Grounder:
+        return Grounder(self.sample, self._files)
+
+    @cached_property
+    def _regions(self) -> Regions:
+        return Regions(self.sample, self._files, self._grounder)

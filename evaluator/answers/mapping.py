@@ -1,0 +1,173 @@
+"""Turning an assistant's own JSON into the skeleton's fields, before validation."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from evaluator.answers.answer import InvalidReason
+from evaluator.answers.invalid import InvalidAnswerError, shown
+from evaluator.answers.paths import paths_in, value_at
+from evaluator.answers.repair import repair_json
+from evaluator.answers.validation import OPTIONAL_FIELDS, QUOTE_FIELDS, number_in, spelling
+from evaluator.setups.arms import SKELETON_FIELDS
+from evaluator.setups.setup import AnswerMap
+
+_FILE_KEYS = ("file", "path", "filename", "filepath")
+_LINE_KEYS = ("line", "linenumber", "lineno", "startline", "linestart")
+_END_KEYS = ("endline", "lineend")
+_TEXT_KEYS = ("quote", "snippet", "text", "code")
+_FUNCTION_KEYS = ("function", "method", "symbol")
+
+
+def mapped_paths(answer_map: AnswerMap, fields: tuple[str, ...]) -> dict[str, str]:
+    """The path of each field that a map supplies. One that names none keeps the skeleton's keys."""
+    if not any(getattr(answer_map, name) for name in SKELETON_FIELDS):
+        return {name: name for name in fields}
+    return {name: path for name in fields if (path := getattr(answer_map, name))}
+
+
+def top_keys(paths: Mapping[str, str]) -> list[str]:
+    """The keys by which the assistant's object is told from others in its prose."""
+    return [path.removeprefix("$.").replace("[", ".").partition(".")[0] for path in paths.values()]
+
+
+def apply_map(
+    document: Any, answer_map: AnswerMap, paths: Mapping[str, str], repairs: list[str]
+) -> dict[str, Any]:
+    """The skeleton's fields, with `fault_location` as a list. Adds to `repairs`."""
+    values = {name: value_at(document, path) for name, path in paths.items()}
+    absent = [name for name, value in values.items() if value is None]
+    if any(name not in OPTIONAL_FIELDS for name in absent):
+        missing = ", ".join(f"{name} at {paths[name]}" for name in absent)
+        detail = f"answer_map finds no {missing}; the reply has {paths_in(document)}"
+        raise InvalidAnswerError(InvalidReason.MISSING_FIELD, detail)
+    return {
+        name: _convert(name, value, answer_map, repairs)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def reported_cost(text: str, answer_map: AnswerMap | None) -> float | None:
+    """What an assistant says that its reply cost, in US dollars, even if the reply is invalid."""
+    if answer_map is None or not answer_map.cost:
+        return None
+    try:
+        document = repair_json(text, top_keys({"cost": answer_map.cost})).value
+    except InvalidAnswerError:
+        return None
+    found = value_at(document, answer_map.cost)
+    costs = [_number(cost) for cost in (found if isinstance(found, list) else [found])]
+    known = [cost for cost in costs if cost is not None and cost >= 0]
+    return _number(sum(known)) if known and len(known) == len(costs) else None
+
+
+def _convert(name: str, value: Any, answer_map: AnswerMap, repairs: list[str]) -> Any:
+    if name in QUOTE_FIELDS:
+        return value if isinstance(value, str) else [_quote(name, item) for item in _items(value)]
+    if name == "fault_location":
+        locations = (_location(item) for item in _items(value) if item)
+        return [each for each in locations if not isinstance(each, str) or each.strip()]
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if name == "category":
+        return _category(value, answer_map.category_aliases)
+    if name == "confidence":
+        return _confidence(value, answer_map.confidence_scale, repairs)
+    is_steps = name == "verification_code" and isinstance(value, list)
+    return "\n".join(value) if is_steps and all(isinstance(step, str) for step in value) else value
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _quote(name: str, citation: Any) -> Any:
+    if not isinstance(citation, dict):
+        return citation
+    place, text = _file_and_line(name, citation), _first(citation, _TEXT_KEYS)
+    if place and text:
+        return f"{place}: {text}"
+    return place or text or _first(citation, _FILE_KEYS) or _unknown_shape(name, citation)
+
+
+def _location(place: Any) -> Any:
+    if not isinstance(place, dict):
+        return place
+    if all(value in (None, "") for value in place.values()):
+        return ""
+    names = (_first(place, _FILE_KEYS), _first(place, _FUNCTION_KEYS))
+    named = ":".join(str(name) for name in names if name)
+    field = "fault_location"
+    return _file_and_line(field, place) or named or _unknown_shape(field, place)
+
+
+def _file_and_line(name: str, place: dict[str, Any]) -> str | None:
+    file, line, end = (_first(place, keys) for keys in (_FILE_KEYS, _LINE_KEYS, _END_KEYS))
+    if file is None or line is None:
+        return None
+    first = _line_number(name, line)
+    last = first if end is None else _line_number(name, end)
+    return f"{file}:{first}" if first == last else f"{file}:{first}-{last}"
+
+
+def _line_number(name: str, line: Any) -> int:
+    number = _number(line)
+    if number is None or number < 1 or not number.is_integer():
+        raise _bad_value(f"{name} has line {shown(line)}: lines are whole numbers from 1")
+    return int(number)
+
+
+def _first(values: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    given = {spelling(key): value for key, value in values.items() if value not in (None, "")}
+    return next((given[key] for key in keys if key in given), None)
+
+
+def _unknown_shape(name: str, value: dict[str, Any]) -> Any:
+    raise _bad_value(
+        f"{name} has an object with {paths_in(value)}: give it file and line, "
+        "or end its answer_map path at the key that holds the text, as in citations[*].text"
+    )
+
+
+def _category(stated: Any, aliases: Mapping[str, str]) -> Any:
+    return _look_up(stated, aliases) or stated
+
+
+def _confidence(stated: Any, scale: float | Mapping[str, float], repairs: list[str]) -> float:
+    if isinstance(scale, Mapping):
+        value = _look_up(stated, scale)
+        if value is None:
+            words = ", ".join(scale)
+            raise _bad_value(f"confidence has {shown(stated)}: confidence_scale knows {words}")
+        return value
+    number = _number(
+        stated.removesuffix("%") if scale == 100 and isinstance(stated, str) else stated
+    )
+    if number is None or not 0 <= number <= scale or not scale:
+        raise _bad_value(
+            f"confidence has {shown(stated)}, not a number from 0 to {scale:g}: "
+            "set confidence_scale to the top of its scale, or to a value for each word"
+        )
+    if isinstance(stated, str):
+        repairs.append("number_as_string")
+    return number / scale
+
+
+def _look_up(word: Any, table: Mapping[str, Any]) -> Any:
+    """TOML keys are strings, so a number is looked up by its digits."""
+    if not isinstance(word, str | int):
+        return None
+    word = str(word)
+    alike = (value for key, value in table.items() if spelling(key) == spelling(word))
+    return table[word] if word in table else next(alike, None)
+
+
+def _number(value: Any) -> float | None:
+    number = number_in(value) if isinstance(value, str) else value
+    finite = type(number) in (int, float) and abs(number) <= sys.float_info.max
+    return float(number) if finite else None
+
+
+def _bad_value(detail: str) -> InvalidAnswerError:
+    return InvalidAnswerError(InvalidReason.BAD_VALUE, detail)

@@ -1,0 +1,130 @@
+"""The functions that a source file defines, and the lines of each."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from evaluator.answers.symbols import name_parts
+from evaluator.answers.syntax import grammar_of, parse_source, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+ANONYMOUS = "<anonymous>"
+
+FUNCTION_NODES = frozenset(
+    """function_definition function_declaration generator_function_declaration function_item
+    method_definition method_declaration method singleton_method local_function_statement
+    constructor_declaration compact_constructor_declaration secondary_constructor
+    destructor_declaration operator_declaration""".split()  # noqa: SIM905
+)
+_CLOSURE_NODES = frozenset(
+    """arrow_function function_expression generator_function lambda lambda_expression func_literal
+    closure_expression anonymous_function anonymous_method_expression lambda_literal
+    do_block""".split()  # noqa: SIM905
+)
+CLASS_NODES = frozenset(
+    """class class_definition class_declaration abstract_class_declaration class_specifier
+    struct_specifier struct_declaration interface_declaration enum_declaration record_declaration
+    object_declaration trait_declaration trait_item impl_item mod_item module
+    namespace_definition""".split()  # noqa: SIM905
+)
+_BINDING_FIELDS = {
+    "variable_declarator": "name",
+    "assignment_expression": "left",
+    "assignment": "left",
+    "pair": "key",
+    "field_definition": "property",
+    "public_field_definition": "name",
+    "let_declaration": "pattern",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    parts: tuple[str, ...]
+    """The enclosing classes and functions, then its own name."""
+    lines: range
+
+
+def outline(file: str, text: str) -> tuple[Definition, ...]:
+    """Outer functions come first. An unnamed closure is part of the function that holds it."""
+    grammar = grammar_of(file)
+    return _outline(grammar, text) if grammar else ()
+
+
+@lru_cache(maxsize=256)
+def _outline(grammar: str, text: str) -> tuple[Definition, ...]:
+    definitions = []
+    pending: list[tuple[Node, tuple[str, ...], bool]] = [(parse_source(grammar, text), (), False)]
+    while pending:
+        node, scopes, enclosed = pending.pop()
+        if name := _function_name(node, enclosed):
+            scopes = name_parts(".".join((*scopes, name))) or (*scopes, name)
+            definitions.append(Definition(scopes, _lines(node)))
+            enclosed = True
+        else:
+            scopes += name_parts(_scope_name(node))
+        children = reversed(node.named_children)
+        pending.extend((child, scopes, enclosed) for child in children if child.child_count)
+    return tuple(definitions)
+
+
+def _function_name(node: "Node", enclosed: bool) -> str | None:
+    if node.type in FUNCTION_NODES or _is_computed_property(node):
+        return _declared_name(node)
+    if node.type not in _CLOSURE_NODES:
+        return None
+    if enclosed and len(_lines(node)) == 1:
+        return None
+    name = text_of(node.child_by_field_name("name")) or _bound_name(node)
+    return name or (None if enclosed else ANONYMOUS)
+
+
+def _is_computed_property(node: "Node") -> bool:
+    """A C# property. The Kotlin and PHP nodes of this name have no `name` field."""
+    return node.type == "property_declaration" and node.child_by_field_name("name") is not None
+
+
+def _declared_name(node: "Node") -> str:
+    if node.type == "secondary_constructor":
+        return "<init>"
+    if node.type == "destructor_declaration":
+        return "Finalize"
+    if operator := node.child_by_field_name("operator"):
+        return f"operator{text_of(operator)}"
+    name = text_of(node.child_by_field_name("name") or _declarator(node)) or ANONYMOUS
+    receiver = node.child_by_field_name("receiver")
+    if receiver and receiver.named_children:
+        owner = text_of(receiver.named_children[0].child_by_field_name("type"))
+        return f"{owner.lstrip('*')}.{name}"
+    return name
+
+
+def _declarator(node: "Node") -> "Node | None":
+    """C and C++ wrap a function's name in pointer, reference and parameter declarators."""
+    inner = node.child_by_field_name("declarator")
+    while inner and inner.type.endswith("_declarator") and inner.named_children:
+        inner = inner.child_by_field_name("declarator") or inner.named_children[0]
+    return inner
+
+
+def _bound_name(node: "Node") -> str:
+    """The variable or key that a value is assigned to."""
+    parent = node.parent
+    if parent is None or parent.type not in _BINDING_FIELDS:
+        return ""
+    target = text_of(parent.child_by_field_name(_BINDING_FIELDS[parent.type]))
+    return ".".join(name_parts(target.strip("'\"$")))
+
+
+def _scope_name(node: "Node") -> str:
+    if node.type in CLASS_NODES:
+        return text_of(node.child_by_field_name("name") or node.child_by_field_name("type"))
+    return _bound_name(node) if node.type == "object" else ""
+
+
+def _lines(node: "Node") -> range:
+    parent = node.parent
+    first = parent if parent and parent.type == "decorated_definition" else node
+    return range(first.start_point[0] + 1, node.end_point[0] + 2)

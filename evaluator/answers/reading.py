@@ -1,0 +1,162 @@
+"""From a recorded reply to what it says: the one path that sweeps, imports and the gate share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from evaluator.answers.answer import Answer, Citation, Followup, InvalidReason, RawAnswer
+from evaluator.answers.extraction import read_extraction
+from evaluator.answers.index import SampleIndex
+from evaluator.answers.invalid import InvalidAnswerError, check_finish_reason, check_not_refusal
+from evaluator.answers.mapping import apply_map, mapped_paths, top_keys
+from evaluator.answers.paths import paths_in
+from evaluator.answers.repair import CutOffError, repair_json, without_reasoning
+from evaluator.answers.restoring import restore_names, swap_names
+from evaluator.answers.validation import validator_for
+from evaluator.setups.arms import SKELETON_FIELDS
+from evaluator.setups.setup import Setup
+
+_PARTS_KEY = "hypotheses"
+
+
+def read_answer(
+    raw: RawAnswer, setup: Setup, index: SampleIndex, renaming: Mapping[str, str]
+) -> Answer:
+    """Repair, validate and ground one reply. An invalid answer has only its reason and repairs."""
+    if raw.plain:
+        return _read_plain(raw, index)
+    repairs: list[str] = []
+    try:
+        check_finish_reason(raw.reply.finish_reason)
+        if setup.prompt_arm.fields or setup.answer_map:
+            values = _structured_values(raw, setup, repairs)
+        else:
+            values = _free_text_values(raw, repairs)
+    except InvalidAnswerError as error:
+        # With no finish reason, as in an import, only the text can tell that it was cut.
+        cut = isinstance(error, CutOffError) and not raw.reply.finish_reason
+        reason = InvalidReason.TRUNCATED if cut else error.reason
+        return Answer(raw.repeat, reason, _printable(str(error)), _distinct(repairs))
+    return _valid_answer(raw.repeat, values, _distinct(repairs), index, renaming)
+
+
+def _read_plain(raw: RawAnswer, index: SampleIndex) -> Answer:
+    given = json.loads(raw.reply.text)
+    locations = given.get("locations")
+    answer = Answer(raw.repeat, hypothesis=(given.get("hypothesis") or "").strip() or None)
+    if locations is not None:
+        named = [location for location in locations if location.strip()]
+        answer.location = named[0] if named else None
+        answer.regions = _distinct(map(index.region, named))
+    return answer
+
+
+def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
+    arm, answer_map = setup.prompt_arm, setup.answer_map
+    fields = arm.fields or SKELETON_FIELDS
+    paths = mapped_paths(answer_map, fields) if answer_map else {}
+    in_parts = arm.answers_per_request > 1
+    keys = (_PARTS_KEY,) if in_parts else top_keys(paths) or fields
+    document, wrapping = repair_json(raw.reply.text, keys)
+    repairs += wrapping
+    if in_parts:
+        document = _part(_an_object(document), raw.part, arm.answers_per_request)
+    if answer_map is None:
+        validator = validator_for(fields, tuple(setup.categories), False)
+        return validator.validate(_an_object(document), repairs)
+    validator = validator_for(tuple(paths), tuple(setup.categories), True)
+    return validator.validate(apply_map(document, answer_map, paths, repairs), repairs)
+
+
+def _an_object(document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise InvalidAnswerError(InvalidReason.UNPARSABLE, "an object was asked for, not this JSON")
+    return document
+
+
+def _part(document: dict[str, Any], part: int, asked: int) -> Any:
+    parts = document.get(_PARTS_KEY)
+    if parts is None:
+        detail = f"missing {_PARTS_KEY}; the reply has {paths_in(document)}"
+        raise InvalidAnswerError(InvalidReason.MISSING_FIELD, detail)
+    if unknown := [key for key in document if key != _PARTS_KEY]:
+        detail = f"{', '.join(unknown)} was not asked for"
+        raise InvalidAnswerError(InvalidReason.UNKNOWN_FIELD, detail)
+    if not isinstance(parts, list) or len(parts) > asked:
+        detail = f"{_PARTS_KEY} should be a list of {asked} objects"
+        raise InvalidAnswerError(InvalidReason.BAD_VALUE, detail)
+    if part >= len(parts):
+        detail = f"{_PARTS_KEY} has {len(parts)} of the {asked} asked for"
+        raise InvalidAnswerError(InvalidReason.MISSING_FIELD, detail)
+    return parts[part]
+
+
+def _free_text_values(raw: RawAnswer, repairs: list[str]) -> dict[str, Any]:
+    """The hypothesis stays in the assistant's own words. A judge supplies only the other fields."""
+    text = without_reasoning(raw.reply.text)
+    if text != raw.reply.text:
+        repairs.append("reasoning_block")
+    check_not_refusal(text)
+    validator = validator_for(("fault_hypothesis",), (), False)
+    values = validator.validate({"fault_hypothesis": text.strip()}, repairs)
+    judge_reply = raw.followups.get(Followup.EXTRACTION)
+    extraction = read_extraction(judge_reply) if judge_reply else None
+    return values | vars(extraction) if extraction else values
+
+
+def _valid_answer(
+    repeat: int,
+    values: dict[str, Any],
+    repairs: tuple[str, ...],
+    index: SampleIndex,
+    renaming: Mapping[str, str],
+) -> Answer:
+    hypothesis, verification = values.get("fault_hypothesis"), values.get("verification_code")
+    locations = [swap_names(each, renaming) for each in _as_list(values.get("fault_location"))]
+    evidence = _ground(values.get("evidence_from_stack"), index, renaming)
+    if locations:
+        regions = _distinct(map(index.region, locations))
+    elif evidence is not None or "fault_location" in values:
+        regions = _region_of_evidence(evidence or (), index)
+    else:
+        regions = None
+    return Answer(
+        repeat,
+        repairs=repairs,
+        hypothesis=hypothesis and restore_names(hypothesis, renaming),
+        stated_category=values.get("category"),
+        location=next(iter(locations or regions or ()), None),
+        regions=regions,
+        evidence=evidence,
+        counter_evidence=_ground(values.get("counter_evidence"), index, renaming),
+        verification=verification and restore_names(verification, renaming),
+        confidence=values.get("confidence"),
+    )
+
+
+def _ground(
+    quotes: list[str] | None, index: SampleIndex, renaming: Mapping[str, str]
+) -> tuple[Citation, ...] | None:
+    if quotes is None:
+        return None
+    return tuple([index.ground(swap_names(quote, renaming)) for quote in quotes])
+
+
+def _region_of_evidence(evidence: Iterable[Citation], index: SampleIndex) -> tuple[str, ...]:
+    for citation in evidence:
+        if region := index.region_of_quote(citation.quote):
+            return (region,)
+    return ()
+
+
+def _as_list(location: list[str] | str | None) -> list[str]:
+    return [location] if isinstance(location, str) else location or []
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _printable(detail: str) -> str:
+    """A detail may name a reply's keys, which can hold anything."""
+    return " ".join(detail.encode(errors="backslashreplace").decode().split())[:500]

@@ -1,0 +1,149 @@
+"""The one validator: lossless repair of values, then strict rules for the fields asked for."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from evaluator.answers.answer import InvalidReason
+from evaluator.answers.invalid import InvalidAnswerError, shown
+from evaluator.answers.locations import parse_location
+
+OPTIONAL_FIELDS = ("category", "fault_location")
+QUOTE_FIELDS = ("evidence_from_stack", "counter_evidence")
+
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
+_MAYBE_NOT_POSITIVE = re.compile(r"(?<!\d)0|-\d")
+_REASONS = {
+    "missing": InvalidReason.MISSING_FIELD,
+    "extra_forbidden": InvalidReason.UNKNOWN_FIELD,
+    "too_short": InvalidReason.NO_EVIDENCE,
+}
+_PRECEDENCE = list(InvalidReason)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank")
+    return text
+
+
+def _lines_from_one(location: str) -> str:
+    if _MAYBE_NOT_POSITIVE.search(location) and min(parse_location(location).lines, default=1) < 1:
+        raise ValueError("lines are counted from 1")
+    return location
+
+
+# Any constraint makes pydantic refuse a lone surrogate, which could not be stored or printed.
+_Text = Annotated[str, Field(min_length=0)]
+_Location = Annotated[_Text, AfterValidator(_lines_from_one)]
+_FIELD_TYPES: dict[str, Any] = {
+    "fault_hypothesis": Annotated[_Text, AfterValidator(_not_blank)],
+    "fault_location": _Location,
+    "evidence_from_stack": Annotated[list[_Text], Field(min_length=1)],
+    "counter_evidence": list[_Text],
+    "verification_code": _Text,
+    "confidence": Annotated[float, Field(ge=0, le=1)],
+}
+
+
+class Validator:
+    """Judges an object by the fields that were asked for and the categories that were offered."""
+
+    def __init__(self, fields: tuple[str, ...], categories: tuple[str, ...], mapped: bool) -> None:
+        self._fields = fields
+        self._categories = categories
+        types = _FIELD_TYPES | {"category": Literal[categories] if categories else None}
+        if mapped:
+            types["fault_location"] = list[_Location]
+        definitions: dict[str, Any] = {
+            name: (types[name], None if name in OPTIONAL_FIELDS else ...) for name in fields
+        }
+        config = ConfigDict(strict=True, extra="forbid")
+        self._model: type[BaseModel] = create_model("Skeleton", __config__=config, **definitions)
+
+    def validate(self, given: Mapping[str, Any], repairs: list[str]) -> dict[str, Any]:
+        """The value of each field asked for, or InvalidAnswerError. Adds to `repairs`."""
+        values = {name: value for name, value in given.items() if not self._is_absent(name, value)}
+        self._repair_category(values, repairs)
+        _repair_confidence(values, repairs)
+        for name in QUOTE_FIELDS:
+            _repair_quotes(values, name, repairs)
+        try:
+            return vars(self._model.model_validate(values))
+        except ValidationError as error:
+            raise _worst_problem(error.errors()) from None
+
+    def _is_absent(self, name: str, value: object) -> bool:
+        if name in OPTIONAL_FIELDS and isinstance(value, str | list):
+            value = (value.strip() if isinstance(value, str) else value) or None
+        return value is None and name in self._fields
+
+    def _repair_category(self, values: dict[str, Any], repairs: list[str]) -> None:
+        stated = values.get("category")
+        if isinstance(stated, str) and stated not in self._categories:
+            meant = [name for name in self._categories if spelling(name) == spelling(stated)]
+            if len(meant) == 1:
+                values["category"] = meant[0]
+                repairs.append("category_spelling")
+
+
+validator_for = lru_cache(maxsize=64)(Validator)
+
+
+def spelling(name: str) -> str:
+    """A name without its letter case, or the choice between spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def number_in(value: object) -> float | None:
+    """The number that a string holds, written as JSON would or nearly so."""
+    return float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else None
+
+
+def _repair_confidence(values: dict[str, Any], repairs: list[str]) -> None:
+    if (number := number_in(values.get("confidence"))) is not None:
+        values["confidence"] = number
+        repairs.append("number_as_string")
+
+
+def _repair_quotes(values: dict[str, Any], name: str, repairs: list[str]) -> None:
+    quotes = values.get(name)
+    if isinstance(quotes, str):
+        values[name] = quotes = [quotes]
+        repairs.append("string_for_list")
+    if isinstance(quotes, list):
+        values[name] = [quote for quote in quotes if not isinstance(quote, str) or quote.strip()]
+        if len(values[name]) < len(quotes):
+            repairs.append("blank_quote")
+
+
+def _worst_problem(problems: list[ErrorDetails]) -> InvalidAnswerError:
+    """An answer that breaks several rules is counted under the first, in the order of the enum."""
+    by_reason: dict[InvalidReason, list[ErrorDetails]] = {}
+    for problem in problems:
+        reason = _REASONS.get(problem["type"], InvalidReason.BAD_VALUE)
+        by_reason.setdefault(reason, []).append(problem)
+    reason = min(by_reason, key=_PRECEDENCE.index)
+    return InvalidAnswerError(reason, _describe(reason, by_reason))
+
+
+def _describe(reason: InvalidReason, by_reason: dict[InvalidReason, list[ErrorDetails]]) -> str:
+    first = by_reason[reason][0]
+    unknown = _names(by_reason.get(InvalidReason.UNKNOWN_FIELD, []))
+    if reason is InvalidReason.MISSING_FIELD:
+        hint = f"; it has {unknown} instead: an answer_map can say which is which"
+        return f"missing {_names(by_reason[reason])}{hint if unknown else ''}"
+    if reason is InvalidReason.UNKNOWN_FIELD:
+        return f"{unknown} was not asked for; an answer_map ignores the keys that it does not name"
+    if reason is InvalidReason.NO_EVIDENCE:
+        return "evidence_from_stack is empty"
+    rule = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{_names([first]) or 'a key'} has {shown(first['input'])}: {rule}"
+
+
+def _names(problems: list[ErrorDetails]) -> str:
+    return ", ".join(str(name) for problem in problems for name in problem["loc"][:1])
