@@ -77,6 +77,11 @@ class CellSummary:
     evidence_enumerated: bool
     text_unread: bool
 
+    @property
+    def stability(self) -> float | None:
+        """Ranks cells from drifting to steady. It is not the gate's score."""
+        return mean((self.cause_certainty, self.jaccard, self.region_consensus))
+
     def as_json(self) -> dict[str, Any]:
         return dict(vars(self))
 

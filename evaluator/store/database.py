@@ -109,7 +109,7 @@ def open_database(path: Path | str | None = None, *, create: bool = False) -> Da
         resolved.parent.mkdir(parents=True, exist_ok=True)
     elif not resolved.exists():
         raise InputError(
-            f"there is no database at {resolved}; run `driftgate sweep` first, or name one with --db"
+            f"there is no database at {resolved}; run `driftgate sweep`, or name one with --db"
         )
     return Database(resolved)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from evaluator.analysis.context import ANALYSIS_VERSION
 from evaluator.analysis.text import can_embed
-from evaluator.metrics.intervals import mean
 from evaluator.metrics.summary import Agreement
 from evaluator.store.cells import stale_cells
 from evaluator.store.database import Database
@@ -71,7 +70,7 @@ def _summary_row(reading: CellReading) -> tuple[Any, ...]:
         summary.pattern,
         summary.label,
         summary.correct,
-        mean((summary.cause_certainty, summary.jaccard, summary.region_consensus)),
+        summary.stability,
         summary.entropy,
         summary.cause_certainty,
         summary.jaccard,

@@ -120,7 +120,8 @@ def delete_sweep(database: Database, sweep: StoredSweep) -> None:
     with database.transaction():
         database.execute("DELETE FROM sweeps WHERE id = ?", (sweep.id,))
         database.execute(
-            "DELETE FROM prompts WHERE NOT EXISTS (SELECT 1 FROM cells WHERE prompt_id = prompts.id)"
+            "DELETE FROM prompts"
+            " WHERE NOT EXISTS (SELECT 1 FROM cells WHERE prompt_id = prompts.id)"
         )
         database.execute(
             "DELETE FROM samples WHERE id NOT IN (SELECT sample_row FROM cells)"

@@ -1,0 +1,31 @@
+"""`driftgate delete`."""
+
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import db_option, json_option
+from evaluator.cli.output import print_json, print_text
+from evaluator.errors import InputError
+
+
+@click.command("delete")
+@click.argument("name")
+@db_option
+@json_option
+def command(name: str, db: Path | None, as_json: bool) -> None:
+    """Delete a sweep and its answers. Labels are kept."""
+    from evaluator.store.activity import sweep_lock
+    from evaluator.store.database import open_database
+    from evaluator.store.sweeps import delete_sweep, find_sweep
+
+    with open_database(db) as database:
+        sweep = find_sweep(database, name)
+        if sweep.name != name:
+            raise InputError(f"{name} stands for {sweep.name}; to delete it, give that name")
+        with sweep_lock(database, name):
+            delete_sweep(database, sweep)
+    if as_json:
+        print_json({"deleted": name})
+    else:
+        print_text(f"Deleted the sweep {name}. Its crashes' labels are kept.")

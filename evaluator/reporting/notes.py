@@ -1,0 +1,94 @@
+"""What a reader must know before trusting a setup's numbers."""
+
+from evaluator.analysis.cell import TRUSTED_CELL_SIZE
+from evaluator.answers.answer import InvalidReason
+from evaluator.reporting.report import SetupReport
+from evaluator.reporting.words import counted
+
+_INVALID = {
+    InvalidReason.TRUNCATED: "cut off at the token limit: raise --max-tokens",
+    InvalidReason.REFUSED: "refused: see whether the provider filters these crashes",
+    InvalidReason.UNPARSABLE: "not one JSON object: see whether the schema is enforced, with "
+    "`driftgate probe`",
+    InvalidReason.MISSING_FIELD: "short of a field: for your own shape, write an answer_map",
+    InvalidReason.UNKNOWN_FIELD: "with a field that was not asked for: for your own shape, write "
+    "an answer_map",
+    InvalidReason.BAD_VALUE: "with a value that is not allowed: `driftgate export` gives each "
+    "one's invalid_detail",
+    InvalidReason.NO_EVIDENCE: "without evidence: the prompt must ask for at least one quoted line",
+}
+
+
+def warnings(one: SetupReport) -> list[str]:
+    """Signs that the answers are not what they seem to be."""
+    summary = one.summary
+    found = []
+    if summary.cached_replies:
+        found.append(
+            f"{counted(summary.cached_replies, 'answer')} had the text and response id of an "
+            "earlier one. A caching proxy does that, and it passes for perfect consistency."
+        )
+    if len(summary.model_versions) > 1:
+        versions = ", ".join(summary.model_versions)
+        found.append(f"The provider's model version changed within the sweep: {versions}.")
+    return found
+
+
+def notes(one: SetupReport) -> list[str]:
+    return [*_progress_notes(one), *_invalid_notes(one), *_method_notes(one)]
+
+
+def _progress_notes(one: SetupReport) -> list[str]:
+    summary = one.summary
+    found = []
+    if stopped := one.stored.state.get("stopped"):
+        found.append(f"Stopped: {stopped}")
+    if summary.incomplete_cells:
+        found.append(
+            f"Unfinished: {summary.incomplete_cells:,} of {counted(summary.cells, 'cell')}, which "
+            "are left out of the means."
+        )
+    if summary.small_cells:
+        found.append(
+            f"Too small to trust: {counted(summary.small_cells, 'cell')} of fewer than "
+            f"{TRUSTED_CELL_SIZE} answers."
+        )
+    if len(summary.cell_sizes) > 1:
+        found.append(
+            f"Cells have {summary.cell_sizes[0]} to {summary.cell_sizes[-1]} answers, and small "
+            "ones read low on entropy: see entropy_corrected."
+        )
+    return found
+
+
+def _invalid_notes(one: SetupReport) -> list[str]:
+    answers = one.summary.answers
+    return [
+        f"Invalid ({reason}): {'all' if count == answers else f'{count:,} of'} "
+        f"{counted(answers, 'answer')}, {_INVALID[InvalidReason(reason)]}."
+        for reason, count in one.summary.invalid.items()
+    ]
+
+
+def _method_notes(one: SetupReport) -> list[str]:
+    summary, setup = one.summary, one.stored.setup
+    found = []
+    if setup.prompt_arm.answers_per_request > 1:
+        found.append("An optimistic estimate: hypotheses given in one request anchor each other.")
+    if summary.evidence_enumerated:
+        found.append(
+            "Evidence was picked from the sample's own lines, so it is grounded by construction."
+        )
+    if summary.trimmed_cells:
+        found.append(
+            f"Trimmed to fit the model's context: {counted(summary.trimmed_cells, 'sample')}, "
+            "library frames and repeats first. Each cell's `trimmed` in --json says what was cut."
+        )
+    if summary.categories_from_text:
+        found.append(
+            f"The category of {counted(summary.categories_from_text, 'answer')} was read from the "
+            f"hypothesis by the {setup.categoriser} model."
+        )
+    if summary.text_unread:
+        found.append("The embedding model was missing, so nothing was read from hypotheses' text.")
+    return found

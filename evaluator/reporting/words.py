@@ -1,0 +1,68 @@
+"""How figures are written. An unknown figure is never written as a number."""
+
+import textwrap
+from collections.abc import Mapping
+
+WIDTH = 100
+UNKNOWN = "n/a"
+
+
+def number(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.2f}"
+
+
+def brief(value: float) -> str:
+    """Up to two decimals, for a figure in a sentence.
+
+    >>> brief(0.9), brief(2 / 3), brief(1)
+    ('0.9', '0.67', '1.0')
+    """
+    return str(round(float(value), 2))
+
+
+def percent(share: float | None) -> str:
+    """A share that is neither none nor all is never rounded to either.
+
+    >>> percent(0.996), percent(0.001), percent(0.5), percent(1)
+    ('>99%', '<1%', '50%', '100%')
+    """
+    if share is None:
+        return UNKNOWN
+    if 0.99 < share < 1:
+        return ">99%"
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def dollars(cost: float | None) -> str:
+    """
+    >>> dollars(12.5), dollars(0.00031), dollars(0), dollars(None)
+    ('$12.50', '$0.00031', '$0', 'unknown')
+    """
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 else "$" + f"{cost:.5f}".rstrip("0").rstrip(".")
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "answer"), counted(2000, "answer"), counted(2, "crash")
+    ('1 answer', '2,000 answers', '2 crashes')
+    """
+    ending = "" if count == 1 else "es" if noun.endswith("sh") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """The commonest comes first."""
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    return ", ".join(f"{count:,} {name}" for name, count in ranked)
+
+
+def wrapped(text: str, indent: int = 0, hang: int = 2) -> str:
+    return textwrap.fill(
+        text,
+        WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hang),
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,140 @@
+"""One answer as a row of a file, in the form that `export` writes and `import` reads."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from evaluator.answers.answer import RawAnswer
+from evaluator.assistants.base import Prompt, Provenance, Reply
+from evaluator.crashes.records import Record, list_cell
+from evaluator.errors import InputError, first_problem
+from evaluator.metrics.summary import Cutoffs
+
+EXPORT_FORMAT = 1
+
+_Count = Annotated[int, Field(ge=0, lt=2**62)]
+_Amount = Annotated[float, Field(ge=0)]
+
+
+class PromptFacts(BaseModel):
+    """What the analysis needs to know of a prompt, without its text."""
+
+    trimmed: str | None = None
+    renaming: dict[str, str] = {}
+    citable_lines: _Count | None = None
+    evidence_enumerated: bool = False
+
+    def as_prompt(self) -> Prompt:
+        return Prompt(messages=[], **self.model_dump())
+
+
+class Circumstances(BaseModel):
+    """The rest of the record, which an export keeps under the key `driftgate`."""
+
+    format: int = EXPORT_FORMAT
+    setup: dict[str, Any] = {}
+    instructions: str | None = None
+    cutoffs: Cutoffs | None = None
+    sample_digest: str | None = None
+    planned: _Count | None = None
+    prompt: PromptFacts | None = None
+    cited_files: dict[str, str] = {}
+    part: _Count = 0
+    followups: dict[str, str] = {}
+    provenance: Provenance | None = None
+    received_at: str | None = None
+    product_version: str | None = None
+
+    @field_validator("format")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version > EXPORT_FORMAT:
+            raise ValueError("this export was written by a newer driftgate; upgrade driftgate")
+        return version
+
+
+class AnswerRow(BaseModel):
+    """Other keys, such as the derived ones of an export, are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    sample_id: str
+    model: str
+    setup: str | None = None
+    arm: str | None = None
+    temperature: _Amount | None = None
+    repeat: _Count | None = None
+    response: str | None = None
+    hypothesis: str | None = None
+    locations: list[str] | None = None
+    finish_reason: str | None = None
+    input_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    latency_s: _Amount | None = None
+    cost: _Amount | None = None
+    response_id: str | None = None
+    driftgate: Circumstances | None = None
+
+    def as_raw(self, repeat: int) -> RawAnswer:
+        plain = self.response is None
+        text = self.response
+        if text is None:
+            text = json.dumps({"hypothesis": self.hypothesis, "locations": self.locations})
+        extra = self.driftgate
+        reply = Reply(
+            text,
+            self.finish_reason,
+            self.input_tokens,
+            self.output_tokens,
+            self.latency_s,
+            self.cost,
+            self.response_id,
+            extra.provenance if extra else None,
+        )
+        if extra is None:
+            return RawAnswer(repeat, reply, plain)
+        return RawAnswer(repeat, reply, plain, extra.part, extra.followups)
+
+
+COLUMNS = tuple(AnswerRow.model_fields)
+
+
+def parse_row(record: Record) -> AnswerRow:
+    try:
+        return AnswerRow.model_validate(_given_values(record))
+    except ValidationError as error:
+        raise InputError(f"{record.where}: {first_problem(error)}") from None
+    except (InputError, ValueError) as error:
+        raise InputError(f"{record.where}: {error}") from None
+
+
+def _given_values(record: Record) -> dict[str, Any]:
+    """An omitted, null or blank value means the same, but an empty reply is still a reply."""
+    cells = record.values
+    values = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}
+    for key in ("sample_id", "model", "setup", "arm"):
+        if isinstance(values.get(key), str):
+            values[key] = values[key].strip()
+    if isinstance(values.get("locations"), str):
+        values["locations"] = list_cell(values["locations"])
+    if isinstance(values.get("driftgate"), str):
+        values["driftgate"] = json.loads(values["driftgate"])
+    if not isinstance(values.get("response", ""), str):
+        values["response"] = json.dumps(values["response"], ensure_ascii=False)
+    if not values.keys() & {"response", "hypothesis", "locations"}:
+        values |= _empty_answer(record)
+    return values
+
+
+def _blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _empty_answer(record: Record) -> dict[str, Any]:
+    cells = record.values
+    if isinstance(cells.get("response"), str) or (record.from_spreadsheet and "response" in cells):
+        return {"response": cells["response"] or ""}
+    if record.from_spreadsheet and "locations" in cells:
+        return {"locations": []}
+    raise InputError("no answer: give a response, a hypothesis or locations ([] to abstain)")
