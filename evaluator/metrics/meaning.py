@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evaluator.answers.embedding import embed
 from evaluator.answers.legibility import is_legible
 
-SAME_MEANING = 0.6
+SAME_MEANING = 0.55
 """The mean cosine similarity from which two groups of hypotheses say the same thing."""
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from evaluator.metrics.falsifiability import levels
 from evaluator.metrics.falsifiability.levels import StepScore
 from evaluator.metrics.falsifiability.names import is_distinctive, is_own, names_in_text
-from evaluator.metrics.falsifiability.syntax import descendants, text_of
+from evaluator.answers.syntax import descendants, text_of
 from evaluator.metrics.falsifiability.tautology import cannot_fail
 from evaluator.metrics.falsifiability.vocabulary import words
 

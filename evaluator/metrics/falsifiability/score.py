@@ -4,18 +4,26 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from evaluator.answers.syntax import parse_source
 from evaluator.metrics.falsifiability import levels, phrases
 from evaluator.metrics.falsifiability.code import score_code
 from evaluator.metrics.falsifiability.levels import StepScore
 from evaluator.metrics.falsifiability.prose import score_prose
 from evaluator.metrics.falsifiability.shell import looks_like_shell, score_shell
-from evaluator.metrics.falsifiability.syntax import parse
 
-_LONGEST_STEP = 4_000
+LONGEST_STEP = 2_000
+
 _FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
-_INLINE = re.compile(r"`([^`\n]+)`")
 _PROMPT = re.compile(r"^ *(?:\$|>>>|\(Pdb\)) ", re.MULTILINE)
-_CODE_MARK = re.compile(r"[(=;\[]|^(?:assert|typeof|import|return|raise|throw) | (?:in|is) \S+$")
+_COMMENT_ONLY = re.compile(r"(?:(?:#|//).*+\s*+)++|/\*[^*]*\*/")
+_CODE_MARK = re.compile(r"[(=;\[]|^(?:assert|typeof|import|return|raise|throw) |['\"] in \S+$")
+_SENTENCE = re.compile(r"`|[A-Z][a-z]* [a-z]+ |[^\x00-\x7f]")
+_CODE_IN_PROSE = re.compile(
+    r"`([^`\n]+)`"
+    r"|((?:console\.\w+|System\.\w+\.print\w*|print|assert[\w.]*|expect)\(.*\))"
+    r"|\b(assert [\w'\"].*?)(?: before | after | at | to |[,.] |$)"
+)
+_LANGUAGES = (("python", ""), ("javascript", ""), ("java", "\n;"), ("typescript", ""))
 
 
 def score_step(step: str, identifiers: frozenset[str]) -> StepScore:
@@ -24,29 +32,41 @@ def score_step(step: str, identifiers: frozenset[str]) -> StepScore:
     >>> score_step("assert cart.items", frozenset({"cart"}))
     StepScore(score=1.0, reason='asserts on cart')
     """
-    step = step[:_LONGEST_STEP]
-    best = max(_readings(step, identifiers))
+    step = step[:LONGEST_STEP]
+    best = _as_code(step, identifiers) or max(_mixed_readings(step, identifiers))
     if best.score == levels.OBSERVES and phrases.OUTCOME.search(step):
         return levels.with_outcome(best)
     return best
 
 
-def _readings(step: str, identifiers: frozenset[str]) -> Iterator[StepScore]:
-    if whole := _as_code(step, identifiers):
-        yield whole
-        return
-    yield score_prose(step, identifiers)
-    for piece in _FENCED.findall(step) + _INLINE.findall(step):
-        if reading := _as_code(piece, identifiers):
+def _mixed_readings(step: str, identifiers: frozenset[str]) -> Iterator[StepScore]:
+    """Each piece of code is read as code. What is left, with the names that it quotes, is prose."""
+    for block in _FENCED.findall(step):
+        yield _as_code(block, identifiers) or max(_mixed_readings(block, identifiers))
+    prose = []
+    for line in _FENCED.sub("\n", step).splitlines():
+        if reading := _as_code(line, identifiers):
             yield reading
+            continue
+        for match in _CODE_IN_PROSE.finditer(line):
+            if reading := _as_code("".join(match.groups("")), identifiers):
+                yield reading
+                if reading != levels.UNOBSERVED:
+                    line = line.replace(match[0], " ")
+        prose.append(line)
+    yield score_prose("\n".join(prose), identifiers)
 
 
 def _as_code(text: str, identifiers: frozenset[str]) -> StepScore | None:
+    """None unless all of the text is valid in one of the languages."""
     text = textwrap.dedent(_PROMPT.sub("", text)).strip()
-    if looks_like_shell(text) and (root := parse(text, "bash")):
+    if _COMMENT_ONLY.fullmatch(text):
+        return levels.NO_ACTION
+    if looks_like_shell(text) and not (root := parse_source("bash", text)).has_error:
         return score_shell(root, identifiers, lambda script: score_step(script, identifiers))
-    if _CODE_MARK.search(text) and not text.startswith("`"):
-        for language, ending in (("python", ""), ("javascript", ""), ("java", "\n;")):
-            if root := parse(text + ending, language):
-                return score_code(root, identifiers)
+    if _SENTENCE.match(text) or not _CODE_MARK.search(text):
+        return None
+    for language, ending in _LANGUAGES:
+        if not (root := parse_source(language, text + ending)).has_error:
+            return score_code(root, identifiers)
     return None

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from evaluator.metrics.falsifiability.syntax import text_of
+from evaluator.answers.syntax import text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -1,0 +1,40 @@
+"""Scores a hypothesis' vector for each default category, having learnt from bundled examples."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from evaluator.answers.embedding import embed
+
+if TYPE_CHECKING:
+    from evaluator.answers.embedding import Vectors
+
+NO_CAUSE = "no_cause_stated"
+_SHARPNESS = 2.0
+_RIDGE = 0.4
+
+
+def learnt_scores(vector: "Vectors") -> dict[str, float]:
+    """About 1 for the category that fits and 0 for the others. `NO_CAUSE` is among them."""
+    names, examples, weights = _fit()
+    scores = _kernel(examples @ vector) @ weights
+    return dict(zip(names, scores.tolist(), strict=True))
+
+
+def _kernel(similarity: "Vectors") -> "Vectors":
+    import numpy as np
+
+    return np.exp(_SHARPNESS * (similarity - 1))
+
+
+@cache
+def _fit() -> tuple[list[str], "Vectors", "Vectors"]:
+    """Kernel ridge regression, which has a closed form and so needs no stored weights."""
+    import numpy as np
+
+    labelled = tomllib.loads((files(__package__) / "category_examples.toml").read_text("utf-8"))
+    examples = embed([text for texts in labelled.values() for text in texts])
+    targets = np.repeat(np.eye(len(labelled)), [len(texts) for texts in labelled.values()], axis=0)
+    gram = _kernel(examples @ examples.T) + _RIDGE * np.eye(len(examples))
+    return list(labelled), examples, np.linalg.solve(gram, targets).astype(np.float32)

@@ -1,0 +1,44 @@
+"""`driftgate compare`."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import db_option, json_option
+
+log = logging.getLogger(__name__)
+
+
+@click.command("compare")
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--fail-on-regression",
+    is_flag=True,
+    help="Exit with status 1 when B is detectably worse, or collapses into invalid answers.",
+)
+@db_option
+@json_option
+def command(a: str, b: str, fail_on_regression: bool, db: Path | None, as_json: bool) -> int:
+    """Tell a real difference between two setups from noise.
+
+    A is the baseline. Each is NAME or NAME:SETUP, and nightly~1 is a series' previous sweep.
+    """
+    from evaluator.cli.output import print_json, print_text
+    from evaluator.reporting.comparison_text import comparison_text
+    from evaluator.store.database import open_database
+    from evaluator.store.pairing import compare_setups, find_setup
+
+    with open_database(db) as database:
+        comparison = compare_setups(database, find_setup(database, a), find_setup(database, b))
+    for warning in comparison.warnings:
+        log.warning("%s", warning)
+    if as_json:
+        print_json(comparison.as_json())
+    else:
+        print_text(comparison_text(comparison))
+    if fail_on_regression and comparison.regressions:
+        log.info("Failed: a regression in %s.", ", ".join(comparison.regressions))
+        return 1
+    return 0

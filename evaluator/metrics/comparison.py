@@ -1,0 +1,127 @@
+"""Paired differences between two setups, and what may be concluded from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.intervals import mean, t_interval
+from evaluator.metrics.shift import Shift
+from evaluator.metrics.significance import ALPHA, holm, samples_needed, sign_flip_p_value
+
+COLLAPSE_DROP = 0.25
+_COLLAPSE_ALPHA = 0.005
+_DECIMALS = 12
+_NORMAL_975 = 1.959964
+
+Paired = tuple[Sequence[float], Sequence[float]]
+"""A's and B's values, on the samples where both are known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """B less A. The interval is the metric's own; the p-value is corrected for all the tests."""
+
+    samples: int
+    a: float | None = None
+    b: float | None = None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    p_value_uncorrected: float | None = None
+    change: str | None = None
+    """`better`, `worse`, or `changed` where neither way is better. None unless it is detected."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    metrics: dict[str, Difference]
+    shifts: dict[str, Shift]
+    samples_needed: int
+    """With fewer samples, no metric could be found to differ."""
+
+    def changed(self, change: str) -> list[str]:
+        return [key for key, metric in self.metrics.items() if metric.change == change]
+
+    @property
+    def moved(self) -> list[str]:
+        return [key for key, shift in self.shifts.items() if shift.p_value <= ALPHA]
+
+    @property
+    def metrics_differ(self) -> bool:
+        return any(metric.change for metric in self.metrics.values())
+
+
+def compare_values(values: Mapping[str, Paired], shifts: Mapping[str, Shift]) -> Findings:
+    """Test every metric and shift as one family, so that 5% bounds the chance of any false alarm.
+
+    What is equal on every sample could never be found to differ, and costs the others nothing.
+    """
+    metrics = {key: _difference(key, *paired) for key, paired in values.items()}
+    tested = {
+        key: metric.p_value
+        for key, metric in metrics.items()
+        if metric.p_value is not None and any(_differences(*values[key]))
+    }
+    family = holm(tested | {key: shift.p_value for key, shift in shifts.items() if shift.noise})
+    return Findings(
+        metrics | {key: _judged(key, metrics[key], family[key]) for key in tested},
+        {
+            key: replace(shift, p_value=family.get(key, shift.p_value))
+            for key, shift in shifts.items()
+        },
+        samples_needed(len(family)),
+    )
+
+
+def collapsed(valid_a: int, valid_b: int, answers: int) -> bool:
+    """Whether B's valid answers fell steeply, of `answers` on each side.
+
+    Fisher's exact test counts answers, so it sees a collapse on too few samples for a sign-flip.
+    """
+    if valid_a - valid_b < COLLAPSE_DROP * answers:
+        return False
+    from scipy.stats import hypergeom
+
+    chance = float(hypergeom.cdf(valid_b, 2 * answers, valid_a + valid_b, answers))
+    return chance <= _COLLAPSE_ALPHA
+
+
+def _differences(a: Sequence[float], b: Sequence[float]) -> list[float]:
+    # Rounded, or the last bit of two equal sums would count as a sign.
+    return [round(after - before, _DECIMALS) for before, after in zip(a, b, strict=True)]
+
+
+def _difference(key: str, a: Sequence[float], b: Sequence[float]) -> Difference:
+    differences = _differences(a, b)
+    measured = Difference(len(differences), mean(a), mean(b), mean(differences))
+    interval = t_interval(differences)
+    if interval is None:
+        return measured
+    low, high = _yes_or_no_interval(differences) if METRICS[key].yes_or_no else interval
+    limit = METRICS[key].ceiling or math.inf
+    p_value = sign_flip_p_value(differences)
+    return replace(
+        measured,
+        low=max(low, -limit),
+        high=min(high, limit),
+        p_value=p_value,
+        p_value_uncorrected=p_value,
+    )
+
+
+def _yes_or_no_interval(differences: list[float]) -> tuple[float, float]:
+    """Bonett and Price's interval for paired proportions. Student's has no width if all agree."""
+    size = len(differences) + 2
+    gained, lost = (differences.count(1) + 1) / size, (differences.count(-1) + 1) / size
+    margin = _NORMAL_975 * math.sqrt((gained + lost - (gained - lost) ** 2) / size)
+    return gained - lost - margin, gained - lost + margin
+
+
+def _judged(key: str, metric: Difference, p_value: float) -> Difference:
+    change = None
+    if metric.difference and p_value <= ALPHA:
+        direction = "higher" if metric.difference > 0 else "lower"
+        change = {None: "changed", direction: "better"}.get(METRICS[key].better, "worse")
+    return replace(metric, p_value=p_value, change=change)

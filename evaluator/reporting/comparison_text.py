@@ -1,0 +1,129 @@
+"""A comparison in words and one table, within 100 columns."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from evaluator.analysis.comparison import Comparison
+from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.comparison import Difference
+from evaluator.metrics.shift import Shift
+from evaluator.metrics.significance import ALPHA
+
+_WIDTH = 100
+_ROW = "{:<22}{:>10}{:>10}{:>11}{:>19}{:>8}{:>9}  {}"
+_UNKNOWN = "-"
+_PER_ANSWER = {
+    "invalid_share": ("invalid answers", "{:{sign}.1%}"),
+    "input_tokens": ("input tokens/answer", "{:{sign},.0f}"),
+    "output_tokens": ("output tokens/answer", "{:{sign},.0f}"),
+    "cost": ("cost/answer, USD", "{:{sign}.5f}"),
+}
+_CATEGORIES_FROM = {
+    "own": "Categories are the setups' own labels.",
+    "embedding": "Both sides' categories are read from their text by the embedding model.",
+    "judge": "Both sides' categories are read from their text by the same judge.",
+}
+_LEFT_OUT = {
+    "incomplete": "incomplete",
+    "changed": "with the same id but another content",
+    "only_a": "only in A",
+    "only_b": "only in B",
+}
+
+
+def comparison_text(comparison: Comparison) -> str:
+    blocks = (
+        _wrapped(_heading(comparison)),
+        "\n".join(row.rstrip() for row in _table(comparison)),
+        _wrapped(shift_sentences(comparison.findings.shifts)),
+        _wrapped(conclusions(comparison)),
+    )
+    return "\n\n".join(block for block in blocks if block)
+
+
+def shift_sentences(shifts: Mapping[str, Shift]) -> Iterator[str]:
+    for key, shift in shifts.items():
+        verdict = "does not move detectably"
+        if shift.p_value <= ALPHA:
+            verdict = f"moves by {shift.beyond_noise:.0%} of answers"
+        yield (
+            f"The {key} {verdict} beyond sampling noise (distance {shift.distance:.2f}, noise "
+            f"{shift.noise:.2f}, p {_p_value(shift.p_value)}, {_samples(shift.samples)})."
+        )
+
+
+def conclusions(comparison: Comparison) -> Iterator[str]:
+    findings = comparison.findings
+    if comparison.collapsed:
+        reasons = ", ".join(f"{n} {reason}" for reason, n in comparison.b.invalid.most_common())
+        yield (
+            f"B collapsed into invalid answers: {comparison.b.valid} of {comparison.b.answers} "
+            f"are valid, against {comparison.a.valid} of A's ({reasons})."
+        )
+    for change, words in (("worse", "is worse"), ("better", "is better"), ("changed", "differs")):
+        if keys := findings.changed(change):
+            yield f"B {words} in {', '.join(keys)}."
+    if not findings.metrics_differ and not comparison.collapsed:
+        moved = " in any metric, but the diagnosis moved" if findings.moved else ""
+        yield f"Result: no detectable difference{moved}."
+    if comparison.too_few_samples:
+        yield (
+            f"Too few samples: with {comparison.samples}, no change in a metric could be detected, "
+            f"however large. It takes at least {findings.samples_needed}."
+        )
+
+
+def _heading(comparison: Comparison) -> Iterator[str]:
+    for letter, side in (("A", comparison.a), ("B", comparison.b)):
+        yield f"{letter}: {side.name}{' (optimistic estimate)' if side.optimistic else ''}"
+    repeats = " to ".join(map(str, sorted({comparison.repeats[0], comparison.repeats[-1]})))
+    cut = f" ({comparison.cut_samples:,} cut to the smaller side)" if comparison.cut_samples else ""
+    yield f"{_samples(comparison.samples)} paired at N = {repeats}{cut}."
+    counts = vars(comparison.left_out)
+    if left_out := [f"{counts[key]:,} {why}" for key, why in _LEFT_OUT.items() if counts[key]]:
+        yield f"Samples left out: {', '.join(left_out)}."
+    if comparison.categories_from and comparison.findings.metrics["entropy"].samples:
+        yield _CATEGORIES_FROM[comparison.categories_from]
+
+
+def _table(comparison: Comparison) -> Iterator[str]:
+    yield _ROW.format("", "A", "B", "B - A", "95% interval", "p Holm", "samples", "")
+    for key, metric in comparison.findings.metrics.items():
+        if metric.samples:
+            yield _metric_row(key, metric)
+    yield ""
+    for key, (title, form) in _PER_ANSWER.items():
+        figures = (
+            _UNKNOWN if value is None else form.format(value, sign="+" * (part == "difference"))
+            for part, value in comparison.per_answer(key).items()
+        )
+        yield _ROW.format(title, *figures, "", "", "", "")
+
+
+def _metric_row(key: str, metric: Difference) -> str:
+    digits = 1 if (METRICS[key].ceiling or 0) > 10 else 2
+    known = metric.low is not None
+    return _ROW.format(
+        key,
+        f"{metric.a:.{digits}f}",
+        f"{metric.b:.{digits}f}",
+        f"{metric.difference:+z.{digits}f}",
+        f"{metric.low:+z.{digits}f} to {metric.high:+z.{digits}f}" if known else _UNKNOWN,
+        _p_value(metric.p_value),
+        f"{metric.samples:,}",
+        metric.change or "",
+    )
+
+
+def _p_value(p_value: float | None) -> str:
+    if p_value is None:
+        return _UNKNOWN
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def _samples(count: int) -> str:
+    return f"{count:,} sample{'s' * (count != 1)}"
+
+
+def _wrapped(lines: Iterator[str]) -> str:
+    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)

@@ -1,0 +1,111 @@
+"""Decides how two setups' answers are read, so that both are measured the same way."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evaluator.analysis.cell import CellSummary
+from evaluator.analysis.setup import SetupSummary
+from evaluator.setups.setup import Categoriser, Setup
+from evaluator.store.cells import Cell
+from evaluator.store.database import Database
+from evaluator.store.reading import read_cell
+from evaluator.store.summaries import setup_summary
+from evaluator.store.sweeps import StoredSetup
+
+LABELLED_SHARE = 0.95
+"""A setup that labels this share of its valid answers has labels of its own."""
+
+_CATEGORY_METRICS = (
+    "entropy",
+    "entropy_corrected",
+    "cause_certainty",
+    "label_disagreement",
+    "category_correct",
+    "correct",
+)
+
+
+@dataclass(frozen=True)
+class CommonGround:
+    categories_from: str | None
+    """`own`, `embedding` or `judge`. None when categories cannot be compared."""
+    categories: dict[str, str]
+    incomparable: frozenset[str]
+    warnings: tuple[str, ...] = ()
+
+    def summary(
+        self, database: Database, stored: StoredSetup, cell: Cell, held: CellSummary, repeats: int
+    ) -> CellSummary:
+        """The stored summary where it will do; else that of the first answers, read again."""
+        alike = self._alike(stored)
+        from_text = self.categories_from not in ("own", None)
+        has_own_labels = sum(held.categories.values()) > held.categories_from_text
+        if held.answers == repeats and alike == stored and not (from_text and has_own_labels):
+            return held
+        reading = read_cell(database, alike, cell)
+        if from_text:
+            unlabelled = [replace(answer, stated_category=None) for answer in reading.answers]
+            reading = replace(reading, answers=unlabelled)
+        return reading.summary(repeats)[0]
+
+    def _alike(self, stored: StoredSetup) -> StoredSetup:
+        if self.categories_from != "embedding":
+            return stored
+        return with_categoriser(stored, "embedding", self.categories)
+
+
+def with_categoriser(
+    stored: StoredSetup, categoriser: Categoriser, categories: dict[str, str]
+) -> StoredSetup:
+    setup = stored.setup
+    if (setup.categoriser, setup.categories) == (categoriser, categories):
+        return stored
+    changes = {"categoriser": categoriser, "categories": categories}
+    return replace(stored, setup=setup.model_copy(update=changes))
+
+
+def common_ground(database: Database, a: StoredSetup, b: StoredSetup) -> CommonGround:
+    summaries = [setup_summary(database, stored) for stored in (a, b)]
+    ground = _for_categories(a.setup, b.setup, summaries)
+    graded = all(summary.metrics["rubric_score"].samples for summary in summaries)
+    if graded and _judge(a.setup) != _judge(b.setup):
+        warning = "Rubric scores are not compared, since the setups do not share a judge."
+        return replace(
+            ground,
+            incomparable=ground.incomparable | {"rubric_score", "rubric_level"},
+            warnings=(*ground.warnings, warning),
+        )
+    return ground
+
+
+def _for_categories(a: Setup, b: Setup, summaries: list[SetupSummary]) -> CommonGround:
+    def without(reason: str) -> CommonGround:
+        warning = f"Categories, and the accuracy that rests on them, are not compared: {reason}."
+        return CommonGround(None, a.categories, frozenset(_CATEGORY_METRICS), (warning,))
+
+    if a.categories.keys() != b.categories.keys():
+        return without("the setups have different category lists")
+    same_reader = _reader(a) == _reader(b)
+    needed = LABELLED_SHARE if same_reader else 1
+    if all(_own_labels(summary) >= needed * summary.valid for summary in summaries):
+        unlike = frozenset(() if same_reader else ("label_disagreement",))
+        return CommonGround("own", a.categories, unlike)
+    if a.categoriser == b.categoriser == "none":
+        if any(map(_own_labels, summaries)):
+            return without("some answers have no label, and neither setup has a categoriser")
+        return CommonGround(None, a.categories, frozenset())
+    reader = "judge" if same_reader and a.categoriser == "judge" else "embedding"
+    return CommonGround(reader, a.categories, frozenset())
+
+
+def _own_labels(summary: SetupSummary) -> int:
+    return sum(summary.categories.values()) - summary.categories_from_text
+
+
+def _reader(setup: Setup) -> tuple[object, ...]:
+    judge = _judge(setup) if setup.categoriser == "judge" else None
+    return setup.categoriser, setup.categories, judge
+
+
+def _judge(setup: Setup) -> dict[str, Any] | None:
+    return setup.judge.identity() if setup.judge else None
