@@ -3,7 +3,9 @@ import csv
 
 def parse_row(row):
     sku = row["sku"].strip().upper()
-    quantity = int(row["quantity"]) if row["quantity"].strip() else 0
+    if not row["quantity"].strip():
+        return sku, 0
+    quantity = int(row["quantity"])
     return sku, quantity
 
 

@@ -3,7 +3,8 @@ import os
 
 def mail_settings():
     sender = os.environ["MAIL_FROM"]
-    host = os.environ.get("SMTP_HOST", "localhost")
+    os.environ.setdefault("SMTP_HOST", "localhost")
+    host = os.environ["SMTP_HOST"]
     port = int(os.environ.get("SMTP_PORT", "587"))
     return {"sender": sender, "host": host, "port": port}
 

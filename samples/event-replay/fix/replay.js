@@ -3,7 +3,8 @@ const fs = require('fs');
 function readEvents(path) {
   const events = [];
   for (const line of fs.readFileSync(path, 'utf8').split('\n')) {
-    if (line.trim()) events.push(JSON.parse(line));
+    if (!line.trim()) continue;
+    events.push(JSON.parse(line));
   }
   return events;
 }

@@ -1,5 +1,6 @@
 function loadConfig() {
-  const baseUrl = process.env.PUBLIC_URL ?? 'http://localhost:3000';
+  process.env.PUBLIC_URL ??= 'http://localhost:3000';
+  const baseUrl = process.env.PUBLIC_URL;
   const validDays = Number(process.env.INVITE_DAYS ?? 7);
   return { baseUrl, validDays };
 }

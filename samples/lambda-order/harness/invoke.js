@@ -1,8 +1,10 @@
 const { handler } = require('./index');
 
 const event = { httpMethod: 'POST', path: '/orders', headers: { 'x-customer-id': 'c-381' } };
+const earlierEvent = { ...event, body: { items: [{ sku: 'A-100', quantity: 2 }] } };
 
-Promise.resolve(event)
+handler(earlierEvent)
+  .then(() => event)
   .then(handler)
   .then(
     (response) => console.log(JSON.stringify(response)),

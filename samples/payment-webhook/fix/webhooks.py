@@ -2,8 +2,9 @@ import json
 
 
 def receipt_for(payment):
-    customer = payment.get("customer")
-    country = customer["address"]["country"] if customer else "unknown"
+    if payment["customer"] is None:
+        return f"{payment['amount'] / 100:.2f} {payment['currency']} (guest)"
+    country = payment["customer"]["address"]["country"]
     amount = payment["amount"] / 100
     return f"{amount:.2f} {payment['currency']} ({country})"
 

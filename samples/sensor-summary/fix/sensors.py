@@ -9,7 +9,9 @@ def summarise(upload):
     summary = {}
     for sensor in upload["sensors"]:
         readings = [value for value in sensor["readings"] if value is not None]
-        summary[sensor["id"]] = round(mean(readings), 1) if readings else None
+        if not readings:
+            continue
+        summary[sensor["id"]] = round(mean(readings), 1)
     return summary
 
 

@@ -1,0 +1,1 @@
+"""Code that runs inside the sandbox, around each visit to a verification step."""

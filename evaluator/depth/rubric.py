@@ -1,0 +1,154 @@
+"""Scores how deep an answer goes, by a sample's 100-point rubric."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from evaluator.assistants.base import Prompt
+from evaluator.crashes.sample import RubricItem, Sample
+from evaluator.depth.echo import PromptWords, shown_text
+from evaluator.depth.judging import judge_prompt, quotes_by_item
+from evaluator.depth.terms import compile_term, find_term, is_word, sentences, statements, tokens
+from evaluator.errors import InputError
+
+FULL_SCORE = 100
+_LEVEL_FLOORS = (20, 40, 60, 75, 90)
+_VETO = "!"
+"""Begins a term that keeps its sentence from stating the concept."""
+
+_prompt_words = lru_cache(maxsize=16)(PromptWords)
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    score: int
+    level: int
+    items: tuple[str, ...]
+    """The descriptions of the items earned."""
+
+
+def level_of(score: int) -> int:
+    """
+    >>> [level_of(score) for score in (19, 20, 39, 40, 59, 60, 74, 75, 89, 90)]
+    [0, 1, 1, 2, 2, 3, 3, 4, 4, 5]
+    """
+    return bisect_right(_LEVEL_FLOORS, score)
+
+
+def check_rubric(sample: Sample, prompt_text: str = "") -> None:
+    """Reject a rubric that is malformed, or has an item that the prompt alone would earn."""
+    if not sample.rubric:
+        return
+    total = sum(item.points for item in sample.rubric)
+    if total != FULL_SCORE:
+        raise InputError(f"sample {sample.id}: its rubric sums to {total}, not {FULL_SCORE}")
+    shown = sentences(f"{shown_text(sample)}\n\n{prompt_text}")
+    for item in sample.rubric:
+        if problem := _malformed(item) or _given_away(item, shown):
+            raise InputError(f"sample {sample.id}: rubric item {item.description!r} {problem}")
+
+
+def grade(sample: Sample, text: str, judge_reply: str | None = None) -> Grade | None:
+    """Grade by the judge's reply if there is one, else by concept terms.
+
+    None without a rubric, for a reply that cannot be read, or if an item needs a judge.
+    """
+    if not sample.rubric:
+        return None
+    prompt = _prompt_words(shown_text(sample))
+    if judge_reply is not None:
+        earned = _earned_by_judge(sample.rubric, text, judge_reply, prompt)
+    else:
+        earned = _earned_by_terms(sample.rubric, text, prompt)
+    if earned is None:
+        return None
+    if prompt.hold_all_of(sentences(text)):
+        earned = []
+    score = sum(item.points for item in earned)
+    return Grade(score, level_of(score), tuple(item.description for item in earned))
+
+
+def rubric_prompt(sample: Sample, text: str) -> Prompt:
+    """Asks a judge which items the text states. `grade` reads its reply."""
+    return judge_prompt(sample.rubric, text)
+
+
+def _earned_by_terms(
+    rubric: tuple[RubricItem, ...], text: str, prompt: PromptWords
+) -> list[RubricItem] | None:
+    if any(not item.concepts or _malformed(item) for item in rubric):
+        return None
+    said = statements(text)
+    own = [prompt.own_positions(sentence) for sentence in said]
+    return [
+        item
+        for item in rubric
+        if any(
+            position in own[number] for match in _matches(item, said) for number, position in match
+        )
+    ]
+
+
+def _earned_by_judge(
+    rubric: tuple[RubricItem, ...], text: str, judge_reply: str, prompt: PromptWords
+) -> list[RubricItem] | None:
+    quotes = quotes_by_item(judge_reply, len(rubric))
+    if quotes is None:
+        return None
+    return [
+        item
+        for number, item in enumerate(rubric, start=1)
+        if any(_is_own_quote(quote, text, prompt) for quote in quotes.get(number, ()))
+    ]
+
+
+def _is_own_quote(quote: str, text: str, prompt: PromptWords) -> bool:
+    """A judge earns an item only with words that the answer has and the prompt has not."""
+    return _holds(tokens(text), tokens(quote)) and bool(prompt.own_positions(tokens(quote)))
+
+
+def _matches(item: RubricItem, text: list[list[str]]) -> Iterator[list[tuple[int, int]]]:
+    """Wherever two sentences in a row hold every concept: each token's sentence and position."""
+    found = [[_stating(concept, sentence) for sentence in text] for concept in item.concepts]
+    for first in range(len(text)):
+        passage = range(first, min(first + 2, len(text)))
+        if all(any(concept[number] for number in passage) for concept in found):
+            yield [(n, position) for concept in found for n in passage for position in concept[n]]
+
+
+def _stating(concept: tuple[str, ...], sentence: list[str]) -> set[int]:
+    vetoes = [term for term in concept if term.startswith(_VETO)]
+    found = _positions([term for term in concept if term not in vetoes], sentence)
+    return set() if found and _positions(vetoes, sentence) else found
+
+
+def _positions(terms: list[str], sentence: list[str]) -> set[int]:
+    return {position for term in terms for span in find_term(term, sentence) for position in span}
+
+
+def _malformed(item: RubricItem) -> str | None:
+    if any(all(term.startswith(_VETO) for term in concept) for concept in item.concepts):
+        return "has a concept with no terms"
+    try:
+        for term in (term for concept in item.concepts for term in concept):
+            compile_term(term)
+    except ValueError as error:
+        return f"cannot be matched: {error}"
+    return None
+
+
+def _given_away(item: RubricItem, shown: list[list[str]]) -> str | None:
+    if item.concepts:
+        telling = (shown[match[0][0]] for match in _matches(item, shown))
+    else:
+        telling = (sentence for sentence in shown if _holds(sentence, tokens(item.description)))
+    sentence = next(telling, None)
+    if sentence is None:
+        return None
+    return f"is met by the prompt itself ({' '.join(sentence)[:80]!r}); ask for what it omits"
+
+
+def _holds(whole: list[str], part: list[str]) -> bool:
+    whole_words, part_words = (" ".join(filter(is_word, words)) for words in (whole, part))
+    return f" {part_words} " in f" {whole_words} "

@@ -1,0 +1,119 @@
+"""Runs a program in bubblewrap, with no network, environment or files but those given to it."""
+
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from evaluator.depth.limits import Finished, Limits, supervise
+from evaluator.errors import InputError
+
+WORKING_DIRECTORY = "/app"
+
+_NOBODY = 65534
+_SYSTEM_PATH = "/usr/bin:/bin"
+# Not all of /usr: containers keep the user's checkout in /usr/src.
+_SYSTEM_FILES = (
+    *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib"),
+    *("/usr/share/zoneinfo", "/usr/share/nodejs", "/etc/alternatives", "/etc/ld.so.cache"),
+)
+_NAMESPACES = ("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts")
+
+
+def run_sandboxed(
+    command: Sequence[str],
+    *,
+    files: Mapping[str, str],
+    environment: Mapping[str, str],
+    visible: Sequence[Path],
+    limits: Limits,
+) -> Finished:
+    """Run `command` among `files`, with the system's libraries and `visible` there to be read."""
+    bubblewrap = shutil.which("bwrap")
+    if bubblewrap is None:
+        raise InputError("bubblewrap (bwrap) is not installed")
+    variables = {"PATH": _SYSTEM_PATH, "HOME": "/tmp", **environment}
+    arguments = [
+        *(bubblewrap, *_isolation(), *_mounts(visible, limits), "--"),
+        *_without_privileges(),
+        *_resource_limits(limits),
+        *("sh", "-c", 'tar -xmf - && exec "$@" </dev/null', "sh"),
+        # Set last, so that no variable reaches a program that still has privileges.
+        *("env", "-i", "--", *(f"{name}={value}" for name, value in variables.items())),
+        *command,
+    ]
+    with tempfile.TemporaryFile() as archive:
+        _pack(files, archive)
+        with subprocess.Popen(
+            arguments,
+            stdin=archive,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={"PATH": _SYSTEM_PATH},
+            cwd="/",
+        ) as process:
+            return supervise(process, limits)
+
+
+def _isolation() -> list[str]:
+    options = [*_NAMESPACES, "--unshare-cgroup-try", "--hostname", "sandbox"]
+    options += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    if os.geteuid() == 0:
+        return [*options, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+    return [*options, "--unshare-user", "--disable-userns"]
+
+
+def _without_privileges() -> list[str]:
+    """The kernel exempts root from the limit on processes, so root's programs run as nobody.
+
+    A user namespace gives each sandbox a count of its own. It maps no user, so that the
+    program can make no namespace inside it.
+    """
+    if os.geteuid() != 0:
+        return []
+    identity = [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups", "--inh-caps=-all"]
+    return ["setpriv", *identity, "unshare", "--user"]
+
+
+def _mounts(visible: Sequence[Path], limits: Limits) -> list[str]:
+    options = ["--proc", "/proc", "--dev", "/dev"]
+    for scratch in (WORKING_DIRECTORY, "/tmp", "/dev/shm"):
+        options += ["--perms", "1777", "--size", str(limits.disk_bytes), "--tmpfs", scratch]
+    paths = [Path(path) for path in _SYSTEM_FILES]
+    paths += [path for path in visible if not any(map(path.is_relative_to, _SYSTEM_FILES))]
+    # Left to itself, bubblewrap makes parents that only their owner can enter.
+    for parent in sorted({parent for path in paths for parent in path.parents[:-1]}):
+        options += ["--dir", str(parent)]
+    for path in paths:
+        options += ["--ro-bind-try", str(path), str(path)]
+    return [*options, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKING_DIRECTORY]
+
+
+def _resource_limits(limits: Limits) -> list[str]:
+    return [
+        "prlimit",
+        f"--nproc={limits.processes}",
+        f"--data={limits.memory_bytes}",
+        f"--fsize={limits.disk_bytes}",
+        f"--nofile={limits.open_files}",
+        "--core=0",
+    ]
+
+
+def _pack(files: Mapping[str, str], archive: IO[bytes]) -> None:
+    """The files travel on standard input, so none is ever written outside under its own name."""
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, text in files.items():
+            path = PurePosixPath(name)
+            if path.is_absolute() or ".." in path.parts:
+                raise InputError(f"the reproduction's file {name!r} lies outside its own folder")
+            content = text.encode(errors="replace")
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    archive.seek(0)
