@@ -28,13 +28,13 @@ def load(kind: str, split: str) -> dict:
     return tomllib.loads((CASES / f"{kind}_{split}.toml").read_text("utf-8"))
 
 
-def step_cases(split: str) -> Iterator[tuple[str, frozenset[str], int]]:
-    """Each step, with its crash's identifiers and its level from 0 to 3."""
+def step_cases(split: str) -> Iterator[tuple[str, SampleIndex, int]]:
+    """Each step, with its crash's index and its level from 0 to 3."""
     for crash in load("steps", split)["crash"]:
         sample = Sample(id="case", trace=crash["trace"], sources={crash["file"]: crash["source"]})
-        identifiers = SampleIndex(sample).identifiers
+        index = SampleIndex(sample)
         for level in range(4):
-            yield from ((step, identifiers, level) for step in crash[f"level_{level}"])
+            yield from ((step, index, level) for step in crash[f"level_{level}"])
 
 
 def read_categories(cases: dict, categories: dict) -> list[tuple[str, str, str | None]]:
@@ -68,8 +68,8 @@ def show(title: str, marks: Sequence[bool]) -> None:
 
 def report_steps(split: str) -> None:
     cases = [
-        (step, level, score_step(step, identifiers))
-        for step, identifiers, level in step_cases(split)
+        (step, level, score_step(step, index.identifiers, index.units))
+        for step, index, level in step_cases(split)
     ]
     print("Falsifiability")
     show("weak told from strong", [(level < 2) == (got.score < 0.5) for _, level, got in cases])
@@ -112,8 +112,8 @@ def report_cost(split: str) -> None:
     texts = [text for group in load("hypotheses", split)["default"].values() for text in group]
     encoder = embedding.Encoder(embedding.MODEL_FILE)
     started = time.thread_time()
-    for step, identifiers, _ in steps:
-        score_step(step, identifiers)
+    for step, index, _ in steps:
+        score_step(step, index.identifiers, index.units)
     scored = time.thread_time()
     for text in texts:
         encoder.encode(text)

@@ -39,7 +39,7 @@ _JARGON = _words("""
     recursion recursive iterate iterator iterable tuple dict str int bool boolean enum json yaml
     param arg args parse parser validate dereference overflow concurrency concurrently unset
     asynchronous synchronous npm pip docker nil dependencies deprecated unbounded regex schema
-    identifier numpy misspelled unhashable subscript coercion serialise serialize
+    rejection upload download identifier numpy misspelled unhashable subscript coercion serialise serialize
     unsynchronised unsynchronized
 """)
 

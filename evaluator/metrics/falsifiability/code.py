@@ -17,20 +17,26 @@ if TYPE_CHECKING:
 _CALLS = words("call call_expression method_invocation")
 _NAMES = words("identifier property_identifier type_identifier shorthand_property_identifier")
 _STRINGS = words("string_content string_fragment")
-_BINDINGS = words("assignment assignment_expression variable_declarator")
+_BINDINGS = words("""
+    assignment assignment_expression variable_declarator for_statement for_in_statement
+    enhanced_for_statement
+""")
 _LOOKUPS = _CALLS | words("subscript subscript_expression comparison_operator")
 
 _ASSERTING_CALL = re.compile(
     r"(?:^|\.)(?:assert|expect\b|should\b|raises$|requireNonNull$|check(?:NotNull|State|Argument)$)"
+    r"|^verify$|^Assert\."
 )
 _PRINTING_CALL = re.compile(
-    r"(?i)(?:^|\.)(?:p?print(?:ln|f)?|pp|ic|alert|dump|(?:stdout|stderr)\.write)$"
+    r"(?i)(?:^|\.)(?:p?print(?:ln|f)?|pp|ic|dbg|alert|var_dump|writeline|std(?:out|err)\.write)$"
     r"|(?:^|\.)_?(?:console|log|logger|logging)(?:\.\w+)?$"
 )
 _QUESTION = re.compile(
     r"(?:typeof |(?:type|len|dir|vars|repr|isinstance|hasattr|callable|Array\.isArray"
     r"|Object\.keys|inspect\.\w+|os\.path\.(?:exists|is\w+))\()"
+    r"|[\w.]+\.(?:keys|keySet|size|isEmpty|contains\w*|hasOwnProperty)\([^()]*\)$"
 )
+_AWAITED = re.compile(r"await |\.(?:then|catch)$|\(")
 _COMPARISONS = words("== != === !== < > <= >= in instanceof")
 
 
@@ -54,7 +60,7 @@ class _Reader:
                 yield from self._call(node)
             elif node.type == "if_statement":
                 yield self._branch(node)
-            elif node.type == "expression_statement" and _is_question(node.named_children[0]):
+            elif node.type == "expression_statement" and any(map(_is_question, node.children)):
                 yield levels.observes(self._names([node]))
 
     def _bind(self, node: "Node") -> None:
@@ -71,7 +77,7 @@ class _Reader:
             yield levels.observes(self._names(arguments))
         elif arguments and _stands_alone(node) and self._is_made_up(arguments):
             function = callee.rpartition(".")[2]
-            if is_distinctive(function, self._identifiers):
+            if is_distinctive(function, self._identifiers) and not function.startswith("set"):
                 yield levels.observes([function])
 
     def _asserting_call(self, node: "Node", callee: str, arguments: list["Node"]) -> StepScore:
@@ -93,6 +99,8 @@ class _Reader:
         inside = [part for branch in branches for part in descendants(branch)]
         if any(part.type in ("raise_statement", "throw_statement") for part in inside):
             return self._assertion([condition], node)
+        if any(part.type in ("return_statement", "continue_statement") for part in inside):
+            return levels.FIX
         if any(part.type in _CALLS and _PRINTING_CALL.search(_parts(part)[0]) for part in inside):
             return levels.observes(self._names([condition]))
         return levels.FIX
@@ -139,7 +147,7 @@ def _is_question(node: "Node") -> bool:
 
 
 def _stands_alone(node: "Node") -> bool:
-    while node.parent and node.parent.type in ("await", "await_expression"):
+    while node.parent and _AWAITED.match(text_of(node.parent).removeprefix(text_of(node))):
         node = node.parent
     return node.parent is not None and node.parent.type == "expression_statement"
 

@@ -18,6 +18,7 @@ NOT_TIED = StepScore(UNTIED, "names no value or place of this crash")
 CANNOT_FAIL = StepScore(UNTIED, "an assertion that cannot fail")
 FIX = StepScore(UNTIED, "changes the program instead of checking it")
 UNOBSERVED = StepScore(UNTIED, "runs code but observes nothing")
+QUOTED = StepScore(UNTIED, "only quotes the sample")
 VAGUE = StepScore(UNTIED, "does not say what to observe")
 
 

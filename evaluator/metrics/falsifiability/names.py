@@ -6,8 +6,11 @@ from evaluator.metrics.falsifiability.vocabulary import BUILT_IN, GENERIC
 
 _TOKEN = re.compile(r"[A-Za-z_$][\w$]*(?:[./\\-][\w$]+)*", re.ASCII)
 _SHAPED_LIKE_CODE = re.compile(r"[_$./\\\d]|[a-z][A-Z]")
+_PLAIN = re.compile(r".|[a-z]{4,}(?:ed|ly)")
 _ERROR_TYPE = re.compile(r".*(?:Error|Exception)")
-_FILE = re.compile(r".+\.(?:[cm]?[jt]sx?|py|java|kt|go|rs|rb|php|cs|c|cpp|h|json|ya?ml|toml|log)")
+_FILE = re.compile(
+    r".+\.(?:[cm]?[jt]sx?|py|java|kt|go|rs|rb|php|cs|c|cpp|h|ya?ml|toml|json|xml|csv|txt)"
+)
 
 
 def is_own(name: str, identifiers: frozenset[str]) -> bool:
@@ -17,7 +20,7 @@ def is_own(name: str, identifiers: frozenset[str]) -> bool:
 
 def is_distinctive(name: str, identifiers: frozenset[str]) -> bool:
     """A name of this crash that is unlikely to stand in the step by chance."""
-    return is_own(name, identifiers) and len(name) > 1 and name.lower() not in GENERIC
+    return is_own(name, identifiers) and not (name.lower() in GENERIC or _PLAIN.fullmatch(name))
 
 
 def names_in_text(text: str, identifiers: frozenset[str]) -> list[str]:
@@ -36,9 +39,10 @@ def _belongs(token: str, identifiers: frozenset[str]) -> bool:
     last = re.split(r"[/\\]", token.lstrip("$"))[-1]
     if is_distinctive(last, identifiers):
         return True
-    if _FILE.fullmatch(last):
-        return False
     root, *members = last.split(".")
+    if _FILE.fullmatch(last):
+        # A file that the code only mentions is known by its parts.
+        return identifiers.issuperset((root, *members))
     if members:
         return is_own(root, identifiers) or any(is_distinctive(m, identifiers) for m in members)
     return any(is_distinctive(part, identifiers) for part in token.split("/"))

@@ -4,17 +4,20 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from evaluator.answers.normalise import evidence_unit
 from evaluator.answers.syntax import parse_source
-from evaluator.metrics.falsifiability import levels, phrases
+from evaluator.metrics.falsifiability import levels
 from evaluator.metrics.falsifiability.code import score_code
 from evaluator.metrics.falsifiability.levels import StepScore
-from evaluator.metrics.falsifiability.prose import score_prose
+from evaluator.metrics.falsifiability.prose import score_prose, states_outcome
 from evaluator.metrics.falsifiability.shell import looks_like_shell, score_shell
 
 LONGEST_STEP = 2_000
 
 _FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
-_PROMPT = re.compile(r"^ *(?:\$|>>>|\(Pdb\)) ", re.MULTILINE)
+_PROMPT = re.compile(r"^ *(?:\$|>>>|\(Pdb\)|\d+\|) ", re.MULTILINE)
+_DEBUGGER_PRINT = re.compile(r"^pp? (\S+)$", re.MULTILINE)
+_MACRO = re.compile(r"(?<=\w)!(?=\()")
 _COMMENT_ONLY = re.compile(r"(?:(?:#|//).*+\s*+)++|/\*[^*]*\*/")
 _CODE_MARK = re.compile(r"[(=;\[]|^(?:assert|typeof|import|return|raise|throw) |['\"] in \S+$")
 _SENTENCE = re.compile(r"`|[A-Z][a-z]* [a-z]+ |[^\x00-\x7f]")
@@ -26,17 +29,28 @@ _CODE_IN_PROSE = re.compile(
 _LANGUAGES = (("python", ""), ("javascript", ""), ("java", "\n;"), ("typescript", ""))
 
 
-def score_step(step: str, identifiers: frozenset[str]) -> StepScore:
-    """The level of a step, and the reason for it. `identifiers` are the names in the sample.
+def score_step(
+    step: str, identifiers: frozenset[str], units: frozenset[str] = frozenset()
+) -> StepScore:
+    """The level of a step, and the reason for it.
+
+    `identifiers` are the names in the sample, and `units` its lines as evidence units.
 
     >>> score_step("assert cart.items", frozenset({"cart"}))
     StepScore(score=1.0, reason='asserts on cart')
     """
     step = step[:LONGEST_STEP]
     best = _as_code(step, identifiers) or max(_mixed_readings(step, identifiers))
-    if best.score == levels.OBSERVES and phrases.OUTCOME.search(step):
+    if best.score >= levels.OBSERVES and _only_quotes(step, units):
+        return levels.QUOTED
+    if best.score == levels.OBSERVES and states_outcome(step):
         return levels.with_outcome(best)
     return best
+
+
+def _only_quotes(step: str, units: frozenset[str]) -> bool:
+    lines = _PROMPT.sub("", _FENCED.sub(r"\1", step)).splitlines()
+    return units.issuperset(filter(None, map(evidence_unit, lines)))
 
 
 def _mixed_readings(step: str, identifiers: frozenset[str]) -> Iterator[StepScore]:
@@ -64,9 +78,11 @@ def _as_code(text: str, identifiers: frozenset[str]) -> StepScore | None:
         return levels.NO_ACTION
     if looks_like_shell(text) and not (root := parse_source("bash", text)).has_error:
         return score_shell(root, identifiers, lambda script: score_step(script, identifiers))
+    text = _MACRO.sub("", _DEBUGGER_PRINT.sub(r"print(\1)", text))
     if _SENTENCE.match(text) or not _CODE_MARK.search(text):
         return None
-    for language, ending in _LANGUAGES:
+    # Python's grammar still takes backticks, and would read a template's values as plain text.
+    for language, ending in _LANGUAGES["`" in text :]:
         if not (root := parse_source(language, text + ending)).has_error:
             return score_code(root, identifiers)
     return None

@@ -17,28 +17,34 @@ BUILT_IN = words("""
     console.log System.out.println JSON.stringify __name__ __main__ e.g i.e
 """)
 
-GENERIC = words("""
+# Words of traces, comments and any advice. In prose they are never a name.
+FILLER = words("""
     a an the it its that these those there here then than of to on at by with as be been being are
     was were has have had do does did no can cannot could should would will may might must but so
     when where which what why how whether while before after during into about over under up down
     again also only each every some such other another more most same different first last next
-    one two we you your our they them their me my just still now both between without within
-    error errors exception exceptions failure failed fail fails failing crash crashes bug bugs issue
-    issues problem problems cause caused warning fatal panic traceback stack trace frame recent
-    message messages call calls called calling line lines file files code source program script
-    app application system service server client main index test tests testing debug debugger
-    functions method methods variable variables value values data input inputs output outputs
-    result results argument arguments args parameter parameters params property properties
-    attribute attributes field fields key keys name names id item items element elements entry
-    objects types string strings number numbers array size count state status info context
-    logs config configuration settings setting environment version versions dependency
-    dependencies package packages modules library path paths directory lib src usr bin home internal
-    user users request requests response connection network database memory threads time timeout
-    api http https url localhost run runs running runtime read reading write get put add check
-    checks verify validate validation handle handling use used using see look make load start end
-    work works working expected unexpected actual valid invalid missing empty defined found exist
-    exists correct correctly wrong right ok done hello world foo bar logic flow behaviour behavior
-    everything something anything nothing anonymous unknown default case step hypothesis
-    none null undefined true false node python java object type function class module process
-    print log console assert set list dict json this if is not for in and or from return new try
+    one two we you your our they them their me my just still now both between without within all
+    any out error errors exception exceptions failure failed fail fails failing crash crashes bug
+    bugs issue issues problem problems cause caused warning fatal panic traceback stack trace frame
+    recent call calls called calling line lines file files code source program script application
+    system test tests testing debug debugger functions method methods variable variables values
+    argument arguments parameter parameters property properties attribute attributes objects types
+    strings logs configuration environment version versions dependency dependencies package packages
+    modules library lib src usr bin home internal network http https localhost run runs running
+    runtime read reading write get put add check checks verify validate validation handling use
+    used using see look make work works working expected unexpected actual valid invalid missing
+    empty defined found exist exists correct correctly wrong right ok done hello world foo bar logic
+    flow behaviour behavior everything something anything nothing anonymous unknown default case
+    step hypothesis none null undefined true false node python java object type function class
+    module process print log console assert set list dict json this if is not for in and or from
+    return new try
+""")
+
+# Common names of variables that are everyday words too.
+GENERIC = FILLER | words("""
+    message messages app service server client main index value data input inputs output outputs
+    result results args params field fields key keys name names id item element elements entry
+    string number numbers array size count state status info context config settings setting path
+    paths directory user users request requests response connection database memory thread threads
+    time timeout api url load start end handle
 """)
