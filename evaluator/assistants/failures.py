@@ -18,9 +18,15 @@ _LONGEST_MESSAGE = 400
 class ModeRefusedError(AskError):
     """The provider refused one way of enforcing the schema. The next attempt uses another."""
 
+    next_mode: str | None = None
+
 
 class UnreachableError(AskError):
     """No connection could be made."""
+
+
+class TimedOutError(AskError):
+    """No reply came in time. The provider may still charge for one."""
 
 
 class CrashedError(AskError):
@@ -129,6 +135,10 @@ def passing_cause(error: ProviderError) -> AskError:
     wait = retry_after(error.headers)
     if error.status == 429:
         return AskError(f"rate limited: {error.message}", Failure.RATE_LIMITED, wait)
+    if error.status == 408:
+        return TimedOutError(
+            f"no reply in time (see --timeout): {error.message}", Failure.TRANSIENT
+        )
     if error.says(_NO_CONNECTION):
         return UnreachableError(f"no connection: {error.message}", Failure.TRANSIENT)
     return AskError(f"the request failed: {error.message}", Failure.TRANSIENT, wait)

@@ -10,10 +10,11 @@ from evaluator.assistants.catalogue import model_facts
 from evaluator.assistants.failures import (
     ModeRefusedError,
     ProviderError,
+    TimedOutError,
     lasting_cause,
     passing_cause,
 )
-from evaluator.assistants.images import image_urls, require_images
+from evaluator.assistants.images import has_images, require_images
 from evaluator.assistants.litellm_library import load_litellm
 from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.assistants.schema_modes import SCHEMA_MODES, schema_arguments
@@ -42,6 +43,11 @@ class HostedAssistant(Assistant):
         self._arguments: dict[str, Any] | None = None
         self._sent: dict[str | None, WireRecorder] = {}
 
+    def try_mode(self, mode: str) -> None:
+        """Go on with a search for the schema mode that began in another process."""
+        if not self._mode_settled:
+            self._mode = mode
+
     def prompt_budget(self) -> int | None:
         context = (
             self._params.get("num_ctx")
@@ -53,7 +59,7 @@ class HostedAssistant(Assistant):
         return int(context) - min(self._setup.max_tokens or _REPLY_ROOM, int(context) // 2)
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        if image_urls(prompt):
+        if has_images(prompt):
             require_images(self._setup, "the sample")
         return [await self._request(prompt) for _ in range(count)]
 
@@ -73,7 +79,7 @@ class HostedAssistant(Assistant):
                 response = await litellm.acompletion(messages=messages, **arguments)
         except TimeoutError:
             message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
-            raise AskError(message, Failure.TRANSIENT) from None
+            raise TimedOutError(message, Failure.TRANSIENT) from None
         except Exception as error:  # litellm's errors share no base class.
             masked = self._masker.error(str(error))
             raise self._failure(ProviderError.of(error, masked), mode) from None
@@ -129,7 +135,9 @@ class HostedAssistant(Assistant):
             # An error that does not blame the schema earns one attempt without any.
             step = SCHEMA_MODES.index(self._mode) + 1 if error.blames_schema else -1
             self._mode = SCHEMA_MODES[step]
-        return ModeRefusedError(f"{mode} was refused: {error.message}", Failure.TRANSIENT, 0)
+        refused = ModeRefusedError(f"{mode} was refused: {error.message}", Failure.TRANSIENT, 0)
+        refused.next_mode = self._mode
+        return refused
 
     def _refusal(self, error: ProviderError, mode: str | None) -> AskError:
         if not error.is_refusal:

@@ -8,14 +8,13 @@ from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.setup import Setup
 
 
-def image_urls(prompt: Prompt) -> list[str]:
-    return [
-        block["image_url"]["url"]
+def has_images(prompt: Prompt) -> bool:
+    return any(
+        block["type"] == "image_url"
         for message in prompt.messages
         if isinstance(message["content"], list)
         for block in message["content"]
-        if block["type"] == "image_url"
-    ]
+    )
 
 
 def require_images(setup: Setup, whose: str) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 from evaluator.assistants.base import Assistant, Failure, Prompt, Provenance, Reply
 from evaluator.assistants.failures import CrashedError
-from evaluator.assistants.images import image_urls, require_images
 from evaluator.assistants.pricing import cost_of
 from evaluator.setups.secrets import Masker
 from evaluator.setups.setup import Setup
@@ -38,9 +37,6 @@ class OwnAssistant(Assistant):
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         request = dict(prompt.sample or {})
-        if screenshots := image_urls(prompt):
-            require_images(self._setup, "the sample")
-            request["screenshots"] = screenshots
         if prompt.sample is None or shapes_prompt(self._setup):
             request |= {"messages": prompt.messages, "schema": prompt.schema}
         if self._params:

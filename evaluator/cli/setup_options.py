@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -17,9 +18,20 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-POSITIVE = click.FloatRange(min=0, min_open=True)
+
+class _FiniteRange(click.FloatRange):
+    """`nan` passes every range check, and as a cap it would cap nothing."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+POSITIVE = _FiniteRange(min=0, min_open=True)
 COUNT = click.IntRange(min=1)
-DOLLARS = click.FloatRange(min=0)
+NOT_NEGATIVE = _FiniteRange(min=0)
 
 
 _OPTIONS = (
@@ -43,7 +55,7 @@ _OPTIONS = (
         "--temperature",
         "temperatures",
         metavar="T",
-        type=click.FloatRange(min=0),
+        type=NOT_NEGATIVE,
         multiple=True,
         help="None is sent unless given. May be repeated.",
     ),
@@ -82,9 +94,13 @@ _OPTIONS = (
     click.option(
         "--timeout", metavar="SECONDS", type=POSITIVE, help="For one request. Default: 120."
     ),
-    click.option("--price-input", metavar="USD", type=DOLLARS, help="For a million prompt tokens."),
-    click.option("--price-output", metavar="USD", type=DOLLARS, help="For a million reply tokens."),
-    click.option("--price-request", metavar="USD", type=DOLLARS, help="For each request."),
+    click.option(
+        "--price-input", metavar="USD", type=NOT_NEGATIVE, help="For a million prompt tokens."
+    ),
+    click.option(
+        "--price-output", metavar="USD", type=NOT_NEGATIVE, help="For a million reply tokens."
+    ),
+    click.option("--price-request", metavar="USD", type=NOT_NEGATIVE, help="For each request."),
     click.option(
         "--requests-per-minute", metavar="K", type=POSITIVE, help="A limit for each model."
     ),
@@ -213,7 +229,7 @@ def _default_model() -> str:
     from evaluator.setups.setup import DEFAULT_MODEL
 
     logger.info(
-        "No model was named, so the embedded %s is used. It is very small: name yours with --model.",
+        "No model was named, so the embedded %s is used. It is tiny: name yours with --model.",
         DEFAULT_MODEL,
     )
     return DEFAULT_MODEL

@@ -17,7 +17,8 @@ _SECRET_NAME = re.compile(
 )
 _TOKENIZER_SETTING = re.compile(r"(?:^|_)(?:eos|bos|pad|unk|stop)_token$")
 _SECRET_ARGUMENT = re.compile(
-    r"(?:--(?:[\w-]+[-_])?(?:api-?key|key|token|secret|password)[= ]|_(?:KEY|TOKEN|SECRET)=|Bearer )"
+    r"(?:--(?:[\w-]+[-_])?(?:api-?key|key|token|secret|password)[= ]"
+    r"|_(?:KEY|TOKEN|SECRET)=|Bearer )"
     r"""["']?(?![./~])[\w.+/=-]{12,}"""
 )
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -28,6 +29,13 @@ _SHORTEST_IN_ERROR = 6
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _TOKENIZER_SETTING.search(name)
+
+
+def without_login(text: str) -> str:
+    """>>> without_login("--api-base=https://me:pass@host/v1")
+    '--api-base=https://[key]@host/v1'
+    """
+    return re.sub(r"(?<=://)[^/\s]+@", f"{MASK}@", text)
 
 
 def expanded_headers(setup: Setup) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from evaluator.answers.answer import Followup
 from evaluator.clock import now
 from evaluator.digest import digest
 from evaluator.errors import StoppedError
@@ -45,6 +46,23 @@ def spend(database: Database, sweep: StoredSweep) -> Spend:
     query = "SELECT total(requests), total(spent) FROM setups WHERE sweep_id = ?"
     [(requests, cost)] = database.execute(query, (sweep.id,)).fetchall()
     return Spend(int(requests), cost)
+
+
+def unpriced_usage(database: Database, stored: StoredSetup) -> tuple[int, int, int] | None:
+    """The requests, input tokens and output tokens of a setup that has never been charged."""
+    [(requests, read, written)] = database.execute(
+        "SELECT total(part = 0), total(input_tokens), total(output_tokens) FROM setups"
+        " JOIN cells ON setup_id = setups.id JOIN answers ON cell_id = cells.id"
+        " WHERE setups.id = ? AND spent = 0 AND cost IS NULL",
+        (stored.id,),
+    ).fetchall()
+    return (int(requests), int(read), int(written)) if requests else None
+
+
+def followups_stored(database: Database, cell_id: int) -> int:
+    """How many replies of a judge a cell's answers hold."""
+    query = "SELECT count(*) FROM answers, json_each(followups) WHERE cell_id = ? AND key <> ?"
+    return int(database.value(query, (cell_id, Followup.RUN.value)))
 
 
 def progress(database: Database, stored: StoredSetup) -> tuple[int, int]:

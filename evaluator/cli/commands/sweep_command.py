@@ -1,0 +1,112 @@
+"""`driftgate sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evaluator.cli.options import db_option, json_option
+from evaluator.cli.run_options import Inputs, input_options, run_options
+from evaluator.cli.setup_options import COUNT, SetupChoice, setup_options
+from evaluator.cli.show_report import require_option, show_report
+
+if TYPE_CHECKING:
+    from evaluator.crashes.sample import Sample
+    from evaluator.reporting.requirements import Requirement
+    from evaluator.sampler.options import SweepOptions
+    from evaluator.setups.setup import Example, Setup
+
+
+@click.command("sweep")
+@input_options
+@setup_options
+@click.option("-n", "--repeats", type=COUNT, default=10, show_default=True, help="Answers a cell.")
+@click.option("--series", metavar="NAME", help="Name the sweep NAME-DATE, by today's date.")
+@click.option("--limit", type=COUNT, metavar="K", help="Ask about an even spread of K samples.")
+@click.option("--examples", is_flag=True, help="Show confirmed diagnoses first, as a new setup.")
+@click.option("--run-checks", is_flag=True, help="Run each verification step in a sandbox.")
+@click.option("--dry-run", is_flag=True, help="Estimate requests, tokens and cost; ask nothing.")
+@click.option("--cluster", metavar="ADDRESS", help="Ask on the Dask cluster with this scheduler.")
+@run_options
+@require_option
+@db_option
+@json_option
+def command(
+    inputs: Inputs,
+    setup_choice: SetupChoice,
+    name: str | None,
+    limit: int | None,
+    examples: bool,
+    dry_run: bool,
+    requirements: "list[Requirement]",
+    db: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> int:
+    """Ask about each crash N times, store the answers and print the report.
+
+    With no SAMPLES, the bundled crashes are used. The same --name resumes or extends a sweep.
+    """
+    from evaluator.cli import sweeping
+    from evaluator.sampler.options import SweepOptions
+    from evaluator.sampler.selection import fresh_name, series_name, spread
+    from evaluator.store.database import open_database
+
+    series = settings["series"]
+    if series is not None and (name is not None or not series.strip()):
+        raise click.UsageError("give either --name, or --series with a name")
+    setups = setup_choice.resolve()
+    samples = spread(inputs.load(), limit)
+    options = SweepOptions(
+        name=(series_name(series) if series else fresh_name("sweep")) if name is None else name,
+        cutoffs=sweeping.cutoffs_of(setup_choice.config),
+        examples=_confirmed_examples(db) if examples else None,
+        repo=inputs.repo,
+        redact=not inputs.no_redact,
+        **settings,
+    )
+    if dry_run:
+        _print_estimate(db, samples, setups, options, as_json)
+        return 0
+    with open_database(db, create=True) as database:
+        outcome = sweeping.sweep_with_progress(database, samples, setups, options)
+        status = 0
+        if sweeping.worth_reporting(database, outcome, as_json):
+            extra = {"requests_sent": outcome.requests}
+            status = show_report(
+                database, outcome.sweep, as_json, requirements=requirements, extra=extra
+            )
+    sweeping.raise_stops(outcome)
+    return status
+
+
+def _confirmed_examples(db: Path | None) -> "tuple[Example, ...]":
+    from evaluator.gate.examples import confirmed_examples
+    from evaluator.store.database import open_database
+
+    with open_database(db) as database:
+        return confirmed_examples(database)
+
+
+def _print_estimate(
+    db: Path | None,
+    samples: "list[Sample]",
+    setups: "list[Setup]",
+    options: "SweepOptions",
+    as_json: bool,
+) -> None:
+    from tempfile import TemporaryDirectory
+
+    from evaluator.cli.output import print_json, print_text
+    from evaluator.reporting.estimate_text import estimate_json, estimate_text
+    from evaluator.sampler.estimate import estimate_sweep
+    from evaluator.store.database import database_path, open_database
+
+    with TemporaryDirectory() as folder:
+        path = database_path(db) if database_path(db).exists() else Path(folder, "empty.db")
+        with open_database(path, create=True) as database:
+            estimates = estimate_sweep(database, samples, setups, options)
+    if as_json:
+        print_json(estimate_json(options.name, estimates))
+    else:
+        print_text(estimate_text(estimates))

@@ -1,0 +1,83 @@
+"""What `sweep` and `check` share: running with progress, and saying how it ended."""
+
+import logging
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from evaluator.cli.progress import ProgressDisplay
+from evaluator.crashes.sample import Sample
+from evaluator.errors import DriftgateError, StoppedError, StoreError
+from evaluator.metrics.summary import Cutoffs
+from evaluator.sampler.interrupts import interruptible
+from evaluator.sampler.options import SweepOptions, SweepOutcome
+from evaluator.sampler.sweep import run_sweep
+from evaluator.setups.config import load_cutoffs
+from evaluator.setups.secrets import without_login
+from evaluator.setups.setup import Setup
+from evaluator.store.database import Database
+from evaluator.store.plan import has_answers
+
+logger = logging.getLogger(__name__)
+
+
+def cutoffs_of(config: Path | None) -> Cutoffs | None:
+    values = load_cutoffs(config) if config else None
+    return Cutoffs(**values) if values else None
+
+
+def resume_command(name: str) -> str:
+    """The command as it was given, naming its sweep."""
+    arguments = [without_login(argument) for argument in click.get_current_context().obj]
+    given = click.get_current_context().params
+    if given.get("name") is None:
+        # A series gets its date too, or a resume after midnight would start afresh.
+        arguments = [arguments[0], "--name", name, *_without_series(arguments[1:])]
+    return shlex.join(["driftgate", *arguments])
+
+
+def _without_series(arguments: list[str]) -> list[str]:
+    before = ["", *arguments]
+    return [
+        argument
+        for previous, argument in zip(before, arguments, strict=False)
+        if "--series" not in (previous, argument.partition("=")[0])
+    ]
+
+
+def sweep_with_progress(
+    database: Database, samples: Sequence[Sample], setups: Sequence[Setup], options: SweepOptions
+) -> SweepOutcome:
+    resume = f"Resume with: {resume_command(options.name)}"
+    try:
+        with interruptible(), ProgressDisplay() as display:
+            outcome = run_sweep(database, samples, setups, options, display)
+    except KeyboardInterrupt:
+        raise StoppedError(f"interrupted. {resume}") from None
+    except StoreError as error:
+        raise StoreError(f"{error}. What was stored is safe. {resume}") from None
+    if not outcome.requests and not outcome.stops:
+        logger.info("Nothing was asked: the sweep %s already has its answers.", options.name)
+    elif not outcome.requests and outcome.exit_status == StoppedError.exit_status:
+        logger.info("Nothing was asked in this run.")
+    return outcome
+
+
+def worth_reporting(database: Database, outcome: SweepOutcome, as_json: bool) -> bool:
+    """A script always gets its document. A person is spared an empty table, or one unasked for."""
+    answered = any(has_answers(database, stored) for stored in outcome.setups)
+    return as_json or (answered and not outcome.interrupted)
+
+
+def raise_stops(outcome: SweepOutcome) -> None:
+    """Last of all, so that it is not lost above the report."""
+    if not outcome.stops:
+        return
+    message = "\n".join(str(stop) for stop in outcome.stops)
+    if any(stop.exit_status == StoppedError.exit_status for stop in outcome.stops):
+        message += f"\nResume with: {resume_command(outcome.sweep.name)}"
+    error = DriftgateError(message)
+    error.exit_status = outcome.exit_status
+    raise error

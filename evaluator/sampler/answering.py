@@ -1,0 +1,139 @@
+"""Fills a setup's cells with answers."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from evaluator.analysis.context import CellContext
+from evaluator.answers.answer import RawAnswer
+from evaluator.assistants.base import AskError, Failure, Prompt, Reply
+from evaluator.crashes.checkout import Checkout
+from evaluator.errors import InputError
+from evaluator.sampler.lane import Job, Lane
+from evaluator.sampler.prompts.build import build_prompt
+from evaluator.sampler.validity_watch import ValidityWatch
+from evaluator.store.activity import progress
+from evaluator.store.answers import add_answers, answered_repeats, raw_answers
+from evaluator.store.cells import Cell, add_cited_files, cell_context, set_prompt, setup_cells
+from evaluator.store.refreshing import refresh
+from evaluator.store.samples import load_sample
+
+logger = logging.getLogger(__name__)
+
+_CELLS_SEARCHED_FOR_A_VALID_ANSWER = 50
+
+
+def requests_for(answers: int, answers_per_request: int) -> int:
+    return -(-answers // answers_per_request)
+
+
+class Answering:
+    def __init__(
+        self,
+        lane: Lane,
+        checkout: Checkout | None,
+        on_cell: Callable[[Cell], None] | None,
+        *,
+        allow_invalid: bool,
+    ) -> None:
+        self.lane = lane
+        self.checkout = checkout
+        self._on_cell = on_cell
+        self._watch = ValidityWatch()
+        self._watch.satisfied = allow_invalid
+        cells = setup_cells(lane.database, lane.stored, unfinished_only=True)
+        lane.backlog = (_CellJob(self, cell) for cell in cells)
+        if lane.upcoming():
+            self._watch_stored_answers()
+
+    def _watch_stored_answers(self) -> None:
+        """Under today's answer map, which may have cured them."""
+        database, stored = self.lane.database, self.lane.stored
+        begun = (cell for cell in setup_cells(database, stored) if cell.answered)
+        for cell in islice(begun, _CELLS_SEARCHED_FOR_A_VALID_ANSWER):
+            if not self._watch.satisfied:
+                context = cell_context(database, stored, cell.id)
+                self._watch.read(raw_answers(database, cell.id), context)
+        self._heed_watch()
+
+    def watch(self, raws: list[RawAnswer], context: CellContext) -> None:
+        if not self._watch.satisfied:
+            self._watch.read(raws, context)
+            self._heed_watch()
+
+    def _heed_watch(self) -> None:
+        lane, complaint = self.lane, self._watch.complaint
+        lane.most_in_flight = self._watch.allowance
+        if complaint is None:
+            return
+        answered, planned = progress(lane.database, lane.stored)
+        if answered < planned:
+            lane.give_up(f"{complaint}\nTo go on regardless, give --allow-invalid", 2)
+        else:
+            logger.warning("%s: %s", lane.name, complaint)
+
+    def cell_finished(self, cell: Cell) -> None:
+        refresh(self.lane.database, self.lane.stored, finished_only=True)
+        if self._on_cell:
+            self._on_cell(cell)
+
+
+class _CellJob(Job):
+    def __init__(self, answering: Answering, cell: Cell) -> None:
+        self._parts = answering.lane.setup.prompt_arm.answers_per_request
+        requests = requests_for(cell.planned - cell.answered, self._parts)
+        super().__init__(answering.lane, cell.sample_row, cell.sample_id, requests)
+        self._answering, self._cell = answering, cell
+
+    def _prepare(self) -> Prompt:
+        lane, cell = self.lane, self._cell
+        sample = load_sample(lane.database, cell.sample_row)
+        # Outside the `try`: a model that cannot be loaded is not this sample's fault.
+        lane.assistant.prompt_budget()
+        lane.assistant.count_tokens("")
+        try:
+            prompt = build_prompt(sample, lane.setup, lane.assistant)
+        except InputError as error:
+            raise AskError(str(error), Failure.BAD_SAMPLE) from None
+        set_prompt(lane.database, cell.id, prompt)
+        taken = answered_repeats(lane.database, cell.id)
+        self._missing = [repeat for repeat in range(1, cell.planned + 1) if repeat not in taken]
+        self._context = CellContext(sample, lane.setup, prompt)
+        return prompt
+
+    def store(self, replies: dict[int, Reply]) -> int:
+        """Repeats are numbered as they are asked, so that a quick reply wins no tie."""
+        raws = []
+        for turn, reply in replies.items():
+            repeats = self._missing[turn * self._parts : (turn + 1) * self._parts]
+            raws += [
+                RawAnswer(repeat, _share(reply, part, len(repeats)), part=part)
+                for part, repeat in enumerate(repeats)
+            ]
+        added = add_answers(self.lane.database, self._cell.id, raws)
+        if checkout := self._answering.checkout:
+            for reply in replies.values():
+                cited = checkout.files_cited(reply.text, self._context.sample)
+                add_cited_files(self.lane.database, self._cell.id, cited)
+        self._answering.watch(raws, self._context)
+        return added
+
+    def finish(self) -> None:
+        self._answering.cell_finished(self._cell)
+
+
+def _share(reply: Reply, part: int, parts: int) -> Reply:
+    """One answer's share of a request's tokens and cost. The shares add up to the whole."""
+    if parts == 1:
+        return reply
+
+    def tokens(total: int | None) -> int | None:
+        return None if total is None else (total + parts - 1 - part) // parts
+
+    return replace(
+        reply,
+        input_tokens=tokens(reply.input_tokens),
+        output_tokens=tokens(reply.output_tokens),
+        cost=None if reply.cost is None else reply.cost / parts,
+    )

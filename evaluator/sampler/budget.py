@@ -1,0 +1,85 @@
+"""The caps on a whole sweep. A request is charged before it is sent, and settled when it ends."""
+
+import json
+import math
+
+from evaluator.assistants.base import Prompt
+from evaluator.assistants.pricing import cost_of, price_of
+from evaluator.errors import InputError
+from evaluator.sampler.options import SweepOptions
+from evaluator.setups.setup import Setup
+from evaluator.store.activity import charge, spend, unpriced_usage
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup, StoredSweep
+
+TYPICAL_REPLY_TOKENS = 300
+LONG_REPLY_TOKENS = 1000
+_IMAGE_TOKENS = 1500
+_BYTES_PER_TOKEN = 3
+_ROUNDING = 1e-9
+
+
+def prompt_tokens(prompt: Prompt) -> int:
+    """An estimate that errs high, as most tokenizers give about four bytes of code a token."""
+    size = len(json.dumps(prompt.schema)) if prompt.schema else 0
+    images = 0
+    for message in prompt.messages:
+        content = message["content"]
+        for block in [{"text": content}] if isinstance(content, str) else content:
+            size += len(block.get("text", "").encode(errors="replace"))
+            images += "image_url" in block
+    return size // _BYTES_PER_TOKEN + images * _IMAGE_TOKENS + 1
+
+
+def reports_cost(setup: Setup) -> bool:
+    return bool(setup.answer_map and setup.answer_map.cost)
+
+
+def require_price(setup: Setup) -> None:
+    if price_of(setup) is None and not reports_cost(setup):
+        raise InputError(
+            f"--max-cost cannot be kept, as the price of {setup.model} is unknown: give "
+            "--price-input and --price-output, or --price-request, or cap with --max-requests"
+        )
+
+
+class Budget:
+    def __init__(self, database: Database, sweep: StoredSweep, options: SweepOptions) -> None:
+        self._database = database
+        self._max_requests = math.inf if options.max_requests is None else options.max_requests
+        self._max_cost = math.inf if options.max_cost is None else options.max_cost
+        self.caps_cost = options.max_cost is not None
+        self.capped = self.caps_cost or options.max_requests is not None
+        spent = spend(database, sweep)
+        self.requests, self.cost = spent.requests, spent.cost
+
+    def catch_up(self, stored: StoredSetup) -> None:
+        """Charge for the answers that came before the setup had a price."""
+        price = price_of(stored.setup)
+        if price is None or not (usage := unpriced_usage(self._database, stored)):
+            return
+        requests, read, written = usage
+        cost = (cost_of(price, read, written) or 0) + (requests - 1) * price.per_request
+        self.charge(stored, cost=cost)
+
+    def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
+        """How many requests at this cost fit, beside what is held for earlier cells."""
+        by_count = self._max_requests - self.requests - held_requests
+        money = self._max_cost - self.cost - held_cost + _ROUNDING
+        if money == math.inf or (each == 0 and money >= 0):
+            return by_count
+        return min(by_count, money // each) if each else 0
+
+    def charge(self, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0) -> None:
+        if requests or cost:
+            charge(self._database, stored, requests=requests, cost=cost)
+            self.requests += requests
+            self.cost += cost
+
+    def reached(self) -> str:
+        if self.requests >= self._max_requests:
+            return f"the cap of {self._max_requests} requests is reached; raise --max-requests"
+        return (
+            f"${self.cost:.4f} is spent, and another request could pass the cap of "
+            f"${self._max_cost:g}; raise --max-cost"
+        )

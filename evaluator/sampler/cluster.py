@@ -1,0 +1,162 @@
+"""Runs requests and verification steps on a Dask cluster.
+
+Only the asking moves. Order, budget, retries and the database stay with the one process that
+started the sweep, so a cluster changes nothing of its results or of how it resumes.
+"""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+from evaluator.assistants.base import AskError, Assistant, Failure, Prompt, Reply
+from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.failures import ModeRefusedError, TimedOutError
+from evaluator.assistants.retry import DEFAULT_PATIENCE_S
+from evaluator.crashes.sample import Sample
+from evaluator.errors import DriftgateError, InputError, StoppedError
+from evaluator.sampler import cluster_worker
+from evaluator.sampler.workplace import Workplace
+from evaluator.setups.setup import Setup
+from evaluator.version import VERSION
+
+_CONNECT_S = 10
+_LOOK_S = 1
+_ATTEMPTS_AT_A_STEP = 3
+
+
+class Cluster(Workplace):
+    def __init__(self, address: str, patience_s: float | None) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("--cluster needs Dask: pip install 'driftgate[cluster]'") from None
+        self._dask = distributed
+        self._address = address
+        self._patience_s = DEFAULT_PATIENCE_S if patience_s is None else patience_s
+        self._client: Any = None
+        self._deserted: asyncio.Task[str] | None = None
+
+    async def open(self) -> None:
+        try:
+            self._client = await self._dask.Client(
+                self._address, asynchronous=True, timeout=_CONNECT_S, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {self._address}: {error}") from None
+        threads = await self._client.nthreads()
+        if not threads:
+            raise StoppedError(f"the cluster at {self._address} has no worker; start one")
+        self.concurrency = self.cores = sum(threads.values())
+        await self._check_versions()
+        self._deserted = asyncio.create_task(self._until_deserted())
+
+    async def _check_versions(self) -> None:
+        # A lambda travels whole, so it reaches a worker that lacks this package too.
+        versions = await self._client.run(
+            lambda: __import__("evaluator.version").version.VERSION, on_error="return"
+        )
+        for worker, version in versions.items():
+            if version != VERSION:
+                found = f"version {version}" if isinstance(version, str) else "none"
+                raise InputError(f"the worker {worker} needs driftgate {VERSION}, and has {found}")
+
+    async def _until_deserted(self) -> str:
+        """Dask would wait for a worker for ever."""
+        waited = 0.0
+        while waited <= self._patience_s:
+            await asyncio.sleep(_LOOK_S)
+            try:
+                waited = 0 if await self._client.nthreads() else waited + _LOOK_S
+            except Exception:  # Dask has no one error for a lost scheduler.
+                return f"the scheduler at {self._address} is gone"
+        return f"the cluster has had no worker for {self._patience_s:g} s"
+
+    async def close(self) -> None:
+        if self._deserted:
+            self._deserted.cancel()
+        if self._client:
+            await self._client.close()
+
+    def assistant(self, setup: Setup, schema_mode: str | None) -> Assistant:
+        return _RemoteAssistant(self, setup, schema_mode)
+
+    def takes_every_core(self, setup: Setup) -> bool:
+        return False
+
+    async def run_step(self, sample: Sample, step: str, location: str | None) -> str:
+        for _ in range(_ATTEMPTS_AT_A_STEP):
+            with contextlib.suppress(TimedOutError):
+                return str(await self.call(cluster_worker.run_check, sample, step, location))
+        raise StoppedError(f"workers keep dying on a verification step of {sample.id}")
+
+    async def call(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Run work on some worker, at most once."""
+        assert self._deserted
+        if self._deserted.done():
+            raise StoppedError(self._deserted.result())
+        ticket = f"driftgate-{uuid.uuid4().hex}"
+        parcel = cluster_worker.Parcel(work, arguments)
+        try:
+            future = self._client.submit(cluster_worker.once, ticket, parcel, key=ticket)
+            result = asyncio.ensure_future(_outcome_of(future))
+            try:
+                await asyncio.wait([result, self._deserted], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                result.cancel()
+            if not result.done():
+                raise StoppedError(self._deserted.result())
+            await self._dask.Event(ticket, client=self._client).clear()
+            outcome = result.result()
+        except DriftgateError:
+            raise
+        except Exception as error:
+            raise TimedOutError(f"the cluster failed: {error!r}", Failure.TRANSIENT) from None
+        if isinstance(outcome, DriftgateError):
+            raise outcome
+        return outcome
+
+
+async def _outcome_of(future: Any) -> Any:
+    try:
+        return await future
+    except CancelledError as error:
+        raise ConnectionError(str(error)) from None
+
+
+class _RemoteAssistant(Assistant):
+    """Prompts are built here, so that they do not depend on which worker is asked."""
+
+    def __init__(self, cluster: Cluster, setup: Setup, schema_mode: str | None) -> None:
+        self._cluster, self._setup = cluster, setup
+        self._mode = self._trying = schema_mode
+        self._local = create_assistant(setup, schema_mode)
+        self.batch_size = self._local.batch_size
+        self.enumerates_evidence = self._local.enumerates_evidence
+
+    def prompt_budget(self) -> int | None:
+        return self._local.prompt_budget()
+
+    def count_tokens(self, text: str) -> int:
+        return self._local.count_tokens(text)
+
+    async def close(self) -> None:
+        await self._local.close()
+
+    async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
+        modes = self._mode, self._trying
+        try:
+            replies: list[Reply] = await self._cluster.call(
+                cluster_worker.ask, self._setup, modes, prompt, count
+            )
+        except AskError as error:
+            if isinstance(error, ModeRefusedError):
+                self._trying = error.next_mode
+            elif error.failure is Failure.BAD_SAMPLE:
+                self._trying = self._mode
+            raise
+        if provenance := replies[0].provenance:
+            self._mode = self._mode or provenance.schema_mode
+        return replies

@@ -1,0 +1,68 @@
+"""Puts a setup's answers to its judge, as their cells are finished."""
+
+from collections.abc import Callable, Iterator
+
+from evaluator.analysis.context import CellContext
+from evaluator.answers.answer import Followup, RawAnswer
+from evaluator.assistants.base import Prompt, Reply
+from evaluator.sampler.followups import next_question, with_followup
+from evaluator.sampler.lane import Job, Lane
+from evaluator.store.answers import raw_answers, set_followups
+from evaluator.store.cells import Cell, cell_context, setup_cells
+
+
+class Judging:
+    def __init__(self, lane: Lane, on_planned: Callable[[int], None]) -> None:
+        self.lane = lane
+        self._on_planned = on_planned
+        cells = setup_cells(lane.database, lane.stored, unfinished_only=True)
+        lane.backlog = self._earlier_cells({cell.id for cell in cells})
+
+    def _earlier_cells(self, unfinished: set[int]) -> Iterator[Job]:
+        for cell in setup_cells(self.lane.database, self.lane.stored):
+            if cell.id not in unfinished:
+                yield from self._jobs(cell)
+
+    def cell_finished(self, cell: Cell) -> None:
+        if not self.lane.stop:
+            self.lane.queue.extend(self._jobs(cell))
+
+    def _jobs(self, cell: Cell) -> list[Job]:
+        context = cell_context(self.lane.database, self.lane.stored, cell.id)
+        raws = raw_answers(self.lane.database, cell.id)
+        return [job for raw in raws if (job := self.job_for(cell, raw, context))]
+
+    def job_for(self, cell: Cell, raw: RawAnswer, context: CellContext) -> Job | None:
+        question = next_question(raw, context)
+        if question is None:
+            return None
+        self._on_planned(1)
+        return _JudgeJob(self, cell, raw, context, *question)
+
+
+class _JudgeJob(Job):
+    def __init__(
+        self,
+        judging: Judging,
+        cell: Cell,
+        raw: RawAnswer,
+        context: CellContext,
+        kind: Followup,
+        question: Prompt,
+    ) -> None:
+        super().__init__(judging.lane, cell.sample_row, cell.sample_id, 1)
+        self._judging, self._cell, self._raw, self._context = judging, cell, raw, context
+        self._kind, self._question = kind, question
+
+    def _prepare(self) -> Prompt:
+        return self._question
+
+    def store(self, replies: dict[int, Reply]) -> int:
+        text = replies[0].text
+        set_followups(self.lane.database, self._cell.id, self._raw.repeat, {self._kind: text})
+        self._raw = with_followup(self._raw, self._kind, text)
+        return 1
+
+    def finish(self) -> None:
+        if job := self._judging.job_for(self._cell, self._raw, self._context):
+            self.lane.queue.appendleft(job)

@@ -1,0 +1,189 @@
+"""One assistant's share of a sweep, and the state of asking it."""
+
+import logging
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+
+from evaluator.assistants.base import AskError, Assistant, Prompt, Reply
+from evaluator.assistants.pricing import cost_of, price_of
+from evaluator.assistants.retry import RetryPolicy
+from evaluator.sampler.budget import LONG_REPLY_TOKENS, prompt_tokens
+from evaluator.sampler.options import Stop
+from evaluator.sampler.pacing import Pacer
+from evaluator.setups.setup import Setup
+from evaluator.store.activity import record_event, update_state
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
+
+logger = logging.getLogger(__name__)
+
+_SKIPS_BEFORE_ANY_ANSWER = 5
+_MOST_EVENTS = 100
+_SECONDS_BETWEEN_WARNINGS = 60
+
+
+class Job(ABC):
+    """Some requests that share one prompt: a cell's missing repeats, or a question to a judge."""
+
+    prompt: Prompt
+    prompt_tokens: int
+
+    def __init__(self, lane: "Lane", rank: int, sample_id: str, requests: int) -> None:
+        self.lane = lane
+        self.rank = rank
+        """Its sample's place in the order that every lane follows."""
+        self.sample_id = sample_id
+        self.turns = list(range(requests))
+        """The requests that are still to be sent. A failed one comes back under its number."""
+        self.in_flight = 0
+        self.dropped = False
+        self.failures = 0
+        """In a row. Requests that were in flight together count once."""
+        self.lone_failures = 0
+        """Those between which the assistant answered something else."""
+        self.failed_at = self.retry_at = -math.inf
+
+    @property
+    def unsent(self) -> int:
+        return len(self.turns)
+
+    def open(self) -> None:
+        self.prompt = self._prepare()
+        self.prompt_tokens = prompt_tokens(self.prompt)
+
+    @abstractmethod
+    def _prepare(self) -> Prompt: ...
+
+    @abstractmethod
+    def store(self, replies: dict[int, Reply]) -> int:
+        """Record replies by their turns, and return how far they advance the sweep's progress."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Called once every reply is stored."""
+
+
+class Lane:
+    def __init__(
+        self,
+        database: Database,
+        stored: StoredSetup,
+        assistant: Assistant,
+        pacer: Pacer,
+        policy: RetryPolicy,
+        *,
+        judging: bool = False,
+        exclusive: bool = False,
+    ) -> None:
+        self.database = database
+        self.stored = stored
+        self.setup: Setup = (stored.setup.judge if judging else None) or stored.setup
+        self.assistant = assistant
+        self.pacer = pacer
+        self.policy = policy
+        self.judging = judging
+        self.exclusive = exclusive
+        """It runs on this machine's cores, so no other such lane may run beside it."""
+        self.queue: deque[Job] = deque()
+        self.backlog: Iterator[Job] = iter(())
+        self.in_flight = 0
+        self.most_in_flight = math.inf
+        self.answered_at = -math.inf
+        self.troubled = False
+        self.stop: Stop | None = None
+        self._skipped = 0
+        self._first_skip = ""
+        self._price = price_of(self.setup)
+        self._learnt = dict(stored.state.get(state_key(judging), {}))
+        self._events: set[str] = set()
+        self._warned_at = -math.inf
+
+    @property
+    def name(self) -> str:
+        return f"the judge of {self.stored.name}" if self.judging else self.stored.name
+
+    def upcoming(self) -> Job | None:
+        if self.stop:
+            return None
+        if not self.queue and (job := next(self.backlog, None)):
+            self.queue.append(job)
+        return self.queue[0] if self.queue else None
+
+    def ready_at(self) -> float:
+        """One request goes alone at first, so that a wrong key or model costs one request."""
+        most = self.most_in_flight if self.policy.has_answered else 1
+        return math.inf if self.in_flight >= most else self.pacer.ready_at
+
+    def reserve(self, prompt_tokens: int) -> float:
+        """The most that a request is expected to cost."""
+        longest = max(LONG_REPLY_TOKENS, 2 * self._learnt.get("longest_reply", 0))
+        listed = cost_of(self._price, prompt_tokens, self.setup.max_tokens or longest)
+        return float(max(listed or 0, self._learnt.get("dearest", 0)))
+
+    def learn(self, reply: Reply, now: float) -> None:
+        """Keep what a resumed run must know: the schema mode, and how dear a request can be."""
+        self.policy.answered()
+        self.pacer.answered()
+        self.answered_at, self.troubled = now, False
+        changes: dict[str, object] = {
+            name: value
+            for name, value in (("dearest", reply.cost), ("longest_reply", reply.output_tokens))
+            if value and value > self._learnt.get(name, 0)
+        }
+        if not self._learnt:
+            changes["answered"] = True
+        mode = reply.provenance and reply.provenance.schema_mode
+        if mode and "schema_mode" not in self._learnt:
+            changes["schema_mode"] = mode
+        if changes:
+            self._learnt |= changes
+            update_state(self.database, self.stored, {state_key(self.judging): changes})
+
+    def note_failure(self, error: AskError, now: float) -> None:
+        self.troubled = True
+        self.record(error.failure, str(error))
+        if now - self._warned_at >= _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at = now
+            patience = self.policy.patience_for(error)
+            logger.warning("%s: %s (retrying for up to %g s)", self.name, error, patience)
+
+    def record(self, kind: str, message: str) -> None:
+        # A provider may put a request id in each message, which would make each one new.
+        if message not in self._events and len(self._events) >= _MOST_EVENTS:
+            message = "further failures, not listed"
+        self._events.add(message)
+        record_event(self.database, self.stored, kind, message)
+
+    def skip(self, job: Job, reason: str) -> None:
+        """Leave one sample unfinished. If every sample fails so, the setup is at fault."""
+        if job.dropped:
+            return
+        job.dropped, job.turns = True, []
+        self._skipped += 1
+        self._first_skip = self._first_skip or f"{job.sample_id}: {reason}"
+        self.record("skipped", f"{job.sample_id}: {reason}")
+        if self._skipped >= _SKIPS_BEFORE_ANY_ANSWER and self._never_answered:
+            self.give_up(f"its first {self._skipped} samples all failed; {self._first_skip}", 2)
+
+    @property
+    def _never_answered(self) -> bool:
+        return not (self.policy.has_answered or self._learnt)
+
+    def give_up(self, message: str, exit_status: int) -> None:
+        if self.stop is None:
+            self.stop = Stop(message, exit_status, self.name)
+            self.queue.clear()
+            self.record("stopped", message)
+
+    def outcome(self) -> Stop | None:
+        if self.stop or not self._skipped:
+            return self.stop
+        which = f"{self._skipped} samples, such as" if self._skipped > 1 else "the sample"
+        status = 2 if self._never_answered else 3
+        return Stop(f"skipped {which} {self._first_skip}", status, self.name)
+
+
+def state_key(judging: bool) -> str:
+    return "judge" if judging else "assistant"

@@ -1,0 +1,136 @@
+"""Everything that is checked and stored before a sweep's first request."""
+
+import logging
+from collections.abc import Sequence
+from itertools import count
+
+from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.images import require_images
+from evaluator.assistants.own import shapes_prompt
+from evaluator.crashes.sample import Sample
+from evaluator.depth.rubric import check_rubric
+from evaluator.depth.running import require_sandbox
+from evaluator.errors import InputError
+from evaluator.sampler.budget import require_price
+from evaluator.sampler.options import SweepOptions
+from evaluator.sampler.prompts.build import instructions_digest
+from evaluator.setups.kinds import is_own_assistant
+from evaluator.setups.naming import name_setups
+from evaluator.setups.setup import Example, Setup
+from evaluator.store.database import Database
+from evaluator.store.plan import has_answers, plan_sweep
+from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
+
+logger = logging.getLogger(__name__)
+
+
+def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: SweepOptions) -> None:
+    """Refuse whatever can be known to be wrong without a request or a database."""
+    if not samples:
+        raise InputError("there is no sample to ask about")
+    pictured = next((sample for sample in samples if sample.screenshots), None)
+    for setup in setups:
+        instructions_digest(setup)
+        for asked in filter(None, (setup, setup.judge)):
+            create_assistant(asked)
+            if options.max_cost is not None:
+                require_price(asked)
+        if pictured:
+            require_images(setup, f"the sample {pictured.id}")
+        if is_own_assistant(setup.model) and (shapes_prompt(setup) or options.examples):
+            logger.warning(
+                "%s: its arm, prompt or examples reach the assistant only as `messages` in its "
+                "input. Unless it uses them, they change nothing.",
+                setup.name,
+            )
+    for template in {setup.template or "" for setup in setups}:
+        for sample in samples:
+            if sample.rubric:
+                check_rubric(sample, template)
+    if options.run_checks and not options.cluster:
+        require_sandbox()
+
+
+def plan(
+    database: Database, samples: Sequence[Sample], setups: Sequence[Setup], options: SweepOptions
+) -> list[StoredSetup]:
+    """Start or extend the sweep. The setups come back with their headers, which are not stored."""
+    before = sweep_named(database, options.name)
+    held = sweep_setups(database, before) if before else []
+    if options.examples is not None:
+        setups = [_with_examples(setup, options.examples, held) for setup in setups]
+    setups = _named_within(setups, [stored.setup for stored in held])
+    asked = {stored.name: stored.setup for stored in held if has_answers(database, stored)}
+    setups = [_with_earlier_judge(setup, asked.get(setup.name)) for setup in setups]
+    sweep = plan_sweep(
+        database,
+        options.name,
+        samples,
+        setups,
+        options.repeats,
+        instructions={setup.name: instructions_digest(setup) for setup in setups},
+        series=options.series,
+        cutoffs=options.cutoffs,
+        settings={"max_cost": options.max_cost, "max_requests": options.max_requests},
+    )
+    rows = {stored.name: stored for stored in sweep_setups(database, sweep)}
+    return [
+        StoredSetup(row.id, sweep, setup, row.instructions, row.state)
+        for setup in setups
+        for row in [rows[setup.name]]
+    ]
+
+
+def _named_by_us(setup: Setup) -> bool:
+    return setup.name == setup.model or setup.name.startswith(f"{setup.model} ")
+
+
+def _with_examples(
+    setup: Setup, examples: tuple[Example, ...], held: Sequence[StoredSetup]
+) -> Setup:
+    """Diagnoses confirmed since the setup began would change its prompt halfway."""
+    name = f"{setup.name} examples"
+    for earlier in (stored.setup for stored in held if stored.setup.examples):
+        kept = setup.model_copy(update={"name": name, "examples": earlier.examples})
+        if kept.identity() == earlier.identity():
+            return kept
+    if not examples:
+        raise InputError("--examples: no diagnosis is confirmed yet; see `driftgate feedback`")
+    return setup.model_copy(update={"name": name, "examples": examples})
+
+
+def _variant(setup: Setup) -> object:
+    """Setups that differ in these stand side by side. Any other difference is a change."""
+    return setup.model, setup.arm, setup.temperature, bool(setup.examples)
+
+
+def _named_within(setups: Sequence[Setup], held: Sequence[Setup]) -> list[Setup]:
+    """A name that we chose depends on the other setups, so a stored one is found by identity."""
+    if not held:
+        return list(setups)
+    own_names = {setup.name for setup in setups if not _named_by_us(setup)}
+    free = [setup for setup in held if setup.name not in own_names and _named_by_us(setup)]
+    names = {place: setup.name for place, setup in enumerate(setups) if setup.name in own_names}
+    for key in (Setup.identity, _variant):
+        for place, setup in enumerate(setups):
+            twin = next((other for other in free if key(other) == key(setup)), None)
+            if twin and place not in names:
+                names[place] = twin.name
+                free.remove(twin)
+    taken = {setup.name for setup in held} | own_names
+    for place, setup in enumerate(setups):
+        if place not in names:
+            unnamed = setup.model_copy(update={"name": setup.model})
+            name = name_setups([unnamed], [*setups, *held])[0].name
+            candidates = (f"{name} #{number}" if number > 1 else name for number in count(1))
+            names[place] = next(candidate for candidate in candidates if candidate not in taken)
+            taken.add(names[place])
+    return [setup.model_copy(update={"name": names[place]}) for place, setup in enumerate(setups)]
+
+
+def _with_earlier_judge(setup: Setup, earlier: Setup | None) -> Setup:
+    """Otherwise some of a setup's answers would be judged, and others not."""
+    if setup.judge or earlier is None or earlier.judge is None:
+        return setup
+    logger.info("%s keeps its judge, %s.", setup.name, earlier.judge.model)
+    return setup.model_copy(update={"judge": earlier.judge})

@@ -1,0 +1,169 @@
+"""Runs a sweep: plans it, asks until it is done or must stop, and says how it ended."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from evaluator.analysis.text import can_embed
+from evaluator.assistants.retry import RetryPolicy
+from evaluator.crashes.checkout import Checkout
+from evaluator.crashes.sample import Sample
+from evaluator.sampler.answering import Answering
+from evaluator.sampler.budget import Budget, require_price
+from evaluator.sampler.checks import run_checks
+from evaluator.sampler.cluster import Cluster
+from evaluator.sampler.dispatcher import Dispatcher
+from evaluator.sampler.interrupts import interruptible
+from evaluator.sampler.judging import Judging
+from evaluator.sampler.lane import Lane, state_key
+from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
+from evaluator.sampler.pacing import Pacers
+from evaluator.sampler.planning import check_sweep, plan
+from evaluator.sampler.temperatures import warn_of_idle_temperatures
+from evaluator.sampler.workplace import Workplace
+from evaluator.setups.kinds import is_own_assistant
+from evaluator.setups.setup import Setup
+from evaluator.store.activity import progress, sweep_lock, update_state
+from evaluator.store.database import Database
+from evaluator.store.refreshing import refresh
+from evaluator.store.sweeps import StoredSetup
+
+
+def run_sweep(
+    database: Database,
+    samples: Sequence[Sample],
+    setups: Sequence[Setup],
+    options: SweepOptions,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+) -> SweepOutcome:
+    """Start, resume or extend the sweep that `options` names. Every answer is kept as it comes."""
+    check_sweep(samples, setups, options)
+    workplace = Cluster(options.cluster, options.patience_s) if options.cluster else Workplace()
+    with sweep_lock(database, options.name):
+        run = _Run(database, plan(database, samples, setups, options), options, on_progress)
+        try:
+            with interruptible(run.wind_down):
+                asyncio.run(run.work(workplace))
+        except KeyboardInterrupt:
+            run.interrupted = True
+        return run.conclude()
+
+
+class _Run:
+    def __init__(
+        self,
+        database: Database,
+        setups: list[StoredSetup],
+        options: SweepOptions,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self._database, self._setups, self._options = database, setups, options
+        self._on_progress = on_progress
+        self._budget = Budget(database, setups[0].sweep, options)
+        self._earlier_requests = self._budget.requests
+        self._lanes: list[Lane] = []
+        self._dispatcher: Dispatcher | None = None
+        self._out_of_budget = self.interrupted = False
+        counts = [progress(database, stored) for stored in setups]
+        self._done, self._total = (sum(column) for column in zip(*counts, strict=True))
+
+    def wind_down(self) -> bool:
+        """A second interrupt, or one with nothing in flight, stops at once."""
+        if self.interrupted or not (self._dispatcher and self._dispatcher.in_flight):
+            return False
+        self.interrupted = True
+        self._loop.call_soon_threadsafe(self._dispatcher.interrupt)
+        return True
+
+    async def work(self, workplace: Workplace) -> None:
+        self._loop = asyncio.get_running_loop()
+        try:
+            await workplace.open()
+            await self._ask(workplace)
+            if self._options.run_checks and not self.interrupted:
+                await run_checks(self._database, self._setups, workplace, self._checked)
+        finally:
+            for lane in self._lanes:
+                await lane.assistant.close()
+            await workplace.close()
+
+    async def _ask(self, workplace: Workplace) -> None:
+        concurrency = self._options.concurrency or workplace.concurrency
+        asked = [one for s in self._setups for one in (s.setup, s.setup.judge) if one]
+        pacers = Pacers(asked, concurrency)
+        for stored in self._setups:
+            self._prepare(stored)
+            self._add_lanes(stored, workplace, pacers)
+        self._dispatcher = Dispatcher(self._lanes, self._budget, concurrency, self._advance)
+        self._advance(0)
+        await self._dispatcher.run()
+        self._out_of_budget = not self.interrupted and self._dispatcher.work_left
+
+    def _prepare(self, stored: StoredSetup) -> None:
+        if self._budget.caps_cost and stored.setup.judge:
+            require_price(stored.setup.judge)
+        self._budget.catch_up(stored)
+        update_state(self._database, stored, {"stopped": None})
+        # Slow work is done now, since later it would run down the clocks of requests in flight.
+        refresh(self._database, stored, finished_only=True)
+        answered, planned = progress(self._database, stored)
+        if answered < planned and stored.setup.categoriser == "embedding":
+            can_embed()
+
+    def _add_lanes(self, stored: StoredSetup, workplace: Workplace, pacers: Pacers) -> None:
+        def lane(setup: Setup, judging: bool) -> Lane:
+            mode = stored.state.get(state_key(judging), {}).get("schema_mode")
+            self._lanes.append(
+                Lane(
+                    self._database,
+                    stored,
+                    workplace.assistant(setup, mode),
+                    pacers.of(setup),
+                    RetryPolicy(self._options.patience_s),
+                    judging=judging,
+                    exclusive=workplace.takes_every_core(setup),
+                )
+            )
+            return self._lanes[-1]
+
+        setup, options = stored.setup, self._options
+        judging = Judging(lane(setup.judge, True), self._planned) if setup.judge else None
+        reads_checkout = options.repo and is_own_assistant(setup.model)
+        Answering(
+            lane(setup, False),
+            Checkout(options.repo, options.redact) if options.repo and reads_checkout else None,
+            judging.cell_finished if judging else None,
+            allow_invalid=options.allow_invalid,
+        )
+
+    def _planned(self, steps: int) -> None:
+        self._total += steps
+
+    def _advance(self, steps: int) -> None:
+        self._done += steps
+        self._on_progress(Progress("Asking", self._done, self._total, self._budget.cost))
+
+    def _checked(self, done: int, total: int) -> None:
+        self._on_progress(Progress("Running checks", done, total, self._budget.cost))
+
+    def conclude(self) -> SweepOutcome:
+        general = None
+        if self.interrupted or self._out_of_budget:
+            general = Stop("interrupted" if self.interrupted else self._budget.reached(), 3)
+        stops = []
+        for stored in self._setups:
+            own = [
+                stop for lane in self._lanes if lane.stored is stored and (stop := lane.outcome())
+            ]
+            stops += own
+            answered, planned = progress(self._database, stored)
+            if reason := own[0] if own else answered < planned and general:
+                update_state(self._database, stored, {"stopped": reason.message})
+        if not self.interrupted:
+            warn_of_idle_temperatures(self._database, self._setups)
+        return SweepOutcome(
+            self._setups[0].sweep,
+            tuple(self._setups),
+            self._budget.requests - self._earlier_requests,
+            (*stops, general) if general else tuple(stops),
+            self.interrupted,
+        )
