@@ -1,0 +1,104 @@
+"""Names a crash so that its repeats agree, on any night and machine, and other crashes differ.
+
+Labels are keyed on the fingerprint, so a change to this recipe parts crashes from their labels.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from evaluator.crashes.languages.found import Found
+from evaluator.crashes.paths import file_name
+from evaluator.crashes.redaction import redact
+from evaluator.crashes.trace import Frame
+from evaluator.digest import digest
+
+_TOKEN_START = r"(?<![\w.~/\\-])"
+# What differs between two runs of one failure, whatever the failure is.
+_OF_THE_RUN = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|(?:\b[A-Z][a-z]{2} [ \d]?\d )?\b\d\d:\d\d:\d\d(?:[.,]\d++)?"
+    r"|\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b|0x[\da-fA-F]{5,}+|(?<=\w@)[\da-f]{4,8}\b"
+    r"|\b(?=[a-f]{0,40}\d)[\da-f]{12,}+\b|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d++)?|(?<=localhost):\d++"
+    r"|\b(?i:pid)[ =:]{1,2}\d++|(?<=\w\[)\d++(?=\]:)|\b\d++(?:\.\d++)?(?= ?ms\b)"
+    rf"|{_TOKEN_START}(?:[A-Za-z]:(?=\\)|/(?:home|Users|tmp|var|srv|opt|usr|app|builds?|work\w*+|private|mnt|root|data)(?=/))"
+    r"(?:[\\/]++[^\s\\/'\"]++(?=[\\/]))*+[\\/]*+|\btmp\w{6,}+"
+)
+_QUOTED = re.compile(r"(?<!\w)(?:'[^'\n]{0,200}+'|\"[^\"\n]{0,200}+\")")
+_WITH_DIGIT = re.compile(r"(?<![\w.-])[\w.-]*?\d[\w.-]*+")
+_ASSERTION = re.compile(
+    r"(?i)assert|expect(?:ed:|\(|ation)|^expected |Comparison|^Failed$|Xunit\.Sdk"
+)
+# What these errors quote is a name in the code, not a value.
+_QUOTES_CODE = re.compile(
+    r"(?:Type|Attribute|Name|Reference|NoMethod|Import|ModuleNotFound|UnboundLocal)Error$"
+    r"|(?:NullPointer|ClassNotFound|NoSuchMethod)Exception$"
+)
+_BUILD_MARK = re.compile(
+    r"[.-](?=[A-Za-z_-]{0,20}\d)[\w-]{8,20}(?=(?:\.chunk)?\.m?js$)|(?<=ipython-input)-.*|^\d+(?=\.py$)"
+)
+_COUNTER = re.compile(r"(?<=\$)\d++|(?<=__)\d[\d_]*+|(?<=Class)\d[\d_]*+|(?<=\.func)\d++")
+_MESSAGE_CHARACTERS = 2000
+
+
+def fingerprint(found: Found, lines: Sequence[str]) -> str:
+    """`lines` are those that the crash was found in."""
+    if not found.stack:
+        text = "\n".join(lines[found.rows.start : found.rows.stop])
+        return digest(_OF_THE_RUN.sub("#", " ".join(redact(text).split())))
+    own = [frame for frame in found.stack if frame.in_app]
+    # Each caller counts once, so the depth of a recursion does not matter.
+    path = list(dict.fromkeys(_caller(f.file, f.function) for f in own or found.stack[:5]))
+    errors = [(name, _message_pattern(name or "", message or "")) for name, message in found.causes]
+    origin = found.parsed.origin
+    return digest(found.parsed.language, errors, path, origin and _statement(found, origin, lines))
+
+
+def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> str:
+    """Such as `TypeError-cart.totalFor-3fa9c1d2`. It depends only on what the fingerprint does."""
+    parsed = found.parsed
+    if found.stack:
+        frame = parsed.origin or found.stack[0]
+        file, function = _caller(frame.file, frame.function)
+        names = (file.rpartition(".")[0] or file, re.split(r"[.#:>\\]", function.strip("<>"))[-1])
+        place = ".".join(filter(None, map(_slug, names)))
+        words = [_slug(re.split(r"[.:\\]", parsed.error_type or "crash")[-1]), place]
+    else:
+        opening = redact("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
+        words = re.findall(r"[^\W\d_]{2,20}", _OF_THE_RUN.sub(" ", opening))[:5]
+    return "-".join([*filter(None, words), crash_fingerprint[:8]])
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "_", text).strip("_")[:40]
+
+
+@lru_cache(maxsize=2**14)
+def _caller(file: str | None, function: str | None) -> tuple[str, str]:
+    """Without folders, bundle hashes and compilers' counters, which differ between builds."""
+    return _BUILD_MARK.sub("", file_name(file or "")), _COUNTER.sub("", function or "")
+
+
+@lru_cache(maxsize=2**12)
+def _message_pattern(error_type: str, message: str) -> str:
+    """An assertion's values are what tell it from another. Other errors' values are incidental."""
+    message = redact(message.strip()[:_MESSAGE_CHARACTERS])
+    if _ASSERTION.search(error_type) or _ASSERTION.search(message[:80]) or not error_type:
+        return _OF_THE_RUN.sub("#", " ".join(message.split()))
+    pattern = _OF_THE_RUN.sub("#", message.partition("\n")[0])
+    if not _QUOTES_CODE.search(error_type):
+        pattern = _QUOTED.sub("#", pattern)
+    return _WITH_DIGIT.sub("#", pattern)
+
+
+def _statement(found: Found, origin: Frame, lines: Sequence[str]) -> str | int | None:
+    """The failing statement's text where it is printed, since that survives edits above it."""
+    if re.search(
+        r"Recursion|StackOverflow|SystemStack|stack-overflow", found.parsed.error_type or ""
+    ):
+        return None  # The stack runs out on any line of the cycle.
+    rows = [lines[row].strip(" |\t") for row in origin.rows]
+    if found.parsed.language == "python" and len(rows) > 1:
+        marked = (re.match(r"-*> *\d* +(.*)", row) for row in rows)
+        return redact(next((mark[1] for mark in marked if mark), rows[1])[:_MESSAGE_CHARACTERS])
+    return origin.line

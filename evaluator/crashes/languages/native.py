@@ -1,0 +1,148 @@
+"""Native crashes, from gdb, lldb, Valgrind and the sanitizers."""
+
+import re
+from collections.abc import Sequence
+
+from evaluator.crashes.languages.found import (
+    ELISION,
+    Found,
+    Raised,
+    Reader,
+    assemble,
+    line_at,
+    look_ahead,
+    look_back,
+    make_frame,
+)
+from evaluator.crashes.trace import Frame
+
+_NUMBERED = re.compile(r"[\s*]*+(?:frame )?#(\d++):? ++(?:0x[\da-f]++ ++(?:in )?)?(\S.*)")
+_PLACE = r"((?:[A-Za-z]:)?[^:]+?):(\d++)(?::\d++)?"
+_DEBUGGER_CALL = re.compile(rf"(.+)(?<=\)) +at {_PLACE}$|(\S*`.+) at {_PLACE}(?: \[\w+\])?$")
+_SANITIZER_CALL = re.compile(
+    r"(.+?) ((?:[A-Za-z]:)?(?:[/\\][^:()]*+|[^\s:()]++)):(\d++)(?::\d++)?(?: \(.*\))?$"
+)
+_UNPLACED_CALL = re.compile(r"(.*?) ?\(.*\)(?: from \S.*)?$|(\S*`.+)|(<signal handler called>)")
+_VALGRIND = re.compile(r"==\d++== ++(at|by) 0x[\dA-F]++: (.+) \((?:([^():]++):(\d++)|in .*)\)$")
+_SIGNAL = re.compile(
+    r".*?(?:(?:received|terminated with) signal|stop reason = (?:signal )?) ?(SIG\w++|EXC_\w++)[,:]? ?(.*)"
+)
+_SANITIZER = re.compile(
+    r"\s*+(?:==\d++==\s?)?(?:ERROR|WARNING): \w+Sanitizer: (?:attempting |detected )?"
+    r"(data race|memory leaks|[\w-]++)(.*)"
+)
+_UNDEFINED = re.compile(r"(\S[^:]*+):(\d++):\d++: (runtime error): (.*)")
+_VALGRIND_HEADING = re.compile(
+    r"==\d++== (?:Process terminating .*\((SIG\w+)\)|(Invalid \w+|\S.*))"
+)
+_SUMMARY = re.compile(r"\s*+SUMMARY: \w+Sanitizer")
+_THREAD = re.compile(r"\s*+(?:Thread \d++ \(|\(gdb\)|Backtrace stopped|==\d++==  +\S|$)")
+_REPORT_GAP = 12
+
+
+def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    if undefined := _UNDEFINED.match(lines[row]):
+        stacks, end = _read_stacks(lines, row + 1, gap=1)
+        site = make_frame("native", undefined[1], undefined[2], None, row)
+        raised = Raised(undefined[3], undefined[4], stacks[0] if stacks else [site])
+        return assemble("native", range(row, end), [raised])
+    if not _frame(lines, row):
+        return None
+    start, raised = _heading(lines, row, floor)
+    is_report = bool(_SANITIZER.match(lines[start]))
+    stacks, end = _read_stacks(lines, row, gap=_REPORT_GAP if is_report else 1)
+    if is_report and (summary := look_ahead(lines, end, _SUMMARY, _REPORT_GAP)):
+        end = summary[0] + 1
+    crashed = _crashed_stack(stacks, lines) if not is_report else stacks[0]
+    raised.frames = crashed
+    asides = [frame for stack in stacks if stack is not crashed for frame in stack]
+    return assemble("native", range(start, end), [raised], asides)
+
+
+def _crashed_stack(stacks: list[list[Frame]], lines: Sequence[str]) -> list[Frame]:
+    """gdb prints the top frame alone on loading a core, and then every thread's stack."""
+    top = stacks[0][0]
+    same = [s for s in stacks if (s[0].function, s[0].line) == (top.function, top.line)]
+    return max(same, key=len)
+
+
+def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
+    if _VALGRIND.match(lines[row]):
+        found = look_back(lines, row, floor, _VALGRIND_HEADING, 3)
+        return (found[0], Raised(found[1][1] or found[1][2])) if found else (row, Raised())
+    found = look_back(lines, row, floor, _SANITIZER, _REPORT_GAP)
+    found = found or look_back(lines, row, floor, _SIGNAL, 40)
+    return (found[0], Raised(*found[1].groups())) if found else (row, Raised())
+
+
+def _read_stacks(lines: Sequence[str], row: int, gap: int) -> tuple[list[list[Frame]], int]:
+    stacks: list[list[Frame]] = []
+    end, strays = row, 0
+    while row < len(lines) and strays < gap and row - end < 2 * _REPORT_GAP:
+        line = lines[row]
+        if found := _frame(lines, row):
+            frame, is_top = found
+            if is_top or not stacks:
+                stacks.append([])
+            stacks[-1].append(frame)
+            end, strays, row = frame.rows.stop, 0, frame.rows.stop - 1
+        elif (
+            _SUMMARY.match(line)
+            or _SANITIZER.match(line)
+            or _UNDEFINED.match(line)
+            or "signal SIG" in line
+        ):
+            break
+        elif not (_THREAD.match(line) or ELISION.match(line) or _is_detail(line)):
+            strays += 1
+        row += 1
+    return stacks, end
+
+
+def _is_detail(line: str) -> bool:
+    """A source line or a local variable, as `bt full` prints them."""
+    return bool(re.match(r"\d++\s|\s{4}|No (?:locals|symbol)|\[Current thread|warning: ", line))
+
+
+def _frame(lines: Sequence[str], row: int) -> tuple[Frame, bool] | None:
+    """The frame, and whether it is the top of a stack."""
+    if call := _VALGRIND.match(lines[row]):
+        return make_frame("native", call[3], call[4], call[2], row), call[1] == "at"
+    numbered = _NUMBERED.match(lines[row])
+    if not numbered:
+        return None
+    text, end = numbered[2], row + 1
+    # gdb wraps a long frame.
+    while end - row < 8 and " (" in text and line_at(lines, end).startswith("    "):
+        rest = lines[end].strip()
+        if not (text.endswith((",", "(")) or rest.startswith(("at ", "from "))):
+            break
+        text, end = f"{text.rstrip()} {rest}", end + 1
+    parts = _call(text, has_address="0x" in lines[row])
+    if not parts:
+        return None
+    function = re.sub(
+        r" ?\(.*| \+ \d+$",
+        "",
+        parts[0].rpartition("`")[2].replace("(anonymous namespace)", "{anonymous}"),
+    )
+    return make_frame("native", parts[1], parts[2], function, row, end), numbered[1] == "0"
+
+
+def _call(text: str, has_address: bool) -> tuple[str, str | None, str | None] | None:
+    text = text.rstrip()
+    if " at " in text and (call := _DEBUGGER_CALL.match(text)):
+        function, file, line = (group for group in call.groups() if group)
+        return function, file, line
+    if has_address and (call := _SANITIZER_CALL.match(text)):
+        return call[1], call[2], call[3]
+    if (has_address or text.endswith(("()", "called>")) or " from /" in text) and (
+        call := _UNPLACED_CALL.match(text)
+    ):
+        return call[1] or call[2] or call[3] or "", None, None
+    return None
+
+
+READER = Reader(
+    r"(?:\* )?(?:frame )?#\d++:? |==\d++== ++at 0x|\S[^:]*+:\d++:\d++: runtime error", _read
+)

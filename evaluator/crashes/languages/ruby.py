@@ -1,0 +1,126 @@
+"""Ruby's backtraces, old and new, also as Rails, RSpec and Minitest print them."""
+
+import re
+from collections.abc import Sequence
+
+from evaluator.crashes.languages.found import (
+    ELISION,
+    Found,
+    Raised,
+    Reader,
+    assemble,
+    line_at,
+    look_ahead,
+    look_back,
+    make_frame,
+)
+from evaluator.crashes.trace import Frame
+
+_FILE = r"(?:[A-Za-z]:(?=[\\/])|<internal:)?[^:]++"
+_FRAME = re.compile(
+    rf"\s*+(?P<number>\d++: )?(?:from |# )?(?P<file>{_FILE}):(?P<line>\d++):in [`'](?P<function>[^']*+)'"
+    r"(?:: (?P<message>.*)|:?\s*$)"
+)
+_CLASS = r"[A-Z]\w*+(?:::[A-Z]\w*+)*+"
+_CLASS_AT_END = re.compile(rf"(?:(.*) )?\(({_CLASS})\)\s*$")
+_ERROR_CLASS = rf"(?=\w*(?:Error|Exception|::[A-Z]))({_CLASS})"
+_HEADING = re.compile(
+    rf"(?:.*?\s)??(?:Caused by: )?{_ERROR_CLASS}(?: \((.*?)(?:\):?)?$|: ?(?!:)(.*)| - (.*))"
+)
+_EXAMPLE = re.compile(r"\s*+\d++\) \S")
+_CAUSE = re.compile(r"\s*+(?:# -{3} Caused by: -{3}|Caused by:|Causes:)")
+
+
+def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    first = _FRAME.match(lines[row])
+    if not first:
+        return None
+    if first["message"] is None and not first["number"]:
+        return _read_logged(lines, row, floor)
+    start = row - (row > floor and lines[row - 1].startswith("Traceback (most"))
+    chain: list[Raised] = []
+    end = row
+    while (frame := _FRAME.match(line_at(lines, end))) and (frame["message"] or not chain):
+        raised, after = _read_uncaught(lines, end)
+        if chain and not _is_cause(raised, chain):
+            break
+        chain.append(raised)
+        end = after
+    if not chain[0].error_type and len(chain[0].frames) < 2:
+        return None  # A warning.
+    return assemble("ruby", range(start, end), chain)
+
+
+def _is_cause(raised: Raised, chain: list[Raised]) -> bool:
+    """A cause follows with no label, like a second crash. It was raised under the same entry point."""
+    if any((raised.error_type, raised.message) == (r.error_type, r.message) for r in chain[-9:]):
+        return False
+    outermost, reported = raised.frames[-1], chain[0].frames[-1]
+    return (outermost.file, outermost.function) == (reported.file, reported.function)
+
+
+def _read_uncaught(lines: Sequence[str], row: int) -> tuple[Raised, int]:
+    raised = Raised()
+    while frame := _FRAME.match(line_at(lines, row)):
+        # On a terminal, Ruby 2.5 to 2.7 number the frames and print the error last.
+        raised.frames.insert(0, _frame(frame, row))
+        row += 1
+        if frame["message"] is not None:
+            named = _CLASS_AT_END.match(frame["message"])
+            raised.message, raised.error_type = (
+                named.groups() if named else (frame["message"], None)
+            )
+            break
+    following = look_ahead(lines, row, _FRAME, 12)
+    if following and following[1]["message"] is None and "from " in lines[following[0]][:16]:
+        for line in lines[row : following[0]]:
+            if not raised.error_type and (named := _CLASS_AT_END.match(line)):
+                raised.error_type = named[2]
+        row = _read_frames(lines, following[0], raised)
+    return raised, row
+
+
+def _read_logged(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    example = look_back(lines, row, floor, _EXAMPLE, 30) if "# " in lines[row] else None
+    heading = look_back(
+        lines, row, example[0] if example else floor, _HEADING, 30 if example else 5
+    )
+    raised = _raised(lines, heading, row) if heading else Raised()
+    if example and not heading:
+        raised.message = "\n".join(line.strip() for line in lines[example[0] + 1 : row])
+    start = example[0] if example else heading[0] if heading else row
+    chain, end = [raised], _read_frames(lines, row, raised)
+    while (link := look_ahead(lines, end, _CAUSE, 2)) and (
+        frame := look_ahead(lines, link[0], _FRAME, 6)
+    ):
+        heading = look_back(lines, frame[0], link[0], _HEADING, 6)
+        if not heading or frame[1]["message"] is not None:
+            break
+        chain.append(_raised(lines, heading, frame[0]))
+        end = _read_frames(lines, frame[0], chain[-1])
+    if start == row and len(raised.frames) < 2:
+        return None
+    return assemble("ruby", range(start, end), chain)
+
+
+def _raised(lines: Sequence[str], heading: tuple[int, re.Match[str]], frames_row: int) -> Raised:
+    row, match = heading
+    message = match[2] or match[3] or match[4] or " ".join(lines[row + 1 : frames_row]).strip(" #")
+    return Raised(match[1], message)
+
+
+def _read_frames(lines: Sequence[str], row: int, raised: Raised) -> int:
+    while row < len(lines):
+        if (frame := _FRAME.match(lines[row])) and frame["message"] is None:
+            raised.frames.append(_frame(frame, row))
+        elif not ELISION.match(lines[row]):
+            break
+        row += 1
+    return row
+
+
+def _frame(match: re.Match[str], row: int) -> Frame:
+    return make_frame("ruby", match["file"], match["line"], match["function"], row)
+
+
+READER = Reader(rf"(?:\d++: )?(?:from |# )?{_FILE}:\d++:in [`']", _read)

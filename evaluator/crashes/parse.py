@@ -1,0 +1,87 @@
+"""Reads the crashes in any text: unwrap first, then parse."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from evaluator.crashes.languages.found import Found, Raised, assemble
+from evaluator.crashes.scanning import find_crashes
+from evaluator.crashes.trace import Frame, ParsedTrace
+from evaluator.crashes.unwrapping.stream import Stream
+from evaluator.crashes.unwrapping.unwrap import unwrap
+from evaluator.errors import InputError
+
+_BARE_ERROR = re.compile(
+    r"\s*+(?:Uncaught |Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
+    r"(?:(?=[\w.$]*(?:Error|Exception)\b)([\w.$]++)|(panic|fatal error)(?=: ))(?:: (.*)|\s*$)"
+)
+_LANGUAGE_OF_ERROR = (
+    ("java", re.compile(r"(?:javax?|kotlin|scala|junit|android|org|com)\.")),
+    ("csharp", re.compile(r"(?:System|Microsoft)\.")),
+    ("go", re.compile(r"panic$")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Crash:
+    """One occurrence of a crash in an unwrapped stream."""
+
+    found: Found
+    stream: Stream
+
+    @property
+    def lines(self) -> list[str]:
+        return self.stream.lines[self.found.rows.start : self.found.rows.stop]
+
+    @property
+    def rows(self) -> list[int]:
+        """The zero-based lines of the original text that hold it."""
+        return self.stream.rows[self.found.rows.start : self.found.rows.stop]
+
+
+@lru_cache(maxsize=512)
+def parse_trace(text: str) -> ParsedTrace:
+    """The last crash in a sample's trace. Frames are in the order printed."""
+    try:
+        crashes = crashes_in(text)
+    except InputError:
+        crashes = []  # Any text is a valid trace, even one that no reader can take apart.
+    if not crashes:
+        return without_stack(text.split("\n")).parsed
+    parsed, rows = crashes[-1].found.parsed, crashes[-1].stream.rows
+
+    def in_text(frame: Frame) -> Frame:
+        held_by = range(rows[frame.rows.start], rows[frame.rows.stop - 1] + 1)
+        return frame if held_by == frame.rows else replace(frame, rows=held_by)
+
+    origin = parsed.origin and in_text(parsed.origin)
+    return replace(parsed, frames=tuple(map(in_text, parsed.frames)), origin=origin)
+
+
+def crashes_in(text: str) -> list[Crash]:
+    """Every occurrence, in the order of the text."""
+    crashes = [crash for stream in unwrap(text) for crash in _stream_crashes(stream)]
+    spans = [(crash.rows, crash) for crash in crashes]
+    printed = {row for rows, _ in spans if rows[0] != rows[-1] for row in rows}
+    # A crash that lies within one line of another is a quotation in that one's message.
+    quoting = [span for span in spans if span[0][0] != span[0][-1] or span[0][0] not in printed]
+    return [crash for _, crash in sorted(quoting, key=lambda span: span[0][-1])]
+
+
+def _stream_crashes(stream: Stream) -> Iterator[Crash]:
+    found = list(find_crashes(stream.lines))
+    if not found and stream.is_failure and any(line.strip() for line in stream.lines):
+        found = [without_stack(stream.lines)]
+    return (Crash(one, stream) for one in found)
+
+
+def without_stack(lines: list[str]) -> Found:
+    """A symptom, or a trace that was cut off before its first frame."""
+    errors = filter(None, (_BARE_ERROR.match(line[:1000]) for line in lines[:50]))
+    error = next(errors, None)
+    if not error:
+        return assemble(None, range(len(lines)), [Raised()])
+    name = error[1] or error[2]
+    language = next((known for known, pattern in _LANGUAGE_OF_ERROR if pattern.match(name)), None)
+    return assemble(language, range(len(lines)), [Raised(name, error[3])])

@@ -1,0 +1,57 @@
+"""Finds every crash in unwrapped lines, in one pass."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evaluator.crashes.languages import (
+    csharp,
+    event,
+    go,
+    ipython,
+    java,
+    javascript,
+    native,
+    php,
+    pytest_report,
+    python,
+    ruby,
+    rust,
+)
+from evaluator.crashes.languages.found import Found
+
+# Several runtimes begin a frame with `at`. The stricter form is tried first.
+_MODULES = (
+    event,
+    python,
+    ipython,
+    pytest_report,
+    java,
+    rust,
+    csharp,
+    javascript,
+    go,
+    ruby,
+    php,
+    native,
+)
+_READERS = [(re.compile(rf"\s*+(?:{m.READER.trigger})"), m.READER.read) for m in _MODULES]
+_ANY_TRIGGER = re.compile(rf"\s*+(?:{'|'.join(module.READER.trigger for module in _MODULES)})")
+_LONG_LINE = 1200
+
+
+def find_crashes(lines: Sequence[str]) -> Iterator[Found]:
+    lines = [line if len(line) <= _LONG_LINE else _both_ends(line) for line in lines]
+    floor = 0
+    for row, line in enumerate(lines):
+        if row < floor or not _ANY_TRIGGER.match(line):
+            continue
+        for trigger, read in _READERS:
+            if trigger.match(line) and (found := read(lines, row, floor)):
+                yield found
+                floor = max(found.rows.stop, row + 1)
+                break
+
+
+def _both_ends(line: str) -> str:
+    """No pattern sees a longer line, which bounds the work on any input."""
+    return f"{line[: _LONG_LINE * 2 // 3]} ... {line[-_LONG_LINE // 4 :]}"

@@ -1,0 +1,1 @@
+"""Takes off what logs, terminals and services wrap round a trace."""

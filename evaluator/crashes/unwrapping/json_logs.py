@@ -1,0 +1,147 @@
+"""Finds the text in a JSON log record, whatever the logger calls its fields."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from evaluator.crashes import limits
+from evaluator.crashes.encodings import without_lone_surrogates
+from evaluator.crashes.languages.event import EventError, EventFrame, render_event
+from evaluator.crashes.languages.libraries import is_application
+from evaluator.crashes.scanning import find_crashes
+from evaluator.crashes.unwrapping.events import event_text
+
+_LINE_KEYS = (
+    *("log", "message", "msg", "MESSAGE", "Message", "@message", "textPayload", "line", "text"),
+    *("_raw", "@m", "event", "body", "Body", "content"),
+)
+_SOURCE_KEYS = (
+    *("stream", "logStreamName", "@logStream", "_PID", "_SYSTEMD_UNIT", "container_name"),
+    *("container_id", "pod", "pod_name", "service"),
+)
+_STACK_KEY = re.compile(
+    r"(?i)(?:^|[._])(?:stack|stack_?trace(?:string)?|trace|trace_?back|backtrace)$"
+)
+_TYPE_KEYS = (
+    *("errorType", "error.type", "exception.type", "error.kind", "error_class", "exception_class"),
+    *("ename", "ClassName", "class", "kind", "name", "type", "Type"),
+)
+_MESSAGE_KEYS = (
+    *("errorMessage", "error.message", "exception.message", "error_message", "exception_message"),
+    *("evalue", "error", "message", "Message", "msg"),
+)
+_BARE_JVM_FRAME = re.compile(r"[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|Unknown Source)\)$")
+_PHP_PLACE = re.compile(r"(.+\.php):(\d{1,9})$")
+_EVENT_KEYS = frozenset(
+    {"exception", "entries", "threads", "stacktrace", "thrown", "sentry.interfaces.Exception"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    text: str
+    source: str | None = None
+    """Names the program if the text is one line of its output. None: the text stands alone."""
+    is_failure: bool = False
+
+
+def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
+    if depth > limits.MAX_NESTING:
+        raise limits.too_deep("a JSON record")
+    if isinstance(value, dict):
+        yield from _record_payloads(value, depth)
+    elif isinstance(value, list) and len(value) > 1 and all(isinstance(v, str) for v in value):
+        is_loki_entry = len(value) == 2 and value[0].isdecimal()
+        yield Payload(_joined(value[1:]), "") if is_loki_entry else Payload(_joined(value))
+    elif isinstance(value, list):
+        for item in value:
+            yield from payloads(item, depth + 1)
+    elif isinstance(value, str) and (
+        "\n" in value or "\\n" in value or "\r" in value or "#012" in value
+    ):
+        yield Payload(without_lone_surrogates(value))
+
+
+def _record_payloads(record: dict[str, Any], depth: int) -> Iterator[Payload]:
+    if not _EVENT_KEYS.isdisjoint(record) and (event := event_text(record)):
+        yield Payload(without_lone_surrogates(event), is_failure=True)
+        return
+    if error := _error_text(record, depth):
+        yield Payload(without_lone_surrogates(error), is_failure="errorType" in record)
+        return
+    line_key = next((key for key in _LINE_KEYS if isinstance(record.get(key), str)), None)
+    if line_key:
+        source = " ".join([str(record[key]) for key in _SOURCE_KEYS if key in record])
+        yield Payload(without_lone_surrogates(record[line_key]), source)
+    for key, value in record.items():
+        if key == "MESSAGE" and isinstance(value, list) and all(type(v) is int for v in value):
+            # journald writes a message with colour codes as its bytes.
+            yield Payload(
+                bytes(v % 256 for v in value).decode(errors="replace"), str(record.get("_PID"))
+            )
+        elif key != line_key and isinstance(value, str | dict | list):
+            yield from payloads(value, depth + 1)
+
+
+def _joined(lines: list[str]) -> str:
+    return without_lone_surrogates("\n".join(line.removesuffix("\n") for line in lines))
+
+
+def _first_text(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    return next(
+        (record[key] for key in keys if record.get(key) and isinstance(record[key], str)), None
+    )
+
+
+def _error_text(record: dict[str, Any], depth: int) -> str | None:
+    """An error whose type, message and stack are separate fields, put as its runtime prints it."""
+    if depth > limits.MAX_NESTING:
+        raise limits.too_deep("a JSON record")
+    if "class" in record and _PHP_PLACE.match(str(record.get("file"))):
+        return render_event("php", _monolog_chain(record))
+    stack = next(
+        filter(None, (_stack_text(record[key]) for key in record if _is_stack_key(key))), None
+    )
+    error_type, message = _first_text(record, _TYPE_KEYS), _first_text(record, _MESSAGE_KEYS)
+    heading = ": ".join(filter(None, (error_type, message)))
+    if not stack:
+        return heading if "errorType" in record else None
+    found = next(find_crashes(stack.split("\n")), None)
+    if not found:
+        return f"{heading}\n{stack}" if "errorType" in record or "\n" in stack else None
+    if not found.parsed.error_type and found.parsed.language == "python":
+        stack = f"Traceback (most recent call last):\n{stack}\n{heading}"
+    elif not found.parsed.error_type:
+        stack = f"{heading}\n{stack}"
+    cause = record.get("cause")
+    caused_by = _error_text(cause, depth + 1) if isinstance(cause, dict) else None
+    return f"{stack}\nCaused by: {caused_by}" if caused_by else stack
+
+
+@lru_cache(maxsize=4096)
+def _is_stack_key(key: str) -> bool:
+    return bool(_STACK_KEY.search(key[-40:]))
+
+
+def _stack_text(stack: object) -> str | None:
+    if isinstance(stack, list) and all(isinstance(line, str) for line in stack):
+        # Lambda leaves the `at` off Java's frames.
+        return _joined([f"\tat {line}" if _BARE_JVM_FRAME.match(line) else line for line in stack])
+    return stack.strip("\n") if isinstance(stack, str) else None
+
+
+def _monolog_chain(error: object) -> list[EventError]:
+    chain = []
+    while isinstance(error, dict):
+        callers = error.get("trace")
+        places = [error.get("file"), *(callers if isinstance(callers, list) else [])]
+        frames = [
+            EventFrame(place[1], int(place[2]), None, is_application("php", place[1], None))
+            for text in places
+            if (place := _PHP_PLACE.match(str(text)))
+        ]
+        chain.append(EventError(str(error.get("class")), _first_text(error, ("message",)), frames))
+        error = error.get("previous")
+    return chain
