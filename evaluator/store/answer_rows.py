@@ -116,7 +116,7 @@ def _given_values(record: Record) -> dict[str, Any]:
     for key in ("sample_id", "model", "setup", "arm"):
         if isinstance(values.get(key), str):
             values[key] = values[key].strip()
-    if isinstance(values.get("locations"), str):
+    if "locations" in values:
         values["locations"] = list_cell(values["locations"])
     if isinstance(values.get("driftgate"), str):
         values["driftgate"] = json.loads(values["driftgate"])

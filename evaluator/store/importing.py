@@ -85,7 +85,7 @@ def _records(path: Path) -> Iterator[Record]:
         batches = pyarrow.parquet.ParquetFile(path).iter_batches(5000)
         rows = (row for batch in batches for row in batch.to_pylist())
         for number, row in enumerate(rows, start=1):
-            yield Record(number, row, False, f"{path.name} row {number}")
+            yield Record(str(path), number, row, from_spreadsheet=False)
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
 

@@ -1,0 +1,33 @@
+import pytest
+
+from evaluator.metrics.pattern import pattern
+from evaluator.metrics.summary import Agreement, Cutoffs
+
+
+def agreement(valid, certainty, jaccard, consensus):
+    return Agreement(10, valid, "a", certainty, jaccard, "f", consensus, None, 1)
+
+
+@pytest.mark.parametrize(
+    ("figures", "expected"),
+    [
+        ((1, 0.1, None, 0.1), "insufficient"),
+        ((2, 0.8, 0.61, 0.0), "stable"),
+        ((10, 0.8, 0.6, 1.0), "surface"),
+        ((10, 0.79, 1.0, 0.8), "region_only"),
+        ((10, 0.79, 1.0, 0.79), "scattered"),
+        ((10, 0.5, 1.0, None), "scattered"),
+        ((10, None, 1.0, 1.0), None),
+        ((10, 1.0, None, 1.0), None),
+    ],
+)
+def test_each_pattern_at_its_edge(figures, expected):
+    assert pattern(agreement(*figures), Cutoffs()) == expected
+
+
+def test_the_cut_offs_are_settings():
+    cell = agreement(10, 0.7, 0.5, 0.7)
+    assert pattern(cell, Cutoffs()) == "scattered"
+    assert pattern(cell, Cutoffs(consensus=0.7)) == "region_only"
+    assert pattern(cell, Cutoffs(certainty=0.7)) == "surface"
+    assert pattern(cell, Cutoffs(certainty=0.7, jaccard=0.4)) == "stable"
