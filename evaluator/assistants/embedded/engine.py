@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
+from evaluator.assistants.embedded.model_files import model_version
 from evaluator.errors import InputError
 
 SLOTS = 10
@@ -36,6 +37,7 @@ class Engine:
                 f"{path}: llama.cpp cannot load this model: "
                 "it is damaged, of an unknown architecture, or too large for the memory"
             ) from error
+        self.version = model_version(path)
         properties = self._call("/props")
         self.context_tokens: int = properties["default_generation_settings"]["n_ctx"]
         self.quantisation: str | None = properties.get("model_ftype")
@@ -82,13 +84,6 @@ def shared_engine(path: Path, cache_tokens: int, threads: int) -> Engine:
         engine = _loaded.get(key) or Engine(*key)
         _loaded[key] = engine
         return engine
-
-
-def one_line_grammar(schema: dict[str, Any]) -> str:
-    """Line breaks and indentation would each cost a token, and say nothing."""
-    layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    grammar: str = _llama().json_schema_to_grammar(schema | {"x-guidance": layout})
-    return grammar
 
 
 def _llama() -> ModuleType:

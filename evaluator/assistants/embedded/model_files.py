@@ -3,21 +3,28 @@
 import logging
 import os
 import re
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from evaluator.digest import digest
 from evaluator.errors import InputError, StoppedError
+from evaluator.files import replacing
+from evaluator.setups.kinds import is_own_assistant
 
 logger = logging.getLogger(__name__)
 
 BUILT_IN = ("SmolLM2-360M-Instruct", "SmolLM2-135M-Instruct")
 _PUBLISHER = "HuggingFaceTB"
 _CHECKPOINT_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
-_HUB_PREFIX = re.compile(r"hf:(?://)?|(?:https://)?(?:hf|huggingface)\.co/")
+_HUB_PREFIX = re.compile(
+    r"hf:(?://)?|(?:https://)?(?:hf|huggingface)\.co/|(?=\w[\w.-]*/[\w.-]+-GGUF(?::\w+)?$)"
+)
+# A server may call its model by the name of its file.
+_SERVED = re.compile(r"(?:openai|openai_like|hosted_vllm|llamafile|lm_studio|ollama|ollama_chat)/")
+_FIRST_PART = r"-00001-of-(\d{5})"
 _HUB_REFERENCE = re.compile(
     r"(?P<repository>\w[\w.-]*/\w[\w.-]*)"
     r"(?::(?P<quantisation>\w+)"
@@ -67,10 +74,8 @@ class BuiltInModel(ModelFile):
         logger.info("Downloading %s and converting it into %s, once.", repository, target.parent)
         with _hub_errors(repository):
             files = [Path(hf_hub_download(repository, name)) for name in _CHECKPOINT_FILES]
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            unfinished = Path(scratch) / target.name
-            convert_to_gguf(files[0].parent, unfinished, self.name)
-            unfinished.replace(target)
+        with replacing(target) as draft:
+            convert_to_gguf(files[0].parent, draft, self.name)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,10 @@ class HubFile(ModelFile):
         with _hub_errors(self.repository):
             file = self.file or self._choose_file()
             logger.info("Downloading %s from %s, once.", file, self.repository)
-            path = Path(hf_hub_download(self.repository, file, revision=self.revision))
+            path, *_ = [
+                Path(hf_hub_download(self.repository, part, revision=self.revision))
+                for part in _parts(file)
+            ]
         self._note.parent.mkdir(parents=True, exist_ok=True)
         self._note.write_text(str(path), encoding="utf-8")
         return path
@@ -96,8 +104,6 @@ class HubFile(ModelFile):
     @property
     def _note(self) -> Path:
         """Holds the path that this reference led to, which only the hub could tell again."""
-        from evaluator.digest import digest
-
         name = digest(self.repository, self.revision, self.file, self.quantisation)
         return cache_folder() / "models" / f"{name}.path"
 
@@ -107,7 +113,7 @@ class HubFile(ModelFile):
         found: object = None
         if self._note.is_file():
             found = self._note.read_text(encoding="utf-8")
-        elif self.file:
+        elif self.file and _parts(self.file) == [self.file]:
             found = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
         return Path(found) if isinstance(found, str) and Path(found).is_file() else None
 
@@ -116,8 +122,8 @@ class HubFile(ModelFile):
 
         files = HfApi().list_repo_files(self.repository)
         models = [file for file in files if file.lower().endswith(".gguf") and "mmproj" not in file]
-        ending = rf"(?:^|[-_./]){self.quantisation}\.gguf$" if self.quantisation else ""
-        matches = [file for file in models if re.search(ending, file, re.IGNORECASE)]
+        ending = rf"(?i)(?:^|[-_./]){self.quantisation}(?:{_FIRST_PART})?\.gguf$"
+        matches = [file for file in models if not self.quantisation or re.search(ending, file)]
         if len(matches) == 1:
             return matches[0]
         if not models:
@@ -128,7 +134,7 @@ class HubFile(ModelFile):
 
 
 def names_model_file(model: str) -> bool:
-    if model.startswith(("cmd:", "python:")):
+    if is_own_assistant(model) or _SERVED.match(model):
         return False
     if model.startswith("local/") or _HUB_PREFIX.match(model):
         return True
@@ -157,13 +163,29 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DRIFTGATE_CACHE") or user_cache_path("driftgate")).expanduser()
 
 
+def model_version(path: Path) -> str:
+    """The file's name and a mark of its weights, since a file can be replaced under its name."""
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 2**20))
+        return f"{path.name}@{digest(size, file.read().hex())[:12]}"
+
+
+def _parts(file: str) -> list[str]:
+    """A large model is split into several files, and named by the first."""
+    if not (found := re.search(rf"{_FIRST_PART}\.gguf$", file)):
+        return [file]
+    stem, total = file[: found.start()], found[1]
+    return [f"{stem}-{part:05}-of-{total}.gguf" for part in range(1, int(total) + 1)]
+
+
 def _checked_gguf(path: Path) -> Path:
     if not path.is_file():
         raise InputError(f"{path}: no such model file (for one on Hugging Face, write hf:{path})")
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise InputError(f"{path}: not a GGUF file")
-    return path.resolve()
+    return path.absolute()
 
 
 @contextmanager

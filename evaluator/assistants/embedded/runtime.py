@@ -2,21 +2,23 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from evaluator.assistants.base import Assistant, Prompt, Provenance, Reply
-from evaluator.assistants.embedded.engine import SLOTS, Engine, one_line_grammar, shared_engine
+from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
+from evaluator.assistants.embedded.grammar import grammar_for
 from evaluator.assistants.embedded.model_files import find_model_file, names_model_file
 from evaluator.assistants.embedded.settings import (
     DEFAULT_MAX_TOKENS,
     sampling_params,
     thread_count,
+    wants_guidance,
 )
 from evaluator.assistants.embedded.stream import Stream
+from evaluator.assistants.threads import in_daemon_thread
 from evaluator.errors import InputError
 from evaluator.setups.setup import Setup
 
@@ -35,12 +37,11 @@ def is_embedded(model: str) -> bool:
 class EmbeddedAssistant(Assistant):
     """Reads a prompt once, then samples a separate sequence for each repeat."""
 
-    enumerates_evidence = True
-
     def __init__(self, setup: Setup) -> None:
         self._name = setup.name
         self._file = find_model_file(setup.model)
         self._params = sampling_params(setup)
+        self.enumerates_evidence = wants_guidance(setup)
         self._threads = thread_count()
         self._wanted_context = min(
             setup.context_tokens or DEFAULT_CONTEXT_TOKENS,
@@ -50,7 +51,7 @@ class EmbeddedAssistant(Assistant):
         self.batch_size = min(SLOTS, 1 + _ROOM_FOR_OTHER_REPLIES // self._params["max_tokens"])
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        await _abandonable(lambda: self._path)
+        await in_daemon_thread(lambda: self._path)
         stop = threading.Event()
         try:
             return await asyncio.wrap_future(_worker.submit(self._generate, prompt, count, stop))
@@ -97,9 +98,9 @@ class EmbeddedAssistant(Assistant):
             **self._params,
         }
         if prompt.schema:
-            request["grammar"] = one_line_grammar(prompt.schema)
+            request["grammar"] = grammar_for(prompt.schema)
         provenance = Provenance(
-            model_version=self._path.name,
+            model_version=engine.version,
             quantisation=engine.quantisation,
             endpoint="embedded",
             params_sent=self._params,
@@ -121,18 +122,3 @@ def _sample(engine: Engine, request: dict[str, Any], count: int, stop: threading
 
     engine.chat(request | {"n": count}, on_chunk)
     return stream
-
-
-async def _abandonable(work: Callable[[], object]) -> None:
-    """Unlike `asyncio.to_thread`, this lets the process end in the middle of a download."""
-    done: Future[object] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(work())
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    await asyncio.wrap_future(done)

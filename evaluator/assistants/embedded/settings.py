@@ -26,23 +26,32 @@ class _Params(BaseModel):
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     cache_prompt: bool = True
+    guided: bool = Field(default=True, exclude=True)
+    """Our own: the schema lists the lines to cite, and bounds each text."""
 
 
-def sampling_params(setup: Setup) -> dict[str, Any]:
+def _checked_params(setup: Setup) -> _Params:
     """llama.cpp ignores a parameter that it does not know, so we refuse it."""
     try:
-        params = _Params.model_validate(setup.params)
+        return _Params.model_validate(setup.params)
     except ValidationError as error:
         raise InputError(
             f"setup {setup.name}: params.{first_problem(error)}; "
             f"an embedded model takes {', '.join(_Params.model_fields)}"
         ) from error
+
+
+def wants_guidance(setup: Setup) -> bool:
+    return _checked_params(setup).guided
+
+
+def sampling_params(setup: Setup) -> dict[str, Any]:
     return {
         "temperature": DEFAULT_TEMPERATURE if setup.temperature is None else setup.temperature,
         "max_tokens": setup.max_tokens or DEFAULT_MAX_TOKENS * setup.prompt_arm.answers_per_request,
         # Given a seed, sequence i uses seed + i, so two calls could share their samples.
         "seed": _FRESH_SEED_FOR_EACH_SEQUENCE,
-        **params.model_dump(),
+        **_checked_params(setup).model_dump(),
     }
 
 

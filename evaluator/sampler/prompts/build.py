@@ -1,44 +1,94 @@
 """Builds the one request that all the repeats of a cell send."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from evaluator.answers.renaming import rename_sample
 from evaluator.assistants.base import Assistant, Prompt
+from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.images import require_images
 from evaluator.crashes.sample import Sample
+from evaluator.crashes.trimming import trim_to_fit
 from evaluator.digest import digest
-from evaluator.sampler.prompts.crash_text import screenshot_urls
-from evaluator.sampler.prompts.messages import text_messages, with_screenshots
+from evaluator.sampler.prompts.citable import choices_for, visible_lines
+from evaluator.sampler.prompts.crash_text import excerpted_sources
+from evaluator.sampler.prompts.messages import as_shown, text_messages, with_screenshots
 from evaluator.sampler.prompts.schema import Choices, JsonSchema, reply_schema
 from evaluator.sampler.prompts.template import check_template, enforced_fields
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Example, Setup
 
-_SPECIMEN = Sample(
-    id="specimen",
-    trace="Error: e\n    at f (a.js:2:1)",
-    sources={"a.js": "one\ntwo\nthree\n"},
-    excerpts={"a.js": ((2, 3),)},
-    question="Why?",
+_MOST_BYTES_IN_A_TOKEN = 64
+
+# Between them, these bring out all of our wording.
+_SPECIMENS = (
+    Sample(
+        id="crash",
+        trace="Error: e\n    at f (a.js:2:1)",
+        sources={"a.js": "one\ntwo\nthree\n"},
+        excerpts={"a.js": ((2, 3),)},
+    ),
+    Sample(id="symptom", trace="The page is blank.", question="Why?"),
 )
 
 
 def build_prompt(sample: Sample, setup: Setup, assistant: Assistant) -> Prompt:
+    """Raises InputError for a bad template, a screenshot that cannot be sent, or no room."""
     check_template(setup)
-    examples = [
-        example
-        for example in setup.examples
-        if example.crash_key != sample.crash_key and example.trace.strip() != sample.trace.strip()
-    ]
+    if sample.screenshots:
+        require_images(setup, f"sample {sample.id}")
+    examples = _examples_of_other_crashes(sample, setup)
+    renaming: dict[str, str] = {}
+    if setup.prompt_arm.renames_identifiers:
+        sample, renaming = rename_sample(sample)
+    shown, trimmed = _trim(as_shown(sample, setup), setup, examples, assistant)
+    lines = visible_lines(shown, sample)
+    bounded = assistant.enumerates_evidence and enforced_fields(setup)
+    choices = choices_for(shown, lines) if bounded else None
+    offered = choices.lines if choices else ()
     return Prompt(
-        messages=with_screenshots(text_messages(sample, setup, examples), sample),
-        schema=_schema(setup, None),
-        sample=_for_own_assistant(sample),
+        messages=with_screenshots(text_messages(shown, setup, examples), shown),
+        schema=_schema(setup, choices),
+        sample=_for_own_assistant(shown, bool(trimmed)),
+        trimmed=trimmed,
+        renaming=renaming,
+        citable_lines=len(offered or lines),
+        evidence_enumerated=bool(offered),
     )
 
 
 def instructions_digest(setup: Setup) -> str:
     """Names the prompt apart from any sample: it changes when our wording or schema does."""
     check_template(setup)
-    messages = text_messages(_SPECIMEN, setup, setup.examples)
-    return digest(messages, _schema(setup, None), setup.prompt_arm.renames_identifiers)
+    choices = Choices(["two"], ["a.js:2"]) if is_embedded(setup.model) else None
+    messages = [text_messages(specimen, setup, setup.examples) for specimen in _SPECIMENS]
+    return digest(messages, _schema(setup, choices), setup.prompt_arm.renames_identifiers)
+
+
+def _examples_of_other_crashes(sample: Sample, setup: Setup) -> list[Example]:
+    return [
+        example
+        for example in setup.examples
+        if example.crash_key != sample.crash_key and example.trace.strip() != sample.trace.strip()
+    ]
+
+
+def _trim(
+    sample: Sample, setup: Setup, examples: Sequence[Example], assistant: Assistant
+) -> tuple[Sample, str | None]:
+    budget = assistant.prompt_budget()
+    if budget is None:
+        return sample, None
+
+    def fits(candidate: Sample) -> bool:
+        messages = text_messages(candidate, setup, examples)
+        text = "\n".join(message["content"] for message in messages)
+        size = len(text.encode(errors="replace"))
+        # Counting may load a model, so the size alone settles what it can.
+        if not budget < size <= budget * _MOST_BYTES_IN_A_TOKEN:
+            return size <= budget
+        return assistant.count_tokens(text) <= budget
+
+    return trim_to_fit(sample, fits)
 
 
 def _schema(setup: Setup, choices: Choices | None) -> JsonSchema | None:
@@ -48,13 +98,10 @@ def _schema(setup: Setup, choices: Choices | None) -> JsonSchema | None:
     return reply_schema(fields, setup.categories, setup.prompt_arm.answers_per_request, choices)
 
 
-def _for_own_assistant(sample: Sample) -> dict[str, Any]:
-    shown: dict[str, Any] = {
+def _for_own_assistant(sample: Sample, trimmed: bool) -> dict[str, Any]:
+    return {
         "id": sample.id,
         "trace": sample.trace,
-        "sources": sample.sources,
+        "sources": excerpted_sources(sample) if trimmed else sample.sources,
         "question": sample.question,
     }
-    if sample.screenshots:
-        shown["screenshots"] = screenshot_urls(sample)
-    return shown

@@ -1,27 +1,27 @@
 """A sample as the model sees it. Its id, truth and metadata could hint at the answer: not shown."""
 
-import re
 from collections.abc import Iterator
 
 from evaluator.crashes.sample import Sample
 
-_LINE_BREAK = re.compile(r"\r\n|\r|\n")
-
-
-def split_lines(text: str) -> list[str]:
-    """Split as compilers count lines: `str.splitlines` also breaks at a form feed."""
-    lines = _LINE_BREAK.split(text)
-    return lines if lines[-1] else lines[:-1]
-
 
 def shown_lines(sample: Sample, path: str) -> Iterator[tuple[int, str]]:
     """The lines of one source that a prompt shows, with their numbers in the whole file."""
-    lines = split_lines(sample.sources[path])
+    lines = sample.sources[path].removesuffix("\n").split("\n")
     last_shown = 0
     for first, last in sorted(sample.excerpts.get(path, [(1, len(lines))])):
         for number in range(max(first, last_shown + 1), min(last, len(lines)) + 1):
             yield number, lines[number - 1]
             last_shown = number
+
+
+def excerpted_sources(sample: Sample) -> dict[str, str]:
+    """Each file with its hidden lines left blank, so that the others keep their numbers."""
+    sources = {}
+    for path in sample.sources:
+        if lines := dict(shown_lines(sample, path)):
+            sources[path] = "\n".join(lines.get(row + 1, "") for row in range(max(lines)))
+    return sources
 
 
 def sources_text(sample: Sample) -> str:

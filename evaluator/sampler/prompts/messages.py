@@ -44,7 +44,7 @@ def as_shown(sample: Sample, setup: Setup) -> Sample:
 
 def _request(sample: Sample, setup: Setup) -> str:
     if setup.template is None:
-        return f"{crash_text(sample)}\n\n{wording.TASK}"
+        return f"{crash_text(sample)}\n\n{wording.task(sample.trace)}"
     values = {
         "crash": crash_text(sample),
         "trace": sample.trace.rstrip(),

@@ -11,6 +11,11 @@ from typing import Any
 JsonSchema = dict[str, Any]
 
 _TEXT: JsonSchema = {"type": "string"}
+# Left free, a small model recites the instructions; opening with a name keeps it on the crash.
+# A full stop ends the sentence, unless it is inside a name such as `event.body`.
+_ONE_SENTENCE = r'^The `[\w$.]{1,40}[`(]([^"\\\x00-\x1f.]|\.\w){16,150}\.?$'
+# It also opens the next string with the brackets that would have closed the object.
+_ONE_LINE = r'^[A-Za-z][^"\\\x00-\x1f]{7,69}$'
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +61,11 @@ def _plain_fields(categories: Iterable[str]) -> dict[str, JsonSchema]:
 def _bounded_fields(choices: Choices) -> dict[str, JsonSchema]:
     line = _one_of(choices.lines) if choices.lines else _text(1, 120)
     return {
-        "fault_hypothesis": _text(20, 200),
+        "fault_hypothesis": {"type": "string", "pattern": _ONE_SENTENCE},
         "fault_location": _one_of(choices.locations) if choices.locations else _text(1, 60),
         "evidence_from_stack": {"type": "array", "items": line, "minItems": 1, "maxItems": 2},
         "counter_evidence": {"type": "array", "items": line, "maxItems": 1},
-        "verification_code": _text(5, 100),
+        "verification_code": {"type": "string", "pattern": _ONE_LINE},
         # A grammar cannot bound a fraction, but it can list some.
         "confidence": {"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
     }
