@@ -81,7 +81,7 @@ def read_extraction(judge_reply: str) -> Extraction | None:
 def _shown(sample: Sample, file: str) -> str:
     excerpts = sample.excerpts.get(file)
     return "\n".join(
-        f"{number}: {text}"
+        f"{number}| {text}"
         for number, text in enumerate(sample.sources[file].rstrip().split("\n"), start=1)
         if excerpts is None or any(first <= number <= last for first, last in excerpts)
     )

@@ -47,7 +47,7 @@ class SampleFunctions:
         return self._defined_at(file, line) or self._framed.get((file, line))
 
     def named(self, parts: tuple[str, ...], file: str | None = None) -> list[Function]:
-        """Every function that a name can mean. One whose whole name it is rules out the rest."""
+        """Every function that a name can mean."""
         if not parts:
             return []
         sources = self._sample.sources
@@ -65,9 +65,7 @@ class SampleFunctions:
             and (function := self.at(name, line))
             and function.parts[-1] == parts[-1]
         ]
-        found = list(dict.fromkeys(found))
-        whole = [function for function in found if function.parts == parts]
-        return whole if whole and len({function.file for function in found}) == 1 else found
+        return _closest(parts, list(dict.fromkeys(found)))
 
     def with_region(self, file: str, region: str) -> Function | None:
         functions = (*self.defined_in(file), *self._framed.values())
@@ -145,22 +143,26 @@ def _may_define(source: str, parts: tuple[str, ...]) -> bool:
 
 
 def _can_mean(named: tuple[str, ...], parts: tuple[str, ...], file: str) -> bool:
-    """The names agree, and a scope before the name is one of the function's, or its module."""
+    """The scopes agree as far as both go. A function with none may be qualified by its module."""
     if named[-1] != parts[-1]:
         return False
-    if len(named) == 1:
-        return True
-    if len(parts) > 1 and len(named) > 2 and named[-2] != parts[-2]:
-        return False
-    scopes = (
-        parts[-2:-1]
-        if len(parts) > 1 and named[-2][0].isupper()
-        else (*parts[:-1], *_modules(file))
-    )
-    return named[-2].lower() in map(str.lower, scopes)
+    if len(named) > 1 and len(parts) == 1:
+        return _is_module_of(named[-2], file)
+    pairs = zip(reversed(named), reversed(parts), strict=False)
+    return all(scope.lower() == own.lower() for scope, own in pairs)
 
 
-def _modules(file: str) -> list[str]:
-    """What a function outside any class may be qualified by: its file, or its folder."""
-    *folders, stem = re.split("/", file.rpartition(".")[0])
-    return [*folders[-1:], stem, f"{stem}Kt"]
+def _is_module_of(scope: str, file: str) -> bool:
+    *folders, stem = file.rpartition(".")[0].lower().split("/")
+    return scope.lower() in (*folders[-1:], stem, f"{stem}kt", "main", "crate")
+
+
+def _closest(named: tuple[str, ...], functions: list[Function]) -> list[Function]:
+    """Of namesakes, the one whose whole name it is, or those whose path holds most of it."""
+    if len({function.file for function in functions}) == 1:
+        return [function for function in functions if function.parts == named] or functions
+    shared = [
+        len(set(named) & {*re.split(r"[/.]", function.file), *function.parts})
+        for function in functions
+    ]
+    return [each for each, count in zip(functions, shared, strict=True) if count == max(shared)]

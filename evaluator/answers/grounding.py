@@ -87,7 +87,7 @@ class Grounder:
             for name, frame in self._files.frames
             if name == file and frame.line == first == last
             for row in frame.rows
-            if reference["first"] in self.trace.rows[row]
+            if str(first) in re.findall(r"\w+", self.trace.rows[row])
         ][:1]
 
     def _names_one_file(self, path: str) -> bool:

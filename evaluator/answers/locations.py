@@ -10,11 +10,16 @@ _OTHER_EXTENSIONS = frozenset(
     """json yaml yml toml ini cfg conf env xml html css sql txt md csv lock properties gradle
     scala groovy clj swift dart ex exs erl lua pl vue svelte erb ipynb fs vb mm""".split()  # noqa: SIM905
 )
-_PATH = re.compile(r"(?<![^\s\"'`(\[,@])(?:[^\s\"'`()\[\],@]|(?<=/)@)*\.\w+(?![\w(]|[./\\]\w)")
+_PATH = re.compile(
+    r"(?<![^\s\"'`(\[,@:])(?:[^\s\"'`()\[\],@:]|(?<=/)@|:(?=[/\\]|\d+/))*"
+    r"\.\w+(?!\w|\((?!-?\d)|[./\\]\w)"
+)
 _NUMBER = r"(-?\d{1,12})(?![\w.]\w|\w)(?::\d+|\s?[-–]\s?L?(\d{1,12}))?"
 _LINE_AFTER_FILE = re.compile(rf"(?:\?[^\s:]*)?(?::\s?L?|#L|\((?=-?\d+[,)])){_NUMBER}")
 _LINE_ELSEWHERE = re.compile(rf"(?:\b[Ll]ines?:?\s?#?|^L?|(?<=[^\d\s:]):){_NUMBER}")
-_WORD = re.compile(r"(?:new )?[\w$<](?:[\w$.<>#\\~?!@]|::|->|\(\*?\w+\)\.)*(?:\([^()]*\))?")
+_WORD = re.compile(
+    r"(?:new )?[\w$<~](?:(?<=operator)[-+*/%=<>!&|^\[\]]+|[\w$.<>#\\~?!@]|::|->|\(\*?\w+\)\.)*(?:\([^()]*\))?"
+)
 _FILLER = frozenset(
     """a the in at of on inside within near around from file File function Function method Method
     def func fn async class""".split()  # noqa: SIM905
@@ -53,7 +58,7 @@ def parse_location(text: str) -> Location:
 
 
 def _first_path(text: str) -> re.Match[str] | None:
-    """`cart.total` is a symbol, unless a folder or a line number shows it to be a file."""
+    """`cart.total` is a symbol, unless a folder shows it to be a file."""
     paths = list(_PATH.finditer(text))
     known = (path for path in paths if _has_file_extension(path.group()))
     likely = (path for path in paths if re.search(r"^[./]|/[^/.]*\.[a-z]+$", path.group()))

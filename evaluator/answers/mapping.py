@@ -66,7 +66,7 @@ def _convert(name: str, value: Any, answer_map: AnswerMap, repairs: list[str]) -
     if name in QUOTE_FIELDS:
         return value if isinstance(value, str) else [_quote(name, item) for item in _items(value)]
     if name == "fault_location":
-        locations = (_location(item) for item in _items(value) if item)
+        locations = (_location(item) for item in _items(value) if item is not None)
         return [each for each in locations if not isinstance(each, str) or each.strip()]
     if isinstance(value, list) and len(value) == 1:
         value = value[0]

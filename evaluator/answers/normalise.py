@@ -9,6 +9,8 @@ _MARKS = str.maketrans("‘’‚‛ʼ′“”„‟«»", "''''''\"\"\"\"\"\""
 # The quote mark after a string prefix, as in f'total', opens a string.
 _APOSTROPHE = r"(?<=[^\W\d_])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])'(?=[^\W\d_])"
 _APOSTROPHES = re.compile(_APOSTROPHE)
+# Ruby opens a method's name with a backtick. Elsewhere one starts a template, and is no quote mark.
+_QUOTE_MARKS = re.compile(r"'|(?<=in )`(?=[^`']*')")
 
 # These scripts put no spaces between words, so each character is a token.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -60,4 +62,4 @@ def _fold(text: str) -> str:
 def _unify_quotes(text: str) -> str:
     if "'" not in text:
         return text
-    return _APOSTROPHES.sub("", text).replace("'", '"')
+    return _QUOTE_MARKS.sub('"', _APOSTROPHES.sub("", text))

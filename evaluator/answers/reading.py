@@ -17,6 +17,8 @@ from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
 _PARTS_KEY = "hypotheses"
+# Data that prose quotes may well have a "category" of its own, but not these.
+_SKELETON_KEYS = ("fault_hypothesis", "evidence_from_stack", "verification_code")
 
 
 def read_answer(
@@ -56,7 +58,7 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     fields = arm.fields or SKELETON_FIELDS
     paths = mapped_paths(answer_map, fields) if answer_map else {}
     in_parts = arm.answers_per_request > 1
-    keys = (_PARTS_KEY,) if in_parts else top_keys(paths) or fields
+    keys = (_PARTS_KEY,) if in_parts else top_keys(paths) if paths else _SKELETON_KEYS
     document, wrapping = repair_json(raw.reply.text, keys)
     repairs += wrapping
     if in_parts:

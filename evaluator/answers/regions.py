@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
 
 from evaluator.answers.document import Fit
 from evaluator.answers.files import SampleFiles
@@ -9,7 +11,7 @@ from evaluator.answers.functions import Function, SampleFunctions
 from evaluator.answers.grounding import Grounder
 from evaluator.answers.locations import Location, parse_location
 from evaluator.answers.symbols import name_parts
-from evaluator.crashes.paths import match_path
+from evaluator.crashes.paths import file_name
 from evaluator.crashes.sample import Sample
 
 NEARBY_LINES = 5
@@ -53,7 +55,7 @@ class Regions:
         truth = self.of_location(truth_location)
         if region in (truth, truth_location):
             return True
-        inner, outer = self._parse(region), self._parse(truth)
+        inner, outer = self._parse_region(region), self._parse_region(truth)
         if _SIGNATURE.fullmatch(region) or inner.file is None:
             return outer.file is None and region.startswith((f"{truth}.", f"{truth}$", f"{truth}#"))
         file = self._file(inner)
@@ -68,11 +70,18 @@ class Regions:
 
     def _parse(self, text: str) -> Location:
         """The sample's own files are known even with a space, or no extension, in their names."""
-        file, _, rest = text.partition(":")
-        if file not in self._sample.sources:
+        file, colon, rest = text.partition(":")
+        is_known = file in self._sample.sources or (
+            colon and any(file == name for name, _ in self._files.frames)
+        )
+        if not is_known:
             return parse_location(text)
-        place = parse_location(f"source.txt:{rest}")
-        return Location(file, place.lines, place.words)
+        return replace(parse_location(f"source.txt:{rest}"), file=file)
+
+    def _parse_region(self, region: str) -> Location:
+        if lines := _LINE_REGION.fullmatch(region):
+            return Location(lines[1], (int(lines[2]), int(lines[3] or lines[2])), ())
+        return self._parse(region)
 
     def _file(self, place: Location) -> str:
         named = place.file or ""
@@ -95,9 +104,9 @@ class Regions:
                 if function := self._functions.at(file, line):
                     return function.region
             return self._of_words(place.words, file) or f"{file}:{place.lines[0]}"
-        if file or len(place.words) == 1:
-            return self._of_words(place.words, file)
-        return None
+        if place.file and not place.words and self._files.resolve(place.file) is None:
+            return self._of_words((place.file,), None)  # Store.lock may be a method
+        return self._of_words(place.words, file) if file or len(place.words) == 1 else None
 
     def _file_of_bare_line(self, line: int) -> str | None:
         framed = (file for file, frame in self._files.frames if frame.line == line and frame.in_app)
@@ -144,16 +153,16 @@ class Regions:
     def _in_symbol(self, function: Function | None, file: str, truth: str, outer: Location) -> bool:
         """Whether a region is inside the function, or the class, that a truth names."""
         parts = name_parts(truth if outer.file is None else outer.words[0])
+        if not parts or _is_in_other_package(file, parts):
+            return False
         if function is None:
-            return bool(parts) and outer.file is None and _is_file_of_class(file, parts)
+            return outer.file is None and file_name(file) == f"{parts[-1]}.java"
         holders = [self._functions.with_region(file, truth)] if outer.file else []
         if not any(holders):
             holders = [*self._functions.named(parts, file)]
         if any(holders):
             return any(holder and holder.holds(function) for holder in holders)
-        return bool(parts) and (
-            _has_scope(function.parts[:-1], parts) or _is_file_of_class(file, parts)
-        )
+        return _has_scope(function.parts[:-1], parts)
 
 
 def _only(regions: Iterable[str | None]) -> str | None:
@@ -177,5 +186,8 @@ def _has_scope(scopes: tuple[str, ...], named: tuple[str, ...]) -> bool:
     )
 
 
-def _is_file_of_class(file: str, named: tuple[str, ...]) -> bool:
-    return file.endswith(".java") and match_path(f"{'/'.join(named)}.java", [file]) is not None
+def _is_in_other_package(file: str, named: tuple[str, ...]) -> bool:
+    """A Java file's folder is the last part of its package."""
+    *folders, name = file.split("/")
+    package = list(takewhile(str.islower, named[:-1]))
+    return name.endswith(".java") and bool(folders and package) and folders[-1] != package[-1]

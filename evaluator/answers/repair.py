@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evaluator.answers.answer import InvalidReason
@@ -13,7 +14,8 @@ _REASONING_START = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
 _REASONING_END = re.compile(rf"</{_TAG}>", re.IGNORECASE)
 # Some chat templates write the opening tag themselves. No JSON string holds a line break.
 _BARE_REASONING_END = re.compile(rf"</{_TAG}>(?=\r?\n)", re.IGNORECASE)
-_FENCED = re.compile(r"```[A-Za-z0-9]*+(.*)```", re.DOTALL)
+_FENCE = re.compile(r"```\w*")
+_LONE_ARRAY = re.compile(r"(?:```\w*+\s*+)?(\[\s*+\{.*\])\s*+(?:```)?", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_BRACE = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
@@ -41,20 +43,20 @@ def repair_json(text: str, keys: Collection[str] = ()) -> Repaired:
     >>> repair_json('Here it is: {"line": 14,}')
     Repaired(value={'line': 14}, repairs=('prose', 'trailing_comma'))
     """
-    if whole := _decode(text):
-        return whole
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(json.JSONDecodeError):
+            return Repaired(_decode(text), ())
     answer = without_reasoning(text)
     repairs = ["reasoning_block"] if answer != text else []
-    answer = answer.lstrip("\ufeff").strip()
-    fenced = _FENCED.fullmatch(answer)
-    found = _decode_leniently(fenced[1] if fenced else answer)
-    if found:
-        repairs += ["code_fence"] if fenced else []
-    else:
-        source = _only_object(answer, keys)
-        found = _decode_leniently(source) or _reject(source)
-        repairs += _wrapping(answer.replace(source, ""))
-    return Repaired(found.value, (*repairs, *found.repairs))
+    source, wrapping = _unwrap(answer.removeprefix("\ufeff").strip(), keys)
+    repairs += wrapping
+    mended = _STRING_OR_TRAILING_COMMA.sub(r"\1", source)
+    if mended != source:
+        repairs.append("trailing_comma")
+    try:
+        return Repaired(_decode(mended), tuple(repairs))
+    except json.JSONDecodeError as error:
+        raise _unparsable(f"broken JSON on line {error.lineno}: {error.msg}") from None
 
 
 def without_reasoning(text: str) -> str:
@@ -78,35 +80,24 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
-def _decode(text: str) -> Repaired | None:
+def _decode(text: str) -> Any:
     try:
-        value = _DECODER.decode(text)
-    except json.JSONDecodeError:
-        return None
-    except InvalidAnswerError:
+        return _DECODER.decode(text)
+    except (json.JSONDecodeError, InvalidAnswerError):
         raise
-    except (RecursionError, ValueError):
-        raise _unparsable("the JSON is nested too deeply, or holds too long a number") from None
-    return Repaired(value, ()) if isinstance(value, dict | list) else None
+    except RecursionError:
+        raise _unparsable("the JSON is nested too deeply") from None
+    except ValueError:
+        raise _unparsable("the JSON holds too long a number") from None
 
 
-def _decode_leniently(text: str) -> Repaired | None:
-    if found := _decode(text):
-        return found
-    found = _decode(_without_trailing_commas(text))
-    return Repaired(found.value, ("trailing_comma",)) if found else None
-
-
-def _without_trailing_commas(text: str) -> str:
-    return _STRING_OR_TRAILING_COMMA.sub(r"\1", text)
-
-
-def _reject(source: str) -> Repaired:
-    try:
-        json.loads(_without_trailing_commas(source))
-    except json.JSONDecodeError as error:
-        raise _unparsable(f"broken JSON on line {error.lineno}: {error.msg}") from None
-    raise AssertionError
+def _unwrap(text: str, keys: Collection[str]) -> tuple[str, list[str]]:
+    """The JSON's source, and the names of what stood around it."""
+    array = _LONE_ARRAY.fullmatch(text)
+    source = array[1] if array else _only_object(text, keys)
+    prose, fences = _FENCE.subn("", text.replace(source, ""))
+    wrapping = {"code_fence": fences, "prose": prose.strip()}
+    return source, [name for name, found in wrapping.items() if found]
 
 
 def _only_object(text: str, keys: Collection[str]) -> str:
@@ -117,30 +108,27 @@ def _only_object(text: str, keys: Collection[str]) -> str:
     wanted = [source for source in objects if any(f'"{key}"' in source for key in keys)] or objects
     if len(wanted) > 1:
         raise _unparsable(f"{len(wanted)} JSON objects where one was asked for")
+    if _end_of_object(wanted[0], 0) is None:
+        raise CutOffError("JSON object")
     return wanted[0]
 
 
 def _objects(text: str) -> Iterator[str]:
-    """The source of each outermost object, found in one pass."""
+    """The source of each outermost object, found in one pass. The last may be unfinished."""
     start = _OBJECT_START.search(text)
     while start:
-        end = _end_of_object(text, start.start())
+        end = _end_of_object(text, start.start()) or len(text)
         yield text[start.start() : end]
         start = _OBJECT_START.search(text, end)
 
 
-def _end_of_object(text: str, start: int) -> int:
+def _end_of_object(text: str, start: int) -> int | None:
     depth = 0
     for token in _STRING_OR_BRACE.finditer(text, start):
         depth += (token[0] == "{") - (token[0] == "}")
         if depth == 0:
             return token.end()
-    raise CutOffError("JSON object")
-
-
-def _wrapping(around: str) -> list[str]:
-    prose = re.sub(r"```\w*", "", around)
-    return ["code_fence"] * (prose != around) + ["prose"] * bool(prose.strip())
+    return None
 
 
 def _unparsable(detail: str) -> InvalidAnswerError:

@@ -12,7 +12,7 @@ _REWRITES = tuple(
         (r"^new ([\w$.]+).*", rf"\1.{CONSTRUCTOR}"),
         (r"<init>|\.ctor\b", CONSTRUCTOR),
         (r"\(\*?(\w+)(?:\[[^\]]*\])?\)\.", r"\1."),  # a Go receiver
-        (r"\(.*", ""),
+        (r"(?<!operator)\(.*", ""),
         (r"lambda\$(\w+)\$\d+", r"\1"),  # a Java lambda, which belongs to its method
         (r"(?:<>c\w*\.)?<(\w+)>[bdg]__.*", r"\1"),  # a C# lambda or state machine
         (r"(?:\.func\d+(?:\.\d+)*|::\{\{closure\}\}|::h[0-9a-f]{16}|\$lambda[-$\d]+|/<)+$", ""),
@@ -21,7 +21,7 @@ _REWRITES = tuple(
     )
 )
 _SEPARATOR = re.compile(r"::|->|[.#/\\+]|(?<=\w)\$(?=\w)")
-_NAME = re.compile(r"[\w$~]+[?!=]?")
+_NAME = re.compile(r"operator\W+|[\w$~]+[?!=]?")
 _RECEIVERS = frozenset(
     ("Object", "Module", "Function", "Runtime", "exports", "module", "prototype", "self", "this")
 )

@@ -142,7 +142,9 @@ def _describe(reason: InvalidReason, by_reason: dict[InvalidReason, list[ErrorDe
     if reason is InvalidReason.NO_EVIDENCE:
         return "evidence_from_stack is empty"
     rule = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{_names([first]) or 'a key'} has {shown(first['input'])}: {rule}"
+    name = _names([first]) or "a key"
+    hint = "; in an answer_map, category_aliases can say which it means" * (name == "category")
+    return f"{name} has {shown(first['input'])}: {rule}{hint}"
 
 
 def _names(problems: list[ErrorDetails]) -> str:
