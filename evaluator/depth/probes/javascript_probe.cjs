@@ -1,6 +1,9 @@
 // Runs a step inside a Node program, and frames what it prints.
 const assert = require('assert');
 
+// Output that Node had queued would be lost when the program crashes.
+for (const stream of [process.stdout, process.stderr]) stream._handle?.setBlocking(true);
+
 let visiting = false;
 let failed = false;
 
