@@ -14,7 +14,7 @@ def allowed_errors(shown: int, max_error: float, confidence: float) -> int:
     (-1, 0)
     """
     passing = bisect_right(
-        range(shown), 1 - confidence, key=lambda wrong: bdtr(wrong, shown, max_error)
+        range(shown), 1 - confidence, key=lambda wrong: float(bdtr(wrong, shown, max_error))
     )
     return passing - 1
 

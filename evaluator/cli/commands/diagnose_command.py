@@ -1,0 +1,107 @@
+"""`driftgate diagnose`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evaluator.cli.options import (
+    EXISTING_FILE,
+    db_option,
+    include_option,
+    json_option,
+    redact_option,
+    repo_option,
+)
+from evaluator.cli.output import print_json, print_text
+from evaluator.cli.setup_options import POSITIVE, SetupChoice, setup_options
+
+if TYPE_CHECKING:
+    from evaluator.gate.policy import Policy
+    from evaluator.setups.setup import Setup
+    from evaluator.store.decision_record import Decision
+
+log = logging.getLogger(__name__)
+
+
+@click.command("diagnose")
+@click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option(
+    "--policy",
+    "policy_file",
+    type=EXISTING_FILE,
+    help="From `calibrate`. Without one, the uncalibrated default rule applies.",
+)
+@click.option(
+    "--deadline", type=POSITIVE, metavar="SECONDS", help='Say "uncertain" if not settled by then.'
+)
+@click.option(
+    "--parallel", is_flag=True, help="Request every answer at once: quicker, but none is saved."
+)
+@repo_option
+@include_option
+@redact_option
+@setup_options
+@db_option
+@json_option
+def command(
+    file: Path,
+    policy_file: Path | None,
+    deadline: float | None,
+    parallel: bool,
+    repo: Path | None,
+    include: tuple[str, ...],
+    no_redact: bool,
+    setup_choice: SetupChoice,
+    db: Path | None,
+    as_json: bool,
+) -> int:
+    """Diagnose one crash, or say "uncertain".
+
+    FILE is a crash file or a sample folder; - is standard input. With a policy and no model,
+    the policy's own setup is asked.
+    """
+    from evaluator.crashes.loading import load_samples
+    from evaluator.gate.gate import Gate
+    from evaluator.gate.inputs import last_crash
+    from evaluator.gate.policy import load_policy
+    from evaluator.reporting.decision_text import decision_text
+
+    policy = load_policy(policy_file) if policy_file else None
+    setup = _chosen_setup(setup_choice, policy)
+    gate = Gate(setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel)
+    crash = last_crash(load_samples([file], repo=repo, include=include, redact=not no_redact))
+    decision = gate.diagnose(crash, deadline_s=deadline)
+    _store(decision, db)
+    if as_json:
+        print_json(decision.as_json())
+    else:
+        print_text(decision_text(decision))
+    if decision.cut_short and as_json:
+        log.warning("%s", decision.reason)
+    return 3 if decision.cut_short == "provider" else 0
+
+
+def _chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None":
+    """None stands for the policy's own."""
+    from evaluator.gate.setup_choice import one_setup
+
+    if policy and not choice.given:
+        if choice != SetupChoice():
+            raise click.UsageError("the options of a setup need its --model or --config too")
+        return None
+    return one_setup(choice.resolve(), policy)
+
+
+def _store(decision: "Decision", db: Path | None) -> None:
+    """The answers are paid for, so a database that cannot be written must not withhold them."""
+    from evaluator.errors import StoreError
+    from evaluator.store.database import open_database
+    from evaluator.store.decisions import add_decision
+
+    try:
+        with open_database(db, create=True) as database:
+            add_decision(database, decision)
+    except (StoreError, OSError) as error:
+        log.warning("The decision was not stored, so it can take no feedback: %s", error)

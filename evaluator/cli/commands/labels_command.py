@@ -1,0 +1,75 @@
+"""`driftgate labels`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
+from evaluator.cli.output import print_json, print_text
+
+if TYPE_CHECKING:
+    from evaluator.store.database import Database
+    from evaluator.store.label_files import Counts
+
+
+@click.group("labels")
+def command() -> None:
+    """Share labels and outcomes through a spreadsheet."""
+
+
+@command.command("export")
+@click.argument("file", type=FILE)
+@click.option(
+    "--blank", is_flag=True, help="An empty row for every crash, for an independent second opinion."
+)
+@db_option
+@json_option
+def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
+    """Write the labels and outcomes as CSV, with an empty row for each unlabelled crash."""
+    from evaluator.reporting.words import counted
+    from evaluator.store.database import open_database
+    from evaluator.store.label_files import export_labels
+
+    if file.suffix.lower() != ".csv":
+        raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
+    with open_database(db) as database:
+        counts = export_labels(database, file, blank=blank)
+        done = (
+            f"Wrote {counted(counts.labels, 'label')}, {counted(counts.outcomes, 'outcome')} and "
+            f"{counted(counts.unlabelled, 'row')} to fill in to {file}."
+        )
+        _show(database, counts, done, as_json)
+
+
+@command.command("import")
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--author", metavar="NAME", help="For rows that name none. Default: your user name.")
+@db_option
+@json_option
+def import_(file: Path, author: str | None, db: Path | None, as_json: bool) -> None:
+    """Take in a sheet of labels and outcomes: all of it, or none if a row is wrong."""
+    from evaluator.reporting.words import counted
+    from evaluator.store.authors import default_author
+    from evaluator.store.database import open_database
+    from evaluator.store.label_files import import_labels
+
+    with open_database(db, create=True) as database:
+        counts = import_labels(database, file, default_author() if author is None else author)
+        done = (
+            f"Added {counted(counts.labels, 'label')} and {counted(counts.outcomes, 'outcome')}. "
+            f"Already held, or older: {counts.already_held:,}. Left empty: {counts.unlabelled:,}."
+        )
+        _show(database, counts, done, as_json)
+
+
+def _show(database: "Database", counts: "Counts", done: str, as_json: bool) -> None:
+    from evaluator.gate.labellers import labeller_agreement
+    from evaluator.reporting.feedback_text import labellers_text
+
+    agreement = labeller_agreement(database)
+    if as_json:
+        print_json(asdict(counts) | asdict(agreement))
+    else:
+        print_text(f"{done}\n{labellers_text(agreement)}")

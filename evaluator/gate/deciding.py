@@ -1,0 +1,85 @@
+"""Concludes an inquiry. Whatever the answers received do not settle is "uncertain"."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from evaluator.answers.answer import Answer
+from evaluator.clock import now
+from evaluator.gate import explanation
+from evaluator.gate.inquiry import Inquiry
+from evaluator.gate.policy import Policy
+from evaluator.gate.rule import DefaultRule, Rule, Verdict
+from evaluator.metrics.agreement import measure_agreement
+from evaluator.metrics.summary import Agreement
+from evaluator.store.decision_record import Basis, CrashNote, Decision, Figures
+
+_DEFAULT_BASIS = Basis(status="uncalibrated", repeats=DefaultRule.repeats, claim="category")
+_MEASURED_ON = {
+    "cause_certainty": "category",
+    "jaccard": "evidence",
+    "region_consensus": "location",
+}
+
+
+class Shortage(NamedTuple):
+    """Why there may be fewer answers than the verdict needs."""
+
+    kind: Literal["deadline", "provider", "missing_answers"]
+    reason: str
+
+
+def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None) -> Decision:
+    answers, context, rule = inquiry.answers, inquiry.context, inquiry.rule
+    sample, agreement, verdict = (
+        context.sample,
+        measure_agreement(answers),
+        inquiry.verdict(answers),
+    )
+    shortage = None if verdict else shortage
+    trimmed = context.prompt.trimmed if context.prompt else None
+    warnings = [f"The crash was trimmed to fit the model: {trimmed}"] if trimmed else []
+    decision = Decision(
+        # The prefix keeps a spreadsheet from reading it as a number.
+        id=f"d-{secrets.token_hex(8)}",
+        verdict="show" if verdict is Verdict.SHOW else "uncertain",
+        answers_used=len(answers),
+        agreement=Figures.model_validate(agreement, from_attributes=True),
+        policy=policy.basis if policy else _DEFAULT_BASIS,
+        setup=context.setup.name,
+        decided_at=now(),
+        crash=CrashNote(id=sample.id, key=sample.crash_key, trace=sample.trace),
+    )
+    if verdict is Verdict.SHOW:
+        diagnosis = explanation.diagnosis_of(answers, agreement, rule.claim)
+        warnings += explanation.diagnosis_warnings(diagnosis, agreement)
+        return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
+    return decision.model_copy(
+        update={
+            "reason": shortage.reason if shortage else _why_uncertain(answers, agreement, rule),
+            "cut_short": shortage.kind if shortage else None,
+            "where_to_look": explanation.where_to_look(agreement, rule.claim),
+            "anomalies": explanation.anomalies_of(sample.trace, answers),
+            "checks": explanation.checks_of(answers),
+            "warnings": tuple(warnings),
+        }
+    )
+
+
+def _why_uncertain(answers: Sequence[Answer], agreement: Agreement, rule: Rule) -> str:
+    if not isinstance(rule, DefaultRule) and rule.threshold is None:
+        return "The policy certified no threshold, so it shows nothing."
+    invalid = [answer.invalid_reason for answer in answers if answer.invalid_reason]
+    unusable = (
+        f"{len(invalid)} of {len(answers)} could not be used ({', '.join(sorted(set(invalid)))})"
+    )
+    if agreement.valid < 2 and invalid:
+        return f"Too few answers were valid: {unusable}."
+    missing = [_MEASURED_ON[name] for name in rule.components if getattr(agreement, name) is None]
+    if missing and agreement.valid >= 2:
+        return f"The answers give no {' or '.join(missing)}, which the rule needs."
+    if invalid:
+        return f"Too few answers agree, as {unusable}."
+    if agreement.cause_certainty == 1 and rule.claim.on_category:
+        return "The answers name the same kind of cause, but differ on the evidence or the place."
+    return "The answers do not agree enough."

@@ -1,0 +1,125 @@
+"""What an end user is told: a diagnosis, or what was observed and what to check."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from evaluator.answers.answer import Answer, Citation
+from evaluator.crashes.parse import parse_trace
+from evaluator.gate.claim import Claim
+from evaluator.metrics.agreement import measure_agreement
+from evaluator.metrics.region import group_nearby
+from evaluator.metrics.summary import Agreement, Cutoffs
+from evaluator.store.decision_record import Anomaly, Check, Diagnosis, Quote
+
+_MOST_ANOMALIES = 8
+_CUTOFFS = Cutoffs()
+
+
+def diagnosis_of(answers: Sequence[Answer], agreement: Agreement, claim: Claim) -> Diagnosis:
+    """In the words of the most representative of the answers that make the claim."""
+    placed = _with_regions(answers)
+    representative = agreement.representative
+    if claim is Claim.REGION:
+        naming = [answer for answer, regions in placed if agreement.region in regions]
+        representative = measure_agreement(naming).representative
+    speaker, regions = next(pair for pair in placed if pair[0].repeat == representative)
+    in_place = agreement.region in regions
+    region = agreement.region if in_place or claim.on_region else next(iter(regions), None)
+    like_minded = [
+        answer
+        for answer, named in placed
+        if answer.category == speaker.category and (region in named or region is None)
+    ]
+    return Diagnosis(
+        hypothesis=speaker.hypothesis,
+        category=speaker.category,
+        region=region,
+        location=speaker.location if in_place and len(regions) == 1 else region,
+        evidence=tuple(quote for quote in _quotes(speaker.evidence) if quote.span),
+        counter_evidence=_quotes(speaker.counter_evidence),
+        verification=_strongest([speaker, *like_minded]).verification,
+        confidence=speaker.confidence,
+    )
+
+
+def diagnosis_warnings(diagnosis: Diagnosis, agreement: Agreement) -> list[str]:
+    warnings = []
+    if agreement.jaccard is not None and agreement.jaccard <= _CUTOFFS.jaccard:
+        warnings.append(
+            "The agreement is only on the surface: the answers rest on different evidence."
+        )
+    if agreement.jaccard is not None and not diagnosis.evidence:
+        warnings.append("None of the evidence quoted for this diagnosis is in the crash.")
+    return warnings
+
+
+def anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
+    """The spans that most answers cite, after the error and its origin if none cites those."""
+    spans: dict[tuple[str, ...], str] = {}
+    cited: Counter[tuple[str, ...]] = Counter()
+    for answer in answers:
+        found = {one.units: one.span for one in answer.evidence or () if one.span}
+        spans = found | spans
+        cited.update(found.keys())
+    commonest = [
+        Anomaly(span=spans[units].strip(), cited_by=count)
+        for units, count in cited.most_common(_MOST_ANOMALIES)
+    ]
+    uncited = [
+        Anomaly(span=line, cited_by=0)
+        for line in _telling_lines(trace)
+        if not any(line in one.span or one.span in line for one in commonest)
+    ]
+    return (*uncited, *commonest)
+
+
+def checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
+    """One for each rival, which is a cause in a place: the most falsifiable step first."""
+    rivals: dict[tuple[str | None, str | None], list[Answer]] = defaultdict(list)
+    for answer, regions in _with_regions(answers):
+        if answer.hypothesis or regions:
+            rivals[answer.category, next(iter(regions), None)].append(answer)
+    checks = []
+    for (category, region), backers in rivals.items():
+        strongest = _strongest(backers)
+        checks.append(
+            Check(
+                hypothesis=strongest.hypothesis,
+                category=category,
+                region=region,
+                answers=len(backers),
+                verification=strongest.verification,
+                falsifiability=strongest.falsifiability,
+            )
+        )
+    return tuple(sorted(checks, key=lambda check: (-(check.falsifiability or 0), -check.answers)))
+
+
+def where_to_look(agreement: Agreement, claim: Claim) -> str | None:
+    """The place, if the answers agree on it, unless that is the very claim being withheld."""
+    agreed = agreement.valid >= 2 and (agreement.region_consensus or 0) >= _CUTOFFS.consensus
+    return agreement.region if agreed and claim is not Claim.REGION else None
+
+
+def _with_regions(answers: Sequence[Answer]) -> list[tuple[Answer, tuple[str, ...]]]:
+    valid = [answer for answer in answers if answer.valid]
+    return list(zip(valid, group_nearby([answer.regions or () for answer in valid]), strict=True))
+
+
+def _strongest(answers: Sequence[Answer]) -> Answer:
+    return max(answers, key=lambda answer: (bool(answer.verification), answer.falsifiability or 0))
+
+
+def _quotes(citations: Sequence[Citation] | None) -> tuple[Quote, ...]:
+    distinct = {citation.units or citation.quote: citation for citation in citations or ()}
+    return tuple(Quote(quote=citation.quote, span=citation.span) for citation in distinct.values())
+
+
+def _telling_lines(trace: str) -> list[str]:
+    """The line that states the error, and the innermost frame of the application."""
+    parsed = parse_trace(trace)
+    lines = [line.strip() for line in trace.split("\n")]
+    said = [part for part in (parsed.error_type, (parsed.message or "").split("\n")[0]) if part]
+    stating = [line for line in lines if said and all(part in line for part in said)]
+    origin = parsed.origin.rows[:1] if parsed.origin else ()
+    return [*stating[-1:], *(lines[row] for row in origin)]

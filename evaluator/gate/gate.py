@@ -1,0 +1,166 @@
+"""The gate as a library: show a diagnosis only when independent answers agree on it."""
+
+import asyncio
+import logging
+import math
+import os
+import time
+import weakref
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evaluator.analysis.context import CellContext
+from evaluator.assistants.base import AskError
+from evaluator.crashes.checkout import Checkout
+from evaluator.errors import InputError
+from evaluator.gate.background import finish, submit
+from evaluator.gate.deciding import Shortage, conclude
+from evaluator.gate.inputs import Crash, GivenAnswer, read_crash, read_given_answers
+from evaluator.gate.inquiry import Inquiry
+from evaluator.gate.policy import Policy, load_policy
+from evaluator.gate.rule import DefaultRule, Rule
+from evaluator.gate.setup_choice import checked_setup, named_setup, setup_to_ask
+from evaluator.setups.kinds import is_own_assistant
+from evaluator.setups.setup import Setup
+from evaluator.store.decision_record import Decision
+from evaluator.store.decisions import append_decision
+
+if TYPE_CHECKING:
+    from evaluator.gate.asking import Asker
+
+logger = logging.getLogger(__name__)
+
+_OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
+_CLOSING_S = 5.0
+
+
+class Gate:
+    """Decides, for one crash at a time, between a diagnosis and "uncertain".
+
+    Name the setup by `model` (and `api_base`), or by `config` (and `setup`). `decide` needs
+    neither. With no `policy`, the uncalibrated default rule applies. `repo` is a checkout whose
+    code is attached, and `log` a JSON Lines file that each decision is appended to. `parallel`
+    requests every answer at once, which is quicker and saves no request.
+
+    One gate can serve many threads and tasks.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        api_base: str | None = None,
+        config: Path | str | None = None,
+        setup: Setup | str | None = None,
+        policy: Policy | Path | str | None = None,
+        repo: Path | str | None = None,
+        log: Path | str | None = None,
+        redact: bool = True,
+        parallel: bool = False,
+    ) -> None:
+        self._policy = load_policy(policy) if isinstance(policy, Path | str) else policy
+        self._rule: Rule = self._policy.rule if self._policy else DefaultRule()
+        named = named_setup(model, api_base, config, setup, self._policy)
+        self._named = named and checked_setup(named, self._policy)
+        self._repo = Path(repo) if repo else None
+        self._checkout = Checkout(self._repo, redact=redact) if self._repo else None
+        self._redact, self._parallel = redact, parallel
+        self._askers: dict[int, Asker] = {}
+        self._log = Path(log) if log else None
+        if self._log:
+            _check_writable(self._log)
+        weakref.finalize(self, _close, self._askers)
+
+    def diagnose(self, crash: Crash, *, deadline_s: float | None = None) -> Decision:
+        """Ask until the verdict is settled. A provider's failure or the deadline gives "uncertain";
+        a wrong setup, such as a rejected key, raises DriftgateError."""
+        deadline = _Deadline(deadline_s)
+        inquiry, asker = self._prepare(crash)
+        asking = submit(asker.ask(inquiry))
+        try:
+            wait([asking], deadline.left())
+        finally:
+            asking.cancel()
+        return self._conclude(inquiry, _shortage(asking, deadline))
+
+    async def adiagnose(self, crash: Crash, *, deadline_s: float | None = None) -> Decision:
+        """`diagnose`, without blocking the event loop."""
+        deadline = _Deadline(deadline_s)
+        inquiry, asker = await asyncio.to_thread(self._prepare, crash)
+        asking = submit(asker.ask(inquiry))
+        waiting = asyncio.wrap_future(asking)
+        try:
+            await asyncio.wait([waiting], timeout=deadline.left())
+        finally:
+            asking.cancel()
+            waiting.cancel()
+        return self._conclude(inquiry, _shortage(asking, deadline))
+
+    def decide(self, crash: Crash, answers: Iterable[GivenAnswer]) -> Decision:
+        """Decide on replies that the caller has fetched, with no database and no request.
+
+        With fewer than the rule takes, it shows a diagnosis only if the rest could not change it.
+        """
+        setup = self._named or (self._policy.setup.as_setup() if self._policy else _OWN_CLIENT)
+        context = CellContext(read_crash(crash, self._repo, self._redact), setup)
+        inquiry = Inquiry(context, self._rule, self._checkout)
+        repeats = self._rule.repeats
+        inquiry.add(read_given_answers(answers, setup)[:repeats])
+        reason = (
+            f"Only {len(inquiry.answers)} of the {repeats} answers came, which settles nothing."
+        )
+        return self._conclude(inquiry, Shortage("missing_answers", reason))
+
+    def _prepare(self, crash: Crash) -> tuple[Inquiry, "Asker"]:
+        from evaluator.gate.asking import Asker
+
+        # A forked worker must not share its parent's connections.
+        if (process := os.getpid()) not in self._askers:
+            setup = setup_to_ask(self._named, self._policy)
+            self._askers.setdefault(process, Asker(setup, parallel=self._parallel))
+        asker = self._askers[process]
+        context = CellContext(read_crash(crash, self._repo, self._redact), asker.setup)
+        reads_checkout = is_own_assistant(asker.setup.model)
+        return Inquiry(context, self._rule, self._checkout if reads_checkout else None), asker
+
+    def _conclude(self, inquiry: Inquiry, shortage: Shortage | None) -> Decision:
+        decision = conclude(inquiry, self._policy, shortage)
+        if self._log:
+            try:
+                append_decision(self._log, decision)
+            except OSError as error:
+                logger.warning("The decision %s was not logged: %s", decision.id, error)
+        return decision
+
+
+class _Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        if seconds is not None and not 0 <= seconds < math.inf:
+            raise InputError(f"a deadline is a number of seconds from now, not {seconds}")
+        self.seconds = seconds
+        self._start = time.monotonic()
+
+    def left(self) -> float | None:
+        return None if self.seconds is None else self._start + self.seconds - time.monotonic()
+
+
+def _shortage(asking: Future[AskError | None], deadline: _Deadline) -> Shortage | None:
+    if asking.cancelled():
+        return Shortage("deadline", f"Too few answers came within {deadline.seconds:g} s.")
+    failure = asking.result()
+    return Shortage("provider", f"The model could not be asked: {failure}") if failure else None
+
+
+def _check_writable(log: Path) -> None:
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.open("a").close()
+    except OSError as error:
+        raise InputError(f"the log {log} cannot be written: {error.strerror}") from error
+
+
+def _close(askers: dict[int, "Asker"]) -> None:
+    if asker := askers.pop(os.getpid(), None):
+        finish(asker.close(), _CLOSING_S)

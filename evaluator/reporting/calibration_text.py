@@ -1,0 +1,159 @@
+"""A calibration, for the terminal."""
+
+from collections.abc import Sequence
+
+from rich.table import Table
+
+from evaluator.gate.alternatives import Tally
+from evaluator.gate.calibration import Calibration, CurvePoint, Shortfall
+from evaluator.gate.calibration_data import CalibrationData
+from evaluator.reporting.policy_text import exact_percent
+from evaluator.reporting.report_text import plain_table
+from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
+
+ALTERNATIVES = {
+    "no_gate": "no gate",
+    "self_reported_confidence": "self-reported confidence, certified alike",
+    "self_reported_confidence_same_coverage": "self-reported confidence, showing as many",
+    "default_rule": "default rule (uncalibrated)",
+}
+_CURVE_ROWS = 10
+
+
+def calibration_text(calibration: Calibration) -> str:
+    sections = ["\n".join(wrapped(line, hang=0) for line in _summary(calibration))]
+    if calibration.tally.labelled:
+        sections += [_comparison(calibration), _by_repeats(calibration), _curve(calibration)]
+    return "\n\n".join(sections)
+
+
+def headline(calibration: Calibration) -> str:
+    target, threshold = calibration.target, calibration.tally.threshold
+    error, confidence = exact_percent(target.max_error), exact_percent(target.confidence)
+    if calibration.by_hand:
+        return f"UNCERTIFIED: the threshold {threshold:g} was chosen by hand, and has no guarantee."
+    if threshold is not None:
+        return (
+            f"Certified: at the threshold {threshold:g}, at most {error} of the diagnoses shown "
+            f"are wrong, with {confidence} confidence."
+        )
+    return (
+        f"No threshold can be certified at {error} error with {confidence} confidence. "
+        "The policy shows nothing."
+    )
+
+
+def obstacle(calibration: Calibration) -> str | None:
+    """Why nothing was certified, or why the figures mislead, and what would help."""
+    if selection := calibration.selection:
+        return (
+            "The labelled crashes look chosen by their verdict: they score "
+            f"{number(selection.labelled_score)} on average, and the {selection.unlabelled:,} "
+            f"unlabelled ones {number(selection.unlabelled_score)} (p = {selection.p_value:.1g}). "
+            "Their error says little about new crashes. Label the rest, or a random draw."
+        )
+    if calibration.shortfall is None:
+        return None
+    if not calibration.tally.labelled:
+        return (
+            f"No crash is labelled. It takes at least {calibration.shortfall.more_labels_needed}: "
+            "`driftgate labels export` writes a sheet to fill in."
+        )
+    return _shortfall(calibration.shortfall)
+
+
+def _shortfall(shortfall: Shortfall) -> str:
+    lowest, more = shortfall.lowest_certifiable_error, shortfall.more_labels_needed
+    reachable = (
+        "These labels certify no error at all."
+        if lowest is None
+        else f"The lowest error that these labels certify is {exact_percent(lowest)}."
+    )
+    if more is None:
+        return (
+            f"{reachable} More labels like these would not help: too few crashes are diagnosed "
+            "that reliably."
+        )
+    return f"{reachable} About {counted(more, 'more label')} like these would reach the target."
+
+
+def _summary(calibration: Calibration) -> list[str]:
+    data, tally = calibration.data, calibration.tally
+    lines = [headline(calibration), obstacle(calibration), ""]
+    lines.append(
+        f"{data.binding.name} in {data.sweep}: {counted(tally.labelled, 'labelled crash')}, "
+        f"{data.repeats} answers each.{_left_out(data)}"
+    )
+    score = ", ".join(data.components)
+    lines.append(f"Score: {'the mean of ' if len(data.components) > 1 else ''}{score}.")
+    lines.append(f"Wrong: {data.claim.wrong_means}.")
+    if calibration.policy.certified:
+        lines.append(f"Assumed: {calibration.policy.assumption}")
+    if not tally.labelled and tally.threshold is not None:
+        shown = sum(map(calibration.shows, data.crashes))
+        lines.append(f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}.")
+    return [line for line in lines if line is not None]
+
+
+def _left_out(data: CalibrationData) -> str:
+    reasons = [f"{count:,} {reason.replace('_', ' ')}" for reason, count in data.left_out.items()]
+    return f" Left out: {', '.join(reasons)}." if reasons else ""
+
+
+def _table(first: str, *headings: str) -> Table:
+    table = Table(first)
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _figures(tally: Tally | None) -> list[str]:
+    if tally is None:
+        return [UNKNOWN] * 5
+    wrong = f"{round(tally.wrong, 1):,g}"
+    auroc = "" if tally.auroc is None else f"{tally.auroc:.3f}"
+    return [f"{tally.shown:,}", percent(tally.coverage), wrong, _error(tally.error), auroc]
+
+
+def _error(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.1%}"
+
+
+def _comparison(calibration: Calibration) -> str:
+    table = _table("on the labelled crashes", "shown", "coverage", "wrong", "error", "AUROC")
+    standing = "" if calibration.policy.certified else " (uncertified)"
+    table.add_row(f"this policy{standing}", *_figures(calibration.tally))
+    for key, tally in calibration.alternatives.items():
+        if tally or not key.endswith("same_coverage"):
+            table.add_row(ALTERNATIVES[key], *_figures(tally))
+    return plain_table(table)
+
+
+def _by_repeats(calibration: Calibration) -> str:
+    table = _table("answers a crash", "threshold", "shown", "coverage", "wrong", "error", "AUROC")
+    for size, tally in calibration.by_repeats.items():
+        threshold = "none" if tally.threshold is None else f"{tally.threshold:g}"
+        table.add_row(str(size), threshold, *_figures(tally))
+    return plain_table(table)
+
+
+def _curve(calibration: Calibration) -> str:
+    bound = f"{exact_percent(calibration.target.confidence)} bound"
+    table = _table("threshold", "shown", "coverage", "wrong", "error", bound)
+    chosen = calibration.policy.threshold
+    for point in _some_points(calibration.curve, chosen):
+        table.add_row(
+            f"{point.threshold:.2f}{' <' if point.threshold == chosen else ''}",
+            f"{point.shown:,}",
+            percent(point.coverage),
+            f"{point.wrong:,}",
+            _error(point.error),
+            _error(point.bound),
+        )
+    return plain_table(table)
+
+
+def _some_points(curve: Sequence[CurvePoint], chosen: float | None) -> list[CurvePoint]:
+    """The first point in each tenth of coverage, and the chosen one."""
+    firsts = {int(point.coverage * _CURVE_ROWS): point for point in reversed(curve)}
+    return [point for point in curve if point in firsts.values() or point.threshold == chosen]

@@ -1,0 +1,103 @@
+"""What the gate decided about one crash: one record for the caller, the log and the database."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DECISION_FORMAT = "driftgate-decision"
+
+
+class _Record(BaseModel):
+    # Unknown keys are ignored, so that a newer replica's log can still be read.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Quote(_Record):
+    quote: str
+    span: str | None
+    """The crash's own text, or None when the quote is not in it."""
+
+
+class Diagnosis(_Record):
+    hypothesis: str | None
+    category: str | None
+    region: str | None
+    location: str | None
+    evidence: tuple[Quote, ...]
+    """Only quotes that are in the crash."""
+    counter_evidence: tuple[Quote, ...]
+    verification: str | None
+    confidence: float | None
+    """What the model says of itself. The verdict does not rest on it."""
+
+
+class Anomaly(_Record):
+    """A span of the crash, and how many answers cite it."""
+
+    span: str
+    cited_by: int
+
+
+class Check(_Record):
+    """A rival hypothesis, and the step that would rule it in or out."""
+
+    hypothesis: str | None
+    category: str | None
+    region: str | None
+    answers: int
+    verification: str | None
+    falsifiability: float | None
+
+
+class Figures(_Record):
+    """Of the answers received."""
+
+    valid: int
+    cause_certainty: float | None
+    jaccard: float | None
+    region_consensus: float | None
+
+
+class Basis(_Record):
+    """The rule that decided. `uncalibrated` is the default rule."""
+
+    status: Literal["certified", "uncertified", "uncalibrated"]
+    id: str | None = None
+    repeats: int
+    threshold: float | None = None
+    claim: Literal["hypothesis", "both", "category", "region"]
+    max_error: float | None = Field(default=None, gt=0, lt=1)
+    confidence: float | None = Field(default=None, gt=0, lt=1)
+
+
+class CrashNote(_Record):
+    id: str
+    key: str
+    trace: str
+
+
+class Decision(_Record):
+    """A diagnosis to show or, when the verdict is "uncertain", what to check instead."""
+
+    format: Literal["driftgate-decision"] = "driftgate-decision"
+    version: Literal[1] = 1
+    id: str = Field(min_length=1)
+    verdict: Literal["show", "uncertain"]
+    answers_used: int
+    diagnosis: Diagnosis | None = None
+    reason: str | None = None
+    """Why the verdict is "uncertain"."""
+    cut_short: Literal["deadline", "provider", "missing_answers"] | None = None
+    """What kept the answers from settling the verdict."""
+    where_to_look: str | None = None
+    anomalies: tuple[Anomaly, ...] = ()
+    checks: tuple[Check, ...] = ()
+    warnings: tuple[str, ...] = ()
+    agreement: Figures
+    policy: Basis
+    setup: str
+    decided_at: str
+    crash: CrashNote
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
