@@ -1,5 +1,6 @@
 """One name for each file of a sample, however a trace or an answer spells its path."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -7,6 +8,8 @@ from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.paths import match_path, path_parts, source_path
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame, ParsedTrace
+
+_LONGEST_PATH = 1000
 
 
 class SampleFiles:
@@ -24,6 +27,11 @@ class SampleFiles:
         """Each frame that has a file, with that file's name."""
         return [(self._names[path], frame) for path, frame in self._frame_paths]
 
+    def leading(self, text: str) -> str | None:
+        """The path, of a source or a frame, that a text is or that it has before a colon."""
+        cuts = (len(text), *(colon.start() for colon in re.finditer(":", text[:_LONGEST_PATH])))
+        return max((text[:cut] for cut in cuts if text[:cut] in self._spellings), default=None)
+
     def resolve(self, named: str, line: int | None = None) -> str | None:
         """The file that a path means. Of several with that ending, the one with a frame there."""
         if named in self._sample.sources:
@@ -40,6 +48,11 @@ class SampleFiles:
             if len(names) == 1:
                 return names.pop()
         return None
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        printed = (path for name, frame in self.frames for path in (name, frame.file) if path)
+        return {*self._sample.sources, *printed}
 
     @cached_property
     def _frame_paths(self) -> list[tuple[str, Frame]]:

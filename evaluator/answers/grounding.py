@@ -10,16 +10,16 @@ from evaluator.crashes.sample import Sample
 
 _LINES = r"(?P<first>\d{1,9})(?::\d+|[-–]L?(?P<last>\d{1,9}))?"
 _PATH = r"(?P<file>[^\s()`'\"]+?)"
-_REFERENCE = re.compile(rf"{_PATH}:{_LINES}")
+_REFERENCE = re.compile(rf"(?P<file>.+?):{_LINES}")
+_MORE_THAN_A_PATH = re.compile(r"[\s(`'\"]|(?<!/)@")
 _LOOSE_REFERENCES = (
     re.compile(rf"(?:at )?\(?{_PATH}(?::|#L|,? [Ll]ines? ){_LINES}\)?"),
     re.compile(rf"[Ll]ines? {_LINES} (?:of|in) {_PATH}"),
-    re.compile(rf"(?P<file>[^:\n]+):{_LINES}"),
 )
 _NUMBER_PREFIX = re.compile(
     rf"[> \t]*(?:{_PATH}(?::|,? line )|[Ll]ine |L)?{_LINES}(?: *[:|│→]| +[-–—] |\.? |\t|$)"
 )
-_ENCLOSED = re.compile(r"```\w*\n(.*)```|`+(.*[^`])`+|[\"'“‘](.*)[\"'”’]", re.DOTALL)
+_ENCLOSED = re.compile(r"```\w*+\n(.*)```|`++(.*[^`])`++|[\"'“‘](.*)[\"'”’]", re.DOTALL)
 _LONGEST_PREFIX = 400
 
 
@@ -72,7 +72,7 @@ class Grounder:
     def _referred_to(self, pattern: re.Pattern[str], text: str) -> list[Fit]:
         """`file:line` means that source line, else that frame."""
         reference = pattern.fullmatch(text)
-        if not reference or not self._names_one_file(reference["file"]):
+        if not reference or not self._is_path(reference["file"]):
             return []
         first = int(reference["first"])
         last = int(reference["last"] or first)
@@ -90,9 +90,9 @@ class Grounder:
             if str(first) in re.findall(r"\w+", self.trace.rows[row])
         ][:1]
 
-    def _names_one_file(self, path: str) -> bool:
+    def _is_path(self, text: str) -> bool:
         """Words before a path make the quote a claim about text, which must then be found."""
-        return " " not in path or path in self._sources
+        return not _MORE_THAN_A_PATH.search(text) or self._files.leading(text) == text
 
     def _numbered(self, text: str) -> list[Fit]:
         """Text after a line number must stand on that very line."""

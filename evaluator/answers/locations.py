@@ -18,7 +18,8 @@ _NUMBER = r"(-?\d{1,12})(?![\w.]\w|\w)(?::\d+|\s?[-–]\s?L?(\d{1,12}))?"
 _LINE_AFTER_FILE = re.compile(rf"(?:\?[^\s:]*)?(?::\s?L?|#L|\((?=-?\d+[,)])){_NUMBER}")
 _LINE_ELSEWHERE = re.compile(rf"(?:\b[Ll]ines?:?\s?#?|^L?|(?<=[^\d\s:]):){_NUMBER}")
 _WORD = re.compile(
-    r"(?:new )?[\w$<~](?:(?<=operator)[-+*/%=<>!&|^\[\]]+|[\w$.<>#\\~?!@]|::|->|\(\*?\w+\)\.)*(?:\([^()]*\))?"
+    r"(?:new )?[\w$<~]"
+    r"(?:(?<=operator)[-+*/%=<>!&|^\[\]]+|[\w$.<>#\\~?!@]|::|->|\(\*?\w+\)\.)*(?:\([^()]*\))?"
 )
 _FILLER = frozenset(
     """a the in at of on inside within near around from file File function Function method Method
@@ -49,11 +50,13 @@ def parse_location(text: str) -> Location:
         text = f"{text[: path.start()]} {text[(line or path).end() :]}"
     if not line and (line := _LINE_ELSEWHERE.search(text)):
         text = f"{text[: line.start()]} {text[line.end() :]}"
-    words = (word.rstrip(".") for word in _WORD.findall(text))
+    words = [word.rstrip(".") for word in _WORD.findall(text)]
+    # A function may be called `of` or `from`.
+    filler = () if len(words) == 1 and text.lstrip().startswith(":") else _FILLER
     return Location(
         file=path.group() if path else None,
         lines=tuple(int(number) for number in line.groups() if number) if line else (),
-        words=tuple(word for word in words if word not in _FILLER),
+        words=tuple(word for word in words if word not in filler),
     )
 
 

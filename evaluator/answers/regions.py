@@ -17,6 +17,7 @@ from evaluator.crashes.sample import Sample
 NEARBY_LINES = 5
 
 _LINE_REGION = re.compile(r"(.+):(\d{1,12})(?:-(\d{1,12}))?")
+_BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")
 _SIGNATURE = re.compile(r"[\w$-]+(?:\.[\w$<>-]+){2,}\((?![^()]*:\d)[^()]*\)")
 
 
@@ -43,7 +44,14 @@ class Regions:
         if _SIGNATURE.fullmatch(text):
             return self._of_signature(text)
         place = self._parse(text)
-        return self._of_place(place) or self._of_pasted_line(text) or self._unresolved(place, text)
+        # A bare name is a symbol or a file, wherever the sample happens to mention it.
+        pasted = [] if _BARE_NAME.fullmatch(text) else self._grounder.find(text)
+        return (
+            self.of_fits([fit for fit in pasted if fit.whole])
+            or self._of_place(place)
+            or self.of_fits(pasted)
+            or self._unresolved(place, text)
+        )
 
     def of_fits(self, fits: list[Fit]) -> str | None:
         """The region of a quote's first line that has one. Its frames count before its sources."""
@@ -55,6 +63,8 @@ class Regions:
         truth = self.of_location(truth_location)
         if region in (truth, truth_location):
             return True
+        if _SIGNATURE.fullmatch(region) and _SIGNATURE.fullmatch(truth):
+            return False
         inner, outer = self._parse_region(region), self._parse_region(truth)
         if _SIGNATURE.fullmatch(region) or inner.file is None:
             return outer.file is None and region.startswith((f"{truth}.", f"{truth}$", f"{truth}#"))
@@ -70,13 +80,10 @@ class Regions:
 
     def _parse(self, text: str) -> Location:
         """The sample's own files are known even with a space, or no extension, in their names."""
-        file, colon, rest = text.partition(":")
-        is_known = file in self._sample.sources or (
-            colon and any(file == name for name, _ in self._files.frames)
-        )
-        if not is_known:
+        file = self._files.leading(text)
+        if file is None:
             return parse_location(text)
-        return replace(parse_location(f"source.txt:{rest}"), file=file)
+        return replace(parse_location(f"source.txt{text.removeprefix(file)}"), file=file)
 
     def _parse_region(self, region: str) -> Location:
         if lines := _LINE_REGION.fullmatch(region):
@@ -118,12 +125,6 @@ class Regions:
             for word in words
             for function in self._functions.named(name_parts(word), file)
         )
-
-    def _of_pasted_line(self, text: str) -> str | None:
-        """A bare name is a symbol or a file, wherever the sample happens to mention it."""
-        if re.fullmatch(r"[\w$.:#/\\`<>@-]+(?:\(\))?`?", text):
-            return None
-        return self.of_fits(self._grounder.find(text))
 
     def _unresolved(self, place: Location, text: str) -> str:
         if place.file is None:

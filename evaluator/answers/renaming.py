@@ -10,7 +10,7 @@ from evaluator.answers.restoring import NAME, is_used_as_name, restore_names, sw
 from evaluator.answers.symbols import name_parts
 from evaluator.answers.syntax import grammar_of
 from evaluator.answers.validation import spelling
-from evaluator.answers.vocabulary import RESERVED, SYNONYMS
+from evaluator.answers.vocabulary import RESERVED, SYNONYMS, WHOLE_NAMES
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.paths import file_name, match_path, path_parts
 from evaluator.crashes.sample import Sample
@@ -20,7 +20,7 @@ __all__ = ["rename_sample", "restore_names"]
 
 _SHORTEST_NAME = 3
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NEUTRAL_WORDS = ("the", "our", "own")
+_NEUTRAL_WORDS = ("my", "our", "own")
 _SNAKE_CASE_GRAMMARS = ("python", "ruby", "rust", "c")
 _MARKERS = re.compile(r"\s*[~^]+\s*")
 _PROPERTY_READ = re.compile(r"(?:\((?:reading|setting)|Cannot (?:read|set) property) '(\w+)'")
@@ -119,12 +119,12 @@ def _new_names(own: set[str], words: set[str], snake_case: bool) -> dict[str, st
 
 def _candidates(name: str, snake_case: bool) -> Iterator[str]:
     """Synonyms first. Failing those, a word that adds no meaning."""
-    yield _WORD.sub(lambda word: _synonym(word[0]), name)
-    *_, last = _WORD.finditer(name)
-    before, word, after = name[: last.start()], last[0], name[last.end() :]
-    separated = "_" in name.strip("_") or name.isupper() or (snake_case and name.islower())
-    tail = f"_{word}{after}" if separated else f"{word[0].upper()}{word[1:]}{after}"
-    yield from (before + _cased_like(word, neutral) + tail for neutral in _NEUTRAL_WORDS)
+    yield WHOLE_NAMES.get(name) or _WORD.sub(lambda word: _synonym(word[0]), name)
+    stem = name.lstrip("_")
+    separated = "_" in stem or stem.isupper() or (snake_case and stem.islower())
+    tail = f"_{stem}" if separated else stem[0].upper() + stem[1:]
+    for neutral in _NEUTRAL_WORDS:
+        yield name.removesuffix(stem) + _cased_like(stem, neutral) + tail
     yield from (f"{name}{number}" for number in count(2))
 
 

@@ -21,7 +21,7 @@ _REWRITES = tuple(
     )
 )
 _SEPARATOR = re.compile(r"::|->|[.#/\\+]|(?<=\w)\$(?=\w)")
-_NAME = re.compile(r"operator\W+|[\w$~]+[?!=]?")
+_NAME = re.compile(r"operator\W+|(?!\d)[\w$~]+[?!=]?")
 _RECEIVERS = frozenset(
     ("Object", "Module", "Function", "Runtime", "exports", "module", "prototype", "self", "this")
 )

@@ -243,6 +243,13 @@ def test_a_library_file_is_not_the_source_of_that_name():
     assert index.ground("index.js:1").span == "a;"
 
 
+def test_a_firefox_frame_is_a_quote_and_not_a_reference():
+    frame = "totalFor@https://shop.example/cart.js:14:9"
+    index = index_of(f"TypeError: x\n{frame}", SAMPLE.sources)
+    assert index.ground(frame).span == frame
+    assert index.ground(frame.replace("14", "13")).span is None
+
+
 def test_a_file_name_may_hold_a_space():
     assert index_of("x", {"my notes.txt": "a\nb"}).ground("my notes.txt:2").span == "b"
 

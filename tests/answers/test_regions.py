@@ -66,6 +66,8 @@ def test_every_spelling_gives_one_region(location, sources):
         ("exports.handler", "cart.js:handler"),
         ("cart.js:1", "cart.js:1"),
         ("cart.js:18", "cart.js:18"),
+        ("cart.js:from", "cart.js:from"),
+        ("in cart.js", "cart.js"),
         ("cart.js:400", "cart.js:400"),
         ("/var/task/cart.js", "cart.js"),
         ("cart.js:missing()", "cart.js:missing"),
@@ -316,6 +318,31 @@ def test_a_source_that_is_only_an_extract_still_agrees_with_the_frames():
     assert {index.region(each) for each in ("cart.js:14", "cart.js:2", "Cart.totalFor")} == {
         "cart.js:totalFor"
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "region"),
+    [
+        ("/srv/My Sheets (copy)/formula engine.js", "formula engine.js:run"),
+        ("node:internal/streams/writable", "writable:run"),
+        ("node:fs", "node:fs:run"),
+        ("/app/a.coffee", "a.coffee:run"),
+    ],
+)
+def test_any_path_that_a_frame_prints_is_a_file(path, region):
+    frame = f"at run ({path}:7:2)"
+    index = index_of(f"Error: x\n    {frame}")
+    assert {index.region(each) for each in (frame, f"{path}:7", f"{path}:run", region)} == {region}
+    assert index.ground(f"{path}:7").span == frame
+    assert index.lies_within(region, path)
+
+
+def test_a_pasted_line_is_where_it_stands_and_not_what_it_mentions():
+    source = "def load(path):\n    return open('rates.py')\ndef lock():\n    return load(a)"
+    index = index_of("x", {"store.py": source})
+    assert index.region("return open('rates.py')") == "store.py:load"
+    assert index.region("return load(a)") == index.region("store.lock") == "store.py:lock"
+    assert index.region("load(a)") == "store.py:load"
 
 
 def test_a_source_with_no_grammar_or_an_odd_name():

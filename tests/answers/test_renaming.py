@@ -26,8 +26,8 @@ def test_the_trace_and_the_sources_change_alike():
         SAMPLE.changed(question="Why is event.body empty in the event?")
     )
     assert "= user.profile.items;" in shown.sources["cart.js"]
-    assert "overall += charges[this.items[0].theSku];" in shown.sources["cart.js"].split("\n")[13]
-    assert "(reading 'theSku')\n    at Basket.overallFor (/var/task/cart.js:14:9)" in shown.trace
+    assert "overall += costs[this.items[0].mySku];" in shown.sources["cart.js"].split("\n")[13]
+    assert "(reading 'mySku')\n    at Basket.overallFor (/var/task/cart.js:14:9)" in shown.trace
     assert "at Layer.handle (/var/task/node_modules/express/lib/layer.js:95:5)" in shown.trace
     assert shown.question == "Why is user.profile empty in the event?"
     assert renaming["user"] == "event"
@@ -73,8 +73,9 @@ def test_an_answer_in_the_shown_names_reads_as_one_in_the_samples_own():
         (
             "M.java",
             "import java.util.List;\nclass Shelf implements Listener {\n"
-            "  public void onEvent(List<String> parts) { int width = parts.getFirst().width(); }\n}\n"
-            "class Bin { int depth; void refill(Bin other) { other.refill(this); other.depth++; } }",
+            "  public void onEvent(List<String> parts) { int width = parts.getFirst().width(); }\n"
+            "}\nclass Bin { int depth;\n"
+            "void refill(Bin other) { other.refill(this); other.depth++; } }",
             {"Shelf", "parts", "Bin", "depth", "refill", "other"},
         ),
         (
@@ -166,7 +167,7 @@ def test_carets_stay_under_their_code():
         ("profile is undefined", "body is undefined"),
         ("check whether profile exists", "check whether body exists"),
         ("assert user", "assert event"),
-        ("then theSku breaks the Basket", "then sku breaks the Cart"),
+        ("then mySku breaks the Basket", "then sku breaks the Cart"),
         ("检查profile的值", "检查body的值"),
         ("user", "event"),
     ],
@@ -175,7 +176,7 @@ def test_prose_is_restored_only_where_a_word_is_used_as_a_name(text, restored):
     renaming = {
         "user": "event",
         "profile": "body",
-        "theSku": "sku",
+        "mySku": "sku",
         "Basket": "Cart",
         "Overall": "Total",
     }
@@ -194,7 +195,7 @@ def assert_reversible(sample):
     return renaming
 
 
-COLLIDING = "event user theEvent ourEvent ownEvent event2 member total overall Total TOTAL _total"
+COLLIDING = "event user myEvent ourEvent ownEvent event2 member total overall Total TOTAL _total"
 
 
 @given(st.lists(st.sampled_from(COLLIDING.split()), min_size=1, unique=True))
