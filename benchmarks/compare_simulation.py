@@ -67,7 +67,7 @@ def simulate(samples: int, scatter: float, trials: int) -> list[Trial]:
 
 
 def main() -> None:
-    trials = int(sys.argv[1]) if sys.argv[1:] else 1_000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 500
     print(f"Synthetic answers, N = {REPEATS}, {trials} trials. Share called different:")
     for samples in (5, 10, 20, 50):
         for scatter in (0, 0.2, 0.4):

@@ -1,6 +1,6 @@
 """Accuracy of everything that reads text, on model-written and model-labelled cases.
 
-python -m benchmarks.text_accuracy [held_out|tuning]
+python -m benchmarks.text_accuracy [held_out|tuning] [ONNX file of the embedding model]
 
 Errors are listed for the tuning cases only, so that the held-out ones stay unseen.
 """
@@ -125,7 +125,9 @@ def main() -> None:
     split = sys.argv[1] if sys.argv[1:] else "held_out"
     if split not in ("held_out", "tuning"):
         sys.exit(__doc__)
-    print(f"Model-labelled cases, {split}. In brackets: the 95% interval.")
+    if sys.argv[2:]:
+        embedding.MODEL_FILE = sys.argv[2]
+    print(f"Model-labelled cases, {split}, {embedding.MODEL_FILE}. Intervals are 95%.")
     report_steps(split)
     report_hypotheses(split)
     report_cost(split)

@@ -25,7 +25,8 @@ def learnt_scores(vector: "Vectors") -> dict[str, float]:
 def _kernel(similarity: "Vectors") -> "Vectors":
     import numpy as np
 
-    return np.exp(_SHARPNESS * (similarity - 1))
+    closeness: Vectors = np.exp(_SHARPNESS * (similarity - 1))
+    return closeness
 
 
 @cache

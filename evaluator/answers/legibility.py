@@ -39,8 +39,8 @@ _JARGON = _words("""
     recursion recursive iterate iterator iterable tuple dict str int bool boolean enum json yaml
     param arg args parse parser validate dereference overflow concurrency concurrently unset
     asynchronous synchronous npm pip docker nil dependencies deprecated unbounded regex schema
-    rejection upload download identifier numpy misspelled unhashable subscript coercion serialise serialize
-    unsynchronised unsynchronized
+    rejection upload download identifier numpy misspelled unhashable subscript coercion serialise
+    serialize unsynchronised unsynchronized
 """)
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from evaluator.answers.syntax import descendants, text_of
 from evaluator.metrics.falsifiability import levels
 from evaluator.metrics.falsifiability.levels import StepScore
 from evaluator.metrics.falsifiability.names import is_distinctive, is_own, names_in_text
-from evaluator.answers.syntax import descendants, text_of
 from evaluator.metrics.falsifiability.tautology import cannot_fail
 from evaluator.metrics.falsifiability.vocabulary import words
 
@@ -37,6 +37,7 @@ _QUESTION = re.compile(
     r"|[\w.]+\.(?:keys|keySet|size|isEmpty|contains\w*|hasOwnProperty)\([^()]*\)$"
 )
 _AWAITED = re.compile(r"await |\.(?:then|catch)$|\(")
+_CONVERSION = re.compile(r"(?:type|len|repr|str|String|JSON\.stringify)\(")
 _COMPARISONS = words("== != === !== < > <= >= in instanceof")
 
 
@@ -176,5 +177,5 @@ def _is_key(content: "Node", top: "Node") -> bool:
     while node != top and node.parent:
         node = node.parent
         if node.type in _LOOKUPS:
-            return " " not in text_of(content)
+            return " " not in text_of(content) and not _CONVERSION.match(text_of(node))
     return False

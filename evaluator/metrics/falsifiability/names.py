@@ -25,7 +25,8 @@ def is_distinctive(name: str, identifiers: frozenset[str]) -> bool:
 
 def names_in_text(text: str, identifiers: frozenset[str]) -> list[str]:
     """The words, dotted names and paths of some text that belong to the crash."""
-    return [token for token in _TOKEN.findall(text) if _belongs(token, identifiers)]
+    tokens = (token.removeprefix("$") for token in _TOKEN.findall(text))
+    return [token for token in tokens if _belongs(token, identifiers)]
 
 
 def has_foreign_name(text: str, identifiers: frozenset[str]) -> bool:
@@ -36,7 +37,7 @@ def has_foreign_name(text: str, identifiers: frozenset[str]) -> bool:
 
 
 def _belongs(token: str, identifiers: frozenset[str]) -> bool:
-    last = re.split(r"[/\\]", token.lstrip("$"))[-1]
+    last = re.split(r"[/\\]", token)[-1]
     if is_distinctive(last, identifiers):
         return True
     root, *members = last.split(".")

@@ -10,7 +10,7 @@ _OPENING = (
 _BEFORE_GERUND = (
     r"(?:\b(?:try|by|worth|consider|suggest|recommend) |^(?=.*\b(?:will|would|should)\b))"
 )
-_NOT_A_NOUN = r"(?![\w.(=-]| (?:is|was|are|shows|says|fails|failed)\b)"
+_NOT_A_NOUN = r"(?![\w.(<=-]| (?:is|was|are|shows|says|fails|failed)\b)"
 _INSTRUMENT = (
     r"(?:print|log|logging|println|breakpoint|watchpoint|watch|probe|counter|timer|debugger|pdb"
     r"|gdb|profiler|dump|snapshot|test)s?\b"
@@ -49,8 +49,8 @@ OBSERVES = _any(
     r"\bbe (?:printed|logged|dumped|inspected)\b|\ba (?:\w+ )?(?:log|dump|printout) of\b",
     r"^(?:is|are|does|what) .*\?",
     _chinese(
-        "打印|打出|输出|记录|检查|查看|确认|验证|观察|监控|统计|比较|对比|断点|单步|核对|看看|看一?下"
-        "|[加打][^，。；]{0,4}日志|运行|执行|调用|复现|重现|传入|发送|重跑|测试"
+        "打印|打出|输出|记录|检查|查看|确认|验证|观察|监控|统计|比较|对比|断点|单步|核对"
+        "|看看|看一?下|[加打][^，。；]{0,4}日志|运行|执行|调用|复现|重现|传入|发送|重跑|测试"
     ),
 )
 CHANGES = _any(
@@ -81,14 +81,16 @@ ASKS = _any(r"\b(?:see|observe) (?:if|whether|what|how|which)\b|\bto see\b", "�
 
 VERDICT = _any(
     r"\b(?:if|unless|otherwise)\b.{3,160}\b(?:hypothesis|theory|diagnosis|explanation|guess"
-    r"|(?:is|am|'m|are) (?:wrong|mistaken|incorrect)|(?:the|another) (?:cause|culprit|problem|issue)"
+    r"|(?:is|am|'m|are) (?:wrong|mistaken|incorrect)"
+    r"|(?:the|another) (?:cause|culprit|problem|issue)"
     r"|elsewhere|something else|confirm(?:s|ed)|(?:it|this|that)(?: is not|'s not| isn't) an?)\b",
     r"\b(?:refut|disprov|falsif|contradict)\w*|\brule[sd]? (?:\w+ ){0,2}out\b",
     r"\b(?:hypothesis|theory) (?:is (?:wrong|false|right|correct)|holds|predicts|fails)",
     "(?:如果|若|假如|要是|只要).{1,80}(?:假设|推测|猜测|说明|原因|排除|证明|证实)|不成立|推翻|证伪",
 )
 REFUTATION = _any(
-    r"\b(?:if|unless)\b.{3,160}\b(?:wrong|mistaken|refuted|disproved|falsified|ruled out|not the)\b",
+    r"\b(?:if|unless)\b.{3,160}\b(?:wrong|mistaken|refuted|disproved|falsified"
+    r"|ruled out|not the)\b",
     r"\bwould (?:refute|disprove|falsify|contradict|rule)\b|\b(?:refuted|disproved|wrong) if\b",
     "(?:如果|若|假如|要是|只要).{1,80}(?:不成立|假设错误|排除|推翻)",
 )

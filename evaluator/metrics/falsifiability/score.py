@@ -19,8 +19,11 @@ _PROMPT = re.compile(r"^ *(?:\$|>>>|\(Pdb\)|\d+\|) ", re.MULTILINE)
 _DEBUGGER_PRINT = re.compile(r"^pp? (\S+)$", re.MULTILINE)
 _MACRO = re.compile(r"(?<=\w)!(?=\()")
 _COMMENT_ONLY = re.compile(r"(?:(?:#|//).*+\s*+)++|/\*[^*]*\*/")
-_CODE_MARK = re.compile(r"[(=;\[]|^(?:assert|typeof|import|return|raise|throw) |['\"] in \S+$")
-_SENTENCE = re.compile(r"`|[A-Z][a-z]* [a-z]+ |[^\x00-\x7f]")
+_CODE_MARK = re.compile(
+    r"[(=;\[]|: raise |^(?:assert|typeof|import|return|raise|throw) |['\"] in \S+$"
+)
+# Some sentences are valid code: Run `x` in JavaScript, Log total() in Java, Check: x in Python.
+_SENTENCE = re.compile(r"\w* ?`|[A-Z][a-z]*(?:: | [a-z]+ (?!=)| \w+\(\)$)|[^\x00-\x7f]")
 _CODE_IN_PROSE = re.compile(
     r"`([^`\n]+)`"
     r"|((?:console\.\w+|System\.\w+\.print\w*|print|assert[\w.]*|expect)\(.*\))"
@@ -65,7 +68,7 @@ def _mixed_readings(step: str, identifiers: frozenset[str]) -> Iterator[StepScor
         for match in _CODE_IN_PROSE.finditer(line):
             if reading := _as_code("".join(match.groups("")), identifiers):
                 yield reading
-                if reading != levels.UNOBSERVED:
+                if reading is not levels.UNOBSERVED:
                     line = line.replace(match[0], " ")
         prose.append(line)
     yield score_prose("\n".join(prose), identifiers)

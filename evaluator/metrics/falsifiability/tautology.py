@@ -16,7 +16,8 @@ _ALWAYS_TRUE = re.compile(
     | (?P<either>.+) (?:ornot|\|\|!) (?P=either)
     | (?P<none>.+) isNoneor (?P=none) isnotNone
     | (?P<some>.+) isnotNoneor (?P=some) isNone
-    | (?P<left>.+) (?:==|!=) (?P<right>.+) (?:or|\|\|) (?P=left) (?:==|!=) (?P=right)
+    | (?P<a>.+) ==(?P<b>.+) (?:or|\|\|) (?P=a) !=(?P=b)
+    | (?P<c>.+) !=(?P<d>.+) (?:or|\|\|) (?P=c) ==(?P=d)
     | .+ (?:orTrue|\|\|true) | (?:Trueor|true\|\|) .+
     | (?:len\([^()]+\) | [\w.]+\.(?:length|size\(\))) >=0
     | isinstance\(.+,object\)

@@ -1,0 +1,279 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.text_accuracy import step_cases
+from evaluator.metrics.falsifiability import levels
+from evaluator.metrics.falsifiability.levels import (
+    CANNOT_FAIL,
+    ECHO,
+    FIX,
+    GUESS,
+    NO_ACTION,
+    NOT_TIED,
+    QUOTED,
+    UNOBSERVED,
+    VAGUE,
+)
+from evaluator.metrics.falsifiability.score import LONGEST_STEP, score_step
+from evaluator.metrics.falsifiability.vocabulary import words
+
+NAMES = words("""
+    cart sku totalFor setLimit user data x DB_URL cart.js js config yaml the The value error
+    TypeError console length queried undefined grep
+""")
+
+
+def observes(name):
+    return levels.StepScore(2 / 3, f"observes {name}")
+
+
+def asserts(name):
+    return levels.StepScore(1, f"asserts on {name}")
+
+
+def refutes(name):
+    return levels.StepScore(1, f"observes {name}, and says which result refutes the hypothesis")
+
+
+CODE = {
+    "print(cart)": observes("cart"),
+    "print(x)": observes("x"),
+    'print(f"{cart}")': observes("cart"),
+    "console.log(`in ${cart}`)": observes("cart"),
+    "console.log(cart as Cart)": observes("cart"),
+    'System.out.println("n" + cart);': observes("cart"),
+    "int n = cart.size(); logger.debug(n)": observes("cart"),
+    'println!("{}", cart)': observes("cart"),
+    ">>> print(cart)": observes("cart"),
+    "  n = cart\n  print(n)": observes("cart"),
+    "(Pdb) p data": observes("data"),
+    'print("user")': NOT_TIED,
+    "print(type('cart'))": NOT_TIED,
+    "print(basket)": NOT_TIED,
+    "print(TypeError, console)": NOT_TIED,
+    "print(1, sku=2)": NOT_TIED,
+    "print(1, end=sku)": observes("sku"),
+    "print(basket.sku)": observes("sku"),
+    "print(basket.data)": NOT_TIED,
+    "print(data.size)": observes("data"),
+    "print(self.data)": observes("data"),
+    "console.log(this.data)": observes("data"),
+    'print(os.environ["DB_URL"])': observes("DB_URL"),
+    'print(os.getenv("DB_URL"))': observes("DB_URL"),
+    'print(shout("no sku here"))': NOT_TIED,
+    'print("sku", len([]))': NOT_TIED,
+    "for key in data:\n    print(key)": observes("data"),
+    "const n = cart; console.log(n)": observes("cart"),
+    "let cart; console.log(cart)": observes("cart"),
+    "x = 5\nassert x == 5": NOT_TIED,
+    "typeof cart": observes("cart"),
+    "cart === undefined": observes("cart"),
+    "cart instanceof Map;": observes("cart"),
+    "'sku' in basket": observes("sku"),
+    "data.keys()": observes("data"),
+    "totalFor([])": observes("totalFor"),
+    "totalFor(undefined);": observes("totalFor"),
+    "totalFor(items=[])": observes("totalFor"),
+    "n = []\nshop.api.totalFor(n)": observes("totalFor"),
+    "await totalFor({})": observes("totalFor"),
+    "totalFor({}).catch(report);": observes("totalFor"),
+    "totalFor(cart)": UNOBSERVED,
+    "totalFor()": UNOBSERVED,
+    "setLimit(5)": UNOBSERVED,
+    "compute(5)": UNOBSERVED,
+    "n = totalFor([])": UNOBSERVED,
+    "cart + 1;": UNOBSERVED,
+    "return cart.sku": UNOBSERVED,
+    "if not cart: print('empty')": observes("cart"),
+    "if (!cart) throw new Error('empty');": asserts("cart"),
+    "if not cart: raise ValueError": asserts("cart"),
+    "if (true) throw new Error(cart);": CANNOT_FAIL,
+    "if (!cart) { cart = make(); }": FIX,
+    "if (!cart) { console.log('empty'); return; }": FIX,
+    "if (!cart) { console.log('empty'); continue; }": FIX,
+    "# print(cart)": NO_ACTION,
+}
+
+ASSERTIONS = {
+    "assert cart": asserts("cart"),
+    "assert basket, cart": NOT_TIED,
+    'assert cart != null : "empty";': asserts("cart"),
+    "assertEquals(0, cart.size());": asserts("cart"),
+    "expect(cart).toBe(null)": asserts("cart"),
+    "expect(cart).toBe(basket)": asserts("cart"),
+    'assert("sku" in basket)': asserts("sku"),
+    "assert.ok(`${cart}`)": asserts("cart"),
+    "assert.ok(basket, `${cart}`)": NOT_TIED,
+    "assert.equal(basket, `${cart}`)": asserts("cart"),
+    "console.assert(basket, `${cart}`)": NOT_TIED,
+    'assertTrue("empty", true);': CANNOT_FAIL,
+    "print(1)\nwith pytest.raises(KeyError):\n    totalFor(0)\ncart = 1": asserts("totalFor"),
+    "with self.assertRaises(KeyError):\n    totalFor(0)": asserts("totalFor"),
+    "n = cart\nwith pytest.raises(KeyError):\n    compute(0)": NOT_TIED,
+    "n = cart\nself.assertRaises(KeyError, compute)": NOT_TIED,
+    "assert True": CANNOT_FAIL,
+    "assert (x == x)": CANNOT_FAIL,
+    "assert cart is cart": CANNOT_FAIL,
+    "assert cart or True": CANNOT_FAIL,
+    "assert cart or not cart": CANNOT_FAIL,
+    "assert cart is None or cart is not None": CANNOT_FAIL,
+    "assert cart == 1 or cart != 1": CANNOT_FAIL,
+    "assert cart != 1 or cart == 1": CANNOT_FAIL,
+    "assert cart == 1 or cart == 2": asserts("cart"),
+    "assert cart != cart": asserts("cart"),
+    "assert len(cart) >= 0": CANNOT_FAIL,
+    "assert len(cart) > 0": asserts("cart"),
+    "assert isinstance(cart, object)": CANNOT_FAIL,
+    "assert cart.equals(cart);": CANNOT_FAIL,
+    "assertEquals(cart.size(), cart.size( ));": CANNOT_FAIL,
+    "expect(cart).toEqual(cart);": CANNOT_FAIL,
+    "n = 1; expect(cart).toEqual(cart); n = 2": CANNOT_FAIL,
+}
+
+SHELL = {
+    "echo $DB_URL": observes("DB_URL"),
+    'printf "%s" "$data"': observes("data"),
+    "echo DB_URL": NOT_TIED,
+    "echo $HOME": NOT_TIED,
+    "$ env | grep DB_URL": observes("DB_URL"),
+    "grep nothing /etc/hosts": NOT_TIED,
+    "ripgrep -n totalFor": observes("totalFor"),
+    "./inspect.sh DB_URL": observes("DB_URL"),
+    "cat /srv/app/cart.js": observes("srv/app/cart.js"),
+    "cat config.yaml": observes("config.yaml"),
+    "cat basket.js": NOT_TIED,
+    "ls cart/old": observes("cart/old"),
+    "node --version": UNOBSERVED,
+    "node cart.js": UNOBSERVED,
+    "node --inspect cart.js": observes("cart.js"),
+    "DB_URL=x node app.js": observes("DB_URL"),
+    "python -c 'assert cart'": asserts("cart"),
+    'node -e "console.log(\\"cart\\")"': NOT_TIED,
+    'python -c "print(os.getenv(\\"DB_URL\\"))"': observes("DB_URL"),
+    "npm install cart": FIX,
+    "export DB_URL=x": FIX,
+    "rm cart.js": FIX,
+    'test -n "$DB_URL"': asserts("DB_URL"),
+    '[ -n "$DB_URL" ]': asserts("DB_URL"),
+    "grep -q sku notes": asserts("sku"),
+    "ls -q sku": observes("sku"),
+    '[ "$DB_URL" = "$DB_URL" ]': CANNOT_FAIL,
+    "test that it works correctly with sku": VAGUE,
+}
+
+PROSE = {
+    "": NO_ACTION,
+    "The cart is empty.": NO_ACTION,
+    "The code does not check sku.": NO_ACTION,
+    "Logging is missing in totalFor.": NO_ACTION,
+    "Calling totalFor throws.": NO_ACTION,
+    "at totalFor (cart.js:14:5)": NO_ACTION,
+    "maybe the Node version": GUESS,
+    "If cart is empty, that is probably the issue.": GUESS,
+    "Code that would confirm or refute the hypothesis": ECHO,
+    "Run code that prints cart to test the hypothesis": observes("cart"),
+    "Log cart.": observes("cart"),
+    "First, carefully inspect cart.sku": observes("cart.sku"),
+    "Try logging cart.": observes("cart"),
+    "Try examining cart.": observes("cart"),
+    "Printing cart will help.": observes("cart"),
+    "Print data before the call.": observes("data"),
+    "Check `data`.": observes("data"),
+    "Check data.size": observes("data.size"),
+    "Check basket.sku": observes("basket.sku"),
+    "Check basket.data": NOT_TIED,
+    "Check the data.": NOT_TIED,
+    "Check x and y.": NOT_TIED,
+    "Check what was queried.": NOT_TIED,
+    "Print The value of the error.": NOT_TIED,
+    "Print basket.": NOT_TIED,
+    "Add a breakpoint on line 14.": observes("line 14"),
+    "Set a breakpoint on line 14 of cart.js.": observes("cart.js"),
+    "Set a breakpoint on line 14 of basket.js.": NOT_TIED,
+    "Put a console.log on line 14, and check it.": observes("line 14"),
+    "Check totalFor for bugs.": VAGUE,
+    "Review totalFor.": VAGUE,
+    "Open cart.js to see what it holds.": observes("cart.js"),
+    "Add a null check for cart.": FIX,
+    "Add a guard for cart and log the error.": FIX,
+    "Check cart before using it.": FIX,
+    "Log cart and add a guard.": observes("cart"),
+    "Set DB_URL and rerun to see what happens.": observes("DB_URL"),
+    "Set DB_URL and rerun; it should pass.": refutes("DB_URL"),
+    "Set DB_URL; if it still fails, look elsewhere.": refutes("DB_URL"),
+    "Log cart; it should be empty.": refutes("cart"),
+    "Log cart; if it is empty, that is the cause.": refutes("cart"),
+    "If cart has items, I was mistaken.": refutes("cart"),
+    "Log something; if it is fine, the hypothesis is wrong.": NOT_TIED,
+    "Assert that cart is empty.": asserts("cart"),
+    "可能是版本问题": GUESS,
+    "代码没有检查 cart": NO_ACTION,
+    "调用 totalFor 时出错": NO_ACTION,
+    "检查一下日志": NOT_TIED,
+    "添加对 cart 的检查": FIX,
+    "打印data": observes("data"),
+    "在第14行打断点": observes("第14行"),
+    "打印 cart，如果不为空则假设不成立": refutes("cart"),
+    "断言 cart 为空": asserts("cart"),
+}
+
+MIXTURES = {
+    "Run this:\n```js\nconsole.log(cart)\n```": observes("cart"),
+    "```\nprint(cart)\n```\nExpected: None": refutes("cart"),
+    "```text\nLog cart.\n```": observes("cart"),
+    "```python\nassert cart": asserts("cart"),
+    "```\nprint('cart')\n```": NOT_TIED,
+    "First this:\nassert cart": asserts("cart"),
+    "print(1)\nThen log cart.": observes("cart"),
+    "Some context\nLog cart": observes("cart"),
+    "Add console.log(data) at the top": observes("data"),
+    "Run `print('cart')` there.": NOT_TIED,
+    "Run `assert cart == cart`.": CANNOT_FAIL,
+    "Put assert data before the loop": asserts("data"),
+    "Log what `totalFor(cart)` gives.": observes("totalFor"),
+    "run `print(cart)`": observes("cart"),
+    "Log totalFor()": observes("totalFor"),
+    "Check: cart.sku == 1": observes("cart.sku"),
+    "List n = cart.all(); assertTrue(n.isEmpty());": asserts("cart"),
+    "static totalFor(String, List<String>) {": NO_ACTION,
+    "print(cart)  # should be empty": refutes("cart"),
+}
+
+RULES = CODE | ASSERTIONS | SHELL | PROSE | MIXTURES
+
+
+@pytest.mark.parametrize(("step", "expected"), RULES.items(), ids=range(len(RULES)))
+def test_each_rule_gives_its_level_and_its_reason(step, expected):
+    result = score_step(step, NAMES)
+    assert (result.score, result.reason) == (expected.score, expected.reason)
+
+
+@pytest.mark.parametrize("step", ["print(cart)", "14| print(cart)", "```py\nprint(cart)\n\n```"])
+def test_a_quoted_source_line_is_no_check_even_if_it_prints(step):
+    assert score_step(step, NAMES, frozenset({"print(cart)"})).reason == QUOTED.reason
+
+
+def test_quoting_lowers_only_a_step_that_adds_nothing():
+    units = frozenset({"print(cart)", "TypeError"})
+    assert score_step("print(cart)\nprint(sku)", NAMES, units).score == 2 / 3
+    assert score_step("TypeError", NAMES, units).score == 0
+
+
+def test_only_the_start_of_a_very_long_step_is_read():
+    assert score_step("Hm. " * LONGEST_STEP + "Log cart.", NAMES).score == 0
+
+
+@given(st.lists(st.sampled_from(list(RULES)) | st.text(max_size=8), max_size=4).map(" ".join))
+def test_any_text_gets_a_level_and_nothing_is_strong_without_the_crash(step):
+    assert score_step(step, NAMES).score in (0, 1 / 3, 2 / 3, 1)
+    assert score_step(step.replace("14", ""), frozenset()).score < 0.5
+
+
+def test_held_out_steps_are_sorted_weak_from_strong_90_percent_right():
+    right = [
+        (score_step(step, index.identifiers, index.units).score < 0.5) == (level < 2)
+        for step, index, level in step_cases("held_out")
+    ]
+    assert len(right) >= 200
+    assert sum(right) >= 0.9 * len(right)
