@@ -72,7 +72,8 @@ class Engine:
         connection = http.client.HTTPConnection(urlsplit(self._server.listening_address).netloc)
         try:
             headers = {"Authorization": f"Bearer {self._key}"}
-            connection.request("POST" if body else "GET", route, body and json.dumps(body), headers)
+            method, payload = ("POST", json.dumps(body)) if body else ("GET", None)
+            connection.request(method, route, payload, headers)
             return json.load(connection.getresponse())
         finally:
             connection.close()

@@ -77,3 +77,9 @@ def test_every_answer_is_valid_and_grounded(tiny_model, arm):
         assert answer.valid, (answer.invalid_detail, reply.text)
         assert all(citation.span for citation in answer.evidence)
         assert answer.regions == ("mean.py:mean",)
+
+
+def test_as_many_lines_as_a_full_context_holds(tiny_model):
+    lines = [f'call_{n * 7919 % 10007}("argument {n}", {n**3}, "{"x" * 60}")' for n in range(2000)]
+    schema = {"type": "array", "items": {"enum": lines}, "minItems": 1, "maxItems": 2}
+    assert all(set(reply) <= set(lines) for reply in replies_under(tiny_model, schema, 3))

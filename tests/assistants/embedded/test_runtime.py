@@ -245,3 +245,14 @@ def test_guidance_can_be_turned_off_and_is_not_sent(tiny):
     unguided = tiny(params={"guided": False})
     assert (tiny().enumerates_evidence, unguided.enumerates_evidence) == (True, False)
     assert "guided" not in ask(unguided, 1)[0].provenance.params_sent
+
+
+def test_full_prompts_and_long_replies_fit_beside_what_earlier_batches_left(tiny):
+    keeps_it_loaded = tiny(context_tokens=1500)
+    keeps_it_loaded.prompt_budget()
+    for letter, max_tokens in (("a", 512), ("b", 1200), ("c", 512)):
+        assistant = tiny(max_tokens=max_tokens, context_tokens=1500)
+        messages = [{"role": "user", "content": letter * assistant.prompt_budget()}]
+        endless = Prompt(messages, {"type": "string", "pattern": "^[a-c]{2000}$"})
+        replies = ask(assistant, assistant.batch_size, endless)
+        assert {reply.output_tokens for reply in replies} == {max_tokens}
