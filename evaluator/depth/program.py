@@ -28,7 +28,8 @@ class Program:
     language: Language
 
     def statements(self, within: "Node | None" = None) -> list["Node"]:
-        return [node for node in descendants(within or self.root) if self._is_statement(node)]
+        _, *below = descendants(within or self.root)
+        return [node for node in below if self._is_statement(node)]
 
     def statement_at(self, line: int) -> "Node | None":
         """The statement that holds a line. A blank line or a comment means the next one."""

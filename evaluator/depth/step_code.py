@@ -72,7 +72,7 @@ def _without_remark(step: str, language: Language) -> str:
 
 def _backticked_code(step: str, language: Language) -> str:
     """Prose also quotes the program, so what prints or asserts comes before anything else."""
-    spans = [span.strip() for span in _BACKTICKS.findall(step)]
+    spans: list[str] = [span.strip() for span in _BACKTICKS.findall(step)]
     checks = [span for span in spans if _CHECKS.search(span) and not _SHELL_COMMAND.match(span)]
     if checks:
         return "\n".join(checks)

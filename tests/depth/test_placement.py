@@ -1,0 +1,60 @@
+import ast
+
+import pytest
+
+from evaluator.answers.syntax import parse_source
+from evaluator.crashes.loading import load_samples
+from evaluator.depth.languages import PYTHON
+from evaluator.depth.placement import find_place
+from evaluator.depth.program import Position, first_line, read_program
+from tests.support.bundled import bundled_sample
+
+
+@pytest.mark.parametrize(
+    ("sample_id", "location", "path", "lines"),
+    [
+        ("cart-total", "/srv/app/cart.js:18:17", "cart.js", (18,)),
+        ("cart-total", "line 18", "cart.js", (18,)),
+        ("cart-total", "cart.js:17-18", "cart.js", (17, 18)),
+        ("cart-total", "cart.js:16", "cart.js", (18, 17)),
+        ("cart-total", "linePrices()", "cart.js", (13, 9)),
+        ("coupon-lookup", "Pool.acquire", "pool.js", (8, 10, 7)),
+        ("coupon-lookup", None, "pool.js", (8, 18, 1)),
+        ("coupon-lookup", "coupons.js", "coupons.js", (6, 16, 1)),
+        ("role-grants", "Roles.java:promote", "com/example/access/Roles.java", (16, 15)),
+    ],
+)
+def test_a_location_names_the_lines_to_try(sample_id, location, path, lines):
+    sample = bundled_sample(sample_id)
+    place = find_place(location, sample.trace, sample.reproduction.files)
+    assert (place.path, place.lines) == (path, lines)
+
+
+@pytest.mark.parametrize(("line", "statement"), [(2, 2), (3, 2), (4, 6), (5, 6), (7, 8)])
+def test_a_line_stands_for_the_statement_that_holds_or_follows_it(line, statement):
+    text = "if a:\n    b(1,\n      2)\n\n    # c\n    d()\nelse:\n    e()\n"
+    assert first_line(read_program("job.py", text).statement_at(line)) == statement
+
+
+def test_a_probe_goes_inside_an_arrow_function_to_see_its_parameters():
+    program = read_program("job.js", "rows.filter((row) => row.ok);")
+    probed = program.with_probe(1, Position.INSIDE, "probe()")
+    assert probed == "rows.filter((row) => (probe(), false) || row.ok);"
+
+
+def test_a_probe_anywhere_in_the_suite_leaves_a_valid_program():
+    programs = [
+        program
+        for sample in load_samples([])
+        for path, text in sample.sources.items()
+        if (program := read_program(path, text))
+    ]
+    assert len(programs) > 30
+    for program in programs:
+        call = program.language.probe_call("check('é');", False)
+        for line in range(1, program.text.count("\n") + 1):
+            for text in filter(None, (program.with_probe(line, at, call) for at in Position)):
+                if program.language is PYTHON:
+                    ast.parse(text)
+                else:
+                    assert not parse_source(program.language.name, text).has_error, text
