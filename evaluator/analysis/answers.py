@@ -28,7 +28,7 @@ def own_words(answer: Answer) -> str:
 
 def _score(answer: Answer, raw: RawAnswer, context: CellContext) -> None:
     if answer.verification is not None:
-        step = score_step(answer.verification, context.index.identifiers)
+        step = score_step(answer.verification, context.index.identifiers, context.index.units)
         answer.falsifiability, answer.falsifiability_reason = step.score, step.reason
     if Followup.RUN in raw.followups:
         answer.run_outcome = run_outcome(raw.followups[Followup.RUN])

@@ -9,6 +9,7 @@ import click
 from evaluator.cli.output import print_json, print_text
 
 if TYPE_CHECKING:
+    from evaluator.gate.policy import Policy
     from evaluator.reporting.requirements import Requirement
     from evaluator.store.database import Database
     from evaluator.store.sweeps import StoredSweep
@@ -41,11 +42,12 @@ def show_report(
     *,
     requirements: "Sequence[Requirement]" = (),
     extra: Mapping[str, Any] | None = None,
-    cell_extras: Mapping[int, Mapping[str, Any]] | None = None,
-    closing: str | None = None,
+    policy: "Policy | None" = None,
 ) -> int:
-    """Return 1 if a requirement fails. `extra` joins the JSON, and `closing` the text."""
+    """Return 1 if a requirement fails. `extra` joins the JSON, and `policy` is replayed."""
+    from evaluator.gate.replay import replay
     from evaluator.reporting.notes import notes, warnings
+    from evaluator.reporting.policy_text import replay_text
     from evaluator.reporting.report import build_report, report_json
     from evaluator.reporting.report_text import report_text
     from evaluator.reporting.requirements import failures
@@ -54,16 +56,19 @@ def show_report(
     report = build_report(database, sweep)
     alarms = [f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)]
     failed = failures(report, requirements)
+    replayed = replay(database, sweep, policy) if policy else None
     if as_json:
         remarks = [f"{one.stored.name}: {text}" for one in report.setups for text in notes(one)]
-        document = report_json(database, report, cell_extras)
+        document = report_json(database, report, replayed)
+        document |= {"policy": policy.basis.model_dump()} if policy else {}
         document |= {"notes": remarks, "warnings": alarms, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:
         verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
         if requirements and not failed:
             verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
-        print_text("\n\n".join(filter(None, (report_text(report), closing, verdict))))
+        gated = replay_text(policy, replayed.values()) if policy and replayed is not None else None
+        print_text("\n\n".join(filter(None, (report_text(report), gated, verdict))))
     for alarm in alarms:
         log.warning("%s", alarm)
     return 1 if failed else 0

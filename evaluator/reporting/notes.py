@@ -2,6 +2,7 @@
 
 from evaluator.analysis.cell import TRUSTED_CELL_SIZE
 from evaluator.answers.answer import InvalidReason
+from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.words import counted
 
@@ -72,7 +73,7 @@ def _invalid_notes(one: SetupReport) -> list[str]:
 
 def _method_notes(one: SetupReport) -> list[str]:
     summary, setup = one.summary, one.stored.setup
-    found = []
+    found = [f"Renaming: {sentence}" for sentence in shift_sentences(one.shifts or {})]
     if setup.prompt_arm.answers_per_request > 1:
         found.append("An optimistic estimate: hypotheses given in one request anchor each other.")
     if summary.evidence_enumerated:

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.analysis.cell import CellSummary
+from evaluator.analysis.comparison import shifts_as_json
 from evaluator.analysis.setup import SetupSummary
+from evaluator.gate.replay import Replayed
+from evaluator.metrics.shift import Shift
 from evaluator.store.database import Database
+from evaluator.store.shifts import diagnosis_shift, unrenamed_twin
 from evaluator.store.summaries import cell_summaries, least_stable, setup_summary
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
@@ -18,6 +22,8 @@ class SetupReport:
     stored: StoredSetup
     summary: SetupSummary
     least_stable: list[CellSummary]
+    shifts: dict[str, Shift] | None
+    """For the renamed arm, how far its diagnoses are from those of its skeleton twin."""
 
 
 @dataclass(frozen=True)
@@ -31,36 +37,38 @@ class Report:
 
 
 def build_report(database: Database, sweep: StoredSweep) -> Report:
-    """Reads stored summaries only, so its time does not grow with the sweep."""
-    return Report(
-        sweep,
-        [
-            SetupReport(
-                stored,
-                setup_summary(database, stored),
-                least_stable(database, stored, LEAST_STABLE_SHOWN),
-            )
-            for stored in sweep_setups(database, sweep)
-        ],
-    )
+    """Reads stored summaries, so its time does not grow with the sweep."""
+    return Report(sweep, [_setup_report(database, one) for one in sweep_setups(database, sweep)])
+
+
+def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
+    summary = setup_summary(database, stored)
+    twin = unrenamed_twin(database, stored)
+    shifts = diagnosis_shift(database, twin, stored) if twin else None
+    return SetupReport(stored, summary, least_stable(database, stored, LEAST_STABLE_SHOWN), shifts)
 
 
 def report_json(
-    database: Database, report: Report, cell_extras: Mapping[int, Mapping[str, Any]] | None = None
+    database: Database, report: Report, replayed: Mapping[int, Replayed] | None = None
 ) -> dict[str, Any]:
-    """`cell_extras` holds further keys for some cells, by cell id."""
-    extras = cell_extras or {}
+    def verdict(cell_id: int) -> dict[str, Any]:
+        if replayed is None:
+            return {}
+        gated = replayed.get(cell_id)
+        return {"verdict": gated and gated.verdict, "answers_used": gated and gated.answers_used}
+
     return {
         "sweep": report.sweep.name,
         "complete": report.complete,
         "cells": [
-            cell.as_json() | dict(extras.get(cell_id, {}))
+            cell.as_json() | verdict(cell_id)
             for one in report.setups
             for cell_id, cell in cell_summaries(database, one.stored)
         ],
         "setups": [
             one.summary.as_json()
             | {"arm": one.stored.setup.arm, "temperature": one.stored.setup.temperature}
+            | ({"shift": shifts_as_json(one.shifts)} if one.shifts is not None else {})
             for one in report.setups
         ],
     }

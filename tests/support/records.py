@@ -65,3 +65,8 @@ def import_rows(driftgate, folder, rows, *options, samples=None, name="s"):
     crashes = write_lines(folder / "samples.jsonl", samples or [cart_sample()])
     reading = () if "--categoriser" in options else ("--categoriser", "none")
     return driftgate("import", answers, "--samples", crashes, "--name", name, *reading, *options)
+
+
+def answer_the_same(_sample):
+    """An assistant for `python:` setups."""
+    return skeleton()

@@ -14,6 +14,7 @@ from evaluator.cli.options import (
     redact_option,
     repo_option,
 )
+from evaluator.cli.output import print_json, print_text
 from evaluator.cli.show_report import show_report
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ def command(
 ) -> int:
     """Evaluate answers that were recorded elsewhere.
 
-    ANSWERS are JSON Lines, CSV or Parquet files.
+    ANSWERS are JSON Lines, CSV or Parquet files. A gate's decision logs are taken in too, and
+    need no other option.
     """
     from evaluator.crashes.checkout import Checkout
     from evaluator.crashes.loading import load_samples
@@ -66,8 +68,14 @@ def command(
     from evaluator.setups.config import load_config, load_cutoffs
     from evaluator.setups.files import read_categories
     from evaluator.store.database import open_database
+    from evaluator.store.decisions import is_decision_log
     from evaluator.store.importing import import_answers
 
+    logs = [is_decision_log(path) for path in answers]
+    if any(logs):
+        if not all(logs):
+            raise click.UsageError("import decision logs and answers in separate commands")
+        return _import_logs(answers, db, as_json)
     if name is None:
         raise click.UsageError("name the sweep with --name")
     overrides: dict[str, Any] = {"categoriser": categoriser} if categoriser else {}
@@ -92,3 +100,16 @@ def command(
         )
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
         return show_report(database, imported.sweep, as_json)
+
+
+def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
+    from evaluator.store.database import open_database
+    from evaluator.store.decisions import import_decisions
+
+    with open_database(db, create=True) as database, database.transaction():
+        added = sum(import_decisions(database, path) for path in logs)
+    if as_json:
+        print_json({"decisions": added})
+    else:
+        print_text(f"New decisions: {added}. `driftgate feedback` records what came of them.")
+    return 0

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evaluator.cli.options import db_option, json_option
+from evaluator.cli.options import EXISTING_FILE, db_option, json_option
 from evaluator.cli.show_report import require_option, show_report
 
 if TYPE_CHECKING:
@@ -14,19 +14,26 @@ if TYPE_CHECKING:
 
 @click.command("report")
 @click.argument("name", required=False)
+@click.option("--policy", type=EXISTING_FILE, help="Replay this policy over the stored answers.")
 @require_option
 @db_option
 @json_option
 def command(
-    name: str | None, requirements: "list[Requirement]", db: Path | None, as_json: bool
+    name: str | None,
+    policy: Path | None,
+    requirements: "list[Requirement]",
+    db: Path | None,
+    as_json: bool,
 ) -> int:
     """Print the metrics of a sweep, also while it runs.
 
     NAME is a sweep or a series. The default is the latest sweep.
     """
+    from evaluator.gate.policy import load_policy
     from evaluator.store.database import open_database
     from evaluator.store.sweeps import find_sweep
 
+    replayed = load_policy(policy) if policy else None
     with open_database(db) as database:
         sweep = find_sweep(database, name)
-        return show_report(database, sweep, as_json, requirements=requirements)
+        return show_report(database, sweep, as_json, requirements=requirements, policy=replayed)

@@ -1,0 +1,122 @@
+"""Runs a sweep and reads it back as DataFrames, from a script or a notebook."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from evaluator.cli.progress import ProgressDisplay
+from evaluator.cli.setup_options import SetupChoice
+from evaluator.cli.sweeping import cutoffs_of
+from evaluator.crashes.loading import load_samples
+from evaluator.crashes.sample import Sample
+from evaluator.errors import InputError, StoppedError
+from evaluator.metrics.catalogue import METRICS
+from evaluator.sampler import sweep
+from evaluator.sampler.options import Progress, SweepOptions, SweepOutcome
+from evaluator.sampler.selection import fresh_name, spread
+from evaluator.setups.setup import Setup
+from evaluator.store.database import Database, open_database
+from evaluator.store.exporting import answer_rows
+from evaluator.store.summaries import cell_summaries
+from evaluator.store.sweeps import find_sweep, sweep_setups
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Item = TypeVar("_Item", str, float)
+
+
+def run_sweep(
+    samples: str | Path | Sequence[str | Path] = (),
+    *,
+    model: str | Sequence[str] = (),
+    arm: str | Sequence[str] = (),
+    temperature: float | Sequence[float] = (),
+    api_base: str | None = None,
+    config: str | Path | None = None,
+    repeats: int = 10,
+    limit: int | None = None,
+    name: str | None = None,
+    repo: str | Path | None = None,
+    max_cost: float | None = None,
+    max_requests: int | None = None,
+    db: str | Path | None = None,
+) -> str:
+    """Run a sweep as `driftgate sweep` does, and return its name.
+
+    Raises DriftgateError when it stops with work left. The same `name` then resumes it.
+    """
+    for key, value in (("repeats", repeats), ("limit", limit), ("max_requests", max_requests)):
+        if value is not None and value < 1:
+            raise InputError(f"{key} must be at least 1, not {value}")
+    choice = SetupChoice(
+        models=_several(model),
+        arms=_several(arm),
+        temperatures=_several(temperature),
+        api_base=api_base,
+        config=Path(config) if config else None,
+    )
+    options = SweepOptions(
+        name=name or fresh_name("sweep"),
+        repeats=repeats,
+        max_cost=max_cost,
+        max_requests=max_requests,
+        cutoffs=cutoffs_of(choice.config),
+        repo=Path(repo) if repo else None,
+    )
+    setups = choice.resolve()
+    paths = [samples] if isinstance(samples, str | Path) else samples
+    crashes = spread(load_samples([Path(path) for path in paths], repo=options.repo), limit)
+    with open_database(db, create=True) as database:
+        outcome = _on_own_thread(database, crashes, setups, options)
+    if outcome.stops or outcome.interrupted:
+        reasons = "; ".join(map(str, outcome.stops))
+        kind = InputError if outcome.exit_status == InputError.exit_status else StoppedError
+        raise kind(f"{reasons}. Resume with name={options.name!r}")
+    return options.name
+
+
+def _several(given: _Item | Sequence[_Item]) -> tuple[_Item, ...]:
+    return (given,) if isinstance(given, str | int | float) else tuple(given)
+
+
+def _on_own_thread(
+    database: Database, samples: list[Sample], setups: list[Setup], options: SweepOptions
+) -> SweepOutcome:
+    """A notebook's thread already runs an event loop, so the sweep cannot start one there."""
+    interrupted = threading.Event()
+    with ProgressDisplay() as display, ThreadPoolExecutor(1) as thread:
+
+        def on_progress(progress: Progress) -> None:
+            if interrupted.is_set():
+                raise KeyboardInterrupt
+            display(progress)
+
+        running = thread.submit(sweep.run_sweep, database, samples, setups, options, on_progress)
+        try:
+            return running.result()
+        except KeyboardInterrupt:
+            interrupted.set()
+            return running.result()
+
+
+def load_cells(name: str | None = None, *, db: str | Path | None = None) -> "pd.DataFrame":
+    """One row for each sample and setup of a sweep, with the keys of the report's cells."""
+    import pandas as pd
+
+    with open_database(db) as database:
+        setups = sweep_setups(database, find_sweep(database, name))
+        rows = [cell.as_json() for one in setups for _, cell in cell_summaries(database, one)]
+    # Nullable types keep an unknown mark from reading as false, or as true.
+    types = {key: "boolean" if metric.yes_or_no else "float64" for key, metric in METRICS.items()}
+    return pd.DataFrame(rows).astype(types)
+
+
+def load_answers(name: str | None = None, *, db: str | Path | None = None) -> "pd.DataFrame":
+    """One row for each answer of a sweep, with the keys of an export."""
+    import pandas as pd
+
+    with open_database(db) as database:
+        return pd.DataFrame(answer_rows(database, find_sweep(database, name)))

@@ -1,0 +1,60 @@
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from evaluator import DriftgateError, load_answers, load_cells, run_sweep
+from tests.support.records import cart_sample, skeleton, write_lines
+
+MODEL = "python:tests.support.records:answer_the_same"
+
+
+@pytest.fixture
+def crashes(tmp_path):
+    return write_lines(tmp_path / "crashes.jsonl", [cart_sample(), cart_sample("new", truth=None)])
+
+
+def test_a_sweep_comes_back_as_data_frames(crashes):
+    name = run_sweep(crashes, model=MODEL, repeats=3)
+    cells, answers = load_cells(name), load_answers()
+    assert cells["sample_id"].tolist() == ["cart", "new"]
+    assert cells["entropy"].tolist() == [0, 0]
+    assert cells["correct"].isna().tolist() == [False, True]
+    assert cells["rubric_score"].isna().all()
+    assert [json.loads(text) for text in answers["response"]] == [skeleton()] * 6
+
+
+def test_works_inside_a_running_event_loop(crashes, tmp_path):
+    async def notebook_cell():
+        arms = ["skeleton", "be-consistent"]
+        return run_sweep([crashes], model=MODEL, arm=arms, limit=1, db=tmp_path / "other.db")
+
+    cells = load_cells(asyncio.run(notebook_cell()), db=tmp_path / "other.db")
+    assert cells["answers"].tolist() == [10, 10]
+
+
+def test_a_budget_stops_it_loudly_and_the_name_resumes(crashes):
+    with pytest.raises(DriftgateError, match="name='night'"):
+        run_sweep(crashes, model=MODEL, repeats=2, max_requests=2, name="night")
+    run_sweep(crashes, model=MODEL, repeats=2, name="night")
+    assert len(load_answers("night")) == 4
+
+
+def test_no_repeats_is_refused(crashes):
+    with pytest.raises(DriftgateError, match="repeats must be at least 1"):
+        run_sweep(crashes, model=MODEL, repeats=0)
+
+
+def test_an_interrupt_stops_the_asking(crashes, tmp_path):
+    program = f"import evaluator; evaluator.run_sweep({str(crashes)!r}, model={MODEL!r}, "
+    program += "repeats=1_000_000, name='long')"
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
+        assert b"Asking" in process.stderr.readline()
+        time.sleep(0.5)
+        os.kill(process.pid, signal.SIGINT)
+        assert b"interrupted. Resume with name='long'" in process.communicate(timeout=120)[1]
