@@ -61,7 +61,7 @@ class Calibration:
             "confidence": self.target.confidence,
             **self.tally.as_json(),
             "repeats": data.repeats,
-            "components": data.components,
+            "weights": data.weights,
             "claim": data.claim,
             "wrong_means": data.claim.wrong_means,
             "left_out": data.left_out,
@@ -122,7 +122,7 @@ def _policy(data: CalibrationData, tally: Tally) -> Policy:
     return Policy(
         threshold=tally.threshold,
         repeats=data.repeats,
-        components=data.components,
+        weights=data.weights,
         claim=data.claim,
         wrong_means=data.claim.wrong_means,
         observed=Observed(

@@ -8,8 +8,15 @@ from evaluator.errors import InputError
 from evaluator.gate.binding import Binding
 from evaluator.gate.claim import Claim
 from evaluator.gate.curve import Scored
-from evaluator.gate.rule import DefaultRule, Verdict, score_of, verdict_of
-from evaluator.gate.score import Component, exact, supported_components
+from evaluator.gate.rule import DefaultRule, Verdict, verdict_of
+from evaluator.gate.score import (
+    Component,
+    Weights,
+    exact,
+    score_of,
+    supported_components,
+    weights_for,
+)
 from evaluator.metrics.summary import Agreement
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -40,7 +47,7 @@ class CalibrationData:
     binding: Binding
     repeats: int
     claim: Claim
-    components: tuple[Component, ...]
+    weights: dict[Component, int]
     crashes: list[Crash]
     """Each crash with a complete cell, once."""
     left_out: dict[str, int]
@@ -77,7 +84,8 @@ def load_calibration_data(
             "they give no category, evidence or location"
         )
     claim = _checked_claim([cell.agreement for cell in cells], components, claim)
-    crashes = [_crash(cell, claim, components) for cell in cells]
+    weights = weights_for(claim, components)
+    crashes = [_crash(cell, claim, weights) for cell in cells]
     labelled = [cell for cell in cells if _is_wrong(cell, claim) is not None]
     keys = {cell.cell.id for cell in labelled}
     by_size = {
@@ -95,16 +103,16 @@ def load_calibration_data(
         binding=Binding.of(stored.setup, stored.instructions),
         repeats=repeats,
         claim=claim,
-        components=components,
+        weights=weights,
         crashes=crashes,
         left_out=dict(sorted(left_out.items())),
         identical=len(labelled) - len({cell.cell.content_digest for cell in labelled}),
         by_repeats={
             size: scored
             for size in sorted(by_size)
-            if (scored := _scored(by_size[size], claim, components)) or size == repeats
+            if (scored := _scored(by_size[size], claim, weights)) or size == repeats
         },
-        default_rule=_under_default_rule(by_size[DefaultRule.repeats], claim, components),
+        default_rule=_under_default_rule(by_size[DefaultRule.repeats], claim, weights),
     )
 
 
@@ -160,32 +168,30 @@ def _is_wrong(cell: CellAgreement, claim: Claim) -> bool | None:
     return None if right is None else not right
 
 
-def _crash(cell: CellAgreement, claim: Claim, components: tuple[Component, ...]) -> Crash:
+def _crash(cell: CellAgreement, claim: Claim, weights: Weights) -> Crash:
     agreement, wrong = cell.agreement, _is_wrong(cell, claim)
     return Crash(
         sample_id=cell.cell.sample_id,
-        score=score_of(agreement, claim, components),
+        score=score_of(agreement, claim, weights),
         wrong=wrong,
         examined=wrong is not None or cell.label in ("disputed", "cannot_tell"),
         confidence=None if agreement.confidence is None else exact(agreement.confidence),
     )
 
 
-def _scored(
-    cells: Sequence[CellAgreement], claim: Claim, components: tuple[Component, ...]
-) -> list[Scored]:
+def _scored(cells: Sequence[CellAgreement], claim: Claim, weights: Weights) -> list[Scored]:
     return [
-        Scored(score_of(cell.agreement, claim, components), wrong)
+        Scored(score_of(cell.agreement, claim, weights), wrong)
         for cell in cells
         if (wrong := _is_wrong(cell, claim)) is not None
     ]
 
 
 def _under_default_rule(
-    cells: Sequence[CellAgreement], claim: Claim, components: tuple[Component, ...]
+    cells: Sequence[CellAgreement], claim: Claim, weights: Weights
 ) -> list[Scored] | None:
     """None when the answers are too few for the rule, or lack what it reads."""
-    if not cells or not set(DefaultRule.components) <= set(components):
+    if not cells or not set(DefaultRule.components) <= set(weights):
         return None
     return [
         Scored(float(verdict_of(cell.agreement, DefaultRule()) is Verdict.SHOW), wrong)

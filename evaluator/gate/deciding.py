@@ -37,8 +37,7 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
         inquiry.verdict(answers),
     )
     shortage = None if verdict else shortage
-    trimmed = context.prompt.trimmed if context.prompt else None
-    warnings = [f"The crash was trimmed to fit the model: {trimmed}"] if trimmed else []
+    warnings = inquiry.caveats()
     decision = Decision(
         # The prefix keeps a spreadsheet from reading it as a number.
         id=f"d-{secrets.token_hex(8)}",

@@ -40,6 +40,20 @@ class Inquiry:
             return 0
         return answers_to_ask(self.answers, self.rule, sources_may_grow=bool(self._checkout))
 
+    def caveats(self) -> list[str]:
+        """What makes these answers worth less than their agreement suggests."""
+        caveats = []
+        if self.context.prompt and self.context.prompt.trimmed:
+            caveats.append(f"The crash was trimmed to fit the model: {self.context.prompt.trimmed}")
+        marks = [
+            (raw.reply.response_id, raw.reply.text) for raw in self._raws if raw.reply.response_id
+        ]
+        if len(set(marks)) < len(marks):
+            caveats.append(
+                "Some replies are copies from a cache, so their agreement is no evidence."
+            )
+        return caveats
+
     def _analysed(self) -> list[Answer]:
         """A stated category outranks one read from the text, so the embedding model, which may
         have to be downloaded, is loaded only for an answer that states none."""

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from evaluator.analysis.context import ANALYSIS_VERSION
 from evaluator.digest import digest
@@ -55,8 +55,8 @@ class Policy(_Record):
     threshold: float | None = Field(gt=0, le=1, strict=True)
     """None shows nothing."""
     repeats: int = Field(ge=2, le=1000, strict=True)
-    components: tuple[Component, ...] = Field(min_length=1)
-    """The score is their mean."""
+    weights: dict[Component, PositiveInt] = Field(min_length=1)
+    """The score is the weighted mean of these measures."""
     claim: Claim
     wrong_means: str
     certificate: Certificate | None = None
@@ -77,7 +77,7 @@ class Policy(_Record):
 
     def _seal(self, max_error: float, confidence: float) -> str:
         setup = self.setup.model_dump(exclude={"name"}, exclude_defaults=True)
-        rule = self.threshold, self.repeats, self.components, self.claim
+        rule = self.threshold, self.repeats, self.weights, self.claim
         return digest(rule, setup, max_error, confidence)
 
     def with_certificate(self, max_error: float, confidence: float) -> "Policy":
@@ -101,7 +101,7 @@ class Policy(_Record):
 
     @property
     def rule(self) -> ThresholdRule:
-        return ThresholdRule(self.repeats, self.claim, self.components, self.threshold)
+        return ThresholdRule(self.repeats, self.claim, self.weights, self.threshold)
 
     def to_json(self) -> str:
         """The file's text. It has no time in it, so the same data gives the same bytes."""

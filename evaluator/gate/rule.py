@@ -1,15 +1,12 @@
 """When a diagnosis is shown. No rule shows less when the answers agree more."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
 from evaluator.gate.claim import Claim
-from evaluator.gate.score import COMPONENTS, Component, combine, exact
+from evaluator.gate.score import Component, Measures, Weights, combine, exact, measures_of
 from evaluator.metrics.summary import Agreement
-
-Measures = Mapping[Component, float | None]
 
 
 class Verdict(StrEnum):
@@ -23,12 +20,15 @@ class ThresholdRule:
 
     repeats: int
     claim: Claim
-    components: tuple[Component, ...]
+    weights: Weights
     threshold: float | None
 
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return tuple(self.weights)
+
     def passes(self, measures: Measures) -> bool:
-        score = combine([measures[component] for component in self.components])
-        return self.threshold is not None and score >= self.threshold
+        return self.threshold is not None and combine(measures, self.weights) >= self.threshold
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,17 +46,6 @@ class DefaultRule:
 
 
 Rule = ThresholdRule | DefaultRule
-
-
-def measures_of(agreement: Agreement) -> Measures:
-    return {component: getattr(agreement, component) for component in COMPONENTS}
-
-
-def score_of(agreement: Agreement, claim: Claim, components: tuple[Component, ...]) -> float:
-    """0 when there is nothing to show, or a component is missing."""
-    if not claim.is_made_by(agreement):
-        return 0.0
-    return combine([getattr(agreement, component) for component in components])
 
 
 def verdict_of(agreement: Agreement, rule: Rule) -> Verdict:

@@ -7,6 +7,7 @@ from rich.table import Table
 from evaluator.gate.alternatives import Tally
 from evaluator.gate.calibration import Calibration, CurvePoint, Shortfall
 from evaluator.gate.calibration_data import CalibrationData
+from evaluator.gate.score import Weights
 from evaluator.reporting.policy_text import exact_percent
 from evaluator.reporting.report_text import plain_table
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
@@ -84,8 +85,7 @@ def _summary(calibration: Calibration) -> list[str]:
         f"{data.binding.name} in {data.sweep}: {counted(tally.labelled, 'labelled crash')}, "
         f"{data.repeats} answers each.{_left_out(data)}"
     )
-    score = ", ".join(data.components)
-    lines.append(f"Score: {'the mean of ' if len(data.components) > 1 else ''}{score}.")
+    lines.append(f"Score: {score_text(data.weights)}.")
     lines.append(f"Wrong: {data.claim.wrong_means}.")
     if calibration.policy.certified:
         lines.append(f"Assumed: {calibration.policy.assumption}")
@@ -93,6 +93,17 @@ def _summary(calibration: Calibration) -> list[str]:
         shown = sum(map(calibration.shows, data.crashes))
         lines.append(f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}.")
     return [line for line in lines if line is not None]
+
+
+def score_text(weights: Weights) -> str:
+    """
+    >>> score_text({"cause_certainty": 3, "jaccard": 1}), score_text({"jaccard": 1})
+    ('(3 x cause_certainty + jaccard) / 4', 'jaccard')
+    """
+    terms = " + ".join(
+        name if times == 1 else f"{times} x {name}" for name, times in weights.items()
+    )
+    return terms if len(weights) == 1 else f"({terms}) / {sum(weights.values())}"
 
 
 def _left_out(data: CalibrationData) -> str:

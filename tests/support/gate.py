@@ -1,0 +1,105 @@
+"""A small crash, synthetic replies to it, and labelled sweeps and policies made from those."""
+
+import json
+from collections import deque
+from pathlib import Path
+
+from evaluator.crashes.sample import Sample, Truth
+from evaluator.gate.binding import Binding
+from evaluator.gate.claim import Claim
+from evaluator.gate.policy import Observed, Policy
+from evaluator.sampler.prompts.build import instructions_digest
+from evaluator.setups.setup import Setup
+from evaluator.store.importing import import_answers
+from evaluator.store.sweeps import sweep_setups
+
+ERROR = "TypeError: Cannot read properties of undefined (reading 'price')"
+TOTAL = "at totalFor (cart.js:14:22)"
+CHECKOUT = "at checkout (order.js:8:5)"
+MAIN = "at main (app.js:3:1)"
+TRACE = f"{ERROR}\n    {TOTAL}\n    {CHECKOUT}\n    {MAIN}\n"
+TRUTH = Truth(category="input_validation", locations=("cart.js:14",))
+SCRIPTED = Setup(name="scripted", model="python:tests.support.gate:scripted", categoriser="none")
+
+
+def reply(**changes) -> dict:
+    return {
+        "fault_hypothesis": "The item has no sku.",
+        "category": "input_validation",
+        "fault_location": "cart.js:14",
+        "evidence_from_stack": [TOTAL],
+        "counter_evidence": [],
+        "verification_code": "Look at the logs.",
+        "confidence": 0.7,
+    } | changes
+
+
+def rival(**changes) -> dict:
+    """It shares no category, place or evidence with `reply`."""
+    other = {
+        "fault_hypothesis": "The cart is not awaited.",
+        "category": "async_handling",
+        "fault_location": "order.js:8",
+        "evidence_from_stack": [CHECKOUT],
+    }
+    return reply(**other | changes)
+
+
+class Script:
+    """What the setup SCRIPTED does for each request: give a reply, or call a function for one."""
+
+    steps: deque = deque()  # noqa: RUF012
+    asked: list = []  # noqa: RUF012
+
+    @classmethod
+    def play(cls, *steps) -> list:
+        cls.steps, cls.asked = deque(steps), []
+        return cls.asked
+
+
+def scripted(sample):
+    Script.asked.append(sample)
+    step = Script.steps.popleft()
+    return step() if callable(step) else step
+
+
+def policy_for(setup=SCRIPTED, **changes) -> Policy:
+    """By default it shows a category that 6 of 10 answers name."""
+    values = {
+        "threshold": 0.6,
+        "repeats": 10,
+        "weights": {"cause_certainty": 1},
+        "claim": Claim.CATEGORY,
+        "wrong_means": Claim.CATEGORY.wrong_means,
+        "observed": Observed(sweep="s", labelled=0, shown=0, wrong=0),
+        "setup": Binding.of(setup, None if setup.imported else instructions_digest(setup)),
+    }
+    return Policy(**values | changes)
+
+
+def cells(*groups) -> list[tuple[Sample, list]]:
+    """Each group is how many crashes, the answers to each, and their truth."""
+    flat = [(answers, truth) for count, answers, truth in groups for _ in range(count)]
+    return [
+        (Sample(id=f"s{number:03}", trace=f"{TRACE}request {number}\n", truth=truth), answers)
+        for number, (answers, truth) in enumerate(flat)
+    ]
+
+
+def store_cells(database, cells, name="s", **row):
+    """Import them as one setup's. An answer with no `fault_hypothesis` is a plain row."""
+    path = Path(database.path).with_name(f"{name}.jsonl")
+    rows = (
+        {"sample_id": sample.id, "model": "m", **row}
+        | (
+            answer
+            if "fault_hypothesis" not in answer and isinstance(answer, dict)
+            else {"response": answer}
+        )
+        for sample, answers in cells
+        for answer in answers
+    )
+    path.write_text("".join(json.dumps(one) + "\n" for one in rows))
+    samples = [sample for sample, _ in cells]
+    imported = import_answers(database, name, [path], samples, overrides={"categoriser": "none"})
+    return sweep_setups(database, imported.sweep)[-1]
