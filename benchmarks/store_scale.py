@@ -23,17 +23,19 @@ DRIFTGATE = [sys.executable, "-c", "from evaluator.cli.main import main; main()"
 
 class Usage(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
 def measure(*command: object) -> Usage:
-    """Wall time and peak memory of one process."""
+    """Wall time, CPU time and peak memory of one process."""
     start = time.perf_counter()
     process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {command}")
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Usage(time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1024)
 
 
 def _sample(number: int) -> dict:
@@ -86,8 +88,8 @@ def _import(folder: Path, answers: int, categoriser: str) -> Usage:
     usage = measure(*DRIFTGATE, *write_sweep(folder, answers), "--categoriser", categoriser)
     print(
         f"import and analysis of {answers:,} answers, --categoriser {categoriser}: "
-        f"{usage.seconds:.1f} s ({usage.seconds / answers * 1000:.2f} ms an answer), "
-        f"{usage.megabytes:.0f} MB",
+        f"{usage.seconds:.1f} s, {usage.cpu_seconds:.1f} s of CPU "
+        f"({usage.cpu_seconds / answers * 1000:.2f} ms an answer), {usage.megabytes:.0f} MB",
         flush=True,
     )
     return usage
@@ -101,7 +103,10 @@ def main(arguments: list[str] | None = None) -> None:
         folder = Path(name)
         _import(folder, size // 100, "embedding")
         small, large = _import(folder, size // 10, "none"), _import(folder, size, "none")
-        print(f"ten times the answers: {large.seconds / small.seconds:.1f}x as long (target 12x)")
+        print(
+            f"ten times the answers: {large.seconds / small.seconds:.1f}x as long, "
+            f"{large.cpu_seconds / small.cpu_seconds:.1f}x the CPU (target 12x)"
+        )
         database, export = ("--db", folder / f"{size}.db"), folder / "export.jsonl"
         measure(*DRIFTGATE, "export", "s", "--out", export, *database)
         read = f"import pandas; [0 for _ in pandas.read_json({str(export)!r}, {_CHUNKED})]"

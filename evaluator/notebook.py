@@ -46,6 +46,7 @@ def run_sweep(
 ) -> str:
     """Run a sweep as `driftgate sweep` does, and return its name.
 
+    Progress goes to a terminal's standard error, or else to the `evaluator` logger at INFO.
     Raises DriftgateError when it stops with work left. The same `name` then resumes it.
     """
     for key, value in (("repeats", repeats), ("limit", limit), ("max_requests", max_requests)):

@@ -51,8 +51,9 @@ def test_no_repeats_is_refused(crashes):
 
 
 def test_an_interrupt_stops_the_asking(crashes, tmp_path):
-    program = f"import evaluator; evaluator.run_sweep({str(crashes)!r}, model={MODEL!r}, "
-    program += "repeats=1_000_000, name='long')"
+    program = "import evaluator, logging; logging.basicConfig(level=logging.INFO); "
+    program += f"evaluator.run_sweep({str(crashes)!r}, model={MODEL!r}, "
+    program += "repeats=100_000, name='long')"
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
         assert b"Asking" in process.stderr.readline()
         time.sleep(0.5)
