@@ -12,7 +12,7 @@ Ballots = Sequence[Sequence[str]]
 """What each answer names: one category, or its regions, which then share its vote."""
 
 _SHUFFLES = 1_999
-_TOLERANCE = 1e-9
+_DECIMALS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +37,10 @@ def measure_shift(samples: Iterable[tuple[Ballots, Ballots]]) -> Shift | None:
     distances = [_distances(a, b, random) for a, b in samples if a and b]
     if not distances:
         return None
-    means = np.mean(distances, axis=0)
+    # Rounded, so that equal distances compare as equal.
+    means = np.mean(distances, axis=0).round(_DECIMALS)
     observed, shuffled = float(means[0]), means[1:]
-    p_value = float((means >= observed - _TOLERANCE).mean())
+    p_value = float((means >= observed).mean())
     return Shift(len(distances), observed, float(shuffled.mean()), p_value)
 
 

@@ -13,10 +13,10 @@ _WIDTH = 100
 _ROW = "{:<22}{:>10}{:>10}{:>11}{:>19}{:>8}{:>9}  {}"
 _UNKNOWN = "-"
 _PER_ANSWER = {
-    "invalid_share": ("invalid answers", "{:{sign}.1%}"),
-    "input_tokens": ("input tokens/answer", "{:{sign},.0f}"),
-    "output_tokens": ("output tokens/answer", "{:{sign},.0f}"),
-    "cost": ("cost/answer, USD", "{:{sign}.5f}"),
+    "invalid_share": ("invalid answers", "{:{sign}z.1%}"),
+    "input_tokens": ("input tokens/answer", "{:{sign}z,.0f}"),
+    "output_tokens": ("output tokens/answer", "{:{sign}z,.0f}"),
+    "cost": ("cost/answer, USD", "{:{sign}z.5f}"),
 }
 _CATEGORIES_FROM = {
     "own": "Categories are the setups' own labels.",

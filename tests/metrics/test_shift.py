@@ -8,7 +8,7 @@ def ballots(letters):
 
 
 def test_steady_and_equal_sides_do_not_move():
-    assert measure_shift([(ballots("aaa"), ballots("aaa"))] * 4) == Shift(4, 0, 0, 1)
+    assert measure_shift([(ballots("a" * 10), ballots("a" * 10))] * 4) == Shift(4, 0, 0, 1)
 
 
 def test_a_steady_answer_that_changes_moves_all_the_way():

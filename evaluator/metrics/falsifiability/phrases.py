@@ -11,6 +11,8 @@ _BEFORE_GERUND = (
     r"(?:\b(?:try|by|worth|consider|suggest|recommend) |^(?=.*\b(?:will|would|should)\b))"
 )
 _NOT_A_NOUN = r"(?![\w.(<=-]| (?:is|was|are|shows|says|fails|failed)\b)"
+_NOT_NEGATED = "(?<![未没不的])(?<!没有)(?<!缺少)"
+_NOT_NARRATED = "(?!了|[^，。；]{0,24}(?:失败|时[出报崩发]))"
 _INSTRUMENT = (
     r"(?:print|log|logging|println|breakpoint|watchpoint|watch|probe|counter|timer|debugger|pdb"
     r"|gdb|profiler|dump|snapshot|test)s?\b"
@@ -30,7 +32,7 @@ def _order(verbs: str) -> str:
 
 def _chinese(verbs: str) -> str:
     """One of the verbs, unless it is a noun or tells what the program did or failed to do."""
-    return rf"(?<![未没不的])(?<!没有)(?<!缺少)(?:{verbs})(?!了|[^，。；]{{0,24}}(?:失败|时[出报崩发]))"
+    return f"{_NOT_NEGATED}(?:{verbs}){_NOT_NARRATED}"
 
 
 ASSERTS = _any(_order("assert"), r"\b(?:add|insert|put|write) an assert", _chinese("断言"))
@@ -117,7 +119,8 @@ NAMED_OUTRIGHT = _any(
     r"`(\w+)`",
     r"\b(\w+)(?=[(\[]| ?[一-鿿]| ?[=!]=)",
     rf"\b(?:{_PRINTING}|whether|if|that|(?:value|type|length|contents?|keys) of) (\w+)",
-    r"\b(\w+) (?:variable|argument|parameter|field|key|attribute|property|dict|object|list|array)\b",
+    r"\b(\w+) (?:variable|argument|parameter|field|key|attribute|property"
+    r"|dict|object|list|array)\b",
     r"\b(?:variable|argument|parameter|field|key|attribute|property) ['\"]?(\w+)",
     r"[一-鿿] ?(\w+)",
 )

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _INSPECTORS = words("""
-    cat head tail less grep egrep rg ls stat file find wc diff jq yq awk sed xxd hexdump du df free ps
-    top lsof ss netstat printenv env which ldd nm strace ltrace gdb lldb valgrind jstack jmap jcmd
-    javap jar unzip curl wget nc dig nslookup ping psql mysql sqlite3 redis-cli openssl
-    ulimit echo printf test git docker kubectl aws pip pip3 npm yarn pnpm mvn gradle gem bundle
-    composer pytest jest mocha npx go cargo dotnet py-spy
+    cat head tail less grep egrep rg ls stat file find wc diff jq yq awk sed xxd hexdump du df
+    free ps top lsof ss netstat printenv env which ldd nm strace ltrace gdb lldb valgrind
+    jstack jmap jcmd javap jar unzip curl wget nc dig nslookup ping psql mysql sqlite3
+    redis-cli openssl ulimit echo printf test git docker kubectl aws pip pip3 npm yarn pnpm mvn
+    gradle gem bundle composer pytest jest mocha npx go cargo dotnet py-spy
 """)
 _INTERPRETERS = words("python python3 node java ruby php bash sh")
 _CHANGERS = words("rm mv cp mkdir touch chmod chown kill export unset cd make sudo systemctl apt")
