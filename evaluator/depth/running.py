@@ -110,7 +110,8 @@ def _trials(
             fixed_line = line_in_fix(program.text, fixed_tree[place.path], line)
             if not (crashing and fixed_program and fixed_line):
                 continue
-            if fixed := fixed_program.with_probe(fixed_line, position, call):
+            fixed_position = Position.BEFORE if fixed_line.deleted else position
+            if fixed := fixed_program.with_probe(fixed_line.line, fixed_position, call):
                 trees = (
                     reproduction.files | {place.path: _with_probe_source(crashing, language)},
                     fixed_tree | {place.path: _with_probe_source(fixed, language)},

@@ -2,8 +2,12 @@
 
 import pytest
 
+from evaluator.assistants.factory import create_assistant
 from evaluator.depth.echo import shown_text
 from evaluator.depth.rubric import check_rubric, grade
+from evaluator.sampler.prompts.build import build_prompt
+from evaluator.setups.arms import ARMS
+from evaluator.setups.setup import Setup
 from tests.support.bundled import bundled_sample
 
 EXISTS, QUERY, APOSTROPHE, LITERAL, FILTER, HIGHLIGHTS, GROUPS, SPAN, WRITING = range(9)
@@ -40,6 +44,7 @@ PARAPHRASES = {
         "The bug is not in the query.",
         "The row is fetched correctly.",
         "这不是查询的问题。",
+        "查询没毛病。",
     ],
     APOSTROPHE: [
         "The It's/Its difference is the cause.",
@@ -54,6 +59,7 @@ PARAPHRASES = {
         "String.includes needs the quote to appear verbatim.",
         "The quote is not a substring of the review text.",
         "review.text.includes(row.quote) therefore returns false.",
+        "The quote isn't found in the review by includes().",
         "Matching is done character for character.",
         "includes 做的是精确匹配。",
     ],
@@ -107,6 +113,7 @@ SHALLOW = [
     "Make sure that the query is correct.",
     "Is the query correct? Are the highlights empty?",
     "The front end filters out the row.",
+    "The database stores Latin-1 but the server reads UTF-8.",
     "可能是查询条件写错了，请检查数据库。",
     "数据库里没有这条证据。",
     "请检查查询是否正确。",
@@ -169,3 +176,12 @@ def test_a_generic_or_wrong_answer_earns_nothing(sample, text):
 @pytest.mark.parametrize("opening", ["", "My diagnosis follows: "])
 def test_repeating_the_prompt_earns_nothing(sample, joiner, opening):
     assert grade(sample, opening + joiner.join(shown_text(sample).splitlines())).score == 0
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_no_prompt_of_ours_gives_an_item_away(sample, arm):
+    setup = Setup(name="ours", model="cmd:true", arm=arm)
+    prompt = build_prompt(sample, setup, create_assistant(setup))
+    text = "\n".join(message["content"] for message in prompt.messages)
+    check_rubric(sample, text)
+    assert grade(sample, text).score == 0

@@ -44,6 +44,8 @@ VACUOUS = [
     ("shipping-quote", "quote.py:11", "traceback.print_stack(limit=1)"),
     # The crashing program gets there three times, and the fix twice.
     ("score-gaps", "standings.py:9", "print('here')"),
+    # The fix deletes this line.
+    ("album-export", "albums.py:11", "print(photos)"),
     # Only the fix lives to see the last row.
     ("delivery-import", "deliveries.py:14", "assert row['sku'] != 'c-300'"),
     ("delivery-import", "import_deliveries", "print(stock)"),

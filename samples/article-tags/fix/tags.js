@@ -9,8 +9,8 @@ function collectTags(articles) {
 }
 
 function tagLinks(articles) {
-  const tags = collectTags(articles);
-  return [...tags].map((tag) => `<a href="/tags/${tag}">${tag}</a>`).join(' ');
+  const tags = [...collectTags(articles)];
+  return tags.map((tag) => `<a href="/tags/${tag}">${tag}</a>`).join(' ');
 }
 
 console.log(tagLinks([{ tags: ['News', 'Rail'] }, { tags: ['rail'] }]));
