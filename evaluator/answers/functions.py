@@ -10,6 +10,8 @@ from evaluator.answers.outline import ANONYMOUS, Definition, outline
 from evaluator.answers.symbols import CONSTRUCTOR, name_parts
 from evaluator.crashes.sample import Sample
 
+NEARBY_LINES = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Function:
@@ -43,8 +45,12 @@ class SampleFunctions:
         return self._defined[file]
 
     def at(self, file: str, line: int) -> Function | None:
-        """The innermost function that encloses a line."""
-        return self._defined_at(file, line) or self._framed.get((file, line))
+        """The innermost function that encloses a line. With no source, a nearby frame's."""
+        if self.defined_in(file):
+            return self._defined_at(file, line) or self._framed.get((file, line))
+        lines = (frame.line for name, frame in self._files.frames if name == file and frame.line)
+        nearest = min(lines, key=lambda each: (abs(each - line), each), default=line)
+        return self._framed.get((file, nearest)) if abs(nearest - line) <= NEARBY_LINES else None
 
     def named(self, parts: tuple[str, ...], file: str | None = None) -> list[Function]:
         """Every function that a name can mean."""

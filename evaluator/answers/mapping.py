@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.answers.invalid import InvalidAnswerError, shown
@@ -11,6 +11,8 @@ from evaluator.answers.repair import repair_json
 from evaluator.answers.validation import OPTIONAL_FIELDS, QUOTE_FIELDS, number_in, spelling
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import AnswerMap
+
+Meaning = TypeVar("Meaning")
 
 _FILE_KEYS = ("file", "path", "filename", "filepath")
 _LINE_KEYS = ("line", "linenumber", "lineno", "startline", "linestart")
@@ -154,7 +156,7 @@ def _confidence(stated: Any, scale: float | Mapping[str, float], repairs: list[s
     return number / scale
 
 
-def _look_up(word: Any, table: Mapping[str, Any]) -> Any:
+def _look_up(word: Any, table: Mapping[str, Meaning]) -> Meaning | None:
     """TOML keys are strings, so a number is looked up by its digits."""
     if not isinstance(word, str | int):
         return None
@@ -165,8 +167,9 @@ def _look_up(word: Any, table: Mapping[str, Any]) -> Any:
 
 def _number(value: Any) -> float | None:
     number = number_in(value) if isinstance(value, str) else value
-    finite = type(number) in (int, float) and abs(number) <= sys.float_info.max
-    return float(number) if finite else None
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        return None
+    return float(number) if abs(number) <= sys.float_info.max else None
 
 
 def _bad_value(detail: str) -> InvalidAnswerError:

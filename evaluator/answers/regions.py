@@ -7,14 +7,14 @@ from itertools import takewhile
 
 from evaluator.answers.document import Fit
 from evaluator.answers.files import SampleFiles
-from evaluator.answers.functions import Function, SampleFunctions
+from evaluator.answers.functions import NEARBY_LINES, Function, SampleFunctions
 from evaluator.answers.grounding import Grounder
 from evaluator.answers.locations import Location, parse_location
 from evaluator.answers.symbols import name_parts
 from evaluator.crashes.paths import file_name
 from evaluator.crashes.sample import Sample
 
-NEARBY_LINES = 5
+__all__ = ["NEARBY_LINES", "Regions", "line_region"]
 
 _LINE_REGION = re.compile(r"(.+):(\d{1,12})(?:-(\d{1,12}))?")
 _BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")

@@ -139,6 +139,7 @@ def test_a_quote_finds_the_samples_own_text(quote, span):
         f"{LINE_14}\nreturn total;",
         "",
         " \n",
+        "\u200b",
         "``",
         '""',
     ],
@@ -282,6 +283,10 @@ def test_a_file_name_may_hold_a_space():
 )
 def test_tokens_and_unicode_forms(text, quote, span):
     assert index_of(text).ground(quote).span == span
+
+
+def test_a_quote_with_no_token_finds_nothing_even_in_one_line():
+    assert index_of("failed").ground("\u200b") == Citation("\u200b")
 
 
 def test_the_question_is_searched_last():

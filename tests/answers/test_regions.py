@@ -294,7 +294,9 @@ java.lang.NullPointerException
         ("com.shop.Cart.total(Cart.java:30)", "Cart.java:Cart.total"),
         ("Cart.java:50", "Cart.java:Line.total"),
         ("Cart.java:9", "Cart.java:constructor"),
-        ("Cart.java:32", "Cart.java:32"),
+        ("Cart.java:36", "Cart.java:Cart.total"),
+        ("Cart.java:37", "Cart.java:37"),
+        ("Cart.java:45", "Cart.java:Line.total"),
         ("Util.java:5", "a/Util.java:run"),
         ("Util.java:7", "b/Util.java:run"),
         ("com.shop.b.Util.run", "b/Util.java:run"),
@@ -311,6 +313,12 @@ def test_frames_tell_where_there_is_no_source(location, region):
 def test_a_frame_with_no_name_leaves_a_line():
     index = index_of("Error: x\n    at Object.<anonymous> (/app/a.js:3:1)\n    at /app/a.js:40:2")
     assert [index.region(f"a.js:{line}") for line in (3, 40)] == ["a.js:3", "a.js:40"]
+
+
+def test_with_no_source_a_line_goes_with_the_nearest_frame():
+    index = index_of("Error: x\n    at f (/app/a.js:10:1)\n    at /app/a.js:14:2")
+    regions = [index.region(f"a.js:{line}") for line in (4, 5, 12, 13)]
+    assert regions == ["a.js:4", "a.js:f", "a.js:f", "a.js:13"]
 
 
 def test_a_source_that_is_only_an_extract_still_agrees_with_the_frames():
@@ -409,7 +417,7 @@ def test_an_inner_function_or_an_overload_lies_within_its_name():
 def test_a_frame_lies_within_its_class():
     index = index_of(JAVA_TRACE)
     assert index.lies_within("Cart.java:Line.total", "com.shop.Cart")
-    assert index.lies_within("Cart.java:32", "com.shop.Cart")
+    assert index.lies_within("Cart.java:37", "com.shop.Cart")
     assert index.lies_within("Cart.java:Cart.total", "com.shop.Cart.total(int)")
     assert not index.lies_within("Cart.java:Cart.total", "com.shop.Order")
     assert not index.lies_within("Cart.java:Cart.total", "com.other.Cart")

@@ -139,6 +139,16 @@ def test_a_foreign_shape_is_told_what_to_map():
     )
 
 
+def test_a_bad_value_is_described_in_full():
+    assert read(PERFECT | {"category": "x"}, categories={"a": "", "b": ""}).invalid_detail == (
+        "category has 'x': it should be 'a' or 'b'; "
+        "in an answer_map, category_aliases can say which it means"
+    )
+    detail = read(PERFECT | {"counter_evidence": ["a", 1]}).invalid_detail
+    assert detail == "counter_evidence has 1: it should be a valid string"
+    assert read(PERFECT | {"\ud83d": 1}).invalid_detail.startswith("a key has '\\ud83d'")
+
+
 def test_a_detail_is_one_short_printable_line():
     detail = read(PERFECT | {"a\n\ud83d" + "b" * 900: 1}).invalid_detail
     assert len(detail.encode()) <= 500
