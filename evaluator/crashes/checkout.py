@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evaluator.crashes import limits, redaction
-from evaluator.crashes.decoding import BinaryFileError, decode
+from evaluator.crashes.decoding import decode
 from evaluator.crashes.excerpts import Ranges, line_count, windows
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.paths import file_name, match_path, path_parts, source_path
@@ -137,7 +137,7 @@ class Checkout:
     def _map(self, frames: Iterable[Frame]) -> dict[str, set[int]]:
         lines: dict[str, set[int]] = {}
         for named, line in dict.fromkeys((source_path(frame), frame.line) for frame in frames):
-            if named and (path := self._find(named)):
+            if named and (path := self._find(named)) and not _is_namesake(named, path):
                 lines.setdefault(path, set()).add(line or 1)
         return lines
 
@@ -166,7 +166,8 @@ class Checkout:
         paths = [path for path in self._paths if _glob_matches(parts, path.split("/"))]
         if len(paths) > MOST_INCLUDED_FILES:
             raise InputError(
-                f"--include {pattern} matches {len(paths)} files; narrow it to {MOST_INCLUDED_FILES}"
+                f"--include {pattern} matches {len(paths)} files; "
+                f"narrow it to {MOST_INCLUDED_FILES} at most"
             )
         if not any(self._text(path) is not None for path in paths):
             raise InputError(f"--include {pattern} matches no text file in {self._root}")
@@ -187,10 +188,17 @@ class Checkout:
             if not warn:
                 return None if b"\0" in data else data.decode(errors="replace")
             return decode(data, path).replace("\r\n", "\n")
-        except (OSError, BinaryFileError, InputError) as error:
+        except (OSError, InputError) as error:
             if warn:
                 _log.warning("Not attached: %s", error)
             return None
+
+
+def _is_namesake(named: str, path: str) -> bool:
+    """Java's folders follow its packages, so a class in another package is another class."""
+    package, folders = path_parts(named)[:-1], path_parts(path)[:-1]
+    in_a_package = bool(folders) and folders[-1] not in ("src", "java", "main")
+    return named.endswith(".java") and bool(package) and in_a_package and package[-1] != folders[-1]
 
 
 def _glob_matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:

@@ -99,6 +99,8 @@ def _statement(found: Found, origin: Frame, lines: Sequence[str]) -> str | int |
         return None  # The stack runs out on any line of the cycle.
     rows = [lines[row].strip(" |\t") for row in origin.rows]
     if found.parsed.language == "python" and len(rows) > 1:
-        marked = (re.match(r"-*> *\d* +(.*)", row) for row in rows)
-        return redact(next((mark[1] for mark in marked if mark), rows[1])[:_MESSAGE_CHARACTERS])
+        marked = (re.match(r"(?:-*>|│ ❱) *\d* +(.*)", row) for row in rows)
+        return redact(
+            next((mark[1].strip(" │") for mark in marked if mark), rows[1])[:_MESSAGE_CHARACTERS]
+        )
     return origin.line

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -51,9 +50,9 @@ def read_crashes(
     include: Sequence[str] = (),
     redact: bool = True,
 ) -> list[Sample]:
-    """The samples in one file's content. The crash that came last is last."""
+    """The samples in one file's content, the latest crash last. It can name no file to read."""
     text = decode(data, name) if isinstance(data, bytes) else without_lone_surrogates(data)
-    return _prepared(_from_text(text, name, Path()), repo, include, redact)
+    return _prepared(_from_text(text, name, folder=None), repo, include, redact)
 
 
 def _prepared(
@@ -94,7 +93,7 @@ def _same_crash(first: Sample, second: Sample) -> bool:
 
 
 def _load(path: Path) -> Iterator[_Located]:
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+    if not path.is_dir():
         yield from _from_text(read_text(path), display_name(path), path.parent)
         return
     found = _from_folder(path)
@@ -123,7 +122,7 @@ def _from_folder(folder: Path) -> Iterator[_Located]:
                 _log.warning("Skipped: %s", error)
 
 
-def _from_text(text: str, name: str, folder: Path) -> Iterator[_Located]:
+def _from_text(text: str, name: str, folder: Path | None) -> Iterator[_Located]:
     text = text.removeprefix("\ufeff")
     if not holds_samples(text, name):
         yield from ((sample, name) for sample in samples_from_log(text, name))

@@ -10,7 +10,8 @@ from evaluator.crashes.fingerprint import fingerprint, readable_id
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Crash, crashes_in, without_stack
 from evaluator.crashes.sample import Sample
-from evaluator.crashes.unwrapping.terminal import is_plain, printed_lines
+from evaluator.crashes.unwrapping.stream import Stream
+from evaluator.crashes.unwrapping.terminal import as_printed
 from evaluator.errors import InputError
 
 LONGEST_SYMPTOM = 100_000
@@ -70,9 +71,7 @@ def _symptom(text: str, name: str) -> Sample:
         _log.warning(
             "%s holds no stack trace; keeping its last lines and those that speak of errors", name
         )
-    lines = [
-        part for line in lines for part in ((line,) if is_plain(line) else printed_lines(line))
-    ]
+    lines = as_printed(Stream(lines, list(range(len(lines))))).lines
     if not any(line.strip() for line in lines):
         raise NoCrashError(f"{name} is empty")
     found = without_stack(lines)

@@ -1,59 +1,77 @@
-"""Tells a file of samples from a log, by content, since both may be JSON or CSV."""
+"""Tells a file of samples from a log, by content, since both may be JSON or CSV.
+
+A damaged samples file must count as one, so that it gets its error and is not taken for a log.
+"""
 
 import json
 import re
 from pathlib import PurePath
 
-from evaluator.crashes.csv_rows import find_header
+from evaluator.crashes.csv_rows import column_name, find_header
 from evaluator.crashes.sample_rows import COLUMNS
 
-_OPENING = 2**20
-_COMMENTS = r"(?:\s++|(?:#|//)[^\n]*+)*+"
-_FIRST_OBJECT = re.compile(rf"{_COMMENTS}\[?\s*+(?=\{{)")
+_OPENING_CHARACTERS = 2**20
+_OPENING_LINES = 50
+_FIRST_OBJECT = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+\[?\s*+(?=\{)")
+_KEY = re.compile(r"(?<!\w)(\w{1,20}+)[\"'”]?\s*+:")
 _LOG_KEYS = frozenset(
-    {"level", "severity", "msg", "message", "errortype", "timestamp", "time", "@timestamp", "log"}
+    {"level", "severity", "msg", "message", "timestamp", "time", "@timestamp", "log", "status"}
+    | {"errortype", "error", "err", "exception", "class", "stack", "stacktrace", "traceback"}
+    | {"entries", "platform", "event", "events", "data"}
 )
 _ID_KEYS = frozenset({"id", "sample_id"})
 _SAMPLE_KEYS = frozenset({"sources", "truth", "question", "screenshots"})
-_ANSWER_KEYS = frozenset({"response", "hypothesis", "locations", "model"})
 
 
 def holds_samples(text: str, name: str) -> bool:
-    if start := _FIRST_OBJECT.match(text):
-        return _is_sample_json(text, start.end())
-    if re.fullmatch(r"\s*+\[\s*+\]\s*+", text):
+    suffix = PurePath(name.removesuffix(".gz")).suffix.lower()
+    lines = re.split(r"\r\n?|\n", text[:_OPENING_CHARACTERS], maxsplit=_OPENING_LINES)
+    start = _FIRST_OBJECT.match(text)
+    first = _object_at(text, start.end()) if start else None
+    if first is not None:
+        return _are_sample_keys(_row_keys(first))
+    if start and _are_sample_keys(_spelled_keys(text[start.end() : start.end() + 2000])):
         return True
-    lines = re.split(r"\r\n?|\n", text[:_OPENING], maxsplit=50)
-    header = find_header(lines, COLUMNS)
-    found = header[2] if header else set()
-    is_table = PurePath(name).suffix.lower() in (".csv", ".tsv")
-    if "trace" in found:
-        return is_table or (len(found) > 1 and not found.isdisjoint(_ID_KEYS | _SAMPLE_KEYS))
-    # A sheet whose trace column has another name gets an error that says so.
-    is_log = any(re.search(r"(?i)message|_raw|payload|\blog\b", line) for line in lines[:1])
-    return is_table and not found.isdisjoint(_ID_KEYS) and not is_log
+    later = [row for line in lines[:_OPENING_LINES] if (row := _object_at(line, 0))]
+    if suffix in (".jsonl", ".ndjson") and text.strip():
+        return not later or _are_sample_keys(_row_keys(later[0]))
+    return bool(re.fullmatch(r"\s*+\[\s*+\]\s*+", text)) or _is_sheet(lines, suffix)
 
 
-def _is_sample_json(text: str, start: int) -> bool:
+def _object_at(text: str, start: int) -> dict[str, object] | None:
     try:
-        first = json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+        value = json.JSONDecoder(strict=False).raw_decode(text, start)[0]
     except (ValueError, RecursionError):
-        # A damaged samples file must get its error, not be taken for a symptom.
-        keys = re.findall(r"[\"'“]?(\w{1,20}+)[\"'”]?\s*+:", text[start : start + 2000])
-        return _are_sample_keys({key.lower() for key in keys if key.lower() in COLUMNS | _LOG_KEYS})
-    rows = next(
-        (v for v in first.values() if isinstance(v, list) and v and isinstance(v[0], dict)), None
-    )
-    if rows and COLUMNS.isdisjoint(first):
-        return "trace" in rows[0] and _are_sample_keys(set(rows[0]))
-    return _are_sample_keys({key.strip().lower() for key in first})
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _row_keys(first: dict[str, object]) -> set[str]:
+    """Its own keys, or those of the rows in `{"samples": [...]}`."""
+    if COLUMNS.isdisjoint(first):
+        for rows in first.values():
+            if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "trace" in rows[0]:
+                return set(rows[0])
+    return {column_name(key, COLUMNS) for key in list(first)[:200]}
+
+
+def _spelled_keys(text: str) -> set[str]:
+    return {key.lower() for key in _KEY.findall(text)} & (_ID_KEYS | {"trace", "level", "msg"})
 
 
 def _are_sample_keys(keys: set[str]) -> bool:
-    """Loggers have a `trace` field too, beside a level or a message."""
-    has_id = not keys.isdisjoint(_ID_KEYS)
-    if "trace" in keys:
-        is_log = not keys.isdisjoint(_LOG_KEYS | {"error", "class", "status"})
-        return has_id or not is_log or not keys.isdisjoint(_SAMPLE_KEYS)
-    is_answer = "sample_id" in keys and not keys.isdisjoint(_ANSWER_KEYS)
-    return is_answer or (has_id and (len(keys) == 1 or not keys.isdisjoint(_SAMPLE_KEYS)))
+    """Loggers have `id` and `trace` fields too, beside a level or a message."""
+    marks = bool(keys & _ID_KEYS) + ("trace" in keys) + bool(keys & _SAMPLE_KEYS)
+    if marks == 2 and {"level", "msg"} <= keys:
+        return False
+    return marks >= 2 or (marks == 1 and not keys & (_LOG_KEYS | _SAMPLE_KEYS))
+
+
+def _is_sheet(lines: list[str], suffix: str) -> bool:
+    header = find_header(lines, COLUMNS)
+    found = header[2] if header else set()
+    is_table = suffix in (".csv", ".tsv")
+    if "trace" in found:
+        return is_table or bool(found & (_ID_KEYS | _SAMPLE_KEYS))
+    is_log = re.search(r"(?i)message|_raw|payload|\blog\b", lines[0][:2000])
+    return is_table and bool(found & _ID_KEYS) and not is_log

@@ -18,7 +18,7 @@ _TRUTH_COLUMNS = {"truth_category": "category", "truth_locations": "locations"}
 COLUMNS = _FIELDS | {"sample_id", *_TRUTH_COLUMNS}
 
 
-def sample_from_record(record: Record, folder: Path) -> Sample:
+def sample_from_record(record: Record, folder: Path | None) -> Sample:
     try:
         values = _from_cells(record.values) if record.from_spreadsheet else record.values
         return sample_from_values(values, folder, record.where)
@@ -26,7 +26,7 @@ def sample_from_record(record: Record, folder: Path) -> Sample:
         raise InputError(f"{record.where}: {error}") from error
 
 
-def sample_from_values(values: dict[str, Any], folder: Path, name: str) -> Sample:
+def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -> Sample:
     """An omitted, null or empty field is absent. Unknown keys are kept as metadata."""
     fields = {
         key: value for key, value in values.items() if key in COLUMNS and not _is_empty(value)
@@ -37,6 +37,8 @@ def sample_from_values(values: dict[str, Any], folder: Path, name: str) -> Sampl
         raise InputError("the trace is empty" if "trace" in values else f"no trace among {keys}")
     if isinstance(fields["trace"], list) and all(isinstance(v, str) for v in fields["trace"]):
         fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
+    if not isinstance(fields.get("fingerprint", ""), str):
+        extra["fingerprint"] = fields.pop("fingerprint")  # Sentry's is a list.
     _gather_truth(fields, extra)
     if "screenshots" in fields:
         shots = fields["screenshots"]

@@ -14,8 +14,10 @@ from evaluator.crashes.languages import (
     php,
     pytest_report,
     python,
+    rich_traceback,
     ruby,
     rust,
+    tap,
 )
 from evaluator.crashes.languages.found import Found
 
@@ -25,6 +27,8 @@ _MODULES = (
     python,
     ipython,
     pytest_report,
+    rich_traceback,
+    tap,
     java,
     rust,
     csharp,

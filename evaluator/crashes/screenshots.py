@@ -17,14 +17,16 @@ _MEDIA_TYPES = {
 }
 
 
-def load_screenshot(reference: object, folder: Path) -> Screenshot:
-    """A path is relative to `folder`. The bytes, not the name, give the media type."""
+def load_screenshot(reference: object, folder: Path | None) -> Screenshot:
+    """A path is relative to `folder`, and refused without one. The bytes give the media type."""
     if isinstance(reference, dict) and isinstance(reference.get("base64_data"), str):
         name, data = "a screenshot", _decoded(reference["base64_data"])
     elif not isinstance(reference, str):
         raise InputError(f"a screenshot is a path or a data URL, not {str(reference)[:40]}")
     elif reference.startswith("data:"):
         name, data = "a screenshot's data URL", _decoded(reference.partition(",")[2])
+    elif folder is None:
+        raise InputError("a sample that is not in a file gives its screenshots as data URLs")
     else:
         name = f"screenshot {reference[:200]}"
         data = _file_bytes(reference, folder, name)

@@ -16,14 +16,14 @@ from evaluator.crashes.languages.found import (
 
 _AT = r"(?:at|bei|à|en|em|in|a|w|bij|vid|ved|v|в|在|於|場所|위치:|konum:) "
 _FRAME = re.compile(
-    rf"\s*+{_AT}(?:(?:async|static|void|[\w<>\[\],?.]++) ){{0,3}}?(?P<function>[^\s(]*[._][^\s(]++)"
-    r"(?P<gap> ?)\((?P<parameters>[^()]*+(?:\([^()]*+\)[^()]*+)*+)\)(?:\+\S++)?(?P<mono> \[0x\w++\])?"
+    rf"\s*+{_AT}(?:[\w<>\[\],?.]++ ){{0,3}}?(?P<function>[^\s(]*[._][^\s(]++)(?P<gap> ?)"
+    r"\((?P<parameters>[^()]*+(?:\([^()]*+\)[^()]*+)*+)\)(?:\+\S++)?(?P<mono> \[0x\w++\])?"
     r"(?: \S{1,8}+ (?P<file>\S.*):(?:[^\s:\d]++ )?(?P<line>\d++)\.?)?\s*$"
 )
 _UNITY_FRAME = re.compile(
-    r"(?P<function>[\w.+<>`:]++) ?\(.*\) \(at (?P<file>.+):(?P<line>\d++)\)\s*$"
+    r"\s*+(?P<function>[\w.+<>`:]++) ?\(.*\) \(at (?P<file>.+):(?P<line>\d++)\)\s*$"
 )
-_TYPE = r"(?=[A-Z])(?:\w++\.)*+\w*Exception(?:`\d\S*?)?(?: \([\w-]++\))?"
+_TYPE = r"(?=[A-Z])(?!Exception\b)(?:\w++\.)*+\w*Exception(?:`\d\S*?)?(?: \([\w-]++\))?"
 _HEADING = re.compile(rf"(?:.*?(?<![\w.]))??({_TYPE})(?: ?: (.*)|\s*$)")
 _INNER = re.compile(r"\s*+-{3,4}> ?(?:\(Inner Exception #(\d++)\) )?([\w.]++)[^:]*+:? ?(.*)")
 _SEPARATOR = re.compile(r"\s*+(?:<?-{3}|Rethrow as |\(wrapper |at \(wrapper )")
@@ -59,13 +59,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             row += 1
             continue
         end = row = row + 1
-    if (
-        not chain[0].error_type
-        and len(chain[0].frames) < 2
-        and not chain[0].frames[0].line
-        and end - start < 3
-    ):
-        return None
+    if end - start == 1 and not chain[0].frames[0].line:
+        return None  # Prose can read `in config.load()`.
     return assemble("csharp", range(start, end), chain, asides.frames)
 
 

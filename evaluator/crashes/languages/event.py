@@ -62,8 +62,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     language = _known(title[1])
     chain: list[Raised] = []
     end = row + 1
+    margin = lines[row][: title.start(1) - len("Error event (")]
     while end < len(lines):
-        line = lines[end]
+        line = lines[end].removeprefix(margin)
         if (not chain or line.startswith("Caused by: ")) and (heading := _HEADING.match(line)):
             chain.append(Raised(_known(heading[1]), heading[2]))
         elif line.startswith("  at ") and (call := _FRAME.match(line)):

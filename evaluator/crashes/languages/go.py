@@ -20,14 +20,14 @@ _PLACE = re.compile(
     r"(?: \+0x[\da-f]++)?(?: [fs]p=.*)?\s*$"
 )
 _FUNCTION = re.compile(
-    r"\s*+(created by )?(panic|[^\s(]*\.(?:\(\*?[^()\s]++\)\.)?[^\s(]++)(?:\(.*\)| in goroutine \d++)?\s*$"
+    r"\s*+(created by )?(panic|[^\s(]*\.(?:\(\*?[^()\s]++\)\.)?[^\s(]++)"
+    r"(?:\(.*\)| in goroutine \d++)?\s*$"
 )
 _STACK_TITLE = re.compile(
-    r"\s*+(?:goroutine \d++ .*\]:|runtime stack:|(?:Previous \w+|Read|Write) at 0x|Goroutine \d++ \()"
+    r"\s*+(?:goroutine \d++ .*\]:|runtime stack:"
+    r"|(?:Previous \w+|Read|Write) at 0x|Goroutine \d++ \()"
 )
-_HEADING = re.compile(
-    r"\s{0,4}(panic|fatal error): (.*)|(?:WARNING: )(DATA RACE)()|(SIG[A-Z]++): (.*)"
-)
+_HEADING = re.compile(r"\s*+(?:(panic|fatal error|SIG[A-Z]++): (.*)|WARNING: (DATA RACE)())")
 _RECOVERED = re.compile(r".*?\b(panic)(?: serving \S++| recovered|\(recovered\))?:? ?(.*)")
 _FAILED_TEST = re.compile(r"\s*+--- FAIL: ")
 _MESSAGE_LINES = 30

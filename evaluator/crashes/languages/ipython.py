@@ -75,6 +75,6 @@ def _is_reported(name: str, raised: Raised) -> bool:
 
 
 READER = Reader(
-    r"[\w.]++ *+Traceback \(|\w+Traceback \(|(?:Cell|Input) In ?\[|File \S.*:\d+, in |<ipython-input",
+    r"[\w.]+ *+Traceback \(|(?:Cell|Input) In ?\[|File \S.*:\d+, in |<ipython-input",
     _read,
 )

@@ -31,17 +31,22 @@ _HEADING = re.compile(
     rf"\s*+(?:Exception in thread \".*?\" |Caused by: )?({_CLASS}|{_THROWABLE})(?::\s?(.*)|\s*$)"
 )
 _CERTAIN_HEADING = re.compile(
-    rf"\s*+(?:Exception in thread \".*?\" |Caused by: |(?=[a-z]\w*+\.\w))({_THROWABLE})(?::\s?(.*)|\s*$)"
-    rf"|Exception in thread \".*?\" ([\w.$]++)(?::\s?(.*)|\s*$)"
+    r"\s*+(?:Exception in thread \".*?\" |Caused by: (?=\S+\.\S)"
+    rf"|(?=[a-z]\w*+\.\w)(?={_THROWABLE}(?::|\s*$)))([\w.$]++)(?::\s?(.*)|\s*$)"
 )
 _HEADING_IN_LOG_LINE = re.compile(rf".*?(?<![\w.$])(?=[a-z]\w*+\.\w)({_THROWABLE})(?:: (.*)|$)")
 _LINK = re.compile(
-    r"\s*+(Caused by|Suppressed|Wrapped by): ?(?:\[CIRCULAR REFERENCE: ?)?([\w.$]++):? ?(.*)"
+    r"\s*+(Caused by|Suppressed|Wrapped by): ?(?:\[CIRCULAR REFERENCE: ?)?([\w.$]*+):? ?(.*)"
 )
+_GRADLE_SUMMARY = re.compile(rf"\s*+(Caused by: )?({_CLASS})(?: at (\w++\.\w++):(\d++))?$")
 _FILLER = re.compile(
     r"\s*+(?:\.\.\. \d++ |at \S++\(|- (?:locked|waiting|parking)|\(Coroutine boundary\))"
 )
 _TEST_CLASS = re.compile(r"(?:Tests?|TestCase|Spec)(?:\$[^.]*)?\.[^.]+$|\.Test[A-Z]\w*\.test")
+_TEST_HARNESS = re.compile(
+    r"junit\.|android|org\.(?:junit|gradle|testng|spring|scalatest|apache\.(?:tools|maven))"
+    r"|io\.kotest|.*\.TestCase\."
+)
 _MESSAGE_LINES = 400
 _STRAY_LINES = 2
 
@@ -58,45 +63,52 @@ def _call(line: str) -> tuple[str | None, str | None, str] | None:
 
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     if not _call(lines[row]):
-        return None
-    start, first = _heading(lines, row, floor)
-    chain, asides = [first], Raised()
-    current, margin, end = first, indent_of(lines[row]), row
-    aside_indent: int | None = None
+        return _read_gradle_summary(lines, row, floor)
+    start, current = _heading(lines, row, floor)
+    chain, suppressed = [current], list[Raised]()
+    margin, end, in_suppressed = max(1, indent_of(lines[row])), row, False
     while (row := _next_part(lines, end, bool(current.frames))) >= 0:
         end = row + 1
         if call := _call(lines[row]):
             current.frames.append(make_frame("java", *call, row))
         elif link := _LINK.match(lines[row]):
-            indent = indent_of(lines[row])
-            if link[1] == "Suppressed" or (aside_indent is not None and indent >= max(margin, 1)):
-                asides.frames += current.frames if aside_indent is not None else []
-                current, aside_indent = Raised(), indent
-                continue
-            asides.frames += current.frames if aside_indent is not None else []
-            current, aside_indent = Raised(link[2], link[3]), None
-            chain.insert(0 if link[1] == "Wrapped by" else len(chain), current)
-    asides.frames += current.frames if aside_indent is not None else []
+            # Gradle puts a cause's heading on a line of its own.
+            heading = None if link[2] else _HEADING.match(line_at(lines, end))
+            current = Raised(*heading.groups()) if heading else Raised(link[2] or None, link[3])
+            end += bool(heading)
+            is_indented = indent_of(lines[row]) >= margin
+            in_suppressed = link[1] == "Suppressed" or (in_suppressed and is_indented)
+            errors = suppressed if in_suppressed else chain
+            errors.insert(0 if link[1] == "Wrapped by" else len(errors), current)
     _claim_tested_library(chain)
-    return assemble("java", range(start, end), chain, asides.frames)
+    asides = [frame for raised in suppressed for frame in raised.frames]
+    return assemble("java", range(start, end), chain, asides)
+
+
+def _read_gradle_summary(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    """By default Gradle prints only each error's class and its place in the test."""
+    chain, end = list[Raised](), row
+    while (error := _GRADLE_SUMMARY.match(line_at(lines, end))) and bool(error[1]) == bool(chain):
+        frames = [make_frame("java", error[3], error[4], None, end)] if error[3] else []
+        chain.append(Raised(error[2], None, frames))
+        end += 1
+    start = row - (row > floor and lines[row - 1].endswith(" FAILED"))
+    return assemble("java", range(start, end), chain) if chain else None
 
 
 def _next_part(lines: Sequence[str], row: int, has_frames: bool) -> int:
     """The next row of this trace, past stray log lines or a cause's long message; else -1."""
-    after_link = not has_frames and bool(_LINK.match(line_at(lines, row - 1)))
-    for below in range(row, min(len(lines), row + 1 + (60 if after_link else _STRAY_LINES))):
+    in_message = not has_frames and bool(_LINK.match(line_at(lines, row - 1)))
+    for below in range(row, min(len(lines), row + 1 + (60 if in_message else _STRAY_LINES))):
         line = lines[below]
         if _call(line) or _LINK.match(line):
             return below
         if below == row and (_FILLER.match(line) or ELISION.match(line)):
             return below
-        if _HEADING.match(line) or _heading_in_log_line(line):
-            return below if after_link and below == row and _is_nested_message(lines, row) else -1
+        continues_message = in_message and lines[below - 1].rstrip().endswith(":")
+        if (_HEADING.match(line) or _heading_in_log_line(line)) and not continues_message:
+            break
     return -1
-
-
-def _is_nested_message(lines: Sequence[str], row: int) -> bool:
-    return lines[row - 1].rstrip().endswith(":")
 
 
 def _heading_in_log_line(line: str) -> re.Match[str] | None:
@@ -104,47 +116,33 @@ def _heading_in_log_line(line: str) -> re.Match[str] | None:
 
 
 def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
-    above = line_at(lines, row - 1) if row > floor else ""
-    found = look_back(lines, row, floor, _HEADING, 1)
-    certain = look_back(lines, row, floor, _CERTAIN_HEADING, _MESSAGE_LINES)
-    if certain and not (found and "." in found[1][1]) and certain[0] >= row - 1:
-        found = certain
-    if not found and (inside := _heading_in_log_line(above)) and not _opens(lines, certain, floor):
-        found = row - 1, inside
-    found = found or certain or look_back(lines, row, floor, _HEADING, 10)
+    """A message can run over many lines, and a logger can put the heading after its own text."""
+    found = look_back(lines, row, floor, _CERTAIN_HEADING, _MESSAGE_LINES)
+    if not found or 0 < found[0] < row - 1:
+        inside = _heading_in_log_line(lines[row - 1]) if row > floor else None
+        found = (row - 1, inside) if inside else found
+    found = found or look_back(lines, row, floor, _HEADING, 10)
     if not found:
         return row, Raised()
     start, match = found
-    error_type, message = match.groups()[:2] if match[1] else match.groups()[2:]
-    return start, Raised(error_type, "\n".join([message or "", *lines[start + 1 : row]]))
-
-
-def _opens(lines: Sequence[str], heading: tuple[int, re.Match[str]] | None, floor: int) -> bool:
-    """Whether a heading opens the text, so that all below it is its message."""
-    return heading is not None and heading[0] == 0
+    return start, Raised(match[1], "\n".join([match[2] or "", *lines[start + 1 : row]]))
 
 
 def _claim_tested_library(chain: list[Raised]) -> None:
     """A library whose own tests are on the stack is the application."""
+    names = (frame.function or "" for raised in chain for frame in raised.frames)
     packages = {
         ".".join(name.split(".")[:-2][:3]) + "."
-        for raised in chain
-        for frame in raised.frames
-        if (name := frame.function or "")
-        and "Test" in name
-        and _TEST_CLASS.search(name)
-        and JVM_LIBRARIES.match(name)
-        and not re.match(
-            r"junit\.|org\.(?:junit|gradle|testng|apache\.(?:tools|maven))|.*\.TestCase\.", name
-        )
+        for name in names
+        if "Test" in name and _TEST_CLASS.search(name) and not _TEST_HARNESS.match(name)
     }
-    if packages:
+    if tested := tuple(filter(JVM_LIBRARIES.match, packages)):
         for raised in chain:
-            raised.frames = [_claimed(frame, tuple(packages)) for frame in raised.frames]
+            raised.frames = [_claimed(frame, tested) for frame in raised.frames]
 
 
 def _claimed(frame: Frame, packages: tuple[str, ...]) -> Frame:
     return replace(frame, in_app=True) if (frame.function or "").startswith(packages) else frame
 
 
-READER = Reader(r"at [^(]++\(", _read)
+READER = Reader(r"at [^(]++\(|[a-z]\w*+\.[\w.$]++ at \w++\.\w++:\d", _read)

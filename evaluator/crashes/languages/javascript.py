@@ -34,7 +34,7 @@ _CAUSE = re.compile(
     r"([A-Z][\w$.]*+)(?: \[[\w .-]++\])?(?::\s?(.*)|\s*$)"
 )
 _TEST_TITLE = re.compile(r"\s*+(?:● (?!Console)|\d++\) \S|FAIL .* > |✖ |not ok \d)")
-_THROW_SITE = re.compile(r"(\S.*):(\d++)$")
+_THROW_SITE = re.compile(r"\s*+(\S.*):(\d++)$")
 _FILLER = re.compile(r"\s*+(?:at \S|From previous event:|-{4,}$|\d*+ *\| )")
 _MESSAGE_LINES = 100
 

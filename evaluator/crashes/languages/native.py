@@ -20,20 +20,22 @@ _NUMBERED = re.compile(r"[\s*]*+(?:frame )?#(\d++):? ++(?:0x[\da-f]++ ++(?:in )?
 _PLACE = r"((?:[A-Za-z]:)?[^:]+?):(\d++)(?::\d++)?"
 _DEBUGGER_CALL = re.compile(rf"(.+)(?<=\)) +at {_PLACE}$|(\S*`.+) at {_PLACE}(?: \[\w+\])?$")
 _SANITIZER_CALL = re.compile(
-    r"(.+?) ((?:[A-Za-z]:)?(?:[/\\][^:()]*+|[^\s:()]++)):(\d++)(?::\d++)?(?: \(.*\))?$"
+    r"(.+?) ((?:[A-Za-z]:)?(?:[/\\][^:()]*+|[^\s:()]++))"
+    r":(\d++)(?::\d++)?(?: \(.*\))?$"
 )
 _UNPLACED_CALL = re.compile(r"(.*?) ?\(.*\)(?: from \S.*)?$|(\S*`.+)|(<signal handler called>)")
-_VALGRIND = re.compile(r"==\d++== ++(at|by) 0x[\dA-F]++: (.+) \((?:([^():]++):(\d++)|in .*)\)$")
+_VALGRIND = re.compile(r"\s*+==\d++== ++(at|by) 0x[\dA-F]++: (.+) \((?:([^():]++):(\d++)|in .*)\)$")
 _SIGNAL = re.compile(
-    r".*?(?:(?:received|terminated with) signal|stop reason = (?:signal )?) ?(SIG\w++|EXC_\w++)[,:]? ?(.*)"
+    r".*?(?:(?:received|terminated with) signal|stop reason = (?:signal )?)"
+    r" ?(SIG\w++|EXC_\w++)[,:]? ?(.*)"
 )
 _SANITIZER = re.compile(
     r"\s*+(?:==\d++==\s?)?(?:ERROR|WARNING): \w+Sanitizer: (?:attempting |detected )?"
     r"(data race|memory leaks|[\w-]++)(.*)"
 )
-_UNDEFINED = re.compile(r"(\S[^:]*+):(\d++):\d++: (runtime error): (.*)")
+_UNDEFINED = re.compile(r"\s*+(\S[^:]*+):(\d++):\d++: (runtime error): (.*)")
 _VALGRIND_HEADING = re.compile(
-    r"==\d++== (?:Process terminating .*\((SIG\w+)\)|(Invalid \w+|\S.*))"
+    r"\s*+==\d++== (?:Process terminating .*\((SIG\w+)\)|(Invalid \w+|\S.*))"
 )
 _SUMMARY = re.compile(r"\s*+SUMMARY: \w+Sanitizer")
 _THREAD = re.compile(r"\s*+(?:Thread \d++ \(|\(gdb\)|Backtrace stopped|==\d++==  +\S|$)")
@@ -53,13 +55,13 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     stacks, end = _read_stacks(lines, row, gap=_REPORT_GAP if is_report else 1)
     if is_report and (summary := look_ahead(lines, end, _SUMMARY, _REPORT_GAP)):
         end = summary[0] + 1
-    crashed = _crashed_stack(stacks, lines) if not is_report else stacks[0]
+    crashed = _crashed_stack(stacks) if not is_report else stacks[0]
     raised.frames = crashed
     asides = [frame for stack in stacks if stack is not crashed for frame in stack]
     return assemble("native", range(start, end), [raised], asides)
 
 
-def _crashed_stack(stacks: list[list[Frame]], lines: Sequence[str]) -> list[Frame]:
+def _crashed_stack(stacks: list[list[Frame]]) -> list[Frame]:
     """gdb prints the top frame alone on loading a core, and then every thread's stack."""
     top = stacks[0][0]
     same = [s for s in stacks if (s[0].function, s[0].line) == (top.function, top.line)]

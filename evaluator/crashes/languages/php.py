@@ -21,7 +21,8 @@ _ENTRY = re.compile(
     r"\s*+#\d++ (?:(\S.*?)\((\d++)\): ?|\[internal function\]: |(?=\{main\}))([^(\s]*+)"
 )
 _HEADING = re.compile(
-    rf"(?:.*?Uncaught (?:exception ')?|\s*+Next (?:exception ')?|.*?\[object\] \(|\s*+(?=[\w\\]*(?:Exception|Error)[: ]))"
+    rf"(?:.*?Uncaught (?:exception ')?|\s*+Next (?:exception ')?|.*?\[object\] \("
+    r"|\s*+(?=[\w\\]*(?:Exception|Error)[: ]))"
     rf"({_CLASS})(?:' with message '|\(code: \w++\): |: | (?=in )|$)(.*)"
 )
 _SITE = re.compile(r"(?:(.*) )?(?:in|at) ((?:[A-Za-z]:)?[^:]+?)(?::| on line )(\d++)\)?\s*$")

@@ -15,7 +15,10 @@ _SECTION_END = re.compile(r"\s*+(?:={3,}+ |-{3,}+ (?:Captured|generated|coverage
 _EXPLANATION = re.compile(r"\s*+E(?:\s++(.*)|$)")
 _ERROR = re.compile(r"((?:\w++\.|<locals>\.)*+[A-Z_]\w*+)(?::\s?(.*)|$)")
 _DEFINITION = re.compile(r"[\s>]*+(?:async )?def (\w++)")
-_EXCERPT = re.compile(r"\s|$|>|E |\w++ = |_ _ ")
+_EXCERPT = re.compile(r"\s|$|>|E(?: |$)|\w++ = |_ _ |(?:async )?def |@\w")
+_ONE_LINE_STYLE = re.compile(
+    r"\s*+(\S.*?\.py):(\d++): (?:([\w.]*(?:Error|Exception)|Failed): |(?=assert ))(.*)"
+)
 _LONGEST_EXCERPT = 300
 
 
@@ -78,6 +81,12 @@ class _Report:
 
 
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    if brief := _ONE_LINE_STYLE.match(lines[row]):
+        frame = make_frame("python", brief[1], brief[2], None, row)
+        raised = Raised(brief[3] or "AssertionError", brief[4], [frame])
+        return assemble("python", range(row, row + 1), [raised])
+    if not (_TITLE_LINE.match(lines[row]) or _PLACE_LINE.match(lines[row])):
+        return None
     titled = bool(_TITLE_LINE.match(lines[row]))
     start = row if titled else _excerpt_start(lines, row, floor)
     report, end = _Report(start + titled), start
@@ -85,14 +94,14 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         line = lines[below]
         if _TITLE_LINE.match(line) or _SECTION_END.match(line) or FRAME.match(line):
             break
-        if below > row and below - end > (_LONGEST_EXCERPT if _EXCERPT.match(line) else 30):
-            if not _PLACE_LINE.match(line):
-                break
+        reach = _LONGEST_EXCERPT if _EXCERPT.match(line) or _PLACE_LINE.match(line) else 30
+        if below > row and below - end > reach:
+            break
         if report.take(line, below):
             end = below + 1
     chain = report.printed[::-1]
     frames = sum(len(raised.frames) for raised in chain)
-    if end <= row or not (chain[0].error_type or frames > 1 or (titled and frames)):
+    if end <= row or not (frames > 1 or (frames and (titled or chain[0].error_type))):
         return None
     for raised in chain:
         raised.frames.reverse()

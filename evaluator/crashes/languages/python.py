@@ -12,6 +12,7 @@ from evaluator.crashes.languages.found import (
     assemble,
     indent_of,
     line_at,
+    look_ahead,
     look_back,
     make_frame,
     next_filled,
@@ -29,10 +30,19 @@ FRAME = re.compile(
     r"[\s|>]*+File [\"“]([^\"”]++)[\"”], line (\d++|\?+|None)(?:,? in (.+))?(?:,.*|\s*)$"
 )
 _GROUP_RULE = re.compile(r"\s*+(?:\+-)?\+-{4,}+(?: (?:\d+|\.\.\.) -++)?\s*$")
+_AFTER_MEMBER = re.compile(r"\s*+(?:\+-[-+]|\| (?:The above exception|During handling))")
 _GUTTER = re.compile(r"\s*+[|+](?: |$)")
-_LAMBDA_HEADING = re.compile(r"\[ERROR\] ([\w.]++): (.*)")
-_FATAL = re.compile(r"(?:Fatal Python error|Windows fatal exception): ([^:]+)")
+_LAMBDA_HEADING = re.compile(r"\s*+\[ERROR\] ([\w.]++): (.*)")
+_FATAL = re.compile(r"\s*+(?:Fatal Python error|Windows fatal exception): ([^:]+)")
+_MESSAGE_DETAIL = re.compile(
+    r"\s*+(?:\[SQL: |\[parameters: |\(Background on|DETAIL: |HINT: |LINE \d|Expected|Actual|[-+?] "
+    r"|First differing|Mismatched |Max (?:absolute|relative))"
+)
+_LOG = re.compile(
+    r"\s*+(?:```|\$ |>>> |\[\d|.{0,60}?\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|exit(?:ed)?)\b)"
+)
 _STRAY_LINES = 3
+_CLOSING_LINES = 5
 
 
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
@@ -52,6 +62,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     elif cause := _frameless_cause(lines, start, floor):
         start = cause[0]
         chain.append(cause[1])
+    elif start == 0 and reported.message:
+        end = _with_closing_lines(lines, end)
     return assemble("python", range(start, end), chain, [f for r in asides for f in r.frames])
 
 
@@ -64,35 +76,29 @@ def _frameless_cause(lines: Sequence[str], row: int, floor: int) -> tuple[int, R
 
 def _read_chain(lines: Sequence[str], row: int) -> tuple[list[Raised], list[Raised], int]:
     """Python prints a cause before its effect, and a group before its members."""
-    printed: list[Raised] = []
-    members: list[list[Raised]] = []
-    current = printed
+    printed: list[list[Raised]] = []  # Each error, and if it is a group, its first plain member.
+    asides: list[Raised] = []
+    in_member = False
     while True:
         raised, end = _read_stack(lines, row)
-        current.append(raised)
-        following, rules = _after_group_rules(lines, end)
-        if rules and any(character.isdigit() for character in lines[following - 1]):
-            if "+-+" in lines[end] and members:
-                members.pop()  # A nested group: its first member is the deeper cause.
-            members.append(current := [])
-            row = following
+        if not in_member:
+            printed.append([raised])
+        elif len(printed[-1]) == 1 and "+-+-" not in line_at(lines, end):
+            printed[-1].append(raised)
+        else:
+            asides.append(raised)
+        stack_end = end
+        while _GROUP_RULE.match(line_at(lines, end)):
+            end += 1
+        if stack_end < end < len(lines) and lines[end - 1].strip(" +-"):
+            row, in_member = end, True
             continue
-        end = following
         link = _next_link(lines, end)
         if link is None or next_filled(lines, link + 1) >= len(lines):
             break
-        if rules or not _GUTTER.match(lines[link]):
-            current = printed
+        in_member = in_member and bool(_GUTTER.match(lines[link]))
         row = _next_content(lines, link + 1)
-    chain = printed[::-1] + (members[0][::-1] if members else [])
-    return chain, [raised for member in members[1:] for raised in member], end
-
-
-def _after_group_rules(lines: Sequence[str], row: int) -> tuple[int, int]:
-    start = row
-    while _GROUP_RULE.match(line_at(lines, row)):
-        row += 1
-    return row, row - start
+    return [raised for group in reversed(printed) for raised in group], asides, end
 
 
 def _next_link(lines: Sequence[str], row: int) -> int | None:
@@ -111,14 +117,13 @@ def _next_content(lines: Sequence[str], row: int) -> int:
     return row
 
 
-def _next_frame(lines: Sequence[str], row: int) -> int:
-    """The row of a frame that follows after a few stray lines, else `row`."""
-    for below in range(row, min(len(lines), row + _STRAY_LINES + 1)):
-        if FRAME.match(lines[below]):
-            return below
-        if _is_heading(lines[below]) or CHAIN_LINK.match(lines[below]):
+def _frames_follow(lines: Sequence[str], row: int) -> bool:
+    for line in lines[row : row + _STRAY_LINES]:
+        if _is_heading(line) or CHAIN_LINK.match(line):
             break
-    return row
+        if FRAME.match(line):
+            return True
+    return False
 
 
 def _is_heading(line: str) -> bool:
@@ -177,39 +182,39 @@ def _error_line(
         return None
     if _ERROR_NAME.search(error[1]):
         return error if indent_of(text) <= frame_indent or error[2] else None
+    # Any class can be raised, but `INFO: started` is a log line, and so is what frames follow.
     name = error[1].rpartition(".")[2]
-    plausible = not name.isupper() and (name[0].isupper() or (error[2] and name != error[1]))
+    is_class = not name.isupper() and (name[0].isupper() or (error[2] and name != error[1]))
     outdented = indent_of(text) <= max(0, frame_indent - 1)
-    return (
-        error
-        if plausible
-        and outdented
-        and _next_frame(lines, row + 1) == row + 1
-        and not FRAME.match(line_at(lines, row + 1))
-        else None
-    )
+    return error if is_class and outdented and not _frames_follow(lines, row + 1) else None
 
 
 def _message_end(lines: Sequence[str], row: int, in_group: bool, indent: int) -> int:
     """Past the lines that plainly continue a message, such as a validation error's fields."""
+    if in_group and (rule := look_ahead(lines, row, _AFTER_MEMBER, 30)):
+        return rule[0]  # Python 3.11 prints the rest of a message without the gutter.
     end = row
+    announces_more = lines[row - 1].rstrip().endswith((":", "(", "[", "{"))
     for below in range(row, min(len(lines), row + 60)):
         line = lines[below]
-        if _is_heading(line) or FRAME.match(line) or CHAIN_LINK.match(line):
+        if _is_heading(line) or FRAME.match(line) or CHAIN_LINK.match(line) or _LOG.match(line):
             break
-        if in_group:
-            if not line.lstrip().startswith("|"):
-                break
+        if in_group and not line.lstrip().startswith("|"):
+            break
+        is_detail = _MESSAGE_DETAIL.match(line) or (line.strip() and indent_of(line) > indent)
+        if in_group or is_detail or (announces_more and below == row and line.strip()):
             end = below + 1
-        elif _MESSAGE_DETAIL.match(line) or (line.strip() and indent_of(line) > indent):
-            end = below + 1
-        elif below > end or line.startswith("```"):
+        elif below > end:
             break
     return end
 
 
-_MESSAGE_DETAIL = re.compile(
-    r"\s*+(?:\[SQL: |\[parameters: |\(Background on|DETAIL: |HINT: |LINE \d|Expected|Actual|[-+?] )"
-)
+def _with_closing_lines(lines: Sequence[str], end: int) -> int:
+    """Where the text is one traceback and no log, its last lines are the rest of the message."""
+    rest = lines[end : end + _CLOSING_LINES + 1]
+    if len(rest) > _CLOSING_LINES or any(_LOG.match(x) or _is_heading(x) for x in rest):
+        return end
+    return end + next((at for at, line in enumerate(rest) if not line.strip()), len(rest))
+
 
 READER = Reader(r"(?:[+|] )?(?:Exception Group )?Traceback \(|[|>]?\s*+File [\"“]", _read)

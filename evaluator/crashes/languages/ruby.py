@@ -18,8 +18,8 @@ from evaluator.crashes.trace import Frame
 
 _FILE = r"(?:[A-Za-z]:(?=[\\/])|<internal:)?[^:]++"
 _FRAME = re.compile(
-    rf"\s*+(?P<number>\d++: )?(?:from |# )?(?P<file>{_FILE}):(?P<line>\d++):in [`'](?P<function>[^']*+)'"
-    r"(?:: (?P<message>.*)|:?\s*$)"
+    rf"\s*+(?P<number>\d++: )?(?:from |# )?(?P<file>{_FILE}):(?P<line>\d++)"
+    r":in [`'](?P<function>[^']*+)'(?:: (?P<message>.*)|:?\s*$)"
 )
 _CLASS = r"[A-Z]\w*+(?:::[A-Z]\w*+)*+"
 _CLASS_AT_END = re.compile(rf"(?:(.*) )?\(({_CLASS})\)\s*$")
@@ -52,7 +52,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
 
 
 def _is_cause(raised: Raised, chain: list[Raised]) -> bool:
-    """A cause follows with no label, like a second crash. It was raised under the same entry point."""
+    """A cause has no label to tell it from a second crash, but shares the entry point."""
     if any((raised.error_type, raised.message) == (r.error_type, r.message) for r in chain[-9:]):
         return False
     outermost, reported = raised.frames[-1], chain[0].frames[-1]

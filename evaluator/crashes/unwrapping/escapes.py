@@ -11,14 +11,12 @@ _QUOTED_VALUE = re.compile(r"\"((?:[^\"\\]++|\\.)*+)\"?|'((?:[^'\\]++|\\.)*+)'?"
 _MEANINGS = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "/": "/"}
 
 
-def has_escaped_breaks(line: str) -> bool:
-    return bool(_ESCAPED_BREAK.search(line))
-
-
 def unescaped_readings(line: str) -> list[str]:
     """What the line may have been, the likeliest first. `C:\\new` holds no line break, so the
     caller takes a reading only if it shows a crash.
     """
+    if not _ESCAPED_BREAK.search(line):
+        return []
     if "#012" in line:
         return [_SYSLOG_CODE.sub(lambda code: chr(int(code[1], 8)), line)]
     if "%0A" in line:  # An annotation of GitHub Actions.
@@ -33,7 +31,7 @@ def unescaped_readings(line: str) -> list[str]:
         readings.insert(
             0, re.sub(r"(?m)^(?:\\t)++", lambda tabs: "\t" * (len(tabs[0]) // 2), breaks)
         )
-    return readings
+    return [reading for reading in readings if reading != line]
 
 
 def _quoted_values(line: str) -> list[str]:
@@ -42,13 +40,13 @@ def _quoted_values(line: str) -> list[str]:
     for opening in re.finditer(r"(?:^|[=(\[]|: ?|, )b?(?=[\"'])", line):
         if opening.end() < position or not (value := _QUOTED_VALUE.match(line, opening.end())):
             continue
-        if has_escaped_breaks(line[position : value.start()]):
+        if _ESCAPED_BREAK.search(line[position : value.start()]):
             return []
         values.append(value[1] or value[2] or "")
         position = value.end()
-    if has_escaped_breaks(line[position:]):
+    if _ESCAPED_BREAK.search(line[position:]):
         return []
-    return ["\n".join(filter(has_escaped_breaks, values))]
+    return ["\n".join(filter(_ESCAPED_BREAK.search, values))]
 
 
 def _unescape(text: str) -> str:

@@ -21,6 +21,7 @@ _SOURCE_KEYS = (
     *("stream", "logStreamName", "@logStream", "_PID", "_SYSTEMD_UNIT", "container_name"),
     *("container_id", "pod", "pod_name", "service"),
 )
+_ERROR_KEYS = frozenset({"exception", "error", "err", "stderr"})
 _STACK_KEY = re.compile(
     r"(?i)(?:^|[._])(?:stack|stack_?trace(?:string)?|trace|trace_?back|backtrace)$"
 )
@@ -81,6 +82,8 @@ def _record_payloads(record: dict[str, Any], depth: int) -> Iterator[Payload]:
             yield Payload(
                 bytes(v % 256 for v in value).decode(errors="replace"), str(record.get("_PID"))
             )
+        elif key in _ERROR_KEYS and isinstance(value, str):
+            yield Payload(without_lone_surrogates(value))
         elif key != line_key and isinstance(value, str | dict | list):
             yield from payloads(value, depth + 1)
 

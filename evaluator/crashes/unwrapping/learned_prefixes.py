@@ -5,21 +5,42 @@ from functools import lru_cache
 
 from evaluator.crashes.unwrapping.stream import Stream
 
-# Each is a line that only a trace holds, with the indentation that its runtime gives it.
-_TRACE_LINE = re.compile(
-    r"(?:  |\t)(?:\+ Exception Group Traceback|File \"[^\"]++\", line \d"
-    r"|(?:at|bei|❯) [^\s(].*(?:\)|:\d++|:\w++ \d++\.?|\])(?: \{)?$|from [^:]++:\d++:in [`']"
-    r"|\S++(?<=\d)(?:(?<=\.go:\d)|(?<=\.go:\d\d)|(?<=\.go:\d{3})|(?<=\.go:\d{4}))(?: \+0x\w++)?$)"
-    r"|[ \t](?:#\d++ ++(?:0x[\da-f]++ |\S++\(\d++\): |\w++ \(.*\) at )|thread '[^']*+' (?:\(\d++\) )?panicked"
-    r"|[^\s@]*+@(?:https?|file)://\S+:\d+$|[^\s:]++(?<=\.py):\d++: ?(?:in \S++|[A-Z]\w++)?$"
-    r"|(?:Cell In\[\d++\], line|-{1,4}> \d++ )|[^\s:]++(?<=\.rb):\d++:in [`']|Error event \(\w++\), inner)"
+# Lines that only a trace holds. The first kind count only with their runtime's indentation.
+_INDENTED = (
+    r"(?:at|bei|在|❯) [^\s(].*(?:\)|:\d++|:\w++ \d++\.?|\])(?: \{)?$",
+    r"(?:\d++: )?from [^:]++:\d++:in [`']",
+    r"[^\s:][^:\t]*+(?::[\\/][^:]*+)?(?<=\.go):\d++(?: \+0x\w++)?$",
+    r"(?:\* )?frame #\d",
+    r"\"(?:stack|stackTrace|errorType)\": ",
+    r"[a-z]\w*+\.[\w.$]++ at \w++\.\w++:\d++$",
 )
-_HINT = re.compile(r"at |File \"|:\d|#\d|bei |Group Trace|Cell In|-> \d|event \(")
+_AT_THE_MARGIN = (
+    r"File \"[^\"]++\", line \d",
+    r"\+ Exception Group Traceback|╭─++ Traceback|Cell In\[\d++\], line|-{1,4}> \d++ ",
+    r"[^\s:]++(?<=\.py):\d++: ?(?:in \S++$|[A-Z]\w++$|$|(?:\w*Error|Failed): )",
+    r"[\w.+<>`:]++ ?\([^()]*+\) \(at ",
+    r"#\d++ ++(?:0x[\da-f]++ |[^(]++\(\d++\): |\w++ (?:\(.*\) at |/\S+:\d))",
+    r"thread '[^']*+' (?:\(\d++\) )?panicked",
+    r"[^\s@]*+@(?:https?|file)://\S+:\d++$",
+    r"(?:# )?[^\s:]++(?<=\.rb):\d++:in [`']",
+    r"PHP (?:Fatal|Parse) error: |\d++\) [\w\\]++::",
+    r"==\d++== ++at 0x|not ok \d++ - |Error event \(\w++\), inner",
+)
+_TRACE_LINE = re.compile(
+    rf"(?: (?= )|(?=\t))[ \t](?:{'|'.join(_INDENTED)})|[ \t](?:{'|'.join(_AT_THE_MARGIN)})"
+)
+_HINT = re.compile(
+    r"at |File \"|:\d|#\d|bei |在 |Traceback|Cell In|-> \d|event \(| error: |::|not ok|\": "
+)
+# What stands before a frame may be the trace's own: a gutter, a marker, a source excerpt.
 _PART_OF_TRACE = re.compile(
-    r"[\s|+*]*+(?:E|#|from|frame|at|\d++:(?: from)?|==\d++==|File|-++)?\s*$"
+    r"[\s|+*│]*+(?:(?:#|from|frame|at|\d++:(?: from)?|==\d++==|File|-++)?$|E(?:  |$)|#\d++ )"
+    r"|[\s>]*+\d*+ *\|(?: |$)|[\w.$]*(?:Error|Exception):"
 )
 _LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|err|severe|fatal|critical)"
+_DIGIT = re.compile(r"\d")
 _LONGEST_LINE = 1500
+_LONGEST_PREFIX = 300
 _STRAY_LINES = 3
 _LOOK_BACK = 400
 
@@ -28,44 +49,43 @@ def strip_learned_prefixes(stream: Stream) -> bool:
     """Change the stream in place, and say whether any line had a prefix."""
     lines, floor = stream.lines, 0
     for row, line in enumerate(lines):
-        if row < floor or len(line) > _LONGEST_LINE or not (pattern := _prefix_before_frame(line)):
+        if row < floor or len(line) > _LONGEST_LINE or not _HINT.search(line):
             continue
+        shape = _prefix_shape(line)
         # A prefix stands on a frame's neighbours too. Prose that mentions a frame does not.
         neighbours = lines[max(floor, row - 1) : row] + lines[row + 1 : row + 2]
-        if any(map(pattern.match, neighbours)):
+        if shape and (not neighbours or any(_starts_with(shape, x) for x in neighbours)):
+            pattern = _pattern(shape)
             _strip_run(lines, range(row - 1, max(floor, row - _LOOK_BACK) - 1, -1), pattern)
             floor = _strip_run(lines, range(row, len(lines)), pattern) + 1
     return floor > 0
 
 
-def _prefix_before_frame(line: str) -> re.Pattern[str] | None:
-    if not _HINT.search(line) or line.lstrip().startswith(("at ", "File ", "from ")):
-        return None
+def _prefix_shape(line: str) -> tuple[str, ...]:
+    if line.lstrip().startswith(("at ", "File ", "from ")):
+        return ()
     frame = _TRACE_LINE.search(line)
     prefix = line[: frame.start()].rstrip() if frame else ""
-    if (
-        len(prefix) > 300
-        or _PART_OF_TRACE.match(prefix)
-        or re.match(r"\s*+(?:#\d++ |\d*+ *\| |E  )", prefix)
-    ):
-        return None
-    return _pattern(
-        tuple(
-            "0" if re.search(r"\d", word) and "|" not in word else word for word in prefix.split()
-        )
-    )
+    if len(prefix) > _LONGEST_PREFIX or (prefix != ">" and _PART_OF_TRACE.match(prefix)):
+        return ()
+    return tuple(map(_word_shape, prefix.split()))
+
+
+@lru_cache(maxsize=4096)
+def _word_shape(word: str) -> str:
+    """A word with a digit stands for any such word, and a log level for any level."""
+    if _DIGIT.search(word):
+        return r"[^\s\d]*+\d\S*+"
+    return re.sub(rf"\b{_LEVEL}\b", lambda _: _LEVEL, re.escape(word))
+
+
+def _starts_with(shape: tuple[str, ...], line: str) -> bool:
+    return tuple(map(_word_shape, line[: 2 * _LONGEST_PREFIX].split()[: len(shape)])) == shape
 
 
 @lru_cache(maxsize=1024)
-def _pattern(words: tuple[str, ...]) -> re.Pattern[str]:
-    """A word with a digit stands for any such word, and a log level for any level."""
-    shapes = [
-        r"[^\s\d]*+\d\S*+"
-        if word == "0"
-        else re.sub(rf"\b{_LEVEL}\b", lambda _: _LEVEL, re.escape(word))
-        for word in words
-    ]
-    return re.compile(r"\s*+" + r"\s++".join(shapes) + r"(?:[ ]|(?=\t)|$)")
+def _pattern(shape: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(r"\s*+" + r"\s++".join(shape) + r"(?: |(?=\t)|$)")
 
 
 def _strip_run(lines: list[str], rows: range, pattern: re.Pattern[str]) -> int:

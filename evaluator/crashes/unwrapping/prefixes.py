@@ -1,9 +1,9 @@
 """Takes off the prefixes of well-known log collectors, and parts interleaved programs."""
 
 import re
+from collections import defaultdict
 
 from evaluator.crashes.unwrapping.stream import Stream
-from evaluator.crashes.unwrapping.terminal import is_plain, printed_lines
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?"
 _MONTH = r"[A-Z][a-z]{2}"
@@ -16,7 +16,7 @@ _PREFIX = re.compile(
     "(?:"
     # The container runtime's log file, where P marks part of a line.
     rf"{_MOMENT} (?P<cri>stdout|stderr) (?:F|(?P<partial>P))"
-    # GitLab CI, where + marks the rest of a line.
+    # GitLab CI.
     rf"|{_MOMENT} \d\d[OE]"
     # syslog and journald; Heroku.
     rf"|(?:<\d++>)?{_MOMENT} (?P<syslog>(?:[\w.-]++ )?[\w./@-]++\[[\w.]++\]):"
@@ -37,38 +37,36 @@ _MOST_PREFIXES = 6
 
 def split_by_source(stream: Stream) -> list[Stream]:
     """One stream for each container, process or job that the prefixes name."""
-    streams: dict[str, Stream] = {}
-    unfinished: dict[str, list[str]] = {}
+    streams: defaultdict[str, Stream] = defaultdict(Stream)
+    unfinished: defaultdict[str, list[str]] = defaultdict(list)
     carried = ""
-    for text, row in zip(stream.lines, stream.rows, strict=True):
-        for line in (text,) if is_plain(text) else printed_lines(text):
-            source = carried
-            if prefix := _PREFIX.match(line):
-                source, line = _strip(line, prefix)
-                # syslog labels only the first line of a message.
-                carried = source if prefix["syslog"] or prefix["untagged"] else ""
-                if prefix["partial"]:
-                    unfinished.setdefault(source, []).append(line)
-                    continue
-                if source in unfinished:
-                    line = "".join([*unfinished.pop(source), line])
-            if source not in streams:
-                streams[source] = Stream()
-            streams[source].add(line, row)
+    for line, row in zip(stream.lines, stream.rows, strict=True):
+        source = carried
+        if prefix := _PREFIX.match(line):
+            source, line, is_partial = _strip(line, prefix)
+            # syslog labels only the first line of a message.
+            carried = source if prefix["syslog"] or prefix["untagged"] else ""
+            if is_partial:
+                unfinished[source].append(line)
+                continue
+            if source in unfinished:
+                line = "".join([*unfinished.pop(source), line])
+        streams[source].add(line, row)
     for source, parts in unfinished.items():
-        streams.setdefault(source, Stream()).add("".join(parts), stream.rows[-1])
+        streams[source].add("".join(parts), stream.rows[-1])
     for part in streams.values():
         part.is_failure = stream.is_failure and len(streams) == 1
     return list(streams.values())
 
 
-def _strip(line: str, first: re.Match[str]) -> tuple[str, str]:
-    source, prefix = "", first
+def _strip(line: str, prefix: re.Match[str]) -> tuple[str, str, bool]:
+    """The line's source, its text, and whether the next line goes on with it."""
+    source = ""
     for _ in range(_MOST_PREFIXES):
         if prefix.lastgroup:
             source += "".join(filter(None, prefix.group(*_SOURCES))).rstrip()
-        following = _PREFIX.match(line, prefix.end())
+        following = None if prefix["partial"] else _PREFIX.match(line, prefix.end())
         if not following:
             break
         prefix = following
-    return source, line[prefix.end() :]
+    return source, line[prefix.end() :], bool(prefix["partial"])

@@ -1,24 +1,30 @@
 """Peels wrappers off in any order, until what is left is what programs printed."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from evaluator.crashes import limits
+from evaluator.crashes.languages.found import Found
 from evaluator.crashes.scanning import find_crashes
-from evaluator.crashes.unwrapping import markup
-from evaluator.crashes.unwrapping.escapes import has_escaped_breaks, unescaped_readings
-from evaluator.crashes.unwrapping.json_logs import payloads
+from evaluator.crashes.unwrapping import exports, junit
+from evaluator.crashes.unwrapping.escapes import unescaped_readings
+from evaluator.crashes.unwrapping.json_lines import JsonFinder
 from evaluator.crashes.unwrapping.learned_prefixes import strip_learned_prefixes
 from evaluator.crashes.unwrapping.prefixes import split_by_source
 from evaluator.crashes.unwrapping.stream import Stream, stream_of
+from evaluator.crashes.unwrapping.terminal import as_printed
 
 MOST_LAYERS = 8
 
-_DECODER = json.JSONDecoder(strict=False)
-_JSON_START = re.compile(r'\[?\{ ?"|^\s*+\[ ?["\[]')
-_ERROR_OR_SOURCE = re.compile(r"\s|[\w.$]*(?:Error|Exception): |Caused by: |E  |>")
+_MAY_HOLD_A_LAYER = re.compile(r"[{\\<\u2028]|\[\s*+(?:[\"\[]|$)|#012|%0A")
+_ERROR_OR_SOURCE = re.compile(r"\s++(?![{\"]|at )|[\w.$]*(?:Error|Exception): |Caused by: |E  |>")
 _DOCKER_CHUNK = 16384
+
+
+class _Layer(NamedTuple):
+    streams: Iterable[Stream]
+    """What it holds, fully unwrapped."""
+    end: int
 
 
 def unwrap(text: str) -> Iterator[Stream]:
@@ -27,136 +33,89 @@ def unwrap(text: str) -> Iterator[Stream]:
 
 
 def _unwrap(wrapped: Stream, layers: int) -> Iterator[Stream]:
-    if layers == 0 or not wrapped.lines:
-        yield wrapped
+    printed = as_printed(wrapped)
+    if layers == 0 or not printed.lines:
+        yield printed
         return
-    for stream in split_by_source(wrapped):
-        if inner := markup.page_text(stream) or markup.exported_messages(stream):
-            yield from _unwrap(inner, layers - 1)
-            continue
-        yield from _Peeler(stream, layers).peel()
+    # The lines inside a document may have prefixes, which are not the document's own.
+    is_document = junit.is_start(printed.lines[0]) or exports.is_export(printed)
+    for stream in [printed] if is_document else split_by_source(printed):
+        if exports.is_export(stream):
+            yield from _unwrap(exports.exported_text(stream), layers - 1)
+        else:
+            yield from _Peeler(stream, layers - 1).peel()
 
 
 class _Peeler:
     """Sorts a stream's lines into plain ones and those that hold another layer."""
 
-    def __init__(self, stream: Stream, layers: int) -> None:
+    def __init__(self, stream: Stream, layers_left: int) -> None:
         self._stream = stream
-        self._layers = layers
-        self._plain = Stream(is_failure=stream.is_failure)
+        self._layers_left = layers_left
+        self._json_finder = JsonFinder(stream.lines)
         self._carried: dict[str, Stream] = {}
-        self._tried_until = 0
 
     def peel(self) -> Iterator[Stream]:
-        lines, at = self._stream.lines, 0
-        while at < len(lines):
-            line = lines[at]
-            layer = None
-            if (
-                "{" in line
-                or "\\" in line
-                or "[" in line
-                or "<" in line
-                or "0" in line
-                or "\u2028" in line
+        plain, end = Stream(is_failure=self._stream.is_failure), 0
+        for at, line in enumerate(self._stream.lines):
+            if at < end:
+                continue
+            if _MAY_HOLD_A_LAYER.search(line) and (
+                layer := self._report(at) or self._json(at) or self._escaped(at)
             ):
-                layer = self._report(at) or self._json(at) or self._escaped(at)
-            # An error's message may quote another crash, and still belongs to its own.
-            if not layer or (layer[1] == at + 1 and self._is_quoted(line)):
-                self._plain.add(line, self._stream.rows[at])
-            for inner in layer[0] if layer else ():
-                yield from _unwrap(inner, self._layers - 1)
-            at = layer[1] if layer else at + 1
-        for inner in self._carried.values():
-            yield from _unwrap(inner, self._layers - 1)
-        if strip_learned_prefixes(self._plain):
-            yield from _unwrap(self._plain, self._layers - 1)
-        elif self._plain.lines:
-            yield self._plain
+                yield from layer.streams
+                end = layer.end
+                # An error's message may quote another crash, and still belongs to its own.
+                if end > at + 1 or not _ERROR_OR_SOURCE.match(line):
+                    continue
+            plain.add(line, self._stream.rows[at])
+        yield from self._inner(self._carried.values())
+        if strip_learned_prefixes(plain):
+            yield from self._inner([plain])
+        elif plain.lines:
+            yield plain
 
-    @staticmethod
-    def _is_quoted(line: str) -> bool:
-        return bool(_ERROR_OR_SOURCE.match(line)) and not line.lstrip().startswith(
-            ("{", '"', "at ")
-        )
+    def _inner(self, streams: Iterable[Stream]) -> Iterator[Stream]:
+        return (inner for stream in streams for inner in _unwrap(stream, self._layers_left))
 
-    def _report(self, at: int) -> tuple[list[Stream], int] | None:
+    def _first_crash(self, text: str) -> Found | None:
+        streams = self._inner([stream_of(text, 0)])
+        return next((found for stream in streams for found in find_crashes(stream.lines)), None)
+
+    def _report(self, at: int) -> _Layer | None:
         lines, rows = self._stream.lines, self._stream.rows
-        if not markup.is_report_start(lines[at]):
+        if not junit.is_start(lines[at]):
             return None
-        ends = (
-            end
-            for end in range(at, len(lines))
-            if lines[end].rstrip().endswith(("</testsuite>", "</testsuites>"))
-        )
-        end = next(ends, len(lines) - 1) + 1
-        return markup.report_streams(Stream(lines[at:end], rows[at:end])), end
+        end = junit.end_of_report(lines, at)
+        report = Stream(lines[at:end], rows[at:end])
+        return _Layer(self._inner(junit.failures(report, self._first_crash)), end)
 
-    def _json(self, at: int) -> tuple[list[Stream], int] | None:
-        line = self._stream.lines[at]
-        start = _JSON_START.search(line)
-        text, end = (line[start.start() :].lstrip(), at + 1) if start else self._json_block(at)
-        if not text:
-            return None
-        try:
-            value, length = _DECODER.raw_decode(text)
-        except RecursionError as error:
-            raise limits.too_deep("a JSON record") from error
-        except ValueError:
-            return None
-        found = list(payloads(value))
-        is_whole = len(text) - length < 3 and (not start or not line[: start.start()].strip())
-        if not is_whole and not any(
-            "\n" in payload.text or payload.is_failure for payload in found
-        ):
-            return None  # Only a detail of a line, such as an argument.
+    def _json(self, at: int) -> _Layer | None:
+        found = self._json_finder.payloads_at(at)
         if not found:
             return None
+        (payloads, end), row = found, self._stream.rows[at]
         alone = []
-        for payload in found:
+        for payload in payloads:
             if payload.source is None:
-                alone.append(stream_of(payload.text, self._stream.rows[at], payload.is_failure))
+                alone.append(stream_of(payload.text, row, payload.is_failure))
             else:
-                self._carry(payload.source, payload.text, self._stream.rows[at])
-        return alone, end
+                self._carry(payload.source, payload.text, row)
+        return _Layer(self._inner(alone) if alone else (), end)
 
     def _carry(self, source: str, text: str, row: int) -> None:
         if source not in self._carried:
             self._carried[source] = Stream()
         stream = self._carried[source]
-        if stream.lines and len(stream.lines[-1]) in _DOCKER_CHUNKS:
+        # Docker splits a long line over several records.
+        length = len(stream.lines[-1]) if stream.lines else 0
+        if 0 < length <= 64 * _DOCKER_CHUNK and length % _DOCKER_CHUNK == 0:
             text, row = stream.lines.pop() + text, stream.rows.pop()
         stream.add_text(text, row)
 
-    def _json_block(self, at: int) -> tuple[str, int]:
-        """Pretty-printed JSON, which ends where its indentation does."""
-        lines = self._stream.lines
-        opening = lines[at].rstrip()[-1:]
-        if opening not in ("{", "[") or at < self._tried_until or at + 1 == len(lines):
-            return "", at
-        inside = lines[at + 1]
-        if not inside.lstrip().startswith('"'):
-            return "", at
-        indent = inside[: len(inside) - len(inside.lstrip())]
-        end = at + 1
-        while (
-            end < len(lines) and lines[end].startswith(indent) and (indent or lines[end] != "```")
-        ):
-            end += 1
-        self._tried_until = end
-        return "\n".join([opening, *lines[at + 1 : end + 1]]), min(end + 1, len(lines))
-
-    def _escaped(self, at: int) -> tuple[list[Stream], int] | None:
-        line = self._stream.lines[at]
-        if not has_escaped_breaks(line):
-            return None
-        for reading in unescaped_readings(line):
-            if "\n" not in reading and reading == line:
-                continue
-            streams = list(_unwrap(stream_of(reading, self._stream.rows[at]), self._layers - 1))
+    def _escaped(self, at: int) -> _Layer | None:
+        for reading in unescaped_readings(self._stream.lines[at]):
+            streams = list(self._inner([stream_of(reading, self._stream.rows[at])]))
             if any(len(found.rows) > 1 for s in streams for found in find_crashes(s.lines)):
-                return streams, at + 1
+                return _Layer(streams, at + 1)
         return None
-
-
-_DOCKER_CHUNKS = range(_DOCKER_CHUNK, 65 * _DOCKER_CHUNK, _DOCKER_CHUNK)

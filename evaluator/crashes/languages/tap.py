@@ -1,0 +1,34 @@
+"""A failure in the Test Anything Protocol, which `node --test` prints when it is piped."""
+
+import re
+from collections.abc import Sequence
+
+from evaluator.crashes.languages.found import Found, Raised, Reader, assemble, line_at, make_frame
+from evaluator.crashes.languages.javascript_frames import read_call
+
+_FIELD = re.compile(r"\s*+(name|error): (.*)")
+_LONGEST_BLOCK = 200
+
+
+def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+    if line_at(lines, row + 1).strip() != "---":
+        return None
+    fields: dict[str, str] = {}
+    frames = []
+    end, in_stack = row + 2, False
+    while end < min(len(lines), row + _LONGEST_BLOCK):
+        text = lines[end].strip()
+        if text == "..." or text.startswith("not ok "):
+            break
+        if in_stack and (call := read_call("at " + text.removeprefix("at "))):
+            frames.append(make_frame("javascript", *call, end))
+        elif field := _FIELD.match(text):
+            value = line_at(lines, end + 1) if field[2] == "|-" else field[2]
+            fields.setdefault(field[1], value.strip(" '\""))
+        in_stack = in_stack or text.startswith("stack: ")
+        end += 1
+    raised = Raised(fields.get("name"), fields.get("error"), frames)
+    return assemble("javascript", range(row, end), [raised]) if frames else None
+
+
+READER = Reader(r"not ok \d", _read)
