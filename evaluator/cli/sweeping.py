@@ -2,14 +2,16 @@
 
 import logging
 import shlex
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
 
 from evaluator.cli.progress import ProgressDisplay
 from evaluator.crashes.sample import Sample
-from evaluator.errors import DriftgateError, StoppedError, StoreError
+from evaluator.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.metrics.summary import Cutoffs
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.options import SweepOptions, SweepOutcome
@@ -19,6 +21,7 @@ from evaluator.setups.secrets import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers
+from evaluator.store.sweeps import delete_sweep, sweep_setups
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +29,11 @@ logger = logging.getLogger(__name__)
 def cutoffs_of(config: Path | None) -> Cutoffs | None:
     values = load_cutoffs(config) if config else None
     return Cutoffs(**values) if values else None
+
+
+def _named_by_user() -> bool:
+    given = click.get_current_context().params
+    return bool(given.get("name") or given.get("series"))
 
 
 def resume_command(name: str) -> str:
@@ -52,7 +60,8 @@ def sweep_with_progress(
 ) -> SweepOutcome:
     resume = f"Resume with: {resume_command(options.name)}"
     try:
-        with interruptible(), ProgressDisplay() as display:
+        # What a `python:` assistant prints must not end up in the JSON.
+        with interruptible(), redirect_stdout(sys.stderr), ProgressDisplay() as display:
             outcome = run_sweep(database, samples, setups, options, display)
     except KeyboardInterrupt:
         raise StoppedError(f"interrupted. {resume}") from None
@@ -71,10 +80,15 @@ def worth_reporting(database: Database, outcome: SweepOutcome, as_json: bool) ->
     return as_json or (answered and not outcome.interrupted)
 
 
-def raise_stops(outcome: SweepOutcome) -> None:
+def raise_stops(database: Database, outcome: SweepOutcome) -> None:
     """Last of all, so that it is not lost above the report."""
     if not outcome.stops:
         return
+    misconfigured = all(stop.exit_status == InputError.exit_status for stop in outcome.stops)
+    answered = any(has_answers(database, one) for one in sweep_setups(database, outcome.sweep))
+    if misconfigured and not answered and not _named_by_user():
+        # Or a typing mistake would stand as the latest sweep.
+        delete_sweep(database, outcome.sweep)
     message = "\n".join(str(stop) for stop in outcome.stops)
     if any(stop.exit_status == StoppedError.exit_status for stop in outcome.stops):
         message += f"\nResume with: {resume_command(outcome.sweep.name)}"

@@ -19,7 +19,7 @@ class SweepOptions:
     max_requests: int | None = None
     patience_s: float | None = None
     cutoffs: Cutoffs | None = None
-    examples: tuple[Example, ...] | None = None
+    examples: tuple[Example, ...] = ()
     """Confirmed diagnoses to show. A setup that has been asked keeps the ones it began with."""
     repo: Path | None = None
     redact: bool = True

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 from evaluator.assistants.factory import create_assistant
@@ -17,6 +18,7 @@ from evaluator.sampler.prompts.build import instructions_digest
 from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Example, Setup
+from evaluator.store.activity import charge, drop_setup
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, plan_sweep
 from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
@@ -55,9 +57,33 @@ def plan(
     database: Database, samples: Sequence[Sample], setups: Sequence[Setup], options: SweepOptions
 ) -> list[StoredSetup]:
     """Start or extend the sweep. The setups come back with their headers, which are not stored."""
-    before = sweep_named(database, options.name)
-    held = sweep_setups(database, before) if before else []
-    if options.examples is not None:
+    with database.transaction():
+        before = sweep_named(database, options.name)
+        held = sweep_setups(database, before) if before else []
+        # A mistyped model would otherwise leave the sweep incomplete for ever.
+        mistakes = [
+            stored
+            for stored in held
+            if stored.state.get("misconfigured") and not has_answers(database, stored)
+        ]
+        dropped = [drop_setup(database, stored) for stored in mistakes]
+        held = [stored for stored in held if stored not in mistakes]
+        planned = _plan(database, samples, setups, options, held)
+        for spent in dropped:
+            charge(database, planned[0], requests=spent.requests, cost=spent.cost)
+    for name in {stored.name for stored in mistakes} - {stored.name for stored in planned}:
+        logger.info("%s never answered and is not named now, so it leaves the sweep.", name)
+    return planned
+
+
+def _plan(
+    database: Database,
+    samples: Sequence[Sample],
+    setups: Sequence[Setup],
+    options: SweepOptions,
+    held: Sequence[StoredSetup],
+) -> list[StoredSetup]:
+    if options.examples:
         setups = [_with_examples(setup, options.examples, held) for setup in setups]
     setups = _named_within(setups, [stored.setup for stored in held])
     asked = {stored.name: stored.setup for stored in held if has_answers(database, stored)}
@@ -74,11 +100,7 @@ def plan(
         settings={"max_cost": options.max_cost, "max_requests": options.max_requests},
     )
     rows = {stored.name: stored for stored in sweep_setups(database, sweep)}
-    return [
-        StoredSetup(row.id, sweep, setup, row.instructions, row.state)
-        for setup in setups
-        for row in [rows[setup.name]]
-    ]
+    return [replace(rows[setup.name], setup=setup) for setup in setups]
 
 
 def _named_by_us(setup: Setup) -> bool:
@@ -94,8 +116,6 @@ def _with_examples(
         kept = setup.model_copy(update={"name": name, "examples": earlier.examples})
         if kept.identity() == earlier.identity():
             return kept
-    if not examples:
-        raise InputError("--examples: no diagnosis is confirmed yet; see `driftgate feedback`")
     return setup.model_copy(update={"name": name, "examples": examples})
 
 

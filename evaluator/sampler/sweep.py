@@ -7,6 +7,7 @@ from evaluator.analysis.text import can_embed
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.crashes.checkout import Checkout
 from evaluator.crashes.sample import Sample
+from evaluator.errors import InputError
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price
 from evaluator.sampler.checks import run_checks
@@ -102,7 +103,7 @@ class _Run:
         if self._budget.caps_cost and stored.setup.judge:
             require_price(stored.setup.judge)
         self._budget.catch_up(stored)
-        update_state(self._database, stored, {"stopped": None})
+        update_state(self._database, stored, {"stopped": None, "misconfigured": None})
         # Slow work is done now, since later it would run down the clocks of requests in flight.
         refresh(self._database, stored, finished_only=True)
         answered, planned = progress(self._database, stored)
@@ -157,7 +158,9 @@ class _Run:
             stops += own
             answered, planned = progress(self._database, stored)
             if reason := own[0] if own else answered < planned and general:
-                update_state(self._database, stored, {"stopped": reason.message})
+                misconfigured = reason.exit_status == InputError.exit_status
+                state = {"stopped": reason.message, "misconfigured": misconfigured or None}
+                update_state(self._database, stored, state)
         if not self.interrupted:
             warn_of_idle_temperatures(self._database, self._setups)
         return SweepOutcome(

@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(
     r"(?:^|[-_])(?:(?:api)?key(?:[-_]id)?|token|secret|password|credentials?|authorization|sig)$",
     re.IGNORECASE,
 )
-_TOKENIZER_SETTING = re.compile(r"(?:^|_)(?:eos|bos|pad|unk|stop)_token$")
+_HARMLESS_NAME = re.compile(r"(?:^|_)(?:(?:eos|bos|pad|unk|stop)_token|cache_key)$", re.IGNORECASE)
 _SECRET_ARGUMENT = re.compile(
     r"(?:--(?:[\w-]+[-_])?(?:api-?key|key|token|secret|password)[= ]"
     r"|_(?:KEY|TOKEN|SECRET)=|Bearer )"
@@ -28,7 +28,7 @@ _SHORTEST_IN_ERROR = 6
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _TOKENIZER_SETTING.search(name)
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 def without_login(text: str) -> str:
@@ -78,7 +78,9 @@ def _last_words(header_values: Iterable[str]) -> set[str]:
 
 
 def _keys_in_environment() -> set[str]:
-    return {value.strip() for name, value in os.environ.items() if is_secret_name(name)}
+    """Variables such as `SSH_KEY` hold a path, which a reply may well quote."""
+    values = (value.strip() for name, value in os.environ.items() if is_secret_name(name))
+    return {value for value in values if not value.startswith(("/", "~", "."))}
 
 
 def _longest_first(keys: set[str], shortest: int) -> list[str]:

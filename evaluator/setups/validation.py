@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from evaluator.errors import InputError, first_problem
 from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.secrets import refuse_stored_keys
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Price, Setup
 
 _INDEPENDENCE = "every answer must come from a request of its own, to the model named"
 _REFUSED_PARAMS = {
@@ -42,6 +42,7 @@ def build_setup(values: Mapping[str, Any]) -> Setup:
     setup = _with_login_as_header(setup)
     refuse_stored_keys(setup)
     _check_params(setup)
+    _check_price(setup.price)
     if setup.categoriser == "judge" and setup.judge is None:
         raise InputError("the categoriser is 'judge', but no judge is named")
     if len(setup.categories) < 2:
@@ -68,6 +69,15 @@ def _with_login_as_header(setup: Setup) -> Setup:
     return setup.model_copy(
         update={"api_base": address._replace(netloc=host).geturl(), "headers": headers}
     )
+
+
+def _check_price(price: Price | None) -> None:
+    """A part that is left out counts as free, which must not happen by oversight."""
+    given = price.model_fields_set if price else {"per_request"}
+    if not given or ("input_per_million" in given) != ("output_per_million" in given):
+        raise InputError(
+            "price: give both input_per_million and output_per_million, or per_request"
+        )
 
 
 def _check_params(setup: Setup) -> None:

@@ -48,6 +48,13 @@ def spend(database: Database, sweep: StoredSweep) -> Spend:
     return Spend(int(requests), cost)
 
 
+def drop_setup(database: Database, stored: StoredSetup) -> Spend:
+    """Take a setup out of its sweep, and return what it had been charged."""
+    query = "DELETE FROM setups WHERE id = ? RETURNING requests, spent"
+    [row] = database.execute(query, (stored.id,)).fetchall()
+    return Spend(*row)
+
+
 def unpriced_usage(database: Database, stored: StoredSetup) -> tuple[int, int, int] | None:
     """The requests, input tokens and output tokens of a setup that has never been charged."""
     [(requests, read, written)] = database.execute(

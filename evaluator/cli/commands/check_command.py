@@ -62,5 +62,5 @@ def command(
             closing = None if outcome.stops else "\n".join(wrapped(str(one)) for one in results)
             extra = {"requests_sent": outcome.requests, "check": verdicts}
             show_report(database, outcome.sweep, as_json, extra=extra, closing=closing)
-    sweeping.raise_stops(outcome)
+        sweeping.raise_stops(database, outcome)
     return 0 if all(result.passed for result in results) else 1

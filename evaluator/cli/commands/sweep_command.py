@@ -60,7 +60,7 @@ def command(
     options = SweepOptions(
         name=(series_name(series) if series else fresh_name("sweep")) if name is None else name,
         cutoffs=sweeping.cutoffs_of(setup_choice.config),
-        examples=_confirmed_examples(db) if examples else None,
+        examples=_confirmed_examples(db) if examples else (),
         repo=inputs.repo,
         redact=not inputs.no_redact,
         **settings,
@@ -76,7 +76,7 @@ def command(
             status = show_report(
                 database, outcome.sweep, as_json, requirements=requirements, extra=extra
             )
-    sweeping.raise_stops(outcome)
+        sweeping.raise_stops(database, outcome)
     return status
 
 

@@ -1,0 +1,103 @@
+"""CPU for a sweep, with storing and analysis, against a plain litellm loop and inspect-ai.
+
+Each sends the same prompts to a stand-in server, whose replies are synthetic and all different.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import venv
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+
+from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in, write_samples
+from evaluator.answers.embedding import embed
+from evaluator.assistants.factory import create_assistant
+from evaluator.crashes.loading import load_samples
+from evaluator.sampler.prompts.build import build_prompt
+from evaluator.setups.setup import Setup
+
+PEERS = Path(__file__).with_name("peers")
+REPEATS, CONCURRENCY, DELAY_S = 10, 64, 0.2
+LOOP, INSPECT = "plain litellm loop", "inspect-ai"
+
+
+def inspect_python() -> Path:
+    """inspect-ai pins packages that we use too, so it gets an environment of its own."""
+    folder = user_cache_path("driftgate") / "inspect-venv"
+    python, installed = folder / "bin" / "python", folder / "installed"
+    if not installed.exists():
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "inspect-ai", "openai"], check=True)
+        installed.touch()
+    return python
+
+
+def write_prompts(samples: Path) -> Path:
+    setup = Setup(name=MODEL, model=MODEL)
+    assistant = create_assistant(setup)
+    prompts = [build_prompt(sample, setup, assistant) for sample in load_samples([samples])]
+    path = samples.with_name("prompts.json")
+    path.write_text(json.dumps([{"messages": p.messages, "schema": p.schema} for p in prompts]))
+    return path
+
+
+def contenders(samples: Path, peer_python: Path | None) -> dict[str, Callable[[str], Usage]]:
+    prompts = write_prompts(samples)
+
+    def ours(*options: str) -> Callable[[str], Usage]:
+        sizes = ("-n", REPEATS, "--concurrency", CONCURRENCY)
+        return lambda url: measure_sweep(samples, url, *sizes, *options)
+
+    def peer(python: object, script: str) -> Callable[[str], Usage]:
+        return lambda url: measure(
+            python, PEERS / script, prompts, url, REPEATS, CONCURRENCY, folder=samples.parent
+        )
+
+    return {
+        LOOP: peer(sys.executable, "litellm_loop.py"),
+        "driftgate": ours(),
+        "driftgate --categoriser none": ours("--categoriser", "none"),
+    } | ({INSPECT: peer(peer_python, "inspect_eval.py")} if peer_python else {})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=2000)
+    parser.add_argument("--rounds", type=int, default=3, help="the median round is reported")
+    parser.add_argument("--inspect-python", type=Path, help="a Python that has inspect-ai")
+    parser.add_argument("--no-inspect", action="store_true")
+    given = parser.parse_args()
+    cells = given.requests // REPEATS
+    requests = cells * REPEATS
+    peer_python = None if given.no_inspect else given.inspect_python or inspect_python()
+    embed(["A first download of the embedding model is not part of the measurement."])
+
+    with TemporaryDirectory() as folder:
+        runs = contenders(write_samples(Path(folder, "samples.jsonl"), cells), peer_python)
+        usages: dict[str, list[Usage]] = {name: [] for name in runs}
+        for _ in range(given.rounds):
+            for name, run in runs.items():
+                with stand_in(DELAY_S, requests) as url:
+                    usages[name].append(run(url))
+
+    cpu = {name: statistics.median(one.cpu_s for one in used) for name, used in usages.items()}
+    print(f"{requests:,} requests at concurrency {CONCURRENCY}; median of {given.rounds} rounds")
+    print(f"{'':30}{'CPU s':>8}{'wall s':>8}{'ms each':>9}{'÷ loop':>8}{'÷ inspect':>11}")
+    for name, seconds in cpu.items():
+        wall = statistics.median(one.wall_s for one in usages[name])
+        of_inspect = f"{seconds / cpu[INSPECT]:.2f}" if INSPECT in cpu else "n/a"
+        print(
+            f"{name:30}{seconds:8.1f}{wall:8.1f}{seconds / requests * 1000:9.1f}"
+            f"{seconds / cpu[LOOP]:8.2f}{of_inspect:>11}"
+        )
+    print("Targets for driftgate: at most 1.15 of the loop, and under 0.50 of inspect-ai.")
+
+
+if __name__ == "__main__":
+    main()
