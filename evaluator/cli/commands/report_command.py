@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evaluator.cli.options import EXISTING_FILE, db_option, json_option
+from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
 from evaluator.cli.show_report import require_option, show_report
 
 if TYPE_CHECKING:
@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 @click.command("report")
 @click.argument("name", required=False)
 @click.option("--policy", type=EXISTING_FILE, help="Replay this policy over the stored answers.")
+@click.option("--html", type=FILE, help="Also write the main charts to this self-contained file.")
 @require_option
 @db_option
 @json_option
 def command(
     name: str | None,
     policy: Path | None,
+    html: Path | None,
     requirements: "list[Requirement]",
     db: Path | None,
     as_json: bool,
@@ -36,4 +38,8 @@ def command(
     replayed = load_policy(policy) if policy else None
     with open_database(db) as database:
         sweep = find_sweep(database, name)
+        if html:
+            from evaluator.reporting.html_report import write_html_report
+
+            write_html_report(database, sweep, html, replayed)
         return show_report(database, sweep, as_json, requirements=requirements, policy=replayed)

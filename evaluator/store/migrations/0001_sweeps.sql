@@ -106,6 +106,11 @@ CREATE TABLE cell_summaries (
 );
 CREATE INDEX summaries_by_sample ON cell_summaries (setup_id, sample_id);
 CREATE INDEX summaries_by_stability ON cell_summaries (setup_id, complete, stability);
+-- Lets the dashboard sort, filter and count without reading any cell's JSON.
+CREATE INDEX summaries_for_browsing ON cell_summaries (
+    setup_id, sample_id, complete, pattern, label, correct,
+    stability, entropy, cause_certainty, jaccard, falsifiability, region_consensus
+);
 
 -- Append-only. An author's newest label on a crash, or on one hypothesis, is the one that holds.
 CREATE TABLE labels (

@@ -1,0 +1,127 @@
+"""The frame around every page: the data to show, the navigation and the choice of sweep."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from dashboard import address, parts
+from dashboard.launch import Launch
+from dashboard.views import diagnose, models, sample, samples, sweeps, threshold
+from dashboard.visit import Visit
+from evaluator.errors import DriftgateError
+from evaluator.reporting.markup import TEMPLATES
+from evaluator.store.database import Database, database_path, open_database
+from evaluator.store.recorded import recorded_database
+from evaluator.store.sweeps import StoredSweep, list_sweeps, sweep_setups
+
+VIEWS = {
+    "models": models.show,
+    "samples": samples.show,
+    "sample": sample.show,
+    "threshold": threshold.show,
+    "diagnose": diagnose.show,
+    "sweeps": sweeps.show,
+}
+_RECORDED = (
+    "This is the recorded experiment: real answers from two very small models, which show how "
+    "the measures work and not how well an LLM can debug. There is no sweep in {database} yet: "
+    "run “driftgate sweep” to see your own."
+)
+
+
+def main(launch: Launch) -> None:
+    st.set_page_config(page_icon=str(parts.ASSETS / "icon.svg"), layout="wide")
+    st.html(TEMPLATES / "parts.css")
+    st.html(parts.ASSETS / "dashboard.css")
+    pages: dict[str, Page] = {}
+    for name in VIEWS:
+        run = partial(_open, name, launch, pages)
+        pages[name] = st.Page(run, title=name.title(), url_path=name, default=not pages)
+    # Streamlit's own menu drops the query, and with it the sweep, setup and sample.
+    st.navigation(list(pages.values()), position="hidden").run()
+
+
+def forbid_downloads() -> None:
+    """Reading answers may want the embedding model. Opening a page is no reason to fetch it."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_OFFLINE = True
+
+
+def _open(name: str, launch: Launch, pages: dict[str, Page]) -> None:
+    st.set_page_config(page_title=f"{name.title()} · driftgate")
+    try:
+        path = _database_to_show(launch)
+        if path is None:
+            _without_sweeps(name, launch, pages)
+            return
+        with open_database(path) as database:
+            _with_sweeps(name, launch, pages, database)
+    except DriftgateError as error:
+        parts.problem(error)
+
+
+def _database_to_show(launch: Launch) -> Path | None:
+    if launch.database.exists():
+        with open_database(launch.database) as database:
+            if list_sweeps(database):
+                return launch.database
+    with st.spinner("Reading the recorded experiment, once"):
+        return recorded_database()
+
+
+def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
+    _links(st.container(horizontal=True, vertical_alignment="center", key="bar"), name, pages)
+    if name == "diagnose":
+        diagnose.show_for(launch, swept=[], chosen=None)
+    else:
+        parts.show("welcome", launch.database)
+
+
+def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Database) -> None:
+    bar = st.container(horizontal=True, vertical_alignment="center", key="bar")
+    links = bar.container(horizontal=True, vertical_alignment="center", gap="xxsmall")
+    notices = st.container(key="notices")
+    sweep = _chosen_sweep(bar, notices, list_sweeps(database))
+    visit = Visit(launch, pages, database, sweep, sweep_setups(database, sweep))
+    if visit.is_recorded:
+        with notices:
+            parts.notice(_RECORDED.format(database=launch.database))
+    # Drawn before the page, to be there while it loads, and again with what the page chose.
+    drawn = links.empty()
+    _links(
+        drawn.container(horizontal=True, vertical_alignment="center", gap="xxsmall"), name, pages
+    )
+    if visit.setups or name in ("diagnose", "sweeps"):
+        VIEWS[name](visit)
+    else:
+        parts.title("Nothing to show", f"The sweep {sweep.name} has no setup yet.")
+    _links(
+        drawn.container(horizontal=True, vertical_alignment="center", gap="xxsmall"), name, pages
+    )
+
+
+def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep]) -> StoredSweep:
+    by_name = {sweep.name: sweep for sweep in stored}
+    with notices:
+        name = address.known("sweep", by_name) or stored[0].name
+    with bar:
+        address.picker("Sweep", "sweep", list(by_name), name, width=300, bare=True)
+    return by_name[name]
+
+
+def _links(area: parts.Area, current: str, pages: dict[str, Page]) -> None:
+    area.html(parts.markup("brand"), width="content")
+    for name, page in pages.items():
+        area.page_link(
+            page,
+            label=f"**{page.title}**" if name == current else page.title,
+            query_params=address.place(),
+        )
+
+
+if __name__ == "__main__":
+    forbid_downloads()
+    main(Launch(database_path()))

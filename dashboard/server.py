@@ -1,0 +1,92 @@
+"""Serves the app. An installed copy has no `.streamlit/`, so every option is set here."""
+
+import errno
+import ipaddress
+import logging
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import streamlit as st
+import uvicorn
+from starlette.middleware import Middleware
+from streamlit.web.bootstrap import load_config_options
+
+from dashboard.app import forbid_downloads, main
+from dashboard.guard import Guard
+from dashboard.launch import Launch
+from evaluator.errors import InputError
+from evaluator.store.database import open_database
+
+# Under `evaluator`, so that the command prints these as it does its other notices.
+log = logging.getLogger("evaluator.dashboard")
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+_CLOSING_S = 3
+_OPTIONS = {
+    "browser.gatherUsageStats": False,
+    "client.showErrorLinks": False,
+    "client.toolbarMode": "viewer",
+    "global.developmentMode": False,
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableCORS": True,
+    "server.enableXsrfProtection": True,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "server.maxUploadSize": 20,
+    "theme.baseFontSize": 15,
+    "theme.light.primaryColor": "#1668B0",
+    "theme.light.textColor": "#1D222B",
+    "theme.light.secondaryBackgroundColor": "#F1F3F6",
+    "theme.dark.primaryColor": "#3385CC",
+    "theme.dark.textColor": "#E8EAEE",
+    "theme.dark.backgroundColor": "#12151B",
+    "theme.dark.secondaryBackgroundColor": "#20252E",
+}
+
+
+def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
+    """Run until interrupted or terminated."""
+    if launch.database.exists():
+        open_database(launch.database).close()
+    else:
+        log.info("There is no database at %s yet.", launch.database)
+    with _listener(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        names = [*_LOOPBACK_NAMES, host, *allowed_hosts]
+        if not ipaddress.ip_address(address).is_loopback:
+            log.warning("Whoever can reach this port can read the crashes, label and ask models.")
+        # The guard holds the list of host names, for every request and not the WebSocket alone.
+        where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
+        load_config_options(_OPTIONS | where)
+        forbid_downloads()
+
+        def run() -> None:
+            main(launch)
+
+        config = uvicorn.Config(
+            st.App(run, middleware=[Middleware(Guard, names)]),
+            log_level="warning",
+            timeout_graceful_shutdown=_CLOSING_S,
+            ws_max_size=32 * 2**20,
+        )
+        # Uvicorn closes on either signal and then raises it again. Both are a normal end.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            shown = f"[{host}]" if ":" in host else host
+            print(f"The dashboard is at http://{shown}:{port} (Ctrl+C ends it).", flush=True)
+            uvicorn.Server(config).run([listener])
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    if not host.strip():
+        raise InputError("--host is blank; 0.0.0.0 listens on every interface")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(f"port {port} is in use; choose another with --port") from None
+        raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from None

@@ -1,0 +1,138 @@
+"""Diagnose: what would the gate show an end user?"""
+
+import time
+from collections.abc import Sequence
+
+import streamlit as st
+
+from dashboard import parts
+from dashboard.asking import ask
+from dashboard.launch import Launch
+from dashboard.visit import Visit
+from evaluator.assistants.embedded.model_files import BUILT_IN
+from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.crashes.loading import read_crashes
+from evaluator.errors import DriftgateError, InputError
+from evaluator.gate.policy import Policy
+from evaluator.gate.setup_choice import checked_setup
+from evaluator.reporting.policy_text import basis_text
+from evaluator.setups.kinds import is_own_assistant
+from evaluator.setups.secrets import without_login
+from evaluator.setups.setup import Setup
+from evaluator.store.decision_record import Decision
+from evaluator.store.sweeps import list_sweeps, sweep_setups
+
+_DEFAULT_RULE = "The default rule (uncalibrated)"
+
+
+def show(visit: Visit) -> None:
+    database = visit.database
+    sweeps = [visit.sweep, *list_sweeps(database)]
+    swept = [stored.setup for sweep in sweeps for stored in sweep_setups(database, sweep)]
+    show_for(visit.launch, swept, st.query_params.get("setup"))
+
+
+def show_for(launch: Launch, swept: Sequence[Setup], chosen: str | None) -> None:
+    parts.title(
+        "What would an end user see?",
+        "The gate asks about your crash until its verdict is settled. It then shows a diagnosis, "
+        "or says “uncertain” and what to check.",
+    )
+    setups, policies = offered_setups(launch, swept), _policies(launch)
+    left, right = st.columns(2, gap="large")
+    with left:
+        text = st.text_area(
+            "Crash",
+            height=260,
+            placeholder="Paste a stack trace or a log",
+            key="crash",
+            persist_state="session",
+        )
+        upload = st.file_uploader("Or upload a file, which then takes the text's place")
+        first, second = st.columns(2)
+        names = list(setups)
+        setup = setups[
+            first.selectbox("Setup to ask", names, names.index(chosen) if chosen in setups else 0)
+        ]
+        policy = policies[second.selectbox("Policy", list(policies))]
+        parts.aside(_destination(setup))
+        asked = st.button("Diagnose", type="primary")
+    with right:
+        if asked:
+            st.session_state.pop("decision", None)
+            try:
+                st.session_state["decision"] = _decide(
+                    setup, policy, upload.getvalue() if upload else text
+                )
+            except DriftgateError as error:
+                parts.problem(error)
+                return
+        decision = st.session_state.get("decision")
+        basis = decision and basis_text(decision.policy)
+        parts.show("decision", decision, basis, template="decision.html")
+
+
+def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
+    """A visitor picks among these by name, and can give no model, command or endpoint.
+
+    A database may have come from someone else, so no program that it names is run.
+    """
+    trusted = [
+        setup
+        for setup in swept
+        if not setup.imported
+        and not any(is_own_assistant(one.model) for one in (setup, setup.judge) if one)
+    ]
+    embedded = [Setup(name=f"local/{name}", model=f"local/{name}") for name in BUILT_IN]
+    offered: dict[str, Setup] = {}
+    for setup in (*launch.setups, *trusted, *embedded):
+        if setup.prompt_arm.answers_per_request == 1:
+            offered.setdefault(setup.name, setup)
+    return offered
+
+
+def _policies(launch: Launch) -> dict[str, Policy | None]:
+    def titled(origin: str, policy: Policy) -> str:
+        return f"{origin} ({'certified' if policy.certified else 'uncertified'})"
+
+    given = {titled("From --policy", launch.policy): launch.policy} if launch.policy else {}
+    tried = st.session_state.get("policy")
+    return {
+        **given,
+        _DEFAULT_RULE: None,
+        **({titled("From the Threshold page", tried): tried} if tried else {}),
+    }
+
+
+def _destination(setup: Setup) -> str:
+    if is_embedded(setup.model):
+        return (
+            "This model runs on this machine, and is downloaded from Hugging Face the first time. "
+            "Expect a minute or so."
+        )
+    where = f" at {without_login(setup.api_base)}" if setup.api_base else ""
+    return f"The crash is sent to {setup.model}{where}, with keys and e-mail addresses masked."
+
+
+def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision:
+    if not crash.strip():
+        raise InputError("paste a crash first, or upload one")
+    crashes = read_crashes(crash)
+    checked_setup(setup, policy)
+    progress, started = st.empty(), time.monotonic()
+
+    def waiting() -> None:
+        # Drawing is also when Streamlit stops a script whose visitor has left.
+        with progress:
+            parts.notice(f"Asking {setup.name}: {time.monotonic() - started:.0f} s so far.")
+
+    try:
+        decision = ask(setup, policy, crashes[-1], waiting)
+    except DriftgateError:
+        progress.empty()
+        raise
+    progress.empty()
+    if len(crashes) > 1:
+        which = f"There are {len(crashes)} crashes in the input. This is about the last."
+        return decision.model_copy(update={"warnings": (which, *decision.warnings)})
+    return decision

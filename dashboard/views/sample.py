@@ -1,0 +1,145 @@
+"""Sample: how does it drift?"""
+
+import streamlit as st
+
+from dashboard import address, parts
+from dashboard.views import answers, labelling
+from dashboard.visit import Visit
+from evaluator.metrics.catalogue import METRICS
+from evaluator.reporting.charts.cell import citation_chart, overlap_chart, running_entropy_chart
+from evaluator.reporting.citations import cited_lines, shaded_documents
+from evaluator.reporting.panels import Panel, defined
+from evaluator.reporting.repeats import repeat_strips
+from evaluator.reporting.words import counted, number
+from evaluator.store.browsing import next_unlabelled, sample_ids
+from evaluator.store.cells import find_cell
+from evaluator.store.reading import CellReading, read_cell
+
+_LISTED_SAMPLES = 1_000
+_MOST_LINES = 25
+
+
+def show(visit: Visit) -> None:
+    blind = "blind" in st.query_params
+    heading, controls = st.empty(), st.container(horizontal=True, vertical_alignment="bottom")
+    with st.container(key="freshness"):
+        listed = sample_ids(visit.database, visit.sweep, _LISTED_SAMPLES + 1)
+        readings = _readings(visit, listed, blind)
+        wanted = visit.chosen_setup().name
+    if not readings:
+        with heading:
+            parts.title("How does it drift?", "This sweep has no sample yet.")
+        return
+    reading = readings.get(wanted) or next(iter(readings.values()))
+    hidden = blind and not labelling.own_label(visit, reading)
+    with heading:
+        _title(reading, hidden)
+    with controls:
+        many = len(listed) > _LISTED_SAMPLES
+        ids = list(dict.fromkeys([*listed, reading.cell.sample_id]))
+        label = "Sample (type an id that is not listed)" if many else "Sample"
+        address.picker(label, "sample", ids, reading.cell.sample_id, open_ended=many)
+        address.picker("Setup", "setup", list(readings), reading.stored.name)
+        labelling.controls(visit, reading, blind)
+    with st.container(key="drift"):
+        if not hidden:
+            _across_setups(visit, readings)
+    crash, form = st.columns([5, 3])
+    with crash:
+        _crash(reading, hidden)
+    with form:
+        labelling.form(visit, reading, hidden)
+    if not hidden and reading.answers:
+        _evidence(reading)
+        answers.show(visit, reading)
+
+
+def _readings(visit: Visit, listed: list[str], blind: bool) -> dict[str, CellReading]:
+    """Of the URL's sample, else the first, by each setup that was asked about it."""
+    database, named = visit.database, st.query_params.get("sample")
+    if named and not any(find_cell(database, stored, named) for stored in visit.setups):
+        named = address.known("sample", ())
+    if not named and blind:
+        named = next_unlabelled(database, visit.sweep)
+    sample_id = named or next(iter(listed), "")
+    cells = ((stored, find_cell(database, stored, sample_id)) for stored in visit.setups)
+    return {stored.name: read_cell(database, stored, cell) for stored, cell in cells if cell}
+
+
+def _title(reading: CellReading, hidden: bool) -> None:
+    sample_id = reading.cell.sample_id
+    if hidden:
+        parts.title(
+            f"What caused {sample_id}?",
+            "The answers and other people's labels stay hidden until you have given yours.",
+        )
+    else:
+        parts.title(
+            f"How does {sample_id} drift?",
+            "Every answer to this one crash: what it blames, where, and on what evidence.",
+        )
+
+
+def _across_setups(visit: Visit, readings: dict[str, CellReading]) -> None:
+    if not any(reading.answers for reading in readings.values()):
+        parts.notice("No setup has answered this sample yet. It can be labelled all the same.")
+        return
+    strips = repeat_strips(list(readings.values()), visit.palette)
+    left, right = st.columns([5, 3], border=True)
+    with left:
+        parts.show("strips", strips, template="sample.html")
+    with right:
+        by_setup = {name: reading.answers for name, reading in readings.items()}
+        drawn = running_entropy_chart(by_setup, visit.palette) if strips.causes else None
+        absence = "These answers give no category."
+        explanation = METRICS["entropy"].explanation
+        parts.panel(Panel("Entropy as answers accumulate", explanation, drawn, absence))
+
+
+def _crash(reading: CellReading, hidden: bool) -> None:
+    cited = [] if hidden else [answer for answer in reading.answers if answer.evidence is not None]
+    sample, index = reading.context.sample, reading.context.index
+    if hidden:
+        # Files that only an answer brought in would give it away.
+        index = labelling.own_index(reading)
+    with st.container(border=True):
+        documents = shaded_documents(index, cited)
+        heading = st.container()
+        abridged = any(line.left_out_before for lines in documents.values() for line in lines)
+        if abridged and st.toggle("Show every line"):
+            documents = shaded_documents(index, cited, whole=True)
+        with heading:
+            parts.show(
+                "crash", sample, documents, len(cited), reading.stored.name, template="sample.html"
+            )
+
+
+def _evidence(reading: CellReading) -> None:
+    lines = cited_lines(reading.context.index, reading.answers)
+    if not lines:
+        return
+    summary, _ = reading.summary()
+    repeats = [answer.repeat for answer in reading.answers]
+    more = (
+        f" These are the first {_MOST_LINES} of {len(lines)}." if len(lines) > _MOST_LINES else ""
+    )
+    parts.section(
+        "The evidence", f"What {reading.stored.name} quotes, in {counted(len(repeats), 'answer')}."
+    )
+    left, right = st.columns([5, 3], border=True)
+    with left:
+        explanation = (
+            f"The most cited line is first. A cross is a quote that is not in the sample.{more}"
+        )
+        drawn = citation_chart(lines[:_MOST_LINES], repeats)
+        parts.panel(Panel("Which answer cited which line", explanation, drawn))
+    with right:
+        parts.panel(
+            Panel(
+                "Pairwise overlap",
+                defined(METRICS["jaccard"]),
+                None if summary.jaccard is None else overlap_chart(reading.answers),
+                "It takes two valid answers.",
+                f"mean {number(summary.jaccard)}, by chance {number(summary.jaccard_chance)}",
+            )
+        )

@@ -1,0 +1,171 @@
+"""Samples: where does it drift?"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from dashboard import address, effort, parts
+from dashboard.visit import Visit
+from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.pattern import PATTERNS
+from evaluator.reporting import panels
+from evaluator.reporting.charts.heat_map import heat_map
+from evaluator.reporting.tables import setup_entry
+from evaluator.reporting.words import counted
+from evaluator.store import browsing
+from evaluator.store.browsing import CellFilter, Measure, Order, Spot
+from evaluator.store.database import Database
+from evaluator.store.freshness import revisions
+
+PAGE_SIZE = 25
+_LISTED = 12
+_MEASURES = METRICS | {"stability": panels.STABILITY}
+_ORDERS: dict[Order, str] = {"worst": "Worst first", "best": "Best first", "name": "By name"}
+_LABELS: dict[str, dict[str, Any]] = {
+    "Unlabelled": {"label": "unlabelled"},
+    "Labelled": {"label": "labelled"},
+    "Diagnosed wrongly": {"correct": False},
+    "Diagnosed rightly": {"correct": True},
+    "Disputed": {"label": "disputed"},
+    "Cannot be told": {"label": "cannot_tell"},
+}
+
+_Result = TypeVar("_Result")
+
+
+def show(visit: Visit) -> None:
+    parts.title(
+        "Where does it drift?",
+        "Each mark is one setup's answers to one sample, placed by how far they agree. "
+        "Click one to open the sample.",
+    )
+    with st.container(key="freshness"):
+        effort.refresh_cells(visit.database, visit.setups)
+    wanted = _filters(visit)
+    total = _query(visit, browsing.count_samples, wanted)
+    if not total:
+        narrowed = wanted != CellFilter(wanted.setup_ids)
+        parts.notice("No sample matches." if narrowed else "No sample has been answered yet.")
+        return
+    _maps(visit, wanted)
+    _heat_map(visit, wanted, total)
+
+
+def _query(visit: Visit, query: Callable[..., _Result], *arguments: object) -> _Result:
+    version = revisions(visit.database, visit.setups)
+    result: _Result = _cached(
+        repr((version, query.__name__, arguments)), query, visit.database, arguments
+    )
+    return result
+
+
+@st.cache_resource(max_entries=256, show_spinner=False)
+def _cached(key: str, _query: Callable[..., Any], _database: Database, _arguments: Any) -> Any:
+    return _query(_database, *_arguments)
+
+
+def _filters(visit: Visit) -> CellFilter:
+    name = address.known("setup", visit.by_name)
+    columns = st.columns([3, 3, 3, 2])
+    search = columns[0].text_input(
+        "Search",
+        placeholder="Part of a sample's id",
+        type="search",
+        key="search",
+        persist_state="session",
+    )
+    with columns[1]:
+        address.picker("Setup", "setup", list(visit.by_name), name, placeholder="All setups")
+    pattern = columns[2].selectbox(
+        "Pattern",
+        list(PATTERNS),
+        None,
+        PATTERNS.__getitem__,
+        placeholder="Any pattern",
+        key="pattern",
+        persist_state="session",
+    )
+    label = columns[3].selectbox(
+        "Label", list(_LABELS), None, placeholder="Any", key="label", persist_state="session"
+    )
+    setup_ids = (visit.by_name[name].id,) if name else tuple(visit.names)
+    return CellFilter(setup_ids, search, pattern, **_LABELS.get(label or "", {}))
+
+
+def _maps(visit: Visit, wanted: CellFilter) -> None:
+    found = {key: _query(visit, browsing.spots, wanted, key) for key in panels.MAPPED_MEASURES}
+    if not any(found.values()):
+        parts.notice(
+            "The map of patterns needs finished cells whose answers give a category, and there "
+            "are none here."
+        )
+        return
+    for column, (measure, spots) in zip(st.columns(2, border=True), found.items(), strict=True):
+        with column:
+            panel = panels.map_panel(measure, spots, visit.sweep.cutoffs, visit.names)
+            point = parts.panel(panel, clickable=True)
+        if point and point["point_index"] < len(spots):
+            _open_spot(visit, wanted, measure, spots[point["point_index"]])
+    parts.shared("key", panels.PATTERN_KEY)
+    certainty = METRICS["cause_certainty"]
+    parts.aside(f"{panels.defined(certainty)} A larger mark stands for several cells.")
+
+
+def _open_spot(visit: Visit, wanted: CellFilter, measure: Measure, spot: Spot) -> None:
+    if spot.cells == 1:
+        visit.open_sample(spot.sample_id, visit.names[spot.setup_id])
+    _choose_cell(
+        visit, browsing.cells_at(visit.database, wanted, measure, spot, _LISTED), spot.cells
+    )
+
+
+@st.dialog("Cells at this spot", width="medium", on_dismiss="rerun")
+def _choose_cell(visit: Visit, cells: list[tuple[str, int]], total: int) -> None:
+    for number, (sample_id, setup_id) in enumerate(cells):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            parts.show("cell_name", sample_id, setup_entry(visit.names[setup_id], visit.palette))
+            if st.button("Open", key=f"open-{number}"):
+                visit.open_sample(sample_id, visit.names[setup_id])
+    if total > len(cells):
+        parts.aside(f"And {total - len(cells):,} more. Filter the page to narrow them down.")
+
+
+def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        heading = st.container()
+        measure = st.selectbox(
+            "Measure",
+            browsing.MEASURES,
+            format_func=lambda key: _MEASURES[key].title,
+            width=220,
+            key="measure",
+            persist_state="session",
+        )
+        order = st.selectbox(
+            "Order",
+            list(_ORDERS),
+            format_func=_ORDERS.__getitem__,
+            width=160,
+            key="order",
+            persist_state="session",
+        )
+    with heading:
+        parts.section(
+            f"{counted(total, 'sample')}, by setup",
+            f"{panels.defined(_MEASURES[measure])} Orange is worse and blue is better. "
+            "✓ is a right diagnosis, and ✗ a wrong one.",
+        )
+    drawing, page = st.container(), 1
+    if total > PAGE_SIZE:
+        # A new key for each choice starts again at its first page.
+        page = st.pagination(math.ceil(total / PAGE_SIZE), key=repr((wanted, measure, order)))
+    offset = (page - 1) * PAGE_SIZE
+    shown = _query(visit, browsing.sample_page, wanted, measure, order, PAGE_SIZE, offset)
+    cells = browsing.cell_values(visit.database, visit.setups, shown, measure)
+    with drawing:
+        figure = heat_map(shown, visit.setups, cells, measure, visit.palette)
+        point = parts.chart(figure, "Heat map", clickable=True)
+    if point:
+        visit.open_sample(shown[point["y"]], visit.setups[point["x"]].name)

@@ -1,0 +1,194 @@
+"""Sweeps: how far has it got, and what has it cost?"""
+
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard import parts
+from dashboard.visit import Visit
+from evaluator.errors import DriftgateError
+from evaluator.reporting.html_report import write_html_report
+from evaluator.reporting.listing import sweep_listing
+from evaluator.reporting.report import build_report, report_json
+from evaluator.reporting.tables import Entry, Table, setup_entry
+from evaluator.reporting.words import counted, dollars
+from evaluator.store import activity
+from evaluator.store.browsing import is_unpriced
+from evaluator.store.database import Database, open_database
+from evaluator.store.exporting import export_answers
+from evaluator.store.label_files import export_labels
+from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_setups
+
+_REFRESH_S = 2
+_MOST_SWEEPS = 200
+
+_Writer = Callable[[Database, StoredSweep, Path], object]
+
+
+def show(visit: Visit) -> None:
+    _live(visit)
+    parts.section(
+        "Downloads", "Each file is made when you click, which takes a while for a large sweep."
+    )
+    _downloads(visit)
+    parts.section(
+        "Configuration",
+        f"Made by driftgate {visit.sweep.product_version}. Keys and headers are never stored.",
+    )
+    parts.show(
+        "configuration",
+        [(setup_entry(one.name, visit.palette), _facts(one)) for one in visit.setups],
+        visit.sweep.cutoffs,
+    )
+    listing = st.expander("Every sweep in this database", key="listing", on_change="rerun")
+    if listing.open:
+        with listing:
+            parts.table(_listing(visit.database))
+
+
+@st.fragment(run_every=_REFRESH_S)
+def _live(visit: Visit) -> None:
+    """It runs again by itself, when the page's own connection has been closed."""
+    try:
+        with open_database(visit.database.path) as database:
+            sweep = sweep_named(database, visit.sweep.name)
+            setups = sweep_setups(database, sweep) if sweep else []
+            if sweep is None or [one.id for one in setups] != list(visit.names):
+                st.rerun()
+            _progress(visit, database, sweep, setups)
+            _events(database, sweep)
+    except DriftgateError as error:
+        parts.problem(error)
+
+
+def _progress(
+    visit: Visit, database: Database, sweep: StoredSweep, setups: list[StoredSetup]
+) -> None:
+    counts = [activity.progress(database, stored) for stored in setups]
+    answered, planned = sum(done for done, _ in counts), sum(whole for _, whole in counts)
+    if activity.is_running(database, sweep):
+        state = "is running. This page follows it"
+    elif answered < planned:
+        state = f"has stopped with work left. Its command, with --name {sweep.name}, resumes it"
+    else:
+        state = "is complete" if planned else "has nothing planned"
+    parts.title("How far has it got, and at what cost?", f"The sweep {sweep.name} {state}.")
+    parts.show(
+        "figures",
+        {
+            "Answers": Entry(f"{answered:,}", f"of {planned:,} planned"),
+            **_spending(database, sweep, setups),
+            "Started": Entry(sweep.created_at[:10], f"{sweep.created_at[11:16]} UTC"),
+        },
+    )
+    rows = [
+        (setup_entry(one.name, visit.palette, _stop_reason(one)), *count)
+        for one, count in zip(setups, counts, strict=True)
+    ]
+    parts.show("progress", rows)
+
+
+def _stop_reason(stored: StoredSetup) -> str:
+    return f"Stopped: {reason}" if (reason := stored.state.get("stopped")) else ""
+
+
+def _spending(
+    database: Database, sweep: StoredSweep, setups: list[StoredSetup]
+) -> dict[str, Entry]:
+    spend = activity.spend(database, sweep)
+    if all(stored.setup.imported for stored in setups):
+        elsewhere = Entry("none", "the answers were imported")
+        return {"Requests": elsewhere, "Spent": elsewhere}
+    most_requests, most_cost = sweep.settings.get("max_requests"), sweep.settings.get("max_cost")
+    cap = "no cap" if most_cost is None else f"of at most {dollars(most_cost)}"
+    spent = Entry(dollars(spend.cost), cap)
+    if unpriced := [stored for stored in setups if is_unpriced(database, stored)]:
+        known = f"{dollars(spend.cost)}+" if spend.cost else dollars(None)
+        spent = Entry(known, f"no price for {counted(len(unpriced), 'setup')}")
+    limit = "no cap" if most_requests is None else f"of at most {most_requests:,}"
+    return {"Requests": Entry(f"{spend.requests:,}", limit), "Spent": spent}
+
+
+def _events(database: Database, sweep: StoredSweep) -> None:
+    events = activity.events(database, sweep, limit=20)
+    parts.section(
+        "Errors and events", "The newest is first." if events else "There have been none."
+    )
+    if events:
+        rows = [
+            (
+                Entry(one.kind.replace("_", " "), one.setup),
+                one.message,
+                f"{one.count:,}",
+                Entry(one.last_at[11:19], one.last_at[:10]),
+            )
+            for one in events
+        ]
+        parts.table(Table(["Kind", "Message", "Times", "Last, UTC"], rows, words=2))
+
+
+def _write_report(database: Database, sweep: StoredSweep, path: Path) -> None:
+    document = report_json(database, build_report(database, sweep))
+    path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+
+
+_DOWNLOADS: dict[str, tuple[str, _Writer]] = {
+    "Report, HTML": ("report.html", write_html_report),
+    "Report, JSON": ("report.json", _write_report),
+    "Answers, JSON Lines": ("answers.jsonl", export_answers),
+    "Answers, CSV": ("answers.csv", export_answers),
+    "Answers, Parquet": ("answers.parquet", export_answers),
+    "All labels, CSV": ("labels.csv", lambda database, _, path: export_labels(database, path)),
+}
+
+
+def _downloads(visit: Visit) -> None:
+    stem = re.sub(r"[^\w.-]+", "-", visit.sweep.name).strip("-.")[:60]
+    with st.container(horizontal=True):
+        for title, (name, write) in _DOWNLOADS.items():
+            st.download_button(
+                title,
+                partial(_contents, visit, name, write),
+                f"{stem}-{name}",
+                "application/octet-stream",
+                icon=":material/download:",
+                on_click="ignore",
+            )
+
+
+def _contents(visit: Visit, name: str, write: _Writer) -> bytes:
+    with tempfile.TemporaryDirectory() as folder, open_database(visit.database.path) as database:
+        path = Path(folder) / name
+        write(database, visit.sweep, path)
+        return path.read_bytes()
+
+
+def _facts(stored: StoredSetup) -> dict[str, str]:
+    setup = stored.setup
+    settings = setup.model_dump(mode="json", exclude_defaults=True, exclude={"name", "examples"})
+    settings |= {"examples": len(setup.examples)} if setup.examples else {}
+    learnt = {key: value for key, value in stored.state.items() if key != "stopped"}
+    return {
+        key.replace("_", " "): value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+        for key, value in ({"model": setup.model, "arm": setup.arm} | settings | learnt).items()
+    }
+
+
+def _listing(database: Database) -> Table:
+    rows = [
+        (
+            Entry(one["name"], ", ".join(one["setups"])),
+            "running" if one["running"] else "complete" if one["complete"] else "incomplete",
+            f"{one['answers']:,} of {one['planned']:,}",
+            one["created_at"][:16].replace("T", " "),
+        )
+        for one in sweep_listing(database)[:_MOST_SWEEPS]
+    ]
+    return Table(["Sweep", "State", "Answers", "Started, UTC"], rows, words=2)

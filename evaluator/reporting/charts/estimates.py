@@ -1,0 +1,135 @@
+"""Means with their intervals: by setup, as paired differences, and over a series."""
+
+from collections.abc import Mapping, Sequence
+
+from plotly.graph_objects import Figure
+
+from evaluator.analysis.setup import Estimate
+from evaluator.metrics.catalogue import METRICS, Metric
+from evaluator.metrics.comparison import Difference
+from evaluator.reporting.charts.frame import Trace, figure, guide, row_axis, setup_rows
+from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Look, Palette, faded
+from evaluator.reporting.charts.text import hover, label
+from evaluator.reporting.words import UNKNOWN, counted, number
+
+_CHANGE_COLOURS = {"better": GOOD, "worse": BAD, "changed": "#9970AB", None: GREY}
+
+
+def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: Palette) -> Figure:
+    """A row for each setup: its mean and interval, over the spread of its samples."""
+    axis, height = setup_rows(list(estimates))
+    traces = [
+        trace
+        for row, (name, estimate) in enumerate(estimates.items())
+        for trace in _estimate_row(row, name, estimate, palette.setups[name], metric)
+    ]
+    top = _top(metric, list(estimates.values()))
+    means = [
+        {"text": UNKNOWN if one.mean is None else f"<b>{number(one.mean)}</b>", "y": row}
+        | {"x": 1, "xref": "paper", "xanchor": "left", "showarrow": False}
+        for row, one in enumerate(estimates.values())
+    ]
+    return figure(
+        traces,
+        height + 40,
+        yaxis=axis,
+        xaxis={"range": [-0.03 * top, 1.03 * top]},
+        annotations=means,
+        margin={"r": 46},
+    )
+
+
+def _top(metric: Metric, estimates: Sequence[Estimate]) -> float:
+    ends = (max(one.spread[-1], one.high or 0) for one in estimates if one.spread)
+    return metric.ceiling or max([1.0, *ends])
+
+
+def _estimate_row(row: int, name: str, one: Estimate, look: Look, metric: Metric) -> list[Trace]:
+    if one.mean is None or one.spread is None:
+        return []
+    least, first, median, third, greatest = one.spread
+    facts = [name, f"Mean {_with_interval(one)}, {counted(one.samples, 'sample')}"]
+    traces = []
+    if not metric.yes_or_no:
+        traces.append(_stroke(row, least, greatest, faded(look.colour, 0.35), 1))
+        traces.append(_stroke(row, first, third, faded(look.colour, 0.22), 18))
+        facts.append(f"Samples from {number(least)} to {number(greatest)}, median {number(median)}")
+    if one.low is not None and one.high is not None:
+        traces.append(_stroke(row, one.low, one.high, look.colour, 3))
+    if one.null_cells:
+        facts.append(f"Unknown for {counted(one.null_cells, 'sample')}")
+    return [*traces, _dot(row, one.mean, look.colour, hover(*facts), look.symbol)]
+
+
+def _with_interval(one: Estimate) -> str:
+    interval = "" if one.low is None else f" ({number(one.low)} to {number(one.high)})"
+    return number(one.mean) + interval
+
+
+def _stroke(row: int, start: float, end: float, colour: str, width: int) -> Trace:
+    line = {"color": colour, "width": width}
+    return {"x": [start, end], "y": [row, row], "mode": "lines", "line": line}
+
+
+def _dot(row: int, at: float, colour: str, text: str, symbol: str = "circle") -> Trace:
+    marker = {"color": colour, "size": 12, "symbol": symbol}
+    return {"x": [at], "y": [row], "mode": "markers", "marker": marker, "hovertext": [text]}
+
+
+def difference_chart(differences: Mapping[str, Difference]) -> Figure:
+    """B less A for each metric. Rubric points have another scale, and are left to the table."""
+    shown = {
+        METRICS[key].title: (one, one.difference)
+        for key, one in differences.items()
+        if one.difference is not None and (METRICS[key].ceiling or 1) == 1
+    }
+    traces = []
+    for row, (title, (one, difference)) in enumerate(shown.items()):
+        colour = _CHANGE_COLOURS[one.change]
+        if one.low is not None and one.high is not None:
+            traces.append(_stroke(row, one.low, one.high, colour, 3))
+        text = hover(title, f"B − A: {difference:+z.2f}", one.change or "no detectable difference")
+        traces.append(_dot(row, difference, colour, text, "diamond" if one.change else "circle"))
+    return figure(
+        traces,
+        len(shown) * 34 + 60,
+        yaxis=row_axis(list(shown)),
+        xaxis={"title": {"text": "B − A, with its 95% interval"}},
+        shapes=[guide("x", 0)],
+    )
+
+
+def trend_chart(metric: Metric, by_sweep: Mapping[str, Estimate], look: Look) -> Figure:
+    """One setup's mean in each sweep, oldest first. An unknown mean leaves a gap."""
+    estimates = list(by_sweep.values())
+    line = {
+        "x": list(range(len(estimates))),
+        "y": [one.mean for one in estimates],
+        "mode": "lines+markers",
+        "line": {"color": look.colour},
+        "marker": {"size": 8, "symbol": look.symbol},
+        "error_y": {
+            "array": [_gap(one.high, one.mean) for one in estimates],
+            "arrayminus": [_gap(one.mean, one.low) for one in estimates],
+            "color": faded(look.colour, 0.45),
+            "width": 0,
+            "thickness": 3,
+        },
+        "hovertext": [hover(name, _with_interval(one)) for name, one in by_sweep.items()],
+    }
+    every = len(estimates) // 6 + 1
+    top = _top(metric, estimates)
+    return figure(
+        [line],
+        230,
+        xaxis={
+            "tickvals": list(range(len(estimates)))[::-every],
+            "ticktext": [label(name, 12) for name in by_sweep][::-every],
+            "showgrid": False,
+        },
+        yaxis={"range": [-0.04 * top, 1.04 * top]},
+    )
+
+
+def _gap(high: float | None, low: float | None) -> float | None:
+    return None if high is None or low is None else high - low

@@ -1,0 +1,105 @@
+"""The report as one HTML file that loads nothing from anywhere."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+from plotly.graph_objects import Figure
+from plotly.offline import get_plotlyjs
+
+from evaluator.errors import InputError
+from evaluator.files import replacing
+from evaluator.gate.policy import Policy
+from evaluator.gate.replay import replay
+from evaluator.reporting import panels
+from evaluator.reporting.charts.frame import CONFIG
+from evaluator.reporting.charts.heat_map import heat_map
+from evaluator.reporting.charts.palette import Palette
+from evaluator.reporting.drift import describe_drift, drifts
+from evaluator.reporting.markup import TEMPLATES, render
+from evaluator.reporting.notes import notes, warnings
+from evaluator.reporting.policy_text import replay_text
+from evaluator.reporting.report import Report, build_report
+from evaluator.reporting.standing import standing
+from evaluator.reporting.tables import Table, metrics_table, outcomes_table, setup_entry
+from evaluator.store.browsing import CellFilter, cell_values, sample_page, spots
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSweep
+from evaluator.version import VERSION
+
+_SAMPLES_SHOWN = 40
+_DRIFTS_SHOWN = 10
+
+
+def write_html_report(
+    database: Database, sweep: StoredSweep, path: Path, policy: Policy | None = None
+) -> None:
+    if path.resolve() == database.path.resolve():
+        raise InputError(f"{path} is the database; choose another file for the report")
+    page = html_report(database, sweep, policy)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
+    report = build_report(database, sweep)
+    summaries = [one.summary for one in report.setups]
+    palette = Palette.of([one.stored.setup for one in report.setups])
+    page = render(
+        TEMPLATES / "report.html",
+        "page",
+        report=report,
+        version=VERSION,
+        standing=standing(summaries),
+        warnings=[f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)],
+        outcomes=outcomes_table(summaries, palette),
+        how_to_read=panels.HOW_TO_READ_ESTIMATES,
+        estimates=[panels.metric_panel(key, summaries, palette) for key in panels.MAIN_METRICS],
+        mixes=[*panels.mix_panels(summaries), *panels.depth_panels(summaries, palette)],
+        **_samples(database, report, palette),
+        drifts=_drifts(report, palette),
+        metrics=metrics_table(summaries, palette),
+        notes=[(setup_entry(one.stored.name, palette), notes(one)) for one in report.setups],
+        gated=replay_text(policy, replay(database, sweep, policy).values()) if policy else None,
+        certified=bool(policy and policy.certified),
+        specification=_specification,
+        styles=Markup((TEMPLATES / "parts.css").read_text(encoding="utf-8")),
+    )
+    # Added last, since `render` would alter the control characters in the library's strings.
+    return page.replace("<script data-plotly>", f"<script>{get_plotlyjs()}", 1)
+
+
+def _specification(figure: Figure) -> dict[str, Any]:
+    return {**json.loads(figure.to_json()), "config": CONFIG}
+
+
+def _samples(database: Database, report: Report, palette: Palette) -> dict[str, Any]:
+    setups = [one.stored for one in report.setups]
+    names = {stored.id: stored.name for stored in setups}
+    everything = CellFilter(tuple(names))
+    shown = sample_page(database, everything, "stability", "worst", _SAMPLES_SHOWN, 0)
+    cells = cell_values(database, setups, shown, "stability")
+    return {
+        "maps": [
+            panels.map_panel(key, spots(database, everything, key), report.sweep.cutoffs, names)
+            for key in panels.MAPPED_MEASURES
+        ],
+        "pattern_key": panels.PATTERN_KEY,
+        "heat": panels.Panel(
+            f"Agreement by sample, up to the {_SAMPLES_SHOWN} lowest",
+            f"{panels.STABILITY.explanation} ✓ is a right diagnosis, and ✗ a wrong one.",
+            heat_map(shown, setups, cells, "stability", palette) if shown else None,
+        ),
+    }
+
+
+def _drifts(report: Report, palette: Palette) -> Table:
+    cutoffs = report.sweep.cutoffs
+    cells = [cell for one in report.setups for cell in one.least_stable if drifts(cell, cutoffs)]
+    cells.sort(key=lambda cell: cell.stability or 0)
+    rows = [
+        (cell.sample_id, setup_entry(cell.setup, palette), describe_drift(cell, cutoffs))
+        for cell in cells[:_DRIFTS_SHOWN]
+    ]
+    return Table(["Sample", "Setup", "How it drifts"], rows, words=3)

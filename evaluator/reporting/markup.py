@@ -1,0 +1,37 @@
+"""HTML from templates that escape every value, so that crashes and replies stay text."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from evaluator.reporting import words
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Half a surrogate pair cannot be encoded, and a control character cannot be seen."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+@cache
+def _environment(*own_folders: Path) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader([*own_folders, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {name: getattr(words, name) for name in ("number", "percent", "counted")}
+    return environment
+
+
+def render(template: Path, macro: str, *values: object, **named: object) -> str:
+    """Call one macro of a template."""
+    module = _environment(template.parent).get_template(template.name).module
+    return printable(str(getattr(module, macro)(*values, **named)))

@@ -1,0 +1,137 @@
+"""The charts that the dashboard and the HTML report share, each with the words that explain it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from plotly.graph_objects import Figure
+
+from evaluator.analysis.setup import SetupSummary
+from evaluator.answers.answer import InvalidReason
+from evaluator.metrics.catalogue import HEADLINE_METRICS, METRICS, Metric
+from evaluator.metrics.pattern import PATTERNS
+from evaluator.metrics.summary import Cutoffs
+from evaluator.reporting.charts.estimates import estimate_chart
+from evaluator.reporting.charts.mixes import mix_chart
+from evaluator.reporting.charts.palette import (
+    PATTERN_COLOURS,
+    RUN_COLOURS,
+    Palette,
+    distinct_colours,
+)
+from evaluator.reporting.charts.pattern_map import pattern_map
+from evaluator.store.browsing import Measure, Spot
+
+MAIN_METRICS = (*HEADLINE_METRICS, "cause_certainty", "correct")
+MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
+HOW_TO_READ_ESTIMATES = (
+    "The dot is the mean over samples, and the bar its 95% interval. Behind them, the pale box "
+    "holds the middle half of the samples and the thin line all of them."
+)
+STABILITY = Metric(
+    "stability",
+    "Agreement",
+    "The mean of cause certainty, evidence overlap and region consensus, where they are known.",
+    "higher",
+)
+RUN_OUTCOMES = {
+    "discriminates": "tells the crash from its fix",
+    "same": "the same on both",
+    "error": "did not run",
+}
+PATTERN_KEY = {PATTERNS[name]: colour for name, colour in PATTERN_COLOURS.items()}
+
+_DEPTH_METRICS = ("discriminating_share", "run_agreement", "rubric_score", "rubric_level")
+_NO_LABELS = "No labelled sample can judge these answers yet."
+_UNSUPPORTED = "Unknown: no finished cell has the answers that it takes."
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    explanation: str
+    figure: Figure | None
+    absence: str = _UNSUPPORTED
+    """What stands in place of a figure."""
+    hint: str = ""
+    key: Mapping[str, str] = field(default_factory=dict)
+    """The colour of each name."""
+
+
+def direction(metric: Metric) -> str:
+    return f"{metric.better} is better" if metric.better else ""
+
+
+def defined(metric: Metric) -> str:
+    return f"{metric.title}: {metric.explanation[0].lower()}{metric.explanation[1:]}"
+
+
+def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) -> Panel:
+    metric, estimates = METRICS[key], {one.setup: one.metrics[key] for one in summaries}
+    known = any(estimate.samples for estimate in estimates.values())
+    return Panel(
+        metric.title,
+        metric.explanation,
+        estimate_chart(metric, estimates, palette) if known else None,
+        _NO_LABELS if metric.yes_or_no else _UNSUPPORTED,
+        direction(metric),
+    )
+
+
+def mix_panels(summaries: Sequence[SetupSummary]) -> list[Panel]:
+    validity = {"valid": "#C5CBD3"} | distinct_colours(map(_spaced, InvalidReason))
+    return [
+        _mix_panel(
+            "Patterns",
+            "How the answers to each sample agree or drift, counted in samples.",
+            {one.setup: {PATTERNS[k]: n for k, n in one.patterns.items()} for one in summaries},
+            PATTERN_KEY,
+        ),
+        _mix_panel(
+            "Invalid answers, by reason",
+            "An invalid answer is never asked again, and counts against certainty and consensus.",
+            {
+                one.setup: {"valid": one.valid} | {_spaced(k): n for k, n in one.invalid.items()}
+                for one in summaries
+            },
+            validity,
+        ),
+    ]
+
+
+def depth_panels(summaries: Sequence[SetupSummary], palette: Palette) -> list[Panel]:
+    """Empty unless steps were run or a sample has a rubric."""
+    runs = _mix_panel(
+        "Verification steps, when run",
+        "Each step's code was run against the crash and against its fix.",
+        {one.setup: {RUN_OUTCOMES[k]: n for k, n in one.runs.items()} for one in summaries},
+        {RUN_OUTCOMES[outcome]: colour for outcome, colour in RUN_COLOURS.items()},
+    )
+    panels = [runs, *(metric_panel(key, summaries, palette) for key in _DEPTH_METRICS)]
+    return [panel for panel in panels if panel.figure is not None]
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _mix_panel(
+    title: str,
+    explanation: str,
+    counts: Mapping[str, Mapping[str, int]],
+    colours: Mapping[str, str],
+) -> Panel:
+    seen = {kind for own in counts.values() for kind, count in own.items() if count}
+    key = {kind: colour for kind, colour in colours.items() if kind in seen}
+    return Panel(title, explanation, mix_chart(counts, key) if key else None, key=key)
+
+
+def map_panel(
+    measure: Measure, spots: Sequence[Spot], cutoffs: Cutoffs, setup_names: Mapping[int, str]
+) -> Panel:
+    metric = METRICS[measure]
+    return Panel(
+        "The evidence against the cause" if measure == "jaccard" else "The place against the cause",
+        defined(metric),
+        pattern_map(spots, measure, cutoffs, setup_names) if spots else None,
+        f"No finished cell here has both a cause certainty and {metric.title.lower()}.",
+    )

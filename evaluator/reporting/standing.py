@@ -1,0 +1,56 @@
+"""Says which setup is steadiest and which is most often right, and no more than the data does."""
+
+from collections.abc import Sequence
+
+from evaluator.analysis.setup import Estimate, SetupSummary
+from evaluator.reporting.words import percent
+
+# Entropy would flatter a setup whose answers are mostly invalid.
+_STEADINESS = {"cause_certainty": "cause", "region_consensus": "place"}
+
+
+def standing(summaries: Sequence[SetupSummary]) -> str:
+    if not any(one.cells > one.incomplete_cells for one in summaries):
+        return "No sample has all its answers yet, so there is nothing to compare."
+    return " ".join(filter(None, (_steadiest(summaries), _most_right(summaries))))
+
+
+def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Estimate]]:
+    known = [(one.setup, one.metrics[key]) for one in summaries if one.metrics[key].samples]
+    return sorted(known, key=lambda item: -(item[1].mean or 0))
+
+
+def _steadiest(summaries: Sequence[SetupSummary]) -> str:
+    key = max(_STEADINESS, key=lambda key: sum(bool(one.metrics[key].mean) for one in summaries))
+    ranked = _ranked(summaries, key)
+    if not ranked or not ranked[0][1].mean:
+        return "No valid answer names a cause or a place, so steadiness is unknown."
+    name, best = ranked[0]
+    share = f"{percent(best.mean)} of its answers name a crash's commonest {_STEADINESS[key]}"
+    if len(ranked) == 1:
+        return f"For {name}, {share}."
+    return f"{name} is steadiest{_doubt(ranked)}: {share}."
+
+
+def _most_right(summaries: Sequence[SetupSummary]) -> str:
+    ranked = _ranked(summaries, "correct")
+    if not ranked:
+        return "Agreement is not correctness: label some samples to see who is right."
+    name, best = ranked[0]
+    if not best.mean:
+        return "No diagnosis of a labelled sample is right."
+    score = f"{round(best.mean * best.samples):,} of {best.samples:,} labelled"
+    if len(ranked) == 1:
+        return f"{'It' if len(summaries) == 1 else name} is right on {score}."
+    return f"{name} is most often right{_doubt(ranked)}: on {score}."
+
+
+def _doubt(ranked: Sequence[tuple[str, Estimate]]) -> str:
+    (_, best), *others = ranked
+    if best.mean == others[0][1].mean:
+        return ", in a tie"
+    apart = all(
+        best.low is not None and other.high is not None and best.low > other.high
+        for _, other in others
+    )
+    return "" if apart else ", though not clearly"

@@ -1,0 +1,91 @@
+"""The tables that the dashboard and the HTML report share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from evaluator.analysis.setup import Estimate, SetupSummary
+from evaluator.metrics.catalogue import METRICS
+from evaluator.reporting.charts.palette import Look, Palette
+from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    text: str
+    detail: str = ""
+    """A smaller second line."""
+    look: Look | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str | Entry]
+    rows: Sequence[Sequence[str | Entry]]
+    words: int = 1
+    """How many of the first columns hold words. The rest hold figures."""
+
+
+def setup_entry(name: str, palette: Palette, detail: str = "") -> Entry:
+    return Entry(name, detail, palette.setups[name])
+
+
+def outcomes_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:
+    return Table(
+        ["Setup", "Accuracy", "Valid answers", "Cost", "Latency"],
+        [
+            [
+                setup_entry(one.setup, palette, _size(one)),
+                _accuracy(one.metrics["correct"]),
+                Entry(percent(one.valid / one.answers if one.answers else None), _faults(one)),
+                _cost(one),
+                UNKNOWN if one.latency_s is None else Entry(f"{one.latency_s:.1f} s", "an answer"),
+            ]
+            for one in summaries
+        ],
+    )
+
+
+def _size(summary: SetupSummary) -> str:
+    return f"{counted(summary.cells, 'sample')}, {counted(summary.answers, 'answer')}"
+
+
+def _accuracy(marks: Estimate) -> Entry:
+    if marks.mean is None:
+        return Entry(UNKNOWN, "nothing labelled to judge by")
+    right = f"{round(marks.mean * marks.samples):,} of {marks.samples:,}"
+    return Entry(percent(marks.mean), ", ".join(filter(None, (right, _interval(marks, percent)))))
+
+
+def _faults(summary: SetupSummary) -> str:
+    return tally(summary.invalid).replace("_", " ")
+
+
+def _cost(summary: SetupSummary) -> Entry:
+    if not summary.cost:
+        return Entry(dollars(summary.cost))
+    return Entry(dollars(summary.cost), f"{dollars(summary.cost / summary.answers)} an answer")
+
+
+def _interval(estimate: Estimate, written: Callable[[float | None], str] = number) -> str:
+    return "" if estimate.low is None else f"{written(estimate.low)} to {written(estimate.high)}"
+
+
+def metrics_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:
+    """Every metric that some setup's answers support."""
+    return Table(
+        ["Metric", *(setup_entry(one.setup, palette) for one in summaries)],
+        [
+            [
+                Entry(metric.title, metric.explanation),
+                *(_estimate(one.metrics[key]) for one in summaries),
+            ]
+            for key, metric in METRICS.items()
+            if any(one.metrics[key].samples for one in summaries)
+        ],
+    )
+
+
+def _estimate(estimate: Estimate) -> Entry:
+    left_out = estimate.mean is not None and estimate.null_cells
+    details = (_interval(estimate), f"{estimate.null_cells:,} {UNKNOWN}" if left_out else "")
+    return Entry(number(estimate.mean), ", ".join(filter(None, details)))

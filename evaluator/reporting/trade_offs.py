@@ -1,0 +1,90 @@
+"""A calibration as figures and tables: what it shows, what it costs, and what else could be."""
+
+from collections.abc import Sequence
+
+from evaluator.analysis.setup import SetupSummary
+from evaluator.gate.alternatives import Tally
+from evaluator.gate.calibration import Calibration
+from evaluator.gate.calibration_data import CalibrationData, Crash
+from evaluator.gate.curve import Scored, Step, risk_steps
+from evaluator.gate.rule import DefaultRule
+from evaluator.reporting.calibration_text import ALTERNATIVES
+from evaluator.reporting.tables import Entry, Table
+from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent
+
+
+def cost_per_crash(summary: SetupSummary, repeats: int) -> str:
+    """At the sweep's mean cost of an answer. Stopping early can only lower it."""
+    return dollars(None if summary.cost is None else summary.cost / summary.answers * repeats)
+
+
+def key_figures(calibration: Calibration, summary: SetupSummary) -> dict[str, Entry]:
+    tally, data = calibration.tally, calibration.data
+    standing = "certified" if calibration.policy.certified else "not certified"
+    shown = Entry(f"{tally.shown:,}", f"{percent(tally.coverage)} of {tally.labelled:,} labelled")
+    wrong = Entry(
+        f"{tally.wrong:,g}",
+        f"{percent(tally.error)} of those shown" if tally.shown else "none is shown",
+    )
+    if not tally.labelled:
+        count, crashes = sum(map(calibration.shows, data.crashes)), len(data.crashes)
+        shown = Entry(f"{count:,}", f"{percent(count / crashes)} of {counted(crashes, 'crash')}")
+        wrong = Entry(UNKNOWN, "no crash is labelled")
+    return {
+        "Threshold": Entry("none" if tally.threshold is None else f"{tally.threshold:g}", standing),
+        "Diagnoses shown": shown,
+        "Wrong among them": wrong,
+        "Cost a crash": Entry(
+            cost_per_crash(summary, data.repeats), f"for {data.repeats} answers; it may stop sooner"
+        ),
+    }
+
+
+def alternatives_table(calibration: Calibration, summary: SetupSummary) -> Table:
+    repeats = calibration.data.repeats
+    ours = "This policy" if calibration.policy.certified else "This policy (uncertified)"
+    rows = [[ours, *_figures(calibration.tally), cost_per_crash(summary, repeats)]]
+    for key, tally in calibration.alternatives.items():
+        if tally or not key.endswith("same_coverage"):
+            asked = DefaultRule.repeats if key == "default_rule" else repeats
+            cost = cost_per_crash(summary, asked) if tally else UNKNOWN
+            rows.append([ALTERNATIVES[key].capitalize(), *_figures(tally), cost])
+    return Table(["Way of deciding", "Shown", "Wrong", "AUROC", "Cost a crash"], rows)
+
+
+def repeats_table(calibration: Calibration, summary: SetupSummary) -> Table:
+    rows = [
+        [
+            Entry(f"{size} answers", f"threshold {tally.threshold or 'none'}"),
+            *_figures(tally),
+            cost_per_crash(summary, size),
+        ]
+        for size, tally in calibration.by_repeats.items()
+    ]
+    return Table(["Answers a crash", "Shown", "Wrong", "AUROC", "Cost a crash"], rows)
+
+
+def _figures(tally: Tally | None) -> list[str | Entry]:
+    if tally is None:
+        return [UNKNOWN] * 3
+    return [
+        Entry(f"{tally.shown:,}", percent(tally.coverage)),
+        Entry(f"{round(tally.wrong, 1):,g}", percent(tally.error) if tally.shown else ""),
+        "" if tally.auroc is None else number(tally.auroc),
+    ]
+
+
+def coverage_steps(data: CalibrationData) -> list[Step]:
+    """Of every crash, labelled or not. Only their `shown` means anything."""
+    return risk_steps(Scored(crash.score, wrong=False) for crash in data.crashes)
+
+
+def flipped(before: Calibration, after: Calibration) -> Sequence[Crash]:
+    """The crashes of both whose verdict differs, as `after` scores them, highest first."""
+    shown = {crash.sample_id: before.shows(crash) for crash in before.data.crashes}
+    changed = (
+        crash
+        for crash in after.data.crashes
+        if crash.sample_id in shown and shown[crash.sample_id] != after.shows(crash)
+    )
+    return sorted(changed, key=lambda crash: -crash.score)
