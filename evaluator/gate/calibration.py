@@ -11,7 +11,7 @@ from evaluator.gate.calibration_data import CalibrationData, Crash
 from evaluator.gate.certify import Target
 from evaluator.gate.curve import Step, risk_steps
 from evaluator.gate.policy import Observed, Policy
-from evaluator.gate.selection import Selection, find_selection
+from evaluator.gate.selection import Selection
 from evaluator.gate.shortfall import lowest_certifiable_error, more_labels_needed
 
 
@@ -44,9 +44,11 @@ class Calibration:
     curve: list[CurvePoint]
     alternatives: dict[str, Tally | None]
     by_repeats: dict[int, Tally]
-    selection: Selection | None
-    """Set when the labelled crashes look chosen by their score. Nothing is then certified."""
     shortfall: Shortfall | None
+
+    @property
+    def selection(self) -> Selection | None:
+        return self.data.selection
 
     def shows(self, crash: Crash) -> bool:
         return self.policy.threshold is not None and crash.score >= self.policy.threshold
@@ -83,7 +85,7 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     by_hand = threshold is not None
     if threshold is not None and not 0 < threshold <= 1:
         raise InputError(f"a threshold must be above 0 and at most 1: {threshold}")
-    selection = _selection(data.crashes)
+    selection = data.selection
     certifiable = None if selection else target
     labelled = data.labelled
     tally = tally_at(labelled, threshold) if by_hand else certified_tally(labelled, certifiable)
@@ -104,17 +106,7 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
             size: tally_at(scored, threshold) if by_hand else certified_tally(scored, certifiable)
             for size, scored in data.by_repeats.items()
         },
-        selection=selection,
         shortfall=_shortfall(steps, target) if falls_short else None,
-    )
-
-
-def _selection(crashes: Sequence[Crash]) -> Selection | None:
-    # A crash that scores 0 is never shown, so whether it was labelled biases nothing.
-    showable = [crash for crash in crashes if crash.score]
-    return find_selection(
-        [crash.score for crash in showable if crash.examined],
-        [crash.score for crash in showable if not crash.examined],
     )
 
 

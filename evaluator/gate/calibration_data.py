@@ -17,6 +17,7 @@ from evaluator.gate.score import (
     supported_components,
     weights_for,
 )
+from evaluator.gate.selection import Selection, find_selection, selection_in_production
 from evaluator.metrics.summary import Agreement
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -54,6 +55,8 @@ class CalibrationData:
     """Cells that are not certified on, by reason."""
     identical: int
     """Labelled crashes whose content repeats that of another with a different id."""
+    selection: Selection | None
+    """Set when the labelled crashes look chosen by their verdict. Nothing is then certified."""
     by_repeats: dict[int, list[Scored]]
     """The labelled crashes, scored on their first 3, 5, 10 and `repeats` answers."""
     default_rule: list[Scored] | None
@@ -107,6 +110,8 @@ def load_calibration_data(
         crashes=crashes,
         left_out=dict(sorted(left_out.items())),
         identical=len(labelled) - len({cell.cell.content_digest for cell in labelled}),
+        selection=_selection_in_sweep(crashes)
+        or selection_in_production(database, [cell.cell.sample_row for cell in labelled]),
         by_repeats={
             size: scored
             for size in sorted(by_size)
@@ -176,6 +181,16 @@ def _crash(cell: CellAgreement, claim: Claim, weights: Weights) -> Crash:
         wrong=wrong,
         examined=wrong is not None or cell.label in ("disputed", "cannot_tell"),
         confidence=None if agreement.confidence is None else exact(agreement.confidence),
+    )
+
+
+def _selection_in_sweep(crashes: Sequence[Crash]) -> Selection | None:
+    # A crash that scores 0 is never shown, so whether it was labelled biases nothing.
+    showable = [crash for crash in crashes if crash.score]
+    return find_selection(
+        "score",
+        [crash.score for crash in showable if crash.examined],
+        [crash.score for crash in showable if not crash.examined],
     )
 
 

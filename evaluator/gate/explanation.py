@@ -34,7 +34,7 @@ def diagnosis_of(answers: Sequence[Answer], agreement: Agreement, claim: Claim) 
         hypothesis=speaker.hypothesis,
         category=speaker.category,
         region=region,
-        location=speaker.location if in_place and len(regions) == 1 else region,
+        location=speaker.location if regions[:1] == (region,) else region,
         evidence=tuple(quote for quote in _quotes(speaker.evidence) if quote.span),
         counter_evidence=_quotes(speaker.counter_evidence),
         verification=_strongest([speaker, *like_minded]).verification,
@@ -121,5 +121,8 @@ def _telling_lines(trace: str) -> list[str]:
     lines = [line.strip() for line in trace.split("\n")]
     said = [part for part in (parsed.error_type, (parsed.message or "").split("\n")[0]) if part]
     stating = [line for line in lines if said and all(part in line for part in said)]
-    origin = parsed.origin.rows[:1] if parsed.origin else ()
-    return [*stating[-1:], *(lines[row] for row in origin)]
+    origin = parsed.origin
+    placing = (
+        [lines[row] for row in origin.rows if str(origin.line) in lines[row]] if origin else []
+    )
+    return list(dict.fromkeys([*stating[-1:], *placing[:1]]))

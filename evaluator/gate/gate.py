@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
-_CLOSING_S = 5.0
+_CLOSING_S = 2.0
 
 
 class Gate:

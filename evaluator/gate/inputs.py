@@ -57,7 +57,9 @@ def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
     if isinstance(answer, str):
         return RawAnswer(repeat, Reply(answer))
     if not isinstance(answer, Mapping):
-        raise InputError(f"answer {repeat} is a {type(answer).__name__}; give its text, or a dict")
+        raise InputError(
+            f"answer {repeat} has the type {type(answer).__name__}; give its text, or a dict"
+        )
     own_shape = setup.answer_map or "fault_hypothesis" in answer
     if own_shape or all(answer.get(key) is None for key in _IMPORT_KEYS):
         return RawAnswer(repeat, Reply(json.dumps(dict(answer), default=str)))

@@ -8,6 +8,7 @@ from evaluator.gate.alternatives import Tally
 from evaluator.gate.calibration import Calibration, CurvePoint, Shortfall
 from evaluator.gate.calibration_data import CalibrationData
 from evaluator.gate.score import Weights
+from evaluator.gate.selection import Selection
 from evaluator.reporting.policy_text import exact_percent
 from evaluator.reporting.report_text import plain_table
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
@@ -46,13 +47,8 @@ def headline(calibration: Calibration) -> str:
 
 def obstacle(calibration: Calibration) -> str | None:
     """Why nothing was certified, or why the figures mislead, and what would help."""
-    if selection := calibration.selection:
-        return (
-            "The labelled crashes look chosen by their verdict: they score "
-            f"{number(selection.labelled_score)} on average, and the {selection.unlabelled:,} "
-            f"unlabelled ones {number(selection.unlabelled_score)} (p = {selection.p_value:.1g}). "
-            "Their error says little about new crashes. Label the rest, or a random draw."
-        )
+    if calibration.selection:
+        return _selection(calibration.selection)
     if calibration.shortfall is None:
         return None
     if not calibration.tally.labelled:
@@ -61,6 +57,20 @@ def obstacle(calibration: Calibration) -> str | None:
             "`driftgate labels export` writes a sheet to fill in."
         )
     return _shortfall(calibration.shortfall)
+
+
+def _selection(selection: Selection) -> str:
+    ours, others = selection.labelled_mean, selection.unlabelled_mean
+    contrast = (
+        f"they score {number(ours)} on average, against {number(others)}"
+        if selection.measure == "score"
+        else f"the live gate showed {percent(ours)} of them, against {percent(others)}"
+    )
+    return (
+        f"The labelled crashes look chosen by their verdict: {contrast} for the "
+        f"{selection.unlabelled:,} unlabelled ones (p = {selection.p_value:.1g}). Their error says "
+        "little about new crashes. Label the rest, or a random draw."
+    )
 
 
 def _shortfall(shortfall: Shortfall) -> str:

@@ -33,10 +33,7 @@ def basis_text(basis: Basis) -> str:
             f"{_SUBJECTS[basis.claim]}, on crashes like those it was calibrated on."
         )
     if basis.status == "uncalibrated":
-        return (
-            "Uncalibrated default rule (5 answers in one category, evidence overlap above 0.6): "
-            "its error rate is unknown."
-        )
+        return "Uncalibrated default rule: 5 answers in one category, evidence overlap above 0.6."
     if basis.threshold is None:
         return "Uncertified policy: it has no threshold, and shows nothing."
     return f"Uncertified policy: the threshold {basis.threshold:g} was chosen by hand."

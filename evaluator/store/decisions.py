@@ -101,6 +101,15 @@ def decision_counts(database: Database) -> Iterator[tuple[str, Basis, int, int]]
         yield setup, Basis.model_validate_json(policy), decisions, shown
 
 
+def shown_by_trace(database: Database) -> dict[str, bool]:
+    """Each trace that was decided on, and whether a diagnosis of it was ever shown."""
+    rows = database.execute(
+        "SELECT json_extract(body, '$.crash.trace'), max(verdict = 'show') FROM decisions"
+        " GROUP BY 1"
+    )
+    return {trace.strip(): bool(shown) for trace, shown in rows}
+
+
 def append_decision(path: Path, decision: Decision) -> None:
     """One write in append mode, so that the lines of several processes do not mix."""
     line = json.dumps(decision.as_json()) + "\n"

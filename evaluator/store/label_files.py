@@ -3,22 +3,20 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from evaluator.analysis.labels import SAMPLE_FILE, Label, hypothesis_key
-from evaluator.clock import now
-from evaluator.crashes.records import Record, read_records, write_csv
+from evaluator.analysis.labels import SAMPLE_FILE, Label
+from evaluator.crashes.records import read_records, write_csv
 from evaluator.errors import InputError
 from evaluator.files import replacing
-from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.store.database import Database
-from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, find_decision
-from evaluator.store.label_rows import COLUMNS, KEY_PREFIX, Row, as_word, label_row, outcome_row
+from evaluator.store.decisions import Outcome, add_outcome, all_outcomes
+from evaluator.store.label_reader import SheetReader
+from evaluator.store.label_rows import COLUMNS, KEY_PREFIX, label_row, outcome_row
 from evaluator.store.labels import add_label, all_labels
-from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +98,7 @@ def import_labels(database: Database, path: Path, author: str) -> Counts:
         )
     counts = Counts()
     with database.transaction():
-        reader = _Reader(database, author.strip())
+        reader = SheetReader(database, author.strip())
         for record in records:
             entry = reader.read(record)
             if entry is None:
@@ -118,104 +116,3 @@ def import_labels(database: Database, path: Path, author: str) -> Counts:
             reader.waiting,
         )
     return counts
-
-
-def _truth(label: Label) -> tuple[str | None, tuple[str, ...], bool]:
-    return label.category, label.locations, label.cannot_tell
-
-
-class _Reader:
-    def __init__(self, database: Database, author: str) -> None:
-        self._database, self._author, self._now = database, author, now()
-        self._keys: dict[str, set[str]] = defaultdict(set)
-        self._names: dict[str, str] = {}
-        for name, key in database.execute("SELECT name, crash_key FROM samples ORDER BY id"):
-            self._keys[name].add(key)
-            self._names.setdefault(key, name)
-        held = all_labels(database)
-        self._from_files = {one.crash_key: one for one in held if one.author == SAMPLE_FILE}
-        setups = (one for sweep in list_sweeps(database) for one in sweep_setups(database, sweep))
-        names = [name for stored in setups for name in stored.setup.categories]
-        names = [*(one.category for one in held if one.category), *(names or DEFAULT_CATEGORIES)]
-        self._categories = {as_word(name): name for name in names}
-        self._seen: dict[tuple[str, ...], tuple[Label | Outcome, int]] = {}
-        self.waiting = 0
-
-    def read(self, record: Record) -> Label | Outcome | None:
-        """None for a row that was left empty."""
-        row = Row(record, self._author, self._now)
-        try:
-            entry = self._outcome(row) if row.is_outcome else self._label(row)
-            if entry:
-                self._refuse_contradiction(entry, record.line)
-        except InputError as error:
-            raise InputError(f"{record.where}: {error}. Nothing was imported") from None
-        return entry
-
-    def _outcome(self, row: Row) -> Outcome:
-        outcome = row.outcome()
-        if not find_decision(self._database, outcome.decision_id):
-            if not row.is_stamped:
-                raise InputError(f"there is no decision {outcome.decision_id!r}")
-            self.waiting += 1
-        return outcome
-
-    def _label(self, row: Row) -> Label | None:
-        label = row.label("", "")
-        if not label.says_something and not row.is_stamped:
-            return None
-        key = self._crash_key(row)
-        known = key in self._names
-        self.waiting += not known
-        label = replace(
-            label,
-            crash_key=key,
-            sample_id=self._names.get(key) or row.text("sample_id") or key,
-            category=label.category and self._category(label.category, strictly=known),
-        )
-        from_file = self._from_files.get(key)
-        if label.author == SAMPLE_FILE and from_file and _truth(label) != _truth(from_file):
-            # Under the file's name, the next sweep would put the file's truth back over this.
-            return replace(label, author=self._author, labelled_at=self._now)
-        return label
-
-    def _crash_key(self, row: Row) -> str:
-        sample_id, given = row.text("sample_id"), row.text("crash")
-        keys = self._keys.get(sample_id or "", set())
-        if given:
-            if not given.lower().startswith(KEY_PREFIX):
-                raise InputError(f"the crash {given!r} is not one that an export wrote; empty it")
-            key = given.lower().removeprefix(KEY_PREFIX)
-            if keys and key not in keys and key in self._names:
-                raise InputError(f"the crash {given} is {self._names[key]}, not {sample_id}")
-            return key
-        if len(keys) == 1:
-            return next(iter(keys))
-        if keys:
-            raise InputError(
-                f"several crashes are named {sample_id}; keep an export's crash column"
-            )
-        raise InputError(
-            f"there is no sample {sample_id!r}" if sample_id else "it has no sample_id"
-        )
-
-    def _category(self, given: str, *, strictly: bool) -> str:
-        """A crash that no sweep here has asked about may have categories of its own."""
-        if strictly and as_word(given) not in self._categories:
-            known = ", ".join(sorted(self._categories.values()))
-            raise InputError(f"unknown category {given!r}; choose from {known}")
-        return self._categories.get(as_word(given), given)
-
-    def _refuse_contradiction(self, entry: Label | Outcome, line: int) -> None:
-        """Of two rows with one author, subject and time, neither is the newer."""
-        subject: tuple[str, ...]
-        if isinstance(entry, Label):
-            question = hypothesis_key(entry.hypothesis or "")
-            subject = (entry.crash_key, entry.author, question, entry.labelled_at)
-        else:
-            subject = (entry.decision_id, entry.recorded_at)
-        earlier, earlier_line = self._seen.setdefault(subject, (entry, line))
-        if earlier != entry:
-            raise InputError(
-                f"it contradicts line {earlier_line}; keep one, or give each its own author"
-            )

@@ -43,6 +43,11 @@ def crash_labels(database: Database, crash_key: str) -> list[Label]:
     return [label for label in newest.values() if label.says_something]
 
 
+def label_history(database: Database, crash_key: str) -> list[Label]:
+    """Every label that one crash has ever had, oldest first."""
+    return [_label(row) for row in _rows(database, crash_key)]
+
+
 def all_labels(database: Database) -> list[Label]:
     """Each author's current labels on every crash."""
     rows = database.execute(f"SELECT {_COLUMNS} FROM labels ORDER BY labelled_at, id")

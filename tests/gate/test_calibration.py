@@ -9,8 +9,11 @@ from evaluator.gate.calibration import Shortfall, calibrate
 from evaluator.gate.calibration_data import Crash, load_calibration_data
 from evaluator.gate.certify import Target
 from evaluator.gate.claim import Claim
+from evaluator.gate.gate import Gate
 from evaluator.gate.policy import Observed
 from evaluator.gate.replay import Replayed, replay
+from evaluator.gate.selection import Selection
+from evaluator.store.decisions import add_decision
 from evaluator.store.labels import add_label
 from tests.support.gate import TRUTH, cells, reply, rival, store_cells
 
@@ -129,6 +132,7 @@ def test_labels_on_shown_diagnoses_alone_certify_nothing(database):
     calibration = calibrate(data, Target(0.2))
     assert calibration.policy.threshold is None
     assert calibration.as_json()["selection"]["unlabelled"] == 8
+    assert (data.selection.measure, data.selection.labelled_mean) == ("score", 1)
     assert calibration.shortfall is None
     assert all(tally.shown == 0 for tally in calibration.by_repeats.values())
     assert calibration.alternatives["self_reported_confidence"].shown == 0
@@ -267,3 +271,21 @@ def test_replay_refuses_a_sweep_of_other_setups(database):
         "the policy was made for the setup m and holds for no setup of the sweep t. "
         "For near, its model is near, not m"
     )
+
+
+@pytest.mark.parametrize(
+    ("labelled_shown", "labelled_uncertain", "suspected"),
+    [(6, 0, True), (5, 0, False), (3, 9, False)],
+)
+def test_a_sweep_made_of_shown_diagnoses_certifies_nothing(
+    database, labelled_shown, labelled_uncertain, suspected
+):
+    made = cells((12, STEADY[:2], TRUTH), (10, [], None))
+    verdicts = [True] * labelled_shown + [False] * labelled_uncertain
+    decided = [*zip(made, verdicts, strict=False), *((cell, False) for cell in made[12:])]
+    for (sample, _), shown in decided:
+        add_decision(database, Gate().decide(sample, STEADY if shown else []))
+    data = load_calibration_data(database, store_cells(database, made[:12]))
+    assert calibrate(data, Target(0.2)).policy.certified is not suspected
+    if suspected:
+        assert data.selection == Selection("shown", 1, 0, 10, data.selection.p_value)

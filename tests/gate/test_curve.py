@@ -48,12 +48,12 @@ def test_more_crashes_than_there_are_cannot_be_shown():
 
 def test_labels_taken_from_high_or_low_scores_are_noticed():
     high, low = [1.0, 0.8] * 10, [0.2, 0.6] * 15
-    selection = find_selection(high, low)
-    assert selection.labelled_score == pytest.approx(0.9)
-    assert selection.unlabelled_score == pytest.approx(0.4)
+    selection = find_selection("score", high, low)
+    assert selection.labelled_mean == pytest.approx(0.9)
+    assert selection.unlabelled_mean == pytest.approx(0.4)
     assert selection.unlabelled == 30
     assert selection.p_value < 1e-6
-    assert find_selection(low, high)
+    assert find_selection("score", low, high)
 
 
 @pytest.mark.parametrize(
@@ -66,4 +66,4 @@ def test_labels_taken_from_high_or_low_scores_are_noticed():
     ],
 )
 def test_a_fair_draw_is_not_suspected(labelled, unlabelled):
-    assert find_selection(labelled, unlabelled) is None
+    assert find_selection("score", labelled, unlabelled) is None

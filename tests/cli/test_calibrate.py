@@ -1,0 +1,133 @@
+import json
+
+import pytest
+
+from benchmarks import gate_guarantee
+from evaluator.gate.calibration import calibrate
+from evaluator.gate.calibration_data import load_calibration_data
+from evaluator.gate.certify import Target
+from evaluator.gate.curve import auroc
+from evaluator.store.database import open_database
+from tests.support.gate import TRUTH, cells, reply, rival, store_cells
+
+STEADY = [reply()] * 5
+ASTRAY = [rival()] * 3 + [reply()] * 2
+
+
+@pytest.fixture
+def sweep(db_path):
+    def store(*groups, **row):
+        with open_database(db_path, create=True) as database:
+            return store_cells(database, cells(*groups), **row)
+
+    return store
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "policies" / "p.json"
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_a_certified_policy_is_written_and_replayed(driftgate, sweep, out, db_path):
+    stored = sweep((12, STEADY, TRUTH), (8, ASTRAY, TRUTH), (1, STEADY, None))
+    done = driftgate("calibrate", "s", "--setup", "m", "--max-error", 0.2, "--out", out)
+    assert (done.status, done.err) == (0, f"Wrote the policy to {out}.\n")
+    for sentence in (
+        "Certified: at the threshold 1, at most 20% of the diagnoses shown are wrong, with 90%",
+        "20 labelled crashes, 5 answers each. Left out: 1 unlabelled.",
+        "Score: (3 x cause_certainty + jaccard + 3 x region_consensus) / 7.",
+        "Assumed: New crashes resemble the labelled ones",
+        "this policy 12 60% 0 0.0% 1.000 no gate 20 100% 8 40.0%",
+        "showing as many 12 60% 4.8 40.0% 0.500 default rule (uncalibrated) 12 60% 0 0.0%",
+        "3 none 0 0% 0 n/a 0.500 5 1 12 60% 0 0.0% 1.000",
+        "1.00 < 12 60% 0 0.0% 17.5%",
+    ):
+        assert sentence in words(done.out)
+    with open_database(db_path) as database:
+        same = calibrate(load_calibration_data(database, stored), Target(0.2))
+    assert out.read_bytes() == same.policy.to_json().encode()
+    replayed = driftgate("report", "--policy", out, "--json").json["cells"]
+    assert [cell["verdict"] for cell in replayed] == ["show"] * 12 + ["uncertain"] * 8 + ["show"]
+    assert (
+        "It shows 13 of 21 cells (62%), and uses 4.6 of 5 answers on average. "
+        "Wrong among the 12 shown that are labelled: 0 (0%)."
+    ) in words(driftgate("report", "--policy", out).out)
+
+
+def test_nothing_certified_is_a_result(driftgate, sweep, out):
+    sweep((10, STEADY, TRUTH))
+    done = driftgate("calibrate", "--out", out)
+    assert done.status == 0
+    assert words(done.out).startswith(
+        "No threshold can be certified at 10% error with 90% confidence. The policy shows nothing. "
+        "The lowest error that these labels certify is 21%. About 12 more labels"
+    )
+    shown = driftgate("report", "--policy", out, "--json").json["cells"]
+    assert {cell["verdict"] for cell in shown} == {"uncertain"}
+    as_json = driftgate("calibrate", "--json")
+    keys = ("labelled", "certified", "threshold", "coverage", "error", "auroc")
+    assert [as_json.json[key] for key in keys] == [10, False, None, 0, None, None]
+    assert "Warning: No threshold can be certified" in as_json.err
+    assert driftgate("calibrate", "--confidence", 0.6, "--json").json["certified"]
+
+
+@pytest.mark.parametrize(
+    ("groups", "sentence"),
+    [
+        ([(3, ASTRAY, TRUTH)], "certify no error at all. More labels like these would not help"),
+        ([(3, STEADY, None)], "No crash is labelled. It takes at least 22"),
+        (
+            [(22, STEADY, TRUTH), (8, ASTRAY, None)],
+            "look chosen by their verdict: they score 1.00 on average, against 0.57 for the 8",
+        ),
+    ],
+)
+def test_it_says_what_stands_in_the_way(driftgate, sweep, groups, sentence):
+    sweep(*groups)
+    assert sentence in words(driftgate("calibrate").out)
+
+
+def test_a_threshold_by_hand_is_marked_wherever_it_appears(driftgate, sweep, out):
+    sweep((2, STEADY, None), (1, ASTRAY, None))
+    done = driftgate("calibrate", "--threshold", 0.8, "--out", out)
+    assert done.out.startswith("UNCERTIFIED: the threshold 0.8 was chosen by hand")
+    assert "It would show 2 of 3 crashes." in done.out
+    assert json.loads(out.read_text())["certified"] is False
+    assert "Uncertified policy" in driftgate("report", "--policy", out).out
+
+
+def test_repeats_and_claim_change_what_is_certified(driftgate, sweep):
+    sweep((22, [reply(fault_location="app.js:3")] * 5, TRUTH))
+    assert not driftgate("calibrate", "--json").json["certified"]
+    result = driftgate("calibrate", "--claim", "category", "--repeats", 4, "--json").json
+    assert (result["certified"], result["repeats"], result["claim"]) == (True, 4, "category")
+
+
+def test_wrong_usage_writes_nothing(driftgate, sweep, out, db_path):
+    sweep((1, STEADY, TRUTH))
+    sweep((1, STEADY, TRUTH), model="n")
+    for arguments, message in (
+        (["--out", out], "has several setups"),
+        (["--out", out, "--max-error", 10], "between 0 and 1"),
+        (["--out", out, "--max-error", 0.1, "--threshold", 0.5], "not both"),
+        (["--setup", "m", "--out", db_path], "--out names the database"),
+    ):
+        done = driftgate("calibrate", *arguments)
+        assert (done.status, message in done.err, out.exists()) == (2, True, False)
+
+
+def test_the_targets_on_recorded_gpt_4o_runs(shared, db_path):
+    with open_database(db_path, create=True) as database:
+        setups = gate_guarantee.import_votes(database, shared / "recorded-votes")
+        [stored] = (one for one in setups if one.name == "gpt-4o")
+        data = load_calibration_data(database, stored)
+        used_at = gate_guarantee.answers_used_at(database, stored, data)
+    figures = gate_guarantee.measure(data, used_at, Target(0.15), splits=400)
+    assert figures.missed <= 0.1 < figures.missed_by_eye
+    assert figures.coverage >= 0.55
+    assert figures.answers_used <= 8
+    assert auroc(data.labelled) >= 0.84
