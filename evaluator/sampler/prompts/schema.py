@@ -13,9 +13,9 @@ JsonSchema = dict[str, Any]
 _TEXT: JsonSchema = {"type": "string"}
 # Left free, a small model recites the instructions; opening with a name keeps it on the crash.
 # A full stop ends the sentence, unless it is inside a name such as `event.body`.
-_ONE_SENTENCE = r'^The `[\w$.]{1,40}[`(]([^"\\\x00-\x1f.]|\.\w){16,150}\.?$'
-# It also opens the next string with the brackets that would have closed the object.
-_ONE_LINE = r'^[A-Za-z][^"\\\x00-\x1f]{7,69}$'
+_ONE_SENTENCE = r'^The `[\w$.]{1,40}[`(]([^"\\\x00-\x1f\x7f.]|\.\w){16,150}\.?$'
+# It also opens this string with the brackets that would have closed the object.
+_ONE_LINE = r"^[A-Za-z][^\x00-\x1f\x7f]{7,69}$"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import jsonschema
 import pytest
@@ -83,3 +84,13 @@ def test_as_many_lines_as_a_full_context_holds(tiny_model):
     lines = [f'call_{n * 7919 % 10007}("argument {n}", {n**3}, "{"x" * 60}")' for n in range(2000)]
     schema = {"type": "array", "items": {"enum": lines}, "minItems": 1, "maxItems": 2}
     assert all(set(reply) <= set(lines) for reply in replies_under(tiny_model, schema, 3))
+
+
+def test_guided_text_may_hold_quotes_but_no_control_character(tiny_model):
+    setup = Setup(name="tiny", model=str(tiny_model))
+    fields = build_prompt(SAMPLE, setup, EmbeddedAssistant(setup)).schema["properties"]
+    steps = replies_under(tiny_model, fields["verification_code"], 100)
+    hypotheses = replies_under(tiny_model, fields["fault_hypothesis"], 20)
+    assert any('"' in step for step in steps)
+    assert max(map(len, steps)) <= 70
+    assert not re.search(r"[\x00-\x1f\x7f]", "".join(steps + hypotheses))
