@@ -166,7 +166,7 @@ class HostedAssistant(Assistant):
     def _reply(self, response: Any, latency: float, mode: str | None, sent: WireRecorder) -> Reply:
         text, finish_reason = _text_and_finish(response.choices[0])
         # litellm reports 0 tokens where the provider reported nothing.
-        usage = getattr(response, "usage", None)
+        usage: Any = getattr(response, "usage", None)
         counted = bool(usage and usage.prompt_tokens)
         read, written = (usage.prompt_tokens, usage.completion_tokens) if counted else (None, None)
         # litellm's figure knows of cached and reasoning tokens; the user's price overrides it.

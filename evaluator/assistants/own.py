@@ -7,6 +7,7 @@ from typing import Any
 from evaluator.assistants.base import Assistant, Failure, Prompt, Provenance, Reply
 from evaluator.assistants.failures import CrashedError
 from evaluator.assistants.pricing import cost_of
+from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.secrets import Masker
 from evaluator.setups.setup import Setup
 
@@ -18,12 +19,27 @@ def shapes_prompt(setup: Setup) -> bool:
     return bool(setup.template or setup.examples or setup.arm not in ("skeleton", "renamed"))
 
 
+def own_request(setup: Setup, prompt: Prompt) -> dict[str, Any]:
+    """What the assistant is given: the sample, and whatever the setup adds to the defaults."""
+    request = dict(prompt.sample or {})
+    if prompt.sample is None or shapes_prompt(setup):
+        request |= {"messages": prompt.messages, "schema": prompt.schema}
+    if setup.categories != DEFAULT_CATEGORIES:
+        request["categories"] = setup.categories
+    if params := _params(setup):
+        request["params"] = params
+    return request
+
+
+def _params(setup: Setup) -> dict[str, Any]:
+    settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
+    return setup.params | {name: value for name, value in settings.items() if value is not None}
+
+
 class OwnAssistant(Assistant):
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._masker = Masker(setup)
-        settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
-        self._params = setup.params | {k: v for k, v in settings.items() if v is not None}
 
     @abstractmethod
     async def _call(self, request: dict[str, Any]) -> str:
@@ -33,15 +49,7 @@ class OwnAssistant(Assistant):
         return self._setup.context_tokens
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        return [await self._reply(self._request(prompt)) for _ in range(count)]
-
-    def _request(self, prompt: Prompt) -> dict[str, Any]:
-        request = dict(prompt.sample or {})
-        if prompt.sample is None or shapes_prompt(self._setup):
-            request |= {"messages": prompt.messages, "schema": prompt.schema}
-        if self._params:
-            request["params"] = self._params
-        return request
+        return [await self._reply(own_request(self._setup, prompt)) for _ in range(count)]
 
     async def _reply(self, request: dict[str, Any]) -> Reply:
         started = time.monotonic()
@@ -50,7 +58,9 @@ class OwnAssistant(Assistant):
             self._masker.reply(text),
             latency_s=time.monotonic() - started,
             cost=cost_of(self._setup.price, None, None),
-            provenance=Provenance(model_version=self._setup.version, params_sent=self._params),
+            provenance=Provenance(
+                model_version=self._setup.version, params_sent=_params(self._setup)
+            ),
         )
 
     def _brief(self, output: str) -> str:

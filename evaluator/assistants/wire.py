@@ -29,7 +29,7 @@ class WireRecorder:
         body = call.get("complete_input_dict")
         body = json.loads(body) if isinstance(body, str | bytes) else body
         if isinstance(body, dict):
-            flattened = body | (body.get("extra_body") or {}) | {"extra_body": {}}
+            flattened: dict[str, Any] = body | (body.get("extra_body") or {}) | {"extra_body": {}}
             self.params = self._parameters(flattened)
         address = urlsplit(str(call.get("api_base") or ""))
         host = address.netloc.rpartition("@")[2] if address.scheme else None

@@ -1,19 +1,18 @@
 """Stops a setup whose first answers are all invalid, before more is spent on it."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
 
 from evaluator.analysis.context import CellContext
 from evaluator.answers.answer import Answer, InvalidReason, RawAnswer
+from evaluator.answers.invalid import InvalidAnswerError
+from evaluator.answers.paths import paths_in
 from evaluator.answers.reading import read_answer
+from evaluator.answers.repair import repair_json
 from evaluator.setups.setup import Setup
 
 FIRST_ANSWERS = 10
 _SHOWN_CHARACTERS = 400
-_SHOWN_PATHS = 20
 
 
 class ValidityWatch:
@@ -40,7 +39,8 @@ class ValidityWatch:
 
 
 def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
-    text = " ".join(raw.reply.text.split())
+    # A reply must not steer the terminal that shows it.
+    text = "".join(c if c.isprintable() else "\ufffd" for c in " ".join(raw.reply.text.split()))
     shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
     reason = ": ".join(filter(None, (answer.invalid_reason, answer.invalid_detail)))
     return (
@@ -52,29 +52,17 @@ def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
 def _cure(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
     if answer.invalid_reason is InvalidReason.TRUNCATED:
         return "It was cut off at the token limit: raise --max-tokens."
-    paths = list(islice(_paths(_json_in(raw.reply.text)), _SHOWN_PATHS))
-    if not paths:
+    try:
+        paths = paths_in(repair_json(raw.reply.text).value)
+    except InvalidAnswerError:
         return (
             "It is not a JSON object. For prose, use --arm free-text; for JSON of a shape of "
             "its own, give an answer_map in a config."
         )
+    if "fault_hypothesis" in paths and not setup.answer_map:
+        return "It has the skeleton's shape, so correct that fault where the reply is written."
     verb = "Correct" if setup.answer_map else "In a config, add"
     return (
         f"{verb} [setup.answer_map], with the path of each of fault_hypothesis, "
-        f"evidence_from_stack and verification_code. This reply has: {', '.join(paths)}."
+        f"evidence_from_stack and verification_code. This reply has: {paths}."
     )
-
-
-def _json_in(text: str) -> Any:
-    try:
-        return json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))[0]
-    except (ValueError, RecursionError):
-        return None
-
-
-def _paths(value: Any, prefix: str = "") -> Iterator[str]:
-    for name, inner in value.items() if isinstance(value, dict) else ():
-        if isinstance(inner, dict) and inner:
-            yield from _paths(inner, f"{prefix}{name}.")
-        else:
-            yield prefix + name

@@ -93,7 +93,7 @@ def test_another_provider_s_protocol(sweep, serve, db_path, monkeypatch):
     model = ("--model", "anthropic/claude-sonnet-4-5", "--temperature", 0.5)
     assert sweep(*model, *endpoint, samples=1, n=1).status == 0
     assert server.requests[0].headers["x-api-key"] == KEY_A
-    assert query(db_path, "SELECT finish_reason, input_tokens FROM answers") == [("max_tokens", 9)]
+    assert query(db_path, "SELECT finish_reason, input_tokens FROM answers") == [("length", 9)]
     assert provenances(db_path)[0]["params_sent"]["temperature"] == 0.5
     assert "no sku" not in json.dumps(provenances(db_path))
 

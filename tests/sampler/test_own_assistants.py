@@ -120,6 +120,14 @@ def test_an_arm_reaches_a_function_as_messages_with_a_warning(sweep, function_mo
     assert "Unless it uses them" in result.err
 
 
+def test_a_function_gets_the_config_s_categories_and_params(sweep, function_model, tmp_path):
+    seen = []
+    model = function_model(lambda request: seen.append(request) or skeleton(category="ours"))
+    text = f'[[setup]]\nmodel = "{model}"\nparams.depth = 2\ncategories = {{ ours = "a", b = "b" }}'
+    assert sweep("--config", write_config(tmp_path, text), samples=1, n=1).status == 0
+    assert (list(seen[0]["categories"]), seen[0]["params"]) == (["ours", "b"], {"depth": 2})
+
+
 async def coroutine(_):
     return skeleton()
 

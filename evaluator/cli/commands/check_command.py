@@ -35,6 +35,7 @@ def command(
     from dataclasses import asdict
 
     from evaluator.cli import sweeping
+    from evaluator.cli.output import print_text
     from evaluator.reporting.words import wrapped
     from evaluator.sampler.options import SweepOptions
     from evaluator.sampler.quick_check import FAILS_AT, REPEATS, SAMPLES, check_result
@@ -59,8 +60,9 @@ def command(
         results = [check_result(database, stored, ids) for stored in outcome.setups]
         if sweeping.worth_reporting(database, outcome, as_json):
             verdicts = [asdict(result) | {"passed": result.passed} for result in results]
-            closing = None if outcome.stops else "\n".join(wrapped(str(one)) for one in results)
             extra = {"requests_sent": outcome.requests, "check": verdicts}
-            show_report(database, outcome.sweep, as_json, extra=extra, closing=closing)
+            show_report(database, outcome.sweep, as_json, extra=extra)
         sweeping.raise_stops(database, outcome)
+    if not as_json:
+        print_text("\n" + "\n".join(wrapped(str(result)) for result in results))
     return 0 if all(result.passed for result in results) else 1
