@@ -118,7 +118,11 @@ def _policy(data: CalibrationData, tally: Tally) -> Policy:
         claim=data.claim,
         wrong_means=data.claim.wrong_means,
         observed=Observed(
-            sweep=data.sweep, labelled=tally.labelled, shown=tally.shown, wrong=int(tally.wrong)
+            sweep=data.sweep,
+            labelled=tally.labelled,
+            shown=tally.shown,
+            wrong=int(tally.wrong),
+            model_versions=data.model_versions,
         ),
         setup=data.binding,
     )

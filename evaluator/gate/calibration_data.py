@@ -22,7 +22,7 @@ from evaluator.metrics.summary import Agreement
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.refreshing import STORED_PREFIXES
-from evaluator.store.summaries import CellAgreement, agreements
+from evaluator.store.summaries import CellAgreement, agreements, setup_summary
 from evaluator.store.sweeps import StoredSetup
 
 _NEARLY_ALL = 0.9
@@ -46,6 +46,7 @@ class CalibrationData:
 
     sweep: str
     binding: Binding
+    model_versions: tuple[str, ...]
     repeats: int
     claim: Claim
     weights: dict[Component, int]
@@ -104,6 +105,7 @@ def load_calibration_data(
     return CalibrationData(
         sweep=stored.sweep.name,
         binding=Binding.of(stored.setup, stored.instructions),
+        model_versions=tuple(setup_summary(database, stored).model_versions),
         repeats=repeats,
         claim=claim,
         weights=weights,

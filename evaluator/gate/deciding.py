@@ -37,7 +37,7 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
         inquiry.verdict(answers),
     )
     shortage = None if verdict else shortage
-    warnings = inquiry.caveats()
+    warnings = inquiry.caveats(policy.observed.model_versions if policy else ())
     decision = Decision(
         # The prefix keeps a spreadsheet from reading it as a number.
         id=f"d-{secrets.token_hex(8)}",

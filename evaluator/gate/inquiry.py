@@ -1,5 +1,6 @@
 """The answers received about one crash, read by the same analysis as a sweep's."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from evaluator.analysis.answers import analyse_answers
@@ -40,7 +41,7 @@ class Inquiry:
             return 0
         return answers_to_ask(self.answers, self.rule, sources_may_grow=bool(self._checkout))
 
-    def caveats(self) -> list[str]:
+    def caveats(self, calibrated_versions: Collection[str]) -> list[str]:
         """What makes these answers worth less than their agreement suggests."""
         caveats = []
         if self.context.prompt and self.context.prompt.trimmed:
@@ -51,6 +52,12 @@ class Inquiry:
         if len(set(marks)) < len(marks):
             caveats.append(
                 "Some replies are copies from a cache, so their agreement is no evidence."
+            )
+        provenances = (raw.reply.provenance for raw in self._raws if raw.reply.provenance)
+        versions = {one.model_version for one in provenances if one.model_version}
+        if calibrated_versions and (new := versions.difference(calibrated_versions)):
+            caveats.append(
+                f"The policy was not calibrated on {min(new)}, which answered. Calibrate again."
             )
         return caveats
 

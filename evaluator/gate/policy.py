@@ -45,6 +45,8 @@ class Observed(_Record):
     labelled: int
     shown: int
     wrong: int
+    model_versions: tuple[str, ...] = ()
+    """As the provider named them in its replies."""
 
 
 class Policy(_Record):
@@ -127,8 +129,8 @@ def load_policy(path: Path | str) -> Policy:
         raise InputError(f"{path} is not a policy; `driftgate calibrate --out` writes one")
     if document.get("version") != FORMAT_VERSION:
         raise InputError(
-            f"the policy {path} has version {document.get('version')}, and this driftgate reads "
-            f"version {FORMAT_VERSION}; upgrade driftgate, or calibrate again"
+            f"the policy {path} has version {document.get('version')!r}, and this driftgate "
+            f"reads version {FORMAT_VERSION}; upgrade driftgate, or calibrate again"
         )
     try:
         policy = Policy.model_validate(document)

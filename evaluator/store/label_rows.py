@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from unicodedata import normalize
 
 from evaluator.analysis.labels import Label
 from evaluator.crashes.records import Record, list_cell
@@ -32,7 +33,7 @@ _CANNOT_TELL = ("cannot_tell", "can't_tell", "can’t_tell")
 _YES = ("yes", "y", "true", "1", "x", "✓", *_CANNOT_TELL)
 _NO = ("", "no", "n", "false", "0")
 _VERDICTS = {"confirmed": True, "refuted": False}
-_MINUTES = re.compile(r"(\d+(?:\.\d*)?|\.\d+|\d+,\d{1,2})\s*(?:min|mins|minutes?)?", re.IGNORECASE)
+_MINUTES = re.compile(r"((?:\d+\.?\d*|\.\d+|\d+,\d{1,2})(?:e[+-]?\d+)?)\s*(?:mins?|minutes?)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
 _CLOCK_SKEW = timedelta(days=1)
 
@@ -123,7 +124,7 @@ class Row:
     def _minutes(self) -> float | None:
         if (text := self.text("minutes")) is None:
             return None
-        if not (match := _MINUTES.fullmatch(text)):
+        if not (match := _MINUTES.fullmatch(normalize("NFKC", text).lower())):
             raise InputError(f"the minutes are {text!r}; write a plain number, such as 12.5")
         return float(match[1].replace(",", "."))
 
@@ -147,7 +148,7 @@ def as_word(text: str) -> str:
     >>> as_word("Input  Validation"), as_word("type-misuse")
     ('input_validation', 'type_misuse')
     """
-    return re.sub(r"[\s_-]+", "_", text.casefold())
+    return re.sub(r"[\s_-]+", "_", normalize("NFKC", text).casefold())
 
 
 def _refuse_mixed(label: Label) -> None:

@@ -190,3 +190,11 @@ def test_a_sheet_of_something_else_is_refused(driftgate, sheet):
     write(sheet, [{"sample_id": "s001", "author": "first", "root cause": "other"}])
     done = driftgate("labels", "import", sheet)
     assert (done.status, "holds no labels" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("typed", ["12.5", "12,5", "1.25E+01", "１２．５", "12.5 Min"])
+def test_minutes_are_read_as_people_type_them(driftgate, database, sheet, typed):
+    add_decision(database, decision := Gate().decide(TRACE, []))
+    write(sheet, [{"decision_id": decision.id, "outcome": "Confirmed", "minutes": typed}])
+    driftgate("labels", "import", sheet)
+    assert [outcome.minutes for outcome, _ in all_outcomes(database)] == [12.5]

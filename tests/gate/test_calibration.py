@@ -89,6 +89,13 @@ def test_every_figure_of_a_small_calibration(database):
     assert (data.identical, calibration.shortfall) == (0, None)
 
 
+def test_the_policy_names_the_versions_that_answered(database):
+    origin = {"provenance": {"model_version": "x-1"}}
+    stored = store_cells(database, cells((1, STEADY, TRUTH)), driftgate=origin)
+    policy = calibrate(load_calibration_data(database, stored), Target(0.2)).policy
+    assert policy.observed.model_versions == ("x-1",)
+
+
 def test_self_reported_confidence_is_certified_by_the_same_test(database):
     doubtful = [rival(confidence=0.2)] * 2
     data = data_of(database, (12, STEADY[:2], TRUTH), (7, doubtful, TRUTH), (1, ["?"] * 2, TRUTH))

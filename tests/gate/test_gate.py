@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evaluator import DriftgateError, Gate
-from evaluator.assistants.base import Assistant, Reply
+from evaluator.assistants.base import Assistant, Provenance, Reply
 from evaluator.crashes.sample import RubricItem, Sample
 from evaluator.gate.claim import Claim
+from evaluator.gate.policy import Observed
 from evaluator.setups.setup import Limits, Setup
 from tests.support.gate import SCRIPTED, TRACE, Script, policy_for, reply, rival
 
@@ -55,7 +56,7 @@ class Batched(Assistant):
         self.most_open = max(self.most_open, self.open)
         await asyncio.sleep(0)
         self.open -= 1
-        return [Reply(json.dumps(reply()))] * count
+        return [Reply(json.dumps(reply()), provenance=Provenance("x-2"))] * count
 
     def prompt_budget(self):
         return 3000
@@ -202,6 +203,17 @@ def test_a_trimmed_crash_is_pointed_out(batched):
     frames = "".join(f"    at step{number} (deep.js:{number}:1)\n" for number in range(1, 400))
     [warning] = Gate(setup=SCRIPTED).diagnose(Sample(id="a", trace=TRACE + frames)).warnings
     assert warning.startswith("The crash was trimmed to fit the model: ")
+
+
+def test_another_version_of_the_model_is_pointed_out(batched):
+    def warnings(*versions):
+        observed = Observed(sweep="s", labelled=0, shown=0, wrong=0, model_versions=versions)
+        return Gate(setup=SCRIPTED, policy=policy_for(observed=observed)).diagnose(TRACE).warnings
+
+    assert warnings() == warnings("x-1", "x-2") == ()
+    assert warnings("x-1") == (
+        "The policy was not calibrated on x-2, which answered. Calibrate again.",
+    )
 
 
 def test_a_judge_reads_each_answer_but_grades_no_rubric():
