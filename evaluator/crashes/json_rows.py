@@ -12,7 +12,7 @@ from evaluator.errors import InputError
 
 Row = tuple[int, dict[str, Any]]
 
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\x1a\x1e]++|(?:#|//)[^\n]*+)*+")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\x1a\x1e]++|(?:#|//|```)[^\n]*+)*+")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -93,9 +93,9 @@ def _decode_at(text: str, position: int, name: str, number: int) -> tuple[object
     try:
         return _DECODER.raw_decode(text, position)
     except json.JSONDecodeError as error:
-        # An object that was cut off on its own line fails only where the next one starts.
-        alone = text[position : error.pos].strip().count("\n") == 0
-        line = number if alone else number + text.count("\n", position, error.pos)
+        # A row that was cut off on its own line fails only somewhere in the next one.
+        is_one_line = text[position + 1 : position + 2] == '"'
+        line = number if is_one_line else number + text.count("\n", position, error.pos)
         cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
         raise InputError(f"{name} line {line}: not valid JSON: {cause}") from error
     except RecursionError as error:

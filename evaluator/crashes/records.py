@@ -18,7 +18,7 @@ from evaluator.crashes.json_rows import read_json_rows
 from evaluator.errors import InputError
 
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:$|[\[\]{"\d]))')
-_NOT_A_ROW = re.compile(r"\s*(?:$|#|//)")
+_NOT_A_ROW = re.compile(r"\s*(?:$|#|//|```)")
 
 
 @dataclass(frozen=True, slots=True)

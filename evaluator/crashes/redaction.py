@@ -174,6 +174,8 @@ def _is_bare_secret(match: re.Match[str], value: str, weak_values_count: bool) -
     is_setting = match["sign"] == "=" and (
         match["name"].isupper() or bool(re.search(r"(?:[?&;]|--|-D)[\w.-]*$", before))
     )
+    # An argument in code is followed by a comma or a bracket; a field in a log by a space.
+    is_setting |= match["sign"] == "=" and following in ("", " ", '"') and value.isalpha()
     if weak_values_count:
         return is_setting or (len(value) >= 6 and bool(re.search(r"[\d!#%^*+/]", value)))
     return _looks_random(value) or (is_setting and len(value) >= 16)

@@ -12,12 +12,12 @@ from evaluator.crashes.sample_rows import COLUMNS
 
 _OPENING_CHARACTERS = 2**20
 _OPENING_LINES = 50
-_FIRST_OBJECT = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+\[?\s*+(?=\{)")
+_FIRST_OBJECT = re.compile(r"(?:\s++|(?:#|//|```)[^\n]*+)*+\[?\s*+(?=\{)")
 _KEY = re.compile(r"(?<!\w)(\w{1,20}+)[\"'”]?\s*+:")
 _LOG_KEYS = frozenset(
     {"level", "severity", "msg", "message", "timestamp", "time", "@timestamp", "log", "status"}
     | {"errortype", "error", "err", "exception", "class", "stack", "stacktrace", "traceback"}
-    | {"entries", "platform", "event", "events", "data"}
+    | {"entries", "platform", "event", "events", "data", "@t", "@x", "ts", "text"}
 )
 _ID_KEYS = frozenset({"id", "sample_id"})
 _SAMPLE_KEYS = frozenset({"sources", "truth", "question", "screenshots"})

@@ -107,7 +107,7 @@ def _narrower_excerpts(sample: Sample, parsed: ParsedTrace) -> Iterator[dict[str
             named.setdefault(path, set()).add(line)
 
     def narrowed(radius: int, head: int) -> dict[str, Ranges]:
-        wanted = dict.fromkeys(shown, ((1, head),))
+        wanted: dict[str, Ranges] = dict.fromkeys(shown, ((1, head),))
         wanted |= {path: windows(named[path], radius, lengths[path]) for path in named}
         ranges = {path: overlap(shown[path], wanted[path]) for path in shown}
         return {path: kept for path, kept in ranges.items() if kept != ((1, lengths[path]),)}

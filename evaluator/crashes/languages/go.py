@@ -43,8 +43,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     end = row
     while row < len(lines) and row - end < 3 and not _HEADING.match(lines[row]):
         if function := _is_frame(lines, row):
-            place = _PLACE.findall(lines[row + 1])[0]
-            frame = make_frame("go", *place, function[2], row, row + 2)
+            file, line = _PLACE.findall(lines[row + 1])[0]
+            frame = make_frame("go", file, line, function[2], row, row + 2)
             (asides if function[1] else stacks[-1]).append(frame)
             row += 1
             end = row + 1

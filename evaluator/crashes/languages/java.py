@@ -74,7 +74,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         elif link := _LINK.match(lines[row]):
             # Gradle puts a cause's heading on a line of its own.
             heading = None if link[2] else _HEADING.match(line_at(lines, end))
-            current = Raised(*heading.groups()) if heading else Raised(link[2] or None, link[3])
+            current = (
+                Raised(heading[1], heading[2]) if heading else Raised(link[2] or None, link[3])
+            )
             end += bool(heading)
             is_indented = indent_of(lines[row]) >= margin
             in_suppressed = link[1] == "Suppressed" or (in_suppressed and is_indented)

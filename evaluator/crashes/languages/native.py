@@ -74,7 +74,7 @@ def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
         return (found[0], Raised(found[1][1] or found[1][2])) if found else (row, Raised())
     found = look_back(lines, row, floor, _SANITIZER, _REPORT_GAP)
     found = found or look_back(lines, row, floor, _SIGNAL, 40)
-    return (found[0], Raised(*found[1].groups())) if found else (row, Raised())
+    return (found[0], Raised(found[1][1], found[1][2])) if found else (row, Raised())
 
 
 def _read_stacks(lines: Sequence[str], row: int, gap: int) -> tuple[list[list[Frame]], int]:

@@ -116,7 +116,9 @@ def _read_test_failure(lines: Sequence[str], row: int) -> Found | None:
         return None
     end = place[0]
     heading = _HEADING.match(lines[row + 1])
-    raised = Raised(*heading.groups()) if heading else Raised(None, "\n".join(lines[row + 1 : end]))
+    raised = (
+        Raised(heading[1], heading[2]) if heading else Raised(None, "\n".join(lines[row + 1 : end]))
+    )
     while entry := _UNIT_PLACE.match(line_at(lines, end)):
         raised.frames.append(make_frame("php", entry[1], entry[2], None, end))
         end += 1

@@ -41,6 +41,7 @@ _MESSAGE_DETAIL = re.compile(
 _LOG = re.compile(
     r"\s*+(?:```|\$ |>>> |\[\d|.{0,60}?\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|exit(?:ed)?)\b)"
 )
+_PLACE = re.compile(r"\w:\d|, line \d")
 _STRAY_LINES = 3
 _CLOSING_LINES = 5
 
@@ -201,7 +202,8 @@ def _message_end(lines: Sequence[str], row: int, in_group: bool, indent: int) ->
             break
         if in_group and not line.lstrip().startswith("|"):
             break
-        is_detail = _MESSAGE_DETAIL.match(line) or (line.strip() and indent_of(line) > indent)
+        is_indented = line.strip() and indent_of(line) > indent and not _PLACE.search(line)
+        is_detail = is_indented or _MESSAGE_DETAIL.match(line)
         if in_group or is_detail or (announces_more and below == row and line.strip()):
             end = below + 1
         elif below > end:
@@ -212,7 +214,9 @@ def _message_end(lines: Sequence[str], row: int, in_group: bool, indent: int) ->
 def _with_closing_lines(lines: Sequence[str], end: int) -> int:
     """Where the text is one traceback and no log, its last lines are the rest of the message."""
     rest = lines[end : end + _CLOSING_LINES + 1]
-    if len(rest) > _CLOSING_LINES or any(_LOG.match(x) or _is_heading(x) for x in rest):
+    if len(rest) > _CLOSING_LINES or any(
+        _LOG.match(x) or _PLACE.search(x) or _is_heading(x) for x in rest
+    ):
         return end
     return end + next((at for at, line in enumerate(rest) if not line.strip()), len(rest))
 

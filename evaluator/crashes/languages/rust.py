@@ -36,7 +36,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         raised, site, end = _read_panic(lines, row, panic[1])
     elif _BACKTRACE.match(lines[row]):
         report = look_back(lines, row, floor, _REPORT, 15)
-        raised, end = Raised(*report[1].groups()) if report else Raised(), row
+        raised, end = Raised(report[1][1], report[1][2]) if report else Raised(), row
         start = report[0] if report else row
     elif row > floor and _FRAME_PLACE.match(lines[row]) and _FUNCTION.match(lines[row - 1]):
         raised, start, end = Raised(), row - 1, row - 1

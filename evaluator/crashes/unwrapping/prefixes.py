@@ -13,22 +13,21 @@ _MOMENT = (
     rf"{_CLOCK}{_ZONE}"
 )
 _PREFIX = re.compile(
-    "(?:"
-    # The container runtime's log file, where P marks part of a line.
-    rf"{_MOMENT} (?P<cri>stdout|stderr) (?:F|(?P<partial>P))"
-    # GitLab CI.
-    rf"|{_MOMENT} \d\d[OE]"
-    # syslog and journald; Heroku.
-    rf"|(?:<\d++>)?{_MOMENT} (?P<syslog>(?:[\w.-]++ )?[\w./@-]++\[[\w.]++\]):"
-    rf"|{_MONTH} [ \d]?\d {_CLOCK} (?P<untagged>[\w.-]++ [\w./-]++):"
-    # Android's logcat: threadtime, Android Studio, and the time and brief forms.
+    # syslog without a process id.
+    rf"(?:{_MONTH} [ \d]?\d {_CLOCK} (?P<untagged>[\w.-]++ [\w./-]++):"
+    # Android's logcat: the threadtime, time and brief forms.
     rf"|(?:\d{{4}}-)?\d\d-\d\d {_CLOCK} ++(?P<logcat>\d++ ++\d++ [VDIWEFA] [^:]{{1,60}}+):"
     rf"|(?:\d\d-\d\d {_CLOCK} )?(?P<brief>[VDIWEFA]/[\w.$-]++ *+(?:\( *+\d++\))?):"
-    # A timestamp alone, after the job and step if it comes from `gh run view --log`.
-    rf"|(?:(?P<job>[^\t]{{1,200}}+)\t[^\t]{{1,200}}+\t)?{_MOMENT}|\[{_MOMENT}(?: \d{{4}})?\]"
+    # A timestamp, and perhaps the mark of a container runtime (P: part of a line), of GitLab CI,
+    # or of syslog, journald or Heroku.
+    rf"|(?:<\d++>)?{_MOMENT}(?: (?P<cri>stdout|stderr) (?:F|(?P<partial>P))| \d\d[OE]"
+    r"| (?P<syslog>(?:[\w.-]++ )?[\w./@-]++\[[\w.]++\]):)?"
+    rf"|\[{_MOMENT}(?: \d{{4}})?\]"
     # Docker Compose, foreman and PM2; kubectl --prefix; BuildKit.
     r"|(?P<service>[A-Za-z][\w.-]++(?:(?<=\d) | {2})|\d++\|[\w.-]++) *+\|"
     r"|\[(?P<pod>pod/[^\]\s]++)\]|(?P<step>#\d++) \d++\.\d++"
+    # The job and step, from `gh run view --log`.
+    rf"|(?P<job>[^\t]{{1,200}}+)\t[^\t]{{1,200}}+\t{_MOMENT}"
     r")(?:[ \t]|$)|##\[(?:error|warning)\]"
 )
 _SOURCES = ("cri", "syslog", "untagged", "logcat", "brief", "job", "service", "pod", "step")

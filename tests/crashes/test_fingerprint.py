@@ -1,0 +1,78 @@
+import pytest
+
+from evaluator.crashes.loading import read_crashes
+
+
+def python(message="KeyError: 'a'", root="/srv/app", line=3, source="return rates[code]"):
+    frame = f'  File "{root}/rates.py", line {line}, in lookup\n    {source}'
+    return f"Traceback (most recent call last):\n{frame}\n{message}"
+
+
+def java(message, line=4, caller="sun.reflect.GeneratedMethodAccessor7.invoke(Unknown Source)"):
+    return f"{message}\n\tat shop.CartTest.adds(CartTest.java:{line})\n\tat {caller}"
+
+
+def node(message, file="cart.js"):
+    return f"{message}\n    at total ({file}:3:1)"
+
+
+SAME = [
+    (python(), python("KeyError: 'b'")),
+    (python(), python(root="C:\\Users\\ann\\shop")),
+    (python(), python(line=30)),
+    (python("OSError: order 17 at 0x7f3a10"), python("OSError: order 9041 at 0x55d0c2")),
+    (python("OSError: gone: /home/ann/a.csv"), python("OSError: gone: /builds/shop/ci/a.csv")),
+    (python("OSError: no ann@example.com"), python("OSError: no bob@example.org")),
+    (java("a.Gone"), java("a.Gone", caller="java.lang.reflect.Method.invoke(Method.java:9)")),
+    (node("Error: x", "main.3f2a9c1d.js"), node("Error: x", "main.77b0e4aa.js")),
+    ("2026-03-09 14:07:31 worker pid=71 killed", "2026-03-10 02:00:09 worker pid=905 killed"),
+]
+DIFFERENT = [
+    (python(), python("ValueError: 'a'")),
+    (python(), python(source="return codes[name]")),
+    (python("OSError: disk full"), python("OSError: access denied")),
+    (python("AssertionError: 1 != 2"), python("AssertionError: 3 != 4")),
+    (
+        java("junit.AssertionFailedError: expected:<a>"),
+        java("junit.AssertionFailedError: expected:<b>"),
+    ),
+    (java("java.lang.AssertionError"), java("java.lang.AssertionError", line=9)),
+    (node("TypeError: null (reading 'id')"), node("TypeError: null (reading 'sku')")),
+    ("The cart page returns 404", "The cart page returns 500"),
+    ("GET /orders/new is blank", "GET /reviews/new is blank"),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), SAME)
+def test_one_crash_keeps_its_id_and_its_labels(first, second):
+    (one,), (other,) = read_crashes(first, name="monday.log"), read_crashes(second)
+    assert (one.id, one.crash_key) == (other.id, other.crash_key)
+
+
+@pytest.mark.parametrize(("first", "second"), DIFFERENT)
+def test_different_crashes_are_kept_apart(first, second):
+    (one,), (other,) = read_crashes(first), read_crashes(second)
+    assert one.id != other.id
+    assert one.crash_key != other.crash_key
+
+
+def test_the_recipe_has_not_changed():
+    """Stored labels are keyed on it."""
+    assert read_crashes(python())[0].id == "KeyError-rates.lookup-ac5e6c4a"
+
+
+def test_redaction_does_not_change_the_fingerprint():
+    trace = python("OSError: postgres://shop:hunter@db refused")
+    assert read_crashes(trace)[0].id == read_crashes(trace, redact=False)[0].id
+
+
+def test_repeats_fold_into_the_first_and_the_latest_crash_is_last():
+    log = "\nINFO served\n".join([python(), node("Error: x"), python("KeyError: 'b'")])
+    samples = read_crashes(log)
+    assert [sample.trace for sample in samples] == [node("Error: x"), python()]
+    assert [sample.metadata["occurrences"] for sample in samples] == [1, 2]
+
+
+def test_crashes_with_nothing_between_them_are_parted():
+    traces = [python(), java("a.Gone: x"), java("a.Lost"), node("Error: x"), node("RangeError: y")]
+    assert [sample.trace for sample in read_crashes("\n".join(traces))] == traces
