@@ -211,11 +211,12 @@ def test_a_fragment_may_stand_twice_on_one_line_or_on_the_next():
 def test_a_reference_means_the_source_line_else_the_frame():
     assert index_of().ground("cart.js:14").span == TOP_FRAME
     assert index_of(TRACE, {"cart.js": "short();"}).ground("cart.js:14").span == TOP_FRAME
+    assert index_of(TRACE, {"cart.js": "short();"}).ground("cart.js:0-1").span is None
     assert index_of(TRACE, {"cart.js": "short();"}).ground("cart.js:1").span == "short();"
     assert index_of(TRACE, {"cart.js": "\n" * 20}).ground("cart.js:14").span == TOP_FRAME
     index = index_of(PYTHON_TRACE)
     assert index.ground("shop.py:41").span == 'File "/app/shop.py", line 41, in main'
-    assert index.ground("shop.py:14").span is None
+    assert index.ground("shop.py:14").span is index.ground("shop.py:2-41").span is None
     assert index.ground("41: price(order)").span == "price(order)"
     assert index.ground("line 41").span == "line 41"
     assert index.ground("line 4").span is index.ground("line 14").span is None
