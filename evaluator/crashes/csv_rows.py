@@ -67,7 +67,7 @@ def read_csv_rows(
         if count > 1:
             raise InputError(f"{name} line {number}: the column {column} appears twice")
     for number, cells in rows:
-        if cells == titles or not any(cell.strip() for cell in cells):
+        if cells in (titles, ["```"]) or not any(cell.strip() for cell in cells):
             continue
         if any(cell.strip() for cell in cells[len(columns) :]):
             raise InputError(

@@ -4,6 +4,7 @@ Labels are keyed on the fingerprint, so a change to this recipe parts crashes fr
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -45,7 +46,7 @@ def fingerprint(found: Found, lines: Sequence[str]) -> str:
     """`lines` are those that the crash was found in."""
     if not found.stack:
         text = "\n".join(lines[found.rows.start : found.rows.stop])
-        return digest(_OF_THE_RUN.sub("#", " ".join(redact(text).split())))
+        return digest(_OF_THE_RUN.sub("#", " ".join(_comparable(text).split())))
     own = [frame for frame in found.stack if frame.in_app]
     # Each caller counts once, so the depth of a recursion does not matter.
     path = list(dict.fromkeys(_caller(f.file, f.function) for f in own or found.stack[:5]))
@@ -64,9 +65,14 @@ def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> s
         place = ".".join(filter(None, map(_slug, names)))
         words = [_slug(re.split(r"[.:\\]", parsed.error_type or "crash")[-1]), place]
     else:
-        opening = redact("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
+        opening = _comparable("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
         words = re.findall(r"[^\W\d_]{2,20}", _OF_THE_RUN.sub(" ", opening))[:5]
     return "-".join([*filter(None, words), crash_fingerprint[:8]])
+
+
+def _comparable(text: str) -> str:
+    """The same with and without redaction, and however a system composes its accents."""
+    return redact(unicodedata.normalize("NFC", text))
 
 
 def _slug(text: str) -> str:
@@ -76,13 +82,14 @@ def _slug(text: str) -> str:
 @lru_cache(maxsize=2**14)
 def _caller(file: str | None, function: str | None) -> tuple[str, str]:
     """Without folders, bundle hashes and compilers' counters, which differ between builds."""
-    return _BUILD_MARK.sub("", file_name(file or "")), _COUNTER.sub("", function or "")
+    name = unicodedata.normalize("NFC", file_name(file or ""))
+    return _BUILD_MARK.sub("", name), _COUNTER.sub("", function or "")
 
 
 @lru_cache(maxsize=2**12)
 def _message_pattern(error_type: str, message: str) -> str:
     """An assertion's values are what tell it from another. Other errors' values are incidental."""
-    message = redact(message.strip()[:_MESSAGE_CHARACTERS])
+    message = _comparable(message.strip()[:_MESSAGE_CHARACTERS])
     if _ASSERTION.search(error_type) or _ASSERTION.search(message[:80]) or not error_type:
         return _OF_THE_RUN.sub("#", " ".join(message.split()))
     pattern = _OF_THE_RUN.sub("#", message.partition("\n")[0])
@@ -100,7 +107,7 @@ def _statement(found: Found, origin: Frame, lines: Sequence[str]) -> str | int |
     rows = [lines[row].strip(" |\t") for row in origin.rows]
     if found.parsed.language == "python" and len(rows) > 1:
         marked = (re.match(r"(?:-*>|│ ❱) *\d* +(.*)", row) for row in rows)
-        return redact(
+        return _comparable(
             next((mark[1].strip(" │") for mark in marked if mark), rows[1])[:_MESSAGE_CHARACTERS]
         )
     return origin.line

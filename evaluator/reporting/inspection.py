@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evaluator.assistants.base import Prompt
-from evaluator.assistants.own import shapes_prompt
+from evaluator.assistants.own import own_request
 from evaluator.crashes.excerpts import line_count
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
@@ -84,17 +84,8 @@ def _request_json(setup: Setup, prompt: Prompt) -> dict[str, Any]:
 
 def _sent_text(setup: Setup, prompt: Prompt) -> str:
     if is_own_assistant(setup.model):
-        return json.dumps(_own_request(setup, prompt), indent=2, ensure_ascii=False)
+        return json.dumps(own_request(setup, prompt), indent=2, ensure_ascii=False)
     return "\n\n".join(f"[{m['role']}]\n{_content_text(m['content'])}" for m in prompt.messages)
-
-
-def _own_request(setup: Setup, prompt: Prompt) -> dict[str, Any]:
-    request = dict(prompt.sample or {})
-    if shapes_prompt(setup):
-        request |= {"messages": prompt.messages, "schema": prompt.schema}
-    settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
-    params = setup.params | {name: value for name, value in settings.items() if value is not None}
-    return request | {"params": params} if params else request
 
 
 def _content_text(content: str | list[dict[str, Any]]) -> str:

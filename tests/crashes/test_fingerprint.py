@@ -17,6 +17,7 @@ def node(message, file="cart.js"):
 
 
 SAME = [
+    (node("Error: café", "café.js"), node("Error: cafe\u0301", "cafe\u0301.js")),
     (python(), python("KeyError: 'b'")),
     (python(), python(root="C:\\Users\\ann\\shop")),
     (python(), python(line=30)),

@@ -200,6 +200,48 @@ def test_a_crash_quoted_in_a_message_is_not_a_second_crash():
     assert [sample.trace for sample in read_crashes(outer)] == [outer]
 
 
-def test_json_in_a_message_stays_there():
-    trace = 'Error: {\n  "message": "Not Found"\n}\n    at get (api.js:4:9)'
+@pytest.mark.parametrize(
+    "message",
+    ['{\n  "message": "Not Found"\n}', 'x\n in {"tags": ["a", "b"]}', 'x\n["a", "b"]'],
+)
+def test_json_in_a_message_stays_there(message):
+    trace = f"Error: {message}\n    at get (api.js:4:9)"
     assert read_crashes(trace)[0].trace == trace
+
+
+PYTHON_START = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (PYTHON_START + "INFO Restarting\nListening", ["None a.py:3"]),
+        ('{\n "stack": [\n  "Error: x",\n  "  at f (a.js:1:1)",\n ],\n}', ["Error a.js:1"]),
+        (PYTHON_START + "error: bad escape", ["error a.py:3"]),
+        (PYTHON_START + 'shop.Rejected: {"message": "a\\nb"}', ["shop.Rejected a.py:3"]),
+        ("Uncaught TypeError: x\n    f http://localhost:3000/a.js:4", ["TypeError a.js:4"]),
+        ("PHP Fatal error:  Uncaught Exception: a in /a.php:3", ["Exception a.php:3"]),
+        (
+            "PHP message: PHP Fatal error:  Uncaught Exception: a in /a.php:3 Stack trace: "
+            "#0 /b.php(4): f() #1 {main} thrown in /a.php on line 3",
+            ["Exception a.php:3"],
+        ),
+        (
+            '{"errorMessage": "x", "errorType": "Function<NoMethodError>", '
+            '"stackTrace": ["/var/task/f.rb:4:in `handler\'"]}',
+            ["NoMethodError f.rb:4"],
+        ),
+        (
+            "a.rb:2:in `f': x (RuntimeError)\n\tfrom a.rb:9:in `<main>'\n"
+            "a.rb:5:in `g': y (ArgumentError)\n\tfrom a.rb:12:in `<main>'",
+            ["RuntimeError a.rb:2", "ArgumentError a.rb:5"],
+        ),
+        (
+            "web_1  | TypeError: x\nweb_2  | RangeError: y\n"
+            "web_1  |     at f (a.js:1:1)\nweb_2  |     at g (b.js:2:1)",
+            ["TypeError a.js:1", "RangeError b.js:2"],
+        ),
+    ],
+)
+def test_forms_that_are_easily_misread(text, expected):
+    assert [summary(parse_trace(sample.trace)) for sample in read_crashes(text)] == expected

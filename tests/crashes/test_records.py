@@ -41,6 +41,8 @@ def read(tmp_path):
         "sep=;\nSample ID;MODEL\ncafé;a, b\ntwo;c",
         "sampleId\tModel\ncafé\ta, b\nsampleId\tModel\ntwo\tc",
         'sample_id, model\ncafé, "a, b"\ntwo, c',
+        f"```csv\n{CSV}```\n",
+        f"```json\n{JSON_LINES}```\n",
         JSON_LINES,
         JSON_LINES.replace("sample_id", "Sample ID"),
         "// exported\n" + JSON_LINES.replace("\n", ",\r\n\r\n"),

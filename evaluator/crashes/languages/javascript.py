@@ -145,4 +145,8 @@ def _add_throw_site(lines: Sequence[str], start: int, floor: int, chain: list[Ra
     return caret - 2
 
 
-READER = Reader(r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$", _read)
+READER = Reader(
+    r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
+    r"|[\w$<][^\s:]*+ https?://\S+:\d+$",
+    _read,
+)

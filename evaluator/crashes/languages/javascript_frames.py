@@ -11,6 +11,7 @@ _POSITION = re.compile(r"(.+?):(\d++)(:\d++)?$")
 _NO_PLACE = re.compile(r"native|<anonymous>|index \d+|unknown location|\[native code\]")
 _SCRIPT = re.compile(r"\.(?:[cm]?[jt]sx?|vue|svelte|coffee|html?|ejs|bundle)(?:[?#].*)?$|^node:")
 _FIREFOX = re.compile(r"\s*+((?:[^@\s]*+(?: [^@\s]++){0,3}+)@|(?=https?://|file://))(\S.*)")
+_FIREFOX_CONSOLE = re.compile(r"\s{2,}+([\w$<][^\s:]*+) (https?://[^/]*+/\S+?):(\d++)(?::\d++)?$")
 _EVALUATED = re.compile(r" line (\d+) > (?:eval|Function|injectedScript)")
 
 
@@ -18,6 +19,8 @@ _EVALUATED = re.compile(r" line (\d+) > (?:eval|Function|injectedScript)")
 def read_call(line: str) -> Call | None:
     if v8 := _V8.match(line):
         return _v8_call(v8[1].rstrip(" {,'\"]"), is_vitest=line.lstrip().startswith("❯"))
+    if console := _FIREFOX_CONSOLE.match(line):
+        return console[2], console[3], console[1]
     if firefox := _FIREFOX.match(line):
         return _firefox_call(firefox[1].removesuffix("@"), firefox[2].strip())
     return None

@@ -39,6 +39,8 @@ _MESSAGE_LINES = 20
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     if fatal := _FATAL.match(lines[row]):
         return _read_fatal(lines, row, fatal)
+    if "Uncaught " in lines[row] and not look_ahead(lines, row + 1, _ENTRY, _MESSAGE_LINES):
+        return _read_cut_off(lines, row)
     if _UNIT_TEST.match(lines[row]):
         return _read_test_failure(lines, row)
     if not _ENTRY.match(lines[row]):
@@ -92,6 +94,12 @@ def _read_entries(lines: Sequence[str], row: int, raised: Raised) -> int:
             break
         row += 1
     return row
+
+
+def _read_cut_off(lines: Sequence[str], row: int) -> Found | None:
+    heading = _HEADING.match(lines[row])
+    raised = _raised(lines, (row, heading), row + 1) if heading else Raised()
+    return assemble("php", range(row, row + 1), [raised]) if raised.frames else None
 
 
 def _read_fatal(lines: Sequence[str], row: int, fatal: re.Match[str]) -> Found | None:

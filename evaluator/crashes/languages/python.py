@@ -146,7 +146,7 @@ def _read_stack(lines: Sequence[str], row: int) -> tuple[Raised, int]:
             end, frame_indent, strays = row + 1, indent_of(text), 0
         elif _is_heading(text) or CHAIN_LINK.match(text) or _GROUP_RULE.match(lines[row]):
             break
-        elif error := _error_line(lines, row, text, frame_indent):
+        elif error := _error_line(lines, row, text, frame_indent, row == end):
             raised.error_type, raised.message = error[1], error[2]
             end = _message_end(lines, row + 1, in_group, indent_of(text))
             break
@@ -176,7 +176,7 @@ def _without_gutter(line: str, in_group: bool) -> str:
 
 
 def _error_line(
-    lines: Sequence[str], row: int, text: str, frame_indent: int
+    lines: Sequence[str], row: int, text: str, frame_indent: int, adjacent: bool
 ) -> re.Match[str] | None:
     error = ERROR.match(text)
     if not error:
@@ -185,7 +185,10 @@ def _error_line(
         return error if indent_of(text) <= frame_indent or error[2] else None
     # Any class can be raised, but `INFO: started` is a log line, and so is what frames follow.
     name = error[1].rpartition(".")[2]
-    is_class = not name.isupper() and (name[0].isupper() or (error[2] and name != error[1]))
+    if name[0].isupper():
+        is_class = not name.isupper() and (adjacent or bool(error[2]))
+    else:
+        is_class = bool(error[2]) and (name != error[1] or (adjacent and name == "error"))
     outdented = indent_of(text) <= max(0, frame_indent - 1)
     return error if is_class and outdented and not _frames_follow(lines, row + 1) else None
 

@@ -56,7 +56,8 @@ def _is_cause(raised: Raised, chain: list[Raised]) -> bool:
     if any((raised.error_type, raised.message) == (r.error_type, r.message) for r in chain[-9:]):
         return False
     outermost, reported = raised.frames[-1], chain[0].frames[-1]
-    return (outermost.file, outermost.function) == (reported.file, reported.function)
+    raised_at_entry = len(chain[0].frames) == 1
+    return outermost.file == reported.file and (raised_at_entry or outermost.line == reported.line)
 
 
 def _read_uncaught(lines: Sequence[str], row: int) -> tuple[Raised, int]:

@@ -15,6 +15,8 @@ def unescaped_readings(line: str) -> list[str]:
     """What the line may have been, the likeliest first. `C:\\new` holds no line break, so the
     caller takes a reading only if it shows a crash.
     """
+    if "Stack trace: #0 " in line:  # Web servers turn PHP's line breaks into spaces.
+        return [re.sub(r" (?=Stack trace:|#\d++ |thrown in |Next \S++: )", "\n", line)]
     if not _ESCAPED_BREAK.search(line):
         return []
     if "#012" in line:

@@ -2,18 +2,21 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from evaluator.crashes import limits
 from evaluator.crashes.unwrapping.json_logs import Payload, payloads
 
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r'\[?\{ ?"|^\s*+\[ ?["\[]')
+_TRAILING_COMMA = re.compile(r",(?= *+\n\s*+[\]}])")
 _COLLECTOR_KEYS = frozenset({"log", "MESSAGE", "textPayload"})
 
 
 class JsonFinder:
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: list[str], first_crash: Callable[[str], object]) -> None:
         self._lines = lines
+        self._first_crash = first_crash
         self._tried_until = 0
 
     def payloads_at(self, at: int) -> tuple[list[Payload], int] | None:
@@ -36,8 +39,10 @@ class JsonFinder:
         else:
             follows_a_record = at == 0 or self._lines[at - 1].strip() in ("", "[", "}", "},")
             is_record = len(line.strip()) == 1 and follows_a_record
-        holds_a_trace = any("\n" in payload.text or payload.is_failure for payload in found)
-        return (found, end) if found and (is_record or holds_a_trace) else None
+        if is_record and any(payload.source is not None for payload in found):
+            return found, end
+        holds_a_crash = any(one.is_failure or self._first_crash(one.text) for one in found)
+        return (found, end) if holds_a_crash else None
 
     def _block(self, at: int) -> tuple[str, int]:
         """Pretty-printed JSON, which ends where its indentation does."""
@@ -53,4 +58,5 @@ class JsonFinder:
         while end < len(lines) and lines[end].startswith(indent) and lines[end] != "```":
             end += 1
         self._tried_until = end
-        return "\n".join([opening, *lines[at + 1 : end + 1]]), min(end + 1, len(lines))
+        text = "\n".join([opening, *lines[at + 1 : end + 1]])
+        return _TRAILING_COMMA.sub("", text), min(end + 1, len(lines))

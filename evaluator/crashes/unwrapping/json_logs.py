@@ -108,6 +108,8 @@ def _error_text(record: dict[str, Any], depth: int) -> str | None:
         filter(None, (_stack_text(record[key]) for key in record if _is_stack_key(key))), None
     )
     error_type, message = _first_text(record, _TYPE_KEYS), _first_text(record, _MESSAGE_KEYS)
+    if error_type and error_type.startswith("Function<"):  # Lambda's Ruby runtime.
+        error_type = error_type.removeprefix("Function<").removesuffix(">")
     heading = ": ".join(filter(None, (error_type, message)))
     if not stack:
         return heading if "errorType" in record else None

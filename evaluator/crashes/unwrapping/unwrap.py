@@ -16,7 +16,7 @@ from evaluator.crashes.unwrapping.terminal import as_printed
 
 MOST_LAYERS = 8
 
-_MAY_HOLD_A_LAYER = re.compile(r"[{\\<\u2028]|\[\s*+(?:[\"\[]|$)|#012|%0A")
+_MAY_HOLD_A_LAYER = re.compile(r"[{\\<\u2028]|\[\s*+(?:[\"\[]|$)|#012|%0A|: #0 ")
 _ERROR_OR_SOURCE = re.compile(r"\s++(?![{\"]|at )|[\w.$]*(?:Error|Exception): |Caused by: |E  |>")
 _DOCKER_CHUNK = 16384
 
@@ -52,7 +52,7 @@ class _Peeler:
     def __init__(self, stream: Stream, layers_left: int) -> None:
         self._stream = stream
         self._layers_left = layers_left
-        self._json_finder = JsonFinder(stream.lines)
+        self._json_finder = JsonFinder(stream.lines, self._first_crash)
         self._carried: dict[str, Stream] = {}
 
     def peel(self) -> Iterator[Stream]:
