@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.analysis.context import CellContext
-from evaluator.analysis.correctness import marked_agreement
+from evaluator.analysis.correctness import marked_agreement, true_category
 from evaluator.analysis.labels import Knowledge, LabelStatus
 from evaluator.analysis.text import hypothesis_entropy, text_is_unread
-from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.answers.answer import Answer, Followup, RawAnswer
 from evaluator.metrics import shares
 from evaluator.metrics.entropy import corrected_entropy, entropy
 from evaluator.metrics.intervals import mean
@@ -76,6 +76,8 @@ class CellSummary:
     trimmed: str | None
     evidence_enumerated: bool
     text_unread: bool
+    unlisted_truth: str | None
+    unread_judgements: int
 
     @property
     def stability(self) -> float | None:
@@ -153,6 +155,8 @@ def summarise_cell(
         trimmed=prompt.trimmed if prompt else None,
         evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
         text_unread=text_is_unread(valid, setup),
+        unlisted_truth=None if true_category(context, knowledge) else knowledge.category,
+        unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
     )
     return summary, agreement
 
@@ -173,3 +177,13 @@ def _cached_replies(raws: Sequence[RawAnswer]) -> int:
         (raw.reply.response_id, raw.reply.text, raw.part) for raw in raws if raw.reply.response_id
     ]
     return len(marks) - len(set(marks))
+
+
+def _judgement_is_unread(raw: RawAnswer, answer: Answer) -> bool:
+    """Whether a judge replied about this answer with something that could not be used."""
+    read = {
+        Followup.EXTRACTION: answer.evidence,
+        Followup.CATEGORY: answer.text_category,
+        Followup.RUBRIC: answer.rubric_score,
+    }
+    return answer.valid and any(kind in raw.followups and read[kind] is None for kind in read)

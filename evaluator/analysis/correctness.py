@@ -8,6 +8,7 @@ from evaluator.analysis.labels import Knowledge, hypothesis_key
 from evaluator.answers.answer import Answer
 from evaluator.metrics.agreement import measure_agreement
 from evaluator.metrics.summary import Agreement
+from evaluator.setups.categories import category_named
 
 
 def marked_agreement(
@@ -29,10 +30,15 @@ def marked_agreement(
 def _category_correct(
     agreement: Agreement, context: CellContext, knowledge: Knowledge
 ) -> bool | None:
-    # A truth from another category list says nothing about this one.
-    if knowledge.category not in context.setup.categories or agreement.cause_certainty is None:
+    truth = true_category(context, knowledge)
+    if truth is None or agreement.cause_certainty is None:
         return None
-    return agreement.category == knowledge.category
+    return agreement.category == truth
+
+
+def true_category(context: CellContext, knowledge: Knowledge) -> str | None:
+    """A truth from another category list says nothing about this one."""
+    return category_named(knowledge.category or "", context.setup.categories)
 
 
 def _region_correct(

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Literal
 
 from evaluator.answers.index import SampleIndex
+from evaluator.setups.categories import spelling
 
 SAMPLE_FILE = "sample file"
 """The author of a truth that came with its sample. A person's label replaces it."""
@@ -57,7 +58,7 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
     """Whether two labels on the same question can both be right."""
     if first.cannot_tell != second.cannot_tell or first.confirmed != second.confirmed:
         return False
-    if first.category and second.category and first.category != second.category:
+    if first.category and second.category and spelling(first.category) != spelling(second.category):
         return False
     if not first.locations or not second.locations:
         return True

@@ -45,6 +45,8 @@ class SetupSummary:
     repaired: int = 0
     categories_from_text: int = 0
     cached_replies: int = 0
+    unread_judgements: int = 0
+    unlisted_truths: dict[str, int] = field(default_factory=dict)
     invalid: dict[str, int] = field(default_factory=dict)
     categories: dict[str, int] = field(default_factory=dict)
     patterns: dict[str, int] = field(default_factory=dict)
@@ -116,12 +118,14 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     summary.repaired += cell.repaired
     summary.categories_from_text += cell.categories_from_text
     summary.cached_replies += cell.cached_replies
+    summary.unread_judgements += cell.unread_judgements
     summary.evidence_enumerated |= cell.evidence_enumerated
     summary.text_unread |= cell.text_unread
     summary.model_versions = sorted({*summary.model_versions, *cell.model_versions})
     _merge(summary.invalid, cell.invalid)
     _merge(summary.categories, cell.categories)
     _merge(summary.runs, cell.runs)
+    _merge(summary.unlisted_truths, {cell.unlisted_truth: 1} if cell.unlisted_truth else {})
     _merge(summary.labels, {cell.label: 1})
     if cell.complete:
         summary.small_cells += cell.too_small

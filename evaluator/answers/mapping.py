@@ -8,8 +8,9 @@ from evaluator.answers.answer import InvalidReason
 from evaluator.answers.invalid import InvalidAnswerError, shown
 from evaluator.answers.paths import paths_in, value_at
 from evaluator.answers.repair import repair_json
-from evaluator.answers.validation import OPTIONAL_FIELDS, QUOTE_FIELDS, number_in, spelling
+from evaluator.answers.validation import OPTIONAL_FIELDS, QUOTE_FIELDS, number_in
 from evaluator.setups.arms import SKELETON_FIELDS
+from evaluator.setups.categories import spelling
 from evaluator.setups.setup import AnswerMap
 
 Meaning = TypeVar("Meaning")

@@ -9,12 +9,12 @@ from evaluator.answers.own_names import Names
 from evaluator.answers.restoring import NAME, is_used_as_name, restore_names, swap_names
 from evaluator.answers.symbols import name_parts
 from evaluator.answers.syntax import grammar_of
-from evaluator.answers.validation import spelling
 from evaluator.answers.vocabulary import RESERVED, SYNONYMS, WHOLE_NAMES
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.paths import file_name, match_path, path_parts
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame
+from evaluator.setups.categories import spelling
 
 __all__ = ["rename_sample", "restore_names"]
 

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from evaluator.answers.answer import InvalidReason
 from evaluator.answers.invalid import InvalidAnswerError, shown
 from evaluator.answers.locations import parse_location
+from evaluator.setups.categories import category_named
 
 OPTIONAL_FIELDS = ("category", "fault_location")
 QUOTE_FIELDS = ("evidence_from_stack", "counter_evidence")
@@ -84,19 +85,13 @@ class Validator:
 
     def _repair_category(self, values: dict[str, Any], repairs: list[str]) -> None:
         stated = values.get("category")
-        if isinstance(stated, str) and stated not in self._categories:
-            meant = [name for name in self._categories if spelling(name) == spelling(stated)]
-            if len(meant) == 1:
-                values["category"] = meant[0]
-                repairs.append("category_spelling")
+        meant = category_named(stated, self._categories) if isinstance(stated, str) else None
+        if meant not in (None, stated):
+            values["category"] = meant
+            repairs.append("category_spelling")
 
 
 validator_for = lru_cache(maxsize=64)(Validator)
-
-
-def spelling(name: str) -> str:
-    """A name without its letter case, or the choice between spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]", "", name).casefold()
 
 
 def number_in(value: object) -> float | None:

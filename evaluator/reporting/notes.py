@@ -90,6 +90,16 @@ def _method_notes(one: SetupReport) -> list[str]:
             f"The category of {counted(summary.categories_from_text, 'answer')} was read from the "
             f"hypothesis by the {setup.categoriser} model."
         )
+    if truths := summary.unlisted_truths:
+        found.append(
+            f"Not judged on category: {counted(sum(truths.values()), 'sample')} whose true one, "
+            f"such as {next(iter(truths))!r}, is not in this setup's list."
+        )
+    if summary.unread_judgements:
+        found.append(
+            f"The judge gave nothing usable for {counted(summary.unread_judgements, 'answer')}, "
+            "which the metrics that need it leave out."
+        )
     if summary.text_unread:
         found.append("The embedding model was missing, so nothing was read from hypotheses' text.")
     return found

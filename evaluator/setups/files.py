@@ -1,12 +1,12 @@
 """Reads the small files that describe setups: configs, prompts and category lists."""
 
 import json
-import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError
+from evaluator.setups.categories import spelling
 
 
 def read_text(path: Path) -> str:
@@ -53,7 +53,7 @@ def checked_categories(table: object) -> dict[str, str]:
         if not (name.strip() and isinstance(description, str) and description.strip()):
             raise InputError(f"categories.{name}: needs a description, in quotes")
         # A reply's category is matched whatever its letter case and spaces.
-        twin = seen.setdefault(re.sub(r"[\s_-]+", "_", name.strip().casefold()), name)
+        twin = seen.setdefault(spelling(name), name)
         if twin != name:
             raise InputError(f"categories: {twin!r} and {name!r} cannot be told apart")
     return table

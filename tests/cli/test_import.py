@@ -72,8 +72,22 @@ def test_a_truth_from_another_category_list_marks_nothing_wrong(take, tmp_path):
     categories = tmp_path / "categories.toml"
     categories.write_text('data = "bad data"\ncode = "bad code"\n')
     rows = answer_rows([skeleton(category="data")] * 2)
-    [cell] = take(rows, "--json", "--categories", categories).json["cells"]
+    report = take(rows, "--json", "--categories", categories).json
+    [cell] = report["cells"]
     assert (cell["category"], cell["category_correct"]) == ("data", None)
+    assert any("'input_validation', is not in this setup's list" in n for n in report["notes"])
+
+
+def test_a_truth_is_read_whatever_its_case_and_spaces(take):
+    samples = [cart_sample(truth={"category": "Input Validation"})]
+    [cell] = take(answer_rows([skeleton()]), "--json", samples=samples).json["cells"]
+    assert cell["category_correct"] is True
+
+
+def test_a_judge_that_gave_nothing_usable_is_counted(take):
+    judged = {"arm": "free-text", "driftgate": {"followups": {"judge_extraction": "Sorry?"}}}
+    rows = answer_rows(["No such sku."], **judged) + answer_rows(["No sku."], arm="free-text")
+    assert "The judge gave nothing usable for 1 answer" in take(rows).out
 
 
 def test_no_valid_answer_is_wrong_not_unknown(take):

@@ -1,6 +1,6 @@
 """Rewrites each bundled sample's trace.txt by running its program.
 
-python -m benchmarks.regenerate_traces [ID...]
+python -m tools.regenerate_traces [ID...]
 """
 
 import json
