@@ -93,7 +93,7 @@ class Policy(_Record):
         held = self.certificate if self.certified else None
         return Basis(
             status="certified" if held else "uncertified",
-            id=digest(self.model_dump(mode="json"))[:12],
+            id=digest(self.to_json())[:12],
             repeats=self.repeats,
             threshold=self.threshold,
             claim=self.claim.value,
@@ -107,7 +107,7 @@ class Policy(_Record):
 
     def to_json(self) -> str:
         """The file's text. It has no time in it, so the same data gives the same bytes."""
-        return json.dumps(self.model_dump(mode="json"), indent=2) + "\n"
+        return json.dumps(self.model_dump(), indent=2) + "\n"
 
     def require_setup(self, setup: Setup, instructions: str | None) -> None:
         if differences := self.setup.differences(setup, instructions):

@@ -30,12 +30,11 @@ def replay(database: Database, sweep: StoredSweep, policy: Policy) -> dict[int, 
         stored.name: policy.setup.differences(stored.setup, stored.instructions)
         for stored in setups
     }
-    if all(differences.values()):
-        closest = min(differences.items(), key=lambda item: len(item[1]), default=None)
-        reason = f". For {closest[0]}, {'; '.join(closest[1])}" if closest else ""
+    if setups and all(differences.values()):
+        closest, found = min(differences.items(), key=lambda item: len(item[1]))
         raise InputError(
             f"the policy was made for the setup {policy.setup.name} and holds for no setup of the "
-            f"sweep {sweep.name}{reason}"
+            f"sweep {sweep.name}. For {closest}, {'; '.join(found)}"
         )
     if others := [name for name, found in differences.items() if found]:
         log.info("No verdicts for %s: the policy is another setup's.", ", ".join(others))

@@ -85,6 +85,12 @@ def test_parallel_asks_before_any_answer_has_come(driftgate, crash):
     assert driftgate("diagnose", crash, *OURS, "--parallel", "--json").json["verdict"] == "show"
 
 
+def test_what_an_assistant_prints_stays_out_of_the_json(driftgate, crash):
+    Script.play(lambda: print("thinking") or "no")
+    done = driftgate("diagnose", crash, *OURS, "--json")
+    assert (done.json["verdict"], done.err) == ("uncertain", "thinking\n")
+
+
 def test_the_deadline_gives_uncertain(driftgate, crash):
     over = threading.Event()
     Script.play(over.wait)

@@ -15,7 +15,8 @@ from evaluator.gate.replay import Replayed, replay
 from evaluator.gate.selection import Selection
 from evaluator.store.decisions import add_decision
 from evaluator.store.labels import add_label
-from tests.support.gate import TRUTH, cells, reply, rival, store_cells
+from evaluator.store.plan import plan_sweep
+from tests.support.gate import SCRIPTED, TRUTH, cells, policy_for, reply, rival, store_cells
 
 STEADY = [reply()] * 5
 ASTRAY = [rival(confidence=0.9)] * 3 + [reply(confidence=0.9)] * 2
@@ -253,7 +254,7 @@ def test_two_answers_in_one_reply_are_refused(database):
 
 def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
     caplog.set_level("INFO", "evaluator")
-    made = cells((1, STEADY + ASTRAY, TRUTH), (1, ASTRAY, TRUTH), (1, STEADY, None))
+    made = cells((1, STEADY + [rival()] * 6, TRUTH), (1, ASTRAY, TRUTH), (1, STEADY, None))
     stored = store_cells(database, made)
     store_cells(database, made, model="other")
     policy = calibrate(load_calibration_data(database, stored), Target(0.2), 0.7).policy
@@ -267,16 +268,29 @@ def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
     assert replay(database, stored.sweep, policy)[1].answers_used == 5
 
 
+def test_replay_finds_the_swept_setup_with_the_same_prompt(database, caplog):
+    caplog.set_level("INFO", "evaluator")
+    far = SCRIPTED.model_copy(update={"name": "far", "version": "2", "max_tokens": 9})
+    setups = [far, SCRIPTED.model_copy(update={"name": "reworded"}), SCRIPTED]
+    policy, [(sample, _)] = policy_for(), cells((1, [], None))
+    prompts = {"far": "", "reworded": "", "scripted": policy.setup.prompt}
+    sweep = plan_sweep(database, "s", [sample], setups, 10, instructions=prompts)
+    assert replay(database, sweep, policy) == {3: Replayed("uncertain", 0, None)}
+    assert caplog.messages == ["No verdicts for far, reworded: the policy is another setup's."]
+    sweep = plan_sweep(database, "t", [sample], setups[:2], 10, instructions=prompts)
+    with pytest.raises(InputError, match=r"For reworded, the prompt's wording differs$"):
+        replay(database, sweep, policy)
+
+
 def test_replay_refuses_a_sweep_of_other_setups(database):
     made = cells((1, STEADY, TRUTH))
     data = load_calibration_data(database, store_cells(database, made))
-    store_cells(database, made, name="t", model="far", arm="no-counter")
-    other = store_cells(database, made, name="t", model="near")
+    other = store_cells(database, made, name="t", model="near", arm="no-counter")
     with pytest.raises(InputError) as raised:
         replay(database, other.sweep, calibrate(data, Target(0.2)).policy)
     assert str(raised.value) == (
         "the policy was made for the setup m and holds for no setup of the sweep t. "
-        "For near, its model is near, not m"
+        f"For {other.name}, its model is near, not m; its arm is no-counter, not skeleton"
     )
 
 

@@ -97,7 +97,9 @@ def test_only_quickly_confirmed_diagnoses_are_examples(database):
         record(database, outcome, minutes)
     record(database, "confirmed", 1, answer="never shown")
     record(database, "confirmed", 1, answer=reply(evidence_from_stack=["an invented line"]))
-    with pytest.raises(InputError, match=r"^no diagnosis has been confirmed within 15 .* X`$"):
+    with pytest.raises(
+        InputError, match=r"^no diagnosis has been confirmed within 15 .* --minutes X`$"
+    ):
         confirmed_examples(database)
     decision = record(database, "confirmed", 15, answer=reply(counter_evidence=[CHECKOUT, "prose"]))
     [example] = confirmed_examples(database)
@@ -106,7 +108,13 @@ def test_only_quickly_confirmed_diagnoses_are_examples(database):
 
 
 def test_examples_are_the_quickest_of_each_category_and_one_a_crash(database):
-    given = [(5, "a", "other"), (1, "b", "other"), (2, "b", "other"), (3, "c", "other")]
+    given = [
+        (5, "a", "other"),
+        (1, "b", "other"),
+        (2, "b", "other"),
+        (3, "c", "other"),
+        (3, "e", "other"),
+    ]
     for minutes, crash, category in [*given, (9, "d", "type_misuse")]:
         answer = reply(category=category, fault_hypothesis=f"{crash}{minutes}")
         record(database, "confirmed", minutes, answer=answer, trace=TRACE.replace("price", crash))

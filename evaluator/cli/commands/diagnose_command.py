@@ -1,6 +1,8 @@
 """`driftgate diagnose`."""
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,7 +74,9 @@ def command(
     setup = _chosen_setup(setup_choice, policy)
     gate = Gate(setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel)
     crash = last_crash(load_samples([file], repo=repo, include=include, redact=not no_redact))
-    decision = gate.diagnose(crash, deadline_s=deadline)
+    # A Python assistant runs in this process, and what it prints is no part of the result.
+    with redirect_stdout(sys.stderr):
+        decision = gate.diagnose(crash, deadline_s=deadline)
     _store(decision, db)
     if as_json:
         print_json(decision.as_json())
