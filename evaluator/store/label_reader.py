@@ -7,10 +7,10 @@ from evaluator.analysis.labels import SAMPLE_FILE, Label, hypothesis_key
 from evaluator.clock import now
 from evaluator.crashes.records import Record
 from evaluator.errors import InputError
-from evaluator.setups.categories import DEFAULT_CATEGORIES
+from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, find_decision
-from evaluator.store.label_rows import KEY_PREFIX, Row, as_word
+from evaluator.store.label_rows import KEY_PREFIX, Row
 from evaluator.store.labels import all_labels, label_history
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
@@ -31,11 +31,10 @@ class SheetReader:
         for name, key in database.execute("SELECT name, crash_key FROM samples ORDER BY id"):
             self._keys[name].add(key)
             self._names.setdefault(key, name)
-        held = all_labels(database)
         setups = (one for sweep in list_sweeps(database) for one in sweep_setups(database, sweep))
         names = [name for stored in setups for name in stored.setup.categories]
-        names = [*(one.category for one in held if one.category), *(names or DEFAULT_CATEGORIES)]
-        self._categories = {as_word(name): name for name in names}
+        self._categories = set(names or DEFAULT_CATEGORIES)
+        self._from_labels = {label.category for label in all_labels(database) if label.category}
         self._seen: dict[tuple[str, ...], tuple[Label | Outcome, int]] = {}
         self.waiting = 0
 
@@ -108,10 +107,13 @@ class SheetReader:
 
     def _category(self, given: str, *, strictly: bool) -> str:
         """A crash that no sweep here has asked about may have categories of its own."""
-        if strictly and as_word(given) not in self._categories:
-            known = ", ".join(sorted(self._categories.values()))
+        category = category_named(given, self._categories) or category_named(
+            given, self._from_labels
+        )
+        if strictly and not category:
+            known = ", ".join(sorted(self._categories))
             raise InputError(f"unknown category {given!r}; choose from {known}")
-        return self._categories.get(as_word(given), given)
+        return category or given
 
     def _refuse_contradiction(self, entry: Label | Outcome, line: int) -> None:
         """Of two rows with one author, subject and time, neither is the newer."""

@@ -8,6 +8,7 @@ from unicodedata import normalize
 from evaluator.analysis.labels import Label
 from evaluator.crashes.records import Record, list_cell
 from evaluator.errors import InputError
+from evaluator.setups.categories import spelling
 from evaluator.store.decisions import Outcome
 
 COLUMNS = (
@@ -29,7 +30,7 @@ COLUMNS = (
 # A spreadsheet would read a key such as 12e45 as a number.
 KEY_PREFIX = "c-"
 
-_CANNOT_TELL = ("cannot_tell", "can't_tell", "can’t_tell")
+_CANNOT_TELL = ("cannottell", "can'ttell", "can’ttell")
 _YES = ("yes", "y", "true", "1", "x", "✓", *_CANNOT_TELL)
 _NO = ("", "no", "n", "false", "0")
 _VERDICTS = {"confirmed": True, "refuted": False}
@@ -82,7 +83,8 @@ class Row:
         hypothesis = self.text("hypothesis")
         cannot_tell = self._flag() or category in _CANNOT_TELL or verdict in _CANNOT_TELL
         if verdict and verdict not in (*_VERDICTS, *_CANNOT_TELL):
-            raise InputError(f"the verdict {verdict!r} is not confirmed, refuted or cannot tell")
+            given = self.text("verdict")
+            raise InputError(f"the verdict {given!r} is not confirmed, refuted or cannot tell")
         label = Label(
             crash_key,
             sample_id,
@@ -113,12 +115,14 @@ class Row:
         )
 
     def _word(self, column: str) -> str:
-        return as_word(self.text(column) or "")
+        return spelling(self.text(column) or "")
 
     def _flag(self) -> bool:
         word = self._word("cannot_tell")
         if word not in (*_YES, *_NO):
-            raise InputError(f"cannot_tell is {word!r}; write yes, or leave it empty")
+            raise InputError(
+                f"cannot_tell is {self.text('cannot_tell')!r}; write yes, or leave it empty"
+            )
         return word in _YES
 
     def _minutes(self) -> float | None:
@@ -141,14 +145,6 @@ class Row:
         if time > datetime.fromisoformat(self._now) + _CLOCK_SKEW:
             raise InputError(f"labelled_at is {text!r}, which is in the future")
         return time.isoformat(timespec="microseconds")
-
-
-def as_word(text: str) -> str:
-    """
-    >>> as_word("Input  Validation"), as_word("type-misuse")
-    ('input_validation', 'type_misuse')
-    """
-    return re.sub(r"[\s_-]+", "_", normalize("NFKC", text).casefold())
 
 
 def _refuse_mixed(label: Label) -> None:

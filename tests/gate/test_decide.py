@@ -106,8 +106,10 @@ def test_a_certified_place_is_told_by_an_answer_that_names_it():
     )
 
 
-def test_plain_answers_show_the_place_that_they_agree_on():
-    decision = decide([{"locations": ["a.B.g", "a.B.f"]}, {"locations": ["a.B.f"]}], **BY_PLACE)
+@pytest.mark.parametrize("claim", [Claim.REGION, Claim.HYPOTHESIS])
+def test_plain_answers_show_the_place_that_they_agree_on(claim):
+    answers = [{"locations": ["a.B.g", "a.B.f"]}, {"locations": ["a.B.f"]}]
+    decision = decide(answers, **BY_PLACE | {"claim": claim})
     assert decision.diagnosis.region == decision.diagnosis.location == "a.B.f"
     assert (decision.diagnosis.hypothesis, decision.warnings) == (None, ())
 

@@ -38,9 +38,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--deadline", type=POSITIVE, metavar="SECONDS", help='Say "uncertain" if not settled by then.'
 )
-@click.option(
-    "--parallel", is_flag=True, help="Request every answer at once: quicker, but none is saved."
-)
+@click.option("--parallel", is_flag=True, help="Request every answer at once: quicker, and dearer.")
 @repo_option
 @include_option
 @redact_option
