@@ -47,16 +47,18 @@ def write_prompts(samples: Path) -> Path:
     return path
 
 
-def contenders(samples: Path, peer_python: Path | None) -> dict[str, Callable[[str], Usage]]:
+def contenders(
+    samples: Path, model: str, peer_python: Path | None
+) -> dict[str, Callable[[str], Usage]]:
     prompts = write_prompts(samples)
 
     def ours(*options: str) -> Callable[[str], Usage]:
         sizes = ("-n", REPEATS, "--concurrency", CONCURRENCY)
-        return lambda url: measure_sweep(samples, url, *sizes, *options)
+        return lambda url: measure_sweep(samples, url, *sizes, *options, model=model)
 
     def peer(python: object, script: str) -> Callable[[str], Usage]:
         return lambda url: measure(
-            python, PEERS / script, prompts, url, REPEATS, CONCURRENCY, folder=samples.parent
+            python, PEERS / script, prompts, model, url, REPEATS, CONCURRENCY, folder=samples.parent
         )
 
     return {
@@ -69,6 +71,9 @@ def contenders(samples: Path, peer_python: Path | None) -> dict[str, Callable[[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=2000)
+    parser.add_argument(
+        "--model", default=MODEL, help="try openai/gpt-4o too: litellm prices a model that it lists"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="the median round is reported")
     parser.add_argument("--inspect-python", type=Path, help="a Python that has inspect-ai")
     parser.add_argument("--no-inspect", action="store_true")
@@ -79,7 +84,8 @@ def main() -> None:
     embed(["A first download of the embedding model is not part of the measurement."])
 
     with TemporaryDirectory() as folder:
-        runs = contenders(write_samples(Path(folder, "samples.jsonl"), cells), peer_python)
+        samples = write_samples(Path(folder, "samples.jsonl"), cells)
+        runs = contenders(samples, given.model, peer_python)
         usages: dict[str, list[Usage]] = {name: [] for name in runs}
         for _ in range(given.rounds):
             for name, run in runs.items():
@@ -87,7 +93,8 @@ def main() -> None:
                     usages[name].append(run(url))
 
     cpu = {name: statistics.median(one.cpu_s for one in used) for name, used in usages.items()}
-    print(f"{requests:,} requests at concurrency {CONCURRENCY}; median of {given.rounds} rounds")
+    print(f"{requests:,} requests to {given.model}, {CONCURRENCY} at once")
+    print(f"Rounds: {given.rounds}, of which the median is shown")
     print(f"{'':30}{'CPU s':>8}{'wall s':>8}{'ms each':>9}{'÷ loop':>8}{'÷ inspect':>11}")
     for name, seconds in cpu.items():
         wall = statistics.median(one.wall_s for one in usages[name])

@@ -72,11 +72,11 @@ def measure(*command: object, folder: Path) -> Usage:
     return Usage(used.ru_utime + used.ru_stime, time.monotonic() - started, peak_mb)
 
 
-def measure_sweep(samples: Path, url: str, *options: object) -> Usage:
+def measure_sweep(samples: Path, url: str, *options: object, model: str = MODEL) -> Usage:
     """The real command, with a new database, through to its printed report."""
     database = samples.with_name(f"{time.monotonic_ns()}.db")
     return measure(
         *(sys.executable, "-c", "from evaluator.cli.main import main; main()"),
-        *("sweep", samples, "--model", MODEL, "--api-base", url, "--db", database, *options),
+        *("sweep", samples, "--model", model, "--api-base", url, "--db", database, *options),
         folder=samples.parent,
     )

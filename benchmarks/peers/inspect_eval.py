@@ -1,11 +1,14 @@
-"""The same requests through inspect-ai, with no scorer. Arguments: PROMPTS URL REPEATS AT_ONCE."""
+"""The same requests through inspect-ai, with no scorer.
+
+Arguments: PROMPTS MODEL URL REPEATS AT_ONCE.
+"""
 
 import json
 import sys
 from pathlib import Path
 
 
-def evaluate(prompts: list[dict], url: str, repeats: int, at_once: int) -> None:
+def evaluate(prompts: list[dict], model: str, url: str, repeats: int, at_once: int) -> None:
     import inspect_ai
     from inspect_ai.dataset import Sample
     from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ResponseSchema
@@ -19,7 +22,7 @@ def evaluate(prompts: list[dict], url: str, repeats: int, at_once: int) -> None:
     ]
     [log] = inspect_ai.eval(
         inspect_ai.Task(samples, epochs=repeats),
-        model="openai-api/openai/stand-in",
+        model=f"openai-api/{model}",
         model_base_url=url,
         response_schema=ResponseSchema(
             name="answer", json_schema=prompts[0]["schema"], strict=True
@@ -30,9 +33,8 @@ def evaluate(prompts: list[dict], url: str, repeats: int, at_once: int) -> None:
     )
     if log.status != "success":
         raise SystemExit(str(log.error))
-    print(inspect_ai.__version__)
 
 
 if __name__ == "__main__":
-    path, url, repeats, at_once = sys.argv[1:]
-    evaluate(json.loads(Path(path).read_text()), url, int(repeats), int(at_once))
+    path, model, url, repeats, at_once = sys.argv[1:]
+    evaluate(json.loads(Path(path).read_text()), model, url, int(repeats), int(at_once))

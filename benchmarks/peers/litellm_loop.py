@@ -1,4 +1,7 @@
-"""The baseline: ask through litellm, and store nothing. Arguments: PROMPTS URL REPEATS AT_ONCE."""
+"""The baseline: ask through litellm, and store nothing.
+
+Arguments: PROMPTS MODEL URL REPEATS AT_ONCE.
+"""
 
 import asyncio
 import json
@@ -7,7 +10,7 @@ import sys
 from pathlib import Path
 
 
-async def ask_all(prompts: list[dict], url: str, repeats: int, at_once: int) -> None:
+async def ask_all(prompts: list[dict], model: str, url: str, repeats: int, at_once: int) -> None:
     import litellm
 
     slots = asyncio.Semaphore(at_once)
@@ -16,7 +19,7 @@ async def ask_all(prompts: list[dict], url: str, repeats: int, at_once: int) -> 
         schema = {"name": "answer", "schema": prompt["schema"], "strict": True}
         async with slots:
             await litellm.acompletion(
-                model="openai/stand-in",
+                model=model,
                 api_base=url,
                 messages=prompt["messages"],
                 response_format={"type": "json_schema", "json_schema": schema},
@@ -27,5 +30,5 @@ async def ask_all(prompts: list[dict], url: str, repeats: int, at_once: int) -> 
 
 if __name__ == "__main__":
     os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
-    path, url, repeats, at_once = sys.argv[1:]
-    asyncio.run(ask_all(json.loads(Path(path).read_text()), url, int(repeats), int(at_once)))
+    path, model, url, repeats, at_once = sys.argv[1:]
+    asyncio.run(ask_all(json.loads(Path(path).read_text()), model, url, int(repeats), int(at_once)))

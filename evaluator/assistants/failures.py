@@ -33,6 +33,11 @@ class CrashedError(AskError):
     """The user's own assistant failed, which is more often a bug than an outage."""
 
 
+def one_line(text: str) -> str:
+    """What an assistant or a provider says must not steer the terminal that shows it."""
+    return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
+
+
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
@@ -77,7 +82,7 @@ class ProviderError:
     def of(cls, error: Exception, masked_message: str) -> "ProviderError":
         body = getattr(error, "body", None)
         code = body.get("code") or body.get("type") if isinstance(body, dict) else None
-        message = _LITELLM_PREFIX.sub("", " ".join(masked_message.split()))
+        message = _LITELLM_PREFIX.sub("", one_line(masked_message))
         return cls(
             getattr(error, "status_code", None),
             f"{type(error).__name__} {code or ''}",
@@ -102,7 +107,7 @@ class ProviderError:
         return self.status in (400, 404, 422, 500, 501) and self.says(_SCHEMA)
 
 
-def lasting_cause(error: ProviderError) -> AskError | None:
+def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | None:
     """The failure, where the provider names a cause that no retry would cure."""
     # A per-minute limit may also speak of a quota, but then it says when to come back.
     comes_back = error.status == 429 and (retry_after(error.headers) or "retry" in error.message)
@@ -125,7 +130,8 @@ def lasting_cause(error: ProviderError) -> AskError | None:
         return None
     if error.status in (404, 405) or error.says(_UNKNOWN_MODEL):
         return AskError(f"unknown model or endpoint: {error.message}", Failure.BAD_SETUP)
-    if error.says(_PARAMETER):
+    # Parameters that have worked before are not the cause, whatever the message says.
+    if error.says(_PARAMETER) and not has_answered:
         return AskError(f"a parameter was refused: {error.message}", Failure.BAD_SETUP)
     return None
 

@@ -15,7 +15,7 @@ from evaluator.assistants.failures import (
     passing_cause,
 )
 from evaluator.assistants.images import has_images, require_images
-from evaluator.assistants.litellm_library import load_litellm
+from evaluator.assistants.litellm_library import load_litellm, skip_pricing, unlogged
 from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.assistants.schema_modes import SCHEMA_MODES, schema_arguments
 from evaluator.assistants.wire import WireRecorder
@@ -41,6 +41,7 @@ class HostedAssistant(Assistant):
             self._params.setdefault("num_ctx", setup.context_tokens or _OLLAMA_CONTEXT)
         self._masker = Masker(setup)
         self._arguments: dict[str, Any] | None = None
+        self._litellm_prices = setup.price is None
         self._sent: dict[str | None, WireRecorder] = {}
 
     def try_mode(self, mode: str) -> None:
@@ -71,18 +72,21 @@ class HostedAssistant(Assistant):
         sent = self._sent.get(mode)
         if sent is None:
             sent = arguments["logger_fn"] = WireRecorder(self._masker)
+        elif not self._litellm_prices:
+            arguments["logger_fn"] = skip_pricing
         started = time.monotonic()
         try:
             # litellm's own limit is for each read, which a trickling reply never reaches.
             async with asyncio.timeout(self._setup.timeout_s):
                 messages = [dict(message) for message in prompt.messages]
-                response = await litellm.acompletion(messages=messages, **arguments)
+                with unlogged():
+                    response = await litellm.acompletion(messages=messages, **arguments)
         except TimeoutError:
             message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
             raise TimedOutError(message, Failure.TRANSIENT) from None
         except Exception as error:  # litellm's errors share no base class.
             masked = self._masker.error(str(error))
-            raise self._failure(ProviderError.of(error, masked), mode) from None
+            raise self._failure(ProviderError.of(error, masked), mode, sent) from None
         if not response.choices:
             raise AskError("the response held no reply", Failure.TRANSIENT)
         self._settle(mode, sent)
@@ -124,11 +128,15 @@ class HostedAssistant(Assistant):
             "caching": False,
         }
 
-    def _failure(self, error: ProviderError, mode: str | None) -> AskError:
-        if lasting := lasting_cause(error):
+    def _failure(self, error: ProviderError, mode: str | None, sent: WireRecorder) -> AskError:
+        if lasting := lasting_cause(error, has_answered=bool(self._sent)):
             return lasting
         if not (error.is_refusal or error.blames_schema):
-            return passing_cause(error)
+            passing = passing_cause(error)
+            if sent.began or error.headers or type(passing) is not AskError:
+                return passing
+            # It never left this machine, so waiting would not help.
+            return AskError(f"litellm cannot make the request: {error.message}", Failure.BAD_SETUP)
         if mode in (None, "prompt") or (self._mode_settled and mode == self._mode):
             return self._refusal(error, mode)
         if mode == self._mode:
@@ -171,6 +179,8 @@ class HostedAssistant(Assistant):
         read, written = (usage.prompt_tokens, usage.completion_tokens) if counted else (None, None)
         # litellm's figure knows of cached and reasoning tokens; the user's price overrides it.
         listed = response._hidden_params.get("response_cost") if counted else None
+        if counted and not listed:
+            self._litellm_prices = False
         cost = cost_of(price_of(self._setup), read, written)
         return Reply(
             self._masker.reply(text),

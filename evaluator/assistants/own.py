@@ -5,7 +5,7 @@ from abc import abstractmethod
 from typing import Any
 
 from evaluator.assistants.base import Assistant, Failure, Prompt, Provenance, Reply
-from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.failures import CrashedError, one_line
 from evaluator.assistants.pricing import cost_of
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.secrets import Masker
@@ -65,7 +65,7 @@ class OwnAssistant(Assistant):
 
     def _brief(self, output: str) -> str:
         """The end of an assistant's complaint, where the cause usually stands, on one line."""
-        return " ".join(self._masker.error(output).split())[-_LONGEST_MESSAGE:]
+        return one_line(self._masker.error(output))[-_LONGEST_MESSAGE:]
 
     def _timed_out(self) -> CrashedError:
         message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"

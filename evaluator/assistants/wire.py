@@ -19,12 +19,14 @@ class WireRecorder:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
+        self.began = False
         self.params: dict[str, Any] = {}
         self.endpoint: str | None = None
 
     def __call__(self, details: dict[str, Any]) -> None:
         if details.get("log_event_type") != "pre_api_call":
             return
+        self.began = True
         call = details.get("additional_args") or {}
         body = call.get("complete_input_dict")
         body = json.loads(body) if isinstance(body, str | bytes) else body

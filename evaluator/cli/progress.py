@@ -31,6 +31,7 @@ class ProgressDisplay:
     def __init__(self) -> None:
         self._bar: Bar | None = None
         self._task: TaskID | None = None
+        self._opening: Progress | None = None
         self._first: Progress | None = None
         self._started = 0.0
         self._logged_at = -math.inf
@@ -56,23 +57,25 @@ class ProgressDisplay:
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
-        if self._first is None or self._first.stage != progress.stage:
-            self._first, self._started, self._logged_at = progress, now, -math.inf
+        if self._opening is None or self._opening.stage != progress.stage:
+            self._opening, self._first, self._logged_at = progress, None, -math.inf
+        # The pace is timed from the first result, since loading a model is no part of it.
+        if self._first is None and progress.done > self._opening.done:
+            self._first, self._started = progress, now
         if self._bar and self._task is not None:
             words = self._words(progress, now)
             self._bar.update(
                 self._task, completed=progress.done, total=progress.total, description=words
             )
-        elif now - self._logged_at >= SECONDS_BETWEEN_LINES and progress.done < progress.total:
+        elif self._first and now - self._logged_at >= SECONDS_BETWEEN_LINES:
             self._logged_at = now
             logger.info(self._words(progress, now))
 
     def _words(self, progress: Progress, now: float) -> str:
-        assert self._first
         words = f"{progress.stage}: {progress.done:,} of {progress.total:,}"
         if progress.cost > 0:
             words += f", ${progress.cost:.2f}"
-        if gained := progress.done - self._first.done:
+        if self._first and (gained := progress.done - self._first.done):
             left = (now - self._started) / gained * (progress.total - progress.done)
             words += f", about {duration(left)} left"
         return words

@@ -1,7 +1,9 @@
 """Runs a sweep: plans it, asks until it is done or must stop, and says how it ended."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from evaluator.analysis.text import can_embed
 from evaluator.assistants.retry import RetryPolicy
@@ -28,6 +30,8 @@ from evaluator.store.database import Database
 from evaluator.store.refreshing import refresh
 from evaluator.store.sweeps import StoredSetup
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
+
 
 def run_sweep(
     database: Database,
@@ -42,11 +46,22 @@ def run_sweep(
     with sweep_lock(database, options.name):
         run = _Run(database, plan(database, samples, setups, options), options, on_progress)
         try:
-            with interruptible(run.wind_down):
+            with interruptible(run.wind_down), _fewer_collections():
                 asyncio.run(run.work(workplace))
         except KeyboardInterrupt:
             run.interrupted = True
         return run.conclude()
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """By default, the collector walks each request in flight many times before its reply comes."""
+    before = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class _Run:

@@ -9,6 +9,7 @@ from evaluator.answers.invalid import InvalidAnswerError
 from evaluator.answers.paths import paths_in
 from evaluator.answers.reading import read_answer
 from evaluator.answers.repair import repair_json
+from evaluator.assistants.failures import one_line
 from evaluator.setups.setup import Setup
 
 FIRST_ANSWERS = 10
@@ -39,8 +40,7 @@ class ValidityWatch:
 
 
 def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
-    # A reply must not steer the terminal that shows it.
-    text = "".join(c if c.isprintable() else "\ufffd" for c in " ".join(raw.reply.text.split()))
+    text = one_line(raw.reply.text)
     shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
     reason = ": ".join(filter(None, (answer.invalid_reason, answer.invalid_detail)))
     return (

@@ -9,6 +9,7 @@ def test_without_a_terminal_it_is_an_occasional_line_with_the_time_left(monkeypa
     monkeypatch.setattr(progress, "logger", logging.getLogger("progress-test"))
     caplog.set_level(logging.INFO)
     with progress.ProgressDisplay() as display:
+        display(Progress("Asking", 399, 1000, 0))
         for second in range(61):
             monkeypatch.setattr(progress.time, "monotonic", lambda second=second: second)
             display(Progress("Asking", 400 + second, 1000, second / 100))
@@ -24,5 +25,6 @@ def test_on_a_terminal_it_is_a_bar(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     with progress.ProgressDisplay() as display:
         display(Progress("Asking", 0, 10, 0))
+        display(Progress("Asking", 1, 10, 0))
         display(Progress("Asking", 5, 10, 0))
     assert "Asking: 5 of 10, about" in capsys.readouterr().err

@@ -1,10 +1,11 @@
 """Caps, limits and estimates. The stand-in reports 100 input and 50 output tokens a request."""
 
+import json
 from itertools import pairwise
 
 import pytest
 
-from tests.support.stand_in_server import Completion, Stall, error, skeleton
+from tests.support.stand_in_server import Completion, Response, Stall, error, skeleton
 from tests.support.sweeps import answer_count, cell_sizes, query, script_model, write_config
 
 A_CENT_EACH = ("--price-input", 0, "--price-output", 200, "--max-tokens", 50)
@@ -76,6 +77,14 @@ def test_a_cost_cap_without_a_price_is_refused(sweep, serve):
     result = sweep(*server.options(), "--max-cost", 1)
     assert (result.status, server.count) == (2, 0)
     assert "--price-input" in result.err
+
+
+def test_a_listed_model_s_cached_tokens_are_priced_in_every_reply(sweep, serve, db_path):
+    usage = {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 1000}}
+    choice = {"message": {"role": "assistant", "content": json.dumps(skeleton())}}
+    body = json.dumps({"choices": [choice], "usage": usage | {"completion_tokens": 0}})
+    sweep(*serve(lambda _: Response(200, body)).options("openai/gpt-4o"), samples=1)
+    assert query(db_path, "SELECT DISTINCT cost FROM answers") == [(pytest.approx(0.00125),)]
 
 
 def test_an_unknown_price_is_not_zero(sweep, serve, db_path):

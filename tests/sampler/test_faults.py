@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from evaluator.assistants import retry
+from evaluator.assistants.litellm_library import load_litellm
 from tests.support.stand_in_server import (
     Completion,
     Reset,
@@ -195,3 +196,22 @@ def test_warns_when_the_model_version_changes(sweep, serve):
 
 def test_an_honest_provider_draws_no_warning(sweep, serve):
     assert "Warning" not in sweep(*serve().options()).err
+
+
+def test_a_parameter_is_not_blamed_once_it_has_worked(sweep, serve, db_path):
+    refusal = error(400, "Request contains an invalid argument.")
+    result = sweep(*serve(lambda r: refusal if sample_of(r) == "s01" else None).options())
+    assert (result.status, list(cell_sizes(db_path).values())) == (3, [4, 0, 4])
+
+
+def test_a_request_that_litellm_cannot_make_is_not_waited_for(sweep, serve, monkeypatch):
+    def lacking_a_package(**_):
+        raise ImportError("No module named 'vendor_sdk'")
+
+    monkeypatch.setattr(load_litellm(), "acompletion", lacking_a_package)
+    result = sweep(*serve().options())
+    assert (result.status, "vendor_sdk" in result.err) == (2, True)
+
+
+def test_a_provider_s_message_cannot_steer_the_terminal(sweep, serve):
+    assert "\x1b" not in sweep(*serve(lambda _: error(401, "\x1b[2JNo.")).options()).err

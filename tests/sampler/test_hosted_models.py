@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from evaluator.assistants.litellm_library import load_litellm
 from evaluator.version import VERSION
 from tests.support.stand_in_server import Completion, Response, error, skeleton, varied_reply
 from tests.support.sweeps import query, sample_of, stored_bytes, write_config, write_samples
@@ -177,8 +178,6 @@ def test_a_model_that_rejects_a_temperature_is_not_asked_without_it(sweep, serve
 
 
 def test_a_temperature_that_litellm_drops_stops_the_setup(sweep, serve, db_path, monkeypatch):
-    from evaluator.assistants.litellm_library import load_litellm
-
     litellm = load_litellm()
     real = litellm.acompletion
     monkeypatch.setattr(litellm, "acompletion", lambda temperature, **others: real(**others))

@@ -134,7 +134,8 @@ def test_the_config_sets_the_cut_offs(sweep, serve, tmp_path, cutoffs, pattern):
 def test_a_mistyped_model_leaves_no_unnamed_sweep_behind(sweep, db_path):
     result = sweep("--model", "no-such-model", name=None)
     assert (result.status, result.out) == (2, "")
-    assert "unknown model 'no-such-model'" in result.err
+    [line] = result.err.splitlines()
+    assert "unknown model 'no-such-model'" in line
     assert query(db_path, "SELECT name FROM sweeps") == []
 
 
