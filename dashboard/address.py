@@ -64,6 +64,5 @@ def picker(
         placeholder=placeholder,
         accept_new_options=open_ended,
         label_visibility="collapsed" if bare else "visible",
-        icon=":material/history:" if bare else None,
         width=width or "stretch",
     )

@@ -27,7 +27,7 @@ VIEWS = {
 _RECORDED = (
     "This is the recorded experiment: real answers from two very small models, which show how "
     "the measures work and not how well an LLM can debug. There is no sweep in {database} yet: "
-    "run “driftgate sweep” to see your own."
+    "run `driftgate sweep` to see your own."
 )
 
 
@@ -82,7 +82,7 @@ def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
 
 def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Database) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center", key="bar")
-    links = bar.container(horizontal=True, vertical_alignment="center", gap="xxsmall")
+    links = bar.container().empty()
     notices = st.container(key="notices")
     sweep = _chosen_sweep(bar, notices, list_sweeps(database))
     visit = Visit(launch, pages, database, sweep, sweep_setups(database, sweep))
@@ -90,17 +90,12 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
     # Drawn before the page, to be there while it loads, and again with what the page chose.
-    drawn = links.empty()
-    _links(
-        drawn.container(horizontal=True, vertical_alignment="center", gap="xxsmall"), name, pages
-    )
+    _links(links, name, pages)
     if visit.setups or name in ("diagnose", "sweeps"):
         VIEWS[name](visit)
     else:
         parts.title("Nothing to show", f"The sweep {sweep.name} has no setup yet.")
-    _links(
-        drawn.container(horizontal=True, vertical_alignment="center", gap="xxsmall"), name, pages
-    )
+    _links(links, name, pages)
 
 
 def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep]) -> StoredSweep:
@@ -108,11 +103,13 @@ def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep
     with notices:
         name = address.known("sweep", by_name) or stored[0].name
     with bar:
+        st.html(parts.markup("aside", "Sweep"), width="content")
         address.picker("Sweep", "sweep", list(by_name), name, width=300, bare=True)
     return by_name[name]
 
 
-def _links(area: parts.Area, current: str, pages: dict[str, Page]) -> None:
+def _links(slot: parts.Area, current: str, pages: dict[str, Page]) -> None:
+    area = slot.container(horizontal=True, vertical_alignment="center", gap="xxsmall")
     area.html(parts.markup("brand"), width="content")
     for name, page in pages.items():
         area.page_link(

@@ -26,6 +26,7 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 _CLOSING_S = 3
 _OPTIONS = {
     "browser.gatherUsageStats": False,
+    "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,

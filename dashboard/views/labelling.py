@@ -58,6 +58,15 @@ def _go_on(visit: Visit, reading: CellReading) -> None:
 
 
 def controls(visit: Visit, reading: CellReading, blind: bool) -> None:
+    # Apart from the widget's own state, which is dropped on a page that lacks the widget.
+    st.session_state["author field"] = author()
+    st.text_input(
+        "Author",
+        key="author field",
+        on_change=lambda: st.session_state.update(author=st.session_state["author field"]),
+        help="Your labels and verdicts are signed with this name.",
+        width=150,
+    )
     st.session_state["blind"] = blind
     st.toggle(
         "Label blind",
@@ -90,7 +99,7 @@ def form(visit: Visit, reading: CellReading, hidden: bool) -> None:
             if go_on:
                 _go_on(visit, reading)
 
-    with st.form("label", enter_to_submit=False):
+    with st.form("label", enter_to_submit=False, height="stretch"):
         labels = [] if hidden else crash_labels(visit.database, reading.cell.crash_key)
         status = None if hidden else reading.knowledge.status
         parts.show("labels", labels, status, visit.is_recorded, template="sample.html")
@@ -111,7 +120,7 @@ def form(visit: Visit, reading: CellReading, hidden: bool) -> None:
             placeholder="Choose, or type file:line",
             key=f"places-{key}",
         )
-        st.text_input("Author", key="author", persist_state="session")
+
         if problem := st.session_state.pop("label problem", None):
             parts.problem(problem)
         with st.container(horizontal=True, gap="xsmall"):

@@ -83,7 +83,7 @@ def _basis(comparison: Comparison) -> str:
 
 
 def _row(key: str, one: Difference) -> list[str | Entry]:
-    interval = "" if one.low is None else f"{one.low:+z.2f} to {one.high:+z.2f}"
+    interval = "" if one.low is None else f"{one.low:+z.2f}\xa0to\xa0{one.high:+z.2f}"
     p_value = UNKNOWN if one.p_value is None else f"{one.p_value:.3f}".replace("0.000", "<0.001")
     return [
         Entry(METRICS[key].title, METRICS[key].explanation),

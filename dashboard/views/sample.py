@@ -102,7 +102,7 @@ def _crash(reading: CellReading, hidden: bool) -> None:
     if hidden:
         # Files that only an answer brought in would give it away.
         index = labelling.own_index(reading)
-    with st.container(border=True):
+    with st.container(border=True, height="stretch"):
         documents = shaded_documents(index, cited)
         heading = st.container()
         abridged = any(line.left_out_before for lines in documents.values() for line in lines)

@@ -172,7 +172,8 @@ def _facts(stored: StoredSetup) -> dict[str, str]:
     setup = stored.setup
     settings = setup.model_dump(mode="json", exclude_defaults=True, exclude={"name", "examples"})
     settings |= {"examples": len(setup.examples)} if setup.examples else {}
-    learnt = {key: value for key, value in stored.state.items() if key != "stopped"}
+    mode = stored.state.get("assistant", {}).get("schema_mode")
+    learnt = {"schema_mode": mode} if mode else {}
     return {
         key.replace("_", " "): value
         if isinstance(value, str)

@@ -52,7 +52,7 @@ def show(visit: Visit) -> None:
     with right.container(key="freshness"):
         stored = visit.chosen_setup()
         allowed = effort.may_read_all(database, [stored], "Calibrate")
-    with left.container(border=True):
+    with left.container(border=True, key="controls"):
         address.picker("Setup", "setup", list(visit.by_name), stored.name)
         if not allowed:
             return
@@ -169,7 +169,7 @@ def _results(
 ) -> None:
     data, look = calibration.data, visit.palette.setups[stored.name]
     words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
-    parts.notice(words.replace("`", ""), "info" if calibration.policy.certified else "warning")
+    parts.notice(words, "info" if calibration.policy.certified else "warning")
     parts.show("figures", trade_offs.key_figures(calibration, summary))
     if data.left_out.get("unlabelled"):
         st.page_link(
@@ -249,7 +249,8 @@ def _terms(calibration: Calibration) -> None:
         "Wrong means": data.claim.wrong_means,
         "Left out": tally(left_out),
         "Copies": data.identical
-        and f"{data.identical:,} labelled samples repeat another's content, which weakens the guarantee",
+        and f"{counted(data.identical, 'labelled sample')} with another's content. If they are "
+        "copies, the guarantee is weaker than stated.",
         "Assumed": calibration.policy.certified and calibration.policy.assumption,
         "Choose first": "The guarantee is for one choice of these settings. Trying many and "
         "keeping the one that looks best weakens it.",

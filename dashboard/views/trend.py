@@ -15,7 +15,7 @@ def show(visit: Visit) -> None:
     series, database = visit.sweep.series, visit.database
     if series is None:
         parts.notice(
-            "This sweep belongs to no series. Run “driftgate sweep --series nightly” on a "
+            "This sweep belongs to no series. Run `driftgate sweep --series nightly` on a "
             "schedule, and each setup's trend appears here."
         )
         return

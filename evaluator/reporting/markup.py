@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from evaluator.reporting import words
 
@@ -18,6 +19,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
+def _with_code(text: str) -> Markup:
+    """The terminal's sentences put commands in backticks."""
+    return Markup(re.sub(r"`(driftgate [\w -]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 @cache
 def _environment(*own_folders: Path) -> Environment:
     environment = Environment(
@@ -28,6 +34,7 @@ def _environment(*own_folders: Path) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(words, name) for name in ("number", "percent", "counted")}
+    environment.filters["with_code"] = _with_code
     return environment
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 
 from plotly.graph_objects import Figure
 
@@ -13,10 +14,10 @@ from evaluator.metrics.summary import Cutoffs
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.mixes import mix_chart
 from evaluator.reporting.charts.palette import (
+    LIGHT_COLOURS,
     PATTERN_COLOURS,
     RUN_COLOURS,
     Palette,
-    distinct_colours,
 )
 from evaluator.reporting.charts.pattern_map import pattern_map
 from evaluator.store.browsing import Measure, Spot
@@ -78,7 +79,7 @@ def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) 
 
 
 def mix_panels(summaries: Sequence[SetupSummary]) -> list[Panel]:
-    validity = {"valid": "#C5CBD3"} | distinct_colours(map(_spaced, InvalidReason))
+    validity = dict(zip(map(_spaced, InvalidReason), cycle(LIGHT_COLOURS)))
     return [
         _mix_panel(
             "Patterns",
@@ -94,6 +95,7 @@ def mix_panels(summaries: Sequence[SetupSummary]) -> list[Panel]:
                 for one in summaries
             },
             validity,
+            absence="Every answer so far is valid.",
         ),
     ]
 
@@ -119,10 +121,11 @@ def _mix_panel(
     explanation: str,
     counts: Mapping[str, Mapping[str, int]],
     colours: Mapping[str, str],
+    absence: str = _UNSUPPORTED,
 ) -> Panel:
     seen = {kind for own in counts.values() for kind, count in own.items() if count}
     key = {kind: colour for kind, colour in colours.items() if kind in seen}
-    return Panel(title, explanation, mix_chart(counts, key) if key else None, key=key)
+    return Panel(title, explanation, mix_chart(counts, key) if key else None, absence, key=key)
 
 
 def map_panel(

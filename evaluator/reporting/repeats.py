@@ -7,7 +7,6 @@ from string import ascii_uppercase
 
 from evaluator.analysis.cell import CellSummary
 from evaluator.answers.answer import Answer
-from evaluator.metrics.pattern import PATTERNS
 from evaluator.metrics.region import group_nearby
 from evaluator.reporting.charts.palette import Palette
 from evaluator.reporting.drift import describe_drift
@@ -30,7 +29,7 @@ class Mark:
 class Strip:
     setup: Entry
     summary: CellSummary
-    pattern: str | None
+
     drift: str
     causes: list[Mark]
     places: list[Mark]
@@ -62,7 +61,6 @@ def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
             Strip(
                 setup_entry(reading.stored.name, palette),
                 summary,
-                PATTERNS.get(summary.pattern or ""),
                 describe_drift(summary, reading.stored.sweep.cutoffs),
                 [causes.get(one.category or "") or _blank(one, "no category") for one in answers],
                 [_place(one, ballot, letters) for one, ballot in zip(answers, own, strict=True)],

@@ -12,6 +12,8 @@ from evaluator.reporting.calibration_text import ALTERNATIVES
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent
 
+_COLUMNS = ("Shown", "Coverage", "Wrong", "Error", "AUROC", "Cost a crash")
+
 
 def cost_per_crash(summary: SetupSummary, repeats: int) -> str:
     """At the sweep's mean cost of an answer. Stopping early can only lower it."""
@@ -49,27 +51,30 @@ def alternatives_table(calibration: Calibration, summary: SetupSummary) -> Table
             asked = DefaultRule.repeats if key == "default_rule" else repeats
             cost = cost_per_crash(summary, asked) if tally else UNKNOWN
             rows.append([ALTERNATIVES[key].capitalize(), *_figures(tally), cost])
-    return Table(["Way of deciding", "Shown", "Wrong", "AUROC", "Cost a crash"], rows)
+    return Table(["Way of deciding", *_COLUMNS], rows)
 
 
 def repeats_table(calibration: Calibration, summary: SetupSummary) -> Table:
     rows = [
         [
-            Entry(f"{size} answers", f"threshold {tally.threshold or 'none'}"),
+            f"{size}, with "
+            + (f"the threshold {tally.threshold:g}" if tally.threshold else "no threshold"),
             *_figures(tally),
             cost_per_crash(summary, size),
         ]
         for size, tally in calibration.by_repeats.items()
     ]
-    return Table(["Answers a crash", "Shown", "Wrong", "AUROC", "Cost a crash"], rows)
+    return Table(["Answers a crash", *_COLUMNS], rows)
 
 
-def _figures(tally: Tally | None) -> list[str | Entry]:
+def _figures(tally: Tally | None) -> list[str]:
     if tally is None:
-        return [UNKNOWN] * 3
+        return [UNKNOWN] * 5
     return [
-        Entry(f"{tally.shown:,}", percent(tally.coverage)),
-        Entry(f"{round(tally.wrong, 1):,g}", percent(tally.error) if tally.shown else ""),
+        f"{tally.shown:,}",
+        percent(tally.coverage),
+        f"{round(tally.wrong, 1):,g}",
+        percent(tally.error),
         "" if tally.auroc is None else number(tally.auroc),
     ]
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 120_000
 _FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -8,7 +8,7 @@ from evaluator.answers.answer import Answer
 from evaluator.metrics.entropy import running_entropy
 from evaluator.metrics.jaccard import Evidence, overlap
 from evaluator.reporting.charts.frame import GRID, figure, row_axis
-from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Palette, faded
+from evaluator.reporting.charts.palette import BAD, GOOD, Palette, faded
 from evaluator.reporting.charts.text import hover, label
 from evaluator.reporting.citations import CitedLine
 from evaluator.reporting.words import number
@@ -19,13 +19,15 @@ _MOST_NUMBERED = 12
 def running_entropy_chart(answers: Mapping[str, Sequence[Answer]], palette: Palette) -> Figure:
     """A line for each setup."""
     traces, top = [], 1.0
-    for name, own in answers.items():
+    for place, (name, own) in enumerate(answers.items()):
+        # Slightly aside, or equal lines would hide each other.
+        aside = 0.4 * ((place + 0.5) / len(answers) - 0.5)
         look = palette.setups[name]
         bits = running_entropy([answer.category if answer.valid else None for answer in own])
         top = max([top, *filter(None, bits)])
         traces.append(
             {
-                "x": list(range(1, len(bits) + 1)),
+                "x": [count + aside for count in range(1, len(bits) + 1)],
                 "y": bits,
                 "mode": "lines+markers",
                 "line": {"color": look.colour, "dash": look.dash, "width": 2},
@@ -62,7 +64,7 @@ def citation_chart(lines: Sequence[CitedLine], repeats: Sequence[int]) -> Figure
     labels = [f"{label(line.text, 42)}  {_place(line)}" for line in lines]
     return figure(
         [dots],
-        len(lines) * 26 + 60,
+        max(len(lines) * 26, 180) + 60,
         yaxis=row_axis(labels) | {"showgrid": True, "gridcolor": GRID},
         xaxis=_answer_axis(repeats) | {"title": {"text": "Answer"}},
     )
@@ -93,7 +95,7 @@ def overlap_chart(answers: Sequence[Answer]) -> Figure:
         "z": grid,
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [(0, faded(GREY, 0.1)), (1, faded(GOOD, 0.8))],
+        "colorscale": [(0, faded(GOOD, 0.05)), (1, faded(GOOD, 0.7))],
         "xgap": 2,
         "ygap": 2,
         "showscale": False,

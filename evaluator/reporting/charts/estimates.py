@@ -10,7 +10,7 @@ from evaluator.metrics.comparison import Difference
 from evaluator.reporting.charts.frame import Trace, figure, guide, row_axis, setup_rows
 from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Look, Palette, faded
 from evaluator.reporting.charts.text import hover, label
-from evaluator.reporting.words import UNKNOWN, counted, number
+from evaluator.reporting.words import UNKNOWN, counted, number, percent
 
 _CHANGE_COLOURS = {"better": GOOD, "worse": BAD, "changed": "#9970AB", None: GREY}
 
@@ -24,8 +24,9 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
         for trace in _estimate_row(row, name, estimate, palette.setups[name], metric)
     ]
     top = _top(metric, list(estimates.values()))
+    written = percent if metric.yes_or_no else number
     means = [
-        {"text": UNKNOWN if one.mean is None else f"<b>{number(one.mean)}</b>", "y": row}
+        {"text": UNKNOWN if one.mean is None else f"<b>{written(one.mean)}</b>", "y": row}
         | {"x": 1, "xref": "paper", "xanchor": "left", "showarrow": False}
         for row, one in enumerate(estimates.values())
     ]
@@ -33,7 +34,11 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
         traces,
         height + 40,
         yaxis=axis,
-        xaxis={"range": [-0.03 * top, 1.03 * top]},
+        xaxis={
+            "range": [-0.03 * top, 1.03 * top],
+            "tickformat": ".0%" * metric.yes_or_no,
+            "showgrid": True,
+        },
         annotations=means,
         margin={"r": 46},
     )

@@ -17,10 +17,11 @@ Trace = dict[str, Any]
 _AXIS = {
     "gridcolor": GRID,
     "zeroline": False,
+    "ticks": "",
     "fixedrange": True,
     "automargin": True,
     "tickfont": {"size": 12},
-    "title": {"font": {"size": 12}, "standoff": 8},
+    "title": {"font": {"size": 12}, "standoff": 16},
 }
 
 

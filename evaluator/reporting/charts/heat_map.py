@@ -7,14 +7,19 @@ from plotly.graph_objects import Figure
 
 from evaluator.metrics.pattern import PATTERNS
 from evaluator.reporting.charts.frame import CLEAR, figure, row_axis
-from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Palette, faded
+from evaluator.reporting.charts.palette import BAD, GOOD, Palette, faded
 from evaluator.reporting.charts.text import hover, label, setup_labels
 from evaluator.reporting.words import number
 from evaluator.store.browsing import CellValue, Measure
 from evaluator.store.sweeps import StoredSetup
 
 _ROW = 28
-_SCALE = [(0, faded(BAD, 0.8)), (0.5, faded(GREY, 0.12)), (1, faded(GOOD, 0.7))]
+_SCALE = [
+    (0, faded(BAD, 0.75)),
+    (0.6, faded(BAD, 0.07)),
+    (0.6, faded(GOOD, 0.07)),
+    (1, faded(GOOD, 0.6)),
+]
 _MARKS = {True: " ✓", False: " ✗", None: ""}
 _JUDGED = {True: "The diagnosis is right", False: "The diagnosis is wrong", None: ""}
 _ROOM_FOR_WORDS = 3

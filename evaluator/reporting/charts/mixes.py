@@ -10,7 +10,7 @@ from evaluator.reporting.words import percent
 
 
 def mix_chart(counts: Mapping[str, Mapping[str, int]], colours: Mapping[str, str]) -> Figure:
-    """A full-width bar for each setup. `counts` is by setup, then by a key of `colours`."""
+    """A bar of shares for each setup. A kind without a colour counts, and is not drawn."""
     axis, height = setup_rows(list(counts))
     traces = []
     for kind, colour in colours.items():
@@ -40,6 +40,6 @@ def mix_chart(counts: Mapping[str, Mapping[str, int]], colours: Mapping[str, str
         bargap=0.35,
         uniformtext={"minsize": 11, "mode": "hide"},
         yaxis=axis,
-        xaxis={"tickformat": ".0%", "range": [0, 1]},
+        xaxis={"tickformat": "~%", "rangemode": "tozero", "nticks": 6},
         margin={"r": 24},
     )

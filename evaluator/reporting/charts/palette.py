@@ -22,7 +22,7 @@ _SETUP_SHAPES = (
     ("triangle-up", "▲", "dashdot"),
 )
 _OKABE_ITO = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
-_TOL_LIGHT = ("#77AADD", "#EE8866", "#EEDD88", "#FFAABB", "#99DDFF", "#44BB99", "#BBCC33")
+LIGHT_COLOURS = ("#77AADD", "#EE8866", "#EEDD88", "#FFAABB", "#99DDFF", "#44BB99", "#B9A3E3")
 _OTHER = "#BBBBBB"
 
 PATTERN_COLOURS = {
@@ -59,12 +59,12 @@ class Palette:
             names = [*DEFAULT_CATEGORIES, *names]
         return cls(
             dict(zip((setup.name for setup in setups), cycle(looks))),
-            distinct_colours(name for name in names if name != "other") | {"other": _OTHER},
+            _distinct_colours(name for name in names if name != "other") | {"other": _OTHER},
         )
 
 
-def distinct_colours(names: Iterable[str]) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(names), cycle((*_OKABE_ITO, *_TOL_LIGHT))))
+def _distinct_colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(names), cycle((*_OKABE_ITO, *LIGHT_COLOURS))))
 
 
 def faded(colour: str, opacity: float) -> str:

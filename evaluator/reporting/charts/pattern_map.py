@@ -11,12 +11,12 @@ from evaluator.metrics.pattern import PATTERNS
 from evaluator.metrics.summary import Cutoffs
 from evaluator.reporting.charts.frame import figure
 from evaluator.reporting.charts.palette import GREY, PATTERN_COLOURS, faded
-from evaluator.reporting.charts.text import hover, label
+from evaluator.reporting.charts.text import hover
 from evaluator.reporting.words import counted, number
 from evaluator.store.browsing import Measure, Spot
 
 # Beyond 0 and 1 there is room for the areas' names, clear of every point.
-_LOW, _HIGH = -0.17, 1.17
+_LOW, _HIGH = -0.2, 1.24
 _LEFT, _RIGHT = -0.05, 1.07
 _SYMBOLS = {"stable": "circle", "surface": "diamond", "region_only": "square", "scattered": "x"}
 
@@ -56,9 +56,7 @@ def pattern_map(
         "y": [spot.value for spot in spots],
         "mode": "markers",
         "marker": {
-            "size": [
-                7 + 17 * math.sqrt(spot.cells / largest) * (spot.cells > 1) + 2 for spot in spots
-            ],
+            "size": [9 + 13 * math.sqrt((spot.cells - 1) / largest) for spot in spots],
             "color": [PATTERN_COLOURS.get(spot.pattern or "", GREY) for spot in spots],
             "symbol": [_SYMBOLS.get(spot.pattern or "", "circle-open") for spot in spots],
             "opacity": 0.9,
@@ -70,7 +68,7 @@ def pattern_map(
     axis = {"tickvals": [step / 5 for step in range(6)], "showgrid": False}
     return figure(
         [points],
-        380,
+        400,
         xaxis=axis | {"range": [_LEFT, _RIGHT], "title": {"text": "Cause certainty"}},
         yaxis=axis | {"range": [_LOW, _HIGH], "title": {"text": METRICS[measure].title}},
         shapes=[_shade(area, cutoffs) for area in areas],
@@ -94,7 +92,7 @@ def _shade(area: _Area, cutoffs: Cutoffs) -> dict[str, object]:
 def _name(area: _Area) -> dict[str, object]:
     side, at_top = "right" if area.certain else "left", area.top == _HIGH
     return {
-        "text": label(area.name, 18, lines=2) if area.certain else area.name,
+        "text": area.name.replace(", ", ",<br>") if area.certain else area.name,
         "x": _RIGHT if area.certain else _LEFT,
         "y": _HIGH if at_top else _LOW,
         "xanchor": side,

@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from evaluator.reporting.markup import printable
 
@@ -45,16 +44,19 @@ def label(text: str, width: int, lines: int = 1) -> str:
 
 
 def setup_labels(names: Sequence[str], width: int, lines: int) -> list[str]:
-    """Names too long to fit lose the start that they all share.
+    """Names too long to fit lose the parts that they all share, and are numbered if that fails.
 
-    >>> setup_labels(["local/SmolLM2-360M", "local/SmolLM2-135M"], 8, 1)
-    ['…360M', '…135M']
+    >>> setup_labels(["local/SmolLM2-360M-Instruct", "local/SmolLM2-135M-Instruct"], 8, 1)
+    ['…360M…', '…135M…']
     """
     if len(names) > 1 and max(map(len, names)) > width * lines * 0.85:
-        shared = re.sub(r"[^\s/:_-]*$", "", commonprefix(names))
-        if shared and shared not in names:
-            names = [f"…{name.removeprefix(shared)}" for name in names]
-    return [label(name, width, lines) for name in names]
+        shared = set.intersection(*(set(_PIECE.findall(name)) for name in names)) - {""}
+        kept = ("".join("…" if p in shared else p for p in _PIECE.findall(name)) for name in names)
+        names = [re.sub(r"[/:_-]?…+", "…", name) for name in kept]
+    labels = [label(name, width, lines) for name in names]
+    if len(set(labels)) < len(labels):
+        return [f"{number}. {text}" for number, text in enumerate(labels, start=1)]
+    return labels
 
 
 def hover(*rows: str) -> str:

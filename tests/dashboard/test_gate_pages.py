@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import pytest
+
+from dashboard import effort
+from dashboard.launch import Launch
+from dashboard.views.diagnose import offered_setups
+from evaluator.crashes.sample import Sample
+from evaluator.gate.policy import load_policy
+from evaluator.setups.setup import Setup
+from evaluator.store import activity
+from evaluator.store.database import open_database
+from evaluator.store.plan import plan_sweep
+from evaluator.store.sweeps import sweep_setups
+from tests.support.pages import charts, go_to, markup, open_page, rerun, text, widget
+from tests.support.records import CART_TRACE, cart_sample
+from tests.support.stand_in_server import StandInServer
+from tests.support.synthetic_sweeps import drifting_sweep
+
+
+def calibrated(driftgate, tmp_path, *options):
+    out = tmp_path / "policy.json"
+    result = driftgate("calibrate", "main", "--setup", "alpha", "--out", out, "--json", *options)
+    return result.json, out
+
+
+def test_every_control_gives_the_commands_figures_and_policy(labelled, driftgate, tmp_path):
+    app = open_page(labelled, "threshold")
+    widget(app.slider, "Target error").set_value(29)
+    widget(app.select_slider, "Confidence").set_value(80)
+    widget(app.selectbox, "Answers a crash").set_value(4)
+    app = rerun(widget(app.selectbox, "What must be right").set_value("category"))
+    options = ("--max-error", 0.29, "--confidence", 0.8, "--repeats", 4, "--claim", "category")
+    figures, out = calibrated(driftgate, tmp_path, *options)
+    assert figures["certified"]
+    assert app.session_state["policy"].to_json() == out.read_text()
+    assert f"Diagnoses shown {figures['shown']} " in text(app)
+    assert f"Wrong among them {figures['wrong']} " in text(app)
+    assert "Cost a crash $0.008 for 4 answers" in text(app)
+    observed, bound, *_ = charts(app)[0]["data"]
+    assert observed["y"] == [point["error"] for point in figures["curve"]]
+    assert bound["y"] == [point["bound"] for point in figures["curve"]]
+
+
+def test_the_samples_that_flip_are_listed(labelled, driftgate, tmp_path):
+    before, _ = calibrated(driftgate, tmp_path, "--max-error", 0.1)
+    after, _ = calibrated(driftgate, tmp_path, "--max-error", 0.4)
+    app = rerun(widget(open_page(labelled, "threshold").slider, "Target error").set_value(40))
+    flips = app.dataframe[0].value
+    assert len(flips) == after["shown"] - before["shown"] > 0
+    assert set(flips["Now"]) == {"shown"}
+    assert sum(flips["Its diagnosis is"] == "wrong") == after["wrong"] - before["wrong"]
+
+
+def test_a_threshold_by_hand_is_marked_wherever_it_appears(labelled, driftgate, tmp_path):
+    app = open_page(labelled, "threshold")
+    app = rerun(widget(app.toggle, "Set the threshold by hand").set_value(True))
+    app = rerun(widget(app.slider, "Threshold, not certified").set_value(0.57))
+    _, out = calibrated(driftgate, tmp_path, "--threshold", 0.57)
+    assert app.session_state["policy"].to_json() == out.read_text()
+    for words in ("UNCERTIFIED", "0.57 not certified", "This policy (uncertified)"):
+        assert words in text(app)
+    assert app.get("download_button")[0].proto.label == "Download, uncertified"
+    offered = widget(go_to(app, "diagnose").selectbox, "Policy").options
+    assert "From the Threshold page (uncertified)" in offered
+
+
+def test_without_labels_it_shows_coverage_and_leads_to_labelling(launch, db_path):
+    drifting_sweep(db_path, "s", 5, ["alpha"], labelled=False)
+    app = open_page(launch, "threshold")
+    assert "Coverage by threshold" in text(app)
+    assert "<code>driftgate labels export</code>" in markup(app)
+    assert "Wrong among them n/a" in text(app)
+    link = app.get("page_link")[-1].proto
+    assert link.label == "Label the 5 unlabelled crashes, blind"
+    assert "blind=1" in link.query_string
+
+
+def test_a_large_sweep_is_calibrated_when_asked(labelled, monkeypatch):
+    monkeypatch.setattr(effort, "QUICK_CELLS", 10)
+    app = open_page(labelled, "threshold")
+    assert not charts(app)
+    app = rerun(widget(app.button, "Calibrate").click())
+    assert charts(rerun(widget(app.slider, "Target error").set_value(20)))
+
+
+def test_no_imported_setup_and_no_program_named_by_a_database_is_offered(db_path):
+    ours = Setup(name="ours", model="cmd:./assistant")
+    swept = [
+        Setup(name="hosted", model="openai/x"),
+        Setup(name="imported", model="openai/x", imported=True),
+        Setup(name="command", model="cmd:./other"),
+        Setup(name="function", model="python:other:ask"),
+        Setup(name="judged", model="openai/x", judge=Setup(name="j", model="cmd:./judge")),
+        Setup(name="ours", model="openai/x"),
+    ]
+    offered = offered_setups(Launch(db_path, (ours,)), swept)
+    embedded = ["local/SmolLM2-360M-Instruct", "local/SmolLM2-135M-Instruct"]
+    assert list(offered) == ["ours", "hosted", *embedded]
+    assert offered["ours"] == ours
+
+
+def test_diagnose_asks_only_when_pressed_and_sends_the_configs_headers(launch):
+    with StandInServer() as server:
+        reach = {"api_base": server.url, "headers": {"X-Team": "blue"}}
+        setup = Setup(name="ours", model="openai/stand-in", categoriser="none", **reach)
+        app = open_page(replace(launch, setups=(setup,)), "diagnose")
+        app = rerun(widget(app.button, "Diagnose").click())
+        assert "Paste a crash first" in text(app)
+        app = rerun(widget(app.text_area, "Crash").set_value(CART_TRACE))
+        assert server.count == 0
+        app = rerun(widget(app.button, "Diagnose").click())
+    assert "Diagnosis The item has no sku" in text(app)
+    assert "Uncalibrated default rule" in text(app)
+    assert [request.headers["x-team"] for request in server.requests] == ["blue"] * 5
+
+
+def test_a_policy_for_another_setup_is_refused(labelled, driftgate, tmp_path):
+    _, out = calibrated(driftgate, tmp_path)
+    other = Setup(name="other", model="cmd:false")
+    app = open_page(replace(labelled, setups=(other,), policy=load_policy(out)), "diagnose")
+    widget(app.text_area, "Crash").set_value(CART_TRACE)
+    assert "does not hold for other" in text(rerun(widget(app.button, "Diagnose").click()))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_the_sweeps_page_shows_progress_spend_and_errors(launch, db_path, running):
+    with open_database(db_path, create=True) as database:
+        setups, samples = [Setup(name="m", model="m", temperature=0.3)], [Sample(**cart_sample())]
+        caps = {"max_cost": 5, "max_requests": 40}
+        sweep = plan_sweep(
+            database, "s", samples, setups, 10, instructions={"m": ""}, settings=caps
+        )
+        [stored] = sweep_setups(database, sweep)
+        activity.charge(database, stored, requests=3, cost=1.25)
+        activity.record_event(database, stored, "transient", "The server had an error.")
+        with activity.sweep_lock(database, "s" if running else "another"):
+            shown = text(open_page(launch, "sweeps"))
+    assert ("is running" in shown) is running
+    for words in ("0 of 10 planned", "3 of at most 40", "$1.25 of at most $5.00", "had an error"):
+        assert words in shown
+    assert "temperature 0.3" in shown

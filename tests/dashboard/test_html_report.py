@@ -1,0 +1,71 @@
+from evaluator.analysis.setup import SetupSummary, estimate
+from evaluator.metrics.catalogue import METRICS
+from evaluator.reporting.charts.palette import Palette
+from evaluator.reporting.charts.text import setup_labels
+from evaluator.reporting.panels import depth_panels
+from evaluator.reporting.standing import standing
+from evaluator.setups.setup import Setup
+
+
+def summary(name, **values):
+    metrics = {key: estimate(metric, values.get(key, []), 20) for key, metric in METRICS.items()}
+    return SetupSummary(name, name, metrics, cells=20)
+
+
+def test_the_file_holds_the_reports_figures_and_marks_an_uncertified_policy(
+    labelled, driftgate, tmp_path
+):
+    policy, page = tmp_path / "policy.json", tmp_path / "out" / "report.html"
+    driftgate("calibrate", "--setup", "alpha", "--threshold", 0.6, "--out", policy)
+    alpha, _ = driftgate("report", "--html", page, "--policy", policy, "--json").json["setups"]
+    written, entropy = page.read_text(encoding="utf-8"), alpha["entropy"]
+    assert f"{entropy['mean']:.2f}<small>{entropy['low']:.2f} to {entropy['high']:.2f}" in written
+    assert "Uncertified policy: the threshold 0.6 was chosen by hand" in written
+
+
+def test_the_file_is_written_when_a_requirement_fails(labelled, driftgate, tmp_path):
+    assert driftgate("report", "--html", tmp_path / "r.html", "--require", "entropy<=0").status == 1
+    assert (tmp_path / "r.html").is_file()
+
+
+def test_it_never_replaces_the_database(labelled, driftgate):
+    assert driftgate("report", "--html", labelled.database).status == 2
+    assert driftgate("report").status == 0
+
+
+def test_a_lead_is_called_clear_only_when_the_intervals_are_apart():
+    steady = summary("steady", cause_certainty=[0.9, 1.0] * 10)
+    close = summary("close", cause_certainty=[0.8, 1.0] * 10)
+    loose = summary("loose", cause_certainty=[0.2, 0.3] * 10, correct=[1, 0] * 10)
+    assert standing([loose, steady]).startswith("steady is steadiest: 95%")
+    assert standing([loose, steady]).endswith("loose is right on 10 of 20 labelled.")
+    assert standing([close, steady]).startswith("steady is steadiest, though not clearly")
+    assert "in a tie" in standing([steady, steady])
+
+
+def test_run_outcomes_get_a_chart_only_when_steps_were_run():
+    one, palette = summary("m"), Palette.of([Setup(name="m", model="m")])
+    assert depth_panels([one], palette) == []
+    one.runs = {"discriminates": 1, "error": 3}
+    [panel] = depth_panels([one], palette)
+    assert list(panel.key) == ["tells the crash from its fix", "did not run"]
+    assert [bar.x for bar in panel.figure.data] == [(0.25,), (0.75,)]
+
+
+def test_twelve_setups_with_long_names_can_be_told_apart():
+    names = [
+        f"router/a-very-long-organisation/family-{size}-instruct-2026-preview {arm} T=0.{t}"
+        for size in ("8B", "70B", "405B")
+        for arm in ("skeleton", "be-consistent")
+        for t in (2, 7)
+    ]
+    assert len(set(Palette.of([Setup(name=n, model=n) for n in names]).setups.values())) == 12
+    assert len(set(setup_labels(names, 28, 2))) == len(set(setup_labels(names, 10, 4))) == 12
+
+
+def test_a_category_keeps_its_colour_beside_another_list():
+    usual = Setup(name="a", model="a")
+    own = Setup(name="b", model="b", categories={"network": "", "type_misuse": ""})
+    alone, mixed = Palette.of([usual]).categories, Palette.of([own, usual]).categories
+    assert alone.items() < mixed.items()
+    assert len(set(mixed.values())) == len(mixed)
