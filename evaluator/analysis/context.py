@@ -9,7 +9,7 @@ from evaluator.assistants.base import Prompt
 from evaluator.crashes.sample import Sample
 from evaluator.setups.setup import Setup
 
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 """Raise it with any change to a derived value. Stored summaries are then rebuilt on next use."""
 
 

@@ -1,30 +1,38 @@
 """Whether the answers agree on the place."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from evaluator.answers.regions import NEARBY_LINES, line_region
 
 
-def _line_groups(regions: Iterable[str]) -> dict[str, str]:
+def _line_groups(mentions: Counter[str]) -> dict[str, str]:
     """Name the group of each bare `file:line`, whatever the order in which they were given."""
-    by_file: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for region in regions:
-        if place := line_region(region):
-            by_file[place[0]].append((place[1], region))
-    names = {}
-    for file, places in by_file.items():
-        remaining = sorted(places)
-        while remaining:
-            first = remaining[0][0]
-            group = [place for place in remaining if place[0] - first <= NEARBY_LINES]
-            last = group[-1][0]
-            name = f"{file}:{first}" if first == last else f"{file}:{first}-{last}"
-            names |= {region: name for _, region in group}
-            remaining = remaining[len(group) :]
-    return names
+    places = {region: place for region in mentions if (place := line_region(region))}
+    by_file: dict[str, Counter[int]] = defaultdict(Counter)
+    for region, (file, line) in places.items():
+        by_file[file][line] += mentions[region]
+    names: dict[tuple[str, int], str] = {}
+    for file, lines in by_file.items():
+        for group in _busiest_first(lines):
+            name = f"{file}:{group[0]}-{group[-1]}" if group[1:] else f"{file}:{group[0]}"
+            names |= {(file, line): name for line in group}
+    return {region: names[place] for region, place in places.items()}
+
+
+def _busiest_first(mentions: Counter[int]) -> Iterator[list[int]]:
+    """Grouping from the lowest line up would let one stray answer part two that are adjacent."""
+    left = set(mentions)
+
+    def starting_at(first: int) -> list[int]:
+        return [line for line in range(first, first + NEARBY_LINES + 1) if line in left]
+
+    while left:
+        group = max(map(starting_at, sorted(left)), key=lambda g: sum(mentions[n] for n in g))
+        left.difference_update(group)
+        yield group
 
 
 def group_nearby(ballots: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
@@ -33,7 +41,7 @@ def group_nearby(ballots: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     >>> group_nearby([["a.py:14"], ["a.py:12", "a.py:40"]])
     [('a.py:12-14',), ('a.py:12-14', 'a.py:40')]
     """
-    groups = _line_groups({region for ballot in ballots for region in ballot})
+    groups = _line_groups(Counter(region for ballot in ballots for region in ballot))
     return [tuple(dict.fromkeys(groups.get(name, name) for name in ballot)) for ballot in ballots]
 
 

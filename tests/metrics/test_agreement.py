@@ -80,6 +80,12 @@ def test_nearby_lines_of_one_file_are_one_region(named, grouped):
     assert group_nearby([[name] for name in named]) == [(name,) for name in grouped]
 
 
+@pytest.mark.parametrize("stray", [10, 21])
+def test_a_stray_line_does_not_part_the_lines_that_most_answers_name(stray):
+    agreement = measure_agreement(places(*([f"a.py:{n}"] for n in [stray, *[15, 16] * 4, 16])))
+    assert (agreement.region, agreement.region_consensus) == ("a.py:15-16", 0.9)
+
+
 def test_two_nearby_lines_in_one_answer_are_one_whole_vote():
     assert measure_agreement(places(["a.py:1", "a.py:2"], ["a.py:3"])).region_consensus == 1
 
