@@ -25,6 +25,11 @@ _FILLER = frozenset(
     """a the in at of on inside within near around from file File function Function method Method
     def func fn async class""".split()  # noqa: SIM905
 )
+_NOWHERE = re.compile(
+    r"(?:unknown|unclear|unspecified|undetermined|none|null|n/a|未知|不确定|不详|无"
+    r"|not (?:known|applicable|available|specified|sure))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,15 @@ class Location:
     """A line, the two ends of a range, or nothing."""
     words: tuple[str, ...]
     """What else it says, filler apart. One of them may name a function."""
+
+
+def names_a_place(text: str) -> bool:
+    """Answers that all say that they do not know have not agreed on a place.
+
+    >>> names_a_place("N/A"), names_a_place("unknown.js")
+    (False, True)
+    """
+    return not _NOWHERE.fullmatch(text.strip().strip(" .?-<>[]`。"))
 
 
 def parse_location(text: str) -> Location:

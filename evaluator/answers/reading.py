@@ -8,6 +8,7 @@ from evaluator.answers.answer import Answer, Citation, Followup, InvalidReason, 
 from evaluator.answers.extraction import read_extraction
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.invalid import InvalidAnswerError, check_finish_reason, check_not_refusal
+from evaluator.answers.locations import names_a_place
 from evaluator.answers.mapping import apply_map, mapped_paths, top_keys
 from evaluator.answers.paths import paths_in
 from evaluator.answers.repair import CutOffError, repair_json, without_reasoning
@@ -47,7 +48,7 @@ def _read_plain(raw: RawAnswer, index: SampleIndex) -> Answer:
     locations = given.get("locations")
     answer = Answer(raw.repeat, hypothesis=(given.get("hypothesis") or "").strip() or None)
     if locations is not None:
-        named = [location for location in locations if location.strip()]
+        named = _places(locations)
         answer.location = named[0] if named else None
         answer.regions = _distinct(map(index.region, named))
     return answer
@@ -114,7 +115,7 @@ def _valid_answer(
     renaming: Mapping[str, str],
 ) -> Answer:
     hypothesis, verification = values.get("fault_hypothesis"), values.get("verification_code")
-    locations = [swap_names(each, renaming) for each in _as_list(values.get("fault_location"))]
+    locations = [swap_names(each, renaming) for each in _places(values.get("fault_location"))]
     evidence = _ground(values.get("evidence_from_stack"), index, renaming)
     if locations:
         regions = _distinct(map(index.region, locations))
@@ -151,8 +152,9 @@ def _region_of_evidence(evidence: Iterable[Citation], index: SampleIndex) -> tup
     return ()
 
 
-def _as_list(location: list[str] | str | None) -> list[str]:
-    return [location] if isinstance(location, str) else location or []
+def _places(location: list[str] | str | None) -> list[str]:
+    given = [location] if isinstance(location, str) else location or []
+    return list(filter(names_a_place, given))
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

@@ -47,6 +47,18 @@ def test_the_location_falls_back_to_the_first_grounded_line_that_has_one(evidenc
     assert answer.location == next(iter(regions), None)
 
 
+@pytest.mark.parametrize(
+    "nowhere", ["unknown", "N/A", "None", "<unknown>", "Not sure.", "?", "未知"]
+)
+def test_saying_that_the_place_is_unknown_is_no_vote_for_a_place(nowhere):
+    answer = read(PERFECT | {"fault_location": nowhere, "evidence_from_stack": [MESSAGE]})
+    assert (answer.valid, answer.regions) == (True, ())
+    assert read(PERFECT | {"fault_location": nowhere}) == read(without("fault_location"))
+    raw = RawAnswer(1, Reply(json.dumps({"locations": [nowhere, "a.B.none"]})), plain=True)
+    setup = Setup(name="m", model="m")
+    assert read_answer(raw, setup, SampleIndex(SAMPLE), {}).regions == ("a.B.none",)
+
+
 def test_a_line_shared_by_two_functions_is_placed_by_its_frame():
     source = "function a() {\n  go();\n}\nfunction b() {\n  go();\n}"
     index = index_of("Error: x\n    at b (/app/m.js:5:3)", {"m.js": source})
