@@ -10,9 +10,10 @@ from evaluator.answers.invalid import InvalidAnswerError
 from evaluator.answers.legibility import is_legible
 from evaluator.answers.repair import repair_json
 from evaluator.assistants.base import Prompt
-from evaluator.setups.categories import DEFAULT_CATEGORIES
+from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
 
 CATCH_ALL = "other"
+_AROUND_A_NAME = " \n.。\"'`*"
 _LEAST_SIMILARITY = 0.1
 """Below this a description has nothing to do with the text."""
 
@@ -30,7 +31,7 @@ def _category(text: str, categories: Mapping[str, str]) -> str | None:
         return None if learnt == NO_CAUSE else learnt
 
     described = {name: about for name, about in categories.items() if name != CATCH_ALL}
-    vectors = embed([f"{_spelling(name)}: {about}" for name, about in described.items()])
+    vectors = embed([f"{_in_words(name)}: {about}" for name, about in described.items()])
     similarity = dict(zip(described, (vectors @ vector).tolist(), strict=True))
     nearest = max(similarity, key=similarity.__getitem__, default=CATCH_ALL)
     closeness = similarity.get(nearest, 0)
@@ -81,10 +82,10 @@ def judged_category(reply_text: str, categories: Mapping[str, str]) -> str | Non
         chosen = reply_text
     if not isinstance(chosen, str):
         return None
-    if chosen in categories:
-        return chosen
-    return {_spelling(name): name for name in categories}.get(_spelling(chosen))
+    bare = chosen.strip(_AROUND_A_NAME)
+    return category_named(chosen, categories) or category_named(bare, categories)
 
 
-def _spelling(name: str) -> str:
+def _in_words(name: str) -> str:
+    """A category's name as the embedding model reads it best."""
     return re.sub(r"[\W_]+", " ", name).strip().casefold()

@@ -76,6 +76,7 @@ def test_a_judge_is_given_the_descriptions_and_may_decline():
         ('```json\n{"category": "Type Misuse", "why": "other"}\n```', "type_misuse"),
         ('<think>{"category": "other"}?</think>{"category": "type_misuse"}', "type_misuse"),
         ("Type misuse.", "type_misuse"),
+        ("**`type_misuse`**\n", "type_misuse"),
         ("It is not type_misuse", None),
         ('{"category": "no_cause_stated"}', None),
         ('{"category": "invented"}', None),
@@ -86,3 +87,9 @@ def test_a_judge_is_given_the_descriptions_and_may_decline():
 )
 def test_a_judges_reply_is_read_without_guessing(reply, category):
     assert judged_category(reply, DEFAULT_CATEGORIES) == category
+
+
+def test_a_judges_choice_keeps_the_marks_that_tell_categories_apart():
+    categories = {"C++": "native code", "C#": "managed code"}
+    assert judged_category('{"category": "c++"}', categories) == "C++"
+    assert judged_category("C", categories) is None
