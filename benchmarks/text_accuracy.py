@@ -15,7 +15,10 @@ from pathlib import Path
 from evaluator.answers import embedding
 from evaluator.answers.categorising import categorise
 from evaluator.answers.index import SampleIndex
+from evaluator.bundle import bundled_folder
+from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
+from evaluator.depth.rubric import grade
 from evaluator.metrics.falsifiability.score import score_step
 from evaluator.metrics.intervals import binomial_interval
 from evaluator.metrics.meaning import meaning_entropy
@@ -28,11 +31,26 @@ def load(kind: str, split: str) -> dict:
     return tomllib.loads((CASES / f"{kind}_{split}.toml").read_text("utf-8"))
 
 
+def bundled(name: str) -> Sample:
+    return load_samples([bundled_folder("samples") / name])[0]
+
+
+def sample_of(crash: dict) -> Sample:
+    if "sample" in crash:
+        return bundled(crash["sample"])
+    return Sample(id="case", trace=crash["trace"], sources={crash["file"]: crash["source"]})
+
+
+def rubric_levels() -> list[tuple[int, int]]:
+    """Each written answer's level, and the level that the rubric's terms give it."""
+    sample, answers = bundled("review-evidence"), load("apostrophe", "answers")
+    return [(n, grade(sample, text).level) for n in range(6) for text in answers[f"level_{n}"]]
+
+
 def step_cases(split: str) -> Iterator[tuple[str, SampleIndex, int]]:
     """Each step, with its crash's index and its level from 0 to 3."""
     for crash in load("steps", split)["crash"]:
-        sample = Sample(id="case", trace=crash["trace"], sources={crash["file"]: crash["source"]})
-        index = SampleIndex(sample)
+        index = SampleIndex(sample_of(crash))
         for level in range(4):
             yield from ((step, index, level) for step in crash[f"level_{level}"])
 
@@ -107,6 +125,13 @@ def report_hypotheses(split: str) -> None:
     show("different causes of one crash kept apart", apart)
 
 
+def report_rubric() -> None:
+    levels = rubric_levels()
+    print("The bundled rubric's terms, on answers that they were not tuned on")
+    show("exact level", [written == got for written, got in levels])
+    show("too high a level", [written < got for written, got in levels])
+
+
 def report_cost(split: str) -> None:
     steps = list(step_cases(split))
     texts = [text for group in load("hypotheses", split)["default"].values() for text in group]
@@ -130,6 +155,7 @@ def main() -> None:
     print(f"Model-labelled cases, {split}, {embedding.MODEL_FILE}. Intervals are 95%.")
     report_steps(split)
     report_hypotheses(split)
+    report_rubric()
     report_cost(split)
 
 

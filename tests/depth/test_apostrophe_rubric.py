@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.text_accuracy import rubric_levels
 from evaluator.assistants.factory import create_assistant
 from evaluator.depth.echo import shown_text
 from evaluator.depth.rubric import check_rubric, grade
@@ -165,6 +166,12 @@ def test_a_paraphrase_earns_its_item(sample, item, text):
 )
 def test_a_full_answer_in_other_words_earns_everything(sample, text):
     assert grade(sample, text).score == 100
+
+
+def test_another_writers_answers_mostly_get_their_level_and_never_a_higher_one():
+    shortfalls = [written - got for written, got in rubric_levels()]
+    assert set(shortfalls) <= {0, 1}
+    assert shortfalls.count(0) >= 0.85 * len(shortfalls)
 
 
 @pytest.mark.parametrize("text", SHALLOW)

@@ -21,6 +21,10 @@ _BINDINGS = words("""
     assignment assignment_expression variable_declarator for_statement for_in_statement
     enhanced_for_statement
 """)
+_PATTERNS = words("pattern_list tuple_pattern list_pattern array_pattern object_pattern")
+_VARIABLES = words("identifier shorthand_property_identifier_pattern")
+_CALLBACKS = words("arrow_function lambda_expression function_expression")
+_METHOD_REFERENCES = words("attribute member_expression method_reference")
 _LOOKUPS = _CALLS | words("subscript subscript_expression comparison_operator")
 
 _ASSERTING_CALL = re.compile(
@@ -31,6 +35,7 @@ _PRINTING_CALL = re.compile(
     r"(?i)(?:^|\.)(?:p?print(?:ln|f)?|pp|ic|dbg|alert|var_dump|writeline|std(?:out|err)\.write)$"
     r"|(?:^|\.)_?(?:console|log|logger|logging)(?:\.\w+)?$"
 )
+_PRINTER = re.compile(r"console\.\w+|System\.\w+::print\w*|(?i:log|logger)::\w+")
 _QUESTION = re.compile(
     r"(?:typeof |(?:type|len|dir|vars|repr|isinstance|hasattr|callable|Array\.isArray"
     r"|Object\.keys|inspect\.\w+|os\.path\.(?:exists|is\w+))\()"
@@ -68,14 +73,27 @@ class _Reader:
         target = node.child_by_field_name("left") or node.child_by_field_name("name")
         value = node.child_by_field_name("right") or node.child_by_field_name("value")
         if target and value:
-            self._bound[text_of(target)] = self._names([value])
+            bound = _variables(target) if target.type in _PATTERNS else [text_of(target)]
+            self._bound |= dict.fromkeys(bound, self._names([value]))
+
+    def _bind_callback(self, callback: "Node", call: "Node") -> None:
+        """In `items.forEach(item => ...)`, the parameter's values come from `items`."""
+        field = callback.child_by_field_name
+        parameters = field("parameter") or field("parameters")
+        if parameters and (source := self._names(call.children[:-1])):
+            self._bound |= dict.fromkeys(_variables(parameters), source)
 
     def _call(self, node: "Node") -> Iterator[StepScore]:
         callee, arguments = _parts(node)
+        for argument in arguments:
+            if argument.type in _CALLBACKS:
+                self._bind_callback(argument, node)
         if _ASSERTING_CALL.search(callee):
             yield self._asserting_call(node, callee, arguments)
         elif _PRINTING_CALL.search(callee):
             yield levels.observes(self._names(arguments))
+        elif any(map(_is_printer, arguments)):
+            yield levels.observes(self._names(node.children[:-1]))
         elif arguments and _stands_alone(node) and self._is_made_up(arguments):
             function = callee.rpartition(".")[2]
             if is_distinctive(function, self._identifiers) and not function.startswith("set"):
@@ -135,6 +153,15 @@ def _parts(call: "Node") -> tuple[str, list["Node"]]:
     """What is called, as text, and its arguments."""
     arguments = call.children[-1]
     return text_of(call).removesuffix(text_of(arguments)), arguments.named_children
+
+
+def _variables(pattern: "Node") -> list[str]:
+    return [text_of(part) for part in descendants(pattern) if part.type in _VARIABLES]
+
+
+def _is_printer(argument: "Node") -> bool:
+    """A printing function that is passed on, as in `.then(console.log)`."""
+    return argument.type in _METHOD_REFERENCES and bool(_PRINTER.fullmatch(text_of(argument)))
 
 
 def _is_question(node: "Node") -> bool:

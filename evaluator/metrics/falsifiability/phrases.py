@@ -17,6 +17,12 @@ _INSTRUMENT = (
     r"(?:print|log|logging|println|breakpoint|watchpoint|watch|probe|counter|timer|debugger|pdb"
     r"|gdb|profiler|dump|snapshot|test)s?\b"
 )
+# The `if` of "check if" asks a question, and sets no condition.
+_IF = (
+    r"(?:(?<!check )(?<!see )(?<!verify )(?<!determine )(?<!confirm )\bif|\bunless"
+    r"|(?:^|[.;] )should (?:the|it|this|that))\b"
+)
+_CLAIM = "hypothesis|theory|diagnosis|explanation|guess"
 _PRINTING = "print out|print|log|dump|inspect|watch"
 
 
@@ -82,26 +88,32 @@ FOR_FAULTS = _any(
 ASKS = _any(r"\b(?:see|observe) (?:if|whether|what|how|which)\b|\bto see\b", "看看?是否|观察")
 
 VERDICT = _any(
-    r"\b(?:if|unless|otherwise)\b.{3,160}\b(?:hypothesis|theory|diagnosis|explanation|guess"
+    rf"(?:{_IF}|\botherwise\b).{{3,160}}\b(?:{_CLAIM}"
     r"|(?:is|am|'m|are) (?:wrong|mistaken|incorrect)"
     r"|(?:the|another) (?:cause|culprit|problem|issue)"
     r"|elsewhere|something else|confirm(?:s|ed)|(?:it|this|that)(?: is not|'s not| isn't) an?)\b",
     r"\b(?:refut|disprov|falsif|contradict)\w*|\brule[sd]? (?:\w+ ){0,2}out\b",
     r"\b(?:hypothesis|theory) (?:is (?:wrong|false|right|correct)|holds|predicts|fails)",
+    r"\b(?:means|proves) (?:that )?(?:i|we)(?:'m|'re| am| are| was| were) (?:wrong|right|mistaken)",
     "(?:如果|若|假如|要是|只要).{1,80}(?:假设|推测|猜测|说明|原因|排除|证明|证实)|不成立|推翻|证伪",
 )
 REFUTATION = _any(
-    r"\b(?:if|unless)\b.{3,160}\b(?:wrong|mistaken|refuted|disproved|falsified"
-    r"|ruled out|not the)\b",
+    rf"{_IF}.{{3,160}}\b(?:mistaken|refuted|disproved|falsified|ruled out"
+    rf"|(?:{_CLAIM}|assumption|idea|i|we|this|that|it)(?:'\w+| \w+){{0,3}} wrong"
+    r"|not the (?:\w+ )?(?:cause|culprit|problem|issue|reason|bug|fault|trigger|source))\b",
     r"\bwould (?:refute|disprove|falsify|contradict|rule)\b|\b(?:refuted|disproved|wrong) if\b",
     "(?:如果|若|假如|要是|只要).{1,80}(?:不成立|假设错误|排除|推翻)",
 )
 PREDICTION = _any(
     r"\b(?:should|must|will|would)(?:n't| not| never| then| still| now| no longer)? "
-    r"(?:be(?! logged| printed| dumped| inspected)|print|return|equal|throw|raise|fail|pass|get"
-    r"|show(?! wh| if)|contain|list|exist|appear|disappear|go away|stop|succeed|see|stay|have)\b",
+    r"(?:be(?! logged| printed| dumped| inspected| worth| helpful| useful| enough| sufficient"
+    r"| informative| wise| a good)|(?:show|see)(?! (?:you |us )?(?:wh|if|how))|print|return|equal"
+    r"|throw|raise|fail|pass|get|contain|list|exist|appear|disappear|go away|stop|succeed|stay"
+    r"|have)\b",
+    r"(?:#|//) ?(?:output:|prints |[=-]> )",
     r"\bexpect(?:s|ing|ed(?: \w+)?:)?(?![\w(])|\bconfirms (?:it|this|the)\b",
-    "预期|期望|应该?[为是]|应当|应该|应(?:输出|返回|抛出)",
+    "预期|期望|应(?:为|是|输出|返回|抛出)",
+    "应[当该](?!先?(?:检查|查看|确认|验证|添加|使用|修改)|(?:能|可以)(?:找到|定位))",
 )
 HEDGE = _any(
     r"\b(?:maybe|perhaps|probably|possibly|likely|might|may|could|seems?|i think|not sure)\b",

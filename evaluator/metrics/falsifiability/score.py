@@ -29,6 +29,8 @@ _CODE_IN_PROSE = re.compile(
     r"|((?:console\.\w+|System\.\w+\.print\w*|print|assert[\w.]*|expect)\(.*\))"
     r"|\b(assert [\w'\"].*?)(?: before | after | at | to |[,.] |$)"
 )
+# Python's grammar would read a template's values as plain text, and `const [a] = b` as a subscript.
+_NOT_PYTHON = re.compile(r"`|\b(?:const|let|var) \[")
 _LANGUAGES = (("python", ""), ("javascript", ""), ("java", "\n;"), ("typescript", ""))
 
 
@@ -84,8 +86,7 @@ def _as_code(text: str, identifiers: frozenset[str]) -> StepScore | None:
     text = _MACRO.sub("", _DEBUGGER_PRINT.sub(r"print(\1)", text))
     if _SENTENCE.match(text) or not _CODE_MARK.search(text):
         return None
-    # Python's grammar still takes backticks, and would read a template's values as plain text.
-    for language, ending in _LANGUAGES["`" in text :]:
+    for language, ending in _LANGUAGES[1:] if _NOT_PYTHON.search(text) else _LANGUAGES:
         if not (root := parse_source(language, text + ending)).has_error:
             return score_code(root, identifiers)
     return None
