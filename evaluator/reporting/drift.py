@@ -11,7 +11,9 @@ def describe_drift(cell: CellSummary, cutoffs: Cutoffs) -> str:
         invalid = f" ({tally(cell.invalid)})" if cell.invalid else ""
         return f"has too few valid answers to judge: {cell.valid} of {cell.answers}{invalid}"
     agreed, disputed = _aspects(cell, cutoffs)
-    if agreed and disputed:
+    if cell.region_consensus == 0 and not agreed and len(disputed) == 1:
+        text = "names no place in any answer"
+    elif agreed and disputed:
         text = f"agrees on {_joined(agreed, 'and')} but not on {_joined(disputed, 'or')}"
     elif disputed:
         text = f"does not agree on {_joined(disputed, 'or')}"

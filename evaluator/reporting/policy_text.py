@@ -47,7 +47,7 @@ def replay_text(policy: Policy, replayed: Collection[Replayed]) -> str:
     if replayed:
         used = sum(cell.answers_used for cell in replayed) / len(replayed)
         lines.append(
-            f"It shows {len(shown):,} of {counted(len(replayed), 'cell')} "
+            f"For {policy.setup.name} it shows {len(shown):,} of {counted(len(replayed), 'cell')} "
             f"({percent(len(shown) / len(replayed))}), and uses {used:.1f} of {policy.repeats} "
             "answers on average."
         )

@@ -53,7 +53,7 @@ def test_a_certified_policy_is_written_and_replayed(driftgate, sweep, out, db_pa
     replayed = driftgate("report", "--policy", out, "--json").json["cells"]
     assert [cell["verdict"] for cell in replayed] == ["show"] * 12 + ["uncertain"] * 8 + ["show"]
     assert (
-        "It shows 13 of 21 cells (62%), and uses 4.6 of 5 answers on average. "
+        "it shows 13 of 21 cells (62%), and uses 4.6 of 5 answers on average. "
         "Wrong among the 12 shown that are labelled: 0 (0%)."
     ) in words(driftgate("report", "--policy", out).out)
 

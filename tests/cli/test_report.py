@@ -36,6 +36,11 @@ def test_agreement_on_the_surface_is_told_apart(swept):
     assert "and why (input_validation, 1.0) but not on the evidence (0.4)" in flowing(text)
 
 
+def test_abstaining_throughout_is_not_called_disagreement(driftgate, tmp_path):
+    rows = [{"sample_id": "cart", "model": "m", "locations": []}] * 2
+    assert "cart names no place in any answer" in import_rows(driftgate, tmp_path, rows).out
+
+
 def test_fits_100_columns_with_long_names_and_markup(swept):
     name = "[bold]provider/" + "very-long-model-name-" * 8
     text = swept(model=name + "\x1b[31m").out

@@ -43,7 +43,7 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> int:
-    """Ask about each crash N times, store the answers and print the report.
+    """Ask about each crash N times, and print the report.
 
     With no SAMPLES, the bundled crashes are used. The same --name resumes or extends a sweep.
     """
