@@ -1,29 +1,31 @@
 """Reads the small files that describe setups: configs, prompts and category lists."""
 
 import json
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
+from evaluator.crashes.decoding import read_text
 from evaluator.errors import InputError
 from evaluator.setups.categories import spelling
 
 
-def read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not text; save it as UTF-8") from None
-
-
 def read_toml(path: Path) -> dict[str, Any]:
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        raise InputError(f"{path}: not valid TOML: {error}{_pasted_cause(text, error)}") from None
+
+
+def _pasted_cause(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Web pages and word processors put in characters that look like the right ones."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    odd = re.search("[\xa0\u200b“”‘’]", line)
+    return f"; the line holds a {unicodedata.name(odd[0]).lower()}, so retype it" if odd else ""
 
 
 def read_template(path: Path) -> str:
@@ -35,8 +37,9 @@ def read_template(path: Path) -> str:
 
 def read_categories(path: Path) -> dict[str, str]:
     """Each name with its description, as TOML or JSON, at the top or under `categories`."""
+    is_json = path.suffix.lower() == ".json"
     try:
-        table = json.loads(read_text(path)) if path.suffix == ".json" else read_toml(path)
+        table = json.loads(read_text(path)) if is_json else read_toml(path)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
     try:

@@ -1,6 +1,8 @@
 """One answer as a row of a file, in the form that `export` writes and `import` reads."""
 
 import json
+import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -15,6 +17,9 @@ EXPORT_FORMAT = 1
 
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Amount = Annotated[float, Field(ge=0)]
+_NUMBER_COLUMNS = ("repeat", "input_tokens", "output_tokens", "temperature", "latency_s", "cost")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 
 
 class PromptFacts(BaseModel):
@@ -116,6 +121,12 @@ def _given_values(record: Record) -> dict[str, Any]:
     for key in ("sample_id", "model", "setup", "arm"):
         if isinstance(values.get(key), str):
             values[key] = values[key].strip()
+    for key in ("model", "setup"):
+        if isinstance(values.get(key), str):
+            values[key] = unicodedata.normalize("NFC", values[key])
+    for key in _NUMBER_COLUMNS:
+        if isinstance(values.get(key), str):
+            values[key] = _plain_number(key, values[key])
     if "locations" in values:
         values["locations"] = list_cell(values["locations"])
     if isinstance(values.get("driftgate"), str):
@@ -125,6 +136,23 @@ def _given_values(record: Record) -> dict[str, Any]:
     if not values.keys() & {"response", "hypothesis", "locations"}:
         values |= _empty_answer(record)
     return values
+
+
+def _plain_number(column: str, cell: str) -> str | None:
+    """A number as a spreadsheet of any locale shows it. pandas may write a gap as NaN."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if column == "cost":
+        text = text.strip("$ ")
+    if text.lower() == "nan":
+        return None
+    if grouped := _THOUSANDS.fullmatch(text):
+        if column.endswith("_tokens"):
+            return text.replace(grouped[1], "")
+        if grouped[1] == ",":
+            raise InputError(f"{column}: the comma in {cell!r} is ambiguous; use a decimal point")
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{column}: {cell[:40]!r} is not a plain number; fix it or leave it empty")
+    return text.replace(",", ".")
 
 
 def _blank(value: object) -> bool:
