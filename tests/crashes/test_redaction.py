@@ -34,6 +34,17 @@ SECRETS = [
     ('{{\\"client_secret\\": \\"{}\\"}}', RANDOM),
     ("x-api-key: {}", RANDOM),
     ("psql --password {} -h db", "hunter2"),
+    ("curl -u admin:{} https://a.example", "letmein"),
+    ('{{"password": "{}"}}', "it's-a-secret"),
+    ("password: str = '{}'", "letmein"),
+    ("os.getenv('DB_PASSWORD', '{}')", "letmein"),
+    ("<password>{}</password>", "letmein"),
+    ("PAYMENTS_KEY={}", RANDOM),
+    ("Authorization: {}", RANDOM),
+    ("Authorization: ApiKey {}", RANDOM),
+    ("Cookie: theme=dark; connect.sid={}", RANDOM),
+    ("shop:{}@tcp(db:3306)/orders", "letmein"),
+    ("https://api.telegram.org/bot123456:{}", RANDOM),
 ]
 ORDINARY = [
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 at cart.js:14:3",
@@ -49,6 +60,11 @@ ORDINARY = [
     'url = f"postgres://{user}:{password}@db"',
     'input("Password: ") + name',
     "task-0123456789abcdef0123 sk-learn-compatible-estimator Bearer authentication failed",
+    "total@cart.min.js:1:22 root@web-1.local:~$ ls",
+    "token: Uint8Array, password = utf8_decoded, const token = base64Token;",
+    "Authorization: Bearer undefined",
+    "{'password': 'This field is required.'}",
+    "SORT_KEY = 'created_at' CACHE_KEY=9fceb02d0ae598e95dc970b7 authorization = request.headers",
 ]
 
 
@@ -62,6 +78,15 @@ def test_a_secret_is_masked_and_nothing_else(template, secret):
 )
 def test_an_address_is_masked(template):
     assert redact(template.format("ann.lee+shop@mail.example.co.uk")) == template.format("[EMAIL]")
+
+
+@pytest.mark.parametrize("address", ["josé.garcía@correo.es", "ann@bücher.de", "Ann@Example.Com"])
+def test_no_part_of_an_address_is_left(address):
+    assert redact(f"发给{address}失败") == "发给[EMAIL]失败"
+
+
+def test_a_variables_password_may_hold_punctuation():
+    assert redact("DB_PASSWORD=p@ss(w0rd);x\nA=1") == "DB_PASSWORD=[REDACTED]\nA=1"
 
 
 @pytest.mark.parametrize("text", ORDINARY)
