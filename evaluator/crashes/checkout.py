@@ -1,16 +1,15 @@
 """Attaches code from the user's checkout, and never reads outside it."""
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from evaluator.crashes import limits, redaction
 from evaluator.crashes.decoding import decode
 from evaluator.crashes.excerpts import Ranges, line_count, windows
+from evaluator.crashes.listing import files_under, matching_paths
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.paths import file_name, match_path, path_parts, source_path
 from evaluator.crashes.sample import Sample
@@ -21,10 +20,6 @@ CONTEXT_LINES = 20
 MOST_INCLUDED_FILES = 200
 
 _log = logging.getLogger(__name__)
-_NOT_THE_PROJECT = frozenset(
-    {".git", ".hg", ".svn", "node_modules", "site-packages", "__pycache__", ".venv", ".tox"}
-    | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".idea", ".DS_Store"}
-)
 # A forged trace could name these. Only --include attaches them.
 _PRIVATE_FILE = re.compile(
     r"(?:^|/)(?:\.env|\.npmrc|\.netrc|\.pypirc|id_\w+$|credentials$)|\.(?:pem|key)$"
@@ -32,19 +27,6 @@ _PRIVATE_FILE = re.compile(
 _NAMED_FILE = re.compile(r"(?<![\w./\\@-])[\w./\\@-]++")
 _BUILD_FOLDERS = frozenset({"build", "dist", "target", "out", "bin", "obj", ".next", ".aws-sam"})
 _MOST_CITED_FILES = 50
-
-
-def files_under(root: Path) -> Iterator[str]:
-    """Paths of the ordinary files inside a folder, in a fixed order. Links may not lead out."""
-    real_root = root.resolve()
-    for folder, subfolders, names in os.walk(real_root):
-        subfolders[:] = sorted(name for name in subfolders if name not in _NOT_THE_PROJECT)
-        for name in sorted(set(names) - _NOT_THE_PROJECT):
-            path = Path(folder, name)
-            if path.is_file() and (
-                not path.is_symlink() or path.resolve().is_relative_to(real_root)
-            ):
-                yield path.relative_to(real_root).as_posix()
 
 
 class Checkout:
@@ -155,15 +137,7 @@ class Checkout:
         return self._included[pattern]
 
     def _glob(self, pattern: str) -> list[str]:
-        relative = pattern.replace("\\", "/").removeprefix(f"{self._root.resolve().as_posix()}/")
-        if relative.startswith(("/", "~")) or ".." in relative.split("/"):
-            raise InputError(
-                f"--include {pattern} leads outside {self._root}; give a path within it"
-            )
-        parts = path_parts(relative)
-        if len(parts) == 1 and not relative.startswith("./"):
-            parts = ("**", *parts)
-        paths = [path for path in self._paths if _glob_matches(parts, path.split("/"))]
+        paths = matching_paths(pattern, self._paths, self._root)
         if len(paths) > MOST_INCLUDED_FILES:
             raise InputError(
                 f"--include {pattern} matches {len(paths)} files; "
@@ -199,16 +173,6 @@ def _is_namesake(named: str, path: str) -> bool:
     package, folders = path_parts(named)[:-1], path_parts(path)[:-1]
     in_a_package = bool(folders) and folders[-1] not in ("src", "java", "main")
     return named.endswith(".java") and bool(package) and in_a_package and package[-1] != folders[-1]
-
-
-def _glob_matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
-    """A pattern that matches a folder takes all that is in it."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_glob_matches(pattern[1:], parts[skip:]) for skip in range(len(parts)))
-    matches = bool(parts) and (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0]))
-    return matches and _glob_matches(pattern[1:], parts[1:])
 
 
 def _code_quotes(reply_text: str) -> Iterator[str]:

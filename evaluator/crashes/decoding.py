@@ -68,14 +68,10 @@ def decode(data: bytes, name: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    refuse_large_file(path)
-    with open_text(path) as stream:
-        return stream.read()
-
-
-def refuse_large_file(path: Path) -> None:
     if path.is_file() and path.stat().st_size > limits.MAX_FILE_BYTES:
         raise file_too_large(str(path))
+    with open_text(path) as stream:
+        return stream.read()
 
 
 def file_too_large(name: str) -> InputError:

@@ -82,8 +82,7 @@ def _slug(text: str) -> str:
 @lru_cache(maxsize=2**14)
 def _caller(file: str | None, function: str | None) -> tuple[str, str]:
     """Without folders, bundle hashes and compilers' counters, which differ between builds."""
-    name = unicodedata.normalize("NFC", file_name(file or ""))
-    return _BUILD_MARK.sub("", name), _COUNTER.sub("", function or "")
+    return _BUILD_MARK.sub("", file_name(file or "")), _COUNTER.sub("", function or "")
 
 
 @lru_cache(maxsize=2**12)

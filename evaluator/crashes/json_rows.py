@@ -50,7 +50,7 @@ def read_json_rows(lines: Iterator[str], name: str, expected: frozenset[str]) ->
             yield from _document_rows(_rest(line, lines, name), name, number, expected)
 
 
-def nesting_exceeds_limit(value: object) -> bool:
+def _nesting_exceeds_limit(value: object) -> bool:
     level = [value]
     for _ in range(limits.MAX_NESTING + 1):
         containers = [item for item in level if isinstance(item, dict | list)]
@@ -109,7 +109,7 @@ def _rows(
 ) -> Iterator[Row]:
     if not isinstance(value, dict):
         raise InputError(f"{name} line {number}: expected a JSON object, not {text[:40]!r}")
-    if text.count("{") + text.count("[") > limits.MAX_NESTING and nesting_exceeds_limit(value):
+    if text.count("{") + text.count("[") > limits.MAX_NESTING and _nesting_exceeds_limit(value):
         raise limits.too_deep(f"{name} line {number}")
     if _SURROGATE_ESCAPE.search(text):
         value = json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))

@@ -1,6 +1,7 @@
 """Maps a path as a trace or an answer gives it onto known files."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
@@ -8,6 +9,7 @@ from urllib.parse import unquote
 from evaluator.crashes.trace import Frame
 
 _URL_START = re.compile(r"(?:[a-z][\w+.-]{1,30}:)+//[^/]*", re.IGNORECASE)
+_QUERY = re.compile(r"(\.\w++)\?[\w=&.%-]++$")
 _WINDOWS = re.compile(r"\\|^/?[A-Za-z]:/")
 _DEPLOYMENT_ROOT = re.compile(
     r"/(?:var/task|(?:usr/src/|srv/|opt/|home/node/)?app|var/www/html|home/site/wwwroot|workspace)/"
@@ -43,7 +45,8 @@ def path_parts(path: str) -> tuple[str, ...]:
     if start := _URL_START.match(path):
         path = unquote(re.split(r"[?#]", path[start.end() :])[0])
     parts: list[str] = []
-    for part in path.split("/"):
+    # macOS spells an accent as a character of its own.
+    for part in unicodedata.normalize("NFC", _QUERY.sub(r"\1", path)).split("/"):
         if part == "..":
             del parts[-1:]
         elif part not in ("", "."):

@@ -19,6 +19,7 @@ _LOG_KEYS = frozenset(
     | {"errortype", "error", "err", "exception", "class", "stack", "stacktrace", "traceback"}
     | {"entries", "platform", "event", "events", "data", "@t", "@x", "ts", "text"}
 )
+_TRACING_ID = re.compile(r"(?:projects/[^/]++/traces/)?[\da-f-]{16,}+")
 _ID_KEYS = frozenset({"id", "sample_id"})
 _SAMPLE_KEYS = frozenset({"sources", "truth", "question", "screenshots"})
 
@@ -52,7 +53,9 @@ def _row_keys(first: dict[str, object]) -> set[str]:
         for rows in first.values():
             if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "trace" in rows[0]:
                 return set(rows[0])
-    return {column_name(key, COLUMNS) for key in list(first)[:200]}
+    keys = {column_name(key, COLUMNS) for key in list(first)[:200]}
+    names_a_request = _TRACING_ID.fullmatch(str(first.get("trace"))[:200])
+    return keys - {"trace"} if names_a_request else keys
 
 
 def _spelled_keys(text: str) -> set[str]:
@@ -73,5 +76,5 @@ def _is_sheet(lines: list[str], suffix: str) -> bool:
     is_table = suffix in (".csv", ".tsv")
     if "trace" in found:
         return is_table or bool(found & (_ID_KEYS | _SAMPLE_KEYS))
-    is_log = re.search(r"(?i)message|_raw|payload|\blog\b", lines[0][:2000])
+    is_log = re.search(r"(?i)message|_raw|payload|exception|\blog\b", lines[0][:2000])
     return is_table and bool(found & _ID_KEYS) and not is_log

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from evaluator.crashes.checkout import files_under
 from evaluator.crashes.decoding import BinaryFileError, read_text
+from evaluator.crashes.listing import files_under
 from evaluator.crashes.records import read_records
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.sample_rows import COLUMNS, sample_from_values

@@ -34,7 +34,8 @@ def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -
     extra = {key: value for key, value in values.items() if key not in COLUMNS}
     if "trace" not in fields:
         keys = ", ".join(list(values)[:12])
-        raise InputError("the trace is empty" if "trace" in values else f"no trace among {keys}")
+        missing = f"no trace among {keys}; put the crash's text under the name trace"
+        raise InputError("the trace is empty" if "trace" in values else missing)
     if isinstance(fields["trace"], list) and all(isinstance(v, str) for v in fields["trace"]):
         fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
     if not isinstance(fields.get("fingerprint", ""), str):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from evaluator.crashes.languages import (
     csharp,
     event,
+    gin,
     go,
     ipython,
     java,
@@ -34,6 +35,7 @@ _MODULES = (
     csharp,
     javascript,
     go,
+    gin,
     ruby,
     php,
     native,

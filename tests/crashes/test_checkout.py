@@ -41,6 +41,8 @@ def at(*places):
         ("file:///srv/My%20Shop/src/cart.js", "src/cart.js"),
         ("https://shop.example/test/cart.js?v=2", "test/cart.js"),
         ("C:\\Work\\Shop\\SRC\\Cart.js", "src/cart.js"),
+        ("./src/cart.js?t=1710000000", "src/cart.js"),
+        ("/srv/cafe\u0301.py", "caf\u00e9.py"),
         ("test/../src/cart.js", "src/cart.js"),
         ("/srv/shop/util.py", "util.py"),
         ("/var/task/index.js", "web/index.js"),
@@ -52,7 +54,14 @@ def at(*places):
     ],
 )
 def test_a_deployed_path_maps_onto_one_known_file(named, expected):
-    known = ["src/cart.js", "test/cart.js", "util.py", "lib/util.py", "web/index.js"]
+    known = [
+        "src/cart.js",
+        "test/cart.js",
+        "util.py",
+        "lib/util.py",
+        "web/index.js",
+        "caf\u00e9.py",
+    ]
     assert match_path(named, known) == expected
 
 

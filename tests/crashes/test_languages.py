@@ -35,6 +35,9 @@ EXPECTED = {
         "typed/ipython_old.log": ["KeyError shop.py:2"],
         "typed/lambda_python.log": ["KeyError app.py:7"],
         "typed/lambda_python_json.log": ["KeyError app.py:7"],
+        "typed/py_compiled.log": ["KeyError etl.py:22"],
+        "typed/py_generated.log": ["sqlalchemy.exc.OperationalError m.py:9"],
+        "typed/py_launcher.log": ["ModuleNotFoundError None"],
         "typed/py_unindented.log": ["shop.models.DoesNotExist app.py:2"],
         "typed/structlog.log": ["ValueError shop.py:2"],
     },
@@ -47,12 +50,16 @@ EXPECTED = {
         "run/node_tap.log": NODE_FAILURES,
         "run/node_syntax.log": ["SyntaxError bad.js:1"],
         "typed/chrome.log": ["TypeError app.js:12"],
+        "typed/deno.log": ["NotFound main.ts:1"],
+        "typed/firefox_console.log": ["TypeError cart.js:14"],
         "typed/jest.log": ["None cart.test.js:6", "TypeError cart.js:2"],
         "typed/lambda_node.log": ["TypeError index.js:9"],
         "typed/mocha.log": ["AssertionError cart.js:6", "TypeError cart.js:2"],
         "typed/node_custom_class.log": ["NotFound orders.js:4"],
+        "typed/node_earlier_error.log": ["PoolTimeout pool.js:2"],
         "typed/pino.log": ["RangeError pool.js:4"],
         "typed/safari.log": ["TypeError pins.js:48"],
+        "typed/safari_console.log": ["TypeError cart.js:14"],
         "typed/vitest.log": ["TypeError cart.ts:2"],
     },
     "java": {
@@ -62,6 +69,7 @@ EXPECTED = {
             "java.lang.IllegalStateException Store.java:4",
             "org.opentest4j.AssertionFailedError CartTest.java:14",
         ],
+        "typed/java_earlier_error.log": ["shop.QuotaExceeded Quota.java:3"],
         "typed/lambda_java.log": ["java.lang.RuntimeException Body.java:8"],
         "typed/log4j_json.log": ["java.lang.IllegalStateException Feed.java:31"],
         "typed/maven.log": [
@@ -72,9 +80,11 @@ EXPECTED = {
         "typed/spring.log": ["org.postgresql.util.PSQLException Orders.java:22"],
     },
     "go": {
+        "typed/gin.log": ["panic cart.go:21"],
         "typed/go_deadlock.log": ["fatal error main.go:5"],
         "typed/go_http.log": ["panic main.go:14"],
         "typed/go_test.log": ["panic cart.go:8"],
+        "typed/go_trimpath.log": ["panic main.go:11"],
         "typed/zap.log": ["None sync.go:31"],
     },
     "rust": {
@@ -101,6 +111,9 @@ EXPECTED = {
     "csharp": {
         "typed/aspnet.log": ["Microsoft.Data.SqlClient.SqlException Orders.cs:31"],
         "typed/csharp_chinese.log": ["System.NullReferenceException Cart.cs:12"],
+        "typed/csharp_driver.log": [
+            "Microsoft.EntityFrameworkCore.DbUpdateException OrderService.cs:52"
+        ],
         "typed/csharp_release.log": ["System.FormatException :None"],
         "typed/serilog.log": ["System.NullReferenceException Orders.cs:14"],
         "typed/unity.log": ["NullReferenceException Player.cs:21"],

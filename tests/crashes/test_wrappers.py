@@ -1,4 +1,7 @@
+import csv
 import gzip
+import io
+import json
 from pathlib import Path
 
 import pytest
@@ -66,6 +69,34 @@ def test_a_test_report_may_hold_a_wrapped_trace(inner):
 def test_legacy_encodings(encoding, message):
     trace = f'Traceback (most recent call last):\n  File "a.py", line 3, in f\nOSError: {message}'
     assert read_crashes(trace.encode(encoding))[0].trace == trace
+
+
+@pytest.mark.parametrize("name", ["gin", "firefox_console", "safari_console", "csharp_driver"])
+@pytest.mark.parametrize(
+    "prefix", ["@shop/web:test: ", "> ", "2026-03-09T14:07:31Z app[148e21ea] iad [info]"]
+)
+def test_a_prefix_comes_off_the_rarer_forms_too(name, prefix):
+    trace = (FOLDER.parent / "printed" / "typed" / f"{name}.log").read_text()
+    assert reading("".join(prefix + line for line in trace.splitlines(True))) == reading(trace)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "titles", [["Ticket", "Note", "Stack Trace"], ["id", "message", "exception"]]
+)
+def test_an_exported_table_gives_every_crash_in_it(titles, separator):
+    samples = [CLEAN[name] for name in sorted(CLEAN) if name.startswith(("py", "java"))]
+    sheet = io.StringIO()
+    rows = ([number, "failed", sample.trace] for number, sample in enumerate(samples))
+    csv.writer(sheet, delimiter=separator).writerows([titles, *rows])
+    found = read_crashes(sheet.getvalue(), name="export.csv")
+    assert {sample.id for sample in found} == {sample.id for sample in samples}
+
+
+def test_a_requests_tracing_id_is_not_a_samples_trace():
+    trace = CLEAN["java_caused_by"].trace
+    record = {"id": "a", "trace": "4bf92f3577b34da6", "severity": "ERROR", "message": trace}
+    assert reading(json.dumps(record)) == reading(trace)
 
 
 def test_one_bad_byte_does_not_spoil_utf8():

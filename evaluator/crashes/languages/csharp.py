@@ -10,6 +10,7 @@ from evaluator.crashes.languages.found import (
     Reader,
     assemble,
     line_at,
+    look_ahead,
     look_back,
     make_frame,
 )
@@ -27,6 +28,7 @@ _TYPE = r"(?=[A-Z])(?!Exception\b)(?:\w++\.)*+\w*Exception(?:`\d\S*?)?(?: \([\w-
 _HEADING = re.compile(rf"(?:.*?(?<![\w.]))??({_TYPE})(?: ?: (.*)|\s*$)")
 _INNER = re.compile(r"\s*+-{3,4}> ?(?:\(Inner Exception #(\d++)\) )?([\w.]++)[^:]*+:? ?(.*)")
 _SEPARATOR = re.compile(r"\s*+(?:<?-{3}|Rethrow as |\(wrapper |at \(wrapper )")
+_AFTER_DETAILS = re.compile(r"\s*+(?:(--- End of inner exception)|at |.*?Exception(?: \(|:))")
 _MESSAGE_LINES = 30
 
 
@@ -56,12 +58,19 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         elif not (_SEPARATOR.match(lines[row]) or ELISION.match(lines[row])):
             if _heading(lines[row]) or not chain[0].error_type:
                 break
-            row += 1
+            row = _past_details(lines, row) if len(chain) > 1 else row + 1
+            end = row if _SEPARATOR.match(line_at(lines, row)) else end
             continue
         end = row = row + 1
     if end - start == 1 and not chain[0].frames[0].line:
         return None  # Prose can read `in config.load()`.
     return assemble("csharp", range(start, end), chain, asides.frames)
+
+
+def _past_details(lines: Sequence[str], row: int) -> int:
+    """Database drivers print an error's fields under its frames, before the outer error's."""
+    following = look_ahead(lines, row + 1, _AFTER_DETAILS, _MESSAGE_LINES)
+    return following[0] if following and following[1][1] else row + 1
 
 
 def _heading(line: str) -> re.Match[str] | None:

@@ -9,6 +9,9 @@ from evaluator.crashes.trace import Frame, ParsedTrace
 
 # Trimming and people both leave a note where they cut a trace.
 ELISION = re.compile(r"\s*+(?:[\[(<] ?)?(?:\.\.\.|…|snip\b).{0,80}$")
+_LOG_LINE = re.compile(
+    r"[\s\d\[\]:.,/+TZ-]*+(?:(?:DEBUG|INFO|WARN(?:ING)?|debug:|info:|warn:)(?!\w)|(?:GET|POST) /)"
+)
 
 
 @dataclass(slots=True)
@@ -59,7 +62,8 @@ def assemble(
     """`chain` runs from the reported error to its deepest cause. `asides` cannot be the origin."""
     deepest_first = [frame for raised in reversed(chain) for frame in raised.frames]
     own = [frame for frame in deepest_first if frame.in_app]
-    origin = next((frame for frame in own if frame.line), own[0] if own else None)
+    # Generated code, such as a dataclass's `__init__`, is no place to make a fix.
+    origin = min(own, key=lambda frame: (not frame.line, frame.file == "<string>"), default=None)
     frames = sorted([*deepest_first, *asides], key=lambda frame: frame.rows.start)
     message = (chain[0].message or "").strip() or None
     parsed = ParsedTrace(language, chain[0].error_type, message, tuple(frames), origin)
@@ -79,6 +83,15 @@ def look_back(
     for above in range(row - 1, max(floor, row - within) - 1, -1):
         if match := pattern.match(lines[above]):
             return above, match
+    return None
+
+
+def nearer_heading(
+    lines: Sequence[str], heading_row: int, row: int, pattern: re.Pattern[str]
+) -> tuple[int, re.Match[str]] | None:
+    """The heading just above `row`, if log lines show that the far one is an earlier error's."""
+    if any(map(_LOG_LINE.match, lines[heading_row + 1 : row - 1])):
+        return look_back(lines, row, heading_row, pattern, 1)
     return None
 
 

@@ -15,6 +15,7 @@ from evaluator.crashes.languages.found import (
     line_at,
     look_back,
     make_frame,
+    nearer_heading,
 )
 from evaluator.crashes.languages.libraries import JVM_LIBRARIES
 from evaluator.crashes.trace import Frame
@@ -126,7 +127,7 @@ def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
     found = found or look_back(lines, row, floor, _HEADING, 10)
     if not found:
         return row, Raised()
-    start, match = found
+    start, match = nearer_heading(lines, found[0], row, _HEADING) or found
     return start, Raised(match[1], "\n".join([match[2] or "", *lines[start + 1 : row]]))
 
 

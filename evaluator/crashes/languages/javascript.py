@@ -13,14 +13,16 @@ from evaluator.crashes.languages.found import (
     line_at,
     look_back,
     make_frame,
+    nearer_heading,
 )
-from evaluator.crashes.languages.javascript_frames import read_call
+from evaluator.crashes.languages.javascript_frames import Call, read_call
 from evaluator.crashes.trace import Frame
 
 _NAME = r"(?=[A-Za-z_$])[\w$.]*(?:Error|Exception|Rejection|Failure)"
 _HEADING = re.compile(
     r"\s*+(?:Uncaught |\(in promise\) |Unhandled (?:rejection|Promise Rejection:) |error: (?=[A-Z])"
-    rf"|\(node:\d+\) \w+Warning: (?=\w*Error)|\[(?=\w*Error))*+({_NAME}|Error)"
+    rf"|\(node:\d+\) \w+Warning: (?=\w*Error)|\[(?=\w*Error))*+"
+    rf"({_NAME}|Error|(?:(?<=Uncaught )|(?<=promise\) ))[A-Z]\w*+(?=: ))"
     r"(?: \[[\w .-]++\])?(?::\s?(.*)|\s*$)"
 )
 _HEADING_IN_LOG_LINE = re.compile(
@@ -36,6 +38,11 @@ _CAUSE = re.compile(
 _TEST_TITLE = re.compile(r"\s*+(?:● (?!Console)|\d++\) \S|FAIL .* > |✖ |not ok \d)")
 _THROW_SITE = re.compile(r"\s*+(\S.*):(\d++)$")
 _FILLER = re.compile(r"\s*+(?:at \S|From previous event:|-{4,}$|\d*+ *\| )")
+# Before version 15, Node printed its own modules without `node:`.
+_OLD_NODE_MODULE = re.compile(
+    r"(?:events|module|fs|path|net|timers|vm|util|assert|buffer|url|dns|zlib|child_process|domain"
+    r"|node|bootstrap_node|_(?:http|stream|tls)_\w+)\.js"
+)
 _MESSAGE_LINES = 100
 
 
@@ -62,20 +69,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("javascript", range(start, end), chain, asides.frames)
 
 
-def _frame(call: tuple[str | None, str | None, str | None], row: int) -> Frame:
+def _frame(call: Call, row: int) -> Frame:
     frame = make_frame("javascript", *call, row)
-    return replace(frame, in_app=False) if _is_old_node_module(call[0], call[2]) else frame
-
-
-def _is_old_node_module(file: str | None, function: str | None) -> bool:
-    return bool(file and _OLD_NODE_MODULE.fullmatch(file))
-
-
-# Before version 15, Node printed its own modules without `node:`.
-_OLD_NODE_MODULE = re.compile(
-    r"(?:events|module|fs|path|net|timers|vm|util|assert|buffer|url|dns|zlib|child_process|domain"
-    r"|node|bootstrap_node|_(?:http|stream|tls)_\w+)\.js"
-)
+    return replace(frame, in_app=False) if _OLD_NODE_MODULE.fullmatch(frame.file or "") else frame
 
 
 def _next_part(lines: Sequence[str], row: int, depth: int, has_frames: bool) -> int:
@@ -110,7 +106,7 @@ def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
         or look_back(lines, row, floor, _HEADING_IN_LOG_LINE, 5)
     )
     if found:
-        start, match = found
+        start, match = nearer_heading(lines, found[0], row, _OTHER_HEADING) or found
         message = "\n".join([match[2] or "", *_prose(lines[start + 1 : row])])
         return (title[0] if title else start), Raised(match[1], message)
     if title:  # Jest prints a failed `expect` without its class.
@@ -147,6 +143,6 @@ def _add_throw_site(lines: Sequence[str], start: int, floor: int, chain: list[Ra
 
 READER = Reader(
     r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
-    r"|[\w$<][^\s:]*+ https?://\S+:\d+$",
+    r"|[\w$<][^\s:]*+ https?://\S+:\d+$|(?<=\s)[\w$(][^:]*+(?<=js):\d",
     _read,
 )

@@ -12,6 +12,9 @@ _NO_PLACE = re.compile(r"native|<anonymous>|index \d+|unknown location|\[native 
 _SCRIPT = re.compile(r"\.(?:[cm]?[jt]sx?|vue|svelte|coffee|html?|ejs|bundle)(?:[?#].*)?$|^node:")
 _FIREFOX = re.compile(r"\s*+((?:[^@\s]*+(?: [^@\s]++){0,3}+)@|(?=https?://|file://))(\S.*)")
 _FIREFOX_CONSOLE = re.compile(r"\s{2,}+([\w$<][^\s:]*+) (https?://[^/]*+/\S+?):(\d++)(?::\d++)?$")
+_SAFARI_CONSOLE = re.compile(
+    r"(?:\t| {2})\s*+(\([\w ]++\)|\w++ Code|[\w$]++) \(([\w.-]++(?<=\.js)):(\d++)(?::\d++)?\)$"
+)
 _EVALUATED = re.compile(r" line (\d+) > (?:eval|Function|injectedScript)")
 
 
@@ -19,7 +22,7 @@ _EVALUATED = re.compile(r" line (\d+) > (?:eval|Function|injectedScript)")
 def read_call(line: str) -> Call | None:
     if v8 := _V8.match(line):
         return _v8_call(v8[1].rstrip(" {,'\"]"), is_vitest=line.lstrip().startswith("❯"))
-    if console := _FIREFOX_CONSOLE.match(line):
+    if console := _FIREFOX_CONSOLE.match(line) or _SAFARI_CONSOLE.match(line):
         return console[2], console[3], console[1]
     if firefox := _FIREFOX.match(line):
         return _firefox_call(firefox[1].removesuffix("@"), firefox[2].strip())

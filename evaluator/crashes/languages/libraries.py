@@ -9,6 +9,8 @@ _LIBRARY_PATHS = {
         r"|(?i:conda\d?/(?:envs/[^/]+/)?lib/)|^<(?:frozen|__array|decorator|attrs)|\.egg/"
         r"|^/var/(?:runtime|lang)/|^/opt/python/|pycharm_helpers|/pydev/|/debugpy/"
         r"|^(?:pandas|numpy)/.*\.px[di]$|^(?:pandas|numpy)/.*\.pyx$"
+        r"|(?:^/usr(?:/local)?|env|/\.local)/bin/[\w-]+$|/Scripts/[\w-]+\.exe/"
+        r"|^/var/task/(?:boto3|botocore|requests|urllib3|sqlalchemy|psycopg2|pydantic|pandas)/"
     ),
     "javascript": (
         r"node_modules/|^(?:node|bun|ext|deno):|^internal/|^/?(?:file:///)?var/runtime/|^<|^native$"
@@ -36,9 +38,15 @@ _LIBRARY_PATHS = {
     ),
 }
 _LIBRARY_FUNCTIONS = {
+    # A compiled module's frame has no installed path, but its function has a full name.
+    "python": (
+        r"(?:pandas|numpy|scipy|sklearn|pyarrow|h5py|pydantic|asyncpg|uvloop|lxml|gevent|grpc|zmq"
+        r"|psycopg_binary|msgpack|yaml|spacy)\."
+    ),
     "go": (
         r"(?:runtime|testing|reflect|sync|net|syscall|internal|os|io|fmt|time|database/sql"
-        r"|encoding|strings|strconv|sort|slices|context|bufio|log)[./]|panic$"
+        r"|encoding|strings|strconv|sort|slices|context|bufio|log|regexp|bytes|math|maps|errors|path"
+        r"|unicode|crypto|compress|container|hash|mime|flag|(?:text|html)/template)[./]|panic$"
     ),
     "rust": (
         r"<?(?:std|core|alloc|test|tokio|backtrace|anyhow)::|_|rust_|<F as |<unknown>|main$"

@@ -13,24 +13,31 @@ _TAG = re.compile(
     r"</?(?:(br|p|div|pre|li|tr|h\d)|b|i|code|span|font|a|td|body|html|details)\b[^<>]{0,500}+>",
     re.IGNORECASE,
 )
-_HEADER = re.compile(r"[\w@. \"]++(?:,[\w@. \"]++)++")
-_MESSAGE_COLUMNS = frozenset({"message", "@message", "_raw", "textpayload", "log", "content"})
+_HEADER = re.compile(r"[\w@. \"-]++([,;\t])[\w@. \"-]++(?:\1[\w@. \"-]++)*+")
+_TEXT_COLUMN = re.compile(
+    r"@?message|_raw|textpayload|log|content|exception|(?:error\.)?stack(?:[ _]?trace)?"
+    r"|trace_?back|backtrace",
+    re.IGNORECASE,
+)
 
 
 def is_export(stream: Stream) -> bool:
-    return bool(_PAGE_START.match(stream.lines[0])) or _message_column(stream) is not None
+    return bool(_PAGE_START.match(stream.lines[0])) or bool(_text_columns(stream.lines[0]))
 
 
 def exported_text(stream: Stream) -> Stream:
-    column = _message_column(stream)
-    return _page_text(stream) if column is None else _messages(stream, column)
+    columns = _text_columns(stream.lines[0])
+    return _cell_text(stream, *columns) if columns else _page_text(stream)
 
 
-def _message_column(stream: Stream) -> int | None:
-    if not _HEADER.fullmatch(stream.lines[0]):
+def _text_columns(line: str) -> tuple[str, list[int]] | None:
+    """A header's separator, and its columns that may hold a crash."""
+    header = _HEADER.fullmatch(line)
+    if not header:
         return None
-    titles = (title.strip('" ').lower() for title in stream.lines[0].split(","))
-    return next((at for at, title in enumerate(titles) if title in _MESSAGE_COLUMNS), None)
+    titles = (title.strip('" ') for title in line.split(header[1]))
+    columns = [at for at, title in enumerate(titles) if _TEXT_COLUMN.fullmatch(title)]
+    return (header[1], columns) if columns else None
 
 
 def _page_text(stream: Stream) -> Stream:
@@ -41,10 +48,14 @@ def _page_text(stream: Stream) -> Stream:
     return page
 
 
-def _messages(stream: Stream, column: int) -> Stream:
+def _cell_text(stream: Stream, separator: str, columns: list[int]) -> Stream:
     csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
-    messages, reader = Stream(), csv.reader(line + "\n" for line in stream.lines)
+    messages, reader = (
+        Stream(),
+        csv.reader((line + "\n" for line in stream.lines), delimiter=separator),
+    )
     with suppress(csv.Error):
         for cells in reader:
-            messages.add_text("".join(cells[column : column + 1]), stream.rows[reader.line_num - 1])
+            texts = (cells[at].removesuffix("\n") for at in columns if at < len(cells))
+            messages.add_text("\n".join(filter(None, texts)), stream.rows[reader.line_num - 1])
     return messages

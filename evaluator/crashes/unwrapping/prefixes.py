@@ -13,8 +13,10 @@ _MOMENT = (
     rf"{_CLOCK}{_ZONE}"
 )
 _PREFIX = re.compile(
+    # Fly.io leaves no space after its prefix.
+    rf"{_MOMENT} (?P<machine>\w++\[\w++\]) [a-z]{{3}} \[[a-z]++\]"
     # syslog without a process id.
-    rf"(?:{_MONTH} [ \d]?\d {_CLOCK} (?P<untagged>[\w.-]++ [\w./-]++):"
+    rf"|(?:{_MONTH} [ \d]?\d {_CLOCK} (?P<untagged>[\w.-]++ [\w./-]++):"
     # Android's logcat: the threadtime, time and brief forms.
     rf"|(?:\d{{4}}-)?\d\d-\d\d {_CLOCK} ++(?P<logcat>\d++ ++\d++ [VDIWEFA] [^:]{{1,60}}+):"
     rf"|(?:\d\d-\d\d {_CLOCK} )?(?P<brief>[VDIWEFA]/[\w.$-]++ *+(?:\( *+\d++\))?):"
@@ -30,7 +32,7 @@ _PREFIX = re.compile(
     rf"|(?P<job>[^\t]{{1,200}}+)\t[^\t]{{1,200}}+\t{_MOMENT}"
     r")(?:[ \t]|$)|##\[(?:error|warning)\]"
 )
-_SOURCES = ("cri", "syslog", "untagged", "logcat", "brief", "job", "service", "pod", "step")
+_SOURCES = tuple(name for name in _PREFIX.groupindex if name != "partial")
 _MOST_PREFIXES = 6
 
 
