@@ -117,7 +117,7 @@ def parse_row(record: Record) -> AnswerRow:
 def _given_values(record: Record) -> dict[str, Any]:
     """An omitted, null or blank value means the same, but an empty reply is still a reply."""
     cells = record.values
-    values = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}
+    values: dict[str, Any] = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}
     for key in ("sample_id", "model", "setup", "arm"):
         if isinstance(values.get(key), str):
             values[key] = values[key].strip()
