@@ -148,6 +148,23 @@ def test_each_crash_has_its_type_and_origin(name, language):
     assert {parsed.language for parsed in traces} == {language}
 
 
+def test_a_reversed_ruby_backtrace_takes_no_frames_from_the_next():
+    trace = (FOLDER / "typed" / "ruby_reversed.log").read_text()
+    (sample,) = read_crashes(f"{trace}restarting\n{trace}")
+    assert (sample.trace, sample.metadata["occurrences"]) == (trace.strip("\n"), 2)
+
+
+@pytest.mark.parametrize(
+    ("trace", "expected"),
+    [
+        ("Error: x\n  at get (core.mjs:9:1)\n  at f (cart.ts:8:1)", "Error cart.ts:8"),
+        ("a.Gone\n\tat py4j.Gateway.invoke(Gateway.java:282)", "a.Gone None"),
+    ],
+)
+def test_a_framework_is_not_the_origin(trace, expected):
+    assert summary(parse_trace(trace)) == expected
+
+
 def test_real_traces_are_read_rightly(shared):
     stated, misses = measure(shared / "real-crashes" / "crashes.jsonl")
     assert stated == {"language": 399, "error_type": 320, "frames_expected": 320}

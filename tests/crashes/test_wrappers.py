@@ -93,6 +93,13 @@ def test_an_exported_table_gives_every_crash_in_it(titles, separator):
     assert {sample.id for sample in found} == {sample.id for sample in samples}
 
 
+def test_a_learned_prefix_leaves_the_crash_beside_it_whole():
+    tagged = "[req-1] KeyError (gone):\n[req-1] app/models/cart.rb:7:in `show'"
+    beside = (FOLDER.parent / "printed" / "typed" / "go_http.log").read_text()
+    found = read_crashes(f"{beside}{tagged}\n{beside}")
+    assert [reading(sample.trace) for sample in found] == [reading(tagged), reading(beside)]
+
+
 def test_a_requests_tracing_id_is_not_a_samples_trace():
     trace = CLEAN["java_caused_by"].trace
     record = {"id": "a", "trace": "4bf92f3577b34da6", "severity": "ERROR", "message": trace}

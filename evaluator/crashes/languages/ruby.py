@@ -27,6 +27,7 @@ _ERROR_CLASS = rf"(?=\w*(?:Error|Exception|::[A-Z]))({_CLASS})"
 _HEADING = re.compile(
     rf"(?:.*?\s)??(?:Caused by: )?{_ERROR_CLASS}(?: \((.*?)(?:\):?)?$|: ?(?!:)(.*)| - (.*))"
 )
+_CALLER = re.compile(r"\s*+from ")
 _EXAMPLE = re.compile(r"\s*+\d++\) \S")
 _CAUSE = re.compile(r"\s*+(?:# -{3} Caused by: -{3}|Caused by:|Causes:)")
 
@@ -73,7 +74,7 @@ def _read_uncaught(lines: Sequence[str], row: int) -> tuple[Raised, int]:
             )
             break
     following = look_ahead(lines, row, _FRAME, 12)
-    if following and following[1]["message"] is None and "from " in lines[following[0]][:16]:
+    if following and following[1]["message"] is None and _CALLER.match(lines[following[0]]):
         for line in lines[row : following[0]]:
             if not raised.error_type and (named := _CLASS_AT_END.match(line)):
                 raised.error_type = named[2]

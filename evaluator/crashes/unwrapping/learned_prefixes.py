@@ -75,9 +75,10 @@ def _prefix_shape(line: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _word_shape(word: str) -> str:
-    """A word with a digit stands for any such word, and a log level for any level."""
+    """A word with a digit stands for any that opens alike, and a log level for any level."""
     if _DIGIT.search(word):
-        return r"[^\s\d]*+\d\S*+"
+        opening = r"(?=\w)" if re.match(r"\w", word) else re.escape(word[0])
+        return opening + r"[^\s\d]*+\d\S*+"
     return re.sub(rf"\b{_LEVEL}\b", lambda _: _LEVEL, re.escape(word))
 
 
