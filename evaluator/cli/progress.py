@@ -18,7 +18,8 @@ SECONDS_BETWEEN_LINES = 30.0
 
 
 def duration(seconds: float) -> str:
-    """>>> duration(42), duration(600), duration(7500)
+    """
+    >>> duration(42), duration(600), duration(7500)
     ('42 s', '10 min', '2 h 5 min')
     """
     if seconds < 90:

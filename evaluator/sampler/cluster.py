@@ -32,7 +32,7 @@ class Cluster(Workplace):
         try:
             import distributed
         except ImportError:
-            raise InputError("--cluster needs Dask: pip install 'driftgate[cluster]'") from None
+            raise InputError("--cluster needs Dask: pip install 'dask[distributed]'") from None
         self._dask = distributed
         self._address = address
         self._patience_s = DEFAULT_PATIENCE_S if patience_s is None else patience_s

@@ -32,7 +32,8 @@ def is_secret_name(name: str) -> bool:
 
 
 def without_login(text: str) -> str:
-    """>>> without_login("--api-base=https://me:pass@host/v1")
+    """
+    >>> without_login("--api-base=https://me:pass@host/v1")
     '--api-base=https://[key]@host/v1'
     """
     return re.sub(r"(?<=://)[^/\s]+@", f"{MASK}@", text)
