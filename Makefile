@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint wheel-check docs mutants constraints
+.PHONY: install demo test lint wheel-check docs figures mutants constraints
 
 install: $(VENV)/.product
 
@@ -30,7 +30,7 @@ demo: $(VENV)/.product
 # The embedded models use every core, so their tests run alone.
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -m embedded
-	$(BIN)/pytest -q -m 'not embedded' --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -m 'not embedded and not slow' --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -43,6 +43,9 @@ wheel-check: $(VENV)/.tools
 
 docs: $(VENV)/.tools
 	$(BIN)/python -m tools.command_reference > docs/commands.md
+
+figures: $(VENV)/.tools
+	$(BIN)/pytest -q tests/docs/test_figures.py
 
 mutants: $(VENV)/.tools
 	$(BIN)/python -m tools.mutants

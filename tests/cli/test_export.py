@@ -82,7 +82,7 @@ def test_half_a_surrogate_pair_stops_no_format(driftgate, tmp_path):
     assert import_rows(driftgate, tmp_path, rows).status == 0
     for ending in ("jsonl", "csv", "parquet"):
         assert driftgate("export", "s", "--out", tmp_path / f"out.{ending}").status == 0
-    assert read_lines(tmp_path / "out.jsonl")[0]["hypothesis"].startswith("cut ")
+    assert "cut \\ud83d" in read_lines(tmp_path / "out.jsonl")[0]["response"]
 
 
 def test_parquet_keeps_numbers_and_unknowns(driftgate, tmp_path):

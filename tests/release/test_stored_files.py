@@ -1,0 +1,53 @@
+"""What users stored with a release opens, whole, in this one. The fixtures are never rewritten."""
+
+import pytest
+
+from evaluator import Gate, load_answers
+from tests.support.records import cart_sample, skeleton
+
+
+def figures(report):
+    keys = ("answers", "valid", "cause_certainty", "jaccard", "falsifiability", "region")
+    return {(c["setup"], c["sample_id"]): tuple(c[key] for key in keys) for c in report["cells"]}
+
+
+EXPECTED = {
+    (setup, f"cart-{number:02}"): (5, 5, certainty, 1, 1, "cart.js:totalFor")
+    for setup, certainty in (("ours", 1), ("prose", None))
+    for number in range(12)
+} | {("ours", "cart-00"): (5, 4, 0.4, 1, 1, "cart.js:totalFor")}
+
+
+def test_the_database_opens_with_its_answers_labels_and_outcomes(released, driftgate, tmp_path):
+    assert figures(driftgate("report", "kept", "--json").json) == EXPECTED
+    assert len(load_answers("kept")) == 120
+    assert "13 labels, 1 outcome" in driftgate("labels", "export", tmp_path / "labels.csv").out
+
+
+def test_its_sweep_resumes_with_nothing_to_ask(released, driftgate, monkeypatch):
+    monkeypatch.syspath_prepend(released)
+    inputs = (released / "samples.jsonl", "--config", released / "setups.toml", "--setup", "ours")
+    result = driftgate("sweep", *inputs, "-n", 5, "--name", "kept", "--json")
+    assert (result.status, result.json["requests_sent"]) == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["answers.jsonl.gz", "answers.csv.gz", "answers.parquet"])
+def test_an_export_imports(released, driftgate, name):
+    samples = ("--samples", released / "samples.jsonl")
+    report = driftgate("import", released / name, *samples, "--name", "again", "--json").json
+    assert figures(report) == EXPECTED
+
+
+def test_the_policy_still_decides(released, driftgate):
+    decision = Gate(policy=released / "policy.json").decide(cart_sample(), [skeleton()] * 5)
+    assert (decision.verdict, decision.policy.status) == ("show", "certified")
+    cells = driftgate("report", "--policy", released / "policy.json", "--json").json["cells"]
+    assert [cell["verdict"] for cell in cells] == ["show"] * 12 + [None] * 12
+
+
+def test_the_label_sheet_and_the_decision_log_import(released, driftgate, tmp_path):
+    elsewhere = ("--db", tmp_path / "colleague.db")
+    log = driftgate("import", released / "decisions.jsonl", *elsewhere, "--json")
+    assert log.json == {"decisions": 1}
+    sheet = driftgate("labels", "import", released / "labels.csv", *elsewhere)
+    assert "Added 13 labels and 1 outcome" in sheet.out
