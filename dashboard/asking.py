@@ -2,10 +2,12 @@
 ended whenever the visitor leaves or the server stops."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -52,9 +54,11 @@ def _with_headers(setup: Setup) -> dict[str, Any]:
 
 def _run(command: list[str], request: bytes, waiting: Callable[[], None]) -> None:
     process = subprocess.Popen(command, stdin=subprocess.PIPE)
+    assert process.stdin
     try:
-        with suppress(BrokenPipeError), process.stdin as pipe:  # type: ignore[union-attr]
-            pipe.write(request)
+        with suppress(BrokenPipeError):
+            process.stdin.write(request + b"\n")
+            process.stdin.flush()
         while not _has_ended(process, _POLL_S):
             waiting()
     finally:
@@ -62,6 +66,8 @@ def _run(command: list[str], request: bytes, waiting: Callable[[], None]) -> Non
         if not _has_ended(process, _CLOSING_S):
             process.kill()
             process.wait()
+        with suppress(BrokenPipeError):
+            process.stdin.close()
 
 
 def _has_ended(process: "subprocess.Popen[bytes]", patience_s: float) -> bool:
@@ -82,7 +88,19 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         return {"error": str(error)}
 
 
-if __name__ == "__main__":
+def _end_with_the_server() -> None:
+    """However the server ends, its end of the pipe closes."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _main(outcome: Path) -> None:
+    request = json.loads(sys.stdin.buffer.readline())
     # An orderly exit lets the gate end the assistant's own processes.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    Path(sys.argv[1]).write_text(json.dumps(_answer(json.load(sys.stdin))), encoding="utf-8")
+    threading.Thread(target=_end_with_the_server, daemon=True).start()
+    outcome.write_text(json.dumps(_answer(request)), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

@@ -42,8 +42,9 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
     if not any(one.answers for one in summaries):
         st.page_link(visit.pages["sweeps"], label="See its progress", query_params=address.place())
         return
-    parts.aside(panels.HOW_TO_READ_ESTIMATES)
-    parts.panels([panels.metric_panel(key, summaries, palette) for key in panels.MAIN_METRICS])
+    estimates, how_to_read = panels.main_panels(summaries, palette)
+    parts.aside(how_to_read)
+    parts.panels(estimates)
 
     st.page_link(
         visit.pages["samples"],
@@ -74,8 +75,7 @@ def _cautions(reports: list[SetupReport]) -> None:
         )
         parts.notice(
             f"This sweep is incomplete, with {answers:,} of {planned:,} answers. Unfinished cells "
-            f"({unfinished:,}) are left out of the means, so setups may be judged on different "
-            "samples.",
+            f"({unfinished:,}) are left out of the means.",
             "warning",
         )
     for one in reports:

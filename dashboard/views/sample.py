@@ -85,15 +85,15 @@ def _across_setups(visit: Visit, readings: dict[str, CellReading]) -> None:
         parts.notice("No setup has answered this sample yet. It can be labelled all the same.")
         return
     strips = repeat_strips(list(readings.values()), visit.palette)
-    left, right = st.columns([5, 3], border=True)
-    with left:
+    columns = st.columns([5, 3] if strips.causes else 1, border=True)
+    with columns[0]:
         parts.show("strips", strips, template="sample.html")
-    with right:
+    if strips.causes:
         by_setup = {name: reading.answers for name, reading in readings.items()}
-        drawn = running_entropy_chart(by_setup, visit.palette) if strips.causes else None
-        absence = "These answers give no category."
+        drawn = running_entropy_chart(by_setup, visit.palette)
         explanation = METRICS["entropy"].explanation
-        parts.panel(Panel("Entropy as answers accumulate", explanation, drawn, absence))
+        with columns[1]:
+            parts.panel(Panel("Entropy as answers accumulate", explanation, drawn))
 
 
 def _crash(reading: CellReading, hidden: bool) -> None:

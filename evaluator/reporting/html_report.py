@@ -46,6 +46,7 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
     report = build_report(database, sweep)
     summaries = [one.summary for one in report.setups]
     palette = Palette.of([one.stored.setup for one in report.setups])
+    estimates, how_to_read = panels.main_panels(summaries, palette)
     page = render(
         TEMPLATES / "report.html",
         "page",
@@ -54,8 +55,8 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         standing=standing(summaries),
         warnings=[f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)],
         outcomes=outcomes_table(summaries, palette),
-        how_to_read=panels.HOW_TO_READ_ESTIMATES,
-        estimates=[panels.metric_panel(key, summaries, palette) for key in panels.MAIN_METRICS],
+        how_to_read=how_to_read,
+        estimates=estimates,
         mixes=[*panels.mix_panels(summaries), *panels.depth_panels(summaries, palette)],
         **_samples(database, report, palette),
         drifts=_drifts(report, palette),

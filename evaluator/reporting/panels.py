@@ -24,7 +24,7 @@ from evaluator.store.browsing import Measure, Spot
 
 MAIN_METRICS = (*HEADLINE_METRICS, "cause_certainty", "correct")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
-HOW_TO_READ_ESTIMATES = (
+_HOW_TO_READ_ESTIMATES = (
     "The dot is the mean over samples, and the bar its 95% interval. Behind them, the pale box "
     "holds the middle half of the samples and the thin line all of them."
 )
@@ -76,6 +76,16 @@ def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) 
         _NO_LABELS if metric.yes_or_no else _UNSUPPORTED,
         direction(metric),
     )
+
+
+def main_panels(summaries: Sequence[SetupSummary], palette: Palette) -> tuple[list[Panel], str]:
+    """With how to read them. A metric that no setup supports is named there, and not drawn."""
+    panels = {key: metric_panel(key, summaries, palette) for key in MAIN_METRICS}
+    unknown = [one for key, one in panels.items() if one.figure is None and key != "correct"]
+    words = _HOW_TO_READ_ESTIMATES
+    if unknown:
+        words += f" Unknown for these answers: {', '.join(one.title.lower() for one in unknown)}."
+    return [one for one in panels.values() if one not in unknown], words
 
 
 def mix_panels(summaries: Sequence[SetupSummary]) -> list[Panel]:

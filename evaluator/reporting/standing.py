@@ -12,7 +12,10 @@ _STEADINESS = {"cause_certainty": "cause", "region_consensus": "place"}
 def standing(summaries: Sequence[SetupSummary]) -> str:
     if not any(one.cells > one.incomplete_cells for one in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
-    return " ".join(filter(None, (_steadiest(summaries), _most_right(summaries))))
+    sentences = [_steadiest(summaries), _most_right(summaries)]
+    if len({one.cells - one.incomplete_cells for one in summaries}) > 1:
+        sentences.append("The setups have finished different samples, so compare them in pairs.")
+    return " ".join(sentences)
 
 
 def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Estimate]]:

@@ -218,7 +218,7 @@ def test_a_mark_on_the_map_leads_to_its_samples(page, server):
     settle(page)
     click_on(page, page.get_by_test_id("stPlotlyChart").first.locator(".point").first)
     name = page.locator(".dg-cell-name b").first.inner_text()
-    page.get_by_role("button", name="Open").first.click()
+    page.get_by_role("dialog").get_by_role("button", name="Open").first.click()
     expect(page.locator("h1")).to_have_text(f"How does {name} drift?")
 
 

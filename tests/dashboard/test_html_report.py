@@ -40,6 +40,8 @@ def test_a_lead_is_called_clear_only_when_the_intervals_are_apart():
     assert standing([loose, steady]).startswith("steady is steadiest: 95%")
     assert standing([loose, steady]).endswith("loose is right on 10 of 20 labelled.")
     assert standing([close, steady]).startswith("steady is steadiest, though not clearly")
+    loose.cells = 10
+    assert standing([loose, steady]).endswith("so compare them in pairs.")
     assert "in a tie" in standing([steady, steady])
 
 

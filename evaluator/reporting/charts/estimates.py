@@ -56,7 +56,7 @@ def _estimate_row(row: int, name: str, one: Estimate, look: Look, metric: Metric
     facts = [name, f"Mean {_with_interval(one)}, {counted(one.samples, 'sample')}"]
     traces = []
     if not metric.yes_or_no:
-        traces.append(_stroke(row, least, greatest, faded(look.colour, 0.35), 1))
+        traces.append(_stroke(row, least, greatest, faded(look.colour, 0.5), 1))
         traces.append(_stroke(row, first, third, faded(look.colour, 0.22), 18))
         facts.append(f"Samples from {number(least)} to {number(greatest)}, median {number(median)}")
     if one.low is not None and one.high is not None:

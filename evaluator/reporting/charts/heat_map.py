@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 
 from plotly.graph_objects import Figure
 
 from evaluator.metrics.pattern import PATTERNS
-from evaluator.reporting.charts.frame import CLEAR, figure, row_axis
+from evaluator.reporting.charts.frame import CLEAR, Trace, figure, row_axis
 from evaluator.reporting.charts.palette import BAD, GOOD, Palette, faded
 from evaluator.reporting.charts.text import hover, label, setup_labels
 from evaluator.reporting.words import number
@@ -60,10 +61,14 @@ def heat_map(
         "textfont": {"size": 12},
         "hovertext": [_hover(cell, setups[columns[cell.setup_id]].name) for cell in cells],
     }
+    asked = {(columns[cell.setup_id], rows[cell.sample_id]) for cell in cells}
+    gaps = [place for place in product(columns.values(), rows.values()) if place not in asked]
+    unasked: Trace = {"x": [x for x, _ in gaps], "y": [y for _, y in gaps], "mode": "text"}
+    unasked |= {"text": ["not asked"] * len(gaps), "opacity": 0.55}
     headings = _headings([stored.name for stored in setups], palette)
     heading_height = 16 * (1 + max(heading.count("<br>") for heading in headings)) + 14
     return figure(
-        [colours, targets],
+        [colours, targets, unasked],
         len(sample_ids) * _ROW + heading_height + 4,
         margin={"t": heading_height},
         hoverdistance=-1,

@@ -1,6 +1,7 @@
 """One colour for each setup, category and pattern, from palettes made for colour-blind readers.
 
-Setups use Paul Tol's "vibrant" scheme, and categories Okabe and Ito's, then Tol's "light".
+Setups use Paul Tol's "vibrant" scheme, its blue lightened for dark pages. Categories use Okabe and
+Ito's, then Tol's "light".
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,7 @@ GREY = "#8A919C"
 GOOD = "#3D8FD1"
 BAD = "#E0702B"
 
-_SETUP_COLOURS = ("#0077BB", "#EE7733", "#009988", "#EE3377", "#33BBEE", "#CC3311")
+_SETUP_COLOURS = ("#1A85CF", "#EE7733", "#009988", "#EE3377", "#33BBEE", "#CC3311")
 _SETUP_SHAPES = (
     ("circle", "●", "solid"),
     ("diamond", "◆", "dash"),

@@ -60,7 +60,7 @@ def risk_chart(calibration: Calibration, look: Look) -> Figure:
     drawn = [mark for mark in marks if mark]
     top = max([target.max_error, *(point.bound for point in curve), *(m["y"][0] for m in drawn)])
     aim = {"text": f"target {exact_percent(target.max_error)}", "showarrow": False}
-    aim |= {"x": 1, "xanchor": "right", "y": target.max_error, "yanchor": "top"}
+    aim |= {"x": 0, "xanchor": "left", "y": target.max_error, "yanchor": "bottom"}
     return figure(
         [observed, bound, *drawn],
         400,
