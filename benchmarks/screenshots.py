@@ -4,13 +4,11 @@ python -m benchmarks.screenshots [--sample ID] [--db FILE] [--out docs/images]
 """
 
 import argparse
-import io
+import os
 import sys
 import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
-
-from PIL import Image
 
 from evaluator.store.recorded import recorded_database, recording_path
 from tests.support.browser import chromium, dashboard, settle
@@ -22,8 +20,7 @@ def capture(page, url, height, path):
     page.set_viewport_size({"width": _WIDTH, "height": height})
     page.goto(url)
     settle(page)
-    picture = Image.open(io.BytesIO(page.screenshot(animations="disabled"))).convert("RGB")
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    page.screenshot(path=path, animations="disabled")
     print(f"{path}: {path.stat().st_size // 1024} kB")
 
 
@@ -36,13 +33,16 @@ def main():
     if not options.db and not recorded_database():
         sys.exit(f"There is no recording at {recording_path()}.")
     options.out.mkdir(parents=True, exist_ok=True)
+    environment = {name: value for name, value in os.environ.items() if name != "DRIFTGATE_DB"}
     with (
         tempfile.TemporaryDirectory() as empty,
-        dashboard(*(["--db", options.db.resolve()] if options.db else []), cwd=empty) as server,
+        dashboard(
+            *(["--db", options.db.resolve()] if options.db else []), cwd=empty, env=environment
+        ) as server,
         chromium() as browser,
     ):
         page = browser.new_page(color_scheme="light")
-        capture(page, server.url, 980, options.out / "models.png")
+        capture(page, server.url, 1000, options.out / "models.png")
         sample = urlencode({"sample": options.sample})
         capture(page, f"{server.url}/sample?{sample}", 1240, options.out / "sample.png")
 
