@@ -18,6 +18,9 @@ TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
 _TRY_LATER = 75  # EX_TEMPFAIL of sysexits.h
 _CANNOT_RUN = (126, 127)
 _MOST_OUTPUT_BYTES = 4_000_000
+_COMPLAINT_BYTES = 65_536
+_LINGER_S = 1.0
+_STDOUT = 1
 
 
 class CommandAssistant(OwnAssistant):
@@ -33,41 +36,38 @@ class CommandAssistant(OwnAssistant):
             )
 
     async def _call(self, request: dict[str, Any]) -> str:
-        process = await self._start()
+        process, streams = await self._start()
         try:
             async with asyncio.timeout(self._setup.timeout_s):
-                output, complaint, _ = await asyncio.gather(
-                    _read_reply(process.stdout), _read_tail(process.stderr), _feed(process, request)
-                )
-                status = await process.wait()
+                _feed(process, request)
+                await streams.finished()
         except BaseException as error:
             # The whole group, or the shell's children would live on.
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await _reap(process)
+                os.killpg(process.get_pid(), signal.SIGKILL)
+            await asyncio.wait([streams.exited], timeout=_LINGER_S)
             if isinstance(error, TimeoutError):
                 raise self._timed_out() from None
             raise
+        finally:
+            process.close()
+        status = process.get_returncode()
+        output = streams.output.decode("utf-8-sig", errors="replace")
         if status or not output.strip():
-            raise self._failure(status, complaint or output)
+            raise self._failure(status, streams.complaint.decode(errors="replace") or output)
         return output
 
-    async def _start(self) -> asyncio.subprocess.Process:
+    async def _start(self) -> tuple[asyncio.SubprocessTransport, "_Streams"]:
         temperature = self._setup.temperature
         given = {} if temperature is None else {TEMPERATURE_VARIABLE: f"{temperature:g}"}
         try:
-            return await asyncio.create_subprocess_shell(
-                self._command,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env=os.environ | given,
-                start_new_session=True,
+            return await asyncio.get_running_loop().subprocess_shell(
+                _Streams, self._command, env=os.environ | given, start_new_session=True
             )
         except OSError as error:
             raise CrashedError(f"the command cannot start: {error}", Failure.TRANSIENT) from None
 
-    def _failure(self, status: int, complaint: str) -> AskError:
+    def _failure(self, status: int | None, complaint: str) -> AskError:
         what = f"ended with status {status}" if status else "printed nothing"
         message = f"the command {what}: {self._brief(complaint)}".removesuffix(": ")
         if status in _CANNOT_RUN:
@@ -76,37 +76,46 @@ class CommandAssistant(OwnAssistant):
         return kind(message, Failure.TRANSIENT)
 
 
-async def _feed(process: asyncio.subprocess.Process, request: dict[str, Any]) -> None:
-    assert process.stdin
-    # A command is free not to read its input.
-    with contextlib.suppress(ConnectionError):
-        process.stdin.write(json.dumps(request).encode() + b"\n")
-        await process.stdin.drain()
-    process.stdin.close()
+def _feed(process: asyncio.SubprocessTransport, request: dict[str, Any]) -> None:
+    """A command is free not to read its input."""
+    stdin = process.get_pipe_transport(0)
+    assert isinstance(stdin, asyncio.WriteTransport)
+    stdin.write(json.dumps(request).encode() + b"\n")
+    stdin.close()
 
 
-async def _read_reply(stream: asyncio.StreamReader | None) -> str:
-    assert stream
-    try:
-        await stream.readexactly(_MOST_OUTPUT_BYTES)
-    except asyncio.IncompleteReadError as ended:
-        return ended.partial.decode("utf-8-sig", errors="replace")
-    raise CrashedError(
-        f"the command printed {_MOST_OUTPUT_BYTES:,} bytes or more", Failure.TRANSIENT
-    )
+class _Streams(asyncio.SubprocessProtocol):
+    """Tells a command's end from that of its pipes, which a server that it started keeps open."""
 
+    def __init__(self) -> None:
+        loop = asyncio.get_running_loop()
+        self.output = bytearray()
+        self.complaint = b""
+        self.exited: asyncio.Future[None] = loop.create_future()
+        self._closed: asyncio.Future[None] = loop.create_future()
+        self._flooded: asyncio.Future[None] = loop.create_future()
 
-async def _read_tail(stream: asyncio.StreamReader | None) -> str:
-    assert stream
-    tail = b""
-    while chunk := await stream.read(65536):
-        tail = (tail + chunk)[-65536:]
-    return tail.decode(errors="replace")
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd != _STDOUT:
+            self.complaint = (self.complaint + data)[-_COMPLAINT_BYTES:]
+        elif not self._flooded.done():
+            self.output += data
+            if len(self.output) >= _MOST_OUTPUT_BYTES:
+                self._flooded.set_result(None)
 
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
 
-async def _reap(process: asyncio.subprocess.Process) -> None:
-    """`wait` returns only once the pipes are empty, which a stray child could put off for ever."""
-    with contextlib.suppress(TimeoutError, RuntimeError):
-        async with asyncio.timeout(1):
-            await _read_tail(process.stdout)
-            await process.wait()
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closed.set_result(None)
+
+    async def finished(self) -> None:
+        await asyncio.wait([self.exited, self._flooded], return_when=asyncio.FIRST_COMPLETED)
+        # A child, such as `tee`, may still be passing the reply on: wait until it has gone quiet.
+        printed = -1
+        while len(self.output) > printed and not (self._closed.done() or self._flooded.done()):
+            printed = len(self.output) or -1
+            await asyncio.wait([self._closed], timeout=_LINGER_S)
+        if self._flooded.done():
+            message = f"the command printed {_MOST_OUTPUT_BYTES:,} bytes or more"
+            raise CrashedError(message, Failure.TRANSIENT)
