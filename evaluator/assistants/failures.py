@@ -51,6 +51,10 @@ _BAD_KEY = _words(
     r"api[_ -]?key.{0,30}(?:not valid|invalid|must be set|missing|not set)"
     r"|(?:invalid|incorrect|missing).{0,20}(?:api[_ -]?key|credentials)"
 )
+_BAD_HEADER = _words(
+    r"character detected in headers|(?:illegal|invalid) header (?:name|value)"
+    r"|'(?:ascii|latin-1)' codec can't encode"
+)
 _TOO_LONG = _words(
     r"context[_ ]?(?:length|window|size)|(?:prompt|input|request|string) (?:is )?too (?:long|large)"
     r"|too many (?:input )?tokens|input token count|maximum (?:model|prompt) length"
@@ -82,7 +86,9 @@ class ProviderError:
     def of(cls, error: Exception, masked_message: str) -> "ProviderError":
         body = getattr(error, "body", None)
         code = body.get("code") or body.get("type") if isinstance(body, dict) else None
-        message = _LITELLM_PREFIX.sub("", one_line(masked_message))
+        # The words of a traceback, litellm's own or a sample's, would pass for the cause.
+        cause = masked_message.partition("Traceback (most recent call last)")[0]
+        message = _LITELLM_PREFIX.sub("", one_line(cause))
         return cls(
             getattr(error, "status_code", None),
             f"{type(error).__name__} {code or ''}",
@@ -115,6 +121,10 @@ def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | Non
         return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
     if error.says(_QUOTA) and not comes_back:
         return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
+    if error.says(_BAD_HEADER) and not error.headers:
+        # The library's message may quote the key, in a form that no mask would match.
+        message = "the API key or a header holds a line break or another unsendable character"
+        return AskError(f"{message}; copy it again", Failure.BAD_SETUP)
     if error.status == 401 or error.says(_BAD_KEY):
         return AskError(f"the API key is missing or rejected: {error.message}", Failure.BAD_SETUP)
     if error.status == 413 or (error.says(_TOO_LONG) and error.status not in (502, 503, 504)):

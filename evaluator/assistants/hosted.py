@@ -109,7 +109,7 @@ class HostedAssistant(Assistant):
             raise AskError(str(error), Failure.BAD_SETUP) from None
         if not key and provider == "openai" and setup.api_base:
             # The OpenAI client insists on a key, even for a server that wants none.
-            key = os.environ.get("OPENAI_API_KEY") or "none"
+            key = os.environ.get("OPENAI_API_KEY", "").strip() or "none"
         given = {
             "api_base": setup.api_base,
             "api_key": key,

@@ -34,6 +34,8 @@ def load_litellm() -> Any:
     # Its log lines quote requests and errors, keys included. Every error reaches us as well.
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Pydantic serializer warnings|Item .* `ReadOnly` qualifier")
+    # A request that is cancelled early, as at a deadline, leaves one behind inside litellm.
+    warnings.filterwarnings("ignore", r"coroutine '[\w.]*completion\w*' was never awaited")
     return litellm
 
 

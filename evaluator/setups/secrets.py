@@ -1,5 +1,7 @@
 """Keeps keys out of everything that is stored or printed."""
 
+import base64
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -62,6 +64,7 @@ class Masker:
         variables = [setup.api_key_env or "", *_VARIABLE.findall(" ".join(setup.headers.values()))]
         keys = {os.environ.get(name, "").strip() for name in variables} | _keys_in_environment()
         keys |= _last_words(value for name, value in setup.headers.items() if is_secret_name(name))
+        keys |= set(_passwords(setup.headers.values()))
         self._in_replies = _longest_first(keys, _SHORTEST_IN_REPLY)
         self._in_errors = _longest_first(
             keys | _last_words(setup.headers.values()), _SHORTEST_IN_ERROR
@@ -76,6 +79,15 @@ class Masker:
 
 def _last_words(header_values: Iterable[str]) -> set[str]:
     return {value.strip().rpartition(" ")[2] for value in header_values}
+
+
+def _passwords(header_values: Iterable[str]) -> Iterator[str]:
+    """A server decodes a login before it repeats it."""
+    for value in header_values:
+        if value.startswith("Basic "):
+            with contextlib.suppress(ValueError):
+                user, _, password = base64.b64decode(value[6:]).decode().partition(":")
+                yield password or user
 
 
 def _keys_in_environment() -> set[str]:

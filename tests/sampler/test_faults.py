@@ -215,3 +215,32 @@ def test_a_request_that_litellm_cannot_make_is_not_waited_for(sweep, serve, monk
 
 def test_a_provider_s_message_cannot_steer_the_terminal(sweep, serve):
     assert "\x1b" not in sweep(*serve(lambda _: error(401, "\x1b[2JNo.")).options()).err
+
+
+def test_the_line_end_of_a_key_read_from_a_file_is_dropped(sweep, serve, monkeypatch):
+    server = serve(key="sk-0123456789")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789\r\n")
+    assert sweep(*server.options(), "--patience", 0, n=1).status == 0
+
+
+@pytest.mark.parametrize("model", ["openai/x", "anthropic/x"])
+@pytest.mark.parametrize("stray", ["\n", "\u200b"])
+def test_a_key_that_cannot_be_sent_is_not_an_outage(sweep, serve, monkeypatch, model, stray):
+    monkeypatch.setenv("OUR_KEY", f"sk-0123{stray}456789")
+    result = sweep(*serve().options(model), "--api-key-env", "OUR_KEY", "--patience", 0)
+    assert (result.status, "copy it again" in result.err) == (2, True)
+    assert "456789" not in result.err
+
+
+def test_a_password_that_the_server_repeats_is_masked(sweep, serve):
+    server = serve(lambda _: error(401, "no such login: me:hunter2secret"))
+    address = server.url.replace("//", "//me:hunter2secret@")
+    assert "no such login: me:[key]" in sweep("--model", "openai/x", "--api-base", address).err
+
+
+def test_a_malformed_first_reply_is_no_refusal_of_the_schema(sweep, serve):
+    broken = Response(200, '{"id": "x", "choices": [{"index": 0, "message": null}]}')
+    server = serve(lambda request: broken if request.number == 1 else None)
+    result = sweep(*server.options(), n=1)
+    assert (result.status, "Traceback" in result.err) == (0, False)
+    assert all("response_format" in request.body for request in server.requests)
