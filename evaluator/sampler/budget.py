@@ -3,12 +3,15 @@
 import json
 import math
 
+from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import Prompt
 from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.errors import InputError
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import charge, spend, unpriced_usage
+from evaluator.store.answers import raw_answers
+from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
@@ -54,13 +57,24 @@ class Budget:
         self.requests, self.cost = spent.requests, spent.cost
 
     def catch_up(self, stored: StoredSetup) -> None:
-        """Charge for the answers that came before the setup had a price."""
-        price = price_of(stored.setup)
-        if price is None or not (usage := unpriced_usage(self._database, stored)):
+        """Charge for the answers that came before the setup had a price, or a map to its cost."""
+        setup, price = stored.setup, price_of(stored.setup)
+        priced = price or reports_cost(setup)
+        if not (priced and (usage := unpriced_usage(self._database, stored))):
             return
-        requests, read, written = usage
-        cost = (cost_of(price, read, written) or 0) + (requests - 1) * price.per_request
+        cost = self._reported(stored) if reports_cost(setup) else 0
+        if price and not cost:
+            requests, read, written = usage
+            cost = (cost_of(price, read, written) or 0) + (requests - 1) * price.per_request
         self.charge(stored, cost=cost)
+
+    def _reported(self, stored: StoredSetup) -> float:
+        return sum(
+            reported_cost(raw.reply.text, stored.setup.answer_map) or 0
+            for cell in setup_cells(self._database, stored)
+            for raw in raw_answers(self._database, cell.id)
+            if not raw.part
+        )
 
     def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
         """How many requests at this cost fit, beside what is held for earlier cells."""

@@ -112,10 +112,11 @@ class Dispatcher:
         return False
 
     def _send(self) -> None:
-        """Earlier jobs hold what they still need of the budget, so at most one is cut short."""
+        """Earlier jobs hold what they may still need of the budget, a retry of each request in
+        flight included, so that a cap cuts the latest short."""
         held_requests, held_cost = 0, 0.0
         for job in self._open:
-            if job.lane.stop or not job.unsent:
+            if job.lane.stop or not (job.unsent or self._budget.capped):
                 continue
             each = job.lane.reserve(job.prompt_tokens)
             while job.unsent and self.in_flight < self._concurrency:
@@ -126,8 +127,8 @@ class Dispatcher:
                 if not self._due(max(job.retry_at, job.lane.ready_at())):
                     break
                 self._start(job, int(min(job.unsent, job.lane.assistant.batch_size, affordable)))
-            held_requests += job.unsent
-            held_cost += job.unsent * each
+            held_requests += job.unsent + job.in_flight
+            held_cost += (job.unsent + job.in_flight) * each
 
     def _start(self, job: Job, count: int) -> None:
         task = asyncio.create_task(Request(job, count, self._budget).send())

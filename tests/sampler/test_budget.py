@@ -45,6 +45,12 @@ def test_a_sweep_cut_short_has_whole_cells_evenly_over_setups(sweep, serve, tmp_
     }
 
 
+def test_a_later_cell_does_not_spend_what_an_earlier_one_needs_for_a_retry(sweep, serve, db_path):
+    server = serve(lambda request: error(500) if request.number == 2 else None, delay_s=0.1)
+    assert sweep(*server.options(), "--max-requests", 6).status == 3
+    assert list(cell_sizes(db_path).values()) == [4, 1, 0]
+
+
 def test_an_unfinished_cell_is_marked_and_kept_out_of_the_means(sweep, serve):
     kinds = {5: "type_misuse"}
     server = serve(lambda r: skeleton(category=kinds.get(r.number, "input_validation")))
