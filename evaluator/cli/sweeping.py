@@ -1,6 +1,7 @@
 """What `sweep` and `check` share: running with progress, and saying how it ended."""
 
 import logging
+import operator
 import shlex
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from evaluator.sampler.sweep import run_sweep
 from evaluator.setups.config import load_cutoffs
 from evaluator.setups.secrets import without_login
 from evaluator.setups.setup import Setup
+from evaluator.store.activity import progress
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers
 from evaluator.store.sweeps import delete_sweep, sweep_setups
@@ -67,11 +69,20 @@ def sweep_with_progress(
         raise StoppedError(f"interrupted. {resume}") from None
     except StoreError as error:
         raise StoreError(f"{error}. What was stored is safe. {resume}") from None
-    if not outcome.requests and not outcome.stops:
+    others = _unfinished_others(database, outcome)
+    if others:
+        logger.warning("The sweep stays incomplete, as this run does not name %s.", others)
+    if not (outcome.requests or outcome.stops or others):
         logger.info("Nothing was asked: the sweep %s already has its answers.", options.name)
-    elif not outcome.requests and outcome.exit_status == StoppedError.exit_status:
+    elif not outcome.requests and outcome.exit_status != InputError.exit_status:
         logger.info("Nothing was asked in this run.")
     return outcome
+
+
+def _unfinished_others(database: Database, outcome: SweepOutcome) -> str:
+    named = {stored.id for stored in outcome.setups}
+    others = (one for one in sweep_setups(database, outcome.sweep) if one.id not in named)
+    return ", ".join(one.name for one in others if operator.lt(*progress(database, one)))
 
 
 def worth_reporting(database: Database, outcome: SweepOutcome, as_json: bool) -> bool:
@@ -92,6 +103,9 @@ def raise_stops(database: Database, outcome: SweepOutcome) -> None:
     message = "\n".join(str(stop) for stop in outcome.stops)
     if any(stop.exit_status == StoppedError.exit_status for stop in outcome.stops):
         message += f"\nResume with: {resume_command(outcome.sweep.name)}"
+    elif answered and not _named_by_user():
+        # The command as it was typed would pay for the same answers again.
+        message += f"\nCorrect that first. Resume with: {resume_command(outcome.sweep.name)}"
     error = DriftgateError(message)
     error.exit_status = outcome.exit_status
     raise error

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from evaluator.assistants.base import AskError, Assistant, Prompt, Reply
+from evaluator.assistants.failures import CrashedError
 from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.sampler.budget import LONG_REPLY_TOKENS, prompt_tokens
@@ -146,8 +147,9 @@ class Lane:
         self.record(error.failure, str(error))
         if now - self._warned_at >= _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = now
-            patience = self.policy.patience_for(error)
-            logger.warning("%s: %s (retrying for up to %g s)", self.name, error, patience)
+            patience = f"for up to {self.policy.patience_for(error):g} s"
+            how_long = "a few times" if isinstance(error, CrashedError) else patience
+            logger.warning("%s: %s (retrying %s)", self.name, error, how_long)
 
     def record(self, kind: str, message: str) -> None:
         # A provider may put a request id in each message, which would make each one new.

@@ -11,6 +11,7 @@ from tests.support.sweeps import (
     answer_count,
     cell_sizes,
     query,
+    resume_arguments,
     script_model,
     stored_bytes,
     write_config,
@@ -210,3 +211,58 @@ def test_with_a_checkout_its_citations_are_grounded_there(sweep, function_model,
         return report["cells"][0]["grounded_share"]
 
     assert (grounded(), grounded("--repo", repo)) == (0, 1)
+
+
+@pytest.mark.parametrize("silenced", ["", ">/dev/null"])
+def test_a_server_that_a_command_leaves_running_does_not_cost_its_answer(
+    sweep, tmp_path, db_path, silenced
+):
+    running = tmp_path / "running"
+    running.touch()
+    server = f"while [ -e {running} ]; do sleep 0.1; done {silenced} &"
+    model = script_model(tmp_path, ANSWERS).replace("cmd:", f"cmd:{server} ")
+    result = sweep("--model", model, "--timeout", 20, "--max-requests", 1, samples=1, n=1)
+    running.unlink()
+    assert (result.status, answer_count(db_path)) == (0, 1)
+
+
+def test_a_reply_that_comes_after_its_shell_has_ended_is_awaited(sweep, tmp_path):
+    (tmp_path / "reply").write_text(json.dumps(skeleton()))
+    model = f"cmd:(sleep 1.3; cat {tmp_path / 'reply'}) &"
+    report = sweep("--model", model, "--json", samples=1, n=1).json
+    assert (report["requests_sent"], report["cells"][0]["valid"]) == (1, 1)
+
+
+def test_a_crash_is_not_said_to_be_waited_out(sweep):
+    assert "(retrying a few times)" in sweep("--model", "cmd:exit 1", samples=1).err
+
+
+def test_costs_reported_before_they_were_mapped_count_against_the_cap(
+    sweep, function_model, tmp_path, db_path
+):
+    model = function_model(lambda _: OWN_SHAPE | {"usd": 0.02})
+    setup = f'[[setup]]\nmodel = "{model}"\n'
+    assert sweep("--config", write_config(tmp_path, setup), n=10).status == 2
+    paths = 'answer_map = { fault_hypothesis = "result.root_cause", cost = "usd" }'
+    for _ in range(2):
+        result = sweep("--config", write_config(tmp_path, setup + paths), "--max-cost", 0.3, n=10)
+        assert (result.status, answer_count(db_path)) == (3, 15)
+
+
+def test_an_unnamed_sweep_stopped_by_a_mistake_says_how_to_keep_its_answers(
+    sweep, driftgate, function_model, tmp_path
+):
+    setup = f'[[setup]]\nmodel = "{function_model(lambda _: OWN_SHAPE)}"\n'
+    stopped = sweep("--config", write_config(tmp_path, setup), name=None)
+    write_config(tmp_path, setup + 'answer_map.fault_hypothesis = "result.root_cause"')
+    report = driftgate(*resume_arguments(stopped.err), "--json").json
+    assert (stopped.status, report["complete"], report["requests_sent"]) == (2, True, 2)
+
+
+def test_a_run_that_leaves_out_an_unfinished_setup_says_so(sweep, function_model):
+    ours = ("--model", function_model(lambda _: skeleton()))
+    assert sweep(*ours, "--model", "cmd:true", "--max-requests", 0).status == 3
+    sweep(*ours)
+    complaint = sweep(*ours).err
+    assert "stays incomplete, as this run does not name cmd:true" in complaint
+    assert "Nothing was asked in this run" in complaint
