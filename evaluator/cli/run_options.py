@@ -1,19 +1,16 @@
 """The options that `sweep` and `check` share, besides those that choose setups."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from evaluator.cli.options import include_option, redact_option, repo_option
-from evaluator.cli.setup_options import COUNT, NOT_NEGATIVE
+from evaluator.cli.setup_options import COUNT, NOT_NEGATIVE, Command, with_options
 
 if TYPE_CHECKING:
     from evaluator.crashes.sample import Sample
-
-Command = Callable[..., Any]
 
 _INPUT_OPTIONS = (
     click.argument("paths", metavar="[SAMPLES]...", nargs=-1, type=click.Path(path_type=Path)),
@@ -73,14 +70,8 @@ def input_options(command: Command) -> Command:
         inputs = Inputs(**{name: values.pop(name) for name in Inputs._fields})
         return command(inputs=inputs, **values)
 
-    return _with_options(with_inputs, _INPUT_OPTIONS)
+    return with_options(with_inputs, _INPUT_OPTIONS)
 
 
 def run_options(command: Command) -> Command:
-    return _with_options(command, _RUN_OPTIONS)
-
-
-def _with_options(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(command, _RUN_OPTIONS)

@@ -3,7 +3,7 @@
 import functools
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from evaluator.setups.setup import Setup
 
 logger = logging.getLogger(__name__)
+
+Command = Callable[..., Any]
 
 
 class _FiniteRange(click.FloatRange):
@@ -94,6 +96,8 @@ _OPTIONS = (
     click.option(
         "--timeout", metavar="SECONDS", type=POSITIVE, help="For one request. Default: 120."
     ),
+)
+_SPEND_OPTIONS = (
     click.option(
         "--price-input", metavar="USD", type=NOT_NEGATIVE, help="For a million prompt tokens."
     ),
@@ -235,14 +239,26 @@ def _default_model() -> str:
     return DEFAULT_MODEL
 
 
-def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def setup_options(command: Command) -> Command:
     """Add the options, and hand the command their values as one argument, `setup_choice`."""
+    return with_options(_given_a_choice(command), _OPTIONS)
 
+
+def priced_setup_options(command: Command) -> Command:
+    """The same, with the prices and limits that only a sweep acts on."""
+    return with_options(_given_a_choice(command), (*_OPTIONS, *_SPEND_OPTIONS))
+
+
+def _given_a_choice(command: Command) -> Command:
     @functools.wraps(command)
-    def with_choice(*arguments: Any, **values: Any) -> Any:
-        choice = SetupChoice(**{name: values.pop(name) for name in SetupChoice._fields})
-        return command(*arguments, setup_choice=choice, **values)
+    def with_choice(**values: Any) -> Any:
+        given = {name: values.pop(name) for name in SetupChoice._fields if name in values}
+        return command(setup_choice=SetupChoice(**given), **values)
 
-    for option in reversed(_OPTIONS):
-        with_choice = option(with_choice)
     return with_choice

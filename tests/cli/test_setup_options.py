@@ -63,6 +63,7 @@ def test_categories_from_a_file(tmp_path, name, text):
         (["--max-cost", "nan"], "finite"),
         (["--temperature", -1], "--temperature"),
         (["-n", 0], "-n"),
+        (["-n", 10**20], "-n"),
         (["--name", "a", "--series", "b"], "--series"),
         (["--name", " "], "blank"),
         (["absent.jsonl"], "absent.jsonl"),
@@ -72,3 +73,11 @@ def test_a_mistake_is_one_line_and_status_2(driftgate, tmp_path, arguments, caus
     result = driftgate("sweep", write_samples(tmp_path), "--dry-run", *arguments)
     [line] = [line for line in result.err.splitlines() if "No model was named" not in line]
     assert (result.status, cause in line) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["diagnose", "inspect", "probe", "dashboard"])
+def test_prices_and_rates_are_offered_only_where_they_are_acted_on(driftgate, command):
+    offered = driftgate(command, "--help").out
+    assert "--model" in offered
+    assert "--price" not in offered
+    assert "--requests-per-minute" not in offered

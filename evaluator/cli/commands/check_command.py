@@ -8,7 +8,7 @@ import click
 
 from evaluator.cli.options import db_option, json_option
 from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import SetupChoice, setup_options
+from evaluator.cli.setup_options import SetupChoice, priced_setup_options
 from evaluator.cli.show_report import show_report
 
 logger = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 @click.command("check")
 @input_options
-@setup_options
+@priced_setup_options
 @run_options
 @db_option
 @json_option

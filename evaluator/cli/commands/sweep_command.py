@@ -7,7 +7,7 @@ import click
 
 from evaluator.cli.options import db_option, json_option
 from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import COUNT, SetupChoice, setup_options
+from evaluator.cli.setup_options import COUNT, SetupChoice, priced_setup_options
 from evaluator.cli.show_report import require_option, show_report
 
 if TYPE_CHECKING:
@@ -19,8 +19,15 @@ if TYPE_CHECKING:
 
 @click.command("sweep")
 @input_options
-@setup_options
-@click.option("-n", "--repeats", type=COUNT, default=10, show_default=True, help="Answers a cell.")
+@priced_setup_options
+@click.option(
+    "-n",
+    "--repeats",
+    type=click.IntRange(1, 100_000),
+    default=10,
+    show_default=True,
+    help="Answers a cell.",
+)
 @click.option("--series", metavar="NAME", help="Name the sweep NAME-DATE, by today's date.")
 @click.option("--limit", type=COUNT, metavar="K", help="Ask about an even spread of K samples.")
 @click.option("--examples", is_flag=True, help="Show confirmed diagnoses first, as a new setup.")
