@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from evaluator.errors import InputError
 from evaluator.setups.files import checked_categories, read_template, read_toml
@@ -12,6 +13,7 @@ from evaluator.setups.setup import Setup
 from evaluator.setups.validation import build_setup
 
 _SHARED_KEYS = ("categories", "categoriser", "judge")
+_NUMBER_KEYS = ("temperature", "max_tokens", "context_tokens", "timeout_s")
 _TOP_KEYS = ("setup", "cutoffs", *_SHARED_KEYS)
 _SETUP_KEYS = sorted(Setup.model_fields.keys() - {"examples", "imported", "template"} | {"prompt"})
 
@@ -25,7 +27,8 @@ def load_config(
         setups = name_setups(_setups(document, path.parent, overrides or {}))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    known = {setup.name: setup for setup in setups}
+    known = {_tidy(setup.name): setup for setup in setups}
+    names = [_tidy(name) for name in names]
     for name in names:
         if name not in known:
             raise InputError(f"{path} has no setup {name!r}; it has {', '.join(known)}")
@@ -72,12 +75,17 @@ def _merged(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
 def _values(table: Any, folder: Path) -> dict[str, Any]:
     _check_keys(table, _SETUP_KEYS)
     values = dict(table)
+    if isinstance(values.get("name"), str):
+        values["name"] = _tidy(values["name"])
     if "prompt" in values:
         values["template"] = read_template(folder / str(values.pop("prompt")))
     if "categories" in values:
         checked_categories(values["categories"])
     if type(values.get("version")) in (int, float):
         raise InputError("version: write it in quotes, or 2.10 would be read as 2.1")
+    for key in _NUMBER_KEYS:
+        if isinstance(values.get(key), bool):
+            raise InputError(f"{key}: write a number, or leave it out")
     if "judge" in values:
         judge = values["judge"]
         try:
@@ -86,6 +94,11 @@ def _values(table: Any, folder: Path) -> dict[str, Any]:
         except InputError as error:
             raise InputError(f"judge: {error}") from None
     return values
+
+
+def _tidy(name: str) -> str:
+    """As the names of imported rows are, so that the two match."""
+    return normalize("NFC", name.strip())
 
 
 def _check_keys(table: Any, known: Sequence[str]) -> None:

@@ -55,6 +55,8 @@ def test_unnamed_setups_are_named_by_what_tells_them_apart(config):
         (f'{ONE}name = "a"\ntemprature = 1', "setup 'a': unknown key 'temprature'; did you mean"),
         (f"{ONE}temperature = -1", "temperature"),
         (f"{ONE}temperature = nan", "temperature"),
+        (f"{ONE}temperature = false", "temperature: write a number"),
+        (f'{ONE}name = " "', "name"),
         (f"{ONE}version = 2.10", "in quotes"),
         (f'{ONE}arm = "bare"', "unknown arm 'bare'"),
         (f'{ONE}answer_map.cause = "a"', "answer_map.cause: unknown key"),
@@ -113,3 +115,9 @@ def test_what_only_sounds_like_a_key_is_allowed(config, text):
 def test_a_bad_cut_off(config, line):
     with pytest.raises(InputError, match=f"cutoffs: .*{line.split()[0]}"):
         load_cutoffs(config(f"[cutoffs]\n{line}"))
+
+
+def test_a_name_is_spelt_as_an_imported_row_s_is(config):
+    path = config(f'{ONE}name = " cafe\\u0301 "')
+    for typed in ("caf\u00e9", "cafe\u0301"):
+        assert [setup.name for setup in load_config(path, [typed])] == ["caf\u00e9"]
