@@ -74,8 +74,11 @@ def _why_uncertain(answers: Sequence[Answer], agreement: Agreement, rule: Rule) 
     )
     if agreement.valid < 2 and invalid:
         return f"Too few answers were valid: {unusable}."
-    missing = [_MEASURED_ON[name] for name in rule.components if getattr(agreement, name) is None]
-    if missing and agreement.valid >= 2:
+    # Overlap is unknown for one answer, whatever it cites.
+    measurable = [
+        name for name in rule.components if agreement.valid >= (2 if name == "jaccard" else 1)
+    ]
+    if missing := [_MEASURED_ON[name] for name in measurable if getattr(agreement, name) is None]:
         return f"The answers give no {' or '.join(missing)}, which the rule needs."
     if invalid:
         return f"Too few answers agree, as {unusable}."

@@ -351,3 +351,10 @@ print(sorted({{"streamlit", "litellm", "onnxruntime", "scipy", "pandas"}} & set(
     )
     assert (done.stdout, done.stderr) == ("[]\n", "")
     assert not list(tmp_path.iterdir())
+
+
+def test_one_answer_that_settles_it_by_what_it_lacks_is_not_called_disagreement():
+    setup = Setup(name="ours", model="ours", categoriser="none")
+    answer = {key: value for key, value in reply().items() if key != "category"}
+    decision = Gate(setup=setup).decide(TRACE, [answer])
+    assert decision.reason == "The answers give no category, which the rule needs."
