@@ -45,7 +45,7 @@ docs: $(VENV)/.tools
 	$(BIN)/python -m tools.command_reference > docs/commands.md
 
 figures: $(VENV)/.tools
-	$(BIN)/pytest -q tests/docs/test_figures.py
+	$(BIN)/pytest -q -o faulthandler_timeout=0 tests/docs/test_figures.py
 
 mutants: $(VENV)/.tools
 	$(BIN)/python -m tools.mutants

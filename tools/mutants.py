@@ -45,6 +45,8 @@ def _prepare(folder: Path, modules: list[str], tests: list[str]) -> None:
         "pytest_add_cli_args_test_selection": tests,
         "pytest_add_cli_args": ["-p", "no:xdist"],
         "preload_modules": ["scipy.stats"],
+        "timeout_multiplier": 4.0,
+        "timeout_constant": 3.0,
     }
     table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     project = (CHECKOUT / "pyproject.toml").read_text()

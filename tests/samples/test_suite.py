@@ -3,13 +3,13 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from benchmarks import regenerate_traces
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.loading import load_samples
 from evaluator.crashes.parse import parse_trace
 from evaluator.depth.echo import shown_text
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from tests.support.bundled import bundled_sample, skip_without_interpreter
+from tools import regenerate_traces
 from tools.regenerate_traces import SAMPLES, run_program, sample_folders
 
 IDS = [folder.name for folder in sample_folders()]

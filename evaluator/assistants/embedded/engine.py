@@ -37,6 +37,8 @@ class Engine:
                 f"{path}: llama.cpp cannot load this model: "
                 "it is damaged, of an unknown architecture, or too large for the memory"
             ) from error
+        # Freeing the server hangs if its task loop has not begun. Only that loop can answer this.
+        self._call("/slots")
         self.version = model_version(path)
         properties = self._call("/props")
         self.context_tokens: int = properties["default_generation_settings"]["n_ctx"]
@@ -63,7 +65,8 @@ class Engine:
         parameters.cache_ram_mib = 0
         # It always opens a loopback port, which nobody else may use.
         parameters.api_keys = [self._key]
-        parameters.ui = parameters.endpoint_slots = False
+        parameters.ui = False
+        parameters.endpoint_slots = True
         parameters.sse_ping_interval = -1
         return parameters
 
