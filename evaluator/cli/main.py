@@ -2,11 +2,11 @@
 
 import importlib
 import logging
-import os
 import sys
 
 import click
 
+from evaluator.cli.output import print_notice
 from evaluator.errors import DriftgateError
 from evaluator.version import VERSION
 
@@ -59,11 +59,11 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print_notice(prefix + record.getMessage())
 
 
 def _fail(message: str, status: int) -> int:
-    click.echo(f"Error: {message}", err=True)
+    print_notice(f"Error: {message}")
     return status
 
 
@@ -84,10 +84,6 @@ def run(arguments: list[str]) -> int:
         return _fail("interrupted", 3)
     except DriftgateError as error:
         return _fail(str(error), error.exit_status)
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}", 2)

@@ -1,17 +1,44 @@
-"""Writes a command's result to standard output."""
+"""Writes a command's result to standard output, and its notices to standard error."""
 
 import json
+import os
 import re
-
-import click
+import sys
+from typing import TextIO
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, allow_nan=False))
+    _print_result(json.dumps(document, allow_nan=False))
 
 
 def print_text(text: str) -> None:
-    """Crashes and replies are not ours, so they must not steer the terminal."""
-    click.echo(_CONTROL_CHARACTERS.sub("\ufffd", text))
+    _print_result(_harmless(text, sys.stdout))
+
+
+def _print_result(text: str) -> None:
+    """A reader that has seen enough, such as `head`, does not change the exit status."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        _silence(sys.stdout)
+
+
+def print_notice(text: str) -> None:
+    """A log that can take no more must not stop a sweep."""
+    try:
+        print(_harmless(text, sys.stderr), file=sys.stderr, flush=True)
+    except OSError:
+        _silence(sys.stderr)
+
+
+def _harmless(text: str, stream: TextIO) -> str:
+    """Crashes and replies are not ours, so they must not steer the terminal, or fail to encode."""
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return _CONTROL_CHARACTERS.sub("\ufffd", text).encode(encoding, "replace").decode(encoding)
+
+
+def _silence(stream: TextIO) -> None:
+    """Python would complain again when it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
