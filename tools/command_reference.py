@@ -26,7 +26,9 @@ go to standard error.
 
 def commands(parent: click.Context | None = None) -> Iterator[click.Context]:
     """A context for each command that can be run, at any depth."""
-    parent = parent or click.Context(cli, info_name="driftgate", terminal_width=100)
+    parent = parent or click.Context(
+        cli, info_name="driftgate", terminal_width=100, **cli.context_settings
+    )
     group = parent.command
     for name in group.list_commands(parent):
         context = click.Context(group.get_command(parent, name), parent, name)

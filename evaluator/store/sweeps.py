@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from evaluator.errors import InputError
 from evaluator.metrics.summary import Cutoffs
@@ -105,6 +106,7 @@ def sweep_setups(database: Database, sweep: StoredSweep) -> list[StoredSetup]:
 def setup_named(database: Database, sweep: StoredSweep, name: str | None) -> StoredSetup:
     """A sweep's setup by its name or its model's. A sweep of one setup needs no name."""
     setups = sweep_setups(database, sweep)
+    name = name and normalize("NFC", name)
     matches = [stored for stored in setups if stored.name == name] or [
         stored for stored in setups if name in (None, stored.setup.model)
     ]

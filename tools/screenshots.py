@@ -1,6 +1,6 @@
 """Takes the README's screenshots of the dashboard, from the recorded experiment.
 
-python -m benchmarks.screenshots [--sample ID] [--db FILE] [--out docs/images]
+python -m tools.screenshots [--sample ID] [--db FILE] [--out docs/images]
 """
 
 import argparse

@@ -1,0 +1,108 @@
+"""Runs the manual's examples, page by page. A stand-in server answers for every hosted model."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+import tomllib
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from evaluator.bundle import bundled_folder
+from evaluator.cli.main import cli
+from evaluator.setups.config import load_config
+from evaluator.store.database import database_path
+from tests.support.manual import CHECKOUT, PAGES, blocks
+from tests.support.stand_in_server import StandInServer, skeleton
+
+# These are parsed, so a wrong command or option still fails, but they are not run.
+NOT_RUN = {
+    r"^dashboard": "it serves until it is stopped",
+    r"--cluster": "it needs other machines",
+    r"anthropic/": "the stand-in speaks OpenAI's protocol",
+    r"--run-checks": "the sandbox has tests of its own",
+    r"^feedback d-": "the id is of a decision that was not made here",
+    r"^compare (before|trial:)": "the sweeps are placeholders",
+}
+
+
+def _commands(script):
+    for line in script.replace("\\\n", " ").splitlines():
+        if found := re.search(r"(?:^|\| |bin/)driftgate ([^|]+)", line):
+            yield shlex.split(found[1], comments=True)
+
+
+def _hosted(text):
+    """The embedded models take minutes, and have tests of their own."""
+    return text.replace("local/", "openai/")
+
+
+def _parse(arguments):
+    command, context = cli, None
+    while hasattr(command, "get_command"):
+        command, arguments = command.get_command(context, arguments[0]), arguments[1:]
+        assert command, "no such command"
+    command.make_parser(command.context_class(command)).parse_args(arguments)
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    """The files that the examples speak of."""
+    folder = tmp_path / "project"
+    crash = (bundled_folder("samples") / "lambda-order" / "trace.txt").read_text()
+    for name in ("invoice-total", "cart-total"):
+        shutil.copytree(bundled_folder("samples") / name, folder / "crashes" / name)
+    for path in ("crashes/payments.log", "crash.txt"):
+        (folder / path).write_text(crash)
+    for name in ("samples", "tests"):
+        (folder / name).symlink_to(CHECKOUT / name)
+    (folder / "results").mkdir()
+    (folder / "setups.toml").write_text('[[setup]]\nname = "ours"\nmodel = "gpt-4o"\n')
+    monkeypatch.chdir(folder)
+    with StandInServer(lambda request: None if request.schema else skeleton()) as server:
+        for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
+            monkeypatch.setenv(variable, server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "a key for the stand-in")
+        yield server.url
+
+
+def _run(arguments, driftgate, url, monkeypatch):
+    _parse(arguments)
+    if any(re.search(pattern, " ".join(arguments)) for pattern in NOT_RUN):
+        return
+    if "nightly~1" in arguments:
+        with monkeypatch.context() as earlier:
+            earlier.setattr("evaluator.sampler.selection.series_name", lambda s: f"{s}-{date.min}")
+            driftgate("sweep", "crashes/", "--model", "gpt-4o", "--series", "nightly")
+    if arguments[0] == "labels" and not database_path().exists():
+        driftgate("sweep", "crashes/", "--model", "gpt-4o")
+    arguments = [url if one.startswith("http://") else _hosted(one) for one in arguments]
+    with Path("crash.txt").open() as piped, monkeypatch.context() as shell:
+        shell.setattr(sys, "stdin", piped)
+        result = driftgate(*arguments)
+    # The stand-in ignores schemas, and the probe is right to say so.
+    assert result.status == (arguments[0] == "probe"), (arguments, result.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_examples_run(page, driftgate, workplace, monkeypatch):
+    for language, code in blocks(page.read_text()):
+        if language == "sh":
+            for arguments in _commands(code):
+                _run(arguments, driftgate, workplace, monkeypatch)
+        elif language == "python":
+            exec(_hosted(code), {"__name__": "example"})
+        elif language == "toml":
+            Path("example.toml").write_text(code)
+            assert len(load_config(Path("example.toml"))) == len(tomllib.loads(code)["setup"])
+        elif language == "json":
+            assert json.loads(code)
+
+
+def test_a_wrong_option_in_an_example_is_caught():
+    [arguments] = _commands("pytest | driftgate diagnose - --polisy p.json  # a comment")
+    with pytest.raises(Exception, match="--polisy"):
+        _parse(arguments)
