@@ -2,20 +2,19 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from evaluator.cli.progress import ProgressDisplay
-from evaluator.cli.setup_options import SetupChoice
-from evaluator.cli.sweeping import cutoffs_of
 from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError, StoppedError
 from evaluator.metrics.catalogue import METRICS
+from evaluator.reporting.progress import ProgressDisplay
 from evaluator.sampler import sweep
 from evaluator.sampler.options import Progress, SweepOptions, SweepOutcome
 from evaluator.sampler.selection import fresh_name, spread
+from evaluator.sampler.setup_choice import MOST_REPEATS, SetupChoice
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database, open_database
 from evaluator.store.exporting import answer_rows
@@ -52,6 +51,8 @@ def run_sweep(
     for key, value in (("repeats", repeats), ("limit", limit), ("max_requests", max_requests)):
         if value is not None and value < 1:
             raise InputError(f"{key} must be at least 1, not {value}")
+    if repeats > MOST_REPEATS:
+        raise InputError(f"repeats must be at most {MOST_REPEATS}, not {repeats}")
     choice = SetupChoice(
         models=_several(model),
         arms=_several(arm),
@@ -64,7 +65,7 @@ def run_sweep(
         repeats=repeats,
         max_cost=max_cost,
         max_requests=max_requests,
-        cutoffs=cutoffs_of(choice.config),
+        cutoffs=choice.cutoffs(),
         repo=Path(repo) if repo else None,
     )
     setups = choice.resolve()
@@ -97,10 +98,12 @@ def _on_own_thread(
 
         running = thread.submit(sweep.run_sweep, database, samples, setups, options, on_progress)
         try:
-            return running.result()
+            # An endless wait would sleep through a signal that another thread took.
+            while not running.done():
+                wait([running], timeout=0.2)
         except KeyboardInterrupt:
             interrupted.set()
-            return running.result()
+        return running.result()
 
 
 def load_cells(name: str | None = None, *, db: str | Path | None = None) -> "pd.DataFrame":

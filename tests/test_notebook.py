@@ -1,10 +1,7 @@
 import asyncio
 import json
-import os
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -45,17 +42,28 @@ def test_a_budget_stops_it_loudly_and_the_name_resumes(crashes):
     assert len(load_answers("night")) == 4
 
 
-def test_no_repeats_is_refused(crashes):
-    with pytest.raises(DriftgateError, match="repeats must be at least 1"):
-        run_sweep(crashes, model=MODEL, repeats=0)
+@pytest.mark.parametrize(("repeats", "rule"), [(0, "at least 1"), (1001, "at most 1000")])
+def test_an_impossible_number_of_repeats_is_refused(crashes, repeats, rule):
+    with pytest.raises(DriftgateError, match=rule):
+        run_sweep(crashes, model=MODEL, repeats=repeats)
 
 
-def test_an_interrupt_stops_the_asking(crashes, tmp_path):
-    program = "import evaluator, logging; logging.basicConfig(level=logging.INFO); "
-    program += f"evaluator.run_sweep({str(crashes)!r}, model={MODEL!r}, "
-    program += "repeats=100_000, name='long')"
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
-        assert b"Asking" in process.stderr.readline()
-        time.sleep(0.5)
-        os.kill(process.pid, signal.SIGINT)
-        assert b"interrupted. Resume with name='long'" in process.communicate(timeout=120)[1]
+def test_an_interrupt_stops_the_asking_whichever_thread_takes_it(crashes):
+    program = f"""
+import signal, threading, time, evaluator
+
+calls = []
+
+def ask(sample):
+    calls.append(sample)
+    if len(calls) == 3:
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+    time.sleep(0.1)
+    return {skeleton()!r}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+evaluator.run_sweep({str(crashes)!r}, model="python:__main__:ask", repeats=500, name="long")
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert b"interrupted. Resume with name='long'" in run.stderr
+    assert len(load_answers("long")) < 1000

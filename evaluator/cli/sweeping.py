@@ -6,18 +6,15 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 
 import click
 
-from evaluator.cli.progress import ProgressDisplay
 from evaluator.crashes.sample import Sample
 from evaluator.errors import DriftgateError, InputError, StoppedError, StoreError
-from evaluator.metrics.summary import Cutoffs
+from evaluator.reporting.progress import ProgressDisplay
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.options import SweepOptions, SweepOutcome
 from evaluator.sampler.sweep import run_sweep
-from evaluator.setups.config import load_cutoffs
 from evaluator.setups.secrets import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
@@ -26,11 +23,6 @@ from evaluator.store.plan import has_answers
 from evaluator.store.sweeps import delete_sweep, sweep_setups
 
 logger = logging.getLogger(__name__)
-
-
-def cutoffs_of(config: Path | None) -> Cutoffs | None:
-    values = load_cutoffs(config) if config else None
-    return Cutoffs(**values) if values else None
 
 
 def _named_by_user() -> bool:

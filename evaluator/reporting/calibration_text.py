@@ -21,6 +21,8 @@ ALTERNATIVES = {
 }
 _CURVE_ROWS = 10
 
+_FEW_DIAGNOSES = 10
+
 
 def calibration_text(calibration: Calibration) -> str:
     sections = ["\n".join(wrapped(line, hang=0) for line in _summary(calibration))]
@@ -56,7 +58,7 @@ def obstacle(calibration: Calibration) -> str | None:
             f"No crash is labelled. It takes at least {calibration.shortfall.more_labels_needed}: "
             "`driftgate labels export` writes a sheet to fill in."
         )
-    return _shortfall(calibration.shortfall)
+    return _shortfall(calibration.shortfall, calibration)
 
 
 def _selection(selection: Selection) -> str:
@@ -73,10 +75,10 @@ def _selection(selection: Selection) -> str:
     )
 
 
-def _shortfall(shortfall: Shortfall) -> str:
+def _shortfall(shortfall: Shortfall, calibration: Calibration) -> str:
     lowest, more = shortfall.lowest_certifiable_error, shortfall.more_labels_needed
     reachable = (
-        "These labels certify no error at all."
+        "These labels certify no target, however loose."
         if lowest is None
         else f"The lowest error that these labels certify is {exact_percent(lowest)}."
     )
@@ -85,7 +87,14 @@ def _shortfall(shortfall: Shortfall) -> str:
             f"{reachable} More labels like these would not help: too few crashes are diagnosed "
             "that reliably."
         )
-    return f"{reachable} About {counted(more, 'more label')} like these would reach the target."
+    estimate = f"{reachable} About {counted(more, 'more label')} like these would reach the target."
+    within = (point for point in calibration.curve if point.error < calibration.target.max_error)
+    support = max((point.shown for point in within), default=0)
+    if 0 < support < _FEW_DIAGNOSES and support < calibration.tally.labelled:
+        estimate += (
+            f" Do not count on that: it rests on the {support} with the highest score alone."
+        )
+    return estimate
 
 
 def _summary(calibration: Calibration) -> list[str]:

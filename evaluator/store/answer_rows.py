@@ -12,6 +12,7 @@ from evaluator.assistants.base import Prompt, Provenance, Reply
 from evaluator.crashes.records import Record, list_cell
 from evaluator.errors import InputError, first_problem
 from evaluator.metrics.summary import Cutoffs
+from evaluator.store.answers import Origin
 
 EXPORT_FORMAT = 1
 
@@ -80,6 +81,13 @@ class AnswerRow(BaseModel):
     cost: _Amount | None = None
     response_id: str | None = None
     driftgate: Circumstances | None = None
+
+    @property
+    def origin(self) -> Origin | None:
+        extra = self.driftgate
+        if extra and extra.received_at and extra.product_version:
+            return Origin(extra.received_at, extra.product_version)
+        return None
 
     def as_raw(self, repeat: int) -> RawAnswer:
         plain = self.response is None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from typing import NamedTuple
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
@@ -14,10 +15,20 @@ from evaluator.version import VERSION
 _PROVENANCE_FIELDS = [field.name for field in fields(Provenance)]
 
 
-def add_answers(database: Database, cell_id: int, raws: Sequence[RawAnswer]) -> int:
+class Origin(NamedTuple):
+    """When an answer was first stored, and by which version of the product."""
+
+    received_at: str
+    product_version: str
+
+
+def add_answers(
+    database: Database, cell_id: int, raws: Sequence[RawAnswer], origin: Origin | None = None
+) -> int:
     """Commit answers and return how many were new. A repeat that is taken is left as it is."""
+    origin = origin or Origin(now(), VERSION)
     with database.transaction():
-        added = sum(_insert(database, cell_id, raw) for raw in raws)
+        added = sum(_insert(database, cell_id, raw, origin) for raw in raws)
         if added:
             database.execute(
                 "UPDATE cells SET answered = answered + ?, revision = revision + 1 WHERE id = ?",
@@ -26,7 +37,7 @@ def add_answers(database: Database, cell_id: int, raws: Sequence[RawAnswer]) -> 
     return added
 
 
-def _insert(database: Database, cell_id: int, raw: RawAnswer) -> int:
+def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) -> int:
     reply = raw.reply
     return database.execute(
         "INSERT INTO answers (cell_id, repeat, text, plain, part, followups, finish_reason,"
@@ -45,17 +56,17 @@ def _insert(database: Database, cell_id: int, raw: RawAnswer) -> int:
             reply.latency_s,
             reply.cost,
             reply.response_id,
-            _provenance_row(database, reply.provenance),
-            now(),
+            _provenance_row(database, reply.provenance, origin.product_version),
+            origin.received_at,
         ),
     ).rowcount
 
 
-def _provenance_row(database: Database, provenance: Provenance | None) -> int:
+def _provenance_row(database: Database, provenance: Provenance | None, version: str) -> int:
     body = "null"
     if provenance:
         body = json.dumps({name: getattr(provenance, name) for name in _PROVENANCE_FIELDS})
-    key = (VERSION, body)
+    key = (version, body)
     row: int = database.value(
         "SELECT id FROM provenances WHERE product_version = ? AND body = ?", key
     ) or database.value(
@@ -121,11 +132,11 @@ def raw_answers(database: Database, cell_id: int) -> list[RawAnswer]:
     ]
 
 
-def answer_origins(database: Database, cell_id: int) -> dict[int, tuple[str, str]]:
-    """When each repeat was stored, and by which version of the product."""
+def answer_origins(database: Database, cell_id: int) -> dict[int, Origin]:
+    """By repeat."""
     rows = database.execute(
         "SELECT repeat, received_at, product_version FROM answers"
         " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?",
         (cell_id,),
     )
-    return {repeat: (received_at, version) for repeat, received_at, version in rows}
+    return {repeat: Origin(*origin) for repeat, *origin in rows}

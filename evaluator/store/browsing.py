@@ -114,8 +114,8 @@ def cell_values(
         [*(stored.id for stored in setups), *sample_ids],
     )
     return [
-        CellValue(*known, bool(complete), pattern, None if correct is None else bool(correct))
-        for *known, complete, pattern, correct in rows
+        CellValue(name, setup, value, bool(done), pattern, None if right is None else bool(right))
+        for name, setup, value, done, pattern, right in rows
     ]
 
 

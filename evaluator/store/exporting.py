@@ -72,8 +72,8 @@ def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
                     part=raw.part,
                     followups=raw.followups,
                     provenance=raw.reply.provenance,
-                    received_at=origins[raw.repeat][0],
-                    product_version=origins[raw.repeat][1],
+                    received_at=origins[raw.repeat].received_at,
+                    product_version=origins[raw.repeat].product_version,
                     # Whole files are too large to repeat in each of a cell's rows.
                     cited_files=dict(reading.context.cited_files) if raw is reading.raws[0] else {},
                 )

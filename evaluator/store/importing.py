@@ -133,7 +133,7 @@ class _Importer:
         cell = self._cell(row, sample)
         raw = row.as_raw(cell.last_repeat + 1 if row.repeat is None else row.repeat)
         cell.last_repeat = max(cell.last_repeat, raw.repeat)
-        if not add_answers(self._database, cell.id, [raw]):
+        if not add_answers(self._database, cell.id, [raw], row.origin):
             self._require_same(cell, raw, row)
             self.already_held += 1
             return

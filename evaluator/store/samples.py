@@ -20,7 +20,6 @@ def store_sample(database: Database, sample: Sample) -> int:
         "SELECT id, crash_key, body FROM samples WHERE name = ? AND content_digest = ?",
         (sample.id, sample.content_digest),
     ).fetchone()
-    row: int
     if found:
         row, crash_key, body = found
         if body != _body(sample):
@@ -35,7 +34,7 @@ def store_sample(database: Database, sample: Sample) -> int:
     if truth := sample.truth:
         label = Label(crash_key, sample.id, SAMPLE_FILE, now(), truth.category, truth.locations)
         add_label(database, label)
-    return row
+    return int(row)
 
 
 def _update(database: Database, row: int, stored: Sample, given: Sample) -> None:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from benchmarks import gate_guarantee
+from evaluator.bundle import bundled_folder
 from evaluator.gate.calibration import calibrate
 from evaluator.gate.calibration_data import load_calibration_data
 from evaluator.gate.certify import Target
@@ -78,7 +79,7 @@ def test_nothing_certified_is_a_result(driftgate, sweep, out):
 @pytest.mark.parametrize(
     ("groups", "sentence"),
     [
-        ([(3, ASTRAY, TRUTH)], "certify no error at all. More labels like these would not help"),
+        ([(3, ASTRAY, TRUTH)], "no target, however loose. More labels like these would not"),
         ([(3, STEADY, None)], "No crash is labelled. It takes at least 22"),
         (
             [(22, STEADY, TRUTH), (8, ASTRAY, None)],
@@ -131,3 +132,11 @@ def test_the_targets_on_recorded_gpt_4o_runs(shared, db_path):
     assert figures.coverage >= 0.55
     assert figures.answers_used <= 8
     assert auroc(data.labelled) >= 0.84
+
+
+def test_an_estimate_from_one_lucky_crash_says_so(driftgate, tmp_path):
+    recording = bundled_folder("results") / "experiment.jsonl.gz"
+    driftgate("import", recording, "--name", "r", "--categoriser", "none")
+    setup = ("--setup", "local/SmolLM2-360M-Instruct skeleton")
+    text = words(driftgate("calibrate", "r", *setup, "--out", tmp_path / "p.json").out)
+    assert "Do not count on that: it rests on the 1 with the highest score alone." in text

@@ -77,6 +77,15 @@ def test_importing_an_export_gives_the_same_report(driftgate, tmp_path, ending, 
     assert after | {"sweep": name} == before
 
 
+def test_an_export_of_an_import_of_an_export_is_the_same_file(driftgate, tmp_path):
+    import_rows(driftgate, tmp_path, answer_rows([skeleton(), "no"]))
+    first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
+    driftgate("export", "s", "--out", first)
+    driftgate("import", first, "--samples", tmp_path / "samples.jsonl", "--name", "again")
+    driftgate("export", "again", "--out", second)
+    assert second.read_bytes() == first.read_bytes()
+
+
 def test_half_a_surrogate_pair_stops_no_format(driftgate, tmp_path):
     rows = answer_rows([json.dumps(skeleton(fault_hypothesis="cut \ud83d")), "bare \ud83d"])
     assert import_rows(driftgate, tmp_path, rows).status == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.cli.setup_options import SetupChoice
+from evaluator.sampler.setup_choice import SetupChoice
 from tests.support.sweeps import write_config, write_samples
 
 URL = "http://127.0.0.1:1/v1"

@@ -8,8 +8,9 @@ import click
 
 from evaluator.cli.options import db_option, json_option
 from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import SetupChoice, priced_setup_options
+from evaluator.cli.setup_options import priced_setup_options
 from evaluator.cli.show_report import show_report
+from evaluator.sampler.setup_choice import SetupChoice
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def command(
     options = SweepOptions(
         name=fresh_name("check") if name is None else name,
         repeats=REPEATS,
-        cutoffs=sweeping.cutoffs_of(setup_choice.config),
+        cutoffs=setup_choice.cutoffs(),
         repo=inputs.repo,
         redact=not inputs.no_redact,
         **settings,

@@ -17,7 +17,8 @@ from evaluator.cli.options import (
     repo_option,
 )
 from evaluator.cli.output import print_json, print_text
-from evaluator.cli.setup_options import POSITIVE, SetupChoice, setup_options
+from evaluator.cli.setup_options import POSITIVE, setup_options
+from evaluator.sampler.setup_choice import SetupChoice
 
 if TYPE_CHECKING:
     from evaluator.gate.policy import Policy

@@ -16,6 +16,7 @@ from evaluator.cli.options import (
 )
 from evaluator.cli.output import print_json, print_text
 from evaluator.cli.show_report import show_report
+from evaluator.sampler.setup_choice import SetupChoice
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +65,7 @@ def command(
     from evaluator.crashes.checkout import Checkout
     from evaluator.crashes.loading import load_samples
     from evaluator.depth.rubric import check_rubric
-    from evaluator.metrics.summary import Cutoffs
-    from evaluator.setups.config import load_config, load_cutoffs
+    from evaluator.setups.config import load_config
     from evaluator.setups.files import read_categories
     from evaluator.store.database import open_database
     from evaluator.store.decisions import is_decision_log
@@ -82,7 +82,6 @@ def command(
     if categories:
         overrides["categories"] = read_categories(categories)
     configured = load_config(config) if config else []
-    cutoffs = load_cutoffs(config) if config else {}
     crashes = load_samples(samples, repo=repo, include=include, redact=not no_redact)
     for crash in crashes:
         if crash.rubric:
@@ -95,7 +94,7 @@ def command(
             crashes,
             configured=configured,
             overrides=overrides,
-            cutoffs=Cutoffs(**cutoffs) if cutoffs else None,
+            cutoffs=SetupChoice(config=config).cutoffs(),
             checkout=Checkout(repo, redact=not no_redact) if repo else None,
         )
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)

@@ -7,8 +7,9 @@ import click
 
 from evaluator.cli.options import db_option, json_option
 from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import COUNT, SetupChoice, priced_setup_options
+from evaluator.cli.setup_options import COUNT, priced_setup_options
 from evaluator.cli.show_report import require_option, show_report
+from evaluator.sampler.setup_choice import MOST_REPEATS, SetupChoice
 
 if TYPE_CHECKING:
     from evaluator.crashes.sample import Sample
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @click.option(
     "-n",
     "--repeats",
-    type=click.IntRange(1, 100_000),
+    type=click.IntRange(1, MOST_REPEATS),
     default=10,
     show_default=True,
     help="Answers a cell.",
@@ -66,7 +67,7 @@ def command(
     samples = spread(inputs.load(), limit)
     options = SweepOptions(
         name=(series_name(series) if series else fresh_name("sweep")) if name is None else name,
-        cutoffs=sweeping.cutoffs_of(setup_choice.config),
+        cutoffs=setup_choice.cutoffs(),
         examples=_confirmed_examples(db) if examples else (),
         repo=inputs.repo,
         redact=not inputs.no_redact,

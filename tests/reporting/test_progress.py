@@ -1,7 +1,7 @@
 import logging
 import sys
 
-from evaluator.cli import progress
+from evaluator.reporting import progress
 from evaluator.sampler.options import Progress
 
 
