@@ -5,37 +5,18 @@ The reference for `report` is pandas reading the same sweep's JSON Lines export.
 
 import argparse
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
+from benchmarks.sweep_rig import DRIFTGATE, Usage, measure
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 
 MODELS = 5
 REPEATS = 10
-DRIFTGATE = [sys.executable, "-c", "from evaluator.cli.main import main; main()"]
-
-
-class Usage(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def measure(*command: object) -> Usage:
-    """Wall time, CPU time and peak memory of one process."""
-    start = time.perf_counter()
-    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Usage(time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1024)
+# In one piece pandas needs many gigabytes.
+_CHUNKED = "lines=True, chunksize=50_000"
 
 
 def _sample(number: int) -> dict:
@@ -69,7 +50,7 @@ def _response(sample: dict, chance: random.Random) -> str:
     )
 
 
-def write_sweep(folder: Path, answers: int) -> list[object]:
+def _write_sweep(folder: Path, answers: int) -> list[object]:
     """Write the files, and return the arguments that import them."""
     chance = random.Random(0)
     samples_file, answers_file = folder / f"samples-{answers}.jsonl", folder / f"{answers}.jsonl"
@@ -85,43 +66,43 @@ def write_sweep(folder: Path, answers: int) -> list[object]:
 
 
 def _import(folder: Path, answers: int, categoriser: str) -> Usage:
-    usage = measure(*DRIFTGATE, *write_sweep(folder, answers), "--categoriser", categoriser)
+    usage = measure(
+        *DRIFTGATE, *_write_sweep(folder, answers), "--categoriser", categoriser, folder=folder
+    )
     print(
         f"import and analysis of {answers:,} answers, --categoriser {categoriser}: "
-        f"{usage.seconds:.1f} s, {usage.cpu_seconds:.1f} s of CPU "
-        f"({usage.cpu_seconds / answers * 1000:.2f} ms an answer), {usage.megabytes:.0f} MB",
+        f"{usage.wall_s:.1f} s, {usage.cpu_s:.1f} s of CPU "
+        f"({usage.cpu_s / answers * 1000:.2f} ms an answer), {usage.peak_mb:.0f} MB",
         flush=True,
     )
     return usage
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--answers", type=int, default=1_000_000, help="the larger size")
-    size = parser.parse_args(arguments).answers
+    size = parser.parse_args().answers
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _import(folder, size // 100, "embedding")
         small, large = _import(folder, size // 10, "none"), _import(folder, size, "none")
         print(
-            f"ten times the answers: {large.seconds / small.seconds:.1f}x as long, "
-            f"{large.cpu_seconds / small.cpu_seconds:.1f}x the CPU (target 12x)"
+            f"ten times the answers: {large.wall_s / small.wall_s:.1f}x as long, "
+            f"{large.cpu_s / small.cpu_s:.1f}x the CPU (target 12x)",
+            flush=True,
         )
         database, export = ("--db", folder / f"{size}.db"), folder / "export.jsonl"
-        measure(*DRIFTGATE, "export", "s", "--out", export, *database)
+        measure(*DRIFTGATE, "export", "s", "--out", export, *database, folder=folder)
         read = f"import pandas; [0 for _ in pandas.read_json({str(export)!r}, {_CHUNKED})]"
-        pandas = measure(sys.executable, "-c", read).seconds
+        pandas = measure(sys.executable, "-c", read, folder=folder).wall_s
         print(f"pandas reads the export: {pandas:.1f} s")
         for options in ([], ["--json"]):
-            report = measure(*DRIFTGATE, "report", *options, *database)
+            report = measure(*DRIFTGATE, "report", *options, *database, folder=folder)
             print(
-                f"{' '.join(['report', *options])}: {report.seconds:.2f} s, "
-                f"{report.seconds / pandas:.3f}x pandas (target under 1), {report.megabytes:.0f} MB"
+                f"{' '.join(['report', *options])}: {report.wall_s:.2f} s, "
+                f"{report.wall_s / pandas:.3f}x pandas (target under 1), {report.peak_mb:.0f} MB"
             )
 
-
-# In one piece pandas needs many gigabytes, and is slower.
-_CHUNKED = "lines=True, chunksize=50_000"
 
 if __name__ == "__main__":
     main()

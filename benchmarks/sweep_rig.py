@@ -1,4 +1,4 @@
-"""What the sweep's benchmarks share: synthetic samples, a stand-in server, a measured process."""
+"""What the benchmarks share: synthetic samples, a stand-in server, a measured process."""
 
 import contextlib
 import json
@@ -15,6 +15,7 @@ from evaluator.crashes.loading import load_samples
 
 ROOT = Path(__file__).parents[1]
 MODEL = "openai/stand-in"
+DRIFTGATE = (sys.executable, "-c", "from evaluator.cli.main import main; main()")
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def measure_sweep(samples: Path, url: str, *options: object, model: str = MODEL)
     """The real command, with a new database, through to its printed report."""
     database = samples.with_name(f"{time.monotonic_ns()}.db")
     return measure(
-        *(sys.executable, "-c", "from evaluator.cli.main import main; main()"),
+        *DRIFTGATE,
         *("sweep", samples, "--model", model, "--api-base", url, "--db", database, *options),
         folder=samples.parent,
     )

@@ -1,0 +1,22 @@
+"""Every figure of speed and scale that a sweep is held to. It takes about half an hour."""
+
+import subprocess
+import sys
+
+BENCHMARKS = (
+    ["start_up"],
+    ["request_cpu"],
+    ["request_cpu", "--model", "openai/gpt-4o"],
+    ["sweep_memory"],
+    ["store_scale"],
+)
+
+
+def main() -> None:
+    for name, *options in BENCHMARKS:
+        print(f"\n{' '.join([name, *options])}", flush=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)
+
+
+if __name__ == "__main__":
+    main()
