@@ -13,13 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from platformdirs import user_cache_path
-
 from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in, write_samples
-from evaluator.answers.embedding import embed
+from evaluator.answers.categorising import categorise
 from evaluator.assistants.factory import create_assistant
+from evaluator.cache import cache_folder
 from evaluator.crashes.loading import load_samples
 from evaluator.sampler.prompts.build import build_prompt
+from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.setup import Setup
 
 PEERS = Path(__file__).with_name("peers")
@@ -29,7 +29,7 @@ LOOP, INSPECT = "plain litellm loop", "inspect-ai"
 
 def inspect_python() -> Path:
     """inspect-ai pins packages that we use too, so it gets an environment of its own."""
-    folder = user_cache_path("driftgate") / "inspect-venv"
+    folder = cache_folder() / "inspect-venv"
     python, installed = folder / "bin" / "python", folder / "installed"
     if not installed.exists():
         venv.create(folder, with_pip=True, clear=True)
@@ -81,7 +81,7 @@ def main() -> None:
     cells = given.requests // REPEATS
     requests = cells * REPEATS
     peer_python = None if given.no_inspect else given.inspect_python or inspect_python()
-    embed(["A first download of the embedding model is not part of the measurement."])
+    categorise(["A first download is no part of the measurement."], DEFAULT_CATEGORIES)
 
     with TemporaryDirectory() as folder:
         samples = write_samples(Path(folder, "samples.jsonl"), cells)

@@ -1,11 +1,15 @@
 """Scores a hypothesis' vector for each default category, having learnt from bundled examples."""
 
 import tomllib
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from evaluator.answers.embedding import embed
+from evaluator.answers.embedding import DIMENSIONS, embed
+from evaluator.cache import cache_folder
+from evaluator.digest import digest
+from evaluator.files import replacing
 
 if TYPE_CHECKING:
     from evaluator.answers.embedding import Vectors
@@ -35,7 +39,24 @@ def _fit() -> tuple[list[str], "Vectors", "Vectors"]:
     import numpy as np
 
     labelled = tomllib.loads((files(__package__) / "category_examples.toml").read_text("utf-8"))
-    examples = embed([text for texts in labelled.values() for text in texts])
+    examples = _kept_vectors([text for texts in labelled.values() for text in texts])
     targets = np.repeat(np.eye(len(labelled)), [len(texts) for texts in labelled.values()], axis=0)
     gram = _kernel(examples @ examples.T) + _RIDGE * np.eye(len(examples))
     return list(labelled), examples, np.linalg.solve(gram, targets).astype(np.float32)
+
+
+def _kept_vectors(texts: list[str]) -> "Vectors":
+    """Embedding the examples takes seconds, which every command would pay again."""
+    import numpy as np
+
+    path = cache_folder() / "examples" / f"{digest(texts)}.npz"
+    # An archive has checksums. NumPy has no one error for a damaged file.
+    with suppress(Exception), np.load(path) as archive:
+        kept: Vectors = archive["vectors"]
+        # Another model, runtime or processor gives other numbers.
+        if kept.shape == (len(texts), DIMENSIONS) and (kept[:3] == embed(texts[:3])).all():
+            return kept
+    vectors = embed(texts)
+    with suppress(OSError), replacing(path) as draft:
+        np.savez(draft, vectors=vectors)
+    return vectors

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from evaluator.assistants.embedded.model_files import cache_folder
 from evaluator.bundle import bundled_folder
+from evaluator.cache import cache_folder
 from evaluator.crashes.loading import load_samples
 from evaluator.digest import digest
 from evaluator.store.database import open_database

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from evaluator.cache import cache_folder
 from evaluator.digest import digest
 from evaluator.errors import InputError, StoppedError
 from evaluator.files import replacing
@@ -155,12 +156,6 @@ def find_model_file(model: str) -> ModelFile:
         return BuiltInModel(name)
     known = ", ".join(f"local/{name}" for name in BUILT_IN)
     raise InputError(f"unknown embedded model {model}; choose {known}, or give a GGUF file")
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("DRIFTGATE_CACHE") or user_cache_path("driftgate")).expanduser()
 
 
 def model_version(path: Path) -> str:
