@@ -100,15 +100,18 @@ def _load() -> Encoder | str:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         return (
             f"the embedding model {REPOSITORY} could not be loaded ({cause}); "
-            "run once with access to Hugging Face, or choose another --categoriser"
+            "run one sweep with access to Hugging Face, or choose another --categoriser"
         )
 
 
 def _fetch(file: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(REPOSITORY, file, revision=REVISION)
     if isinstance(cached, str):
         return cached
+    if constants.HF_HUB_OFFLINE:
+        # The hub's own message blames the connection.
+        raise OSError("it has not been downloaded, and this process downloads nothing")
     _log.info("Downloading %s of %s, once.", file, REPOSITORY)
     return str(hf_hub_download(REPOSITORY, file, revision=REVISION))

@@ -24,6 +24,7 @@ def downloads(monkeypatch):
         raise OSError("no route to host\nand a long explanation")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     forget()
     yield asked
     forget()
@@ -49,6 +50,14 @@ def test_a_cached_model_needs_no_network(downloads):
 def test_a_failed_download_is_one_line_and_is_tried_once(downloads, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     for _ in range(2):
-        with pytest.raises(EmbeddingUnavailableError, match=r"\(no route to host\); run once"):
+        with pytest.raises(EmbeddingUnavailableError, match=r"\(no route to host\); run one"):
             embed([TEXT])
     assert downloads == ["tokenizer.json"]
+
+
+def test_with_downloads_off_the_connection_is_not_blamed(downloads, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(EmbeddingUnavailableError, match="has not been downloaded"):
+        embed([TEXT])
+    assert downloads == []
