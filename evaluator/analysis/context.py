@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from evaluator.answers.index import SampleIndex
+from evaluator.answers.mapping import mapped_paths
 from evaluator.assistants.base import Prompt
 from evaluator.crashes.sample import Sample
+from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
 ANALYSIS_VERSION = 2
@@ -41,5 +43,6 @@ class CellContext:
     def gives_regions(self) -> bool:
         """Whether a valid answer could name a place at all."""
         if answer_map := self.setup.answer_map:
-            return bool(answer_map.fault_location or answer_map.evidence_from_stack)
+            mapped = mapped_paths(answer_map, SKELETON_FIELDS)
+            return "fault_location" in mapped or "evidence_from_stack" in mapped
         return bool(self.setup.prompt_arm.fields or self.setup.judge)
