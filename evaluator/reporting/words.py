@@ -37,9 +37,13 @@ def dollars(cost: float | None) -> str:
     """
     >>> dollars(12.5), dollars(0.00031), dollars(0), dollars(None)
     ('$12.50', '$0.00031', '$0', 'unknown')
+    >>> dollars(0.000004)
+    '<$0.00001'
     """
     if cost is None:
         return "unknown"
+    if 0 < cost < 0.00001:
+        return "<$0.00001"
     return f"${cost:,.2f}" if cost >= 0.1 else "$" + f"{cost:.5f}".rstrip("0").rstrip(".")
 
 
