@@ -9,8 +9,7 @@ from dashboard import parts
 from dashboard.asking import ask
 from dashboard.launch import Launch
 from dashboard.visit import Visit
-from evaluator.assistants.embedded.model_files import BUILT_IN
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import BUILT_IN, is_embedded
 from evaluator.crashes.loading import read_crashes
 from evaluator.errors import DriftgateError, InputError
 from evaluator.gate.policy import Policy

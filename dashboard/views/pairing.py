@@ -11,7 +11,7 @@ from evaluator.reporting.charts.estimates import difference_chart
 from evaluator.reporting.comparison_text import conclusions, shift_sentences
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
-from evaluator.reporting.words import UNKNOWN, counted, dollars, number, tally
+from evaluator.reporting.words import counted, dollars, number, p_value, tally
 from evaluator.store.database import Database
 from evaluator.store.freshness import revisions
 from evaluator.store.pairing import compare_setups
@@ -84,11 +84,10 @@ def _basis(comparison: Comparison) -> str:
 
 def _row(key: str, one: Difference) -> list[str | Entry]:
     interval = "" if one.low is None else f"{one.low:+z.2f}\xa0to\xa0{one.high:+z.2f}"
-    p_value = UNKNOWN if one.p_value is None else f"{one.p_value:.3f}".replace("0.000", "<0.001")
     return [
         Entry(METRICS[key].title, METRICS[key].explanation),
         number(one.a),
         number(one.b),
         Entry(f"{one.difference:+z.2f}", interval),
-        Entry(p_value, one.change or ""),
+        Entry(p_value(one.p_value), one.change or ""),
     ]

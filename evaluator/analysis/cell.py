@@ -151,7 +151,7 @@ def summarise_cell(
         cost=total([reply.cost for reply in replies]),
         latency_s=mean(reply.latency_s for reply in replies),
         model_versions=sorted(version for version in versions if version),
-        cached_replies=_cached_replies(raws),
+        cached_replies=count_cached(raws),
         trimmed=prompt.trimmed if prompt else None,
         evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
         text_unread=text_is_unread(valid, setup),
@@ -171,7 +171,7 @@ def _count(names: Iterable[str | None]) -> dict[str, int]:
     return dict(Counter(str(name) for name in names if name is not None).most_common())
 
 
-def _cached_replies(raws: Sequence[RawAnswer]) -> int:
+def count_cached(raws: Sequence[RawAnswer]) -> int:
     """Replies that repeat an earlier one's text and response id, as a caching proxy's do."""
     marks = [
         (raw.reply.response_id, raw.reply.text, raw.part) for raw in raws if raw.reply.response_id

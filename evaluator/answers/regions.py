@@ -14,8 +14,6 @@ from evaluator.answers.symbols import name_parts
 from evaluator.crashes.paths import file_name
 from evaluator.crashes.sample import Sample
 
-__all__ = ["NEARBY_LINES", "Regions", "line_region"]
-
 _LINE_REGION = re.compile(r"(.+):(\d{1,12})(?:-(\d{1,12}))?")
 _BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")
 _SIGNATURE = re.compile(r"[\w$-]+(?:\.[\w$<>-]+){2,}\((?![^()]*:\d)[^()]*\)")

@@ -16,8 +16,6 @@ from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame
 from evaluator.setups.categories import spelling
 
-__all__ = ["rename_sample", "restore_names"]
-
 _SHORTEST_NAME = 3
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NEUTRAL_WORDS = ("my", "our", "own")

@@ -2,7 +2,8 @@
 
 from evaluator.assistants.base import Assistant
 from evaluator.assistants.command import CommandAssistant
-from evaluator.assistants.embedded.runtime import EmbeddedAssistant, is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
+from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
 from evaluator.setups.kinds import COMMAND_PREFIX, PYTHON_PREFIX

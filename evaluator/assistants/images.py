@@ -2,7 +2,7 @@
 
 from evaluator.assistants.base import Prompt
 from evaluator.assistants.catalogue import model_facts
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.errors import InputError
 from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.setup import Setup

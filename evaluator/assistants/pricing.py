@@ -1,7 +1,7 @@
 """What a request costs. An unknown price is None, never 0."""
 
 from evaluator.assistants.catalogue import model_facts
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.setup import Price, Setup
 

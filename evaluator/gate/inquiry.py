@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from evaluator.analysis.answers import analyse_answers
+from evaluator.analysis.cell import count_cached
 from evaluator.analysis.context import CellContext
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.crashes.checkout import Checkout
@@ -46,10 +47,7 @@ class Inquiry:
         caveats = []
         if self.context.prompt and self.context.prompt.trimmed:
             caveats.append(f"The crash was trimmed to fit the model: {self.context.prompt.trimmed}")
-        marks = [
-            (raw.reply.response_id, raw.reply.text) for raw in self._raws if raw.reply.response_id
-        ]
-        if len(set(marks)) < len(marks):
+        if count_cached(self._raws):
             caveats.append(
                 "Some replies are copies from a cache, so their agreement is no evidence."
             )

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from evaluator.answers.regions import NEARBY_LINES, line_region
+from evaluator.answers.functions import NEARBY_LINES
+from evaluator.answers.regions import line_region
 
 
 def _line_groups(mentions: Counter[str]) -> dict[str, str]:

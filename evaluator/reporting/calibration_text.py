@@ -9,8 +9,8 @@ from evaluator.gate.calibration import Calibration, CurvePoint, Shortfall
 from evaluator.gate.calibration_data import CalibrationData
 from evaluator.gate.score import Weights
 from evaluator.gate.selection import Selection
+from evaluator.reporting.plain_table import plain_table
 from evaluator.reporting.policy_text import exact_percent
-from evaluator.reporting.report_text import plain_table
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
 
 ALTERNATIVES = {

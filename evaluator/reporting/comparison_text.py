@@ -1,6 +1,5 @@
 """A comparison in words and one table, within 100 columns."""
 
-import textwrap
 from collections.abc import Iterator, Mapping
 
 from evaluator.analysis.comparison import Comparison
@@ -8,10 +7,9 @@ from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.comparison import Difference
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.significance import ALPHA
+from evaluator.reporting.words import UNKNOWN, counted, p_value, wrapped
 
-_WIDTH = 100
 _ROW = "{:<22}{:>10}{:>10}{:>11}{:>19}{:>8}{:>9}  {}"
-_UNKNOWN = "-"
 _PER_ANSWER = {
     "invalid_share": ("invalid answers", "{:{sign}z.1%}"),
     "input_tokens": ("input tokens/answer", "{:{sign}z,.0f}"),
@@ -48,7 +46,7 @@ def shift_sentences(shifts: Mapping[str, Shift]) -> Iterator[str]:
             verdict = f"moves by {shift.beyond_noise:.0%} of answers"
         yield (
             f"The {key} {verdict} beyond sampling noise (distance {shift.distance:.2f}, noise "
-            f"{shift.noise:.2f}, p {_p_value(shift.p_value)}, {_samples(shift.samples)})."
+            f"{shift.noise:.2f}, p {p_value(shift.p_value)}, {counted(shift.samples, 'sample')})."
         )
 
 
@@ -78,7 +76,7 @@ def _heading(comparison: Comparison) -> Iterator[str]:
         yield f"{letter}: {side.name}{' (optimistic estimate)' if side.optimistic else ''}"
     repeats = " to ".join(map(str, sorted({comparison.repeats[0], comparison.repeats[-1]})))
     cut = f" ({comparison.cut_samples:,} cut to the smaller side)" if comparison.cut_samples else ""
-    yield f"{_samples(comparison.samples)} paired at N = {repeats}{cut}."
+    yield f"{counted(comparison.samples, 'sample')} paired at N = {repeats}{cut}."
     counts = vars(comparison.left_out)
     if left_out := [f"{counts[key]:,} {why}" for key, why in _LEFT_OUT.items() if counts[key]]:
         yield f"Samples left out: {', '.join(left_out)}."
@@ -94,7 +92,7 @@ def _table(comparison: Comparison) -> Iterator[str]:
     yield ""
     for key, (title, form) in _PER_ANSWER.items():
         figures = (
-            _UNKNOWN if value is None else form.format(value, sign="+" * (part == "difference"))
+            UNKNOWN if value is None else form.format(value, sign="+" * (part == "difference"))
             for part, value in comparison.per_answer(key).items()
         )
         yield _ROW.format(title, *figures, "", "", "", "")
@@ -108,22 +106,12 @@ def _metric_row(key: str, metric: Difference) -> str:
         f"{metric.a:.{digits}f}",
         f"{metric.b:.{digits}f}",
         f"{metric.difference:+z.{digits}f}",
-        f"{metric.low:+z.{digits}f} to {metric.high:+z.{digits}f}" if known else _UNKNOWN,
-        _p_value(metric.p_value),
+        f"{metric.low:+z.{digits}f} to {metric.high:+z.{digits}f}" if known else UNKNOWN,
+        p_value(metric.p_value),
         f"{metric.samples:,}",
         metric.change or "",
     )
 
 
-def _p_value(p_value: float | None) -> str:
-    if p_value is None:
-        return _UNKNOWN
-    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
-
-def _samples(count: int) -> str:
-    return f"{count:,} sample{'s' * (count != 1)}"
-
-
 def _wrapped(lines: Iterator[str]) -> str:
-    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
+    return "\n".join(map(wrapped, lines))

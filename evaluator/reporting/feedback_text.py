@@ -7,8 +7,8 @@ from rich.text import Text
 
 from evaluator.gate.labellers import LabellerAgreement
 from evaluator.gate.monitoring import LiveRecord
+from evaluator.reporting.plain_table import plain_table
 from evaluator.reporting.policy_text import exact_percent
-from evaluator.reporting.report_text import plain_table
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
 
 _DISPUTES_NAMED = 10

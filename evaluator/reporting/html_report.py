@@ -16,7 +16,7 @@ from evaluator.reporting import panels
 from evaluator.reporting.charts.frame import CONFIG
 from evaluator.reporting.charts.heat_map import heat_map
 from evaluator.reporting.charts.palette import Palette
-from evaluator.reporting.drift import describe_drift, drifts
+from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
 from evaluator.reporting.notes import notes, warnings
 from evaluator.reporting.policy_text import replay_text
@@ -97,10 +97,8 @@ def _samples(database: Database, report: Report, palette: Palette) -> dict[str, 
 
 def _drifts(report: Report, palette: Palette) -> Table:
     cutoffs = report.sweep.cutoffs
-    cells = [cell for one in report.setups for cell in one.least_stable if drifts(cell, cutoffs)]
-    cells.sort(key=lambda cell: cell.stability or 0)
     rows = [
         (cell.sample_id, setup_entry(cell.setup, palette), describe_drift(cell, cutoffs))
-        for cell in cells[:_DRIFTS_SHOWN]
+        for cell in report.drifting[:_DRIFTS_SHOWN]
     ]
     return Table(["Sample", "Setup", "How it drifts"], rows, words=3)

@@ -5,7 +5,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from evaluator.reporting.report_text import plain_table
+from evaluator.reporting.plain_table import plain_table
 from evaluator.store.activity import is_running, progress
 from evaluator.store.database import Database
 from evaluator.store.sweeps import list_sweeps, sweep_setups

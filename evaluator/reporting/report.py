@@ -9,6 +9,7 @@ from evaluator.analysis.comparison import shifts_as_json
 from evaluator.analysis.setup import SetupSummary
 from evaluator.gate.replay import Replayed
 from evaluator.metrics.shift import Shift
+from evaluator.reporting.drift import drifts
 from evaluator.store.database import Database
 from evaluator.store.shifts import diagnosis_shift, unrenamed_twin
 from evaluator.store.summaries import cell_summaries, least_stable, setup_summary
@@ -34,6 +35,13 @@ class Report:
     @property
     def complete(self) -> bool:
         return bool(self.setups) and not any(one.summary.incomplete_cells for one in self.setups)
+
+    @property
+    def drifting(self) -> list[CellSummary]:
+        """Of each setup's least stable cells, those that drift. The least stable is first."""
+        cells = (cell for one in self.setups for cell in one.least_stable)
+        drifting = (cell for cell in cells if drifts(cell, self.sweep.cutoffs))
+        return sorted(drifting, key=lambda cell: cell.stability or 0)
 
 
 def build_report(database: Database, sweep: StoredSweep) -> Report:

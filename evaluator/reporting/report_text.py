@@ -1,18 +1,16 @@
 """The report as it is printed, within 100 columns."""
 
-import io
 from collections.abc import Iterator
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from evaluator.analysis.setup import Estimate, SetupSummary
-from evaluator.reporting.drift import describe_drift, drifts
+from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import notes
+from evaluator.reporting.plain_table import plain_table
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
-from evaluator.reporting.words import WIDTH, counted, dollars, number, percent, tally, wrapped
+from evaluator.reporting.words import counted, dollars, number, percent, tally, wrapped
 
 _COLUMNS = {
     "entropy": "entropy\n(bits)",
@@ -46,15 +44,6 @@ def _headline(report: Report) -> str:
     if not report.complete:
         size = f"{answers:,} of {counted(planned, 'answer')} (incomplete)"
     return wrapped(f"Sweep {report.sweep.name}: {counted(len(summaries), 'setup')}, {size}")
-
-
-def plain_table(table: Table) -> str:
-    """Draw a table without colour, so that a terminal and a log show the same."""
-    table.box, table.show_edge, table.pad_edge = box.SIMPLE_HEAD, False, False
-    table.padding = (0, 1, 0, 0)
-    buffer = io.StringIO()
-    Console(file=buffer, width=WIDTH, color_system=None, markup=False, emoji=False).print(table)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
 def _table(report: Report) -> str:
@@ -157,10 +146,8 @@ def _usage_facts(summary: SetupSummary) -> Iterator[str]:
 
 def _least_stable(report: Report) -> str:
     cutoffs = report.sweep.cutoffs
-    cells = [cell for one in report.setups for cell in one.least_stable if drifts(cell, cutoffs)]
-    cells.sort(key=lambda cell: cell.stability or 0)
     lines = []
-    for cell in cells[:LEAST_STABLE_SHOWN]:
+    for cell in report.drifting[:LEAST_STABLE_SHOWN]:
         whose = f" ({cell.setup})" if len(report.setups) > 1 else ""
         text = f"{cell.sample_id}{whose} {describe_drift(cell, cutoffs)}"
         lines.append(wrapped(text, indent=2, hang=4))

@@ -47,6 +47,16 @@ def dollars(cost: float | None) -> str:
     return f"${cost:,.2f}" if cost >= 0.1 else "$" + f"{cost:.5f}".rstrip("0").rstrip(".")
 
 
+def p_value(chance: float | None) -> str:
+    """
+    >>> p_value(0.0312), p_value(0.0007), p_value(None)
+    ('0.031', '<0.001', 'n/a')
+    """
+    if chance is None:
+        return UNKNOWN
+    return "<0.001" if chance < 0.001 else f"{chance:.3f}"
+
+
 def counted(count: int, noun: str) -> str:
     """
     >>> counted(1, "answer"), counted(2000, "answer"), counted(2, "crash")

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from evaluator.assistants.base import Assistant, Failure, Prompt, Reply
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.failures import TimedOutError
 from evaluator.assistants.hosted import HostedAssistant

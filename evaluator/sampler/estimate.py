@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.answers.extraction import extraction_prompt
 from evaluator.assistants.base import Assistant, Prompt, Reply
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.crashes.sample import Sample

@@ -136,7 +136,7 @@ class SetupChoice(NamedTuple):
 
 
 def _is_hosted(model: str) -> bool:
-    from evaluator.assistants.embedded.runtime import is_embedded
+    from evaluator.assistants.embedded.model_files import is_embedded
     from evaluator.setups.kinds import is_own_assistant
 
     return not (is_own_assistant(model) or is_embedded(model))

@@ -3,7 +3,7 @@
 import os
 
 from evaluator.assistants.base import Assistant
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.threads import in_daemon_thread
 from evaluator.crashes.sample import Sample

@@ -17,7 +17,7 @@ SKELETON_FIELDS = (
 class Arm:
     description: str
     fields: tuple[str, ...] = SKELETON_FIELDS
-    """The fields that it asks for, and that the validator judges by. None means free text."""
+    """The fields that it asks for, and that the validator judges by. Empty is free text."""
     pleads_for_consistency: bool = False
     renames_identifiers: bool = False
     answers_per_request: int = 1

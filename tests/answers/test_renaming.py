@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.answers.renaming import rename_sample, restore_names
-from evaluator.answers.restoring import NAME, swap_names
+from evaluator.answers.renaming import rename_sample
+from evaluator.answers.restoring import NAME, restore_names, swap_names
 from evaluator.crashes.loading import load_samples
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample

@@ -134,7 +134,7 @@ class HubFile(ModelFile):
         )
 
 
-def names_model_file(model: str) -> bool:
+def is_embedded(model: str) -> bool:
     if is_own_assistant(model) or _SERVED.match(model):
         return False
     if model.startswith("local/") or _HUB_PREFIX.match(model):

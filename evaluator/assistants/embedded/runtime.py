@@ -10,7 +10,7 @@ from typing import Any
 from evaluator.assistants.base import Assistant, Prompt, Provenance, Reply
 from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
 from evaluator.assistants.embedded.grammar import grammar_for
-from evaluator.assistants.embedded.model_files import find_model_file, names_model_file
+from evaluator.assistants.embedded.model_files import find_model_file
 from evaluator.assistants.embedded.settings import (
     DEFAULT_MAX_TOKENS,
     sampling_params,
@@ -28,10 +28,6 @@ _CHAT_MARKUP_TOKENS = 64
 
 # One batch at a time, whichever the model: each uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded")
-
-
-def is_embedded(model: str) -> bool:
-    return names_model_file(model)
 
 
 class EmbeddedAssistant(Assistant):

@@ -29,7 +29,6 @@ class _Report:
     entry_start: int
     printed: list[Raised] = field(default_factory=lambda: [Raised()])
     function: str | None = None
-    explanation: list[str] = field(default_factory=list)
     in_short_entry: bool = False
 
     def take(self, line: str, row: int) -> bool:
@@ -40,7 +39,7 @@ class _Report:
             self._add_frame(place, row)
         elif CHAIN_LINK.match(line):
             self.printed.append(Raised())
-            self.explanation, self.entry_start = [], row + 1
+            self.entry_start = row + 1
         else:
             return self._take_source(line, row)
         return True

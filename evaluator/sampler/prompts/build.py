@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator.answers.renaming import rename_sample
 from evaluator.assistants.base import Assistant, Prompt
-from evaluator.assistants.embedded.runtime import is_embedded
+from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.images import require_images
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trimming import trim_to_fit

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
+from evaluator.answers.validation import OPTIONAL_FIELDS
 from evaluator.errors import InputError
 from evaluator.setups.setup import Setup
 
 _NAMES = "crash|trace|sources|question|categories|instructions"
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAMES}) *\}}\}}|\{{({_NAMES})\}}")
-_OPTIONAL_FIELDS = ("category", "fault_location")
 
 
 def placeholders(template: str) -> set[str]:
@@ -45,5 +45,5 @@ def enforced_fields(setup: Setup) -> tuple[str, ...]:
     if template is None or "instructions" in placeholders(template):
         return fields
     named = tuple(field for field in fields if re.search(rf"\b{field}\b", template))
-    asks_for_skeleton = all(field in named or field in _OPTIONAL_FIELDS for field in fields)
+    asks_for_skeleton = all(field in named or field in OPTIONAL_FIELDS for field in fields)
     return named if asks_for_skeleton else ()

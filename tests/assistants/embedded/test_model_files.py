@@ -11,8 +11,8 @@ import pytest
 from huggingface_hub import constants
 
 from evaluator.assistants.embedded import conversion
-from evaluator.assistants.embedded.model_files import HubFile, find_model_file
-from evaluator.assistants.embedded.runtime import EmbeddedAssistant, is_embedded
+from evaluator.assistants.embedded.model_files import HubFile, find_model_file, is_embedded
+from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.errors import InputError, StoppedError
 from evaluator.setups.setup import Setup
 from tests.support.tiny_model import checkpoint_files
