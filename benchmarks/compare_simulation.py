@@ -68,16 +68,18 @@ def simulate(samples: int, scatter: float, trials: int) -> list[Trial]:
 
 def main() -> None:
     trials = int(sys.argv[1]) if sys.argv[1:] else 500
-    print(f"Synthetic answers, N = {REPEATS}, {trials} trials. Share called different:")
+    # A rate near 5% takes more trials to place than a power does.
+    null_trials = 10 * trials
+    print(f"Synthetic answers, N = {REPEATS}. Share called different when B is the same setup")
+    print(f"({null_trials} trials, 95% interval), and 20% or 40% random ({trials} trials):")
     for samples in (5, 10, 20, 50):
-        for scatter in (0, 0.2, 0.4):
-            marks = [one.different for one in simulate(samples, scatter, trials)]
-            low, high = binomial_interval(marks)
-            print(
-                f"  {samples:>3} samples, {scatter:>3.0%} of B's answers at random: "
-                f"{mean(marks):6.1%} ({low:.1%} to {high:.1%})",
-                flush=True,
-            )
+        alarms = [one.different for one in simulate(samples, 0, null_trials)]
+        low, high = binomial_interval(alarms)
+        power = "".join(
+            f"{mean(one.different for one in simulate(samples, scatter, trials)):8.1%}"
+            for scatter in (0.2, 0.4)
+        )
+        print(f"{samples:>3} samples {mean(alarms):6.1%} ({low:.1%} to {high:.1%}){power}")
 
 
 if __name__ == "__main__":
