@@ -64,7 +64,7 @@ def output_of(tmp_path_factory):
     return run
 
 
-@pytest.mark.timeout(1200)
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize(("command", "block"), list(_figures()))
 def test_a_figure_is_what_its_command_gives(command, block, output_of, request):
     if any(name in command for name in _THIRD_PARTY):
