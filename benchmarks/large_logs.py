@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import statistics
 import time
 
 from evaluator.crashes.loading import read_crashes
@@ -57,10 +58,11 @@ def main() -> None:
     megabytes = parser.parse_args().megabytes
     print(f"CPU seconds for {megabytes / 10:g} MB and {megabytes:g} MB; linear growth is 10x")
     for name, entry in SHAPES.items():
-        small, large = (
-            seconds_to_read(make_log(entry, int(size * MEGABYTE)))
-            for size in (megabytes / 10, megabytes)
-        )
+        short, long = (make_log(entry, int(mb * MEGABYTE)) for mb in (megabytes / 10, megabytes))
+        # A machine's pace drifts, so the short log is read for as long, half before and half after.
+        before = [seconds_to_read(short) for _ in range(5)]
+        large = seconds_to_read(long)
+        small = statistics.fmean([*before, *(seconds_to_read(short) for _ in range(5))])
         print(f"{name:<22}{small:7.2f}{large:8.2f}{large / small:7.1f}x")
 
 
