@@ -38,8 +38,9 @@ lint: $(VENV)/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: $(VENV)/.tools
-	$(BIN)/python -m tools.check_install wheel
+# It makes environments of its own, so it need not wait for this one.
+wheel-check:
+	$(PYTHON) -m tools.check_install wheel
 
 docs: $(VENV)/.tools
 	$(BIN)/python -m tools.command_reference > docs/commands.md

@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -26,10 +25,20 @@ assert page.get("plotly_chart"), "the first page drew no chart"
 """
 
 
+def _environment(folder: Path, requirement: str) -> Path:
+    """Install into a new environment, and return the folder of its programs."""
+    venv.create(folder, with_pip=True)
+    pins = ["--constraint", CHECKOUT / "constraints.txt"]
+    install = ["-m", "pip", "install", "--quiet", "--no-compile", *pins, requirement]
+    subprocess.run([folder / "bin" / "python", *install], check=True)
+    return folder / "bin"
+
+
 def _requirement(source: str, folder: Path) -> str:
     if source == "git":
         return f"git+{CHECKOUT.as_uri()}"
-    build = [sys.executable, "-m", "build", "--outdir", folder / "dist", CHECKOUT]
+    builder = _environment(folder / "builder", "build")
+    build = [builder / "python", "-m", "build", "--outdir", folder / "dist", CHECKOUT]
     subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
     [wheel] = (folder / "dist").glob("*.whl")
     return str(wheel)
@@ -74,12 +83,7 @@ def main() -> None:
         folder = Path(name)
         requirement = _requirement(source, folder)
         os.chdir(folder)
-        venv.create("environment", with_pip=True)
-        programs = folder / "environment" / "bin"
-        pins = ["--constraint", CHECKOUT / "constraints.txt"]
-        install = ["-m", "pip", "install", "--quiet", "--no-compile", *pins, requirement]
-        subprocess.run([programs / "python", *install], check=True)
-        _use(programs)
+        _use(_environment(folder / "environment", requirement))
     print(f"Installed from the {source}, swept, and served the dashboard.")
 
 
