@@ -36,16 +36,20 @@ class CommandAssistant(OwnAssistant):
             )
 
     async def _call(self, request: dict[str, Any]) -> str:
-        process, streams = await self._start()
+        starting = asyncio.create_task(self._start())
+        try:
+            process, streams = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            # Cancelled halfway, asyncio would end the shell alone.
+            with contextlib.suppress(CrashedError):
+                await _kill(*await starting)
+            raise
         try:
             async with asyncio.timeout(self._setup.timeout_s):
                 _feed(process, request)
                 await streams.finished()
         except BaseException as error:
-            # The whole group, or the shell's children would live on.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.get_pid(), signal.SIGKILL)
-            await asyncio.wait([streams.exited], timeout=_LINGER_S)
+            await _kill(process, streams)
             if isinstance(error, TimeoutError):
                 raise self._timed_out() from None
             raise
@@ -74,6 +78,14 @@ class CommandAssistant(OwnAssistant):
             return AskError(message, Failure.BAD_SETUP)
         kind = AskError if status == _TRY_LATER else CrashedError
         return kind(message, Failure.TRANSIENT)
+
+
+async def _kill(process: asyncio.SubprocessTransport, streams: "_Streams") -> None:
+    """The whole group, or the shell's children would live on."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.get_pid(), signal.SIGKILL)
+    await asyncio.wait([streams.exited], timeout=_LINGER_S)
+    process.close()
 
 
 def _feed(process: asyncio.SubprocessTransport, request: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ class Asker:
         self._assistant = create_assistant(setup)
         self._judge = create_assistant(setup.judge) if setup.judge else None
         self._slots = asyncio.Semaphore(setup.limits.concurrency or _USUAL_CONCURRENCY)
+        self._requests: set[asyncio.Task[AskError | None]] = set()
 
     async def ask(self, inquiry: Inquiry) -> AskError | None:
         """Returns the failure that ended the asking, if any. A wrong setup is raised."""
@@ -39,6 +40,11 @@ class Asker:
         return None
 
     async def close(self) -> None:
+        """The process may exit next, so a cancelled request first gets to end what it started."""
+        for request in self._requests:
+            if not request.cancelling():
+                request.cancel()
+        await asyncio.gather(*self._requests, return_exceptions=True)
         for assistant in filter(None, (self._assistant, self._judge)):
             await assistant.close()
 
@@ -50,6 +56,9 @@ class Asker:
             asyncio.create_task(self._request(inquiry, prompt, repeats[start : start + size]))
             for start in range(0, len(repeats), size)
         ]
+        for started in requests:
+            self._requests.add(started)
+            started.add_done_callback(self._requests.discard)
         failure = None
         try:
             for request in asyncio.as_completed(requests):
