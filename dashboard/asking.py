@@ -21,7 +21,7 @@ from evaluator.store.decision_record import Decision
 
 DEADLINE_S = 600
 _POLL_S = 0.5
-_CLOSING_S = 2
+_CLOSING_S = 10
 
 
 def ask(
