@@ -21,14 +21,7 @@ ask(Setup(name="slow", model=sys.argv[1]), None, Sample(id="c", trace="Error: bo
 """
 
 
-SOMETIMES_OUTLIVES = pytest.mark.xfail(
-    raises=TimeoutError, strict=False, reason="known fault: now and then the command lives on"
-)
-
-
-@pytest.mark.parametrize(
-    "ending", [pytest.param("the visitor leaves", marks=SOMETIMES_OUTLIVES), "the server is killed"]
-)
+@pytest.mark.parametrize("ending", ["the visitor leaves", "the server is killed"])
 def test_the_assistant_does_not_outlive_whoever_asked(ending):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(120)
