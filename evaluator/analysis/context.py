@@ -11,7 +11,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 """Raise it with any change to a derived value. Stored summaries are then rebuilt on next use."""
 
 

@@ -47,6 +47,8 @@ class Citation:
     """The sample's own text, or None for a mismatch."""
     units: tuple[str, ...] = ()
     """The evidence units that the quote covers."""
+    checked: bool = True
+    """False when there was no source to look in. It is then neither grounded nor invented."""
 
 
 @dataclass(slots=True)
@@ -59,9 +61,13 @@ class Answer:
     repairs: tuple[str, ...] = ()
 
     hypothesis: str | None = None
+    cause: str | None = None
+    """The sentences of the hypothesis that state the cause."""
+    from_text: bool = False
+    """Its evidence and check were read from prose, not given as fields or by a judge."""
     stated_category: str | None = None
     text_category: str | None = None
-    """The category that a categoriser reads from the hypothesis."""
+    """The category that a categoriser reads from the cause."""
     location: str | None = None
     regions: tuple[str, ...] | None = None
     """Distinct regions, in the order named. Empty is an abstention.
@@ -84,6 +90,10 @@ class Answer:
     @property
     def valid(self) -> bool:
         return self.invalid_reason is None
+
+    @property
+    def offers_no_check(self) -> bool:
+        return self.from_text and self.verification is None
 
     @property
     def category(self) -> str | None:
