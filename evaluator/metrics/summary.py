@@ -31,6 +31,8 @@ class Agreement:
     region_correct: bool | None = None
     verdict_correct: bool | None = None
     """A person's verdict on the representative hypothesis."""
+    region_incomparable: str | None = None
+    """Why the region could not be compared with its label, which leaves it unmarked."""
 
     @property
     def correct(self) -> bool | None:
