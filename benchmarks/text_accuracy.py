@@ -86,7 +86,7 @@ def show(title: str, marks: Sequence[bool]) -> None:
 
 def report_steps(split: str) -> None:
     cases = [
-        (step, level, score_step(step, index.identifiers, index.units))
+        (step, level, score_step(step, index.identifiers, index.units, index.lines))
         for step, index, level in step_cases(split)
     ]
     print("Falsifiability")
@@ -138,7 +138,7 @@ def report_cost(split: str) -> None:
     encoder = embedding.Encoder(embedding.MODEL_FILE)
     started = time.thread_time()
     for step, index, _ in steps:
-        score_step(step, index.identifiers, index.units)
+        score_step(step, index.identifiers, index.units, index.lines)
     scored = time.thread_time()
     for text in texts:
         encoder.encode(text)

@@ -23,13 +23,18 @@ def analyse_answers(raws: Sequence[RawAnswer], context: CellContext) -> list[Ans
 
 def own_words(answer: Answer) -> str:
     """What a rubric grades. Quoted evidence is left out, since it only repeats the prompt."""
+    if answer.from_text:
+        return answer.hypothesis or ""
     return "\n".join(text for text in (answer.hypothesis, answer.verification) if text)
 
 
 def _score(answer: Answer, raw: RawAnswer, context: CellContext) -> None:
     if answer.verification is not None:
-        step = score_step(answer.verification, context.index.identifiers, context.index.units)
+        index = context.index
+        step = score_step(answer.verification, index.identifiers, index.units, index.lines)
         answer.falsifiability, answer.falsifiability_reason = step.score, step.reason
+    elif answer.offers_no_check:
+        answer.falsifiability, answer.falsifiability_reason = 0.0, "no check was offered"
     if Followup.RUN in raw.followups:
         answer.run_outcome = run_outcome(raw.followups[Followup.RUN])
     if context.sample.rubric and answer.hypothesis is not None:

@@ -35,7 +35,7 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], setup: Setup
             if reply := raw.followups.get(Followup.CATEGORY):
                 answer.text_category = judged_category(reply, setup.categories)
         return
-    readable = [(answer, answer.hypothesis) for _, answer in valid if answer.hypothesis]
+    readable = [(answer, answer.cause) for _, answer in valid if answer.cause]
     if setup.categoriser == "embedding" and readable and can_embed():
         categories = categorise([text for _, text in readable], setup.categories)
         for (answer, _), category in zip(readable, categories, strict=True):
@@ -43,7 +43,7 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], setup: Setup
 
 
 def hypothesis_entropy(answers: Sequence[Answer], setup: Setup) -> float | None:
-    hypotheses = [answer.hypothesis for answer in answers if answer.hypothesis]
+    hypotheses = [answer.cause or answer.hypothesis for answer in answers if answer.hypothesis]
     if setup.categoriser != "embedding" or len(hypotheses) < 2 or not can_embed():
         return None
     return meaning_entropy(hypotheses)

@@ -9,17 +9,22 @@ from evaluator.answers.files import SampleFiles
 from evaluator.crashes.sample import Sample
 
 _LINES = r"(?P<first>\d{1,9})(?::\d+|[-–]L?(?P<last>\d{1,9}))?"
+_RUN = re.compile(r"(\d{1,9})(?:(?: ?[-–] ?| to )L?(\d{1,9}))?")
+_RUNS = rf"(?P<runs>{_RUN.pattern}(?:(?:, ?|,? and )L?{_RUN.pattern})*)"
 _PATH = r"(?P<file>[^\s()`'\"]+?)"
 _REFERENCE = re.compile(rf"(?P<file>.+?):{_LINES}")
 _MORE_THAN_A_PATH = re.compile(r"[\s(`'\"]|(?<!/)@")
+_BEFORE_LINES = r"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))"
 _LOOSE_REFERENCES = (
-    re.compile(rf"(?:at )?\(?{_PATH}(?::|#L|,? [Ll]ines? ){_LINES}\)?"),
-    re.compile(rf"[Ll]ines? {_LINES} (?:of|in) {_PATH}"),
+    re.compile(rf"(?:at )?\(?{_PATH}`?{_BEFORE_LINES}{_RUNS}(?::\d+)?\)?"),
+    re.compile(rf"[Ll]ines? {_RUNS} (?:of|in) `?{_PATH}`?"),
 )
 _NUMBER_PREFIX = re.compile(
     rf"[> \t]*(?:{_PATH}(?::|,? line )|[Ll]ine |L)?{_LINES}(?: *[:|│→]| +[-–—] |\.? |\t|$)"
 )
-_ENCLOSED = re.compile(r"```\w*+\n(.*)```|`++(.*[^`])`++|[\"'“‘](.*)[\"'”’]", re.DOTALL)
+_ENCLOSED = re.compile(
+    r"```\w*+\n(.*)```|`++(.*[^`])`++|[\"'“‘](.*)[\"'”’]|\*\*(.*)\*\*", re.DOTALL
+)
 _LONGEST_PREFIX = 400
 
 
@@ -37,7 +42,7 @@ class Grounder:
         """An empty list is a mismatch."""
         for text in _unwrapped(quote):
             fits = (
-                self._referred_to(_REFERENCE, text)
+                self._referred_to(text)
                 or self._whole_lines(text)
                 or self._quoted(text)
                 or self._loosely_referred_to(text)
@@ -66,12 +71,12 @@ class Grounder:
         return _unambiguous(fits or list(self._question.fits(text)), text)
 
     def _loosely_referred_to(self, text: str) -> list[Fit]:
-        found = (self._referred_to(pattern, text) for pattern in _LOOSE_REFERENCES)
-        return next(filter(None, found), [])
+        references = _references(text)
+        return self._referred_to(references[0]) if len(references) == 1 else []
 
-    def _referred_to(self, pattern: re.Pattern[str], text: str) -> list[Fit]:
+    def _referred_to(self, text: str) -> list[Fit]:
         """`file:line` means that source line, else that frame."""
-        reference = pattern.fullmatch(text)
+        reference = _REFERENCE.fullmatch(text)
         if not reference or not self._is_path(reference["file"]):
             return []
         first = int(reference["first"])
@@ -124,6 +129,30 @@ class Grounder:
         ]
         sources = [source for name, source in self._sources.items() if not named or name == file]
         return [*((source, [line - 1]) for source in sources), (self.trace, frame_rows)]
+
+
+def each_reference(quote: str) -> list[str]:
+    """A reference to lines that lie apart is a quote of each. Any other quote stays as it is.
+
+    >>> each_reference("fees.py (lines 5, 6 and 9)")
+    ['fees.py:5-6', 'fees.py:9']
+    """
+    found = (_references(text) for text in _unwrapped(quote))
+    return next((references for references in found if len(references) > 1), [quote])
+
+
+def _references(text: str) -> list[str]:
+    """`file:first-last` for each run of adjacent lines, if the text is a reference and no more."""
+    if len(text) > _LONGEST_PREFIX:
+        return []
+    reference = next(filter(None, (form.fullmatch(text) for form in _LOOSE_REFERENCES)), None)
+    if not reference:
+        return []
+    runs: list[tuple[int, int]] = []
+    for first, last in _RUN.findall(reference["runs"]):
+        start = runs.pop()[0] if runs and runs[-1][1] + 1 == int(first) else int(first)
+        runs.append((start, int(last or first)))
+    return [f"{reference['file']}:{a}" + (f"-{b}" if b != a else "") for a, b in runs]
 
 
 def _unwrapped(quote: str) -> Iterator[str]:

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from evaluator.answers.answer import Answer, Citation, Followup, InvalidReason, RawAnswer
 from evaluator.answers.extraction import read_extraction
+from evaluator.answers.grounding import each_reference
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.invalid import InvalidAnswerError, check_finish_reason, check_not_refusal
 from evaluator.answers.locations import names_a_place
 from evaluator.answers.mapping import apply_map, mapped_paths, top_keys
 from evaluator.answers.paths import paths_in
+from evaluator.answers.prose import read_prose
+from evaluator.answers.references import blamed_in, cited_in
 from evaluator.answers.repair import CutOffError, repair_json, without_reasoning
 from evaluator.answers.restoring import restore_names, swap_names
 from evaluator.answers.validation import validator_for
@@ -40,18 +44,47 @@ def read_answer(
         cut = isinstance(error, CutOffError) and not raw.reply.finish_reason
         reason = InvalidReason.TRUNCATED if cut else error.reason
         return Answer(raw.repeat, reason, _printable(str(error)), _distinct(repairs))
-    return _valid_answer(raw.repeat, values, _distinct(repairs), index, renaming)
+    answer = _valid_answer(raw.repeat, values, _distinct(repairs), index, renaming)
+    _read_hypothesis(answer, index)
+    return answer
 
 
 def _read_plain(raw: RawAnswer, index: SampleIndex) -> Answer:
     given = json.loads(raw.reply.text)
     locations = given.get("locations")
-    answer = Answer(raw.repeat, hypothesis=(given.get("hypothesis") or "").strip() or None)
+    written, hypothesis = given.get("hypothesis") or "", ""
+    with suppress(CutOffError):  # Reasoning that never ends is all draft.
+        hypothesis = without_reasoning(written)
+    repairs = ("reasoning_block",) if hypothesis.strip() != written.strip() else ()
+    values = {"fault_hypothesis": hypothesis.strip() or None} | _judged(raw)
+    answer = _valid_answer(raw.repeat, values, repairs, index, {})
     if locations is not None:
-        named = _places(locations)
-        answer.location = named[0] if named else None
-        answer.regions = _distinct(map(index.region, named))
+        _place(answer, _places(locations), index)
+    _read_hypothesis(answer, index)
     return answer
+
+
+def _place(answer: Answer, locations: list[str], index: SampleIndex) -> None:
+    answer.location = next(iter(locations), None)
+    answer.regions = _distinct(map(index.region, locations))
+
+
+def _read_hypothesis(answer: Answer, index: SampleIndex) -> None:
+    """Take the cause from the text, and the rest too if the text is all that explains it."""
+    if answer.hypothesis is None:
+        return
+    prose = read_prose(answer.hypothesis)
+    if answer.evidence is not None or answer.verification is not None:
+        answer.cause = prose.cause or answer.hypothesis
+        return
+    answer.from_text = True
+    answer.cause, answer.verification = prose.cause, prose.check
+    # To quote nothing is not to rest on other evidence than the rest do.
+    answer.evidence = cited_in(prose, index) or None
+    if answer.regions is None:
+        blamed = blamed_in(prose, index) or _region_of_evidence(answer.evidence or (), index)
+        if blamed:
+            _place(answer, list(blamed), index)
 
 
 def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
@@ -102,9 +135,13 @@ def _free_text_values(raw: RawAnswer, repairs: list[str]) -> dict[str, Any]:
     check_not_refusal(text)
     validator = validator_for(("fault_hypothesis",), (), False)
     values = validator.validate({"fault_hypothesis": text.strip()}, repairs)
+    return values | _judged(raw)
+
+
+def _judged(raw: RawAnswer) -> dict[str, Any]:
     judge_reply = raw.followups.get(Followup.EXTRACTION)
     extraction = read_extraction(judge_reply) if judge_reply else None
-    return values | vars(extraction) if extraction else values
+    return vars(extraction) if extraction else {}
 
 
 def _valid_answer(
@@ -142,12 +179,13 @@ def _ground(
 ) -> tuple[Citation, ...] | None:
     if quotes is None:
         return None
-    return tuple([index.ground(swap_names(quote, renaming)) for quote in quotes])
+    restored = (swap_names(quote, renaming) for quote in quotes)
+    return tuple([index.ground(part) for quote in restored for part in each_reference(quote)])
 
 
 def _region_of_evidence(evidence: Iterable[Citation], index: SampleIndex) -> tuple[str, ...]:
     for citation in evidence:
-        if region := index.region_of_quote(citation.quote):
+        if citation.span and (region := index.region_of_quote(citation.quote)):
             return (region,)
     return ()
 

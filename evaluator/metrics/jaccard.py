@@ -15,11 +15,14 @@ class Evidence(NamedTuple):
     units: frozenset[str]
     mismatches: int = 0
     """Distinct quotes that are not in the sample. Each widens a union and matches nothing."""
+    beyond_sample: bool = False
+    """Some units are code that the answer quotes or names, and no line of the sample."""
 
     @classmethod
     def of(cls, citations: Sequence[Citation]) -> "Evidence":
         units = frozenset(unit for citation in citations for unit in citation.units)
-        return cls(units, len({citation.quote for citation in citations if not citation.units}))
+        mismatches = {citation.quote for citation in citations if not citation.units}
+        return cls(units, len(mismatches), not all(citation.checked for citation in citations))
 
     @property
     def size(self) -> int:
@@ -64,6 +67,11 @@ def _chance_overlap(first: int, second: int, lines: int) -> float:
 
 
 def chance_jaccard(evidence: Sequence[Evidence], lines: int) -> float | None:
-    """The overlap expected if each answer cited as many of the sample's lines at random."""
+    """The overlap expected if each answer cited as many of the sample's lines at random.
+
+    Unknown when answers cite what the sample does not hold, since they chose from more than it.
+    """
+    if any(cited.beyond_sample for cited in evidence):
+        return None
     sizes = [min(cited.size, lines) for cited in evidence]
     return _pair_mean([_chance_overlap(*pair, lines) for pair in combinations(sizes, 2)])

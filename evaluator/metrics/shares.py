@@ -9,7 +9,8 @@ WEAK_BELOW = 0.5
 
 
 def grounded_share(answers: Sequence[Answer]) -> float | None:
-    return mean(cited.span is not None for answer in answers for cited in answer.evidence or ())
+    quotes = (cited for answer in answers for cited in answer.evidence or ())
+    return mean(cited.span is not None for cited in quotes if cited.checked)
 
 
 def weak_share(answers: Sequence[Answer]) -> float | None:

@@ -32,6 +32,7 @@ _COLUMNS = {
     "repeat": "int64",
     "response": "string",
     "hypothesis": "string",
+    "cause": "string",
     "locations": "string",
     "valid": "bool",
     "invalid_reason": "string",
@@ -108,6 +109,7 @@ def _row(reading: CellReading, raw: RawAnswer, answer: Answer) -> Row:
         "repeat": raw.repeat,
         "response": None if raw.plain else reply.text,
         "hypothesis": plain.get("hypothesis", answer.hypothesis),
+        "cause": answer.cause,
         "locations": plain.get("locations"),
         "valid": answer.valid,
         "invalid_reason": answer.invalid_reason and answer.invalid_reason.value,
@@ -143,7 +145,10 @@ def _listed(items: Sequence[str] | None) -> list[str] | None:
 def _citations(citations: Sequence[Citation] | None) -> list[Row] | None:
     if citations is None:
         return None
-    return [{"quote": citation.quote, "span": citation.span} for citation in citations]
+    return [
+        {"quote": one.quote, "span": one.span} | ({} if one.checked else {"checked": False})
+        for one in citations
+    ]
 
 
 def _flat(row: Row) -> Row:
