@@ -23,7 +23,9 @@ def _answers(modules: str, tests: str) -> tuple[list[str], list[str]]:
 
 
 GROUPS = {
-    "validator": _answers("validation invalid repair", "validation repair"),
+    "validator": _answers(
+        "validation invalid repair decoding reasoning", "validation repair reasoning"
+    ),
     "grounding": _answers("grounding document normalise", "grounding"),
     "metrics": (["evaluator/metrics/*"], ["tests/metrics"]),
     # The simulation and the subprocess are too slow to run for each mutant.

@@ -31,6 +31,17 @@ class InvalidAnswerError(ValueError):
         self.reason = reason
 
 
+class CutOffError(InvalidAnswerError):
+    """The text ends inside its JSON object or its reasoning block."""
+
+    def __init__(self, inside: str) -> None:
+        super().__init__(InvalidReason.UNPARSABLE, f"the reply ends inside its {inside}")
+
+
+def unparsable(detail: str) -> InvalidAnswerError:
+    return InvalidAnswerError(InvalidReason.UNPARSABLE, detail)
+
+
 def check_finish_reason(finish_reason: str | None) -> None:
     """Take the provider at its word, even when the text that did arrive looks whole."""
     word = finish_reason and finish_reason.lower()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from evaluator.answers.answer import InvalidReason
+from evaluator.answers.decoding import as_list
 from evaluator.answers.invalid import InvalidAnswerError, shown
 from evaluator.answers.paths import paths_in, value_at
 from evaluator.answers.repair import repair_json
@@ -38,7 +39,7 @@ def apply_map(
     document: Any, answer_map: AnswerMap, paths: Mapping[str, str], repairs: list[str]
 ) -> dict[str, Any]:
     """The skeleton's fields, with `fault_location` as a list. Adds to `repairs`."""
-    values = {name: value_at(document, path) for name, path in paths.items()}
+    values = {name: value_at(document, path, repairs) for name, path in paths.items()}
     absent = [name for name, value in values.items() if value is None]
     if any(name not in OPTIONAL_FIELDS for name in absent):
         missing = ", ".join(f"{name} at {paths[name]}" for name in absent)
@@ -66,6 +67,8 @@ def reported_cost(text: str, answer_map: AnswerMap | None) -> float | None:
 
 
 def _convert(name: str, value: Any, answer_map: AnswerMap, repairs: list[str]) -> Any:
+    if name in (*QUOTE_FIELDS, "fault_location", "verification_code"):
+        value = as_list(value, repairs)
     if name in QUOTE_FIELDS:
         return value if isinstance(value, str) else [_quote(name, item) for item in _items(value)]
     if name == "fault_location":

@@ -4,19 +4,23 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from evaluator.answers.decoding import decoded
+
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 _MOST_PATHS_SHOWN = 12
 
 
-def value_at(document: Any, path: str) -> Any:
+def value_at(document: Any, path: str, repairs: list[str] | None = None) -> Any:
     """What stands at a path, or None. A wildcard gathers its items' values into one list.
+
+    A path may lead on into JSON that was sent as a string, which adds to `repairs`.
 
     >>> value_at({"found": [{"lines": [1, 2]}, {"lines": [3]}]}, "found[*].lines")
     [1, 2, 3]
     """
     if isinstance(document, dict) and path in document:
         return document[path]
-    return _follow(document, _steps(path))
+    return _follow(document, _steps(path), [] if repairs is None else repairs)
 
 
 def paths_in(document: Any) -> str:
@@ -31,10 +35,12 @@ def _steps(path: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^.\[\]]+", path.removeprefix("$.").replace("[]", "[*]")))
 
 
-def _follow(value: Any, steps: tuple[str, ...]) -> Any:
+def _follow(value: Any, steps: tuple[str, ...], repairs: list[str]) -> Any:
     for position, step in enumerate(steps):
+        if isinstance(value, str) and isinstance(value := decoded(value, []), list | dict):
+            repairs.append("list_as_string" if isinstance(value, list) else "encoded_twice")
         if step == "*" and isinstance(value, list | dict):
-            return _gather(value, steps[position + 1 :])
+            return _gather(value, steps[position + 1 :], repairs)
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and _INDEX.fullmatch(step):
@@ -44,10 +50,13 @@ def _follow(value: Any, steps: tuple[str, ...]) -> Any:
     return value
 
 
-def _gather(items: list[Any] | dict[str, Any], steps: tuple[str, ...]) -> list[Any] | None:
+def _gather(
+    items: list[Any] | dict[str, Any], steps: tuple[str, ...], repairs: list[str]
+) -> list[Any] | None:
     """None if there are items and the path fits none of them, since it is then a wrong path."""
     found = [
-        _follow(item, steps) for item in (items.values() if isinstance(items, dict) else items)
+        _follow(item, steps, repairs)
+        for item in (items.values() if isinstance(items, dict) else items)
     ]
     present = [value for value in found if value is not None]
     if found and not present:

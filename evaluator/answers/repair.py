@@ -1,4 +1,4 @@
-"""Lossless repair of a reply's JSON. It removes wrapping, and never supplies or chooses content."""
+"""Lossless repair of a reply. It removes wrapping, and never supplies or chooses content."""
 
 import json
 import re
@@ -6,111 +6,108 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evaluator.answers.answer import InvalidReason
-from evaluator.answers.invalid import InvalidAnswerError, check_not_refusal, shown
+from evaluator.answers.decoding import STRING, decode, decoded
+from evaluator.answers.invalid import CutOffError as CutOffError
+from evaluator.answers.invalid import check_not_refusal, shown, unparsable
+from evaluator.answers.reasoning import without_reasoning as without_reasoning
 
-_TAG = "(?:think|thinking|thought|reasoning)"
-_REASONING_START = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
-_REASONING_END = re.compile(rf"</{_TAG}>", re.IGNORECASE)
-# Some chat templates write the opening tag themselves. No JSON string holds a line break.
-_BARE_REASONING_END = re.compile(rf"</{_TAG}>(?=\r?\n)", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*")
-_LONE_ARRAY = re.compile(r"(?:```\w*+\s*+)?(\[\s*+\{.*\])\s*+(?:```)?", re.DOTALL)
+_LONE_VALUE = re.compile(
+    rf'(?:```\w*+\s*+)?(\[\s*+\{{.*\]|(?="[^"]*?\{{){STRING})\s*+(?:```)?', re.DOTALL
+)
 _OBJECT_START = re.compile(r'\{\s*"')
-_STRING = r'"(?:[^"\\]|\\.)*+"?'
-_STRING_OR_BRACE = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
-_STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])", re.DOTALL)
+_STRING_OR_BRACE = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
+_MOST_ENCODINGS = 3
+
+# How OpenAI, Anthropic, Gemini, Bedrock, Cohere and Llama write a call, and what they put it in.
+_NAME_KEYS = ("name", "tool_name")
+_ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
+_CALL_HOLDERS = (
+    *("function", "function_call", "functionCall", "toolUse", "tool_calls", "tool_call"),
+    *("message", "content", "parts", "choices", "candidates", "output"),
+)
+_SCHEMA_WORDS = frozenset(
+    """$schema $id $defs $ref type title description properties required additionalProperties items
+    enum anyOf oneOf default examples format pattern minimum maximum minItems maxItems minLength
+    maxLength""".split()  # noqa: SIM905
+)
+_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", ["string", "null"])
+_TYPE_WORDS = frozenset({"$ref", "anyOf", "oneOf", "enum"})
+_PLACEHOLDER = re.compile(r"string|str|text|number|array|object|\.\.\.|…|<[^<>]*>", re.IGNORECASE)
 
 
 class Repaired(NamedTuple):
     value: Any
-    """An object, or an array if the reply is nothing but that."""
     repairs: tuple[str, ...]
-
-
-class CutOffError(InvalidAnswerError):
-    """The text ends inside its JSON object or its reasoning block."""
-
-    def __init__(self, inside: str) -> None:
-        super().__init__(InvalidReason.UNPARSABLE, f"the reply ends inside its {inside}")
 
 
 def repair_json(text: str, keys: Collection[str] = ()) -> Repaired:
     """Read the one JSON object in a reply, or raise InvalidAnswerError.
 
-    Prose may quote other objects. They are passed over if only one object has any of `keys`.
+    `keys` tell the answer from the other objects that prose quotes, and from an array or a tool
+    call that holds it. An array that holds no answer is given as it is.
 
     >>> repair_json('Here it is: {"line": 14,}')
     Repaired(value={'line': 14}, repairs=('prose', 'trailing_comma'))
     """
-    if text.lstrip().startswith(("{", "[")):
-        with suppress(json.JSONDecodeError):
-            return Repaired(_decode(text), ())
+    repairs: list[str] = []
+    value = _read(text, keys, repairs)
+    for _ in range(_MOST_ENCODINGS):
+        if isinstance(value, str):
+            repairs.append("encoded_twice")
+            value = _read(value, keys, repairs)
+    if isinstance(value, str):
+        raise unparsable(f"no JSON object in {shown(value)}")
+    return Repaired(_unpacked(value, keys, repairs), tuple(dict.fromkeys(repairs)))
+
+
+def repair_prose(text: str) -> Repaired:
+    """A reply in free text, less its reasoning and a second encoding.
+
+    >>> repair_prose('"<think>A race?</think>The cart is empty."')
+    Repaired(value='The cart is empty.', repairs=('encoded_twice', 'reasoning_block'))
+    """
+    repairs = []
+    if text.lstrip().startswith('"') and (inner := decoded(text, [])):
+        text = inner
+        repairs.append("encoded_twice")
     answer = without_reasoning(text)
-    repairs = ["reasoning_block"] if answer != text else []
-    source, wrapping = _unwrap(answer.removeprefix("\ufeff").strip(), keys)
-    repairs += wrapping
-    mended = _STRING_OR_TRAILING_COMMA.sub(r"\1", source)
-    if mended != source:
-        repairs.append("trailing_comma")
-    try:
-        return Repaired(_decode(mended), tuple(repairs))
-    except json.JSONDecodeError as error:
-        raise _unparsable(f"broken JSON on line {error.lineno}: {error.msg}") from None
+    return Repaired(answer, (*repairs, *["reasoning_block"] * (answer != text)))
 
 
-def without_reasoning(text: str) -> str:
-    """What follows a leading reasoning block. Drafts inside the block are not the answer."""
-    opened = _REASONING_START.match(text)
-    end = (_REASONING_END if opened else _BARE_REASONING_END).search(text)
-    if opened and not end:
-        raise CutOffError("reasoning block")
-    return text[end.end() :] if end else text
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in values:
-            raise _unparsable(f"the key {shown(key)} is given twice")
-        values[key] = value
-    return values
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
-
-
-def _decode(text: str) -> Any:
-    try:
-        return _DECODER.decode(text)
-    except (json.JSONDecodeError, InvalidAnswerError):
-        raise
-    except RecursionError:
-        raise _unparsable("the JSON is nested too deeply") from None
-    except ValueError:
-        raise _unparsable("the JSON holds too long a number") from None
-
-
-def _unwrap(text: str, keys: Collection[str]) -> tuple[str, list[str]]:
-    """The JSON's source, and the names of what stood around it."""
-    array = _LONE_ARRAY.fullmatch(text)
-    source = array[1] if array else _only_object(text, keys)
-    prose, fences = _FENCE.subn("", text.replace(source, ""))
+def _read(text: str, keys: Collection[str], repairs: list[str]) -> Any:
+    if text.lstrip().startswith(("{", "[", '"')):
+        with suppress(json.JSONDecodeError):
+            if not isinstance(value := decode(text, repairs), str) or "{" in value:
+                return value
+    answer = without_reasoning(text)
+    repairs += ["reasoning_block"] * (answer != text)
+    answer = answer.removeprefix("\ufeff").strip()
+    lone = _LONE_VALUE.fullmatch(answer)
+    source = lone[1] if lone else _only_object(answer, keys)
+    prose, fences = _FENCE.subn("", answer.replace(source, ""))
     wrapping = {"code_fence": fences, "prose": prose.strip()}
-    return source, [name for name, found in wrapping.items() if found]
+    repairs += [name for name, found in wrapping.items() if found]
+    try:
+        return decode(source, repairs)
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated string") and source.startswith('"'):
+            raise CutOffError("JSON object") from None
+        raise unparsable(f"broken JSON on line {error.lineno}: {error.msg}") from None
 
 
 def _only_object(text: str, keys: Collection[str]) -> str:
     objects = list(_objects(text))
     if not objects:
         check_not_refusal(text)
-        raise _unparsable(f"no JSON object in {shown(text)}" if text else "the reply is empty")
-    wanted = [source for source in objects if any(f'"{key}"' in source for key in keys)] or objects
-    if len(wanted) > 1:
-        raise _unparsable(f"{len(wanted)} JSON objects where one was asked for")
-    if _end_of_object(wanted[0], 0) is None:
+        raise unparsable(f"no JSON object in {shown(text)}" if text else "the reply is empty")
+    if len(objects) > 1:
+        objects = [source for source in objects if _may_be_the_answer(source, keys)] or objects
+    if len(objects) > 1:
+        raise unparsable(f"{len(objects)} JSON objects where one was asked for")
+    if _end_of_object(objects[0], 0) is None:
         raise CutOffError("JSON object")
-    return wanted[0]
+    return objects[0]
 
 
 def _objects(text: str) -> Iterator[str]:
@@ -131,5 +128,69 @@ def _end_of_object(text: str, start: int) -> int | None:
     return None
 
 
-def _unparsable(detail: str) -> InvalidAnswerError:
-    return InvalidAnswerError(InvalidReason.UNPARSABLE, detail)
+def _may_be_the_answer(source: str, keys: Collection[str]) -> bool:
+    """Anything but quoted data, or an echo of the shape that was asked for."""
+    value = decoded(source, [])
+    if value is None:
+        return any(f'"{key}"' in source for key in keys)
+    if _is_answer(_unpacked(value, keys, []), keys):
+        return True
+    # A whole answer under a key of the model's own is still a rival.
+    return len(keys) > 1 and any(
+        _is_answer(inner, keys) and all(key in inner for key in keys) for inner in value.values()
+    )
+
+
+def _is_answer(value: Any, keys: Collection[str]) -> bool:
+    return isinstance(value, dict) and any(
+        key in value and not _describes_a_value(value[key]) for key in keys
+    )
+
+
+def _describes_a_value(value: Any) -> bool:
+    """A schema's `{"type": "string"}`, or a template's `"..."`."""
+    if isinstance(value, dict):
+        is_typed = value.get("type") in _JSON_TYPES or bool(value.keys() & _TYPE_WORDS)
+        return is_typed and value.keys() <= _SCHEMA_WORDS
+    items = value if isinstance(value, list) and value else [value]
+    return all(isinstance(item, str) and _PLACEHOLDER.fullmatch(item) for item in items)
+
+
+def _unpacked(value: Any, keys: Collection[str], repairs: list[str]) -> Any:
+    """The answer that `value` holds, unless `keys` speak of `value` itself."""
+    if isinstance(value, dict) and any(key in value for key in keys):
+        return value
+    if isinstance(value, list) and any(key.strip("*-0123456789") == "" for key in keys):
+        return value
+    made: list[str] = []
+    inner = value
+    if isinstance(inner, list) and len(inner) == 1:
+        inner = inner[0]
+        made.append("array_of_one")
+        if isinstance(inner, str):
+            inner = decoded(inner, made)
+            made.append("encoded_twice")
+    if not _is_answer(inner, keys):
+        if len(calls := _arguments_of_calls(inner)) == 1:
+            inner = decoded(calls[0], made) if isinstance(calls[0], str) else calls[0]
+            made.append("tool_call")
+        elif isinstance(inner, dict) and inner.keys() <= _SCHEMA_WORDS:
+            inner = inner.get("properties")
+            made.append("filled_in_schema")
+    if not _is_answer(inner, keys):
+        return value
+    repairs += made
+    return inner
+
+
+def _arguments_of_calls(document: Any) -> list[Any]:
+    found, waiting = [], [document]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            if any(key in value for key in _NAME_KEYS) or value.keys() == {"arguments"}:
+                found += [value[key] for key in _ARGUMENT_KEYS if key in value]
+            waiting += [value[key] for key in _CALL_HOLDERS if key in value]
+    return found

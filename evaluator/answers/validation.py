@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import ErrorDetails
 
 from evaluator.answers.answer import InvalidReason
+from evaluator.answers.decoding import as_list
 from evaluator.answers.invalid import InvalidAnswerError, shown
 from evaluator.answers.locations import parse_location
 from evaluator.setups.categories import category_named
@@ -106,7 +107,7 @@ def _repair_confidence(values: dict[str, Any], repairs: list[str]) -> None:
 
 
 def _repair_quotes(values: dict[str, Any], name: str, repairs: list[str]) -> None:
-    quotes = values.get(name)
+    quotes = as_list(values.get(name), repairs)
     if isinstance(quotes, str):
         values[name] = quotes = [quotes]
         repairs.append("string_for_list")

@@ -45,7 +45,7 @@ def quotes_by_item(reply: str, item_count: int) -> dict[int, list[str]] | None:
     """The quotes given for each item, by its number. None for a reply of any other shape."""
     quotes = defaultdict(list)
     try:
-        met = repair_json(reply).value["met"]
+        met = repair_json(reply, ("met",)).value["met"]
         for entry in met:
             number = int(entry["item"])
             if not 1 <= number <= item_count or not isinstance(entry["quote"], str):

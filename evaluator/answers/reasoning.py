@@ -1,0 +1,139 @@
+"""Telling a model's reasoning from its answer, by the marks that its family writes."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evaluator.answers.invalid import CutOffError
+
+
+class _Block(NamedTuple):
+    opening: re.Pattern[str]
+    closing: re.Pattern[str]
+
+
+def _block(opening: str, closing: str) -> _Block:
+    return _Block(re.compile(opening, re.IGNORECASE), re.compile(closing, re.IGNORECASE))
+
+
+def _tag(name: str) -> _Block:
+    return _block(rf"<(?:\w{{1,12}}:)?{name}>", rf"</(?:\w{{1,12}}:)?{name}>")
+
+
+# In gpt-oss, commentary is a preamble unless it is sent to a tool. llama.cpp may leave out the
+# header of the last message.
+_HARMONY_ANSWER = (
+    r"<\|channel\|>(?:final|commentary to=)[^<\n]{0,80}(?:<\|constrain\|>\w{0,20})?<\|message\|>"
+    r"|<\|end\|>(?!\s*+(?:<\||\Z))"
+)
+_BLOCKS = (
+    _tag("think(?:ing)?"),  # DeepSeek, Qwen, GLM, Phi, Nemotron, Claude; Seed, with a prefix
+    _tag("thought"),  # EXAONE
+    _tag("reasoning"),
+    _tag("scratchpad"),
+    _block(r"\[THINK\]", r"\[/THINK\]"),  # Mistral
+    _block("◁think▷", "◁/think▷"),  # Kimi
+    _block(r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Cohere
+    _block(r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
+    _block(r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
+    _block(r"<\|channel>thought", r"<channel\|>"),  # Gemma
+    _block(r"<\|think\|>", r"<\|content\|>"),  # Solar
+    _block(r"<\|channel\|>(?:analysis|commentary(?=<\|message\|>))", _HARMONY_ANSWER),
+    _block(r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
+)
+# Anyone might open with these words, so they count only at the start, and once they are closed.
+_BLOCKS_IN_WORDS = (
+    _block("analysis", "assistantfinal"),  # gpt-oss, with its special tokens stripped
+    _block("Here(?: is|'s) my thought process:", "Here(?: is|'s) my response:"),  # Granite
+    _block(r"Thinking\.\.\.", r"\.\.\.done thinking\."),  # `ollama run`
+)
+_MARK = re.compile("|".join(mark.pattern for block in _BLOCKS for mark in block), re.IGNORECASE)
+_JSON_STRING = r'(?<=[:,\[{])\s*+"(?:[^"\\]|\\.)*+"(?=\s*+[:,\]}])'
+_CODE_SPAN = r"(?<!`)`[^`\n]{1,80}+`(?!`)"
+_TOKEN = re.compile(
+    rf"(?P<quoted>{_JSON_STRING}|{_CODE_SPAN})|(?P<fence>^[ \t]*+```)|{_MARK.pattern}",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+_AFTER_A_WORD = re.compile(r"(?<=\w )")
+_BETWEEN_SENTENCES = re.compile(r"\A|(?<=[\n.!>\]}▷])|(?<=[\n.!>\]}▷] )")
+_SENTENCE_GOES_ON = re.compile(r" [a-z]|[,.;:)]")
+_JSON_FOLLOWS = re.compile(r'\s*+(?:```\w*+\s*+)?\{\s*+"')
+_TURN_START = re.compile(r"\A[\ufeff\s]*+(?:<\|(?:start|im_start|begin)\|>assistant\s*+)?")
+_ANSWER_START = re.compile(
+    r"\A\s*+<(?:answer|response|output|\|(?:START_RESPONSE|START_TEXT|begin_of_solution)\|)>"
+)
+_ANSWER_END = re.compile(
+    r"(?:(?:</(?:answer|response|output)>|<\|\w{1,24}\|>|\[END FINAL RESPONSE\])\s*+){1,3}\Z"
+)
+
+
+def without_reasoning(text: str) -> str:
+    """The reply less its reasoning blocks. A draft inside one is not the answer.
+
+    >>> without_reasoning("[THINK]It may be a race.[/THINK]The cart is empty.")
+    'The cart is empty.'
+    """
+    reply = answer = _TURN_START.sub("", text, count=1)
+    for block in _BLOCKS_IN_WORDS:
+        if block.opening.match(answer) and (closing := block.closing.search(answer)):
+            answer = answer[closing.end() :]
+    if _MARK.search(answer):
+        answer = _outside_blocks(answer)
+    if answer == reply:
+        return text
+    return _ANSWER_END.sub("", _ANSWER_START.sub("", answer, count=1))
+
+
+def _outside_blocks(text: str) -> str:
+    kept: list[str] = []
+    start = 0
+    inside: _Block | None = None
+    quoted_opening: _Block | None = None
+    fenced_end: int | None = None
+    for mark, fenced in _marks(text):
+        at = mark.start()
+        block = next(one for one in _BLOCKS if any(side.match(text, at) for side in one))
+        opens = block.opening.match(text, at)
+        if inside:
+            if block is inside and not opens:
+                if fenced and not _JSON_FOLLOWS.match(text, mark.end()):
+                    fenced_end = fenced_end or mark.end()
+                else:
+                    inside, start, fenced_end = None, mark.end(), None
+        elif opens and not fenced and _BETWEEN_SENTENCES.match(text, at):
+            kept.append(text[start:at])
+            inside = block
+        elif opens:
+            quoted_opening = block
+        elif _closes_unopened(mark, fenced, block is quoted_opening):
+            # Some chat templates write the opening themselves, so all before this was reasoning.
+            kept, start = [], mark.end()
+    if inside and fenced_end is None:
+        raise CutOffError("reasoning block")
+    # Reasoning that leaves a fence open still ends at its closing mark.
+    return "".join(kept) + text[fenced_end or start :]
+
+
+def _closes_unopened(mark: re.Match[str], fenced: bool, opening_was_quoted: bool) -> bool:
+    if mark[0].lower() == "<|end|>":  # Other families end their answer with it.
+        return False
+    if _JSON_FOLLOWS.match(mark.string, mark.end()):
+        return not (fenced and opening_was_quoted)
+    return not (fenced or opening_was_quoted or _AFTER_A_WORD.match(mark.string, mark.start()))
+
+
+def _marks(text: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Each mark that is used and not just spoken of, and whether it stands in fenced code."""
+    fenced = False
+    for token in _TOKEN.finditer(text):
+        if token["fence"]:
+            fenced = not fenced
+        elif not token["quoted"] and not _is_mention(token):
+            yield token, fenced
+
+
+def _is_mention(mark: re.Match[str]) -> bool:
+    text, (start, end) = mark.string, mark.span()
+    if text[start - 1 : start] + text[end : end + 1] in ('""', "''", "“”", "‘’"):
+        return True
+    return bool(_AFTER_A_WORD.match(text, start) and _SENTENCE_GOES_ON.match(text, end))
