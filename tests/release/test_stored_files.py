@@ -1,5 +1,8 @@
 """What users stored with a release opens, whole, in this one. The fixtures are never rewritten."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from evaluator import Gate, load_answers
@@ -51,3 +54,19 @@ def test_the_label_sheet_and_the_decision_log_import(released, driftgate, tmp_pa
     assert log.json == {"decisions": 1}
     sheet = driftgate("labels", "import", released / "labels.csv", *elsewhere)
     assert "Added 13 labels and 1 outcome" in sheet.out
+
+
+def test_its_summaries_are_corrected_with_no_request(released, driftgate, db_path):
+    """Its assistants cannot be imported here, so any request would fail."""
+    with closing(sqlite3.connect(db_path)) as database, database:
+        # Replies that 0.1.0 could not read, under the summaries that it gave for such replies.
+        database.execute("UPDATE answers SET text = '[THINK]' || text || '[/THINK]' || text")
+        database.execute(
+            "UPDATE cell_summaries SET jaccard = NULL,"
+            " summary = json_set(summary, '$.valid', 0, '$.jaccard', NULL)"
+        )
+        record = database.execute("SELECT text, followups FROM answers").fetchall()
+    assert figures(driftgate("report", "kept", "--json").json) == EXPECTED
+    with closing(sqlite3.connect(db_path)) as database:
+        assert database.execute("SELECT DISTINCT jaccard FROM cell_summaries").fetchall() == [(1,)]
+        assert database.execute("SELECT text, followups FROM answers").fetchall() == record
