@@ -62,10 +62,13 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
         return False
     if not first.locations or not second.locations:
         return True
+    # Two places that cannot be compared may be one, so they dispute nothing.
     return any(
-        index.lies_within(index.region(one), other) or index.lies_within(index.region(other), one)
-        for one in first.locations
-        for other in second.locations
+        index.compare(region, other) is not False
+        for one, another in ((first, second), (second, first))
+        for location in one.locations
+        for region in index.regions(location) or (index.region(location),)
+        for other in another.locations
     )
 
 

@@ -49,6 +49,12 @@ class SampleFiles:
                 return names.pop()
         return None
 
+    def full_path(self, name: str) -> str:
+        """The path that frames print for a file that has no source."""
+        if name in self._sample.sources:
+            return name
+        return next((path for path, short in self._names.items() if short == name), name)
+
     @cached_property
     def _spellings(self) -> set[str]:
         printed = (path for name, frame in self.frames for path in (name, frame.file) if path)

@@ -7,10 +7,9 @@ from functools import cached_property
 
 from evaluator.answers.files import SampleFiles
 from evaluator.answers.outline import ANONYMOUS, Definition, outline
+from evaluator.answers.places import NEARBY_LINES
 from evaluator.answers.symbols import CONSTRUCTOR, name_parts
 from evaluator.crashes.sample import Sample
-
-NEARBY_LINES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +20,8 @@ class Function:
     parts: tuple[str, ...]
     lines: range | None
     """None when only a frame tells of it."""
-
-    def holds(self, other: "Function") -> bool:
-        if self.file != other.file or self.lines is None or other.lines is None:
-            return self == other
-        return self == other or (
-            other.lines.start in self.lines and other.parts[: len(self.parts)] == self.parts
-        )
+    parameters: tuple[str, ...] | None = None
+    """What tells it from others of its name: its parameters' types, or else its first line."""
 
 
 class SampleFunctions:
@@ -67,7 +61,7 @@ class SampleFunctions:
             function
             for name, line, printed in self._named_frames
             if file in (None, name)
-            and _can_mean(parts, printed, name)
+            and _can_mean(parts, printed, self._files.full_path(name))
             and (function := self.at(name, line))
             and function.parts[-1] == parts[-1]
         ]
@@ -127,12 +121,15 @@ def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[F
     functions = []
     for definition in definitions:
         parts, rivals = definition.parts, namesakes[definition.parts[-1]]
+        parameters = definition.parameters
+        if parameters is None and rivals.count(parts) > 1:
+            parameters = (f"@{definition.lines.start}",)
         if parts[-1] == ANONYMOUS:
             name = f"{ANONYMOUS}@{definition.lines.start}"
         else:
             name = _clear_name(parts, set(rivals) - {parts})
             name += f"@{definition.lines.start}" if rivals.count(parts) > 1 else ""
-        functions.append(Function(file, f"{file}:{name}", parts, definition.lines))
+        functions.append(Function(file, f"{file}:{name}", parts, definition.lines, parameters))
     return functions
 
 
@@ -153,14 +150,17 @@ def _can_mean(named: tuple[str, ...], parts: tuple[str, ...], file: str) -> bool
     if named[-1] != parts[-1]:
         return False
     if len(named) > 1 and len(parts) == 1:
-        return _is_module_of(named[-2], file)
+        return _is_module_of(named[:-1], file)
     pairs = zip(reversed(named), reversed(parts), strict=False)
     return all(scope.lower() == own.lower() for scope, own in pairs)
 
 
-def _is_module_of(scope: str, file: str) -> bool:
+def _is_module_of(scopes: tuple[str, ...], file: str) -> bool:
     *folders, stem = file.rpartition(".")[0].lower().split("/")
-    return scope.lower() in (*folders[-1:], stem, f"{stem}kt", "main", "crate")
+    # Many packages of one Python project have a base.py or a utils.py.
+    if file.endswith(".py") and scopes[1:] and folders and scopes[-1] == stem:
+        return folders[-1] in (scopes[-2].lower(), "src")
+    return scopes[-1].lower() in (*folders[-1:], stem, f"{stem}kt", "main", "crate")
 
 
 def _closest(named: tuple[str, ...], functions: list[Function]) -> list[Function]:

@@ -9,6 +9,15 @@ from evaluator.answers.document import Fit
 from evaluator.answers.files import SampleFiles
 from evaluator.answers.grounding import Grounder
 from evaluator.answers.normalise import evidence_unit
+from evaluator.answers.places import (
+    Place,
+    Region,
+    any_true,
+    lies_inside,
+    place_of,
+    region_of,
+    same_place,
+)
 from evaluator.answers.regions import Regions
 from evaluator.crashes.sample import Sample
 
@@ -31,7 +40,7 @@ class SampleIndex:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self._citations: dict[str, tuple[Citation, list[Fit]]] = {}
-        self._location_regions: dict[str, str] = {}
+        self._location_regions: dict[str, tuple[str, ...]] = {}
         self._quote_regions: dict[str, str | None] = {}
 
     @cached_property
@@ -63,11 +72,15 @@ class SampleIndex:
         """Locate a quote. A mismatch has no span and no units."""
         return (self._citations.get(quote) or self._search(quote))[0]
 
-    def region(self, location: str) -> str:
-        """`file:function`, else `file:line`, a file, or the location itself."""
+    def regions(self, location: str) -> tuple[str, ...]:
+        """The region of each place that a location names. A sentence with no code has none."""
         if location not in self._location_regions:
             self._location_regions[location] = self._regions.of_location(location)
         return self._location_regions[location]
+
+    def region(self, location: str) -> str:
+        """The first region of a location, or its own text if it names no place."""
+        return next(iter(self.regions(location)), None) or region_of(Place(location.strip()))
 
     def region_of_quote(self, quote: str) -> str | None:
         """None for a mismatch, and for a line with no location, such as the error message."""
@@ -76,9 +89,22 @@ class SampleIndex:
             self._quote_regions[quote] = self._regions.of_fits(fits)
         return self._quote_regions[quote]
 
+    def compare(self, region: str, truth_location: str) -> bool | None:
+        """Whether a region is a true location or lies inside one. None if nothing can tell."""
+        inner = self._place(region)
+        truths = self.regions(truth_location) or (self.region(truth_location),)
+        return any_true(lies_inside(inner, place_of(truth)) for truth in truths)
+
     def lies_within(self, region: str, truth_location: str) -> bool:
-        """Whether a region, or nearby lines such as `file:12-15`, is in a true location."""
-        return self._regions.lies_within(region, truth_location)
+        """Whether a region, or nearby lines such as `file:12-15`, is known to be in a truth."""
+        return bool(self.compare(region, truth_location))
+
+    def same_place(self, region: str, other: str) -> bool:
+        """Two cells may each go by another spelling of one place."""
+        return same_place(self._place(region), self._place(other))
+
+    def _place(self, region: str) -> Place:
+        return place_of(region if isinstance(region, Region) else self.region(region))
 
     def _search(self, quote: str) -> tuple[Citation, list[Fit]]:
         fits = self._grounder.find(quote)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from evaluator.answers.symbols import name_parts
-from evaluator.answers.syntax import grammar_of, parse_source, text_of
+from evaluator.answers.symbols import declared_types, name_parts
+from evaluator.answers.syntax import OVERLOADING, grammar_of, parse_source, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -29,6 +29,7 @@ CLASS_NODES = frozenset(
     object_declaration trait_declaration trait_item impl_item mod_item module
     namespace_definition""".split()  # noqa: SIM905
 )
+_PARAMETER_NODES = ("formal_parameters", "parameter_list", "function_value_parameters")
 _BINDING_FIELDS = {
     "variable_declarator": "name",
     "assignment_expression": "left",
@@ -45,6 +46,8 @@ class Definition:
     parts: tuple[str, ...]
     """The enclosing classes and functions, then its own name."""
     lines: range
+    parameters: tuple[str, ...] | None = None
+    """Their types, in a language with overloads."""
 
 
 def outline(file: str, text: str) -> tuple[Definition, ...]:
@@ -61,13 +64,26 @@ def _outline(grammar: str, text: str) -> tuple[Definition, ...]:
         node, scopes, enclosed = pending.pop()
         if name := _function_name(node, enclosed):
             scopes = name_parts(".".join((*scopes, name))) or (*scopes, name)
-            definitions.append(Definition(scopes, _lines(node)))
+            definitions.append(Definition(scopes, _lines(node), _parameters(grammar, node)))
             enclosed = True
         else:
             scopes += name_parts(_scope_name(node))
         children = reversed(node.named_children)
         pending.extend((child, scopes, enclosed) for child in children if child.child_count)
     return tuple(definitions)
+
+
+def _parameters(grammar: str, node: "Node") -> tuple[str, ...] | None:
+    if grammar not in OVERLOADING:
+        return None
+    holder = node
+    while declarator := holder.child_by_field_name("declarator"):
+        if holder.type == "function_declarator":
+            break
+        holder = declarator
+    lists = (each for each in holder.named_children if each.type in _PARAMETER_NODES)
+    listed = text_of(next(lists, None))
+    return declared_types(listed[1:-1]) if listed else None
 
 
 def _function_name(node: "Node", enclosed: bool) -> str | None:

@@ -1,22 +1,31 @@
 """From a location to its region: the function that encloses it, where sources or frames tell."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from typing import TypeVar
 
 from evaluator.answers.document import Fit
 from evaluator.answers.files import SampleFiles
-from evaluator.answers.functions import NEARBY_LINES, Function, SampleFunctions
+from evaluator.answers.functions import Function, SampleFunctions
 from evaluator.answers.grounding import Grounder
-from evaluator.answers.locations import Location, parse_location
-from evaluator.answers.symbols import name_parts
-from evaluator.crashes.paths import file_name
+from evaluator.answers.locations import (
+    Location,
+    names_a_place,
+    parse_location,
+    split_locations,
+    without_markdown,
+)
+from evaluator.answers.places import ANY_OVERLOAD, Place, place_of, region_of
+from evaluator.answers.symbols import CONSTRUCTOR, name_parts, parameter_types
+from evaluator.answers.syntax import OVERLOADING, grammar_of
 from evaluator.crashes.sample import Sample
 
-_LINE_REGION = re.compile(r"(.+):(\d{1,12})(?:-(\d{1,12}))?")
+Found = TypeVar("Found")
+
 _BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")
 _SIGNATURE = re.compile(r"[\w$-]+(?:\.[\w$<>-]+){2,}\((?![^()]*:\d)[^()]*\)")
+_WITHOUT_OVERLOADS = ("python", "ruby", "php", "go", "rust")
 
 
 def line_region(region: str) -> tuple[str, int] | None:
@@ -25,8 +34,8 @@ def line_region(region: str) -> tuple[str, int] | None:
     >>> line_region("cart.js:14"), line_region("cart.js:totalFor")
     (('cart.js', 14), None)
     """
-    match = _LINE_REGION.fullmatch(region)
-    return (match[1], int(match[2])) if match and not match[3] else None
+    match = re.fullmatch(r"(.+):(\d{1,12})", region)
+    return (match[1], int(match[2])) if match else None
 
 
 class Regions:
@@ -36,157 +45,168 @@ class Regions:
         self._grounder = grounder
         self._functions = SampleFunctions(sample, files)
 
-    def of_location(self, location: str) -> str:
-        """A location that cannot be resolved is its own region."""
+    def of_location(self, location: str) -> tuple[str, ...]:
+        """The distinct regions that it names. A place that cannot be resolved is its own."""
         text = location.strip()
-        if _SIGNATURE.fullmatch(text):
-            return self._of_signature(text)
-        place = self._parse(text)
-        # A bare name is a symbol or a file, wherever the sample happens to mention it.
-        pasted = [] if _BARE_NAME.fullmatch(text) else self._grounder.find(text)
-        return (
-            self.of_fits([fit for fit in pasted if fit.whole])
-            or self._of_place(place)
-            or self.of_fits(pasted)
-            or self._unresolved(place, text)
-        )
+        if whole := self.of_fits([fit for fit in self._pasted(text) if fit.whole]):
+            return (whole,)
+        items = filter(names_a_place, map(without_markdown, split_locations(text)))
+        return tuple(dict.fromkeys(region_of(each) for item in items for each in self._of(item)))
 
     def of_fits(self, fits: list[Fit]) -> str | None:
         """The region of a quote's first line that has one. Its frames count before its sources."""
         framed = [fit for fit in fits if fit.document is self._grounder.trace]
         in_sources = [fit for fit in fits if fit.document.file]
-        return _only(map(self._of_frame, framed)) or self._of_source_lines(in_sources)
+        place = _only_place(map(self._of_frame, framed)) or self._of_source_lines(in_sources)
+        return region_of(place) if place else None
 
-    def lies_within(self, region: str, truth_location: str) -> bool:
-        truth = self.of_location(truth_location)
-        if region in (truth, truth_location):
-            return True
-        if _SIGNATURE.fullmatch(region) and _SIGNATURE.fullmatch(truth):
-            return False
-        inner, outer = self._parse_region(region), self._parse_region(truth)
-        if _SIGNATURE.fullmatch(region) or inner.file is None:
-            return outer.file is None and region.startswith((f"{truth}.", f"{truth}$", f"{truth}#"))
-        file = self._file(inner)
-        if outer.file and not _same_file(file, self._file(outer)):
-            return False
-        if outer.lines:
-            return bool(inner.lines) and _near(inner.lines, outer.lines[0])
-        if not outer.words:
-            return outer.file is not None
-        function = self._functions.with_region(file, region)
-        return inner.words == outer.words or self._in_symbol(function, file, truth, outer)
+    def _pasted(self, text: str) -> list[Fit]:
+        """A bare name is a symbol or a file, wherever the sample happens to mention it."""
+        is_name = _BARE_NAME.fullmatch(text) or _SIGNATURE.fullmatch(text)
+        return [] if is_name else self._grounder.find(text)
+
+    def _of(self, text: str) -> list[Place]:
+        location = self._parse(text)
+        file = self._file(location)
+        if file and location.lines:
+            further = (self._of_line(file, line) for line in location.further_lines)
+            return [self._of_lines(location, file), *further]
+        if file and (own := self._functions.with_region(file, text)):
+            return [self._of_function(own)]
+        named = self._of_name(location, file)
+        if not (named and named.resolved) and (quoted := self.of_fits(self._pasted(text))):
+            return [place_of(quoted)]
+        return [named] if named else []
 
     def _parse(self, text: str) -> Location:
         """The sample's own files are known even with a space, or no extension, in their names."""
-        file = self._files.leading(text)
+        bare = text.strip("`")
+        file = self._files.leading(bare)
         if file is None:
             return parse_location(text)
-        return replace(parse_location(f"source.txt{text.removeprefix(file)}"), file=file)
+        return replace(parse_location(f"source.txt{bare.removeprefix(file)}"), file=file)
 
-    def _parse_region(self, region: str) -> Location:
-        if lines := _LINE_REGION.fullmatch(region):
-            return Location(lines[1], (int(lines[2]), int(lines[3] or lines[2])), ())
-        return self._parse(region)
-
-    def _file(self, place: Location) -> str:
-        named = place.file or ""
-        line = place.lines[0] if place.lines else None
-        return self._files.resolve(named, line) or named.replace("\\", "/").removeprefix("./")
-
-    def _of_signature(self, signature: str) -> str:
-        """Frames cannot tell overloads apart, so only a source resolves a full signature."""
-        if not self._sample.sources:
-            return signature
-        functions = self._functions.named(name_parts(signature))
-        return functions[0].region if len(functions) == 1 and functions[0].lines else signature
-
-    def _of_place(self, place: Location) -> str | None:
-        file = self._file(place) if place.file else None
-        if place.lines and not file and not place.words:
-            file = self._file_of_bare_line(place.lines[0])
-        if file and place.lines:
-            for line in place.lines:
-                if function := self._functions.at(file, line):
-                    return function.region
-            return self._of_words(place.words, file) or f"{file}:{place.lines[0]}"
-        if place.file and not place.words and self._files.resolve(place.file) is None:
-            return self._of_words((place.file,), None)  # Store.lock may be a method
-        return self._of_words(place.words, file) if file or len(place.words) == 1 else None
-
-    def _file_of_bare_line(self, line: int) -> str | None:
+    def _file(self, location: Location) -> str | None:
+        line = location.lines[0] if location.lines else None
+        if named := location.file:
+            return self._files.resolve(named, line) or named.replace("\\", "/").removeprefix("./")
+        if line is None or location.words:
+            return None
         framed = (file for file, frame in self._files.frames if frame.line == line and frame.in_app)
         return _only(self._sample.sources) or _only(framed)
 
-    def _of_words(self, words: tuple[str, ...], file: str | None) -> str | None:
-        return _only(
-            function.region
-            for word in words
-            for function in self._functions.named(name_parts(word), file)
+    def _of_lines(self, location: Location, file: str) -> Place:
+        lines = location.lines[0], location.lines[-1]
+        enclosing = (self._functions.at(file, line) for line in location.lines)
+        function = next(filter(None, enclosing), None) or _only(self._mentioned(location, file))
+        if function:
+            return replace(self._of_function(function), lines=lines)
+        symbol = name_parts(location.symbol or "") if len(location.words) == 1 else ()
+        return replace(self._of_line(file, lines[0]), symbol=symbol, lines=lines)
+
+    def _mentioned(self, location: Location, file: str) -> list[Function]:
+        words = (name_parts(word) for word in location.words)
+        return [function for parts in words for function in self._functions.named(parts, file)]
+
+    def _of_name(self, location: Location, file: str | None) -> Place | None:
+        # A lone plain word, as in "the handler", is code if the sample has a function of that name.
+        spelled = location.symbol or (location.words[0] if len(location.words) == 1 else "")
+        parts = name_parts(spelled)
+        parameters = self._parameters(spelled, file)
+        if parameters is not None and self._is_constructor(parts):
+            parts += (CONSTRUCTOR,)
+        functions = self._functions.named(parts, file)
+        if file and not parts:
+            functions = self._mentioned(location, file)
+            if not location.words and self._files.resolve(file) is None:
+                functions = self._functions.named(name_parts(file))  # Store.lock may be a method
+        if function := _the_one_meant(functions, parameters):
+            return self._of_function(function)
+        if not (parts and (location.symbol or functions)):
+            return self._in_file(file, file) if file else None
+        name = spelled if parameters is not None else re.sub(r"(?<=[\w>])\(.*", "", spelled)
+        place = self._in_file(file, f"{file}:{name}") if file else Place(name)
+        ambiguous = len({(function.file, function.parts) for function in functions}) > 1
+        if functions[1:] and not ambiguous and parameters is None:
+            parameters = ANY_OVERLOAD
+        return replace(place, symbol=parts, parameters=parameters, ambiguous=ambiguous)
+
+    def _parameters(self, symbol: str, file: str | None) -> tuple[str, ...] | None:
+        """The types that a spelling gives, where they can tell overloads apart."""
+        if "(" not in symbol:
+            return None
+        language = self._files.trace.language
+        if file and (grammar := grammar_of(file)):
+            overloads = grammar in OVERLOADING
+        elif language == "javascript":
+            overloads = bool(_SIGNATURE.fullmatch(symbol))  # JavaScript's own have no package.
+        elif language is None:
+            # Python annotates and gives defaults.
+            overloads = not re.search(r"\w: |=", symbol) and not self._has_only_dynamic_files()
+        else:
+            overloads = language not in _WITHOUT_OVERLOADS
+        return parameter_types(symbol) if overloads else None
+
+    def _has_only_dynamic_files(self) -> bool:
+        """A report that no parser reads may still show its language by the files that it names."""
+        named = re.findall(r"\w\.[a-z]{1,4}\b", self._sample.trace)
+        grammars = set(map(grammar_of, (*named, *self._sample.sources))) - {None}
+        return bool(grammars) and grammars.isdisjoint(OVERLOADING)
+
+    def _is_constructor(self, parts: tuple[str, ...]) -> bool:
+        """`shop.Cart(int)`. Outside Java a method's name may have a capital too."""
+        return self._files.trace.language == "java" and bool(parts) and parts[-1][0].isupper()
+
+    def _in_file(self, file: str, name: str) -> Place:
+        in_source = bool(self._functions.defined_in(file))
+        return Place(name, self._files.full_path(file), in_source=in_source)
+
+    def _of_function(self, function: Function) -> Place:
+        return Place(
+            function.region,
+            self._files.full_path(function.file),
+            function.parts,
+            function.parameters,
+            resolved=True,
+            in_source=function.lines is not None,
         )
 
-    def _unresolved(self, place: Location, text: str) -> str:
-        if place.file is None:
-            return text.strip("`").removesuffix("()") or text
-        file = self._file(place)
-        return f"{file}:{place.words[0].removesuffix('()')}" if len(place.words) == 1 else file
-
-    def _of_line(self, file: str, line: int) -> str:
+    def _of_line(self, file: str, line: int) -> Place:
         function = self._functions.at(file, line)
-        return function.region if function else f"{file}:{line}"
+        place = self._of_function(function) if function else self._in_file(file, f"{file}:{line}")
+        return replace(place, lines=(line, line))
 
-    def _of_frame(self, fit: Fit) -> str | None:
+    def _of_frame(self, fit: Fit) -> Place | None:
         for file, frame in self._files.frames:
             overlaps = frame.rows.start < fit.rows.stop and fit.rows.start < frame.rows.stop
             if overlaps and frame.line:
                 return self._of_line(file, frame.line)
         return None
 
-    def _of_source_lines(self, fits: list[Fit]) -> str | None:
+    def _of_source_lines(self, fits: list[Fit]) -> Place | None:
         """A line that several functions have in common locates nothing, unless a frame is on it."""
-        places = [(fit.document.file or "", fit.rows.start + 1) for fit in fits]
-        if region := _only(self._of_line(*place) for place in places):
-            return region
+        lines = [(fit.document.file or "", fit.rows.start + 1) for fit in fits]
+        if place := _only_place(self._of_line(*line) for line in lines):
+            return place
         framed = {(file, frame.line) for file, frame in self._files.frames}
-        return _only(self._of_line(*place) for place in places if place in framed)
-
-    def _in_symbol(self, function: Function | None, file: str, truth: str, outer: Location) -> bool:
-        """Whether a region is inside the function, or the class, that a truth names."""
-        parts = name_parts(truth if outer.file is None else outer.words[0])
-        if not parts or _is_in_other_package(file, parts):
-            return False
-        if function is None:
-            return outer.file is None and file_name(file) == f"{parts[-1]}.java"
-        holders = [self._functions.with_region(file, truth)] if outer.file else []
-        if not any(holders):
-            holders = [*self._functions.named(parts, file)]
-        if any(holders):
-            return any(holder and holder.holds(function) for holder in holders)
-        return _has_scope(function.parts[:-1], parts)
+        return _only_place(self._of_line(*line) for line in lines if line in framed)
 
 
-def _only(regions: Iterable[str | None]) -> str | None:
-    distinct = set(filter(None, regions))
+def _the_one_meant(
+    functions: Sequence[Function], parameters: tuple[str, ...] | None
+) -> Function | None:
+    """Frames cannot tell overloads apart, so only a source resolves a name that gives types."""
+    if parameters is None:
+        return _only(functions)
+    defined = [function for function in functions if function.lines]
+    return _only(defined) or _only(each for each in defined if each.parameters == parameters)
+
+
+def _only(found: Iterable[Found]) -> Found | None:
+    distinct = set(found)
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _near(lines: tuple[int, ...], line: int) -> bool:
-    return lines[0] - NEARBY_LINES <= line <= lines[-1] + NEARBY_LINES
-
-
-def _same_file(file: str, other: str) -> bool:
-    return file == other or f"/{file}".endswith(f"/{other}") or f"/{other}".endswith(f"/{file}")
-
-
-def _has_scope(scopes: tuple[str, ...], named: tuple[str, ...]) -> bool:
-    """A source gives no package and a frame does, so the shorter name decides."""
-    return any(
-        all(a == b for a, b in zip(reversed(scopes[:end]), reversed(named), strict=False))
-        for end in range(1, len(scopes) + 1)
-    )
-
-
-def _is_in_other_package(file: str, named: tuple[str, ...]) -> bool:
-    """A Java file's folder is the last part of its package."""
-    *folders, name = file.split("/")
-    package = list(takewhile(str.islower, named[:-1]))
-    return name.endswith(".java") and bool(folders and package) and folders[-1] != package[-1]
+def _only_place(places: Iterable[Place | None]) -> Place | None:
+    by_name = {place.name: place for place in places if place}
+    return _only(by_name.values())

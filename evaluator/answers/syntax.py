@@ -24,6 +24,8 @@ _EXTENSIONS = {
     "cpp": "h cc cpp cxx hh hpp hxx",
     "bash": "sh bash",
 }
+OVERLOADING = ("java", "kotlin", "c_sharp", "cpp")
+"""The grammars in which parameter types tell functions of one name apart."""
 _GRAMMARS = {ending: name for name, endings in _EXTENSIONS.items() for ending in endings.split()}
 _ENTRY_POINTS = {
     "typescript": ("typescript", "language_typescript"),

@@ -1,19 +1,18 @@
 """Tells when the answers still to come can change neither the verdict nor what is claimed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import combinations
 from math import comb, fsum
 
 from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.answers.regions import line_region
 from evaluator.gate.claim import Claim
 from evaluator.gate.rule import Rule, Verdict, verdict_of
 from evaluator.gate.score import Component
 from evaluator.metrics.agreement import measure_agreement
 from evaluator.metrics.jaccard import cited_evidence, overlap
+from evaluator.metrics.region import vote_bounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,23 +118,12 @@ def _overlap_outlook(valid: Sequence[Answer], remaining: int) -> _Outlook:
 
 
 def _region_outlook(valid: Sequence[Answer], remaining: int, total: int) -> _Outlook:
-    """Bare lines are regrouped as answers arrive, so any two of one file may end as one region."""
-    fewest: dict[str, Fraction] = defaultdict(Fraction)
-    most: dict[str | tuple[str], Fraction] = defaultdict(Fraction)
-    for answer in valid:
-        ballot = answer.regions or ()
-        merged = {(line[0],) if (line := line_region(name)) else name for name in ballot}
-        for region in ballot:
-            fewest[region] += Fraction(1, len(ballot))
-        for group in merged:
-            most[group] += Fraction(1, len(merged))
-    if not fewest:
+    """Spellings and bare lines are regrouped as answers arrive, so votes have bounds."""
+    votes = vote_bounds([answer.regions or () for answer in valid])
+    if votes is None:
         return _Outlook(None, remaining / total)
-    leader = max(fewest, key=fewest.__getitem__)
-    # A bare line is its own rival here, under its file's key, so it is never fixed.
-    rival = max((votes for group, votes in most.items() if group != leader), default=0)
     return _Outlook(
-        float(fewest[leader] / total),
-        float((max(most.values()) + remaining) / total),
-        fewest[leader] > rival + remaining,
+        float(votes.leader / total),
+        float((votes.most + remaining) / total),
+        votes.leader > votes.rival + remaining,
     )

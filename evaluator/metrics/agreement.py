@@ -41,6 +41,7 @@ def measure_agreement(answers: Sequence[Answer]) -> Agreement:
         region_consensus=consensus if answers and gives_regions else None,
         confidence=mean(answer.confidence for answer in valid),
         representative=typical[0].repeat if typical else None,
+        region_named=sum(region in each for each in ballots) / len(answers) if region else None,
     )
 
 

@@ -33,10 +33,14 @@ class Agreement:
     """A person's verdict on the representative hypothesis."""
     region_incomparable: str | None = None
     """Why the region could not be compared with its label, which leaves it unmarked."""
+    region_named: float | None = None
+    """The share of all answers that name the region, alone or among others."""
 
     @property
     def correct(self) -> bool | None:
         if self.verdict_correct is not None:
             return self.verdict_correct
+        if self.region_incomparable and self.category_correct:
+            return None
         known = [mark for mark in (self.category_correct, self.region_correct) if mark is not None]
         return all(known) if known else None
