@@ -21,8 +21,11 @@ def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Promp
     answer = read_answer(raw, setup, context.index, context.renaming)
     if not answer.valid:
         return None
-    if not setup.prompt_arm.fields and Followup.EXTRACTION not in raw.followups:
-        return Followup.EXTRACTION, extraction_prompt(sample, raw.reply.text)
+    if Followup.EXTRACTION not in raw.followups:
+        if raw.plain and answer.hypothesis:
+            return Followup.EXTRACTION, extraction_prompt(sample, answer.hypothesis)
+        if not (raw.plain or setup.prompt_arm.fields):
+            return Followup.EXTRACTION, extraction_prompt(sample, raw.reply.text)
     if not answer.hypothesis:
         return None
     if setup.categoriser == "judge" and Followup.CATEGORY not in raw.followups:

@@ -44,13 +44,19 @@ def run_sweep(
     check_sweep(samples, setups, options)
     workplace = Cluster(options.cluster, options.patience_s) if options.cluster else Workplace()
     with sweep_lock(database, options.name):
-        run = _Run(database, plan(database, samples, setups, options), options, on_progress)
-        try:
-            with interruptible(run.wind_down), _fewer_collections():
-                asyncio.run(run.work(workplace))
-        except KeyboardInterrupt:
-            run.interrupted = True
-        return run.conclude()
+        planned = plan(database, samples, setups, options)
+        return _Run(database, planned, options, on_progress).run(workplace)
+
+
+def judge_imported(
+    database: Database,
+    setups: list[StoredSetup],
+    options: SweepOptions,
+    on_progress: Callable[[Progress], None],
+) -> SweepOutcome:
+    """Ask the judges of imported setups whatever they have not yet answered."""
+    with sweep_lock(database, options.name):
+        return _Run(database, setups, options, on_progress).run(Workplace())
 
 
 @contextmanager
@@ -79,8 +85,16 @@ class _Run:
         self._lanes: list[Lane] = []
         self._dispatcher: Dispatcher | None = None
         self._out_of_budget = self.interrupted = False
-        counts = [progress(database, stored) for stored in setups]
-        self._done, self._total = (sum(column) for column in zip(*counts, strict=True))
+        counts = [progress(database, stored) for stored in setups if not stored.setup.imported]
+        self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
+
+    def run(self, workplace: Workplace) -> SweepOutcome:
+        try:
+            with interruptible(self.wind_down), _fewer_collections():
+                asyncio.run(self.work(workplace))
+        except KeyboardInterrupt:
+            self.interrupted = True
+        return self.conclude()
 
     def wind_down(self) -> bool:
         """A second interrupt, or one with nothing in flight, stops at once."""
@@ -117,8 +131,10 @@ class _Run:
     def _prepare(self, stored: StoredSetup) -> None:
         if self._budget.caps_cost and stored.setup.judge:
             require_price(stored.setup.judge)
-        self._budget.catch_up(stored)
         update_state(self._database, stored, {"stopped": None, "misconfigured": None})
+        if stored.setup.imported:
+            return
+        self._budget.catch_up(stored)
         # Slow work is done now, since later it would run down the clocks of requests in flight.
         refresh(self._database, stored, finished_only=True)
         answered, planned = progress(self._database, stored)
@@ -143,6 +159,8 @@ class _Run:
 
         setup, options = stored.setup, self._options
         judging = Judging(lane(setup.judge, True), self._planned) if setup.judge else None
+        if setup.imported:
+            return
         reads_checkout = options.repo and is_own_assistant(setup.model)
         Answering(
             lane(setup, False),
@@ -176,7 +194,7 @@ class _Run:
                 misconfigured = reason.exit_status == InputError.exit_status
                 state = {"stopped": reason.message, "misconfigured": misconfigured or None}
                 update_state(self._database, stored, state)
-        if not self.interrupted:
+        if not (self.interrupted or self._setups[0].setup.imported):
             warn_of_idle_temperatures(self._database, self._setups)
         return SweepOutcome(
             self._setups[0].sweep,

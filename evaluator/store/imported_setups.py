@@ -27,15 +27,35 @@ class ImportedSetups:
         self._database, self._sweep = database, sweep
         self._configured, self._overrides = configured, overrides
         self._seen: dict[tuple[object, ...], StoredSetup] = {}
+        self._arms: dict[int, str | None] = {}
+
+    @property
+    def taken(self) -> set[int]:
+        """The ids of the setups that the rows belong to."""
+        return {stored.id for stored in self._seen.values()}
 
     def of(self, row: AnswerRow) -> StoredSetup:
         key = (row.setup, row.model, row.arm, row.temperature)
         if key not in self._seen:
             instructions = row.driftgate.instructions if row.driftgate else None
-            self._seen[key] = register_setup(
-                self._database, self._sweep, self._named(row), instructions
-            )
+            setup = self._named(row)
+            self._forget_failed_judge(setup)
+            stored = register_setup(self._database, self._sweep, setup, instructions)
+            if row.arm and (arm := self._arms.setdefault(stored.id, row.arm)) != row.arm:
+                raise InputError(
+                    f"--arm would mix the answers of the arms {arm} and {row.arm}; correct the "
+                    "arm column instead"
+                )
+            self._seen[key] = stored
         return self._seen[key]
+
+    def _forget_failed_judge(self, setup: Setup) -> None:
+        """A mistyped judge has judged nothing, so another may take its place."""
+        for held in sweep_setups(self._database, self._sweep):
+            failed = held.state.get("stopped") and not held.state.get("judge")
+            if held.name == setup.name and held.setup.imported and failed:
+                unjudged = held.setup.model_copy(update={"judge": None})
+                register_setup(self._database, self._sweep, unjudged, held.instructions)
 
     def _named(self, row: AnswerRow) -> Setup:
         setup = self._described(row)
@@ -44,7 +64,8 @@ class ImportedSetups:
         if not same:
             return setup if row.setup else name_setups([setup], held)[0]
         # A later file that says nothing of how to read the replies keeps what was said before.
-        kept = {key: getattr(same[0], key) for key in _HOW_TO_READ - setup.model_fields_set}
+        unsaid = {*_HOW_TO_READ, "judge"} - setup.model_fields_set
+        kept = {key: getattr(same[0], key) for key in unsaid}
         return setup.model_copy(update=kept | {"name": same[0].name})
 
     def _described(self, row: AnswerRow) -> Setup:

@@ -21,7 +21,7 @@ from evaluator.store.cells import add_cited_files, set_prompt
 from evaluator.store.database import Database, storable
 from evaluator.store.imported_setups import ImportedSetups
 from evaluator.store.plan import register_samples, register_sweep
-from evaluator.store.sweeps import StoredSweep
+from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ class Imported:
     sweep: StoredSweep
     added: int
     already_held: int
+    setups: list[StoredSetup]
+    """Those that the files hold answers of."""
 
 
 def import_answers(
@@ -60,7 +62,8 @@ def import_answers(
             len(importer.changed_samples),
             min(importer.changed_samples),
         )
-    return Imported(sweep, importer.added, importer.already_held)
+    taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
+    return Imported(sweep, importer.added, importer.already_held, taken)
 
 
 def _distinct(paths: Sequence[Path]) -> list[Path]:

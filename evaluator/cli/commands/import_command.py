@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,8 +15,15 @@ from evaluator.cli.options import (
     repo_option,
 )
 from evaluator.cli.output import print_json, print_text
+from evaluator.cli.setup_options import COUNT, NOT_NEGATIVE
 from evaluator.cli.show_report import show_report
 from evaluator.sampler.setup_choice import SetupChoice
+
+if TYPE_CHECKING:
+    from evaluator.sampler.options import SweepOptions, SweepOutcome
+    from evaluator.setups.setup import Setup
+    from evaluator.store.database import Database
+    from evaluator.store.importing import Imported
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +40,39 @@ log = logging.getLogger(__name__)
 @click.option(
     "--config", type=EXISTING_FILE, help="A TOML file whose setups say how to read the replies."
 )
+@click.option(
+    "--arm",
+    metavar="ARM",
+    help="The arm that the replies answer, whatever their rows say. free-text reads prose.",
+)
+@click.option("--judge", metavar="MODEL", help="A model that reads free text and grades rubrics.")
+@click.option("--judge-api-base", "--api-base", metavar="URL", help="The judge's endpoint.")
+@click.option(
+    "--api-key-env", metavar="NAME", help="The environment variable that holds the judge's key."
+)
+@click.option(
+    "--concurrency", type=COUNT, metavar="C", help="The judge's requests in flight. Default: 8."
+)
+@click.option(
+    "--max-cost", type=NOT_NEGATIVE, metavar="USD", help="A cap on the judge, across resumes."
+)
+@click.option(
+    "--max-requests",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="A cap on the judge, across resumes.",
+)
+@click.option(
+    "--patience",
+    "patience_s",
+    type=NOT_NEGATIVE,
+    metavar="SECONDS",
+    help="How long an outage of the judge is waited out.",
+)
 @click.option("--categories", type=EXISTING_FILE, help="Your own categories, as TOML or JSON.")
 @click.option(
     "--categoriser",
-    type=click.Choice(["embedding", "none"]),
+    type=click.Choice(["embedding", "judge", "none"]),
     help="Who reads a category from a hypothesis. Default: embedding.",
 )
 @repo_option
@@ -49,6 +85,10 @@ def command(
     samples: tuple[Path, ...],
     name: str | None,
     config: Path | None,
+    arm: str | None,
+    judge: str | None,
+    judge_api_base: str | None,
+    api_key_env: str | None,
     categories: Path | None,
     categoriser: str | None,
     repo: Path | None,
@@ -56,15 +96,19 @@ def command(
     no_redact: bool,
     db: Path | None,
     as_json: bool,
+    **asking: Any,
 ) -> int:
     """Evaluate answers that were recorded elsewhere.
 
     ANSWERS are JSON Lines, CSV or Parquet files. A gate's decision logs are taken in too, and
     need no other option.
     """
+    from evaluator.cli.sweeping import raise_stops
     from evaluator.crashes.checkout import Checkout
     from evaluator.crashes.loading import load_samples
     from evaluator.depth.rubric import check_rubric
+    from evaluator.sampler.options import SweepOptions
+    from evaluator.setups.arms import ARMS
     from evaluator.setups.config import load_config
     from evaluator.setups.files import read_categories
     from evaluator.store.database import open_database
@@ -78,7 +122,15 @@ def command(
         return _import_logs(answers, db, as_json)
     if name is None:
         raise click.UsageError("name the sweep with --name")
-    overrides: dict[str, Any] = {"categoriser": categoriser} if categoriser else {}
+    if arm is not None and arm not in ARMS:
+        raise click.UsageError(f"unknown arm {arm!r}; choose from {', '.join(ARMS)}")
+    for_judge = (judge_api_base, api_key_env, *asking.values())
+    if not judge and (categoriser == "judge" or any(value is not None for value in for_judge)):
+        raise click.UsageError("an import asks no model but a judge: name one with --judge")
+    options = SweepOptions(name, **asking)
+    judge_setup = _judge_setup(judge, judge_api_base, api_key_env, options) if judge else None
+    given = {"arm": arm, "categoriser": categoriser, "judge": judge_setup}
+    overrides: dict[str, Any] = {key: value for key, value in given.items() if value}
     if categories:
         overrides["categories"] = read_categories(categories)
     configured = load_config(config) if config else []
@@ -98,7 +150,61 @@ def command(
             checkout=Checkout(repo, redact=not no_redact) if repo else None,
         )
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
-        return show_report(database, imported.sweep, as_json)
+        if judge_setup is None:
+            return show_report(database, imported.sweep, as_json)
+        outcome = _ask_judge(database, imported, judge_setup, options)
+        if as_json or not outcome.interrupted:
+            extra = {"requests_sent": outcome.requests}
+            show_report(database, imported.sweep, as_json, extra=extra)
+        raise_stops(database, outcome)
+    return 0
+
+
+def _judge_setup(
+    model: str, api_base: str | None, api_key_env: str | None, options: "SweepOptions"
+) -> "Setup":
+    """Refuses, before anything is stored, a judge that cannot be asked."""
+    from evaluator.assistants.factory import create_assistant
+    from evaluator.errors import InputError
+    from evaluator.sampler.budget import require_price
+
+    try:
+        [judge] = SetupChoice((model,), api_base=api_base, api_key_env=api_key_env).resolve()
+    except InputError as error:
+        raise InputError(str(error).replace("--model", "--judge")) from None
+    create_assistant(judge)
+    if options.max_cost is not None:
+        try:
+            require_price(judge)
+        except InputError:
+            raise InputError(
+                f"--max-cost cannot be kept, as the price of {model} is unknown: cap with "
+                "--max-requests"
+            ) from None
+    return judge
+
+
+def _ask_judge(
+    database: "Database", imported: "Imported", judge: "Setup", options: "SweepOptions"
+) -> "SweepOutcome":
+    import sys
+    from contextlib import redirect_stdout
+    from dataclasses import replace
+
+    from evaluator.reporting.progress import ProgressDisplay
+    from evaluator.sampler.sweep import judge_imported
+
+    # The judge as it was given, since its headers are not stored.
+    setups = [
+        replace(stored, setup=stored.setup.model_copy(update={"judge": judge}))
+        for stored in imported.setups
+    ]
+    # What a `python:` judge prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr), ProgressDisplay() as display:
+        outcome = judge_imported(database, setups, options, display)
+    if not (outcome.requests or outcome.stops):
+        log.info("The judge was asked nothing: no valid prose or rubric is left for it to read.")
+    return outcome
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
