@@ -1,6 +1,7 @@
 """Everything that is reported of one cell."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from evaluator.analysis.context import CellContext
 from evaluator.analysis.correctness import marked_agreement, true_category
 from evaluator.analysis.labels import Knowledge, LabelStatus
 from evaluator.analysis.text import hypothesis_entropy, text_is_unread
-from evaluator.answers.answer import Answer, Followup, RawAnswer
+from evaluator.answers.answer import Answer, Followup, InvalidReason, RawAnswer
+from evaluator.answers.repair import without_reasoning
 from evaluator.metrics import shares
 from evaluator.metrics.entropy import corrected_entropy, entropy
 from evaluator.metrics.intervals import mean
@@ -19,6 +21,8 @@ from evaluator.metrics.pattern import pattern
 from evaluator.metrics.summary import Agreement, Cutoffs
 
 TRUSTED_CELL_SIZE = 5
+
+_JSON_OBJECT = re.compile(r"""\{\s*(?:\\?["'“]|fault_hypothesis)""")
 
 
 @dataclass
@@ -53,6 +57,7 @@ class CellSummary:
     falsifiability: float | None
     weak_share: float | None
     region_consensus: float | None
+    region_named: float | None
     valid_share: float | None
     confidence: float | None
     counter_empty_share: float | None
@@ -78,6 +83,10 @@ class CellSummary:
     text_unread: bool
     unlisted_truth: str | None
     unread_judgements: int
+    read_from_text: int
+    without_check: int
+    invalid_prose: int
+    region_incomparable: str | None
 
     @property
     def stability(self) -> float | None:
@@ -133,6 +142,7 @@ def summarise_cell(
         falsifiability=mean(answer.falsifiability for answer in valid),
         weak_share=shares.weak_share(valid),
         region_consensus=agreement.region_consensus,
+        region_named=agreement.region_named,
         valid_share=mean(answer.valid for answer in answers),
         confidence=agreement.confidence,
         counter_empty_share=shares.counter_empty_share(valid),
@@ -157,6 +167,10 @@ def summarise_cell(
         text_unread=text_is_unread(valid, setup),
         unlisted_truth=None if true_category(context, knowledge) else knowledge.category,
         unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
+        read_from_text=sum(answer.from_text for answer in valid),
+        without_check=sum(answer.offers_no_check for answer in valid),
+        invalid_prose=sum(map(_is_invalid_prose, raws, answers)),
+        region_incomparable=agreement.region_incomparable,
     )
     return summary, agreement
 
@@ -179,10 +193,22 @@ def count_cached(raws: Sequence[RawAnswer]) -> int:
     return len(marks) - len(set(marks))
 
 
+def _is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
+    """Whether the reply would do as free text. Prose may quote JSON, but does not lead with it."""
+    cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
+    if answer.valid or answer.invalid_reason is InvalidReason.REFUSED or cut_by_provider:
+        return False
+    text = without_reasoning(raw.reply.text).strip()
+    if "fault_hypothesis" in text or (len(text.split(maxsplit=1)) < 2 and text.isascii()):
+        return False
+    found = _JSON_OBJECT.search(text)
+    return found is None or 2 * found.start() > len(text)
+
+
 def _judgement_is_unread(raw: RawAnswer, answer: Answer) -> bool:
     """Whether a judge replied about this answer with something that could not be used."""
     read = {
-        Followup.EXTRACTION: answer.evidence,
+        Followup.EXTRACTION: None if answer.from_text else answer.evidence,
         Followup.CATEGORY: answer.text_category,
         Followup.RUBRIC: answer.rubric_score,
     }

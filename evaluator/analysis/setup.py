@@ -11,6 +11,7 @@ from typing import Any
 from evaluator.analysis.cell import CellSummary, total
 from evaluator.metrics.catalogue import METRICS, Metric
 from evaluator.metrics.intervals import binomial_interval, t_interval
+from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class SetupSummary:
     model_versions: list[str] = field(default_factory=list)
     evidence_enumerated: bool = False
     text_unread: bool = False
+    read_from_text: int = 0
+    without_check: int = 0
+    invalid_prose: int = 0
+    incomparable_cells: int = 0
+    first_incomparable: str | None = None
+    """A sample whose label and region could not be compared, and why."""
+    category_kappa: Kappa | None = None
+    habit: Habit | None = None
+    """Set when the agreement on the cause is mostly that."""
 
     def as_json(self) -> dict[str, Any]:
         document = asdict(self)
@@ -68,7 +78,13 @@ class SetupSummary:
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "SetupSummary":
         metrics = {key: Estimate(**document.pop(key)) for key in METRICS}
-        return cls(metrics=metrics, **document)
+        kappa, habit = document.pop("category_kappa"), document.pop("habit")
+        return cls(
+            metrics=metrics,
+            category_kappa=kappa and Kappa(**kappa),
+            habit=habit and Habit(**habit),
+            **document,
+        )
 
 
 def estimate(metric: Metric, values: Sequence[float], cells: int) -> Estimate:
@@ -88,6 +104,7 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
     """Reads the cells once and keeps only their numbers, so that any sweep fits in memory."""
     summary = SetupSummary(name, model)
     values = {key: array("d") for key in METRICS}
+    categories = CategoryTable()
     latency_total = timed_answers = 0.0
     for cell in cells:
         _add_counts(summary, cell)
@@ -95,11 +112,14 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
             latency_total += cell.latency_s * cell.answers
             timed_answers += cell.answers
         if cell.complete:
+            categories.add(cell.categories)
             for key, known in values.items():
                 if (value := getattr(cell, key)) is not None:
                     known.append(value)
     complete = summary.cells - summary.incomplete_cells
     summary.metrics = {key: estimate(METRICS[key], values[key], complete) for key in METRICS}
+    summary.category_kappa = categories.kappa()
+    summary.habit = categories.habit(summary.category_kappa)
     summary.latency_s = latency_total / timed_answers if timed_answers else None
     summary.invalid = dict(Counter(summary.invalid).most_common())
     summary.cell_sizes.sort()
@@ -119,6 +139,12 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     summary.categories_from_text += cell.categories_from_text
     summary.cached_replies += cell.cached_replies
     summary.unread_judgements += cell.unread_judgements
+    summary.read_from_text += cell.read_from_text
+    summary.without_check += cell.without_check
+    summary.invalid_prose += cell.invalid_prose
+    if reason := cell.region_incomparable:
+        summary.incomparable_cells += 1
+        summary.first_incomparable = summary.first_incomparable or f"{cell.sample_id}: {reason}"
     summary.evidence_enumerated |= cell.evidence_enumerated
     summary.text_unread |= cell.text_unread
     summary.model_versions = sorted({*summary.model_versions, *cell.model_versions})

@@ -82,6 +82,13 @@ def _why_uncertain(answers: Sequence[Answer], agreement: Agreement, rule: Rule) 
         return f"The answers give no {' or '.join(missing)}, which the rule needs."
     if invalid:
         return f"Too few answers agree, as {unusable}."
+    among_others = agreement.region_named == 1 and agreement.region_consensus != 1
+    if among_others and "region_consensus" in rule.components:
+        return (
+            "Every answer names the leading place, but others are named beside it, which leaves "
+            f"it {agreement.region_consensus:.0%} of the votes. The score falls short."
+        )
     if agreement.cause_certainty == 1 and rule.claim.on_category:
-        return "The answers name the same kind of cause, but differ on the evidence or the place."
+        what = "the evidence" if among_others else "the evidence or the place"
+        return f"The answers name the same kind of cause, but differ on {what}."
     return "The answers do not agree enough."

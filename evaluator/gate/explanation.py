@@ -7,6 +7,7 @@ from evaluator.answers.answer import Answer, Citation
 from evaluator.crashes.parse import parse_trace
 from evaluator.gate.claim import Claim
 from evaluator.metrics.agreement import measure_agreement
+from evaluator.metrics.pattern import agrees_on_place
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.summary import Agreement, Cutoffs
 from evaluator.store.decision_record import Anomaly, Check, Diagnosis, Quote
@@ -97,7 +98,7 @@ def checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
 
 def where_to_look(agreement: Agreement, claim: Claim) -> str | None:
     """The place, if the answers agree on it, unless that is the very claim being withheld."""
-    agreed = agreement.valid >= 2 and (agreement.region_consensus or 0) >= _CUTOFFS.consensus
+    agreed = agreement.valid >= 2 and agrees_on_place(agreement, _CUTOFFS)
     return agreement.region if agreed and claim is not Claim.REGION else None
 
 

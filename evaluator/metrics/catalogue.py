@@ -78,7 +78,8 @@ _ALL = (
     Metric(
         "region_consensus",
         "Region consensus",
-        "The share of all answers that point to the commonest function or place.",
+        "The leading place's share of the votes. Each answer has one vote, split evenly among the "
+        "places that it names.",
         "higher",
     ),
     Metric("valid_share", "Valid answers", "The share of answers that can be read.", "higher"),
@@ -125,7 +126,7 @@ _ALL = (
     Metric(
         "region_correct",
         "Right region",
-        "Whether the commonest region is a true location.",
+        "Whether the leading place is a true location, or lies inside one.",
         "higher",
         yes_or_no=True,
     ),
@@ -139,4 +140,12 @@ _ALL = (
 )
 
 METRICS = {metric.key: metric for metric in _ALL}
+CATEGORY_KAPPA = Metric(
+    "category_kappa",
+    "Category kappa",
+    "Agreement on the category beyond the setup's habit of naming one: 0 is habit or chance "
+    "alone, 1 is full agreement.",
+    "higher",
+)
+"""Of a whole setup. No cell has one."""
 HEADLINE_METRICS = ("entropy", "jaccard", "falsifiability", "region_consensus")

@@ -21,12 +21,16 @@ def t_interval(values: Sequence[float]) -> tuple[float, float] | None:
     size = len(values)
     if size < 2:
         return None
-    from scipy.special import stdtrit
-
     centre = math.fsum(values) / size
     variance = math.fsum((value - centre) ** 2 for value in values) / (size - 1)
-    margin = float(stdtrit(size - 1, 1 - _TAIL)) * math.sqrt(variance / size)
+    margin = t_margin(math.sqrt(variance / size), size)
     return centre - margin, centre + margin
+
+
+def t_margin(standard_error: float, size: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(size - 1, 1 - _TAIL)) * standard_error
 
 
 def binomial_interval(marks: Sequence[float]) -> tuple[float, float] | None:

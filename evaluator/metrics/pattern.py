@@ -18,7 +18,9 @@ def pattern(agreement: Agreement, cutoffs: Cutoffs) -> str | None:
         return None
     if agreement.cause_certainty >= cutoffs.certainty:
         return "stable" if agreement.jaccard > cutoffs.jaccard else "surface"
-    consensus = agreement.region_consensus
-    if consensus is not None and consensus >= cutoffs.consensus:
-        return "region_only"
-    return "scattered"
+    return "region_only" if agrees_on_place(agreement, cutoffs) else "scattered"
+
+
+def agrees_on_place(agreement: Agreement, cutoffs: Cutoffs) -> bool:
+    """Identical answers that name several places have a low consensus, and yet they agree."""
+    return (agreement.region_named or agreement.region_consensus or 0) >= cutoffs.consensus

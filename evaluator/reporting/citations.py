@@ -18,6 +18,8 @@ class CitedLine:
     place: str | None
     """None for a quote that is not in the sample."""
     repeats: tuple[int, ...]
+    checked: bool = True
+    """False when there was no source to look in, so that it is not known to be invented."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +46,17 @@ def cited_lines(index: SampleIndex, answers: Sequence[Answer]) -> list[CitedLine
         if line.unit and (repeats := citing.pop(line.unit, None)):
             place = f"{line.file or 'trace'}:{line.number}"
             found.append(CitedLine(line.text.strip(), place, tuple(repeats)))
+    unchecked = (one for answer in answers for one in answer.evidence or () if not one.checked)
+    for citation in unchecked:
+        for unit in citation.units:
+            if repeats := citing.pop(unit, None):
+                found.append(CitedLine(citation.quote, None, tuple(repeats), checked=False))
     mismatched = defaultdict(list)
     for answer in answers:
         for quote in dict.fromkeys(one.quote for one in answer.evidence or () if not one.units):
             mismatched[quote].append(answer.repeat)
     found += [CitedLine(quote, None, tuple(repeats)) for quote, repeats in mismatched.items()]
-    return sorted(found, key=lambda line: (line.place is None, -len(line.repeats)))
+    return sorted(found, key=lambda line: (line.place is None and line.checked, -len(line.repeats)))
 
 
 def shaded_documents(

@@ -76,11 +76,12 @@ def _section(title: str, items: Sequence[str]) -> str:
 
 def _agreement(decision: Decision) -> str:
     figures = decision.agreement
+    place = "same place" if figures.region_consensus == 1 else "votes for the leading place"
     measures = [
         f"{name} {write(value)}"
         for name, write, value in (
             ("same category", percent, figures.cause_certainty),
-            ("same place", percent, figures.region_consensus),
+            (place, percent, figures.region_consensus),
             ("evidence overlap", number, figures.jaccard),
         )
         if value is not None and figures.valid >= 2

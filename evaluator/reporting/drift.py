@@ -11,37 +11,49 @@ def describe_drift(cell: CellSummary, cutoffs: Cutoffs) -> str:
         invalid = f" ({tally(cell.invalid)})" if cell.invalid else ""
         return f"has too few valid answers to judge: {cell.valid} of {cell.answers}{invalid}"
     agreed, disputed = _aspects(cell, cutoffs)
-    if cell.region_consensus == 0 and not agreed and len(disputed) == 1:
-        text = "names no place in any answer"
-    elif agreed and disputed:
+    if agreed and disputed:
         text = f"agrees on {_joined(agreed, 'and')} but not on {_joined(disputed, 'or')}"
     elif disputed:
         text = f"does not agree on {_joined(disputed, 'or')}"
     else:
-        text = f"agrees on {_joined(agreed, 'and')}" if agreed else "gives nothing to compare"
+        text = f"agrees on {_joined(agreed, 'and')}" if agreed else ""
+    if cell.region_consensus == 0:
+        text = "; ".join(filter(None, (text, "names no place in any answer")))
+    text = text or "gives nothing to compare"
     if cell.invalid:
         text += f"; {cell.answers - cell.valid} of {cell.answers} answers are invalid"
     return text
 
 
 def drifts(cell: CellSummary, cutoffs: Cutoffs) -> bool:
-    return cell.valid < 2 or bool(_aspects(cell, cutoffs)[1])
+    return cell.valid < 2 or cell.region_consensus == 0 or bool(_aspects(cell, cutoffs)[1])
 
 
 def _aspects(cell: CellSummary, cutoffs: Cutoffs) -> tuple[list[str], list[str]]:
     agreed, disputed = [], []
-    for word, name, share, cutoff in (
-        ("where", cell.region, cell.region_consensus, cutoffs.consensus),
-        ("why", cell.category, cell.cause_certainty, cutoffs.certainty),
-    ):
-        if share is not None and name and share >= cutoff:
-            agreed.append(f"{word} ({name}, {brief(share)})")
-        elif share is not None:
-            disputed.append(f"{word} ({brief(share)})")
+    if cell.region_named is not None:
+        share = _share_of_place(cell, cell.region_named)
+        if cell.region_named >= cutoffs.consensus:
+            agreed.append(f"where ({cell.region}, {share})")
+        else:
+            disputed.append(f"where ({share})")
+    if (certainty := cell.cause_certainty) is not None:
+        if cell.category and certainty >= cutoffs.certainty:
+            agreed.append(f"why ({cell.category}, {brief(certainty)})")
+        else:
+            disputed.append(f"why ({brief(certainty)})")
     if cell.jaccard is not None:
         side = agreed if cell.jaccard > cutoffs.jaccard else disputed
         side.append(f"the evidence ({brief(cell.jaccard)})")
     return agreed, disputed
+
+
+def _share_of_place(cell: CellSummary, named: float) -> str:
+    """The two figures differ when answers that name the leading place name others too."""
+    if cell.region_consensus in (None, named):
+        return brief(named)
+    naming = f"{round(named * cell.answers)} of {cell.answers}"
+    return f"named by {naming}, with {brief(cell.region_consensus or 0)} of the votes"
 
 
 def _joined(parts: list[str], word: str) -> str:

@@ -4,7 +4,7 @@ from evaluator.analysis.cell import TRUSTED_CELL_SIZE
 from evaluator.answers.answer import InvalidReason
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import SetupReport
-from evaluator.reporting.words import counted
+from evaluator.reporting.words import counted, number
 
 _INVALID = {
     InvalidReason.TRUNCATED: "cut off at the token limit: raise --max-tokens",
@@ -32,11 +32,22 @@ def warnings(one: SetupReport) -> list[str]:
     if len(summary.model_versions) > 1:
         versions = ", ".join(summary.model_versions)
         found.append(f"The provider's model version changed within the sweep: {versions}.")
+    if summary.incomparable_cells:
+        found.append(
+            f"Not judged on place: {counted(summary.incomparable_cells, 'sample')} whose label "
+            f"cannot be compared with the answers. {summary.first_incomparable}"
+        )
     return found
 
 
 def notes(one: SetupReport) -> list[str]:
-    return [*_progress_notes(one), *_invalid_notes(one), *_method_notes(one)]
+    return [
+        *_progress_notes(one),
+        *_invalid_notes(one),
+        *_habit_notes(one),
+        *_text_notes(one),
+        *_method_notes(one),
+    ]
 
 
 def _progress_notes(one: SetupReport) -> list[str]:
@@ -63,12 +74,59 @@ def _progress_notes(one: SetupReport) -> list[str]:
 
 
 def _invalid_notes(one: SetupReport) -> list[str]:
-    answers = one.summary.answers
-    return [
-        f"Invalid ({reason}): {'all' if count == answers else f'{count:,} of'} "
-        f"{counted(answers, 'answer')}, {_INVALID[InvalidReason(reason)]}."
-        for reason, count in one.summary.invalid.items()
+    summary, setup = one.summary, one.stored.setup
+    found = []
+    if 2 * summary.invalid_prose > summary.answers:
+        cure = (
+            "import them with `--arm free-text` and a new --name"
+            if setup.imported
+            else "sweep with `--arm free-text`"
+        )
+        found.append(
+            f"Invalid for being prose, not JSON: {_part(summary.invalid_prose, summary.answers)}. "
+            f"To read prose, {cure}{', and no answer_map' if setup.answer_map else ''}."
+        )
+        if summary.invalid_prose == summary.answers - summary.valid:
+            return found
+    # `probe` asks a model, and an import has none to ask.
+    cures = _INVALID | ({InvalidReason.UNPARSABLE: "not one JSON object"} if setup.imported else {})
+    return found + [
+        f"Invalid ({reason}): {_part(count, summary.answers)}, {cures[InvalidReason(reason)]}."
+        for reason, count in summary.invalid.items()
     ]
+
+
+def _part(count: int, answers: int) -> str:
+    whole = counted(answers, "answer")
+    return f"all {whole}" if count == answers > 1 else f"{count:,} of {whole}"
+
+
+def _habit_notes(one: SetupReport) -> list[str]:
+    habit, kappa = one.summary.habit, one.summary.category_kappa
+    if habit is None:
+        return []
+    beyond = f"kappa is {number(kappa.mean)}" if kappa else "kappa is undefined"
+    return [
+        f"Its agreement on the cause is mostly habit: {habit.category} is the category of "
+        f"{_part(habit.answers, habit.of)}, whatever the crash, and {beyond}. Its entropy and "
+        "cause certainty do not show that it tells these crashes apart."
+    ]
+
+
+def _text_notes(one: SetupReport) -> list[str]:
+    summary = one.summary
+    found = []
+    if summary.read_from_text:
+        found.append(
+            f"Read from text, with no judge: the cause, evidence and check of "
+            f"{counted(summary.read_from_text, 'answer')}, and the place where none was given."
+        )
+    if summary.without_check:
+        found.append(
+            f"No check was offered in {_part(summary.without_check, summary.valid)}. Such an "
+            "answer scores 0 for falsifiability."
+        )
+    return found
 
 
 def _method_notes(one: SetupReport) -> list[str]:
@@ -98,7 +156,7 @@ def _method_notes(one: SetupReport) -> list[str]:
     if summary.unread_judgements:
         found.append(
             f"The judge gave nothing usable for {counted(summary.unread_judgements, 'answer')}, "
-            "which the metrics that need it leave out."
+            "which are read from text where that can be done, and otherwise left out."
         )
     if summary.text_unread:
         found.append("The embedding model was missing, so nothing was read from hypotheses' text.")

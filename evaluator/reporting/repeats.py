@@ -44,7 +44,9 @@ class Strips:
 
 
 def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
-    ballots = [group_nearby([one.regions or () for one in reading.answers]) for reading in readings]
+    # Grouped over all setups, so that one place has one letter.
+    grouped = iter(group_nearby([one.regions or () for each in readings for one in each.answers]))
+    ballots = [[next(grouped) for _ in reading.answers] for reading in readings]
     named = Counter(region for own in ballots for ballot in own for region in ballot)
     letters = dict(zip((name for name, _ in named.most_common()), ascii_uppercase, strict=False))
     given = {one.category for reading in readings for one in reading.answers if one.valid}

@@ -22,7 +22,8 @@ _COLUMNS = {
 }
 _KEY = (
     "Means over samples, with 95% intervals. Low entropy is steady; elsewhere high is good. "
-    "Agreement is not correctness."
+    "Region consensus is the leading place's share of the votes: an answer that names k places "
+    "gives each 1/k. Agreement is not correctness."
 )
 
 
@@ -98,6 +99,8 @@ def _known(summary: SetupSummary, **phrases: str) -> Iterator[str]:
 
 
 def _cause_facts(summary: SetupSummary) -> Iterator[str]:
+    if kappa := summary.category_kappa:
+        yield f"category kappa {number(kappa.mean)} ({number(kappa.low)} to {number(kappa.high)})"
     yield from _known(
         summary,
         entropy_corrected="corrected entropy {number}",
@@ -122,7 +125,12 @@ def _evidence_facts(summary: SetupSummary) -> Iterator[str]:
 
 
 def _depth_facts(summary: SetupSummary) -> Iterator[str]:
-    yield from _known(summary, weak_share="{percent} of verification steps are weak")
+    if summary.valid and summary.without_check == summary.valid:
+        yield "no answer offers a check"
+    elif summary.without_check:
+        yield from _known(summary, weak_share="{percent} of answers have a weak check or none")
+    else:
+        yield from _known(summary, weak_share="{percent} of verification steps are weak")
     if summary.runs:
         yield f"ran {counted(sum(summary.runs.values()), 'step')} ({tally(summary.runs)})"
     yield from _known(

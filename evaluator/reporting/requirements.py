@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from evaluator.analysis.setup import SetupSummary
 from evaluator.errors import InputError
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.report import Report
 from evaluator.reporting.words import percent
 
@@ -21,6 +21,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_KEYS = (*METRICS, CATEGORY_KAPPA.key)
 _FORM = re.compile(rf"\s*(\w+)\s*({'|'.join(_COMPARISONS)})\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
 
 
@@ -34,7 +35,9 @@ class Requirement:
         return f"{self.metric}{self.comparison}{self.bound}"
 
     def failure(self, summary: SetupSummary) -> str | None:
-        mean = summary.metrics[self.metric].mean
+        of_setup = self.metric == CATEGORY_KAPPA.key
+        estimate = summary.category_kappa if of_setup else summary.metrics[self.metric]
+        mean = estimate.mean if estimate else None
         if mean is None:
             return f"{self}: {summary.setup} has no {self.metric}"
         # Rounded, so that the mean of 0.7, 0.8 and 0.9 is 0.8.
@@ -47,9 +50,9 @@ def parse_requirement(text: str) -> Requirement:
     form = _FORM.fullmatch(text)
     if not form:
         raise InputError(f"--require {text!r} is not of the form 'entropy<=1.0' (mind the quotes)")
-    if form[1] not in METRICS:
-        close = get_close_matches(form[1], METRICS, n=1)
-        cure = f"did you mean {close[0]}?" if close else f"choose from {', '.join(METRICS)}"
+    if form[1] not in _KEYS:
+        close = get_close_matches(form[1], _KEYS, n=1)
+        cure = f"did you mean {close[0]}?" if close else f"choose from {', '.join(_KEYS)}"
         raise InputError(f"--require names the unknown metric {form[1]!r}; {cure}")
     return Requirement(form[1], form[2], float(form[3]))
 

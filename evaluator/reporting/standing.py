@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 
 from evaluator.analysis.setup import Estimate, SetupSummary
-from evaluator.reporting.words import percent
+from evaluator.metrics.kappa import WEAK_KAPPA
+from evaluator.reporting.words import number, percent
 
 # Entropy would flatter a setup whose answers are mostly invalid.
-_STEADINESS = {"cause_certainty": "cause", "region_consensus": "place"}
+_STEADINESS = {
+    "cause_certainty": "of its answers name a crash's commonest cause",
+    "region_consensus": "of its votes go to a crash's leading place",
+}
 
 
 def standing(summaries: Sequence[SetupSummary]) -> str:
     if not any(one.cells > one.incomplete_cells for one in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
-    sentences = [_steadiest(summaries), _most_right(summaries)]
+    sentences = [_steadiest(summaries), _habits(summaries), _most_right(summaries)]
     if len({one.cells - one.incomplete_cells for one in summaries}) > 1:
         sentences.append("The setups have finished different samples, so compare them in pairs.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Estimate]]:
@@ -28,11 +32,31 @@ def _steadiest(summaries: Sequence[SetupSummary]) -> str:
     ranked = _ranked(summaries, key)
     if not ranked or not ranked[0][1].mean:
         return "No valid answer names a cause or a place, so steadiness is unknown."
-    name, best = ranked[0]
-    share = f"{percent(best.mean)} of its answers name a crash's commonest {_STEADINESS[key]}"
+    habitual = {one.setup for one in summaries if one.habit}
+    rivals = [item for item in ranked if item[0] not in habitual]
+    name, best = (rivals or ranked)[0]
+    share = f"{percent(best.mean)} {_STEADINESS[key]}"
     if len(ranked) == 1:
         return f"For {name}, {share}."
-    return f"{name} is steadiest{_doubt(ranked)}: {share}."
+    kappa = next(one.category_kappa for one in summaries if one.setup == name)
+    # Setting habits aside must not crown a setup that answers at random.
+    if habitual and (not rivals or not best.mean or (kappa and kappa.mean < WEAK_KAPPA)):
+        return "No setup agrees on the cause much beyond habit or chance."
+    return f"{name} is steadiest{_doubt(rivals) if rivals[1:] else ''}: {share}."
+
+
+def _habits(summaries: Sequence[SetupSummary]) -> str:
+    habitual = [one for one in summaries if one.habit]
+    if not habitual:
+        return ""
+    if len(habitual) == len(summaries):
+        whose = "Its agreement" if len(summaries) == 1 else "The agreement of each"
+    else:
+        whose = f"The agreement of {' and of '.join(one.setup for one in habitual)}"
+    kappas = ", ".join(
+        number(one.category_kappa.mean) if one.category_kappa else "undefined" for one in habitual
+    )
+    return f"{whose} is mostly a habit of naming one category (kappa {kappas})."
 
 
 def _most_right(summaries: Sequence[SetupSummary]) -> str:

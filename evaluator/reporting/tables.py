@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from evaluator.analysis.setup import Estimate, SetupSummary
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.charts.palette import Look, Palette
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
 
@@ -72,17 +72,22 @@ def _interval(estimate: Estimate, written: Callable[[float | None], str] = numbe
 
 def metrics_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:
     """Every metric that some setup's answers support."""
-    return Table(
-        ["Metric", *(setup_entry(one.setup, palette) for one in summaries)],
-        [
-            [
-                Entry(metric.title, metric.explanation),
-                *(_estimate(one.metrics[key]) for one in summaries),
-            ]
-            for key, metric in METRICS.items()
-            if any(one.metrics[key].samples for one in summaries)
-        ],
-    )
+    rows = []
+    for key, metric in METRICS.items():
+        if any(one.metrics[key].samples for one in summaries):
+            estimates = (_estimate(one.metrics[key]) for one in summaries)
+            rows.append([Entry(metric.title, metric.explanation), *estimates])
+        if key == "cause_certainty" and any(one.category_kappa or one.habit for one in summaries):
+            title = Entry(CATEGORY_KAPPA.title, CATEGORY_KAPPA.explanation)
+            rows.append([title, *map(_kappa, summaries)])
+    return Table(["Metric", *(setup_entry(one.setup, palette) for one in summaries)], rows)
+
+
+def _kappa(summary: SetupSummary) -> Entry:
+    kappa = summary.category_kappa
+    details = [f"{number(kappa.low)} to {number(kappa.high)}"] if kappa else []
+    details += ["mostly habit"] if summary.habit else []
+    return Entry(number(kappa.mean if kappa else None), ", ".join(details))
 
 
 def _estimate(estimate: Estimate) -> Entry:

@@ -122,3 +122,28 @@ def test_db_outranks_the_environment(driftgate, tmp_path, db_path):
     for command in (["report"], ["export", "s", "--out", tmp_path / "x.csv"], ["delete", "s"]):
         assert driftgate(*command).status == 2
         assert driftgate(*command, *other).status == 0
+
+
+THREE_PLACES = ["cart.js:totalFor", "cart.js:checkout", "stock.js:restock"]
+
+
+def test_answers_that_name_the_same_several_places_agree_on_where(driftgate, tmp_path):
+    causes = ("other", "type_misuse")
+    places = ", ".join(THREE_PLACES)
+    rows = answer_rows([skeleton(fault_location=places, category=one) for one in causes])
+    text = flowing(import_rows(driftgate, tmp_path, rows).out)
+    assert "agrees on where (cart.js:totalFor, named by 2 of 2, with 0.33 of the votes)" in text
+    [cell] = driftgate("report", "--json").json["cells"]
+    assert (cell["region_consensus"], cell["region_named"]) == (1 / 3, 1)
+    assert cell["pattern"] == "region_only"
+
+
+def test_identical_answers_are_not_listed_as_drifting(driftgate, tmp_path):
+    rows = [{"sample_id": "cart", "model": "m", "locations": THREE_PLACES}] * 2
+    assert "Least stable" not in import_rows(driftgate, tmp_path, rows).out
+
+
+def test_naming_no_place_is_not_disagreement_beside_other_aspects(driftgate, tmp_path):
+    reply = skeleton(fault_location="", evidence_from_stack=["an invented line"])
+    text = flowing(import_rows(driftgate, tmp_path, answer_rows([reply] * 2)).out)
+    assert text.endswith("but not on the evidence (0.0); names no place in any answer")

@@ -10,6 +10,7 @@ import pytest
 from evaluator import DriftgateError, Gate
 from evaluator.crashes.sample import Sample
 from evaluator.gate.claim import Claim
+from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import AnswerMap, Setup
 from evaluator.store.decision_record import Anomaly, Check, Diagnosis, Figures, Quote
 from tests.support.gate import CHECKOUT, ERROR, MAIN, TOTAL, TRACE, policy_for, reply, rival
@@ -187,6 +188,13 @@ def test_rivals_without_words_are_their_places():
     answers = [{"locations": ["f"]}, {"locations": []}, {"locations": ["g"]}, {"locations": ["g"]}]
     checks = decide(answers, **BY_PLACE).checks
     assert [(check.region, check.answers) for check in checks] == [("g", 2), ("f", 1)]
+
+
+def test_identical_answers_with_several_places_are_not_said_to_differ():
+    answers = [reply(fault_location="cart.js:14, a.js:first or b.js:second")] * 3
+    decision = decide(answers, threshold=0.9, **BY_PLACE)
+    assert decision.reason.startswith("Every answer names the leading place, but others")
+    assert "votes for the leading place 33%" in " ".join(decision_text(decision).split())
 
 
 def test_agreement_on_the_place_alone_says_where_to_look():

@@ -8,7 +8,7 @@ from evaluator.answers.answer import Answer
 from evaluator.metrics.entropy import running_entropy
 from evaluator.metrics.jaccard import Evidence, overlap
 from evaluator.reporting.charts.frame import GRID, figure, row_axis
-from evaluator.reporting.charts.palette import BAD, GOOD, Palette, faded
+from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Palette, faded
 from evaluator.reporting.charts.text import hover, label
 from evaluator.reporting.citations import CitedLine
 from evaluator.reporting.words import number
@@ -53,11 +53,13 @@ def citation_chart(lines: Sequence[CitedLine], repeats: Sequence[int]) -> Figure
         "mode": "markers",
         "marker": {
             "size": 12 if len(repeats) <= 20 else 6,
-            "color": [GOOD if line.place else BAD for _, line, _ in marks],
-            "symbol": ["circle" if line.place else "x" for _, line, _ in marks],
+            "color": [
+                GOOD if line.place else BAD if line.checked else GREY for _, line, _ in marks
+            ],
+            "symbol": ["circle" if line.place or not line.checked else "x" for _, line, _ in marks],
         },
         "hovertext": [
-            hover(f"Answer {repeat}", line.place or "Not in the sample", line.text)
+            hover(f"Answer {repeat}", line.place or _absence(line).capitalize(), line.text)
             for _, line, repeat in marks
         ],
     }
@@ -71,7 +73,11 @@ def citation_chart(lines: Sequence[CitedLine], repeats: Sequence[int]) -> Figure
 
 
 def _place(line: CitedLine) -> str:
-    return f"<b>{label(line.place.rpartition('/')[2], 20) if line.place else 'not found'}</b>"
+    return f"<b>{label(line.place.rpartition('/')[2], 20) if line.place else _absence(line)}</b>"
+
+
+def _absence(line: CitedLine) -> str:
+    return "not found" if line.checked else "not checked"
 
 
 def _answer_axis(repeats: Sequence[int]) -> dict[str, object]:

@@ -41,7 +41,14 @@ def _areas(measure: Measure, cutoffs: Cutoffs) -> list[_Area]:
         ]
     return [
         named("region_only", False, cutoffs.consensus, _HIGH),
-        named("scattered", False, _LOW, cutoffs.consensus),
+        # Answers that name the same several places lie here too, so it is no pattern's own.
+        _Area(
+            "different cause, split votes",
+            PATTERN_COLOURS["scattered"],
+            False,
+            _LOW,
+            cutoffs.consensus,
+        ),
         _Area("same cause", GREY, True, _LOW, _HIGH),
     ]
 

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
+
+
+def table_of(rows):
+    table = CategoryTable()
+    for row in rows:
+        table.add({f"c{k}": int(count) for k, count in enumerate(row) if count})
+    return table
+
+
+def fleiss(rows):
+    rows = np.array(rows)
+    sizes = rows.sum(axis=1)
+    observed = ((rows * (rows - 1)).sum(axis=1) / (sizes * (sizes - 1))).mean()
+    chance = ((rows / sizes[:, None]).mean(axis=0) ** 2).sum()
+    return (observed - chance) / (1 - chance)
+
+
+def test_a_table_worked_by_hand():
+    # Two thirds of the pairs agree, and half would by chance.
+    kappa = table_of([(3, 0), (2, 1), (1, 2), (0, 3)]).kappa()
+    assert kappa.mean == pytest.approx(1 / 3)
+
+
+def test_unequal_and_repeated_cells_give_the_plain_jackknife():
+    rows = [(10, 0, 0), (1, 1, 0), (0, 4, 1), (0, 0, 3), (2, 0, 5)] * 2
+    without = [fleiss(rows[:n] + rows[n + 1 :]) for n in range(10)]
+    margin = stats.t.ppf(0.975, 9) * np.sqrt(9 * np.var(without))
+    kappa = table_of([*rows, (1, 0, 0), (0, 0, 0)]).kappa()
+    expected = fleiss(rows)
+    assert (kappa.low, kappa.mean, kappa.high) == pytest.approx(
+        (expected - margin, expected, expected + margin)
+    )
+
+
+@pytest.mark.parametrize("rows", [[], [(3, 2)], [(5, 0)] * 9, [(1, 0), (0, 1)] * 4])
+def test_it_is_undefined_for_one_cell_one_category_or_lone_answers(rows):
+    assert table_of(rows).kappa() is None
+
+
+def test_a_kappa_that_rests_on_one_cell_could_be_anything():
+    assert table_of([(5, 0)] * 9 + [(0, 5)]).kappa() == Kappa(1, -1, 1)
+
+
+@pytest.mark.parametrize(("mix", "truth"), [((0.5, 0.3, 0.2), 0.5), ((0.8, 0.1, 0.1), 0.15)])
+def test_the_interval_covers_the_true_kappa(mix, truth):
+    chance = np.random.default_rng(0)
+    covered = 0
+    for _ in range(200):
+        leanings = chance.dirichlet(np.array(mix) * (1 / truth - 1), 40)
+        kappa = table_of(chance.multinomial(chance.integers(5, 11, 40), leanings)).kappa()
+        covered += kappa.low <= truth <= kappa.high
+    assert 0.88 <= covered / 200 <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("rows", "habit"),
+    [
+        ([(9, 1, 0), (8, 0, 2)] * 3, Habit("c0", 51, 60)),
+        ([(0, 4)] * 5, Habit("c1", 20, 20)),
+        ([(0, 4)] * 4, None),
+        ([(10, 0)] * 8 + [(0, 10)] * 2, None),
+        ([(2, 2, 2)] * 6, None),
+    ],
+    ids=["habit", "one category", "too few crashes", "most crashes are alike", "at random"],
+)
+def test_what_counts_as_a_habit(rows, habit):
+    table = table_of(rows)
+    assert table.habit(table.kappa()) == habit
