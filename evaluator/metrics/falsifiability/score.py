@@ -2,15 +2,15 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from evaluator.answers.index import Line
 from evaluator.answers.normalise import evidence_unit
 from evaluator.answers.syntax import parse_source
-from evaluator.metrics.falsifiability import levels
-from evaluator.metrics.falsifiability.code import score_code
-from evaluator.metrics.falsifiability.levels import StepScore
-from evaluator.metrics.falsifiability.prose import score_prose, states_outcome
-from evaluator.metrics.falsifiability.shell import looks_like_shell, score_shell
+from evaluator.metrics.falsifiability import observation as levels
+from evaluator.metrics.falsifiability.code import looks_like_shell, score_code, score_shell
+from evaluator.metrics.falsifiability.observation import TOKEN, CrashNames, StepScore
+from evaluator.metrics.falsifiability.prose import predictions, score_prose
 
 LONGEST_STEP = 2_000
 
@@ -35,58 +35,62 @@ _LANGUAGES = (("python", ""), ("javascript", ""), ("java", "\n;"), ("typescript"
 
 
 def score_step(
-    step: str, identifiers: frozenset[str], units: frozenset[str] = frozenset()
+    step: str,
+    identifiers: frozenset[str],
+    units: frozenset[str] = frozenset(),
+    lines: Sequence[Line] = (),
 ) -> StepScore:
-    """The level of a step, and the reason for it.
-
-    `identifiers` are the names in the sample, and `units` its lines as evidence units.
+    """The level of a step, and the reason for it. The other arguments are a `SampleIndex`'s.
 
     >>> score_step("assert cart.items", frozenset({"cart"}))
     StepScore(score=1.0, reason='asserts on cart')
     """
-    step = step[:LONGEST_STEP]
-    best = _as_code(step, identifiers) or max(_mixed_readings(step, identifiers))
-    if best.score >= levels.OBSERVES and _only_quotes(step, units):
+    return _score(step[:LONGEST_STEP], CrashNames(identifiers, units, lines))
+
+
+def _score(step: str, crash: CrashNames) -> StepScore:
+    best = _as_code(step, crash) or max(_mixed_readings(step, crash))
+    rows = map(evidence_unit, _PROMPT.sub("", _FENCED.sub(r"\1", step)).splitlines())
+    if best.score >= levels.OBSERVES and crash.units.issuperset(filter(None, rows)):
         return levels.QUOTED
-    if best.score == levels.OBSERVES and states_outcome(step):
-        return levels.with_outcome(best)
+    unchecked = best is levels.NOT_TIED and crash.lines and not crash.has_sources
+    if unchecked and any(map(crash.is_foreign, TOKEN.findall(step))):
+        return levels.NOT_IN_TRACE
+    if best.score == levels.OBSERVES and any(predictions(step, crash)):
+        return StepScore(1.0, f"{best.reason}, and says which result refutes the hypothesis")
     return best
 
 
-def _only_quotes(step: str, units: frozenset[str]) -> bool:
-    lines = _PROMPT.sub("", _FENCED.sub(r"\1", step)).splitlines()
-    return units.issuperset(filter(None, map(evidence_unit, lines)))
-
-
-def _mixed_readings(step: str, identifiers: frozenset[str]) -> Iterator[StepScore]:
+def _mixed_readings(step: str, crash: CrashNames) -> Iterator[StepScore]:
     """Each piece of code is read as code. What is left, with the names that it quotes, is prose."""
     for block in _FENCED.findall(step):
-        yield _as_code(block, identifiers) or max(_mixed_readings(block, identifiers))
+        yield _as_code(block, crash) or max(_mixed_readings(block, crash))
     prose = []
     for line in _FENCED.sub("\n", step).splitlines():
-        if reading := _as_code(line, identifiers):
+        if reading := _as_code(line, crash):
             yield reading
             continue
         for match in _CODE_IN_PROSE.finditer(line):
-            if reading := _as_code("".join(match.groups("")), identifiers):
+            reading = _as_code("".join(match.groups("")), crash)
+            # A sentence that mentions `total(cart)` runs nothing by that alone.
+            if reading and (reading is not levels.UNOBSERVED or match[0] == line):
                 yield reading
-                if reading is not levels.UNOBSERVED:
-                    line = line.replace(match[0], " ")
+                line = line.replace(match[0], " ")
         prose.append(line)
-    yield score_prose("\n".join(prose), identifiers)
+    yield score_prose("\n".join(prose), crash)
 
 
-def _as_code(text: str, identifiers: frozenset[str]) -> StepScore | None:
+def _as_code(text: str, crash: CrashNames) -> StepScore | None:
     """None unless all of the text is valid in one of the languages."""
     text = textwrap.dedent(_PROMPT.sub("", text)).strip()
     if _COMMENT_ONLY.fullmatch(text):
         return levels.NO_ACTION
     if looks_like_shell(text) and not (root := parse_source("bash", text)).has_error:
-        return score_shell(root, identifiers, lambda script: score_step(script, identifiers))
+        return score_shell(root, crash, lambda script: _score(script, crash))
     text = _MACRO.sub("", _DEBUGGER_PRINT.sub(r"print(\1)", text))
     if _SENTENCE.match(text) or not _CODE_MARK.search(text):
         return None
     for language, ending in _LANGUAGES[1:] if _NOT_PYTHON.search(text) else _LANGUAGES:
         if not (root := parse_source(language, text + ending)).has_error:
-            return score_code(root, identifiers)
+            return score_code(root, crash)
     return None

@@ -3,12 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.text_accuracy import step_cases
-from evaluator.metrics.falsifiability import levels
-from evaluator.metrics.falsifiability.levels import (
+from evaluator.answers.index import SampleIndex
+from evaluator.crashes.sample import Sample
+from evaluator.metrics.falsifiability import observation as levels
+from evaluator.metrics.falsifiability.observation import (
     CANNOT_FAIL,
     ECHO,
     FIX,
-    GUESS,
     NO_ACTION,
     NOT_TIED,
     QUOTED,
@@ -16,12 +17,22 @@ from evaluator.metrics.falsifiability.levels import (
     VAGUE,
 )
 from evaluator.metrics.falsifiability.score import LONGEST_STEP, score_step
-from evaluator.metrics.falsifiability.vocabulary import words
 
-NAMES = words("""
-    cart sku totalFor setLimit user data x DB_URL cart.js js config yaml the The value error
-    TypeError console length queried undefined grep
-""")
+SOURCE = """\
+// The value was queried with grep.
+const config = require("config.yaml"), url = process.env.DB_URL;
+function totalFor(cart, user, x) {
+  setLimit(cart.length);
+  console.log(data.sku, user.value, x.error);
+}
+"""
+TRACE = "TypeError: undefined\n    at totalFor (cart.js:14:5)\n    at main (app.js:212:9)"
+INDEX = SampleIndex(Sample(id="cart", trace=TRACE, sources={"cart.js": SOURCE + "\n" * 10}))
+NAMES = INDEX.identifiers
+
+
+def score(step, index=INDEX):
+    return score_step(step, index.identifiers, index.units, index.lines)
 
 
 def observes(name):
@@ -173,7 +184,7 @@ SHELL = {
     "grep -q sku notes": asserts("sku"),
     "ls -q sku": observes("sku"),
     '[ "$DB_URL" = "$DB_URL" ]': CANNOT_FAIL,
-    "test that it works correctly with sku": VAGUE,
+    "test that it works correctly with totalFor": VAGUE,
 }
 
 PROSE = {
@@ -183,8 +194,8 @@ PROSE = {
     "Logging is missing in totalFor.": NO_ACTION,
     "Calling totalFor throws.": NO_ACTION,
     "at totalFor (cart.js:14:5)": NO_ACTION,
-    "maybe the Node version": GUESS,
-    "If cart is empty, that is probably the issue.": GUESS,
+    "maybe the Node version": NO_ACTION,
+    "If cart is empty, that is probably the issue.": NO_ACTION,
     "Code that would confirm or refute the hypothesis": ECHO,
     "Run code that prints cart to test the hypothesis": observes("cart"),
     "Log cart.": observes("cart"),
@@ -198,12 +209,12 @@ PROSE = {
     "Check basket.sku": observes("basket.sku"),
     "Check basket.data": NOT_TIED,
     "Check the data.": NOT_TIED,
-    "Check x and y.": NOT_TIED,
+    "Check x and y.": observes("x"),
     "Check what was queried.": NOT_TIED,
     "Print The value of the error.": NOT_TIED,
     "Print basket.": NOT_TIED,
     "Add a breakpoint on line 14.": observes("line 14"),
-    "Set a breakpoint on line 14 of cart.js.": observes("cart.js"),
+    "Set a breakpoint on line 14 of cart.js.": observes("line 14 of cart.js"),
     "Set a breakpoint on line 14 of basket.js.": NOT_TIED,
     "Put a console.log on line 14, and check it.": observes("line 14"),
     "Check totalFor for bugs.": VAGUE,
@@ -234,7 +245,7 @@ PROSE = {
     "打印 cart，应该能找到原因": observes("cart"),
     "打印 cart，应该能看到空数组": refutes("cart"),
     "Assert that cart is empty.": asserts("cart"),
-    "可能是版本问题": GUESS,
+    "可能是版本问题": NO_ACTION,
     "代码没有检查 cart": NO_ACTION,
     "调用 totalFor 时出错": NO_ACTION,
     "检查一下日志": NOT_TIED,
@@ -268,12 +279,65 @@ MIXTURES = {
     "print(cart)  # should be empty": refutes("cart"),
 }
 
+ANY_VERB = {
+    f"{verb} cart.sku{where} before the lookup.": observes("cart.sku")
+    for verb in ("Write", "Emit", "Jot down", "Peek at", "Tally", "Have the loop report")
+    for where in ("", " to stderr")
+}
+
+NOT_ORDERS = dict.fromkeys(
+    (
+        "Unknown sku in totalFor.",
+        "Lookup of cart.sku returns undefined.",
+        "Do not print cart.",
+        "The report mentions `totalFor(cart)`.",
+        'File "cart.js", line 14, in totalFor',
+        "int totalFor(Cart cart) { return",
+        "print(totalFor([",
+    ),
+    NO_ACTION,
+)
+
+PLACES = {
+    "Look at line 999. It should be fine.": NOT_TIED,
+    "Look at line 14. It should be fine.": VAGUE,
+    "Check totalFor. Nothing can refute me.": VAGUE,
+    "Check totalFor. It should return 0.": refutes("totalFor"),
+    "Break at app.js:212.": observes("app.js:212"),
+    "Break at app.js:14.": NOT_TIED,
+    "Break at cart.js:212.": NOT_TIED,
+    "Break at line 5 of app.js.": NOT_TIED,
+    "Pause in totalFor at line 999.": NOT_TIED,
+    "在第999行打断点": NOT_TIED,
+    "Print couponCode in totalFor.": NOT_TIED,
+    "Check the logs. totalFor is broken.": NOT_TIED,
+    "Print `warehouse` at line 5.": NOT_TIED,
+    "Print cart.sku at line 5.": observes("cart.sku"),
+    "print(queried)": NOT_TIED,
+}
+
+EMPTY_PREDICTIONS = {
+    f"Log cart. {prediction}": observes("cart")
+    for prediction in (
+        "It should be fine.",
+        "It should look sensible.",
+        "It will be null or not.",
+        "Nothing can refute me.",
+        "This could refute the hypothesis.",
+        "If it looks odd, that is the cause.",
+        "If it is null I am right, and if not I am still right.",
+        "couponCode should be null.",
+        "应该没问题。",
+    )
+}
+
 RULES = CODE | ASSERTIONS | SHELL | PROSE | MIXTURES
+RULES |= ANY_VERB | NOT_ORDERS | PLACES | EMPTY_PREDICTIONS
 
 
 @pytest.mark.parametrize(("step", "expected"), RULES.items(), ids=range(len(RULES)))
 def test_each_rule_gives_its_level_and_its_reason(step, expected):
-    result = score_step(step, NAMES)
+    result = score(step)
     assert (result.score, result.reason) == (expected.score, expected.reason)
 
 
@@ -288,19 +352,25 @@ def test_quoting_lowers_only_a_step_that_adds_nothing():
     assert score_step("TypeError", NAMES, units).score == 0
 
 
+def test_with_no_sources_a_name_that_the_trace_lacks_is_not_called_invented():
+    index = SampleIndex(Sample(id="trace", trace=TRACE))
+    assert score("Print couponCode in totalFor.", index).reason == "observes totalFor"
+    assert score("Print couponCode.", index).reason == levels.NOT_IN_TRACE.reason
+
+
 def test_only_the_start_of_a_very_long_step_is_read():
     assert score_step("Hm. " * LONGEST_STEP + "Log cart.", NAMES).score == 0
 
 
 @given(st.lists(st.sampled_from(list(RULES)) | st.text(max_size=8), max_size=4).map(" ".join))
 def test_any_text_gets_a_level_and_nothing_is_strong_without_the_crash(step):
-    assert score_step(step, NAMES).score in (0, 1 / 3, 2 / 3, 1)
-    assert score_step(step.replace("14", ""), frozenset()).score < 0.5
+    assert score(step).score in (0, 1 / 3, 2 / 3, 1)
+    assert score_step(step, frozenset()).score < 0.5
 
 
 def test_held_out_steps_are_sorted_weak_from_strong_90_percent_right():
     right = [
-        (score_step(step, index.identifiers, index.units).score < 0.5) == (level < 2)
+        (score(step, index).score < 0.5) == (level < 2)
         for step, index, level in step_cases("held_out")
     ]
     assert len(right) >= 200
