@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evaluator.answers.decoding import STRING, decode, decoded
-from evaluator.answers.invalid import CutOffError as CutOffError
-from evaluator.answers.invalid import check_not_refusal, shown, unparsable
+from evaluator.answers.invalid import CutOffError, check_not_refusal, shown, unparsable
 from evaluator.answers.reasoning import without_reasoning as without_reasoning
 
 _FENCE = re.compile(r"```\w*")

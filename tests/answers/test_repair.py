@@ -281,3 +281,8 @@ def test_any_text_gives_json_or_a_reason(text):
     except InvalidAnswerError as error:
         outcome = error.reason
     assert outcome in (dict, list, "unparsable", "refused")
+
+
+def test_two_hypotheses_sent_as_a_string():
+    answer = read({"hypotheses": f"[{DRAFT}, {TEXT}]"}, arm="two-in-one", part=1)
+    assert answer == replace(read(PERFECT), repairs=("list_as_string",))

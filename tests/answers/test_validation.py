@@ -20,6 +20,7 @@ def test_a_perfect_answer_is_read_in_full():
     assert read(PERFECT) == Answer(
         repeat=3,
         hypothesis=PERFECT["fault_hypothesis"],
+        cause=PERFECT["fault_hypothesis"],
         stated_category="input_validation",
         location="cart.js:14",
         regions=("cart.js:totalFor",),
