@@ -17,13 +17,14 @@ def _block(opening: str, closing: str) -> _Block:
 
 
 def _tag(name: str) -> _Block:
-    return _block(rf"<(?:\w{{1,12}}:)?{name}>", rf"</(?:\w{{1,12}}:)?{name}>")
+    name = rf"(?:\w{{1,12}}:)?{name}"
+    return _block(rf"<{name}(?: [^<>\n]{{0,80}})?>", rf"</{name}>")
 
 
-# In gpt-oss, commentary is a preamble unless it is sent to a tool. llama.cpp may leave out the
+# In gpt-oss, commentary is a preamble unless its header names a tool. llama.cpp may leave out the
 # header of the last message.
 _HARMONY_ANSWER = (
-    r"<\|channel\|>(?:final|commentary to=)[^<\n]{0,80}(?:<\|constrain\|>\w{0,20})?<\|message\|>"
+    r"<\|channel\|>(?:final|commentary )[^<\n]{0,80}(?:<\|constrain\|>\w{0,20})?<\|message\|>"
     r"|<\|end\|>(?!\s*+(?:<\||\Z))"
 )
 _BLOCKS = (
@@ -135,5 +136,5 @@ def _marks(text: str) -> Iterator[tuple[re.Match[str], bool]]:
 def _is_mention(mark: re.Match[str]) -> bool:
     text, (start, end) = mark.string, mark.span()
     if text[start - 1 : start] + text[end : end + 1] in ('""', "''", "“”", "‘’"):
-        return True
+        return not text[start - 2 : start - 1].strip(" (\n")
     return bool(_AFTER_A_WORD.match(text, start) and _SENTENCE_GOES_ON.match(text, end))

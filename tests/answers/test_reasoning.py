@@ -21,6 +21,7 @@ TAGGED = [
     ("<|im_start|>assistant\n<think>", "</think>", "<|im_end|>\n"),
     ("<think></think> <think>", "</think>", ""),
     ("<think><reasoning>a</reasoning>", "</think>", ""),
+    ('<think mode="long">', "</think>", ""),
     ("<thought>", "</thought>", ""),
     ("<scratchpad>", "</scratchpad>", ""),
     ("<seed:think>", "</seed:think>", ""),
@@ -34,6 +35,7 @@ TAGGED = [
     (ANALYSIS, f"{NEXT}<|channel|>final<|message|>", "<|return|>"),
     (ANALYSIS, f"{NEXT}<|channel|>final <|constrain|>json<|message|>", ""),
     (ANALYSIS, f"{NEXT}<|channel|>commentary to=functions.a json<|message|>", "<|call|>"),
+    (ANALYSIS, f"{NEXT} to=functions.a<|channel|>commentary json<|message|>", "<|call|>"),
     (ANALYSIS, "<|end|>", ""),
     (
         f"<|start|>assistant{ANALYSIS}",
@@ -108,6 +110,10 @@ def test_code_in_the_reasoning_does_not_hide_its_end(reasoning, answer):
 def test_an_answer_about_reasoning_marks_is_kept_whole(answer):
     assert without_reasoning(answer) == answer
     assert without_reasoning(f"<think>Hm.</think>{answer}") == answer
+
+
+def test_a_mark_between_two_quotations_is_not_quoted():
+    assert without_reasoning('<think>It reads "sku"</think>"sku" is absent.') == '"sku" is absent.'
 
 
 def test_a_block_inside_the_answer_takes_only_itself():
