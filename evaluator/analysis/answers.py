@@ -17,7 +17,7 @@ def analyse_answers(raws: Sequence[RawAnswer], context: CellContext) -> list[Ans
     valid = [(raw, answer) for raw, answer in zip(raws, answers, strict=True) if answer.valid]
     for raw, answer in valid:
         _score(answer, raw, context)
-    read_text_categories(valid, context.setup)
+    read_text_categories(valid, context)
     return answers
 
 

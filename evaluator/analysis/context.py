@@ -44,5 +44,6 @@ class CellContext:
         """Whether a valid answer could name a place at all."""
         if answer_map := self.setup.answer_map:
             mapped = mapped_paths(answer_map, SKELETON_FIELDS)
-            return "fault_location" in mapped or "evidence_from_stack" in mapped
-        return bool(self.setup.prompt_arm.fields or self.setup.judge)
+            from_text = "fault_hypothesis" in mapped and "verification_code" not in mapped
+            return from_text or "fault_location" in mapped or "evidence_from_stack" in mapped
+        return True

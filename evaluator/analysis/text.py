@@ -4,9 +4,11 @@ import logging
 from collections.abc import Sequence
 from functools import cache
 
+from evaluator.analysis.context import CellContext
 from evaluator.answers.answer import Answer, Followup, RawAnswer
 from evaluator.answers.categorising import categorise, judged_category
 from evaluator.answers.embedding import EmbeddingUnavailableError, embed
+from evaluator.answers.references import with_classes_marked
 from evaluator.metrics.meaning import meaning_entropy
 from evaluator.setups.setup import Setup
 
@@ -29,7 +31,8 @@ def text_is_unread(answers: Sequence[Answer], setup: Setup) -> bool:
     return wanted and not can_embed()
 
 
-def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], setup: Setup) -> None:
+def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
+    setup = context.setup
     if setup.categoriser == "judge":
         for raw, answer in valid:
             if reply := raw.followups.get(Followup.CATEGORY):
@@ -37,13 +40,17 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], setup: Setup
         return
     readable = [(answer, answer.cause) for _, answer in valid if answer.cause]
     if setup.categoriser == "embedding" and readable and can_embed():
-        categories = categorise([text for _, text in readable], setup.categories)
+        causes = [with_classes_marked(cause, context.index) for _, cause in readable]
+        categories = categorise(causes, setup.categories)
         for (answer, _), category in zip(readable, categories, strict=True):
             answer.text_category = category
 
 
 def hypothesis_entropy(answers: Sequence[Answer], setup: Setup) -> float | None:
-    hypotheses = [answer.cause or answer.hypothesis for answer in answers if answer.hypothesis]
-    if setup.categoriser != "embedding" or len(hypotheses) < 2 or not can_embed():
+    """Unknown if an answer states no cause: without it, the cell would look steadier."""
+    explained = [answer for answer in answers if answer.hypothesis]
+    causes = [answer.cause for answer in explained if answer.cause]
+    if setup.categoriser != "embedding" or len(causes) < max(2, len(explained)) or not can_embed():
         return None
-    return meaning_entropy(hypotheses)
+    excerpted = any(answer.from_text and answer.cause != answer.hypothesis for answer in explained)
+    return meaning_entropy(causes, by_gist=excerpted)

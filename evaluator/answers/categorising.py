@@ -8,7 +8,7 @@ from evaluator.answers.category_model import NO_CAUSE, learnt_scores
 from evaluator.answers.embedding import embed
 from evaluator.answers.invalid import InvalidAnswerError
 from evaluator.answers.legibility import is_legible
-from evaluator.answers.prose import without_names
+from evaluator.answers.prose import gist
 from evaluator.answers.repair import repair_json
 from evaluator.assistants.base import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
@@ -21,10 +21,7 @@ _LEAST_SIMILARITY = 0.1
 
 def categorise(hypotheses: Sequence[str], categories: Mapping[str, str]) -> list[str | None]:
     """Each text's category, whatever code it names. None if it is not English, or has no cause."""
-    return [
-        _category(without_names(text), categories) if is_legible(text) else None
-        for text in hypotheses
-    ]
+    return [_category(gist(text), categories) if is_legible(text) else None for text in hypotheses]
 
 
 def _category(text: str, categories: Mapping[str, str]) -> str | None:

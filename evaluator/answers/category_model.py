@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from evaluator.answers.embedding import DIMENSIONS, embed
-from evaluator.answers.prose import without_names
+from evaluator.answers.prose import gist
 from evaluator.cache import cache_folder
 from evaluator.digest import digest
 from evaluator.files import replacing
@@ -40,8 +40,10 @@ def _fit() -> tuple[list[str], "Vectors", "Vectors"]:
     import numpy as np
 
     labelled = tomllib.loads((files(__package__) / "category_examples.toml").read_text("utf-8"))
-    examples = _kept_vectors([without_names(text) for texts in labelled.values() for text in texts])
-    targets = np.repeat(np.eye(len(labelled)), [len(texts) for texts in labelled.values()], axis=0)
+    examples = _kept_vectors([gist(text) for texts in labelled.values() for text in texts])
+    counts = np.array([len(texts) for texts in labelled.values()])
+    # A category must not win by having more examples than the others.
+    targets = np.repeat(np.diag(np.minimum(1, np.median(counts) / counts)), counts, axis=0)
     gram = _kernel(examples @ examples.T) + _RIDGE * np.eye(len(examples))
     return list(labelled), examples, np.linalg.solve(gram, targets).astype(np.float32)
 

@@ -28,6 +28,7 @@ class Role(Enum):
     CAUSE = auto()
     SUMMARY = auto()
     PLACE = auto()
+    EVIDENCE = auto()
     CHECK = auto()
     NEXT_STEPS = auto()
     FIX = auto()
@@ -42,6 +43,7 @@ class Passage:
     role: Role
     paragraph: int
     is_block: bool = False
+    tells_of_test: bool = False
     weight: float = 0
     """How much it reads like the statement of a cause."""
 
@@ -92,6 +94,10 @@ _ONE_PLACE = re.compile(
 )
 
 _FAULT = r"(?:cause|problem|issue|bug|reason|culprit|fault|defect|flaw|mistake)s?"
+_LEAD_IN = re.compile(
+    rf"(?:^|(?<=[.:] ))(?:[\w ]{{1,40}}, )?(?:[Tt]he|This) (?:\w+ ){{0,3}}?(?:{_FAULT}|test|failure|error)"
+    r"(?: \w+){0,6}?,? (?:because(?: of)?|due to|(?:is|be) that|caused by) "
+)
 _CHECKING = r"(?:verif(?:y|ied)|confirm(?:ed)?|check(?:ed)?|test(?:ed)?|refuted?|prove)"
 _TITLES = (
     (Role.RULED_OUT, _cue(r"ruled out|rejected|red herring|not the cause|counter.evidence")),
@@ -104,10 +110,11 @@ _TITLES = (
         ),
     ),
     (Role.NEXT_STEPS, _cue(r"next steps?|debugging|what to (?:do|try)|things to")),
+    (Role.EVIDENCE, _cue(r"^(?:\w+ )?evidence$|^证据")),
     (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|faulty \w+)s?$|位置")),
-    (Role.CAUSE, _cue(r"\bcauses?\b|^why\b|^what(?:'s| is| went) wrong|hypothesis|原因")),
+    (Role.CAUSE, _cue(r"\bcauses?\b|^why\b|^what.* (?:wrong|happen)|hypothesis|原因")),
     (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|patch|修复")),
-    (Role.CAUSE, _cue(rf"^(?:the |\w+ )?{_FAULT}(?: identifi\w+)?$")),
+    (Role.CAUSE, _cue(rf"^(?:the )?(?:\w+ )?{_FAULT}(?: identifi\w+)?$")),
     (Role.SUMMARY, _cue(r"conclusion|summary|^diagnosis$|tl;?dr|verdict")),
 )
 _LABEL = re.compile(r"(?:\d+\. )?([^\W\d_][\w '’/&-]{0,40}?) ?(?::(?: +|$)|：)")
@@ -116,25 +123,26 @@ _LONGEST_LABEL = 5
 _RULES_OUT = _cue(
     rf"(?:\bnot|n['’]t) (?:to )?(?:be )?(?:the|a|an|at) (?:\w+ )?{_FAULT}\b|\bnot to blame"
     rf"|\b{_FAULT} (?:is|does)(?: not|n['’]t)\b|\bruled? out|red herring|\bunrelated to"
-    r"|\b(?:at first|initially),? i\b|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
+    r"|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
 )
+_RETRACTS = _cue(r"\b(?:at first|initially),? i\b|\bi (?:first|initially) ")
 _TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
 _OFFERS_CHECK = _cue(
     rf"(?:^|[,;] )(?:(?:one|a|the) (?:\w+ )?way )?to (?:\w+ly )?{_CHECKING}\b"
     rf"|\b(?:you|we|this|it) (?:can|could) (?:be )?(?:\w+ly )?{_CHECKING}\b(?: \w+){{0,3}}"
     r"(?: by| with|:)"
-    rf"|^{_CHECKING} (?:this |it |that )?(?:by|with)\b|\bto (?:confirm|verify)(?: this| it)?\.?$"
-    r"|^if (?:i am|i['’]m|this is) (?:right|wrong|correct)"
+    rf"|^{_CHECKING} (?:this |it |that )?(?:by|with)\b|(?<!needed )\bto (?:confirm|verify)(?: this| it)?\.?$"
+    r"|^if (?:i am|i['’]m|this is) (?:right|wrong|correct)|\bif .*\bi(?: am|['’]m) wrong"
 )
 _YOU = r"^(?:(?:first|then|next|now|please|just|try),? |you (?:can|could|should) )?"
 _OBSERVES = _cue(
     rf"{_YOU}(?:(?:print|log|(?:re-?)?run|dump|watch)(?: (?!is\b|was\b|fails?\b|of\b)|\()"
     r"|write .* to (?:stderr|stdout|the (?:log|console))"
     r"|(?:add|set|put|insert|place) (?:an? )?(?:\w+ )?`?(?:breakpoint|assert|print|log|console\.)"
-    r"|(?:printing|logging|running) .* (?:should|will|would) )"
+    r"|(?:printing|logging|running) .* (?:should|will|would) )|^try (?:printing|logging|running)"
 )
 # The same verbs list what the code does, step by step, and what a fix should do.
-_MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm) (?!is\b|fails?\b)")
+_MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)")
 _GUARDS = _cue(r"\bbefore (?:us|access|call|read|index|dereferenc)ing\b")
 _PREDICTS = _cue(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect)\b")
 _PROPOSES = _cue(
@@ -148,6 +156,9 @@ _PROPOSES = _cue(
     r"|resolve)\b"
     r"|^(?:fix|add|change|replace|modify|update|use|ensure|make sure|guard|wrap|consider|remove"
     r"|implement|adjust|review|by \w+ing)\b(?! (?:of|is|was)\b)"
+)
+_OF_THE_TEST = _cue(
+    r"^(?:\w+,? ){0,4}?(?:the|this) (?:failing |unit )?(?:x )?test\b(?!.*\bbecause\b)"
 )
 _WEIGHTS = (
     # It announces the cause.
@@ -164,7 +175,8 @@ _WEIGHTS = (
     (
         2,
         _cue(
-            r"\b(?:because|due to|caused by|(?:stem|result|arise)s? from|a result of|why)\b|因为|由于"
+            r"\b(?:because|due to|caused by|(?:stem|result|arise)s? from|a result of|why)\b"
+            r"|因为|由于"
         ),
     ),
     # It finds fault with what the code does.
@@ -191,12 +203,13 @@ _WEIGHTS = (
     (
         1.5,
         _cue(
-            r"\b(?:caus(?:es|ing)|lead(?:s|ing)? to|result(?:s|ing) in|therefore|hence)\b|, so\b|导致"
+            r"\b(?:caus(?:es|ing)|lead(?:s|ing)? to|result(?:s|ing) in|therefore|hence)\b"
+            r"|, so\b|导致"
         ),
     ),
     (0.5, _cue(r"\b(?:suggest|indicat|impl[iy]|means)")),
     # It tells what the test does, or what was seen.
-    (-2, _cue(r"^(?:\w+,? ){0,4}?(?:the|this) (?:failing |unit )?(?:x )?test\b(?!.*\bbecause\b)")),
+    (-2, _OF_THE_TEST),
     (-1.5, _cue(r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b")),
     # It leads up to the cause, or gives up on it.
     (
@@ -206,13 +219,14 @@ _WEIGHTS = (
             r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
             r"|determine|pinpoint|identify|provide|diagnose))"
             r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
+            r"|^(?:sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
             r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
             r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"
             r"|pinpoint) (?:the (?:\w+ )?(?:cause|issue|problem|bug)|why)"
         ),
     ),
 )
-_SECTION_WEIGHTS = {Role.CAUSE: 4, Role.SUMMARY: 1}
+_SECTION_WEIGHTS = {Role.CAUSE: 4, Role.SUMMARY: 1, Role.EVIDENCE: -2, Role.PLACE: -1}
 _STATES_A_CAUSE = 1.5
 _REFERS_BACK = _cue(r"(?:this|that|it|specifically|as a result|so|therefore|hence|thus)\b")
 _BREAK = re.compile(
@@ -224,12 +238,21 @@ _WRAPPED = re.compile(r"(?<=[\w,`])\n(?=[a-z]+\b[ ,]|[a-z]+\.(?:\s|$))")
 def read_prose(text: str) -> Prose:
     """Find the parts of an answer.
 
-    >>> prose = read_prose("The test adds a cart. It fails because `items` is empty. Print `items`.")
+    >>> prose = read_prose("The test adds one. It fails because `items` is empty. Print `items`.")
     >>> prose.cause, prose.check
     ('It fails because `items` is empty.', 'Print `items`.')
     """
     passages = list(_passages(text))
     return Prose(passages, _causes(passages))
+
+
+def gist(cause: str) -> str:
+    """What the embedding model reads of a cause: no names, and no words that only lead up to it.
+
+    >>> gist("The test `test_total` fails because the cart is empty.")
+    'the cart is empty.'
+    """
+    return _LEAD_IN.sub("", without_names(cause))
 
 
 def without_names(text: str) -> str:
@@ -261,6 +284,8 @@ def _passages(text: str) -> Iterator[Passage]:
     last: Passage | None = None
     introduced = False
     tokens = _markdown().parse(text)
+    if len(tokens) == 1 and tokens[0].info.strip() in ("markdown", "md"):
+        tokens = _markdown().parse(tokens[0].content)
     for number, token in enumerate(tokens):
         if token.type in ("fence", "code_block"):
             role = last.role if last and _introduces(last) else section
@@ -364,12 +389,32 @@ def _sentence(
         role = Role.FIX
     elif goes_on and _PREDICTS.search(words):
         role = Role.CHECK
-    elif (denial := _RULES_OUT.search(words)) and not _TURNS.search(words, denial.end()):
+    elif _rules_out(words):
         role = Role.RULED_OUT
     elif section is Role.NEXT_STEPS:
         role = Role.FIX
     weight = sum(weight for weight, cue in _WEIGHTS if cue.search(words))
-    return Passage(text, role, paragraph, weight=weight + _SECTION_WEIGHTS.get(role, 0))
+    if (
+        not weight
+        and role is Role.ACCOUNT
+        and last
+        and last.paragraph == paragraph
+        and last.tells_of_test
+    ):
+        return Passage(text, role, paragraph, weight=-1, tells_of_test=True)
+    tells_of_test = bool(_OF_THE_TEST.match(words))
+    return Passage(
+        text,
+        role,
+        paragraph,
+        tells_of_test=tells_of_test,
+        weight=weight + _SECTION_WEIGHTS.get(role, 0),
+    )
+
+
+def _rules_out(words: str) -> bool:
+    denial = _RULES_OUT.search(words)
+    return bool(_RETRACTS.search(words) or (denial and not _TURNS.search(words, denial.end())))
 
 
 def _causes(passages: Sequence[Passage]) -> list[Passage]:
@@ -377,15 +422,16 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
     aside = (Role.CHECK, Role.FIX, Role.RULED_OUT)
     told = [one for one in sentences if one.role not in aside]
     ranked = sorted(told, key=lambda one: -one.weight)
-    if len(told) <= _CAUSE_SENTENCES and _length(told) <= _CAUSE_WORDS:
-        # A short answer is all cause, with or without a word that says so.
-        kept = [one for one in ranked if one.weight >= 0 and one.role is not Role.PLACE]
-        if kept or len(told) == len(sentences):
-            return kept or ranked[:1]
+    unopposed = [one for one in ranked if one.weight >= 0]
+    if len(told) <= _CAUSE_SENTENCES and _length(told) <= _CAUSE_WORDS and unopposed:
+        return unopposed  # A short answer is all cause, with or without a word that says so.
     if not ranked or ranked[0].weight < _STATES_A_CAUSE:
-        # Some answers give the cause only as the reason for their fix.
+        # Some answers give the cause only as the reason for their fix, and some state it flatly.
         fixes = [one for one in sentences if one.role is Role.FIX and one.weight >= _STATES_A_CAUSE]
-        return sorted(fixes, key=lambda one: -one.weight)[:1]
+        flat = [one for one in unopposed if not one.text.endswith(":")]
+        if fixes and not (flat and _length(told) <= _CAUSE_WORDS):
+            return [max(fixes, key=lambda one: one.weight)]
+        return flat[:_CAUSE_SENTENCES] if _length(told) <= 2 * _CAUSE_WORDS else []
     best = ranked[0]
     least = max(_STATES_A_CAUSE, 0.6 * best.weight)
     chosen = [best]

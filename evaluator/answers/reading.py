@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from evaluator.answers.answer import Answer, Citation, Followup, InvalidReason, RawAnswer
+from evaluator.answers.decoding import as_list
 from evaluator.answers.extraction import read_extraction
 from evaluator.answers.grounding import each_reference
 from evaluator.answers.index import SampleIndex
-from evaluator.answers.invalid import InvalidAnswerError, check_finish_reason, check_not_refusal
-from evaluator.answers.locations import names_a_place
+from evaluator.answers.invalid import (
+    CutOffError,
+    InvalidAnswerError,
+    check_finish_reason,
+    check_not_refusal,
+)
 from evaluator.answers.mapping import apply_map, mapped_paths, top_keys
 from evaluator.answers.paths import paths_in
 from evaluator.answers.prose import read_prose
 from evaluator.answers.references import blamed_in, cited_in
-from evaluator.answers.repair import CutOffError, repair_json, without_reasoning
+from evaluator.answers.repair import repair_json, repair_prose
 from evaluator.answers.restoring import restore_names, swap_names
 from evaluator.answers.validation import validator_for
 from evaluator.setups.arms import SKELETON_FIELDS
@@ -52,21 +56,22 @@ def read_answer(
 def _read_plain(raw: RawAnswer, index: SampleIndex) -> Answer:
     given = json.loads(raw.reply.text)
     locations = given.get("locations")
-    written, hypothesis = given.get("hypothesis") or "", ""
-    with suppress(CutOffError):  # Reasoning that never ends is all draft.
-        hypothesis = without_reasoning(written)
-    repairs = ("reasoning_block",) if hypothesis.strip() != written.strip() else ()
+    try:
+        hypothesis, wrapping = repair_prose(given.get("hypothesis") or "")
+        repairs = _distinct(wrapping)
+    except CutOffError:  # Reasoning that never ends is all draft.
+        hypothesis, repairs = "", ("reasoning_block",)
     values = {"fault_hypothesis": hypothesis.strip() or None} | _judged(raw)
     answer = _valid_answer(raw.repeat, values, repairs, index, {})
     if locations is not None:
-        _place(answer, _places(locations), index)
+        _place(answer, _places(locations, index, {}), index)
     _read_hypothesis(answer, index)
     return answer
 
 
 def _place(answer: Answer, locations: list[str], index: SampleIndex) -> None:
     answer.location = next(iter(locations), None)
-    answer.regions = _distinct(map(index.region, locations))
+    answer.regions = _regions(locations, index)
 
 
 def _read_hypothesis(answer: Answer, index: SampleIndex) -> None:
@@ -82,9 +87,10 @@ def _read_hypothesis(answer: Answer, index: SampleIndex) -> None:
     # To quote nothing is not to rest on other evidence than the rest do.
     answer.evidence = cited_in(prose, index) or None
     if answer.regions is None:
-        blamed = blamed_in(prose, index) or _region_of_evidence(answer.evidence or (), index)
-        if blamed:
-            _place(answer, list(blamed), index)
+        if blamed := _places(blamed_in(prose, index), index, {}):
+            _place(answer, blamed, index)
+        elif quoted := _region_of_evidence(answer.evidence or (), index):
+            answer.location, answer.regions = quoted[0], quoted
 
 
 def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
@@ -96,7 +102,7 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     document, wrapping = repair_json(raw.reply.text, keys)
     repairs += wrapping
     if in_parts:
-        document = _part(_an_object(document), raw.part, arm.answers_per_request)
+        document = _part(_an_object(document), raw.part, arm.answers_per_request, repairs)
     if answer_map is None:
         validator = validator_for(fields, tuple(setup.categories), False)
         return validator.validate(_an_object(document), repairs)
@@ -110,8 +116,8 @@ def _an_object(document: Any) -> dict[str, Any]:
     return document
 
 
-def _part(document: dict[str, Any], part: int, asked: int) -> Any:
-    parts = document.get(_PARTS_KEY)
+def _part(document: dict[str, Any], part: int, asked: int, repairs: list[str]) -> Any:
+    parts = as_list(document.get(_PARTS_KEY), repairs)
     if parts is None:
         detail = f"missing {_PARTS_KEY}; the reply has {paths_in(document)}"
         raise InvalidAnswerError(InvalidReason.MISSING_FIELD, detail)
@@ -129,9 +135,8 @@ def _part(document: dict[str, Any], part: int, asked: int) -> Any:
 
 def _free_text_values(raw: RawAnswer, repairs: list[str]) -> dict[str, Any]:
     """The hypothesis stays in the assistant's own words. A judge supplies only the other fields."""
-    text = without_reasoning(raw.reply.text)
-    if text != raw.reply.text:
-        repairs.append("reasoning_block")
+    text, wrapping = repair_prose(raw.reply.text)
+    repairs += wrapping
     check_not_refusal(text)
     validator = validator_for(("fault_hypothesis",), (), False)
     values = validator.validate({"fault_hypothesis": text.strip()}, repairs)
@@ -152,10 +157,10 @@ def _valid_answer(
     renaming: Mapping[str, str],
 ) -> Answer:
     hypothesis, verification = values.get("fault_hypothesis"), values.get("verification_code")
-    locations = [swap_names(each, renaming) for each in _places(values.get("fault_location"))]
+    locations = _places(values.get("fault_location"), index, renaming)
     evidence = _ground(values.get("evidence_from_stack"), index, renaming)
     if locations:
-        regions = _distinct(map(index.region, locations))
+        regions = _regions(locations, index)
     elif evidence is not None or "fault_location" in values:
         regions = _region_of_evidence(evidence or (), index)
     else:
@@ -190,9 +195,16 @@ def _region_of_evidence(evidence: Iterable[Citation], index: SampleIndex) -> tup
     return ()
 
 
-def _places(location: list[str] | str | None) -> list[str]:
+def _places(
+    location: list[str] | str | None, index: SampleIndex, renaming: Mapping[str, str]
+) -> list[str]:
+    """The locations that name a place, in the sample's own names."""
     given = [location] if isinstance(location, str) else location or []
-    return list(filter(names_a_place, given))
+    return list(filter(index.regions, (swap_names(each, renaming) for each in given)))
+
+
+def _regions(locations: Iterable[str], index: SampleIndex) -> tuple[str, ...]:
+    return _distinct(region for location in locations for region in index.regions(location))
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

@@ -8,8 +8,10 @@ from evaluator.answers.answer import Citation
 from evaluator.answers.grounding import each_reference
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.normalise import evidence_unit
+from evaluator.answers.places import place_of
 from evaluator.answers.prose import CODE, Passage, Prose, Role
 from evaluator.answers.syntax import grammar_of
+from evaluator.answers.vocabulary import RESERVED
 
 _NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]+")
 _SYMBOL = re.compile(r"(?P<name>[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[\w$<>]+)*)(?P<call>\(.*\))?")
@@ -35,12 +37,26 @@ _TEST = re.compile(r"(?:^|[./\\:#])(?:test(?![a-z])|tests\b|assert)|Tests?(?:Cas
 _BLAMES = re.compile(
     r"\b(?:cause|problem|issue|bug|culprit|fault|defect|mistake)\b(?: \w+){0,3}? "
     r"(?:is|lies|be|originates|comes)(?: \w+)? (?:in|at|on|within|inside|from|with)\b"
-    r"|\b(?:culprit|to blame|at fault)\b",
+    r"|\b(?:culprit|to blame|at fault|comes from|originates (?:in|from))\b",
     re.IGNORECASE,
 )
 _EXCUSED = re.compile(r"\b(?:not|rather than|instead of|called (?:by|from))(?: in| at| the)* `?$")
 _JOINED = re.compile(rf"`?(?: {_KIND})?(?:,|,? (?:and|or))(?: in| at| the)* `?")
+_CAPITALISED = re.compile(r"`[^`]*`|(?<=[a-z,] )(?P<word>[A-Z][a-z]+)(?![\w(\[#:/\\]|\.\w)")
 _CONTEXT = 30
+
+
+def with_classes_marked(text: str, index: SampleIndex) -> str:
+    """Put in backticks each class of the crash that would pass for a word, such as `Lock`."""
+    code = (index.sample.trace, *index.sample.sources.values())
+
+    def marked(found: re.Match[str]) -> str:
+        word = found["word"]
+        uses = (f"class {word}", f"{word}.", f"{word}(", f"{word}#")
+        known = word in index.identifiers and any(use in part for use in uses for part in code)
+        return f"`{word}`" if known else found[0]
+
+    return _CAPITALISED.sub(marked, text)
 
 
 def cited_in(prose: Prose, index: SampleIndex) -> tuple[Citation, ...]:
@@ -51,8 +67,8 @@ def cited_in(prose: Prose, index: SampleIndex) -> tuple[Citation, ...]:
     told = [one for one in prose.passages if one.role not in (Role.CHECK, Role.FIX)]
     lines = [cited for passage in told for cited in _lines_cited(passage, index)]
     if not index.sample.sources or not lines:
-        sentences = (one.text for one in prose.passages if not one.is_block)
-        names = (name for text in sentences for name in _code_names(text))
+        sentences = (one for one in prose.passages if not (one.is_block or one.role is Role.CHECK))
+        names = (name for one in sentences for name in _code_names(one.text))
         lines += [Citation(name, units=(name,), checked=False) for name in names]
     return tuple({cited.units or cited.quote: cited for cited in lines}.values())
 
@@ -119,12 +135,15 @@ def _is_file(path: str) -> bool:
 
 def _line_references(text: str, index: SampleIndex) -> Iterator[tuple[int, int, str]]:
     """Each `file:line` and its extent. A bare line is of its sentence's file, or the only one."""
-    for found in _LINE_REFERENCE.finditer(text):
+    references = list(_LINE_REFERENCE.finditer(text))
+    if not references:
+        return
+    named = (_file_in(code["span"] or code["bare"]) for code in CODE.finditer(text))
+    files = {one["path"] for one in named if one} or set(index.sample.sources)
+    for found in references:
         file = found["before"] or found["file"]
         if not file or not (_is_file(file) or f"{file}:" in found[0]):
-            named = (_file_in(code["span"] or code["bare"]) for code in CODE.finditer(text))
-            files = {one["path"] for one in named if one} or set(index.sample.sources)
-            file = files.pop() if len(files) == 1 else None
+            file = min(files) if len(files) == 1 else None
         if file:
             lines = (found["after"] or found["lines"]).replace(" to ", "-").replace("L", "")
             for reference in each_reference(f"{file}:{re.sub(',? and ', ',', lines)}"):
@@ -137,7 +156,7 @@ def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
     advice = [one for one in told if one.role in (Role.PLACE, Role.FIX)]
     sentences = [one for one in told if not one.is_block]
     rows = (row.strip("`-*.: ") for one in advice for row in one.text.split("\n"))
-    if listed := [row for row in rows if _is_listed_place(row)]:
+    if listed := [row for row in rows if _is_listed_place(row, index)]:
         return list(dict.fromkeys(listed))
     blaming = ((one, _BLAMES.search(one.text)) for one in sentences)
     texts: Iterable[str] = (
@@ -156,12 +175,14 @@ def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
     return whole_file
 
 
-def _is_listed_place(row: str) -> bool:
+def _is_listed_place(row: str, index: SampleIndex) -> bool:
     """A line that is nothing but a qualified name or a place in a file, and no call in a fix."""
     if file := _file_in(row):
         return bool(file["within"])
     symbol = _SYMBOL.fullmatch(row)
     parts = _NAME.findall(symbol["name"]) if symbol else []
+    if len(parts) > 1 and index.sample.sources:
+        return _is_known_function(row, index)
     return len(parts) > 2 or (len(parts) == 2 and parts[0][0].isupper())
 
 
@@ -205,7 +226,8 @@ def _named_places(text: str, index: SampleIndex) -> Iterator[tuple[int, int, str
         elif (symbol := _SYMBOL.fullmatch(name)) and (after := _KIND_AFTER.match(text, end)):
             said = re.match(rf" {_KIND}", after[0]) or _KIND_BEFORE.search(text[:start][-_CONTEXT:])
             of_a_class = re.search(r"(?:^|\.)[A-Z]\w*(?:\.|::|#)_*[a-z]", symbol["name"])
-            shaped = said or of_a_class or (symbol["call"] and "." not in symbol["name"])
+            called = symbol["call"] and "." not in symbol["name"] and symbol["name"] not in RESERVED
+            shaped = said or of_a_class or called
             if _is_known_function(symbol["name"], index) or (shaped and not index.sample.sources):
                 yield start, after.end(), _owned(name, after["owner"])
 
@@ -218,5 +240,4 @@ def _owned(name: str, owner: str | None) -> str:
 
 def _is_known_function(name: str, index: SampleIndex) -> bool:
     """Whether a source or a frame puts the name in a file."""
-    file = _file_in(index.region(name))
-    return bool(file and file["within"])
+    return place_of(index.region(name)).resolved

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 
 from evaluator.answers.embedding import embed
 from evaluator.answers.legibility import is_legible
+from evaluator.answers.prose import gist
 
 SAME_MEANING = 0.55
 """The mean cosine similarity from which two groups of hypotheses say the same thing."""
 
 
-def meaning_entropy(hypotheses: Sequence[str]) -> float | None:
+def meaning_entropy(hypotheses: Sequence[str], *, by_gist: bool = False) -> float | None:
     """Shannon entropy in bits of the clusters. None under 2 hypotheses, or if one is illegible.
 
-    Leaving the illegible ones out would make a cell look steadier than it is.
+    Leaving the illegible ones out would make a cell look steadier than it is. `by_gist` compares
+    the vectors that the categoriser has made, which halves the cost of long answers.
     """
     if len(hypotheses) < 2 or not all(map(is_legible, hypotheses)):
         return None
     total = len(hypotheses)
-    return sum(size / total * math.log2(total / size) for size in cluster_sizes(hypotheses))
+    sizes = cluster_sizes([gist(text) for text in hypotheses] if by_gist else hypotheses)
+    return sum(size / total * math.log2(total / size) for size in sizes)
 
 
 def cluster_sizes(hypotheses: Sequence[str]) -> list[int]:

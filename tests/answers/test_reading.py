@@ -22,7 +22,8 @@ from tests.support.answer_reading import (
     without,
 )
 
-PROSE = "The cart is empty, so items[0] is undefined."
+PROSE = "The cart is empty, so its first item is undefined."
+FROM_TEXT = {"hypothesis": PROSE, "cause": PROSE, "from_text": True}
 EXTRACTED = {
     "fault_location": "totalFor",
     "evidence_from_stack": [LINE_14, "invented"],
@@ -72,8 +73,8 @@ def test_a_stated_location_is_kept_even_if_it_cannot_be_resolved():
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ({"hypothesis": PROSE}, Answer(1, hypothesis=PROSE)),
-        ({"hypothesis": PROSE, "locations": None}, Answer(1, hypothesis=PROSE)),
+        ({"hypothesis": PROSE}, Answer(1, **FROM_TEXT)),
+        ({"hypothesis": PROSE, "locations": None}, Answer(1, **FROM_TEXT)),
         ({"hypothesis": "", "locations": []}, Answer(1, regions=())),
         (
             {"locations": ["cart.js:14", " ", "a.b.C.f(int)", "totalFor", "a.b.C.f(long)"]},
@@ -91,10 +92,10 @@ def test_a_plain_import_is_valid_as_it_is(given, expected):
     assert read_answer(raw, setup, SampleIndex(SAMPLE), {}) == expected
 
 
-def test_free_text_alone_gives_only_a_hypothesis():
-    assert read(f" {PROSE}\n", arm="free-text") == Answer(3, hypothesis=PROSE)
+def test_free_text_that_names_nothing_gives_only_a_cause():
+    assert read(f" {PROSE}\n", arm="free-text") == Answer(3, **FROM_TEXT)
     assert read(f"<think>Hm.</think>\n{PROSE}", arm="free-text") == Answer(
-        3, repairs=("reasoning_block",), hypothesis=PROSE
+        3, repairs=("reasoning_block",), **FROM_TEXT
     )
 
 
@@ -125,7 +126,7 @@ def test_a_judge_may_find_no_place_or_no_evidence():
 
 @pytest.mark.parametrize("reply", ["", "No.", "[]", "{}", EXTRACTED | {"evidence_from_stack": 1}])
 def test_a_judges_failure_is_not_the_answers(reply):
-    assert judged(reply) == Answer(3, hypothesis=PROSE)
+    assert judged(reply) == Answer(3, **FROM_TEXT)
 
 
 def test_the_judge_sees_what_the_assistant_saw_and_no_truth():
