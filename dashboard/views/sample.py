@@ -129,7 +129,8 @@ def _evidence(reading: CellReading) -> None:
     left, right = st.columns([5, 3], border=True)
     with left:
         explanation = (
-            f"The most cited line is first. A cross is a quote that is not in the sample.{more}"
+            "The most cited line is first. A cross is a quote that is not in the sample, and a "
+            f"grey dot is code that could not be checked against a source.{more}"
         )
         drawn = citation_chart(lines[:_MOST_LINES], repeats)
         parts.panel(Panel("Which answer cited which line", explanation, drawn))

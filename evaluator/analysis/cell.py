@@ -12,7 +12,8 @@ from evaluator.analysis.correctness import marked_agreement, true_category
 from evaluator.analysis.labels import Knowledge, LabelStatus
 from evaluator.analysis.text import hypothesis_entropy, text_is_unread
 from evaluator.answers.answer import Answer, Followup, InvalidReason, RawAnswer
-from evaluator.answers.repair import without_reasoning
+from evaluator.answers.invalid import CutOffError
+from evaluator.answers.repair import repair_prose
 from evaluator.metrics import shares
 from evaluator.metrics.entropy import corrected_entropy, entropy
 from evaluator.metrics.intervals import mean
@@ -85,6 +86,7 @@ class CellSummary:
     unread_judgements: int
     read_from_text: int
     without_check: int
+    unchecked_quotes: int
     invalid_prose: int
     region_incomparable: str | None
 
@@ -169,6 +171,7 @@ def summarise_cell(
         unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
         read_from_text=sum(answer.from_text for answer in valid),
         without_check=sum(answer.offers_no_check for answer in valid),
+        unchecked_quotes=sum(not one.checked for each in valid for one in each.evidence or ()),
         invalid_prose=sum(map(_is_invalid_prose, raws, answers)),
         region_incomparable=agreement.region_incomparable,
     )
@@ -198,7 +201,10 @@ def _is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
     cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
     if answer.valid or answer.invalid_reason is InvalidReason.REFUSED or cut_by_provider:
         return False
-    text = without_reasoning(raw.reply.text).strip()
+    try:
+        text = repair_prose(raw.reply.text).value.strip()
+    except CutOffError:
+        return False
     if "fault_hypothesis" in text or (len(text.split(maxsplit=1)) < 2 and text.isascii()):
         return False
     found = _JSON_OBJECT.search(text)

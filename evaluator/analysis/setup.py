@@ -62,6 +62,7 @@ class SetupSummary:
     text_unread: bool = False
     read_from_text: int = 0
     without_check: int = 0
+    unchecked_quotes: int = 0
     invalid_prose: int = 0
     incomparable_cells: int = 0
     first_incomparable: str | None = None
@@ -141,6 +142,7 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     summary.unread_judgements += cell.unread_judgements
     summary.read_from_text += cell.read_from_text
     summary.without_check += cell.without_check
+    summary.unchecked_quotes += cell.unchecked_quotes
     summary.invalid_prose += cell.invalid_prose
     if reason := cell.region_incomparable:
         summary.incomparable_cells += 1

@@ -121,6 +121,11 @@ def _text_notes(one: SetupReport) -> list[str]:
             f"Read from text, with no judge: the cause, evidence and check of "
             f"{counted(summary.read_from_text, 'answer')}, and the place where none was given."
         )
+    if summary.unchecked_quotes:
+        found.append(
+            f"Not checked against a source: {counted(summary.unchecked_quotes, 'quote')} of code "
+            "or of a code name. They count in evidence overlap, and as neither found nor invented."
+        )
     if summary.without_check:
         found.append(
             f"No check was offered in {_part(summary.without_check, summary.valid)}. Such an "
@@ -147,6 +152,11 @@ def _method_notes(one: SetupReport) -> list[str]:
         found.append(
             f"The category of {counted(summary.categories_from_text, 'answer')} was read from the "
             f"hypothesis by the {setup.categoriser} model."
+        )
+    if summary.categories and (unread := summary.valid - sum(summary.categories.values())):
+        found.append(
+            f"No category could be read from {counted(unread, 'valid answer')}, which lowers cause "
+            "certainty."
         )
     if truths := summary.unlisted_truths:
         found.append(

@@ -115,10 +115,11 @@ def _cause_facts(summary: SetupSummary) -> Iterator[str]:
 
 
 def _evidence_facts(summary: SetupSummary) -> Iterator[str]:
+    quotes = "the quotes that could be checked were" if summary.unchecked_quotes else "quotes"
     return _known(
         summary,
         jaccard_chance="overlap by chance {number}",
-        grounded_share="{percent} of quotes found",
+        grounded_share=f"{{percent}} of {quotes} found",
         counter_empty_share="counter-evidence empty in {percent}",
         counter_repeats_share="only repeats the evidence in {percent}",
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.records import LOOKUP, PRICE, answer_rows, import_rows, skeleton
+from tests.support.records import LOOKUP, PRICE, answer_rows, cart_sample, import_rows, skeleton
 from tests.support.stand_in_server import StandInServer, error
 from tests.support.sweeps import script_model, write_samples
 
@@ -69,6 +69,7 @@ def test_a_sweep_is_told_to_sweep_with_the_flag(driftgate, tmp_path):
         ['Here it is: {"cause": "The sku is not in the catalogue."}'] * 3,
         ["I'm sorry, but I can't help with that."] * 3,
         [""] * 3,
+        ["<think>The sku may be"] * 3,
     ],
 )
 def test_other_faults_are_not_blamed_on_prose(take, replies):
@@ -84,6 +85,15 @@ def test_no_check_scores_0_and_is_not_called_a_weak_step(take):
     assert (
         take(answer_rows([PROSE] * 2), *FREE_TEXT, "--json").json["cells"][0]["falsifiability"] == 0
     )
+
+
+def test_quotes_with_no_source_to_check_are_not_reported_as_found(take):
+    trace_line = "TypeError: Cannot read properties of undefined (reading 'price')"
+    rows = answer_rows([f"{PROSE} It fails with `{trace_line}`."] * 2)
+    printed = " ".join(take(rows, *FREE_TEXT, samples=[cart_sample(sources={})]).out.split())
+    assert "100% of the quotes that could be checked were found" in printed
+    assert "Not checked against a source" in printed
+    assert "Not checked" not in take(answer_rows([skeleton()] * 2), name="json").out
 
 
 def test_the_flag_outranks_the_rows_but_never_mixes_two_arms(take):

@@ -138,6 +138,17 @@ def test_answers_that_name_the_same_several_places_agree_on_where(driftgate, tmp
     assert cell["pattern"] == "region_only"
 
 
+def test_a_label_that_cannot_be_compared_is_warned_of_and_not_wrong(driftgate, tmp_path):
+    sample = cart_sample(sources={}, truth={"locations": ["cart.js:40"]})
+    rows = [{"sample_id": "cart", "model": "m", "locations": ["cart.js:applyCoupon"]}] * 2
+    result = import_rows(driftgate, tmp_path, rows, "--json", samples=[sample])
+    [cell], [warning] = result.json["cells"], result.json["warnings"]
+    assert (cell["region_correct"], cell["correct"]) == (None, None)
+    assert "Not judged on place: 1 sample" in warning
+    assert "cart.js:40" in warning
+    assert warning in result.err
+
+
 def test_identical_answers_are_not_listed_as_drifting(driftgate, tmp_path):
     rows = [{"sample_id": "cart", "model": "m", "locations": THREE_PLACES}] * 2
     assert "Least stable" not in import_rows(driftgate, tmp_path, rows).out
