@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from evaluator.answers.decoding import STRING, decode, decoded
 from evaluator.answers.invalid import CutOffError, check_not_refusal, shown, unparsable
-from evaluator.answers.reasoning import without_reasoning as without_reasoning
+from evaluator.answers.reasoning import without_reasoning
 
 _FENCE = re.compile(r"```\w*")
 _LONE_VALUE = re.compile(

@@ -1,11 +1,12 @@
-"""The arithmetic of the benchmark of real answers."""
+"""The benchmark of real answers: its arithmetic, and its targets for places and overlap."""
 
 import sys
 
 import pandas as pd
+import pytest
 
 from benchmarks import recorded_answers
-from benchmarks.recorded_answers import Reference, figures
+from benchmarks.recorded_answers import SETS, Reference, benchmark, figures
 
 
 def test_the_figures_leave_out_unknown_scores_and_name_each_miss():
@@ -23,6 +24,13 @@ def test_the_figures_leave_out_unknown_scores_and_name_each_miss():
         "cells with evidence overlap: 50.0% (target 90%, A MISS)",
         "AUROC of evidence overlap: 0.000 (target 0.62, A MISS)",
     ]
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_real_answers_meet_the_targets(name, shared, tmp_path):
+    judged = [line for line in benchmark(name, tmp_path, "none") if "(target" in line]
+    assert len(judged) >= 2
+    assert [line for line in judged if "A MISS" in line] == []
 
 
 def test_without_the_data_it_says_why_it_skips(monkeypatch, tmp_path, capsys):
