@@ -89,13 +89,17 @@ _OF_THE_LANGUAGE = re.compile(
     r"|\w*(?:Error|Exception)"
 )
 _LINES = r"(?:lines? |L)\d+(?:(?:[-–,]| and | to ) ?L?\d+)*"
+_KIND = r"(?:method|function|constructor|class|module|file)\b"
+_NAMED = rf"(?:[Tt]he )?(?:{_KIND} )?X\b(?: {_KIND})?"
 _ONE_PLACE = re.compile(
-    rf"(?:{_LINES} (?:of|in) )?X(?:,? (?:(?:in|of|at|on) )?(?:X\b|{_LINES})| \((?:X|{_LINES})\))*"
+    rf"\b(?:{_LINES} (?:of|in) )?(?:{_NAMED}|[Tt]he \w+ {_KIND} of (?:X\b|[A-Z]\w+))"
+    rf"(?:,? (?:(?:in|of|at|on) )?(?:{_NAMED}|{_LINES})| \((?:X|{_LINES})\))*"
 )
 
 _FAULT = r"(?:cause|problem|issue|bug|reason|culprit|fault|defect|flaw|mistake)s?"
 _LEAD_IN = re.compile(
-    rf"(?:^|(?<=[.:] ))(?:[\w ]{{1,40}}, )?(?:[Tt]he|This) (?:\w+ ){{0,3}}?(?:{_FAULT}|test|failure|error)"
+    r"(?:^|(?<=[.:] ))(?:[\w ]{1,40}, )?(?:(?:[Tt]he|This) )?(?:\w+ ){0,3}?"
+    rf"(?:{_FAULT}|test|failure|error)"
     r"(?: \w+){0,6}?,? (?:because(?: of)?|due to|(?:is|be) that|caused by) "
 )
 _CHECKING = r"(?:verif(?:y|ied)|confirm(?:ed)?|check(?:ed)?|test(?:ed)?|refuted?|prove)"
@@ -126,20 +130,25 @@ _RULES_OUT = _cue(
     r"|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
 )
 _RETRACTS = _cue(r"\b(?:at first|initially),? i\b|\bi (?:first|initially) ")
+_POINTS_TO_PLACE = _cue(rf"\b{_FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
 _TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
 _OFFERS_CHECK = _cue(
-    rf"(?:^|[,;] )(?:(?:one|a|the) (?:\w+ )?way )?to (?:\w+ly )?{_CHECKING}\b"
+    rf"(?:^|; |\bso,? )to (?:\w+ly )?{_CHECKING}\b.*[,:]|\bway to {_CHECKING}\b"
+    rf"|^to {_CHECKING} (?:this|it|that)\b"
     rf"|\b(?:you|we|this|it) (?:can|could) (?:be )?(?:\w+ly )?{_CHECKING}\b(?: \w+){{0,3}}"
     r"(?: by| with|:)"
-    rf"|^{_CHECKING} (?:this |it |that )?(?:by|with)\b|(?<!needed )\bto (?:confirm|verify)(?: this| it)?\.?$"
-    r"|^if (?:i am|i['’]m|this is) (?:right|wrong|correct)|\bif .*\bi(?: am|['’]m) wrong"
+    rf"|^{_CHECKING} (?:this |it |that )?(?:by|with)\b|(?<!needed )\bto (?:confirm"
+    r"|verify)(?: this| it)?\.?$"
+    r"|^if (?:i am|i['’]m|this is) (?:right|wrong|correct)"
+    r"|\bif .*\bi(?: am|['’]m) wrong"
 )
 _YOU = r"^(?:(?:first|then|next|now|please|just|try),? |you (?:can|could|should) )?"
 _OBSERVES = _cue(
     rf"{_YOU}(?:(?:print|log|(?:re-?)?run|dump|watch)(?: (?!is\b|was\b|fails?\b|of\b)|\()"
     r"|write .* to (?:stderr|stdout|the (?:log|console))"
     r"|(?:add|set|put|insert|place) (?:an? )?(?:\w+ )?`?(?:breakpoint|assert|print|log|console\.)"
-    r"|(?:printing|logging|running) .* (?:should|will|would) )|^try (?:printing|logging|running)"
+    r"|(?:printing|logging|running) .* (?:should|will|would) )"
+    r"|^try (?:printing|logging|running)"
 )
 # The same verbs list what the code does, step by step, and what a fix should do.
 _MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)")
@@ -157,8 +166,10 @@ _PROPOSES = _cue(
     r"|^(?:fix|add|change|replace|modify|update|use|ensure|make sure|guard|wrap|consider|remove"
     r"|implement|adjust|review|by \w+ing)\b(?! (?:of|is|was)\b)"
 )
+_NO_STATEMENT = -6
+_WORD = re.compile(r"[^\W\d_]{2}")
 _OF_THE_TEST = _cue(
-    r"^(?:\w+,? ){0,4}?(?:the|this) (?:failing |unit )?(?:x )?test\b(?!.*\bbecause\b)"
+    r"^(?:\w+[,:]? ){0,4}?(?:the|this) (?:failing |unit )?(?:x )?test\b(?!.*\bbecause\b)"
 )
 _WEIGHTS = (
     # It announces the cause.
@@ -213,13 +224,14 @@ _WEIGHTS = (
     (-1.5, _cue(r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b")),
     # It leads up to the cause, or gives up on it.
     (
-        -6,
+        _NO_STATEMENT,
         _cue(
             r"\?$|^(?:here(?: is| are|['’]s)|let['’]?s|let (?:me|us)|i(?:['’]ll| will))\b"
             r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
             r"|determine|pinpoint|identify|provide|diagnose))"
             r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
-            r"|^(?:sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
+            r"|\b(?:as follows|the following(?: \w+){0,3}):$"
+            r"|^(?:title|please|sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
             r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
             r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"
             r"|pinpoint) (?:the (?:\w+ )?(?:cause|issue|problem|bug)|why)"
@@ -393,15 +405,14 @@ def _sentence(
         role = Role.RULED_OUT
     elif section is Role.NEXT_STEPS:
         role = Role.FIX
+    elif _POINTS_TO_PLACE.search(words):
+        role = Role.PLACE
     weight = sum(weight for weight, cue in _WEIGHTS if cue.search(words))
-    if (
-        not weight
-        and role is Role.ACCOUNT
-        and last
-        and last.paragraph == paragraph
-        and last.tells_of_test
-    ):
-        return Passage(text, role, paragraph, weight=-1, tells_of_test=True)
+    if not _WORD.search(words) and role is not Role.CAUSE:
+        weight = _NO_STATEMENT
+    follows_test = last and last.paragraph == paragraph and last.tells_of_test
+    if follows_test and weight <= 0 and role is Role.ACCOUNT:
+        return Passage(text, role, paragraph, weight=weight - 1, tells_of_test=True)
     tells_of_test = bool(_OF_THE_TEST.match(words))
     return Passage(
         text,
@@ -423,8 +434,11 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
     told = [one for one in sentences if one.role not in aside]
     ranked = sorted(told, key=lambda one: -one.weight)
     unopposed = [one for one in ranked if one.weight >= 0]
-    if len(told) <= _CAUSE_SENTENCES and _length(told) <= _CAUSE_WORDS and unopposed:
-        return unopposed  # A short answer is all cause, with or without a word that says so.
+    if len(told) <= _CAUSE_SENTENCES and _length(told) <= _CAUSE_WORDS:
+        # A short answer is all cause, with or without a word that says so.
+        stated = unopposed or [one for one in ranked if one.weight > -2]
+        if stated:
+            return stated
     if not ranked or ranked[0].weight < _STATES_A_CAUSE:
         # Some answers give the cause only as the reason for their fix, and some state it flatly.
         fixes = [one for one in sentences if one.role is Role.FIX and one.weight >= _STATES_A_CAUSE]

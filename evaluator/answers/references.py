@@ -26,6 +26,7 @@ _IN_QUOTE_MARKS = re.compile(r"[\"“]([^\"“”`]{12,})[\"”]")
 _LINE_NUMBER = re.compile(r"^[>\s]*\d+ ?[:|] ?")
 _COMMENT = re.compile(r"(?://|#\s|/?\*|\.\.\.|…)")
 _TRAILING_COMMENT = re.compile(r"\s(?://|#|<-+)\s.*")
+_MESSAGE = re.compile(r"(?:Error|Exception): |\b[a-z]+ [a-z]+ [a-z]+ [a-z]")
 _STATEMENT = re.compile(r"\w[\])]? [-+*/|]?= \S|;$|^(?:return|if|for|while|raise|throw|at|File) ")
 
 _KIND = r"(?:method|function|constructor)"
@@ -77,7 +78,8 @@ def _lines_cited(passage: Passage, index: SampleIndex) -> Iterator[Citation]:
     if passage.is_block:
         for row in passage.text.split("\n"):
             quote = _LINE_NUMBER.sub("", row).strip()
-            if len(_NAME.findall(quote)) > 1 and not _COMMENT.match(quote):
+            is_place = passage.role is Role.PLACE and _is_listed_place(quote, index)
+            if len(_NAME.findall(quote)) > 1 and not (is_place or _COMMENT.match(quote)):
                 yield from _quoted(quote, index, claimed=True)
         return
     whole = index.ground(passage.text)
@@ -120,7 +122,7 @@ def _code_names(text: str) -> Iterator[str]:
             yield re.split(r"[/\\]", file["path"])[-1]
         elif symbol := _SYMBOL.fullmatch(quote):
             yield from _NAME.findall(symbol["name"])[-2:]
-        else:
+        elif not _MESSAGE.search(quote):
             yield from _NAME.findall(quote)
 
 
@@ -157,13 +159,13 @@ def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
     sentences = [one for one in told if not one.is_block]
     rows = (row.strip("`-*.: ") for one in advice for row in one.text.split("\n"))
     if listed := [row for row in rows if _is_listed_place(row, index)]:
-        return list(dict.fromkeys(listed))
+        return list(dict.fromkeys([row for row in listed if not _TEST.search(row)] or listed))
     blaming = ((one, _BLAMES.search(one.text)) for one in sentences)
     texts: Iterable[str] = (
         *(one.text for one in sentences if one.role is Role.PLACE),
         *(one.text[cue.start() :] for one, cue in blaming if cue),
         *(one.text for one in prose.causes),
-        *(one.text for one in sentences if one.role is Role.FIX),
+        *(one.text for one in sentences if one.role is Role.FIX and one.weight >= 0),
         *(one.text for one in sorted(sentences, key=lambda one: -one.weight) if one.weight >= 0),
     )
     whole_file: list[str] = []

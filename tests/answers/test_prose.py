@@ -167,6 +167,8 @@ def test_only_the_cause_is_categorised():
         "`cast` in types.py (lines 5-6)",
         "org.shop.TypeCaster#cast",
         "std::mutex::lock",
+        "the `wait` method of the `Lock` class",
+        "the wait method of Lock",
         r"C:\app\deadlock.cs",
         "`TypeError.render`",
     ],
@@ -306,6 +308,7 @@ def test_a_check_is_taken_with_its_prediction(check):
         "Check `days` before using it.",
         "### Fix\nCheck that `days` is a number.",
         "The function does this:\n\n1. Check if `days` is set.\n2. Multiply it.",
+        "**Purpose:** To check the fee of a late loan.",
         "Further investigation is needed to confirm this.",
     ],
 )

@@ -66,8 +66,10 @@ def test_a_line_shared_by_two_functions_is_placed_by_its_frame():
     assert index.region_of_quote("go();") == "m.js:b"
 
 
-def test_a_stated_location_is_kept_even_if_it_cannot_be_resolved():
-    assert read(PERFECT | {"fault_location": "the gateway"}).regions == ("the gateway",)
+def test_a_name_is_kept_even_if_it_cannot_be_resolved_but_words_are_no_place():
+    assert read(PERFECT | {"fault_location": "Gateway.send"}).regions == ("Gateway.send",)
+    vague = read(PERFECT | {"fault_location": "somewhere in the gateway"})
+    assert vague == read(without("fault_location"))
 
 
 @pytest.mark.parametrize(
@@ -173,4 +175,3 @@ def test_an_index_does_nothing_until_it_is_asked(monkeypatch):
     monkeypatch.delattr("evaluator.answers.files.parse_trace")
     monkeypatch.delattr("evaluator.answers.outline.parse_source")
     assert SampleIndex(SAMPLE).ground(LINE_14).span == LINE_14
-    assert index_of().region("a.b.C.f(int)") == "a.b.C.f(int)"
