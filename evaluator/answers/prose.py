@@ -118,6 +118,7 @@ _TITLES = (
     (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|faulty \w+)s?$|位置")),
     (Role.CAUSE, _cue(r"\bcauses?\b|^why\b|^what.* (?:wrong|happen)|hypothesis|原因")),
     (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|patch|修复")),
+    (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bto (?:be )?(?:modif|chang|address)")),
     (Role.CAUSE, _cue(rf"^(?:the )?(?:\w+ )?{_FAULT}(?: identifi\w+)?$")),
     (Role.SUMMARY, _cue(r"conclusion|summary|^diagnosis$|tl;?dr|verdict")),
 )
@@ -169,7 +170,8 @@ _PROPOSES = _cue(
 _NO_STATEMENT = -6
 _WORD = re.compile(r"[^\W\d_]{2}")
 _OF_THE_TEST = _cue(
-    r"^(?:\w+[,:]? ){0,4}?(?:the|this) (?:failing |unit )?(?:x )?test\b(?!.*\bbecause\b)"
+    r"^(?:(?!to )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
+    r"(?!.*\b(?:because|due to)\b)"
 )
 _WEIGHTS = (
     # It announces the cause.
@@ -177,6 +179,7 @@ _WEIGHTS = (
         3,
         _cue(
             rf"\b(?:root|underlying|real|actual|likely|main|primary) {_FAULT}\b|原因|根因"
+            r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
             rf"|\b(?:the|this) (?:\w+ )?{_FAULT}(?: (?:of|for|with"
             rf"|here)(?: \w+){{0,3}})? (?:\w+ly )?"
             r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b"
@@ -198,6 +201,7 @@ _WEIGHTS = (
             r"(?:handl|check|account|consider|validat|guard|support|updat|initiali|await|tak"
             r"|preserv|convert|set\b|reset|clos|releas)"
             r"|(?:\bnot|n['’]t) (?:be |being )?(?:correctly|properly)\b"
+            r"|\b(?:is|are|be) (?:incorrect|wrong|flawed|faulty)\b"
             r"|\b(?:incorrectly|wrongly|improperly|mistakenly|erroneously|mishandl\w+|never"
             r"|assum(?:es|ing)"
             r"|forg[eo]ts?|lacks?|missing|ignores|without (?:an? |any )?(?:\w+ )?(?:check|guard"
@@ -218,10 +222,12 @@ _WEIGHTS = (
             r"|, so\b|导致"
         ),
     ),
-    (0.5, _cue(r"\b(?:suggest|indicat|impl[iy]|means)")),
+    # It draws a conclusion.
+    (1, _cue(r"\b(?:seems|appears|possible|likely|suggests|indicates|implies|means) that\b")),
     # It tells what the test does, or what was seen.
     (-2, _OF_THE_TEST),
     (-1.5, _cue(r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b")),
+    (-1.5, _cue(r"\boccurred (?:at|in|on) line\b")),
     # It leads up to the cause, or gives up on it.
     (
         _NO_STATEMENT,
@@ -445,7 +451,7 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
         flat = [one for one in unopposed if not one.text.endswith(":")]
         if fixes and not (flat and _length(told) <= _CAUSE_WORDS):
             return [max(fixes, key=lambda one: one.weight)]
-        return flat[:_CAUSE_SENTENCES] if _length(told) <= 2 * _CAUSE_WORDS else []
+        return flat[:_CAUSE_SENTENCES] if _length(unopposed) <= _CAUSE_WORDS else []
     best = ranked[0]
     least = max(_STATES_A_CAUSE, 0.6 * best.weight)
     chosen = [best]
@@ -460,7 +466,7 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
 def _completing(best: Passage, told: Sequence[Passage]) -> Iterator[Passage]:
     """What `This causes...` points back to, and what `The bug is in X` leads on to."""
     at = told.index(best)
-    if at and _REFERS_BACK.match(best.text.lower()) and told[at - 1].weight >= 0:
+    if at and _REFERS_BACK.match(best.text.lower()) and told[at - 1].weight > -2:
         yield told[at - 1]
     for following in told[at + 1 : at + 2]:
         adjoins = following.paragraph == best.paragraph or best.text.endswith(":")
