@@ -32,7 +32,7 @@ def test_unnamed_keys_are_ignored_and_unsupplied_fields_are_none():
     assert [citation.span for citation in answer.evidence] == [LINE_14]
     assert answer.regions == ("cart.js:totalFor",)
     assert (answer.category, answer.confidence, answer.counter_evidence) == (None, None, None)
-    assert read_value("fault_hypothesis", "x") == Answer(
+    assert read_value("fault_hypothesis", "x") == Answer(3, hypothesis="x", from_text=True)
         3, hypothesis="x", cause="x", from_text=True
     )
 
