@@ -33,8 +33,6 @@ def test_unnamed_keys_are_ignored_and_unsupplied_fields_are_none():
     assert answer.regions == ("cart.js:totalFor",)
     assert (answer.category, answer.confidence, answer.counter_evidence) == (None, None, None)
     assert read_value("fault_hypothesis", "x") == Answer(3, hypothesis="x", from_text=True)
-        3, hypothesis="x", cause="x", from_text=True
-    )
 
 
 def test_a_map_that_names_no_field_keeps_the_skeletons_keys():
