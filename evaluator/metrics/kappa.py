@@ -73,7 +73,8 @@ class CategoryTable:
         centre = math.fsum(value * cells for value, cells in without) / size
         squares = math.fsum((value - centre) ** 2 * cells for value, cells in without)
         margin = t_margin(math.sqrt(squares * (size - 1) / size), size)
-        return Kappa(kappa, max(kappa - margin, -1.0), min(kappa + margin, 1.0))
+        answers = sum(count * cells for split, cells in self._cells.items() for _, count in split)
+        return _with_interval(kappa, margin, answers / size)
 
     def habit(self, kappa: Kappa | None) -> Habit | None:
         """With no kappa over several crashes, every answer names one category."""
@@ -84,6 +85,18 @@ class CategoryTable:
             answers.update({name: count * cells for name, count in split})
         [(category, count)] = answers.most_common(1)
         return Habit(category, count, answers.total()) if 2 * count >= answers.total() else None
+
+
+def _with_interval(kappa: float, margin: float, cell_size: float) -> Kappa:
+    """Kappa is skewed near either end, so each side also reaches as far as on Fisher's z scale."""
+    low, high = kappa - margin, kappa + margin
+    floor = -1 / (cell_size - 1)
+    above, below = kappa - floor, 1 - kappa
+    if above > _ROUNDING and below > _ROUNDING:
+        shrink = math.exp(-margin * (1 / above + 1 / below))
+        low = min(low, floor + (1 - floor) * above * shrink / (above * shrink + below))
+        high = max(high, floor + (1 - floor) * above / (above + below * shrink))
+    return Kappa(kappa, max(low, -1.0), min(high, 1.0))
 
 
 def _shares(split: _Split) -> dict[str, float]:

@@ -32,6 +32,7 @@ def test_unequal_and_repeated_cells_give_the_plain_jackknife():
     margin = stats.t.ppf(0.975, 9) * np.sqrt(9 * np.var(without))
     kappa = table_of([*rows, (1, 0, 0), (0, 0, 0)]).kappa()
     expected = fleiss(rows)
+    # Here Fisher's scale reaches no further on either side.
     assert (kappa.low, kappa.mean, kappa.high) == pytest.approx(
         (expected - margin, expected, expected + margin)
     )
@@ -46,15 +47,19 @@ def test_a_kappa_that_rests_on_one_cell_could_be_anything():
     assert table_of([(5, 0)] * 9 + [(0, 5)]).kappa() == Kappa(1, -1, 1)
 
 
-@pytest.mark.parametrize(("mix", "truth"), [((0.5, 0.3, 0.2), 0.5), ((0.8, 0.1, 0.1), 0.15)])
-def test_the_interval_covers_the_true_kappa(mix, truth):
+@pytest.mark.parametrize(
+    ("mix", "truth", "least"),
+    [((0.5, 0.3, 0.2), 0.5, 0.93), ((0.5, 0.5), 0.8, 0.93), ((0.85, 0.05, 0.05, 0.05), 0.12, 0.83)],
+)
+def test_the_interval_covers_the_true_kappa(mix, truth, least):
     chance = np.random.default_rng(0)
     covered = 0
-    for _ in range(200):
-        leanings = chance.dirichlet(np.array(mix) * (1 / truth - 1), 40)
-        kappa = table_of(chance.multinomial(chance.integers(5, 11, 40), leanings)).kappa()
+    for _ in range(400):
+        leanings = chance.dirichlet(np.array(mix) * (1 / truth - 1), 20)
+        kappa = table_of(chance.multinomial(chance.integers(5, 11, 20), leanings)).kappa()
         covered += kappa.low <= truth <= kappa.high
-    assert 0.88 <= covered / 200 <= 0.99
+    print(covered / 400)
+    assert least <= covered / 400 <= 0.99
 
 
 @pytest.mark.parametrize(
