@@ -16,7 +16,8 @@ from evaluator.answers.vocabulary import RESERVED
 _NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]+")
 _SYMBOL = re.compile(r"(?P<name>[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[\w$<>]+)*)(?P<call>\(.*\))?")
 _FILE = re.compile(r"(?P<path>(?:[A-Z]:)?[\w$@./\\~-]+\.\w+)(?P<within>[:#]\S+| .*\d\)?)?")
-_NUMBERS = r"\d{1,9}(?:(?:[-–,]|,? and | to )L?\d{1,9}\b)*"
+# In "line 5, 3 is doubled" the comma lists nothing.
+_NUMBERS = r"\d{1,9}(?:(?:[-–,]|,? and | to |, (?=\d+(?! (?!and |of |in )\w)\b))L?\d{1,9}\b)*"
 _LINE_REFERENCE = re.compile(
     rf"(?<![\w$@./\\~-])(?P<before>[\w$@./\\~-]+\.\w+)[`\"]?"
     rf"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))(?P<after>{_NUMBERS})"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from evaluator import Gate
 from evaluator.analysis.answers import analyse_answers
 from evaluator.analysis.context import CellContext
 from evaluator.analysis.text import hypothesis_entropy
@@ -257,6 +258,7 @@ def test_a_draft_in_an_imported_hypothesis_is_not_read():
         (f"It does this:\n{READS}", [READS]),
         ("It runs `days = loan.weeks * 7` first.", [None]),
         ("It does this:\n```\ndays = loan.weeks * 7\n```", [None]),
+        ("On line 5, 3 is read as text.", [READS]),
         ("See fees.py:99.", [None]),
         ("A call such as `late_fee(None)` fails too.", []),
         ("It is text. To fix this, write:\n```\ndays = int(days)\n```", []),
@@ -323,3 +325,35 @@ def test_an_answer_with_no_check_scores_zero_and_says_why(rest):
 )
 def test_degenerate_text_is_read_without_failing(piece):
     assert imported(hypothesis=f"{CAUSE}\n\n{piece * 3000}").cause.startswith(CAUSE)
+
+
+@pytest.mark.parametrize(
+    ("arm", "given"), [("free-text", LONG), ("skeleton", {"hypothesis": LONG})]
+)
+def test_the_gate_decides_on_prose_with_no_judge(arm, given):
+    decision = Gate(setup=Setup(name="m", model="m", arm=arm)).decide(SAMPLE, [given] * 5)
+    diagnosis = decision.diagnosis
+    assert (diagnosis.category, diagnosis.region) == ("type_misuse", "fees.py:late_fee")
+    assert [quote.span for quote in diagnosis.evidence] == [READS, MULTIPLIES]
+    assert diagnosis.verification.startswith("Print `type(days)`")
+
+
+def test_a_map_that_names_only_the_hypothesis_reads_it_as_text():
+    setup = Setup(name="m", model="m", answer_map={"fault_hypothesis": "text"}, categoriser="none")
+    raw = RawAnswer(1, Reply(json.dumps({"text": LONG.strip()})))
+    assert analyse_answers([raw], CellContext(SAMPLE, setup)) == [one(LONG)]
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        "fees.py:5, 6",
+        "fees.py:L5-L6",
+        "fees.py (lines 5-6)",
+        "**fees.py:5,6**",
+        "lines 5 and 6 of fees.py",
+    ],
+)
+def test_a_reference_finds_its_lines_however_they_are_listed(reference):
+    assert SampleIndex(SAMPLE).ground(reference).units == (READS, MULTIPLIES)
+    assert spans(one(f"See {reference}.")) == [f"{READS}\n    {MULTIPLIES}"]
