@@ -172,7 +172,7 @@ def summarise_cell(
         read_from_text=sum(answer.from_text for answer in valid),
         without_check=sum(answer.offers_no_check for answer in valid),
         unchecked_quotes=sum(not one.checked for each in valid for one in each.evidence or ()),
-        invalid_prose=sum(map(_is_invalid_prose, raws, answers)),
+        invalid_prose=sum(map(is_invalid_prose, raws, answers)),
         region_incomparable=agreement.region_incomparable,
     )
     return summary, agreement
@@ -196,7 +196,7 @@ def count_cached(raws: Sequence[RawAnswer]) -> int:
     return len(marks) - len(set(marks))
 
 
-def _is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
+def is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
     """Whether the reply would do as free text. Prose may quote JSON, but does not lead with it."""
     cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
     if answer.valid or answer.invalid_reason is InvalidReason.REFUSED or cut_by_provider:

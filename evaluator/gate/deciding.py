@@ -51,7 +51,7 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
     )
     if verdict is Verdict.SHOW:
         diagnosis = explanation.diagnosis_of(answers, agreement, rule.claim)
-        warnings += explanation.diagnosis_warnings(diagnosis, agreement)
+        warnings += explanation.diagnosis_warnings(diagnosis, agreement, answers)
         return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
     return decision.model_copy(
         update={

@@ -43,13 +43,17 @@ def diagnosis_of(answers: Sequence[Answer], agreement: Agreement, claim: Claim) 
     )
 
 
-def diagnosis_warnings(diagnosis: Diagnosis, agreement: Agreement) -> list[str]:
+def diagnosis_warnings(
+    diagnosis: Diagnosis, agreement: Agreement, answers: Sequence[Answer]
+) -> list[str]:
     warnings = []
     if agreement.jaccard is not None and agreement.jaccard <= _CUTOFFS.jaccard:
         warnings.append(
             "The agreement is only on the surface: the answers rest on different evidence."
         )
-    if agreement.jaccard is not None and not diagnosis.evidence:
+    speakers = (one for one in answers if one.hypothesis == diagnosis.hypothesis)
+    checked = any(quote.checked for one in speakers for quote in one.evidence or ())
+    if agreement.jaccard is not None and checked and not diagnosis.evidence:
         warnings.append("None of the evidence quoted for this diagnosis is in the crash.")
     return warnings
 

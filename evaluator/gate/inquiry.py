@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from evaluator.analysis.answers import analyse_answers
-from evaluator.analysis.cell import count_cached
+from evaluator.analysis.cell import count_cached, is_invalid_prose
 from evaluator.analysis.context import CellContext
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.crashes.checkout import Checkout
@@ -50,6 +50,14 @@ class Inquiry:
         if count_cached(self._raws):
             caveats.append(
                 "Some replies are copies from a cache, so their agreement is no evidence."
+            )
+        # In this order, since a reply may arrive meanwhile.
+        answers = self.answers
+        raws = {raw.repeat: raw for raw in self._raws}
+        if 2 * sum(is_invalid_prose(raws[one.repeat], one) for one in answers) > len(answers):
+            caveats.append(
+                "Most replies are prose, not JSON. To read prose, use a setup whose arm is "
+                "free-text (--arm free-text)."
             )
         provenances = (raw.reply.provenance for raw in self._raws if raw.reply.provenance)
         versions = {one.model_version for one in provenances if one.model_version}

@@ -18,7 +18,7 @@ def decision_text(decision: Decision) -> str:
 def _shown(diagnosis: Diagnosis) -> list[str]:
     facts = {"Category": diagnosis.category, "Place": _place(diagnosis)}
     opening = [
-        wrapped(f"Diagnosis: {diagnosis.hypothesis or 'the answers agree on where the fault is.'}"),
+        _told(f"Diagnosis: {diagnosis.hypothesis or 'the answers agree on where the fault is.'}"),
         *(f"  {name}: {value}" for name, value in facts.items() if value),
     ]
     return [
@@ -27,6 +27,13 @@ def _shown(diagnosis: Diagnosis) -> list[str]:
         _section("Against it", [_quoted(quote) for quote in diagnosis.counter_evidence]),
         _section("To verify it", [diagnosis.verification] if diagnosis.verification else []),
     ]
+
+
+def _told(text: str, indent: int = 0, hang: int = 2) -> str:
+    """An answer of several lines may hold lists and code, so it keeps its lines."""
+    first, _, rest = text.strip().partition("\n")
+    lines = (wrapped(first, indent, hang), textwrap.indent(rest, " " * (indent + hang)))
+    return "\n".join(filter(None, lines))
 
 
 def _place(diagnosis: Diagnosis) -> str | None:
@@ -61,8 +68,10 @@ def _check(rank: int, check: Check) -> str:
     about = ", ".join(
         filter(None, (check.category, check.region, counted(check.answers, "answer")))
     )
-    guess = f"{check.hypothesis} ({about})" if check.hypothesis else about
-    lines = [wrapped(f"{rank}. {guess}", indent=2, hang=3)]
+    guess = about
+    if hypothesis := (check.hypothesis or "").strip():
+        guess = f"{hypothesis}\n({about})" if "\n" in hypothesis else f"{hypothesis} ({about})"
+    lines = [_told(f"{rank}. {guess}", indent=2, hang=3)]
     if check.verification:
         step = textwrap.indent(check.verification.strip(), " " * len("     Check: ")).lstrip()
         lines.append(f"     Check: {step}")

@@ -197,6 +197,16 @@ def test_identical_answers_with_several_places_are_not_said_to_differ():
     assert "votes for the leading place 33%" in " ".join(decision_text(decision).split())
 
 
+def test_prose_is_pointed_to_its_arm_and_then_shown_with_its_lines():
+    code = "```js\nif (ready) {\n    sum += rates[zone];\n}\n```"
+    prose = [f"The bug is that `zoneRate` is never checked for missing input.\n\n{code}"] * 5
+    [advice] = Gate().decide(TRACE, prose).warnings
+    assert "--arm free-text" in advice
+    decision = Gate(setup=Setup(name="p", model="p", arm="free-text")).decide(TRACE, prose)
+    assert (decision.verdict, decision.warnings) == ("show", ())
+    assert "\n  if (ready) {\n      sum += rates[zone];\n" in decision_text(decision)
+
+
 def test_agreement_on_the_place_alone_says_where_to_look():
     causes = [reply(category=name) for name in ("other", "type_misuse")]
     answers = [*causes, *causes, rival()]
