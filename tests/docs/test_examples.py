@@ -60,6 +60,8 @@ def workplace(tmp_path, monkeypatch):
     for name in ("samples", "tests"):
         (folder / name).symlink_to(CHECKOUT / name)
     (folder / "results").mkdir()
+    answer = {"sample_id": "cart-total", "model": "ours", "response": "The item has no price."}
+    (folder / "answers.jsonl").write_text(json.dumps(answer))
     (folder / "setups.toml").write_text('[[setup]]\nname = "ours"\nmodel = "gpt-4o"\n')
     monkeypatch.chdir(folder)
     with StandInServer(lambda request: None if request.schema else skeleton()) as server:
