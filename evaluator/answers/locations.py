@@ -17,14 +17,15 @@ _PATH = re.compile(
     r"\.\w+(?!\w|\((?!-?\d)|[./\\]\w)"
 )
 _NUMBER = (
-    r"(?P<first>-?\d{1,12})(?![\w.]\w|\w)"
+    r"(?P<first>-?\d{1,12})(?:行|(?![\w.]\w|\w))"
     r"(?::\d+|(?:\s?(?:[-–—]|\.\.)\s?| to | through )L?(?P<last>\d{1,12}))?"
 )
 _LINE_AFTER_FILE = re.compile(
-    rf"(?:\?[^\s:]*)?(?::\s?L?|#L?|,? [(\[]?L|@L?|\((?=-?\d+[,)])){_NUMBER}"
+    rf"(?:\?[^\s:]*)?(?::\s?[L~]?|#L?|,? [(\[]?L|@L?| ?第 ?|\((?=-?\d+[,)])"
+    rf"| \(?(?=[-\d]+\)?$)){_NUMBER}"
 )
 _LINE_ELSEWHERE = re.compile(
-    rf"(?:\b(?i:lines?|ln)[:.]?\s?#?L?|^L?|\bL(?=\d+\b)|(?<=[^\d\s:]):){_NUMBER}"
+    rf"(?:\b(?i:lines?|ln)[:.]?\s?[#~]?L?|^L?|\bL(?=\d+\b)|(?<=[^\d\s:]):){_NUMBER}"
 )
 _FURTHER_LINE = re.compile(
     r"(?:,? (?:and|or|&) |, ?)(?:lines? )?L?(\d{1,12})(?:[-–]L?\d{1,12})?(?![\w.]\w|\w| [a-z]+s\b)"
@@ -44,23 +45,34 @@ _MARKDOWN = tuple(
     for pattern, replacement in (
         (r"^(?:\s*(?:[-+*•>]|#+|\d{1,3}[.)]|\(\d{1,3}\))\s+)+", ""),
         (r"</?(?:br|code|b|i|em|strong|li)\s?/?>", " "),
+        (r"\[([^\[\]]*:\d[^\[\]]*)\]\([^()\s]*\)", r"\1"),
         (r"\[([^\[\]]*)\]\([^()\s]*?(#L[-L\d]+)?\)", r"\1 \2"),
         (r"\\(?=_\\_|\*)|(?<=_)\\(?=_)|(?<![\\/:])\\(?=_\w*(?:[\s(`.]|$)(?!py))", ""),
         (r"\*\*(?!\w+[,)])|(?<![\w(*])\*(?=[\w`][^*]*[\w`)]\*)([^*]*)\*", r"\1"),
         (r"^(_{1,2})((?:(?!__).)*[.:](?:(?!__).)*[^_])\1$", r"\2"),
         (r"(?<=\w)['’]s\b", ""),
+        (r"(?<=\w) [>›] (?=\w)", "::"),
     )
 )
 _KINDS = frozenset(
     "function method def func fn class module property getter setter".split()  # noqa: SIM905
 )
 _FILLER = _KINDS | frozenset(
-    "a the in at of on inside within near around from file async".split()  # noqa: SIM905
+    """a the in at of on inside within near around from file async either both maybe perhaps
+    possibly probably likely also""".split()  # noqa: SIM905
 )
+_CAPITALISED_FILLER = ("The", "In", "At", "Either", "File", "Function", "Method", "Class")
 _CODE = re.compile(r"[\w>)](?:\.|#|::|->|\$)[\w<(~]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|_|\w\(|^new ")
 _ABBREVIATION = re.compile(r"(?i:e\.g|i\.e)|[\d.]+")
+_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _OWNER_FOLLOWS = re.compile(r"\b(?:of|in|on|inside|within|from)\b")
-_BETWEEN_PLACES = re.compile(r"(,? (?:or|and/or|and|&|\||/) |\s*[;\n]\s*|,\s*)")
+_BETWEEN_PLACES = re.compile(
+    r"(,? \(?(?:or|and/or|and|&|\||/) |\s*[;\n]\s*|,\s*|(?<=\d) (?=\S+\.\w+:\d))"
+)
+_MEMBER_OF_CLASS = re.compile(
+    r"(?:\bthe ([\w$]+)(?:\(\0\d+\))? (?:method|function)|\b(?:method|function) ([\w$]+)(?:\(\0\d+\))?)"
+    r" (?:of|in|on) (?:the )?(?:class )?([A-Z][\w$.]*\w)"
+)
 _NOWHERE = re.compile(
     r"(?:unknown|unclear|unspecified|undetermined|none|null|n/a|未知|不确定|不详|无"
     r"|not (?:known|applicable|available|specified|sure))?",
@@ -158,6 +170,7 @@ def parse_location(text: str) -> Location:
     if not line and (line := _LINE_ELSEWHERE.search(text)):
         further, end = _further_lines(text, line)
         text = f"{text[: line.start()]} {text[end:]}"
+    text = re.sub(r"\( +\)", " ", text)
     said = [word.rstrip(".") for word in _WORD.findall(text)]
     # A function may be called `of` or `from`.
     is_attached = len(said) == 1 and text.lstrip().startswith((":", "#"))
@@ -182,7 +195,7 @@ def _further_lines(text: str, line: re.Match[str]) -> tuple[list[int], int]:
 
 
 def _is_filler(word: str) -> bool:
-    return word in _FILLER or word in ("The", "In", "At", "File", "Function", "Method", "Class")
+    return word in _FILLER or word in _CAPITALISED_FILLER
 
 
 def _symbol(
@@ -198,8 +211,13 @@ def _symbol(
     has_kind = any(word.lower() in _KINDS for word in said)
     if len(words) == 1:
         is_heading = beside_file and f"{words[0]}: " in marked and not marked.endswith(words[0])
-        is_prose = is_heading or (not has_kind and said[0].lower() in ("the", "a"))
+        is_prose = is_heading or (not has_kind and said[0] in ("the", "The", "a"))
+        is_prose |= bool(_UNSPACED_SCRIPT.search(words[0]))
         return words[0] if is_code(words[0]) or not is_prose else None
+    if (phrase := _MEMBER_OF_CLASS.search(text)) and (phrase[1] or phrase[2]) != "is":
+        return f"{phrase[3]}.{phrase[1] or phrase[2]}"
+    if not beside_file and (entry_point := re.fullmatch(r"([\w.]+):([\w.]+(?:\(.*)?)", text)):
+        return f"{entry_point[1]}.{entry_point[2]}"
     if len(words) == 2:
         owner_follows = _OWNER_FOLLOWS.search(text.partition(words[0])[2].rpartition(words[1])[0])
         member, owner = words if owner_follows else words[::-1]
@@ -207,7 +225,7 @@ def _symbol(
         is_member = has_kind or "(" in member or member == "constructor"
         is_member |= bool(owner_follows) and (member.islower() or is_code(member))
         if is_owner and is_member and "." not in member and f"{owner}: " not in marked:
-            return f"{owner}.{member}"
+            return f"{owner}.{member.partition('(')[0]}"
     code = list(filter(is_code, words))
     before_kind = [
         word

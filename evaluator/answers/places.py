@@ -137,7 +137,7 @@ def _by_overload(head: Place, spellings: Sequence[Place]) -> dict[Place, Place]:
         overloads.setdefault(place.parameters, place)
     typed = [parameters for parameters in overloads if parameters is not None]
     untyped = ANY_OVERLOAD if typed[1:] else next(iter(typed), None)
-    lines = next((place.lines for place in spellings if place.lines), None)
+    lines = next((place.lines for place in spellings if place.lines and head.resolved), None)
 
     def joined(place: Place) -> Place:
         parameters = untyped if place.parameters is None else place.parameters
@@ -170,7 +170,9 @@ def lies_inside(inner: Place, outer: Place) -> bool | None:
         return _in_file(inner, outer)
     if inner.is_bare_line:
         return not inner.symbol and _may_hold_line(outer, inner)
-    return _unknown_if(_may_be_member(inner, outer))
+    return _unknown_if(
+        _may_be_member(inner, outer) or _may_be_method(inner, outer) or _may_be_method(outer, inner)
+    )
 
 
 def any_true(marks: Iterable[bool | None]) -> bool | None:
@@ -193,6 +195,19 @@ def _may_be_member(inner: Place, outer: Place) -> bool:
     if not _names_class(outer) or len(inner.symbol) != 1 or inner.in_source or _names_class(inner):
         return False
     return inner.file is None or _in_file(outer, inner) is not False
+
+
+def _may_be_method(framed: Place, method: Place) -> bool:
+    """Python's frames print no class, so `models.py:total` may be `Cart.total`, or may not."""
+    is_classless = framed.resolved and not framed.in_source and len(framed.symbol) == 1
+    is_homeless = not method.file and not method.ambiguous and len(method.symbol) == 2
+    return (
+        is_classless
+        and is_homeless
+        and _is_class(method.symbol[0])
+        and method.symbol[1:] == framed.symbol
+        and _in_file(method, framed) is None
+    )
 
 
 def _in_symbol(inner: Place, outer: Place) -> bool:

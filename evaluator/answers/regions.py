@@ -16,7 +16,7 @@ from evaluator.answers.locations import (
     split_locations,
     without_markdown,
 )
-from evaluator.answers.places import ANY_OVERLOAD, Place, place_of, region_of
+from evaluator.answers.places import ANY_OVERLOAD, Place, place_of, region_of, same_place
 from evaluator.answers.symbols import CONSTRUCTOR, name_parts, parameter_types
 from evaluator.answers.syntax import OVERLOADING, grammar_of
 from evaluator.crashes.sample import Sample
@@ -25,6 +25,8 @@ Found = TypeVar("Found")
 
 _BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")
 _SIGNATURE = re.compile(r"[\w$-]+(?:\.[\w$<>-]+){2,}\((?![^()]*:\d)[^()]*\)")
+_OTHER_FILE = re.compile(r"[\w./-]*file|[a-z_][\w/-]*\.[a-z]{1,6}")
+"""Before a line number, these are files of a kind that has no grammar here."""
 _WITHOUT_OVERLOADS = ("python", "ruby", "php", "go", "rust")
 
 
@@ -121,7 +123,15 @@ class Regions:
             if not location.words and self._files.resolve(file) is None:
                 functions = self._functions.named(name_parts(file))  # Store.lock may be a method
         if function := _the_one_meant(functions, parameters):
-            return self._of_function(function)
+            place = self._of_function(function)
+            if function.lines or not parts[1:] or not function.file.endswith(".py"):
+                return place
+            # A Python frame does not say which class of its file the function is in.
+            if same_place(place, Place(spelled, symbol=parts)):
+                in_class = replace(place, symbol=parts[-2:], resolved=False)
+                return in_class if parts[-2][0].isupper() else place
+        if location.lines and not file and _OTHER_FILE.fullmatch(spelled):
+            return self._of_line(spelled, location.lines[0])
         if not (parts and (location.symbol or functions)):
             return self._in_file(file, file) if file else None
         name = spelled if parameters is not None else re.sub(r"(?<=[\w>])\(.*", "", spelled)

@@ -12,6 +12,7 @@ _REWRITES = tuple(
         (r"^new ([\w$.]+).*", rf"\1.{CONSTRUCTOR}"),
         (r"<init>|\.ctor\b", CONSTRUCTOR),
         (r"<clinit>", "clinit"),
+        (r"^([a-z_][a-z\d_.]*)\.__init__(?=\.\w)", r"\1"),  # a Python package's own module
         (r"\(\*?(\w+)(?:\[[^\]]*\])?\)\.", r"\1."),  # a Go receiver
         (r"(?<!operator)\(.*", ""),
         (r"lambda\$(\w+)\$\d+", r"\1"),  # a Java lambda, which belongs to its method

@@ -47,3 +47,15 @@ def test_a_dispute_leaves_nothing_known(first, second):
 
 def test_cannot_tell_is_not_a_truth():
     assert resolve(a={"cannot_tell": True}) == Knowledge("cannot_tell")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("shop.Order.pay(int)", "Order.java:pay"),
+        ("app.js:3 or cart.js:2", "cart.js:totalFor"),
+        ("order.js:12", "order.js:pay"),
+    ],
+)
+def test_labels_that_may_name_one_place_dispute_nothing(first, second):
+    assert resolve(a={"locations": (first,)}, b={"locations": (second,)}).status == "labelled"
