@@ -70,7 +70,8 @@ _BETWEEN_PLACES = re.compile(
     r"(,? \(?(?:or|and/or|and|&|\||/) |\s*[;\n]\s*|,\s*|(?<=\d) (?=\S+\.\w+:\d))"
 )
 _MEMBER_OF_CLASS = re.compile(
-    r"(?:\bthe ([\w$]+)(?:\(\0\d+\))? (?:method|function)|\b(?:method|function) ([\w$]+)(?:\(\0\d+\))?)"
+    r"(?:\bthe ([\w$]+)(?:\(\0\d+\))? (?:method|function)"
+    r"|\b(?:method|function) ([\w$]+)(?:\(\0\d+\))?)"
     r" (?:of|in|on) (?:the )?(?:class )?([A-Z][\w$.]*\w)"
 )
 _NOWHERE = re.compile(
@@ -162,7 +163,8 @@ def parse_location(text: str) -> Location:
     marked, arguments = _hide_arguments(without_markdown(text))
     text = marked.replace("`", "")
     path = _first_path(text)
-    line, further = None, []
+    line = None
+    further: list[int] = []
     if path:
         line = _LINE_AFTER_FILE.match(text, path.end())
         further, end = _further_lines(text, line) if line else ([], path.end())

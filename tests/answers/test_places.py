@@ -249,7 +249,8 @@ def test_a_region_keeps_its_place_when_it_is_copied_or_sent_to_a_worker():
         assert (copied, place_of(copied)) == (region, place_of(region))
 
 
-NAMES = ["f", "A.f", "B.f", "m.A.f", "n.A.f", "m.py:f", "A.f(int)", "A.f(long)", "g", "m.py:3", "a/m.py:7", "m.py:11", "m.py"]
+NAMES = ["f", "A.f", "B.f", "m.A.f", "n.A.f", "m.py:f", "A.f(int)", "A.f(long)", "g"]
+NAMES += ["m.py:3", "a/m.py:7", "m.py:11", "m.py"]
 BALLOTS = st.lists(st.lists(st.sampled_from(NAMES), unique=True, max_size=3), max_size=4)
 
 
