@@ -14,11 +14,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-from evaluator.analysis.labels import Label
 from evaluator.clock import now
+from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
-from evaluator.store.labels import add_label
-from evaluator.store.summaries import setup_summary
+from evaluator.store.labels import Label, add_label
 from evaluator.store.sweeps import find_sweep, sweep_setups
 from tests.support.browser import PATIENCE_MS, chromium, dashboard, settle
 from tests.support.synthetic_sweeps import drifting_sweep

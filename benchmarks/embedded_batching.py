@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import time
 
-from evaluator.assistants.base import Prompt
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.bundle import bundled_folder
-from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
-from evaluator.sampler.prompts.build import build_prompt
+from evaluator.loading import load_samples
+from evaluator.prompts.build import build_prompt
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import DEFAULT_MODEL, Setup
 
 TARGET = 2.0

@@ -17,17 +17,16 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.gate_simulation import by_eye
-from evaluator.crashes.loading import load_samples
-from evaluator.gate.alternatives import tally_at
-from evaluator.gate.calibration_data import CalibrationData, load_calibration_data
-from evaluator.gate.certify import Target, certify
-from evaluator.gate.curve import auroc, risk_steps
+from evaluator.calibration.calibrate import tally_at
+from evaluator.calibration.certify import Target, auroc, certify, risk_steps
+from evaluator.calibration.labelled import CalibrationData, load_calibration_data
+from evaluator.exchange.importing import import_answers
 from evaluator.gate.rule import ThresholdRule
 from evaluator.gate.stopping import stop_early
+from evaluator.loading import load_samples
+from evaluator.results.cache import read_cell
 from evaluator.store.cells import find_cell
 from evaluator.store.database import Database, open_database
-from evaluator.store.importing import import_answers
-from evaluator.store.reading import read_cell
 from evaluator.store.sweeps import StoredSetup, sweep_setups
 
 VOTES = Path(__file__).parents[2] / "shared" / "recorded-votes"

@@ -14,13 +14,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from evaluator.answers.answer import Answer, Citation
-from evaluator.gate.claim import Claim
-from evaluator.gate.curve import Scored, auroc
-from evaluator.gate.score import COMPONENTS, exact, score_of, weights_for
-from evaluator.metrics.agreement import measure_agreement
-from evaluator.metrics.summary import Agreement
+from evaluator.calibration.certify import Scored, auroc
+from evaluator.gate.score import COMPONENTS, Claim, exact, score_of, weights_for
+from evaluator.metrics.agreement import Agreement, measure_agreement
+from evaluator.results.cache import agreements
 from evaluator.store.database import open_database
-from evaluator.store.summaries import agreements
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 COMBINATIONS = {

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evaluator.gate.certify import Target, certify
-from evaluator.gate.curve import Scored, Step, risk_steps
+from evaluator.calibration.certify import Scored, Step, Target, certify, risk_steps
 
 TARGET = Target(max_error=0.15, confidence=0.9)
 SIZES = (50, 150, 500)

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from evaluator.crashes.loading import read_crashes
 from evaluator.crashes.parse import parse_trace
+from evaluator.loading import read_crashes
 
 DATA = Path(__file__).parents[2] / "shared" / "real-crashes" / "crashes.jsonl"
 

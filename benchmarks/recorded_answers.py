@@ -16,8 +16,8 @@ import pandas as pd
 
 from benchmarks.sweep_rig import DRIFTGATE, measure
 from evaluator import load_cells
+from evaluator.calibration.certify import Scored, auroc
 from evaluator.cli.main import run
-from evaluator.gate.curve import Scored, auroc
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "recorded-answers"
 LONG_ANSWERS = 12

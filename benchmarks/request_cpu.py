@@ -17,8 +17,8 @@ from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in,
 from evaluator.answers.categorising import categorise
 from evaluator.assistants.factory import create_assistant
 from evaluator.cache import cache_folder
-from evaluator.crashes.loading import load_samples
-from evaluator.sampler.prompts.build import build_prompt
+from evaluator.loading import load_samples
+from evaluator.prompts.build import build_prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.setup import Setup
 

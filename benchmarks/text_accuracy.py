@@ -16,12 +16,12 @@ from evaluator.answers import embedding
 from evaluator.answers.categorising import categorise
 from evaluator.answers.index import SampleIndex
 from evaluator.bundle import bundled_folder
-from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
+from evaluator.loading import load_samples
+from evaluator.metrics.entropy import meaning_entropy
 from evaluator.metrics.falsifiability.score import score_step
 from evaluator.metrics.intervals import binomial_interval
-from evaluator.metrics.meaning import meaning_entropy
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 
 CASES = Path(__file__).parent / "text_cases"

@@ -11,9 +11,9 @@ from dashboard.launch import Launch
 from dashboard.views import diagnose, models, sample, samples, sweeps, threshold
 from dashboard.visit import Visit
 from evaluator.errors import DriftgateError
+from evaluator.exchange.recorded import recorded_database
 from evaluator.reporting.markup import TEMPLATES
 from evaluator.store.database import Database, database_path, open_database
-from evaluator.store.recorded import recorded_database
 from evaluator.store.sweeps import StoredSweep, list_sweeps, sweep_setups
 
 VIEWS = {

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from dashboard import parts
-from evaluator.analysis.setup import SetupSummary
+from evaluator.results.cache import backlog, count_cells, held_summary, refresh, setup_summary
+from evaluator.results.setup import SetupSummary
 from evaluator.store.database import Database
-from evaluator.store.freshness import backlog, count_cells, held_summary
-from evaluator.store.refreshing import refresh
-from evaluator.store.summaries import setup_summary
 from evaluator.store.sweeps import StoredSetup
 
 QUICK_CELLS = 2_000

@@ -10,7 +10,7 @@ from streamlit.navigation.page import Page
 
 from dashboard import address
 from dashboard.launch import Launch
-from evaluator.reporting.charts.palette import Palette
+from evaluator.reporting.charts.frame import Palette
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 

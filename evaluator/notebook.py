@@ -6,19 +6,18 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError, StoppedError
+from evaluator.exchange.exporting import answer_rows
+from evaluator.loading import load_samples
 from evaluator.metrics.catalogue import METRICS
 from evaluator.reporting.progress import ProgressDisplay
+from evaluator.results.cache import cell_summaries
 from evaluator.sampler import sweep
-from evaluator.sampler.options import Progress, SweepOptions, SweepOutcome
-from evaluator.sampler.selection import fresh_name, spread
+from evaluator.sampler.options import Progress, SweepOptions, SweepOutcome, fresh_name, spread
 from evaluator.sampler.setup_choice import MOST_REPEATS, SetupChoice
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database, open_database
-from evaluator.store.exporting import answer_rows
-from evaluator.store.summaries import cell_summaries
 from evaluator.store.sweeps import find_sweep, sweep_setups
 
 if TYPE_CHECKING:

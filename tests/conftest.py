@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from evaluator.cli.main import run
+from evaluator.store.database import open_database
 
 settings.register_profile(
     "driftgate",
@@ -56,3 +57,9 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the third-party data sets are not at ../shared")
     return folder
+
+
+@pytest.fixture
+def database(db_path):
+    with open_database(db_path, create=True) as opened:
+        yield opened

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
 
-from evaluator.store.recorded import recorded_database, recording_path
+from evaluator.exchange.recorded import recorded_database, recording_path
 from tests.support.browser import chromium, dashboard, settle
 
 _WIDTH = 1280

@@ -7,12 +7,11 @@ import streamlit as st
 from dashboard import parts
 from dashboard.views import labelling
 from dashboard.visit import Visit
-from evaluator.analysis.labels import hypothesis_key
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.metrics.catalogue import METRICS
 from evaluator.reporting.panels import RUN_OUTCOMES, defined
-from evaluator.store.labels import crash_labels
-from evaluator.store.reading import CellReading
+from evaluator.results.cache import CellReading
+from evaluator.store.labels import crash_labels, hypothesis_key
 
 _PAGE_SIZE = 12
 _VERDICTS = {"Confirmed": True, "Refuted": False}

@@ -10,14 +10,13 @@ from dashboard.asking import ask
 from dashboard.launch import Launch
 from dashboard.visit import Visit
 from evaluator.assistants.embedded.model_files import BUILT_IN, is_embedded
-from evaluator.crashes.loading import read_crashes
 from evaluator.errors import DriftgateError, InputError
+from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
-from evaluator.gate.setup_choice import checked_setup
-from evaluator.reporting.policy_text import basis_text
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.secrets import without_login
-from evaluator.setups.setup import Setup
+from evaluator.loading import read_crashes
+from evaluator.reporting.decision_text import basis_text
+from evaluator.setups.keys import without_login
+from evaluator.setups.setup import Setup, is_own_assistant
 from evaluator.store.decision_record import Decision
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 

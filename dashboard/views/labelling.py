@@ -7,17 +7,15 @@ import streamlit as st
 
 from dashboard import address, parts
 from dashboard.visit import Visit
-from evaluator.analysis.labels import SAMPLE_FILE, Label
 from evaluator.answers.index import SampleIndex
 from evaluator.clock import now
 from evaluator.errors import DriftgateError, InputError
 from evaluator.reporting.markup import printable
-from evaluator.reporting.places import known_places
-from evaluator.store.authors import default_author
-from evaluator.store.browsing import next_unlabelled
+from evaluator.reporting.sample import known_places
+from evaluator.results.browsing import next_unlabelled
+from evaluator.results.cache import CellReading
 from evaluator.store.database import open_database
-from evaluator.store.labels import add_label, crash_labels
-from evaluator.store.reading import CellReading
+from evaluator.store.labels import SAMPLE_FILE, Label, add_label, crash_labels, default_author
 
 
 def author() -> str:

@@ -6,9 +6,8 @@ from dashboard import address, effort, parts
 from dashboard.views import pairing, trend
 from dashboard.visit import Visit
 from evaluator.reporting import panels
-from evaluator.reporting.notes import notes, warnings
+from evaluator.reporting.notes import notes, standing, warnings
 from evaluator.reporting.report import SetupReport
-from evaluator.reporting.standing import standing
 from evaluator.reporting.tables import metrics_table, outcomes_table, setup_entry
 
 _QUESTION = "Which setup is steadiest, and is it right?"

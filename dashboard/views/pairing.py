@@ -4,7 +4,6 @@ import streamlit as st
 
 from dashboard import effort, parts
 from dashboard.visit import Visit
-from evaluator.analysis.comparison import Comparison
 from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.comparison import Difference
 from evaluator.reporting.charts.estimates import difference_chart
@@ -12,10 +11,10 @@ from evaluator.reporting.comparison_text import conclusions, shift_sentences
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import counted, dollars, number, p_value, tally
+from evaluator.results.cache import refresh, revisions
+from evaluator.results.compare import compare_setups
+from evaluator.results.comparison import Comparison
 from evaluator.store.database import Database
-from evaluator.store.freshness import revisions
-from evaluator.store.pairing import compare_setups
-from evaluator.store.refreshing import refresh
 from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
 
 

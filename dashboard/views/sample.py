@@ -6,14 +6,13 @@ from dashboard import address, parts
 from dashboard.views import answers, labelling
 from dashboard.visit import Visit
 from evaluator.metrics.catalogue import METRICS
-from evaluator.reporting.charts.cell import citation_chart, overlap_chart, running_entropy_chart
-from evaluator.reporting.citations import cited_lines, shaded_documents
+from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
 from evaluator.reporting.panels import Panel, defined
-from evaluator.reporting.repeats import repeat_strips
+from evaluator.reporting.sample import cited_lines, repeat_strips, shaded_documents
 from evaluator.reporting.words import counted, number
-from evaluator.store.browsing import next_unlabelled, sample_ids
+from evaluator.results.browsing import next_unlabelled, sample_ids
+from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.cells import find_cell
-from evaluator.store.reading import CellReading, read_cell
 
 _LISTED_SAMPLES = 1_000
 _MOST_LINES = 25

@@ -8,16 +8,16 @@ import streamlit as st
 
 from dashboard import address, effort, parts
 from dashboard.visit import Visit
+from evaluator.metrics.agreement import PATTERNS
 from evaluator.metrics.catalogue import METRICS
-from evaluator.metrics.pattern import PATTERNS
 from evaluator.reporting import panels
-from evaluator.reporting.charts.heat_map import heat_map
+from evaluator.reporting.charts.cells import heat_map
 from evaluator.reporting.tables import setup_entry
 from evaluator.reporting.words import counted
-from evaluator.store import browsing
-from evaluator.store.browsing import CellFilter, Measure, Order, Spot
+from evaluator.results import browsing
+from evaluator.results.browsing import CellFilter, Measure, Order, Spot
+from evaluator.results.cache import revisions
 from evaluator.store.database import Database
-from evaluator.store.freshness import revisions
 
 PAGE_SIZE = 25
 _LISTED = 12

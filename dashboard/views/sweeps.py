@@ -12,16 +12,16 @@ import streamlit as st
 from dashboard import parts
 from dashboard.visit import Visit
 from evaluator.errors import DriftgateError
+from evaluator.exchange.exporting import export_answers
+from evaluator.exchange.label_sheets import export_labels
 from evaluator.reporting.html_report import write_html_report
-from evaluator.reporting.listing import sweep_listing
 from evaluator.reporting.report import build_report, report_json
+from evaluator.reporting.sweep_text import sweep_listing
 from evaluator.reporting.tables import Entry, Table, setup_entry
 from evaluator.reporting.words import counted, dollars
+from evaluator.results.browsing import is_unpriced
 from evaluator.store import activity
-from evaluator.store.browsing import is_unpriced
 from evaluator.store.database import Database, open_database
-from evaluator.store.exporting import export_answers
-from evaluator.store.label_files import export_labels
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_setups
 
 _REFRESH_S = 2

@@ -7,20 +7,19 @@ import streamlit as st
 
 from dashboard import address, effort, parts
 from dashboard.visit import Visit
-from evaluator.analysis.setup import SetupSummary
+from evaluator.calibration.calibrate import Calibration, calibrate
+from evaluator.calibration.certify import Target
+from evaluator.calibration.labelled import CalibrationData, load_calibration_data
 from evaluator.errors import InputError
-from evaluator.gate.calibration import Calibration, calibrate
-from evaluator.gate.calibration_data import CalibrationData, load_calibration_data
-from evaluator.gate.certify import Target
-from evaluator.gate.claim import Claim
+from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
 from evaluator.reporting.calibration_text import headline, obstacle, score_text
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.words import counted, tally
+from evaluator.results.cache import revisions, setup_summary
+from evaluator.results.setup import SetupSummary
 from evaluator.store.database import Database
-from evaluator.store.freshness import revisions
-from evaluator.store.summaries import setup_summary
 from evaluator.store.sweeps import StoredSetup
 
 _CONFIDENCES = (50, 80, 85, 90, 95, 99)

@@ -1,6 +1,7 @@
-"""Sentence vectors from all-MiniLM-L6-v2, run locally by ONNX Runtime."""
+"""Sentence vectors from all-MiniLM-L6-v2 on ONNX Runtime, and which texts it can read."""
 
 import logging
+import re
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
     Vectors = NDArray[np.float32]
 
+
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MODEL_FILE = "onnx/model_quantized.onnx"
@@ -24,6 +26,14 @@ _CACHED_TEXTS = 10_000
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
+
+_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)")
+_CODE = re.compile(
+    r"[\w$]+(?:[._/:][\w$]+)+|\w*(?:[a-z][A-Z]|[A-Z]{2}|\d)\w*|\w+(?=[(\[])", re.ASCII
+)
+_WORD = re.compile(r"[^\W\d_]+")
+_CONTRACTION = re.compile(r"n['’]t\b|['’]\w{1,2}\b")
+_ENDING = re.compile(r"(?:s|es|d|ed|ing|ly|able)$")
 
 
 class EmbeddingUnavailableError(DriftgateError):
@@ -115,3 +125,56 @@ def _fetch(file: str) -> str:
         raise OSError("it has not been downloaded, and this process downloads nothing")
     _log.info("Downloading %s of %s, once.", file, REPOSITORY)
     return str(hf_hub_download(REPOSITORY, file, revision=REVISION))
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Common in English, and rare in other languages of the Latin script.
+_ENGLISH = _words("""
+    the and or not with without from that this it its are be been being has have had does did
+    because when which while before after but than instead never to by at on there they if should
+    missing wrong too
+""")
+# The reverse. The model's vocabulary holds many of them, from names and titles.
+_FOREIGN = _words("""
+    el la los las del una un es que se por para con en de y le les des du est et une pas ne dans
+    au der das ist nicht ein eine und im wird mit von zu den dem il di che è da um uma não com
+    het een niet van wordt och är att inte ikke er på ei ja nie jest się je ve bir için yang tidak
+    dan ada ang ng sa nu este și nem az
+""")
+# Programmers' English that the vocabulary splits into pieces.
+_JARGON = _words("""
+    async coroutine callback deadlock livelock mutex semaphore goroutine undefined unhandled
+    uncaught unawaited unchecked unvalidated unsanitised unsanitized uninitialised uninitialized
+    malformed config misconfigured misconfiguration env runtime classpath timeout mismatch typo
+    recursion recursive iterate iterator iterable tuple dict str int bool boolean enum json yaml
+    param arg args parse parser validate dereference overflow concurrency concurrently unset
+    asynchronous synchronous npm pip docker nil dependencies deprecated unbounded regex schema
+    rejection upload download identifier numpy misspelled unhashable subscript coercion serialise
+    serialize unsynchronised unsynchronized
+""")
+
+
+@lru_cache(maxsize=4_096)
+def is_legible(text: str) -> bool:
+    """Whether the text, apart from the code and messages that it quotes, is English."""
+    prose = _CODE.sub(" ", _QUOTED.sub(" ", text[:MAX_CHARACTERS]))
+    words = _WORD.findall(_CONTRACTION.sub("", prose).lower())
+    distinct = set(words)
+    if not words or 3 * len(distinct) < min(len(words), 30):
+        return False
+    english, foreign = len(distinct & _ENGLISH), len(distinct & _FOREIGN)
+    other_script = sum(len(word) for word in words if not word.isascii())
+    if (foreign and foreign >= english) or 5 * other_script > sum(map(len, words)):
+        return False
+    known = sum(map(_is_english, words))
+    return known / len(words) >= (0.5 if english else 0.7)
+
+
+def _is_english(word: str) -> bool:
+    forms = (word, word.removesuffix("s"), _ENDING.sub("", word))
+    if any(form in _JARGON for form in forms):
+        return True
+    return word.isascii() and (is_known_word(word) or (len(word) > 5 and is_known_word(forms[2])))

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from evaluator.answers.invalid import InvalidAnswerError
+from evaluator.answers.answer import InvalidAnswerError
 from evaluator.answers.repair import repair_json
-from evaluator.assistants.base import Prompt
 from evaluator.crashes.sample import Sample
+from evaluator.prompts.prompt import Prompt
 
 _INSTRUCTIONS = """\
 You are given a crash and someone's explanation of it. Record what the explanation says. \

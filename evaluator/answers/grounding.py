@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from evaluator.answers.document import Document, Fit
-from evaluator.answers.files import SampleFiles
+from evaluator.code.document import Document, Fit
+from evaluator.code.functions import SampleFiles
 from evaluator.crashes.sample import Sample
 
 _LINES = r"(?P<first>\d{1,9})(?::\d+|[-–]L?(?P<last>\d{1,9}))?"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evaluator.answers.answer import Citation
-from evaluator.answers.document import Fit
-from evaluator.answers.files import SampleFiles
 from evaluator.answers.grounding import Grounder
-from evaluator.answers.normalise import evidence_unit
-from evaluator.answers.places import (
+from evaluator.answers.regions import Regions
+from evaluator.code.document import Fit, evidence_unit
+from evaluator.code.functions import SampleFiles
+from evaluator.code.places import (
     Place,
     Region,
     any_true,
@@ -18,7 +18,6 @@ from evaluator.answers.places import (
     region_of,
     same_place,
 )
-from evaluator.answers.regions import Regions
 from evaluator.crashes.sample import Sample
 
 _NAME = re.compile(r"(?<![\w$])(?!\d)[\w$]+")

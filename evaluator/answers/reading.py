@@ -4,24 +4,26 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evaluator.answers.answer import Answer, Citation, Followup, InvalidReason, RawAnswer
-from evaluator.answers.decoding import as_list
-from evaluator.answers.extraction import read_extraction
-from evaluator.answers.grounding import each_reference
-from evaluator.answers.index import SampleIndex
-from evaluator.answers.invalid import (
+from evaluator.answers.answer import (
+    Answer,
+    Citation,
     CutOffError,
+    Followup,
     InvalidAnswerError,
+    InvalidReason,
+    RawAnswer,
     check_finish_reason,
     check_not_refusal,
 )
-from evaluator.answers.mapping import apply_map, mapped_paths, top_keys
-from evaluator.answers.paths import paths_in
+from evaluator.answers.extraction import read_extraction
+from evaluator.answers.grounding import each_reference
+from evaluator.answers.index import SampleIndex
+from evaluator.answers.mapping import apply_map, mapped_paths, paths_in, top_keys
 from evaluator.answers.prose import read_prose
 from evaluator.answers.references import blamed_in, cited_in
-from evaluator.answers.repair import repair_json, repair_prose
-from evaluator.answers.restoring import restore_names, swap_names
+from evaluator.answers.repair import as_list, repair_json, repair_prose
 from evaluator.answers.validation import validator_for
+from evaluator.prompts.renaming import restore_names, swap_names
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 

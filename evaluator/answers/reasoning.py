@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evaluator.answers.invalid import CutOffError
+from evaluator.answers.answer import CutOffError
 
 
 class _Block(NamedTuple):

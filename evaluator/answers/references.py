@@ -7,11 +7,11 @@ from dataclasses import replace
 from evaluator.answers.answer import Citation
 from evaluator.answers.grounding import each_reference
 from evaluator.answers.index import SampleIndex
-from evaluator.answers.normalise import evidence_unit
-from evaluator.answers.places import place_of
 from evaluator.answers.prose import CODE, Passage, Prose, Role
-from evaluator.answers.syntax import grammar_of
-from evaluator.answers.vocabulary import RESERVED
+from evaluator.code.document import evidence_unit
+from evaluator.code.places import place_of
+from evaluator.code.syntax import grammar_of
+from evaluator.prompts.own_names import RESERVED
 
 _NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]+")
 _SYMBOL = re.compile(r"(?P<name>[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[\w$<>]+)*)(?P<call>\(.*\))?")

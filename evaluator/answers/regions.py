@@ -5,20 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from evaluator.answers.document import Fit
-from evaluator.answers.files import SampleFiles
-from evaluator.answers.functions import Function, SampleFunctions
 from evaluator.answers.grounding import Grounder
-from evaluator.answers.locations import (
+from evaluator.code.document import Fit
+from evaluator.code.functions import Function, SampleFiles, SampleFunctions
+from evaluator.code.locations import (
     Location,
     names_a_place,
     parse_location,
     split_locations,
     without_markdown,
 )
-from evaluator.answers.places import ANY_OVERLOAD, Place, place_of, region_of, same_place
-from evaluator.answers.symbols import CONSTRUCTOR, name_parts, parameter_types
-from evaluator.answers.syntax import OVERLOADING, grammar_of
+from evaluator.code.places import ANY_OVERLOAD, Place, place_of, region_of, same_place
+from evaluator.code.symbols import CONSTRUCTOR, name_parts, parameter_types
+from evaluator.code.syntax import OVERLOADING, grammar_of
 from evaluator.crashes.sample import Sample
 
 Found = TypeVar("Found")

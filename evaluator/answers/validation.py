@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from evaluator.answers.answer import InvalidReason
-from evaluator.answers.decoding import as_list
-from evaluator.answers.invalid import InvalidAnswerError, shown
-from evaluator.answers.locations import parse_location
+from evaluator.answers.answer import InvalidAnswerError, InvalidReason, shown
+from evaluator.answers.repair import as_list
+from evaluator.code.locations import parse_location
+from evaluator.setups.arms import OPTIONAL_FIELDS
 from evaluator.setups.categories import category_named
 
-OPTIONAL_FIELDS = ("category", "fault_location")
 QUOTE_FIELDS = ("evidence_from_stack", "counter_evidence")
 
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)

@@ -1,30 +1,18 @@
 """What every kind of assistant is given, and what it gives back."""
 
+import asyncio
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from evaluator.errors import DriftgateError
+from evaluator.prompts.prompt import Prompt
 
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """One request, the same for every repeat. It holds nothing of a sample's truth."""
-
-    messages: list[dict[str, Any]]
-    """Chat messages in OpenAI's form."""
-    schema: dict[str, Any] | None = None
-    sample: dict[str, Any] | None = None
-    """The sample as shown, for the user's own assistant: id, trace, sources and question."""
-    trimmed: str | None = None
-    """What was cut to fit the model's context, in words."""
-    renaming: dict[str, str] = field(default_factory=dict)
-    """Each identifier shown to the model, with the sample's own name for it."""
-    citable_lines: int | None = None
-    """How many distinct lines the prompt shows, or its schema offers, as evidence."""
-    evidence_enumerated: bool = False
-    """The schema allows only the sample's own lines, so every quote is grounded by construction."""
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +89,18 @@ class Assistant(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Free the model or the connections. A later `ask` opens them again."""
+
+
+async def in_daemon_thread(work: Callable[[], Result]) -> Result:
+    """Unlike with `asyncio.to_thread`, work that never returns does not keep the process alive."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

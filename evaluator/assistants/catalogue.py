@@ -1,4 +1,4 @@
-"""What litellm's bundled list says of a model, read without paying for litellm's import."""
+"""What litellm's list says of a model: its price, its context and whether it takes images."""
 
 import json
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from evaluator.setups.setup import Price
+from evaluator.assistants.embedded.model_files import is_embedded
+from evaluator.errors import InputError
+from evaluator.prompts.prompt import Prompt
+from evaluator.setups.setup import Price, Setup, is_own_assistant
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,3 +45,40 @@ def _entry(model: str) -> dict[str, Any]:
     provider, _, name = model.partition("/")
     entry = entries.get(name, {})
     return entry if entry.get("litellm_provider", "").startswith(provider) else {}
+
+
+def price_of(setup: Setup) -> Price | None:
+    if setup.price or is_own_assistant(setup.model):
+        return setup.price
+    return Price() if is_embedded(setup.model) else model_facts(setup.model).price
+
+
+def cost_of(
+    price: Price | None, input_tokens: int | None, output_tokens: int | None
+) -> float | None:
+    if price is None:
+        return None
+    priced = [(input_tokens, price.input_per_million), (output_tokens, price.output_per_million)]
+    if any(tokens is None and rate for tokens, rate in priced):
+        return None
+    return price.per_request + sum((tokens or 0) * rate for tokens, rate in priced) / 1e6
+
+
+def has_images(prompt: Prompt) -> bool:
+    return any(
+        block["type"] == "image_url"
+        for message in prompt.messages
+        if isinstance(message["content"], list)
+        for block in message["content"]
+    )
+
+
+def require_images(setup: Setup, whose: str) -> None:
+    """Leaving a screenshot out would measure another sample than the one that the user gave."""
+    problem = f"{whose} has a screenshot, but {setup.model}"
+    if is_embedded(setup.model) or setup.takes_images is False:
+        raise InputError(f"{problem} takes no images; use another model, or leave the sample out")
+    if setup.takes_images or is_own_assistant(setup.model):
+        return
+    if not model_facts(setup.model).takes_images:
+        raise InputError(f"{problem} is not known to take images; if it does, give --takes-images")

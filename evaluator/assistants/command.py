@@ -11,8 +11,7 @@ from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.failures import CrashedError
 from evaluator.assistants.own import OwnAssistant
 from evaluator.errors import InputError
-from evaluator.setups.kinds import COMMAND_PREFIX
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import COMMAND_PREFIX, Setup
 
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
 _TRY_LATER = 75  # EX_TEMPFAIL of sysexits.h

@@ -6,8 +6,7 @@ from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
-from evaluator.setups.kinds import COMMAND_PREFIX, PYTHON_PREFIX
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import COMMAND_PREFIX, PYTHON_PREFIX, Setup
 
 
 def create_assistant(setup: Setup, schema_mode: str | None = None) -> Assistant:

@@ -14,13 +14,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from evaluator.assistants.base import AskError, Failure
+from evaluator.assistants.base import AskError, Failure, in_daemon_thread
 from evaluator.assistants.failures import CrashedError
 from evaluator.assistants.own import OwnAssistant
-from evaluator.assistants.threads import in_daemon_thread
 from evaluator.errors import InputError
-from evaluator.setups.kinds import PYTHON_PREFIX
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import PYTHON_PREFIX, Setup
 
 
 class FunctionAssistant(OwnAssistant):

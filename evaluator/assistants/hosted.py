@@ -5,8 +5,14 @@ import os
 import time
 from typing import Any
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Prompt, Provenance, Reply
-from evaluator.assistants.catalogue import model_facts
+from evaluator.assistants.base import AskError, Assistant, Failure, Provenance, Reply
+from evaluator.assistants.catalogue import (
+    cost_of,
+    has_images,
+    model_facts,
+    price_of,
+    require_images,
+)
 from evaluator.assistants.failures import (
     ModeRefusedError,
     ProviderError,
@@ -14,18 +20,33 @@ from evaluator.assistants.failures import (
     lasting_cause,
     passing_cause,
 )
-from evaluator.assistants.images import has_images, require_images
-from evaluator.assistants.litellm_library import load_litellm, skip_pricing, unlogged
-from evaluator.assistants.pricing import cost_of, price_of
-from evaluator.assistants.schema_modes import SCHEMA_MODES, schema_arguments
-from evaluator.assistants.wire import WireRecorder
+from evaluator.assistants.litellm_library import WireRecorder, load_litellm, skip_pricing, unlogged
 from evaluator.errors import InputError
-from evaluator.setups.secrets import Masker, expanded_headers, from_environment
+from evaluator.prompts.prompt import Prompt
+from evaluator.setups.keys import Masker, expanded_headers, from_environment
 from evaluator.setups.setup import Setup
+
+SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
+
+_NAME = "answer"
 
 _REPLY_ROOM = 1024
 # Ollama silently cuts a prompt to its context, so we state the context and trim to it ourselves.
 _OLLAMA_CONTEXT = 8192
+
+
+def schema_arguments(mode: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """litellm's arguments for one mode."""
+    if mode == "json_schema":
+        described = {"name": _NAME, "schema": schema, "strict": True}
+        return {"response_format": {"type": "json_schema", "json_schema": described}}
+    if mode == "tool_call":
+        function = {"name": _NAME, "description": "Give your answer.", "parameters": schema}
+        return {
+            "tools": [{"type": "function", "function": function}],
+            "tool_choice": {"type": "function", "function": {"name": _NAME}},
+        }
+    return {"response_format": {"type": "json_object"}} if mode == "json_object" else {}
 
 
 class HostedAssistant(Assistant):

@@ -4,11 +4,12 @@ import time
 from abc import abstractmethod
 from typing import Any
 
-from evaluator.assistants.base import Assistant, Failure, Prompt, Provenance, Reply
+from evaluator.assistants.base import Assistant, Failure, Provenance, Reply
+from evaluator.assistants.catalogue import cost_of
 from evaluator.assistants.failures import CrashedError, one_line
-from evaluator.assistants.pricing import cost_of
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
-from evaluator.setups.secrets import Masker
+from evaluator.setups.keys import Masker
 from evaluator.setups.setup import Setup
 
 _LONGEST_MESSAGE = 300

@@ -4,8 +4,9 @@ import asyncio
 import random
 import time
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Prompt, Reply
+from evaluator.assistants.base import AskError, Assistant, Failure, Reply
 from evaluator.assistants.failures import CrashedError, ModeRefusedError, UnreachableError
+from evaluator.prompts.prompt import Prompt
 
 DEFAULT_PATIENCE_S = 900.0
 FIRST_CONTACT_PATIENCE_S = 60.0

@@ -1,8 +1,18 @@
-"""Options that several commands share."""
+"""Options that several commands share: the database, the setups, and how a sweep runs."""
 
+import functools
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+
+from evaluator.sampler.setup_choice import SetupChoice
+
+if TYPE_CHECKING:
+    from evaluator.crashes.sample import Sample
+
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -27,3 +37,187 @@ include_option = click.option(
 redact_option = click.option(
     "--no-redact", is_flag=True, help="Do not mask keys, tokens, passwords and e-mail addresses."
 )
+
+Command = Callable[..., Any]
+
+_INPUT_OPTIONS = (
+    click.argument("paths", metavar="[SAMPLES]...", nargs=-1, type=click.Path(path_type=Path)),
+    repo_option,
+    include_option,
+    redact_option,
+)
+
+
+class _FiniteRange(click.FloatRange):
+    """`nan` passes every range check, and as a cap it would cap nothing."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+POSITIVE = _FiniteRange(min=0, min_open=True)
+COUNT = click.IntRange(min=1)
+NOT_NEGATIVE = _FiniteRange(min=0)
+
+
+_OPTIONS = (
+    click.option(
+        "--model",
+        "models",
+        metavar="MODEL",
+        multiple=True,
+        help="A litellm name, local/NAME, a GGUF file, cmd:COMMAND or python:module:function. "
+        "May be repeated.",
+    ),
+    click.option(
+        "--arm",
+        "arms",
+        metavar="ARM",
+        multiple=True,
+        help="skeleton (the default), no-counter, free-text, be-consistent, renamed or "
+        "two-in-one. May be repeated.",
+    ),
+    click.option(
+        "--temperature",
+        "temperatures",
+        metavar="T",
+        type=NOT_NEGATIVE,
+        multiple=True,
+        help="None is sent unless given. May be repeated.",
+    ),
+    click.option("--max-tokens", metavar="K", type=COUNT, help="The longest reply."),
+    click.option("--api-base", metavar="URL", help="The endpoint of the hosted models."),
+    click.option(
+        "--api-key-env", metavar="NAME", help="The environment variable that holds its key."
+    ),
+    click.option(
+        "--config", type=EXISTING_FILE, help="A TOML file of setups, in place of --model."
+    ),
+    click.option(
+        "--setup",
+        "names",
+        metavar="NAME",
+        multiple=True,
+        help="Use only this setup of the config. May be repeated.",
+    ),
+    click.option("--prompt", type=EXISTING_FILE, help="Your own prompt template."),
+    click.option(
+        "--judge", metavar="MODEL", help="A model that reads free text and grades rubrics."
+    ),
+    click.option(
+        "--judge-api-base", metavar="URL", help="The judge's endpoint. Default: --api-base."
+    ),
+    click.option("--categories", type=EXISTING_FILE, help="Your own categories, as TOML or JSON."),
+    click.option(
+        "--categoriser",
+        type=click.Choice(["embedding", "judge", "none"]),
+        help="Who reads a category from a hypothesis. Default: embedding.",
+    ),
+    click.option(
+        "--context-tokens", metavar="K", type=COUNT, help="Trim samples to fit this context."
+    ),
+    click.option("--takes-images", is_flag=True, help="The model takes screenshots."),
+    click.option(
+        "--timeout", metavar="SECONDS", type=POSITIVE, help="For one request. Default: 120."
+    ),
+)
+_SPEND_OPTIONS = (
+    click.option(
+        "--price-input", metavar="USD", type=NOT_NEGATIVE, help="For a million prompt tokens."
+    ),
+    click.option(
+        "--price-output", metavar="USD", type=NOT_NEGATIVE, help="For a million reply tokens."
+    ),
+    click.option("--price-request", metavar="USD", type=NOT_NEGATIVE, help="For each request."),
+    click.option(
+        "--requests-per-minute", metavar="K", type=POSITIVE, help="A limit for each model."
+    ),
+    click.option("--tokens-per-minute", metavar="K", type=POSITIVE, help="A limit for each model."),
+)
+
+
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def setup_options(command: Command) -> Command:
+    """Add the options, and hand the command their values as one argument, `setup_choice`."""
+    return with_options(_given_a_choice(command), _OPTIONS)
+
+
+def priced_setup_options(command: Command) -> Command:
+    """The same, with the prices and limits that only a sweep acts on."""
+    return with_options(_given_a_choice(command), (*_OPTIONS, *_SPEND_OPTIONS))
+
+
+def _given_a_choice(command: Command) -> Command:
+    @functools.wraps(command)
+    def with_choice(**values: Any) -> Any:
+        given = {name: values.pop(name) for name in SetupChoice._fields if name in values}
+        return command(setup_choice=SetupChoice(**given), **values)
+
+    return with_choice
+
+
+_RUN_OPTIONS = (
+    click.option("--name", help="The sweep's name. The same name resumes or extends it."),
+    click.option(
+        "--concurrency",
+        type=COUNT,
+        metavar="C",
+        help="Requests in flight, over all setups. Default: 8, or a cluster's threads.",
+    ),
+    click.option(
+        "--max-cost", type=NOT_NEGATIVE, metavar="USD", help="A cap on the sweep, across resumes."
+    ),
+    click.option(
+        "--max-requests",
+        type=click.IntRange(min=0),
+        metavar="K",
+        help="A cap on the sweep, across resumes. Failed requests and a judge's count.",
+    ),
+    click.option(
+        "--patience",
+        "patience_s",
+        type=NOT_NEGATIVE,
+        metavar="SECONDS",
+        help="How long an outage is waited out. Default: 900, or 60 for an address never reached.",
+    ),
+    click.option(
+        "--allow-invalid", is_flag=True, help="Go on even if the first 10 answers are all invalid."
+    ),
+)
+
+
+class Inputs(NamedTuple):
+    paths: tuple[Path, ...]
+    repo: Path | None
+    include: tuple[str, ...]
+    no_redact: bool
+
+    def load(self) -> "list[Sample]":
+        from evaluator.loading import load_samples
+
+        return load_samples(
+            self.paths, repo=self.repo, include=self.include, redact=not self.no_redact
+        )
+
+
+def input_options(command: Command) -> Command:
+    """Add the options that name samples, and hand them to the command as `inputs`."""
+
+    @functools.wraps(command)
+    def with_inputs(**values: Any) -> Any:
+        inputs = Inputs(**{name: values.pop(name) for name in Inputs._fields})
+        return command(inputs=inputs, **values)
+
+    return with_options(with_inputs, _INPUT_OPTIONS)
+
+
+def run_options(command: Command) -> Command:
+    return with_options(command, _RUN_OPTIONS)

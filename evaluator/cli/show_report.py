@@ -45,9 +45,9 @@ def show_report(
     policy: "Policy | None" = None,
 ) -> int:
     """Return 1 if a requirement fails. `extra` joins the JSON, and `policy` is replayed."""
-    from evaluator.gate.replay import replay
+    from evaluator.calibration.replay import replay
+    from evaluator.reporting.decision_text import replay_text
     from evaluator.reporting.notes import notes, warnings
-    from evaluator.reporting.policy_text import replay_text
     from evaluator.reporting.report import build_report, report_json
     from evaluator.reporting.report_text import report_text
     from evaluator.reporting.requirements import failures

@@ -15,7 +15,7 @@ from evaluator.reporting.progress import ProgressDisplay
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.options import SweepOptions, SweepOutcome
 from evaluator.sampler.sweep import run_sweep
-from evaluator.setups.secrets import without_login
+from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
 from evaluator.store.database import Database

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from evaluator.crashes.languages.found import Found
-from evaluator.crashes.paths import file_name
-from evaluator.crashes.redaction import redact
-from evaluator.crashes.trace import Frame
+from evaluator.crashes.trace import Frame, file_name
 from evaluator.digest import digest
+from evaluator.secrets import redact
 
 _TOKEN_START = r"(?<![\w.~/\\-])"
 # What differs between two runs of one failure, whatever the failure is.

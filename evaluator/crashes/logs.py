@@ -5,14 +5,13 @@ import re
 import textwrap
 from collections import Counter
 
-from evaluator.crashes import limits
 from evaluator.crashes.fingerprint import fingerprint, readable_id
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Crash, crashes_in, without_stack
 from evaluator.crashes.sample import Sample
-from evaluator.crashes.unwrapping.stream import Stream
-from evaluator.crashes.unwrapping.terminal import as_printed
+from evaluator.crashes.unwrapping.stream import Stream, as_printed
 from evaluator.errors import InputError
+from evaluator.inputs import limits
 
 LONGEST_SYMPTOM = 100_000
 

@@ -1,11 +1,15 @@
 """One crash, as it is asked about and stored."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.digest import digest
+from evaluator.secrets import _redacted
+
+Ranges = tuple[tuple[int, int], ...]
 
 
 class _Record(BaseModel):
@@ -73,3 +77,45 @@ class Sample(_Record):
         """A copy with other values. `model_copy` would keep the old digests."""
         kept = {name: getattr(self, name) for name in type(self).model_fields}
         return Sample(**(kept | fields))
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n"))
+
+
+def windows(lines: Iterable[int], radius: int, last_line: int) -> Ranges:
+    """Inclusive ranges round the lines, joined where they touch.
+
+    >>> windows([2, 5, 40], 2, 41)
+    ((1, 7), (38, 41))
+    """
+    ranges: list[tuple[int, int]] = []
+    for line in sorted(line for line in lines if 1 <= line <= last_line):
+        start, end = max(1, line - radius), min(last_line, line + radius)
+        if ranges and start <= ranges[-1][1] + 1:
+            start = ranges.pop()[0]
+        ranges.append((start, end))
+    return tuple(ranges)
+
+
+def overlap(first: Ranges, second: Ranges) -> Ranges:
+    pairs = ((max(a, c), min(b, d)) for a, b in first for c, d in second)
+    return tuple((start, end) for start, end in pairs if start <= end)
+
+
+def covered_lines(ranges: Ranges) -> int:
+    return sum(end - start + 1 for start, end in ranges)
+
+
+def redact_sample(sample: Sample) -> Sample:
+    """Mask everything that is stored or sent, but for the id and the screenshots."""
+    fields: dict[str, Any] = {
+        name: _redacted(getattr(sample, name))
+        for name in ("trace", "sources", "question", "metadata")
+    }
+    if program := sample.reproduction:
+        texts = program.model_dump(include={"files", "fixed_files", "environment"})
+        fields["reproduction"] = program.model_copy(update=_redacted(texts))
+    if all(value == getattr(sample, name) for name, value in fields.items()):
+        return sample
+    return sample.changed(**fields)

@@ -7,16 +7,18 @@ from functools import lru_cache
 from typing import Any
 
 from evaluator.crashes.sample import Reproduction, Sample
-from evaluator.depth.interpreters import find_interpreter
-from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language
-from evaluator.depth.limits import DEFAULT_LIMITS, Limits
-from evaluator.depth.line_mapping import line_in_fix
-from evaluator.depth.observations import Visits
-from evaluator.depth.placement import Place, find_place
-from evaluator.depth.program import Position, first_line, read_program
-from evaluator.depth.sandbox import run_sandboxed
+from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language, find_interpreter
+from evaluator.depth.program import (
+    Place,
+    Position,
+    find_place,
+    first_line,
+    line_in_fix,
+    read_program,
+)
+from evaluator.depth.sandbox import DEFAULT_LIMITS, Limits, run_sandboxed
 from evaluator.depth.step_code import StepCode, find_code
-from evaluator.depth.trial import Outcome, Trial, run_program, try_step
+from evaluator.depth.trial import Outcome, Trial, Visits, run_program, try_step
 from evaluator.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from evaluator.answers.syntax import descendants, parse_source, text_of
+from evaluator.code.syntax import descendants, parse_source, text_of
 from evaluator.depth.languages import JAVA, JAVASCRIPT, LANGUAGES, Language
 
 if TYPE_CHECKING:

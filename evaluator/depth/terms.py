@@ -1,4 +1,4 @@
-"""Matches a rubric's concept terms in text, whatever its case, quote marks or script.
+"""Matches a rubric's terms in an answer's own words, whatever their case, quotes or script.
 
 A term is a run of words. `a|b` is either word, `drop*` any word that begins so, `a_b` two words
 as one alternative, and `...` a gap of a few words. A term that the text denies is no match.
@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+
+from evaluator.crashes.sample import Sample
 
 _GAP_TOKENS = 10
 _HAN = "\u3400-\u9fff"
@@ -24,6 +26,8 @@ _DENIED = re.compile(
     r"(?: (?:an?|the|any|be|to|do|with|by|of|due|caused|because|about|really|actually|related"
     r'|是|有|会|在|于|因|为|被|")){0,5} $'
 )
+
+_COPIED_RUN = 5
 
 
 def sentences(text: str) -> list[list[str]]:
@@ -78,3 +82,29 @@ def _choice_pattern(choice: str) -> str:
     words = ' (?:" )?'.join(map(re.escape, tokens(choice)))
     ending = r"\S*" if choice.endswith("*") else "(?:'s)?" if choice != "it" else ""
     return rf'{words}{ending} (?:" )?'
+
+
+def shown_text(sample: Sample) -> str:
+    return "\n".join([*sample.sources.values(), sample.trace, sample.question or ""])
+
+
+class PromptWords:
+    def __init__(self, prompt_text: str) -> None:
+        words = [token for token in tokens(prompt_text) if is_word(token)]
+        self._vocabulary = set(words)
+        self._text = f" {' '.join(words)} "
+
+    def hold_all_of(self, sentences: list[list[str]]) -> bool:
+        """Whether the text has no word of its own, in whatever order it gives the prompt's."""
+        words = {token for sentence in sentences for token in sentence if is_word(token)}
+        return all(word in self._vocabulary or word.isdigit() for word in words)
+
+    def own_positions(self, sentence: list[str]) -> set[int]:
+        """The words that stand in no run of five, or whole sentence, that the prompt has too."""
+        positions = [position for position, token in enumerate(sentence) if is_word(token)]
+        own = set(positions)
+        for start in range(max(1, len(positions) - _COPIED_RUN + 1)):
+            run = positions[start : start + _COPIED_RUN]
+            if f" {' '.join(sentence[position] for position in run)} " in self._text:
+                own.difference_update(run)
+        return own

@@ -1,1 +1,1 @@
-"""Policies, their calibration, and the verdict on one crash."""
+"""The live gate: a policy, when to stop asking, and the decision."""

@@ -4,36 +4,71 @@ import asyncio
 import logging
 import math
 import os
+import threading
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from concurrent.futures import Future, wait
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from evaluator.analysis.context import CellContext
 from evaluator.assistants.base import AskError
-from evaluator.crashes.checkout import Checkout
+from evaluator.code.checkout import Checkout
 from evaluator.errors import InputError
-from evaluator.gate.background import finish, submit
-from evaluator.gate.deciding import Shortage, conclude
-from evaluator.gate.inputs import Crash, GivenAnswer, read_crash, read_given_answers
+from evaluator.gate.explanation import Shortage, conclude
+from evaluator.gate.inputs import (
+    Crash,
+    GivenAnswer,
+    checked_setup,
+    named_setup,
+    read_crash,
+    read_given_answers,
+    setup_to_ask,
+)
 from evaluator.gate.inquiry import Inquiry
 from evaluator.gate.policy import Policy, load_policy
 from evaluator.gate.rule import DefaultRule, Rule
-from evaluator.gate.setup_choice import checked_setup, named_setup, setup_to_ask
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.setup import Setup
+from evaluator.results.analysis import CellContext
+from evaluator.setups.setup import Setup, is_own_assistant
 from evaluator.store.decision_record import Decision
 from evaluator.store.decisions import append_decision
 
 if TYPE_CHECKING:
-    from evaluator.gate.asking import Asker
+    from evaluator.gate.inquiry import Asker
+
+
+Result = TypeVar("Result")
+
+_THREAD_NAME = "driftgate"
+# Re-entrant, since a finaliser may submit work at any moment.
+_starting = threading.RLock()
 
 logger = logging.getLogger(__name__)
 
 _OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
 _CLOSING_S = 2.0
+
+
+@cache
+def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
+    """A forked worker inherits no thread, so each process starts its own."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+    return loop
+
+
+def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    with _starting:
+        loop = _loop_of(os.getpid())
+    return asyncio.run_coroutine_threadsafe(work, loop)
+
+
+def finish(work: Coroutine[Any, Any, None], patience_s: float) -> None:
+    """Wait for clean-up, unless a finaliser is running on the loop's own thread."""
+    done = submit(work)
+    if threading.current_thread().name != _THREAD_NAME:
+        wait([done], patience_s)
 
 
 class Gate:
@@ -114,7 +149,7 @@ class Gate:
         return self._conclude(inquiry, Shortage("missing_answers", reason))
 
     def _prepare(self, crash: Crash) -> tuple[Inquiry, "Asker"]:
-        from evaluator.gate.asking import Asker
+        from evaluator.gate.inquiry import Asker
 
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
-from evaluator.gate.claim import Claim
-from evaluator.gate.score import Component, Measures, Weights, combine, exact, measures_of
-from evaluator.metrics.summary import Agreement
+from evaluator.gate.score import Claim, Component, Measures, Weights, combine, exact, measures_of
+from evaluator.metrics.agreement import Agreement
 
 
 class Verdict(StrEnum):

@@ -7,9 +7,8 @@ from itertools import combinations
 from math import comb, fsum
 
 from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.gate.claim import Claim
 from evaluator.gate.rule import Rule, Verdict, verdict_of
-from evaluator.gate.score import Component
+from evaluator.gate.score import Claim, Component
 from evaluator.metrics.agreement import measure_agreement
 from evaluator.metrics.jaccard import cited_evidence, overlap
 from evaluator.metrics.region import vote_bounds

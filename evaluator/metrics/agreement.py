@@ -1,14 +1,65 @@
-"""What a cell's answers agree on, and which of them speaks for the rest."""
+"""What a cell's answers agree on, which of them speaks for the rest, and their pattern."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from evaluator.answers.answer import Answer
 from evaluator.metrics.intervals import mean
 from evaluator.metrics.jaccard import Evidence, jaccard, overlap
 from evaluator.metrics.region import group_nearby, region_votes
-from evaluator.metrics.summary import Agreement
+
+PATTERNS = {
+    "stable": "same cause, same evidence",
+    "surface": "same cause, different evidence",
+    "region_only": "same place, different cause",
+    "scattered": "no agreement on cause or place",
+    "insufficient": "under 2 valid answers",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cutoffs:
+    """Where one pattern ends and the next begins."""
+
+    certainty: float = 0.8
+    jaccard: float = 0.6
+    consensus: float = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    """How far some answers agree, on what, and whether that is right. The gate works on this."""
+
+    answers: int
+    valid: int
+    category: str | None
+    cause_certainty: float | None
+    jaccard: float | None
+    region: str | None
+    region_consensus: float | None
+    confidence: float | None
+    """The mean of what the model reports of itself."""
+    representative: int | None
+    """The repeat whose hypothesis best stands for the others."""
+    category_correct: bool | None = None
+    region_correct: bool | None = None
+    verdict_correct: bool | None = None
+    """A person's verdict on the representative hypothesis."""
+    region_incomparable: str | None = None
+    """Why the region could not be compared with its label, which leaves it unmarked."""
+    region_named: float | None = None
+    """The share of all answers that name the region, alone or among others."""
+
+    @property
+    def correct(self) -> bool | None:
+        if self.verdict_correct is not None:
+            return self.verdict_correct
+        if self.region_incomparable and self.category_correct:
+            return None
+        known = [mark for mark in (self.category_correct, self.region_correct) if mark is not None]
+        return all(known) if known else None
 
 
 def measure_agreement(answers: Sequence[Answer]) -> Agreement:
@@ -61,3 +112,18 @@ def _centrality(repeat: int, evidence: dict[int, Evidence]) -> float:
     if own is None:
         return 0.0
     return math.fsum(overlap(own, cited) for other, cited in evidence.items() if other != repeat)
+
+
+def pattern(agreement: Agreement, cutoffs: Cutoffs) -> str | None:
+    if agreement.valid < 2:
+        return "insufficient"
+    if agreement.cause_certainty is None or agreement.jaccard is None:
+        return None
+    if agreement.cause_certainty >= cutoffs.certainty:
+        return "stable" if agreement.jaccard > cutoffs.jaccard else "surface"
+    return "region_only" if agrees_on_place(agreement, cutoffs) else "scattered"
+
+
+def agrees_on_place(agreement: Agreement, cutoffs: Cutoffs) -> bool:
+    """Identical answers that name several places have a low consensus, and yet they agree."""
+    return (agreement.region_named or agreement.region_consensus or 0) >= cutoffs.consensus

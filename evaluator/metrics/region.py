@@ -6,14 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from evaluator.answers.places import (
-    NEARBY_LINES,
-    Place,
-    join_spellings,
-    may_join,
-    place_of,
-    region_of,
-)
+from evaluator.code.places import NEARBY_LINES, Place, join_spellings, may_join, place_of, region_of
 
 
 def group_nearby(ballots: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:

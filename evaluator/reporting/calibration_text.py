@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from rich.table import Table
 
-from evaluator.gate.alternatives import Tally
-from evaluator.gate.calibration import Calibration, CurvePoint, Shortfall
-from evaluator.gate.calibration_data import CalibrationData
+from evaluator.calibration.calibrate import Calibration, CurvePoint, Shortfall, Tally
+from evaluator.calibration.labelled import CalibrationData, Selection
 from evaluator.gate.score import Weights
-from evaluator.gate.selection import Selection
-from evaluator.reporting.plain_table import plain_table
-from evaluator.reporting.policy_text import exact_percent
-from evaluator.reporting.words import UNKNOWN, counted, number, percent, wrapped
+from evaluator.reporting.decision_text import exact_percent
+from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
 
 ALTERNATIVES = {
     "no_gate": "no gate",

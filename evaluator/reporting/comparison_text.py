@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from evaluator.analysis.comparison import Comparison
 from evaluator.metrics.catalogue import METRICS
-from evaluator.metrics.comparison import Difference
+from evaluator.metrics.comparison import ALPHA, Difference
 from evaluator.metrics.shift import Shift
-from evaluator.metrics.significance import ALPHA
 from evaluator.reporting.words import UNKNOWN, counted, p_value, wrapped
+from evaluator.results.comparison import Comparison
 
 _ROW = "{:<22}{:>10}{:>10}{:>11}{:>19}{:>8}{:>9}  {}"
 _PER_ANSWER = {

@@ -1,11 +1,70 @@
-"""A decision, as an end user reads it."""
+"""The gate in words: a rule and its standing, a decision, and what people said of it."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from evaluator.reporting.policy_text import basis_text
-from evaluator.reporting.words import counted, number, percent, wrapped
-from evaluator.store.decision_record import Check, Decision, Diagnosis, Quote
+from rich.table import Table
+from rich.text import Text
+
+from evaluator.calibration.labellers import LabellerAgreement
+from evaluator.calibration.monitoring import LiveRecord
+from evaluator.calibration.replay import Replayed
+from evaluator.gate.policy import Policy
+from evaluator.gate.rule import Verdict
+from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
+from evaluator.store.decision_record import Basis, Check, Decision, Diagnosis, Quote
+
+_SUBJECTS = {
+    "hypothesis": "the hypothesis",
+    "both": "the category or the place",
+    "category": "the category",
+    "region": "the place",
+}
+
+_DISPUTES_NAMED = 10
+
+
+def exact_percent(share: float) -> str:
+    """A target is never rounded.
+
+    >>> exact_percent(0.07), exact_percent(0.995)
+    ('7%', '99.5%')
+    """
+    return f"{100 * share:g}%"
+
+
+def basis_text(basis: Basis) -> str:
+    if basis.max_error is not None and basis.confidence is not None:
+        return (
+            f"Certified policy: with {exact_percent(basis.confidence)} confidence, at most "
+            f"{exact_percent(basis.max_error)} of the diagnoses shown are wrong about "
+            f"{_SUBJECTS[basis.claim]}, on crashes like those it was calibrated on."
+        )
+    if basis.status == "uncalibrated":
+        return "Uncalibrated default rule: 5 answers in one category, evidence overlap above 0.6."
+    if basis.threshold is None:
+        return "Uncertified policy: it has no threshold, and shows nothing."
+    return f"Uncertified policy: the threshold {basis.threshold:g} was chosen by hand."
+
+
+def replay_text(policy: Policy, replayed: Collection[Replayed]) -> str:
+    """What `report --policy` adds to the report."""
+    shown = [cell for cell in replayed if cell.verdict is Verdict.SHOW]
+    judged = [cell.wrong for cell in shown if cell.wrong is not None]
+    lines = [basis_text(policy.basis)]
+    if replayed:
+        used = sum(cell.answers_used for cell in replayed) / len(replayed)
+        lines.append(
+            f"For {policy.setup.name} it shows {len(shown):,} of {counted(len(replayed), 'cell')} "
+            f"({percent(len(shown) / len(replayed))}), and uses {used:.1f} of {policy.repeats} "
+            "answers on average."
+        )
+    if judged:
+        lines.append(
+            f"Wrong among the {len(judged):,} shown that are labelled: {sum(judged):,} "
+            f"({percent(sum(judged) / len(judged))})."
+        )
+    return "\n".join(map(wrapped, lines))
 
 
 def decision_text(decision: Decision) -> str:
@@ -97,3 +156,44 @@ def _agreement(decision: Decision) -> str:
     ]
     used = f"Answers: {decision.answers_used} of at most {decision.policy.repeats}"
     return f"{used}; {', '.join(measures)}." if measures else f"{used}."
+
+
+def feedback_text(records: Sequence[LiveRecord]) -> str:
+    if not records:
+        return "No decision is stored yet. Run `driftgate diagnose`, or import a decision log."
+    table = Table()
+    table.add_column("setup", overflow="fold")
+    table.add_column("rule")
+    for heading in ("shown", "confirmed", "refuted", "ignored", "confirmation", "minutes"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for record in records:
+        error, minutes = record.policy.max_error, record.median_minutes
+        table.add_row(
+            Text(record.setup),
+            record.policy.status if error is None else f"certified {exact_percent(error)}",
+            f"{record.shown:,} of {record.decisions:,}",
+            *(f"{count:,}" for count in (record.confirmed, record.refuted, record.ignored)),
+            percent(record.confirmation_rate),
+            UNKNOWN if minutes is None else f"{round(minutes, 1):g}",
+        )
+    note = (
+        "Minutes are the median time to confirm or refute. Outcomes of shown diagnoses are a "
+        "biased sample: they monitor the gate, and never certify it."
+    )
+    return f"{plain_table(table)}\n\n{wrapped(note, hang=0)}"
+
+
+def labellers_text(agreement: LabellerAgreement) -> str:
+    if not agreement.labelled_twice:
+        return "No crash has been labelled by two people, so their agreement is unknown."
+    kappa = agreement.category_kappa
+    beyond_chance = "" if kappa is None else f" (kappa {number(kappa)} on the category)"
+    lines = [
+        f"Labelled by two people or more: {counted(agreement.labelled_twice, 'crash')}. "
+        f"They agree on {percent(agreement.agreement)}{beyond_chance}."
+    ]
+    if disputed := agreement.disputed:
+        more = len(disputed) - _DISPUTES_NAMED
+        names = ", ".join(disputed[:_DISPUTES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        lines.append(f"Disputed, and kept out of calibration: {names}.")
+    return "\n".join(map(wrapped, lines))

@@ -8,22 +8,20 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
+from evaluator.calibration.replay import replay
 from evaluator.errors import InputError
 from evaluator.files import replacing
 from evaluator.gate.policy import Policy
-from evaluator.gate.replay import replay
 from evaluator.reporting import panels
-from evaluator.reporting.charts.frame import CONFIG
-from evaluator.reporting.charts.heat_map import heat_map
-from evaluator.reporting.charts.palette import Palette
+from evaluator.reporting.charts.cells import heat_map
+from evaluator.reporting.charts.frame import CONFIG, Palette
+from evaluator.reporting.decision_text import replay_text
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
-from evaluator.reporting.notes import notes, warnings
-from evaluator.reporting.policy_text import replay_text
+from evaluator.reporting.notes import notes, standing, warnings
 from evaluator.reporting.report import Report, build_report
-from evaluator.reporting.standing import standing
 from evaluator.reporting.tables import Table, metrics_table, outcomes_table, setup_entry
-from evaluator.store.browsing import CellFilter, cell_values, sample_page, spots
+from evaluator.results.browsing import CellFilter, cell_values, sample_page, spots
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSweep
 from evaluator.version import VERSION

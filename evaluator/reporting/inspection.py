@@ -4,15 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from evaluator.assistants.base import Prompt
 from evaluator.assistants.own import own_request
-from evaluator.crashes.excerpts import line_count
 from evaluator.crashes.parse import parse_trace
-from evaluator.crashes.sample import Sample
+from evaluator.crashes.sample import Sample, line_count
 from evaluator.crashes.trace import Frame
+from evaluator.prompts.prompt import Prompt
 from evaluator.reporting.words import counted
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Setup, is_own_assistant
 
 Request = tuple[Setup, Prompt]
 

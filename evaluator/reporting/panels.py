@@ -6,21 +6,14 @@ from itertools import cycle
 
 from plotly.graph_objects import Figure
 
-from evaluator.analysis.setup import SetupSummary
 from evaluator.answers.answer import InvalidReason
+from evaluator.metrics.agreement import PATTERNS, Cutoffs
 from evaluator.metrics.catalogue import HEADLINE_METRICS, METRICS, Metric
-from evaluator.metrics.pattern import PATTERNS
-from evaluator.metrics.summary import Cutoffs
+from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
-from evaluator.reporting.charts.mixes import mix_chart
-from evaluator.reporting.charts.palette import (
-    LIGHT_COLOURS,
-    PATTERN_COLOURS,
-    RUN_COLOURS,
-    Palette,
-)
-from evaluator.reporting.charts.pattern_map import pattern_map
-from evaluator.store.browsing import Measure, Spot
+from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette
+from evaluator.results.browsing import Measure, Spot
+from evaluator.results.setup import SetupSummary
 
 MAIN_METRICS = (*HEADLINE_METRICS, "cause_certainty", "correct")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.analysis.cell import CellSummary
-from evaluator.analysis.comparison import shifts_as_json
-from evaluator.analysis.setup import SetupSummary
-from evaluator.gate.replay import Replayed
+from evaluator.calibration.replay import Replayed
 from evaluator.metrics.shift import Shift
 from evaluator.reporting.drift import drifts
+from evaluator.results.cache import cell_summaries, least_stable, setup_summary
+from evaluator.results.cell import CellSummary
+from evaluator.results.compare import diagnosis_shift, unrenamed_twin
+from evaluator.results.comparison import shifts_as_json
+from evaluator.results.setup import SetupSummary
 from evaluator.store.database import Database
-from evaluator.store.shifts import diagnosis_shift, unrenamed_twin
-from evaluator.store.summaries import cell_summaries, least_stable, setup_summary
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
 LEAST_STABLE_SHOWN = 5

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from evaluator.analysis.setup import Estimate, SetupSummary
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import notes
-from evaluator.reporting.plain_table import plain_table
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
-from evaluator.reporting.words import counted, dollars, number, percent, tally, wrapped
+from evaluator.reporting.words import counted, dollars, number, percent, plain_table, tally, wrapped
+from evaluator.results.setup import Estimate, SetupSummary
 
 _COLUMNS = {
     "entropy": "entropy\n(bits)",

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from evaluator.analysis.setup import SetupSummary
 from evaluator.errors import InputError
 from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.report import Report
 from evaluator.reporting.words import percent
+from evaluator.results.setup import SetupSummary
 
 LEAST_VALID_SHARE = 0.8
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from evaluator.analysis.setup import Estimate, SetupSummary
 from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
-from evaluator.reporting.charts.palette import Look, Palette
+from evaluator.reporting.charts.frame import Look, Palette
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
+from evaluator.results.setup import Estimate, SetupSummary
 
 
 @dataclass(frozen=True, slots=True)

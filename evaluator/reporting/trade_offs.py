@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from evaluator.analysis.setup import SetupSummary
-from evaluator.gate.alternatives import Tally
-from evaluator.gate.calibration import Calibration
-from evaluator.gate.calibration_data import CalibrationData, Crash
-from evaluator.gate.curve import Scored, Step, risk_steps
+from evaluator.calibration.calibrate import Calibration, Tally
+from evaluator.calibration.certify import Scored, Step, risk_steps
+from evaluator.calibration.labelled import CalibrationData, Crash
 from evaluator.gate.rule import DefaultRule
 from evaluator.reporting.calibration_text import ALTERNATIVES
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent
+from evaluator.results.setup import SetupSummary
 
 _COLUMNS = ("Shown", "Coverage", "Wrong", "Error", "AUROC", "Cost a crash")
 

@@ -1,7 +1,12 @@
-"""How figures are written. An unknown figure is never written as a number."""
+"""How figures and plain tables are written. An unknown figure is never written as a number."""
 
+import io
 import textwrap
 from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 WIDTH = 100
 UNKNOWN = "n/a"
@@ -80,3 +85,12 @@ def wrapped(text: str, indent: int = 0, hang: int = 2) -> str:
         subsequent_indent=" " * (indent + hang),
         break_on_hyphens=False,
     )
+
+
+def plain_table(table: Table) -> str:
+    """Draw a table without colour, so that a terminal and a log show the same."""
+    table.box, table.show_edge, table.pad_edge = box.SIMPLE_HEAD, False, False
+    table.padding = (0, 1, 0, 0)
+    buffer = io.StringIO()
+    Console(file=buffer, width=WIDTH, color_system=None, markup=False, emoji=False).print(table)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

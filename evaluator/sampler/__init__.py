@@ -1,1 +1,1 @@
-"""Prompts, budgets and the sweep."""
+"""The sweep: its plan, its budget and the dispatch of its requests."""

@@ -4,9 +4,9 @@ import json
 import math
 
 from evaluator.answers.mapping import reported_cost
-from evaluator.assistants.base import Prompt
-from evaluator.assistants.pricing import cost_of, price_of
+from evaluator.assistants.catalogue import cost_of, price_of
 from evaluator.errors import InputError
+from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import charge, spend, unpriced_usage

@@ -11,14 +11,15 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Prompt, Reply
+from evaluator.assistants.base import AskError, Assistant, Failure, Reply
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.failures import ModeRefusedError, TimedOutError
 from evaluator.assistants.retry import DEFAULT_PATIENCE_S
 from evaluator.crashes.sample import Sample
 from evaluator.errors import DriftgateError, InputError, StoppedError
+from evaluator.prompts.prompt import Prompt
 from evaluator.sampler import cluster_worker
-from evaluator.sampler.workplace import Workplace
+from evaluator.sampler.checks import Workplace
 from evaluator.setups.setup import Setup
 from evaluator.version import VERSION
 

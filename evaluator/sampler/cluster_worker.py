@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from evaluator.assistants.base import Assistant, Failure, Prompt, Reply
+from evaluator.assistants.base import Assistant, Failure, Reply
 from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.failures import TimedOutError
@@ -15,6 +15,7 @@ from evaluator.assistants.hosted import HostedAssistant
 from evaluator.crashes.sample import Sample
 from evaluator.depth.running import require_sandbox, run_step
 from evaluator.errors import DriftgateError
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 
 _starting = threading.Lock()

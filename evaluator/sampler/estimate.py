@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evaluator.answers.extraction import extraction_prompt
-from evaluator.assistants.base import Assistant, Prompt, Reply
+from evaluator.assistants.base import Assistant, Reply
+from evaluator.assistants.catalogue import cost_of, price_of
 from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.assistants.factory import create_assistant
-from evaluator.assistants.pricing import cost_of, price_of
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
+from evaluator.prompts.build import build_prompt
+from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.answering import requests_for
 from evaluator.sampler.budget import TYPICAL_REPLY_TOKENS, prompt_tokens
 from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.sampler.prompts.build import build_prompt
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import followups_stored
 from evaluator.store.cells import setup_cells

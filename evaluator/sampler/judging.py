@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from evaluator.analysis.context import CellContext
 from evaluator.answers.answer import Followup, RawAnswer
-from evaluator.assistants.base import Prompt, Reply
-from evaluator.sampler.followups import next_question, with_followup
+from evaluator.assistants.base import Reply
+from evaluator.prompts.prompt import Prompt
+from evaluator.results.analysis import CellContext
+from evaluator.results.cache import cell_context
+from evaluator.results.followups import next_question, with_followup
 from evaluator.sampler.lane import Job, Lane
 from evaluator.store.answers import raw_answers, set_followups
-from evaluator.store.cells import Cell, cell_context, setup_cells
+from evaluator.store.cells import Cell, setup_cells
 
 
 class Judging:

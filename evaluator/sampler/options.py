@@ -1,9 +1,13 @@
-"""What a sweep is told, and what it tells back."""
+"""What a sweep is told, which samples and name it takes, and what it tells back."""
 
+import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
-from evaluator.metrics.summary import Cutoffs
+from evaluator.crashes.sample import Sample
+from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Example
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
@@ -62,3 +66,21 @@ class SweepOutcome:
     def exit_status(self) -> int:
         """A wrong configuration outranks other stops, since no retry would cure it."""
         return min((stop.exit_status for stop in self.stops), default=0)
+
+
+def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
+    """Evenly spaced by id, since neighbours are often alike. The same samples give the same few."""
+    if limit is None or limit >= len(samples):
+        return list(samples)
+    ordered = sorted(samples, key=lambda sample: sample.id)
+    return [ordered[(2 * place + 1) * len(ordered) // (2 * limit)] for place in range(limit)]
+
+
+def fresh_name(prefix: str) -> str:
+    """Two sweeps begun in one second must not resume each other."""
+    return f"{prefix}-{datetime.now().astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def series_name(series: str) -> str:
+    """By the local date, which is the one that a scheduler goes by."""
+    return f"{series}-{datetime.now().astimezone():%Y-%m-%d}"

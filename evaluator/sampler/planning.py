@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
+from evaluator.assistants.catalogue import require_images
 from evaluator.assistants.factory import create_assistant
-from evaluator.assistants.images import require_images
 from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
 from evaluator.depth.running import require_sandbox
 from evaluator.errors import InputError
+from evaluator.prompts.build import instructions_digest
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
-from evaluator.sampler.prompts.build import instructions_digest
-from evaluator.setups.kinds import is_own_assistant
 from evaluator.setups.naming import name_setups
-from evaluator.setups.setup import Example, Setup
+from evaluator.setups.setup import Example, Setup, is_own_assistant
 from evaluator.store.activity import charge, drop_setup
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, plan_sweep

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from evaluator.answers.answer import InvalidReason
-from evaluator.answers.invalid import InvalidAnswerError, check_finish_reason, check_not_refusal
-from evaluator.assistants.base import Prompt, Reply
+from evaluator.answers.answer import (
+    InvalidAnswerError,
+    InvalidReason,
+    check_finish_reason,
+    check_not_refusal,
+)
+from evaluator.assistants.base import Reply
 from evaluator.assistants.factory import create_assistant
 from evaluator.assistants.retry import ask_with_retries
-from evaluator.sampler.prompts.schema import closed_object
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.setup import Setup
+from evaluator.prompts.prompt import Prompt
+from evaluator.prompts.schema import closed_object
+from evaluator.setups.setup import Setup, is_own_assistant
 
 REQUESTS = 3
 _PATIENCE_S = 60

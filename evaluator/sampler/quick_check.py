@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from evaluator.results.cache import cell_summaries
 from evaluator.store.database import Database
-from evaluator.store.summaries import cell_summaries
 from evaluator.store.sweeps import StoredSetup
 
 SAMPLES = 5

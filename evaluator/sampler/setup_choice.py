@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
-    from evaluator.metrics.summary import Cutoffs
+    from evaluator.metrics.agreement import Cutoffs
     from evaluator.setups.setup import Setup
 
 logger = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class SetupChoice(NamedTuple):
 
     def cutoffs(self) -> "Cutoffs | None":
         """The cut-offs between patterns, if the config moves them."""
-        from evaluator.metrics.summary import Cutoffs
+        from evaluator.metrics.agreement import Cutoffs
         from evaluator.setups.config import load_cutoffs
 
         values = load_cutoffs(self.config) if self.config else None
@@ -107,7 +107,7 @@ class SetupChoice(NamedTuple):
         return _present(api_base=api_base, api_key_env=key)
 
     def _shared_values(self) -> dict[str, Any]:
-        from evaluator.setups.files import read_categories, read_template
+        from evaluator.setups.config import read_categories, read_template
         from evaluator.setups.validation import build_setup
 
         judge = None
@@ -137,7 +137,7 @@ class SetupChoice(NamedTuple):
 
 def _is_hosted(model: str) -> bool:
     from evaluator.assistants.embedded.model_files import is_embedded
-    from evaluator.setups.kinds import is_own_assistant
+    from evaluator.setups.setup import is_own_assistant
 
     return not (is_own_assistant(model) or is_embedded(model))
 

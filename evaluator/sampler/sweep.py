@@ -2,35 +2,80 @@
 
 import asyncio
 import gc
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import combinations, islice
 
-from evaluator.analysis.text import can_embed
 from evaluator.assistants.retry import RetryPolicy
-from evaluator.crashes.checkout import Checkout
+from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
+from evaluator.results.analysis import can_embed
+from evaluator.results.cache import refresh
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price
-from evaluator.sampler.checks import run_checks
+from evaluator.sampler.checks import Workplace, run_checks
 from evaluator.sampler.cluster import Cluster
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.judging import Judging
-from evaluator.sampler.lane import Lane, state_key
+from evaluator.sampler.lane import Lane, Pacers, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
-from evaluator.sampler.pacing import Pacers
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.sampler.temperatures import warn_of_idle_temperatures
-from evaluator.sampler.workplace import Workplace
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.setup import Setup
-from evaluator.store.activity import progress, sweep_lock, update_state
+from evaluator.setups.setup import Setup, is_own_assistant
+from evaluator.store.activity import progress, record_event, sweep_lock, update_state
+from evaluator.store.answers import raw_answers
+from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
-from evaluator.store.refreshing import refresh
 from evaluator.store.sweeps import StoredSetup
 
+logger = logging.getLogger(__name__)
+
+_CELLS_READ = 200
+_FEWEST_LATER_REPLIES = 8
+_NEARLY_ALL = 0.95
+
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
+
+
+def warn_of_idle_temperatures(database: Database, setups: Sequence[StoredSetup]) -> None:
+    tempered = [stored for stored in setups if stored.setup.temperature is not None]
+    tempered.sort(key=lambda stored: stored.setup.temperature or 0)
+    for cold, warm in combinations(tempered, 2):
+        if _apart_from_temperature(cold) != _apart_from_temperature(warm):
+            continue
+        if sign := _sign(cold, _novelty(database, cold), _novelty(database, warm)):
+            message = (
+                f"{cold.name} and {warm.name} may be the same setup: {sign}, "
+                "as when a provider ignores the temperature"
+            )
+            logger.warning(message)
+            record_event(database, warm, "temperature", message)
+
+
+def _apart_from_temperature(stored: StoredSetup) -> object:
+    return stored.setup.identity() | {"temperature": None}
+
+
+def _sign(cold: StoredSetup, cold_novelty: float | None, warm_novelty: float | None) -> str | None:
+    if cold_novelty is None or warm_novelty is None:
+        return None
+    if cold_novelty == warm_novelty == 0:
+        return "both repeat themselves word for word"
+    if cold.setup.temperature == 0 and cold_novelty >= _NEARLY_ALL * warm_novelty > 0:
+        return "the wording varies as much at temperature 0"
+    return None
+
+
+def _novelty(database: Database, stored: StoredSetup) -> float | None:
+    """Of the replies after each cell's first, the share whose text is new to the cell."""
+    new = later = 0
+    for cell in islice(setup_cells(database, stored), _CELLS_READ):
+        if texts := [raw.reply.text for raw in raw_answers(database, cell.id) if not raw.part]:
+            new += len(set(texts)) - 1
+            later += len(texts) - 1
+    return new / later if later >= _FEWEST_LATER_REPLIES else None
 
 
 def run_sweep(

@@ -12,6 +12,8 @@ SKELETON_FIELDS = (
     "confidence",
 )
 
+OPTIONAL_FIELDS = ("category", "fault_location")
+
 
 @dataclass(frozen=True, slots=True)
 class Arm:

@@ -9,9 +9,8 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 from evaluator.errors import InputError, first_problem
-from evaluator.setups.kinds import is_own_assistant
-from evaluator.setups.secrets import refuse_stored_keys
-from evaluator.setups.setup import Price, Setup
+from evaluator.setups.keys import refuse_stored_keys
+from evaluator.setups.setup import Price, Setup, is_own_assistant
 
 _INDEPENDENCE = "every answer must come from a request of its own, to the model named"
 _REFUSED_PARAMS = {

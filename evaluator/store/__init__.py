@@ -1,1 +1,1 @@
-"""The SQLite database, and the files that go in and out of it."""
+"""SQLite rows in and out. It runs no analysis."""

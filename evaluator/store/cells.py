@@ -4,11 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
-from evaluator.analysis.context import CellContext
-from evaluator.assistants.base import Prompt
-from evaluator.crashes.sample import Sample
 from evaluator.digest import digest
 from evaluator.errors import InputError
+from evaluator.prompts.prompt import Prompt
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
@@ -110,18 +108,3 @@ def add_cited_files(database: Database, cell_id: int, files: Mapping[str, str]) 
             "UPDATE cells SET cited_files = ?, revision = revision + 1 WHERE id = ?",
             (json.dumps({**files, **json.loads(held or "{}")}), cell_id),
         )
-
-
-def cell_context(database: Database, stored: StoredSetup, cell_id: int) -> CellContext:
-    [(sample, prompt, cited_files)] = database.execute(
-        "SELECT samples.body, prompts.body, cited_files FROM cells"
-        " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
-        " WHERE cells.id = ?",
-        (cell_id,),
-    ).fetchall()
-    return CellContext(
-        Sample.model_validate_json(sample),
-        stored.setup,
-        Prompt(**json.loads(prompt)) if prompt else None,
-        json.loads(cited_files or "{}"),
-    )

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from evaluator.crashes.decoding import open_text
 from evaluator.errors import InputError, first_problem
+from evaluator.inputs.text import open_text
 from evaluator.store.database import Database, storable
 from evaluator.store.decision_record import DECISION_FORMAT, Basis, Decision
 

@@ -1,17 +1,49 @@
 """Stores labels. They belong to the crash, so they hold in every sweep that asks about it."""
 
+import getpass
 import json
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evaluator.analysis.labels import Label, hypothesis_key
 from evaluator.store.database import Database, storable
+
+SAMPLE_FILE = "sample file"
+"""The author of a truth that came with its sample. A person's label replaces it."""
 
 _COLUMNS = (
     "crash_key, sample_id, author, labelled_at, category, locations, hypothesis, confirmed,"
     " cannot_tell"
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A crash's truth or, when `hypothesis` is set, a verdict on that hypothesis.
+
+    A label that says nothing withdraws its author's earlier one.
+    """
+
+    crash_key: str
+    sample_id: str
+    author: str
+    labelled_at: str
+    """ISO 8601, in UTC."""
+    category: str | None = None
+    locations: tuple[str, ...] = ()
+    hypothesis: str | None = None
+    confirmed: bool | None = None
+    cannot_tell: bool = False
+
+    @property
+    def says_something(self) -> bool:
+        return bool(
+            self.category or self.locations or self.cannot_tell or self.confirmed is not None
+        )
+
+
+def hypothesis_key(hypothesis: str) -> str:
+    return " ".join(hypothesis.split())
 
 
 def _label(row: tuple[Any, ...]) -> Label:
@@ -85,3 +117,11 @@ def add_label(database: Database, label: Label) -> bool:
             (label.crash_key,),
         )
     return True
+
+
+def default_author() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        return "unknown"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from evaluator.analysis.context import ANALYSIS_VERSION
 from evaluator.clock import now
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
-from evaluator.metrics.summary import Cutoffs
+from evaluator.metrics.agreement import Cutoffs
+from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample

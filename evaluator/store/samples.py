@@ -1,10 +1,9 @@
 """Stores each sample once, however many sweeps ask about it."""
 
-from evaluator.analysis.labels import SAMPLE_FILE, Label
 from evaluator.clock import now
 from evaluator.crashes.sample import Sample
 from evaluator.store.database import Database
-from evaluator.store.labels import add_label
+from evaluator.store.labels import SAMPLE_FILE, Label, add_label
 
 _UNSEEN_BY_ASSISTANTS = ("reproduction", "rubric", "metadata")
 

@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from evaluator.errors import InputError
-from evaluator.metrics.summary import Cutoffs
+from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database
 

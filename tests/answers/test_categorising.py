@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.text_accuracy import load, read_categories
 from evaluator.answers.categorising import categorise, category_prompt, judged_category
-from evaluator.answers.legibility import is_legible
+from evaluator.answers.embedding import is_legible
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 
 HELD_OUT = load("hypotheses", "held_out")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evaluator.answers import category_model
+from evaluator.answers import categorising
 from evaluator.answers.embedding import embed
 
 TEXTS = [f"The lock number {number} is never released." for number in range(8)]
@@ -17,14 +17,14 @@ def embedded(tmp_path, monkeypatch):
         return embed(texts)
 
     monkeypatch.setenv("DRIFTGATE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(category_model, "embed", counting)
+    monkeypatch.setattr(categorising, "embed", counting)
     return seen
 
 
 def test_the_examples_are_embedded_once(embedded):
-    category_model._kept_vectors(TEXTS)
+    categorising._kept_vectors(TEXTS)
     embedded.clear()
-    assert (category_model._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()
     assert embedded == TEXTS[:3]
 
 
@@ -44,12 +44,12 @@ def flip_a_late_byte(path):
     ],
 )
 def test_kept_vectors_that_are_wrong_are_not_used(embedded, tmp_path, spoil):
-    category_model._kept_vectors(TEXTS)
+    categorising._kept_vectors(TEXTS)
     [path] = (tmp_path / "cache" / "examples").iterdir()
     spoil(path)
-    assert (category_model._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(embedded, tmp_path):
     (tmp_path / "cache").write_text("a file, where a folder should be")
-    assert (category_model._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()

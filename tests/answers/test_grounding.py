@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evaluator.answers.answer import Citation
 from evaluator.answers.index import Line, SampleIndex
-from evaluator.answers.normalise import evidence_unit
+from evaluator.code.document import evidence_unit
 from tests.support.answer_reading import (
     CART,
     HANDLER_FRAME,

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer
-from evaluator.answers.mapping import reported_cost
-from evaluator.answers.paths import paths_in, value_at
+from evaluator.answers.mapping import paths_in, reported_cost, value_at
 from evaluator.setups.setup import AnswerMap
 from tests.support.answer_reading import LINE_14, MESSAGE, PERFECT, read
 

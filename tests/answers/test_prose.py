@@ -3,9 +3,6 @@ import json
 import pytest
 
 from evaluator import Gate
-from evaluator.analysis.answers import analyse_answers
-from evaluator.analysis.context import CellContext
-from evaluator.analysis.text import hypothesis_entropy
 from evaluator.answers.answer import Followup, RawAnswer
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.prose import read_prose, without_names
@@ -13,6 +10,7 @@ from evaluator.assistants.base import Reply
 from evaluator.crashes.sample import Sample
 from evaluator.metrics.jaccard import chance_jaccard, cited_evidence, jaccard
 from evaluator.metrics.shares import grounded_share
+from evaluator.results.analysis import CellContext, analyse_answers, hypothesis_entropy
 from evaluator.setups.setup import Setup
 
 TRACE = """\

@@ -172,6 +172,6 @@ def test_each_part_is_judged_alone_and_the_envelope_for_both(reply, reasons):
 
 
 def test_an_index_does_nothing_until_it_is_asked(monkeypatch):
-    monkeypatch.delattr("evaluator.answers.files.parse_trace")
-    monkeypatch.delattr("evaluator.answers.outline.parse_source")
+    monkeypatch.delattr("evaluator.code.functions.parse_trace")
+    monkeypatch.delattr("evaluator.code.syntax.parse_source")
     assert SampleIndex(SAMPLE).ground(LINE_14).span == LINE_14

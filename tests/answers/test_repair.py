@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.answers.answer import Answer
-from evaluator.answers.invalid import InvalidAnswerError
+from evaluator.answers.answer import Answer, InvalidAnswerError
 from evaluator.answers.repair import repair_json, repair_prose
-from evaluator.sampler.prompts.schema import reply_schema
+from evaluator.prompts.schema import reply_schema
 from tests.support.answer_reading import PERFECT, read
 
 TEXT = json.dumps(PERFECT)

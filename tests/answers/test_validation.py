@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.answers.answer import Answer, Citation
-from evaluator.answers.invalid import InvalidAnswerError
+from evaluator.answers.answer import Answer, Citation, InvalidAnswerError
 from evaluator.answers.validation import Validator, number_in
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from tests.support.answer_reading import HANDLER_FRAME, LINE_14, MESSAGE, PERFECT, read, without

@@ -4,10 +4,9 @@ import pytest
 
 from benchmarks import gate_guarantee
 from evaluator.bundle import bundled_folder
-from evaluator.gate.calibration import calibrate
-from evaluator.gate.calibration_data import load_calibration_data
-from evaluator.gate.certify import Target
-from evaluator.gate.curve import auroc
+from evaluator.calibration.calibrate import calibrate
+from evaluator.calibration.certify import Target, auroc
+from evaluator.calibration.labelled import load_calibration_data
 from evaluator.store.database import open_database
 from tests.support.gate import TRUTH, cells, reply, rival, store_cells
 

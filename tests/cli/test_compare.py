@@ -1,6 +1,7 @@
 import pytest
 
-from evaluator.assistants.base import Prompt, Reply
+from evaluator.assistants.base import Reply
+from evaluator.prompts.prompt import Prompt
 from tests.support.paired_sweeps import SPLIT, STEADY, TRACE, answer, crashes, store_sweep
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard.launch import Launch
-from evaluator.store.recorded import recording_path
+from evaluator.exchange.recorded import recording_path
 from tests.support.pages import open_page, text
 from tests.support.records import answer_rows, cart_sample, import_rows, skeleton
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.real_crashes import measure
-from evaluator.crashes.loading import read_crashes
 from evaluator.crashes.parse import parse_trace
-from evaluator.crashes.paths import file_name
+from evaluator.crashes.trace import file_name
+from evaluator.loading import read_crashes
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "printed"
 PYTEST_FAILURES = [

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator.crashes import limits
-from evaluator.crashes.loading import load_samples, read_crashes
 from evaluator.crashes.logs import LONGEST_SYMPTOM
 from evaluator.crashes.parse import parse_trace
 from evaluator.errors import InputError
+from evaluator.inputs import limits
+from evaluator.loading import load_samples, read_crashes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXTS = [

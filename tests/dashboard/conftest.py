@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from dashboard.launch import Launch
-from evaluator.store import recorded
+from evaluator.exchange import recorded
 from tests.support.synthetic_sweeps import drifting_sweep
 
 

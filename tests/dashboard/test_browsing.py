@@ -1,11 +1,10 @@
 import pytest
 
-from evaluator.analysis.labels import Label
 from evaluator.crashes.sample import Sample
-from evaluator.store import browsing
+from evaluator.results import browsing
+from evaluator.results.cache import cell_summaries
 from evaluator.store.database import open_database
-from evaluator.store.labels import add_label
-from evaluator.store.summaries import cell_summaries
+from evaluator.store.labels import Label, add_label
 from evaluator.store.sweeps import find_sweep, sweep_setups
 from tests.support.records import cart_sample
 from tests.support.synthetic_sweeps import drifting_sweep

@@ -1,9 +1,8 @@
-from evaluator.analysis.setup import SetupSummary, estimate
 from evaluator.metrics.catalogue import METRICS
-from evaluator.reporting.charts.palette import Palette
-from evaluator.reporting.charts.text import setup_labels
+from evaluator.reporting.charts.frame import Palette, setup_labels
+from evaluator.reporting.notes import standing
 from evaluator.reporting.panels import depth_panels
-from evaluator.reporting.standing import standing
+from evaluator.results.setup import SetupSummary, estimate
 from evaluator.setups.setup import Setup
 
 

@@ -5,12 +5,11 @@ import pytest
 
 from dashboard import effort
 from dashboard.app import VIEWS
-from evaluator.analysis.labels import Label
-from evaluator.crashes.loading import load_samples
 from evaluator.crashes.sample import Sample
+from evaluator.loading import load_samples
 from evaluator.setups.setup import Setup
 from evaluator.store.database import open_database
-from evaluator.store.labels import add_label
+from evaluator.store.labels import Label, add_label
 from evaluator.store.plan import plan_sweep, register_sweep
 from tests.support.pages import charts, open_page, rerun, text, widget
 from tests.support.records import answer_rows, cart_sample, skeleton

@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks.text_accuracy import rubric_levels
 from evaluator.assistants.factory import create_assistant
-from evaluator.depth.echo import shown_text
 from evaluator.depth.rubric import check_rubric, grade
-from evaluator.sampler.prompts.build import build_prompt
+from evaluator.depth.terms import shown_text
+from evaluator.prompts.build import build_prompt
 from evaluator.setups.arms import ARMS
 from evaluator.setups.setup import Setup
 from tests.support.bundled import bundled_sample

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.depth.line_mapping import FixedLine, line_in_fix
+from evaluator.depth.program import FixedLine, line_in_fix
 
 ORIGINAL = "open()\ntotal = add(a)\nlog()\nclose()\n"
 

@@ -1,4 +1,4 @@
-from evaluator.depth.observations import Visit, differ
+from evaluator.depth.trial import Visit, differ
 
 HELD, FAILED = Visit(""), Visit("", failed=True)
 

@@ -2,11 +2,10 @@ import ast
 
 import pytest
 
-from evaluator.answers.syntax import parse_source
-from evaluator.crashes.loading import load_samples
+from evaluator.code.syntax import parse_source
 from evaluator.depth.languages import PYTHON
-from evaluator.depth.placement import find_place
-from evaluator.depth.program import Position, first_line, read_program
+from evaluator.depth.program import Position, find_place, first_line, read_program
+from evaluator.loading import load_samples
 from tests.support.bundled import bundled_sample
 
 

@@ -77,7 +77,7 @@ def _run(arguments, driftgate, url, monkeypatch):
         return
     if "nightly~1" in arguments:
         with monkeypatch.context() as earlier:
-            earlier.setattr("evaluator.sampler.selection.series_name", lambda s: f"{s}-{date.min}")
+            earlier.setattr("evaluator.sampler.options.series_name", lambda s: f"{s}-{date.min}")
             driftgate("sweep", "crashes/", "--model", "gpt-4o", "--series", "nightly")
     if arguments[0] == "labels" and not database_path().exists():
         driftgate("sweep", "crashes/", "--model", "gpt-4o")

@@ -1,11 +1,11 @@
 import asyncio
 
-from evaluator.analysis.context import CellContext
 from evaluator.assistants.base import Assistant
 from evaluator.crashes.sample import Sample
-from evaluator.gate import asking
+from evaluator.gate import inquiry
 from evaluator.gate.inquiry import Inquiry
 from evaluator.gate.rule import DefaultRule
+from evaluator.results.analysis import CellContext
 from evaluator.setups.setup import Setup
 
 
@@ -22,11 +22,11 @@ class Endless(Assistant):
 
 def test_closing_waits_for_cancelled_requests(monkeypatch):
     assistant, setup = Endless(), Setup(name="m", model="cmd:m")
-    monkeypatch.setattr(asking, "create_assistant", lambda _: assistant)
+    monkeypatch.setattr(inquiry, "create_assistant", lambda _: assistant)
     context = CellContext(Sample(id="crash", trace="Error"), setup)
 
     async def running_after_close():
-        asker = asking.Asker(setup, parallel=True)
+        asker = inquiry.Asker(setup, parallel=True)
         task = asyncio.create_task(asker.ask(Inquiry(context, DefaultRule(), None)))
         while not assistant.running and not task.done():
             await asyncio.sleep(0)

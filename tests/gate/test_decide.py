@@ -9,7 +9,7 @@ import pytest
 
 from evaluator import DriftgateError, Gate
 from evaluator.crashes.sample import Sample
-from evaluator.gate.claim import Claim
+from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import AnswerMap, Setup
 from evaluator.store.decision_record import Anomaly, Check, Diagnosis, Figures, Quote
@@ -285,9 +285,9 @@ def test_the_policy_brings_its_answer_map():
 
 def test_a_category_is_read_from_the_text_only_when_none_is_stated(monkeypatch):
     read = []
-    monkeypatch.setattr("evaluator.analysis.text.can_embed", lambda: True)
+    monkeypatch.setattr("evaluator.results.analysis.can_embed", lambda: True)
     monkeypatch.setattr(
-        "evaluator.analysis.text.categorise",
+        "evaluator.results.analysis.categorise",
         lambda texts, _: read.extend(texts) or ["other"] * len(texts),
     )
     Gate().decide(TRACE, [reply(), "no", {"locations": ["f"]}])

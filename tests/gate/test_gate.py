@@ -12,8 +12,8 @@ import pytest
 from evaluator import DriftgateError, Gate
 from evaluator.assistants.base import Assistant, Provenance, Reply
 from evaluator.crashes.sample import RubricItem, Sample
-from evaluator.gate.claim import Claim
 from evaluator.gate.policy import Observed
+from evaluator.gate.score import Claim
 from evaluator.setups.setup import Limits, Setup
 from tests.support.gate import SCRIPTED, TRACE, Script, policy_for, reply, rival
 
@@ -38,7 +38,7 @@ def stalled():
 
 @pytest.fixture(autouse=True)
 def no_patience(monkeypatch):
-    monkeypatch.setattr("evaluator.gate.asking.PATIENCE_S", 0)
+    monkeypatch.setattr("evaluator.gate.inquiry.PATIENCE_S", 0)
 
 
 class Batched(Assistant):
@@ -69,7 +69,7 @@ class Batched(Assistant):
 def batched(monkeypatch):
     assistant = Batched()
     monkeypatch.setattr(
-        "evaluator.gate.asking.create_assistant",
+        "evaluator.gate.inquiry.create_assistant",
         lambda setup: assistant.setups.append(setup) or assistant,
     )
     return assistant

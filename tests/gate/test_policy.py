@@ -3,8 +3,7 @@ import json
 import pytest
 
 from evaluator.errors import InputError
-from evaluator.gate.binding import Binding
-from evaluator.gate.policy import load_policy
+from evaluator.gate.policy import Binding, load_policy
 from evaluator.setups.setup import AnswerMap, Example, Setup
 from evaluator.store.decision_record import Basis
 from tests.support.gate import policy_for

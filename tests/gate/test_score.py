@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from evaluator.gate.claim import Claim
 from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
-from evaluator.gate.score import COMPONENTS, score_of, supported_components, weights_for
-from evaluator.metrics.summary import Agreement
+from evaluator.gate.score import COMPONENTS, Claim, score_of, supported_components, weights_for
+from evaluator.metrics.agreement import Agreement
 
 CELL = Agreement(10, 10, "a", 1.0, 0.5, "f", 0.8, None, 3)
 

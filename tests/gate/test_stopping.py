@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.gate.claim import Claim
 from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
-from evaluator.gate.score import COMPONENTS, combine, measures_of
+from evaluator.gate.score import COMPONENTS, Claim, combine, measures_of
 from evaluator.gate.stopping import answers_to_ask, settled_verdict, stop_early
 from evaluator.metrics.agreement import measure_agreement
 

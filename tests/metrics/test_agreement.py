@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.metrics.agreement import measure_agreement
+from evaluator.metrics.agreement import Agreement, measure_agreement
 from evaluator.metrics.region import group_nearby, region_votes
-from evaluator.metrics.summary import Agreement
 from tests.support.answers import cell, cites
 
 

@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from benchmarks.text_accuracy import load
 from evaluator.answers.embedding import embed
-from evaluator.metrics.meaning import SAME_MEANING, cluster_sizes, meaning_entropy
+from evaluator.metrics.entropy import SAME_MEANING, cluster_sizes, meaning_entropy
 
 UNSET = ["The API_KEY environment variable is not set.", "API_KEY is missing from the environment."]
 OLD_RUNTIME = "The Node version is too old for this syntax."

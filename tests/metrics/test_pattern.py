@@ -1,7 +1,6 @@
 import pytest
 
-from evaluator.metrics.pattern import pattern
-from evaluator.metrics.summary import Agreement, Cutoffs
+from evaluator.metrics.agreement import Agreement, Cutoffs, pattern
 
 
 def agreement(valid, certainty, jaccard, consensus):

@@ -1,8 +1,8 @@
 from evaluator.answers.answer import Answer, Citation
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.sample import Sample
-from evaluator.reporting.charts.cell import citation_chart
-from evaluator.reporting.citations import cited_lines
+from evaluator.reporting.charts.repeats import citation_chart
+from evaluator.reporting.sample import cited_lines
 
 
 def test_code_that_could_not_be_checked_is_drawn_apart_from_an_invented_quote():

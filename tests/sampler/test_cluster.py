@@ -105,7 +105,7 @@ def test_a_worker_s_error_keeps_its_meaning(cluster, sweep):
 
 
 def test_checks_run_on_the_workers(cluster, sweep, tmp_path, program, monkeypatch):
-    monkeypatch.setattr("evaluator.sampler.workplace.run_step", None)
+    monkeypatch.setattr("evaluator.sampler.checks.run_step", None)
     answer = skeleton(fault_location="main.py:3", verification_code="assert amount > 0")
     model = script_model(tmp_path, f"print(json.dumps({answer!r}))")
     options = ("--model", model, "--run-checks", "--cluster", cluster.address, "--json")

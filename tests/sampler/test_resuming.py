@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluator.sampler import selection
+from evaluator.sampler import options
 from tests.support.stand_in_server import error
 from tests.support.sweeps import (
     NO_EMBEDDING,
@@ -95,12 +95,12 @@ def test_a_series_resumes_today_and_starts_afresh_tomorrow(sweep, serve, monkeyp
     server = serve()
 
     def nightly(day, *arguments):
-        class Clock(selection.datetime):
+        class Clock(options.datetime):
             @classmethod
             def now(cls, tz=None):
                 return cls(2030, 1, day, 12)
 
-        monkeypatch.setattr(selection, "datetime", Clock)
+        monkeypatch.setattr(options, "datetime", Clock)
         return sweep(*server.options(), "--series", "nightly", "--json", *arguments, name=None)
 
     stopped = nightly(1, "--max-requests", 5)

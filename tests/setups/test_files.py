@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.errors import InputError
-from evaluator.setups.files import read_categories, read_toml
+from evaluator.setups.config import read_categories, read_toml
 from tests.support.file_trees import write_tree
 
 

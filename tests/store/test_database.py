@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from evaluator.errors import StoreError
+from evaluator.results import cache
 from evaluator.store import database as database_module
-from evaluator.store import migrating, refreshing
+from evaluator.store import database as migrating
 from evaluator.store.database import open_database
 from tests.support.records import answer_rows, import_rows, skeleton
 
@@ -112,6 +113,6 @@ def test_a_failing_migration_leaves_no_half(driftgate, stored, later_migration):
 def test_summaries_are_stored_and_rebuilt_when_the_analysis_changes(driftgate, stored, monkeypatch):
     sql(stored, "UPDATE answers SET text = 'no' WHERE repeat = 1")
     assert driftgate("report", "--json").json["setups"][0]["valid"] == 3
-    monkeypatch.setattr(refreshing, "ANALYSIS_VERSION", refreshing.ANALYSIS_VERSION + 1)
+    monkeypatch.setattr(cache, "ANALYSIS_VERSION", cache.ANALYSIS_VERSION + 1)
     report = driftgate("report", "--json").json
     assert (report["setups"][0]["valid"], report["cells"][0]["valid"]) == (2, 2)

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 
 from evaluator.bundle import bundled_folder
-from evaluator.crashes.loading import load_samples
 from evaluator.depth.running import require_sandbox
 from evaluator.errors import InputError
+from evaluator.loading import load_samples
 
 
 @cache

@@ -5,12 +5,11 @@ from collections import deque
 from pathlib import Path
 
 from evaluator.crashes.sample import Sample, Truth
-from evaluator.gate.binding import Binding
-from evaluator.gate.claim import Claim
-from evaluator.gate.policy import Observed, Policy
-from evaluator.sampler.prompts.build import instructions_digest
+from evaluator.exchange.importing import import_answers
+from evaluator.gate.policy import Binding, Observed, Policy
+from evaluator.gate.score import Claim
+from evaluator.prompts.build import instructions_digest
 from evaluator.setups.setup import Setup
-from evaluator.store.importing import import_answers
 from evaluator.store.sweeps import sweep_setups
 
 ERROR = "TypeError: Cannot read properties of undefined (reading 'price')"

@@ -4,10 +4,10 @@ import json
 import random
 
 from evaluator.crashes.sample import Sample
+from evaluator.exchange.importing import import_answers
+from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
-from evaluator.store.importing import import_answers
 from evaluator.store.plan import register_sweep
-from evaluator.store.summaries import setup_summary
 from evaluator.store.sweeps import sweep_setups
 from tests.support.records import CALL, LOOKUP, PRICE, cart_sample, skeleton, write_lines
 

@@ -13,7 +13,7 @@ from evaluator.cache import cache_folder
 from evaluator.digest import digest
 from evaluator.errors import InputError, StoppedError
 from evaluator.files import replacing
-from evaluator.setups.kinds import is_own_assistant
+from evaluator.setups.setup import is_own_assistant
 
 logger = logging.getLogger(__name__)
 

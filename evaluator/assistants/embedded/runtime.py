@@ -1,26 +1,41 @@
 """The assistant that runs a GGUF model in this process."""
 
 import asyncio
+import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evaluator.assistants.base import Assistant, Prompt, Provenance, Reply
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evaluator.assistants.base import (
+    AskError,
+    Assistant,
+    Failure,
+    Provenance,
+    Reply,
+    in_daemon_thread,
+)
 from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
 from evaluator.assistants.embedded.grammar import grammar_for
 from evaluator.assistants.embedded.model_files import find_model_file
-from evaluator.assistants.embedded.settings import (
-    DEFAULT_MAX_TOKENS,
-    sampling_params,
-    thread_count,
-    wants_guidance,
-)
-from evaluator.assistants.embedded.stream import Stream
-from evaluator.assistants.threads import in_daemon_thread
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_problem
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
+
+DEFAULT_TEMPERATURE = 0.8
+DEFAULT_MAX_TOKENS = 512
+_FRESH_SEED_FOR_EACH_SEQUENCE = -1
+_MOST_DEFAULT_THREADS = 8
+
+_FAILURES = {
+    "exceed_context_size_error": Failure.BAD_SAMPLE,
+    "invalid_request_error": Failure.BAD_SETUP,
+}
 
 DEFAULT_CONTEXT_TOKENS = 8192
 _ROOM_FOR_OTHER_REPLIES = (SLOTS - 1) * DEFAULT_MAX_TOKENS
@@ -28,6 +43,109 @@ _CHAT_MARKUP_TOKENS = 64
 
 # One batch at a time, whichever the model: each uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded")
+
+
+class _Params(BaseModel):
+    """llama.cpp's own defaults. They are always sent, since a GGUF file may bring others."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    top_k: int = Field(default=40, ge=0)
+    top_p: float = Field(default=0.95, ge=0, le=1)
+    min_p: float = Field(default=0.05, ge=0, le=1)
+    repeat_penalty: float = Field(default=1.0, gt=0)
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    cache_prompt: bool = True
+    guided: bool = Field(default=True, exclude=True)
+    """Our own: the schema lists the lines to cite, and bounds each text."""
+
+
+def _checked_params(setup: Setup) -> _Params:
+    """llama.cpp ignores a parameter that it does not know, so we refuse it."""
+    try:
+        return _Params.model_validate(setup.params)
+    except ValidationError as error:
+        raise InputError(
+            f"setup {setup.name}: params.{first_problem(error)}; "
+            f"an embedded model takes {', '.join(_Params.model_fields)}"
+        ) from error
+
+
+def wants_guidance(setup: Setup) -> bool:
+    return _checked_params(setup).guided
+
+
+def sampling_params(setup: Setup) -> dict[str, Any]:
+    return {
+        "temperature": DEFAULT_TEMPERATURE if setup.temperature is None else setup.temperature,
+        "max_tokens": setup.max_tokens or DEFAULT_MAX_TOKENS * setup.prompt_arm.answers_per_request,
+        # Given a seed, sequence i uses seed + i, so two calls could share their samples.
+        "seed": _FRESH_SEED_FOR_EACH_SEQUENCE,
+        **_checked_params(setup).model_dump(),
+    }
+
+
+def thread_count() -> int:
+    chosen = os.environ.get("DRIFTGATE_THREADS", "").strip()
+    if not chosen:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return min(len(affinity(0)) if affinity else os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
+    if not chosen.isdecimal() or not 1 <= int(chosen) <= 512:
+        raise InputError(f"DRIFTGATE_THREADS is {chosen!r}: give a whole number from 1 to 512")
+    return int(chosen)
+
+
+@dataclass(slots=True)
+class _Sequence:
+    pieces: list[str] = field(default_factory=list)
+    finish_reason: str | None = None
+    usage: dict[str, Any] = field(default_factory=dict)
+    latency_s: float | None = None
+
+
+class Stream:
+    """Only a stream can be stopped, and only a stream counts each sequence's own tokens."""
+
+    def __init__(self, count: int) -> None:
+        self._sequences = [_Sequence() for _ in range(count)]
+        self._latest = self._sequences[0]
+        self._error: dict[str, Any] | None = None
+        self._started = time.monotonic()
+
+    def add(self, chunk: dict[str, Any]) -> None:
+        if "choices" not in chunk:
+            self._error = chunk.get("error", chunk)
+            return
+        for choice in chunk["choices"]:
+            self._latest = self._sequences[choice["index"]]
+            self._latest.pieces.append(choice["delta"].get("content") or "")
+            if choice["finish_reason"]:
+                self._latest.finish_reason = choice["finish_reason"]
+                self._latest.latency_s = time.monotonic() - self._started
+        if "usage" in chunk:
+            # It has no index, and follows the chunk that ends its sequence.
+            self._latest.usage = chunk["usage"]
+
+    def replies(self, provenance: Provenance) -> list[Reply]:
+        if self._error is not None:
+            message = str(self._error.get("message")).partition("\n")[0]
+            failure = _FAILURES.get(self._error.get("type", ""), Failure.TRANSIENT)
+            raise AskError(f"llama.cpp: {message}", failure)
+        if not all(sequence.finish_reason for sequence in self._sequences):
+            raise AskError("llama.cpp stopped before its replies were complete", Failure.TRANSIENT)
+        return [
+            Reply(
+                text="".join(sequence.pieces),
+                finish_reason=sequence.finish_reason,
+                input_tokens=sequence.usage.get("prompt_tokens"),
+                output_tokens=sequence.usage.get("completion_tokens"),
+                latency_s=sequence.latency_s,
+                cost=0.0,
+                provenance=provenance,
+            )
+            for sequence in self._sequences
+        ]
 
 
 class EmbeddedAssistant(Assistant):

@@ -62,11 +62,11 @@ def command(
 
     NAME is a sweep of labelled crashes. The default is the latest sweep.
     """
+    from evaluator.calibration.calibrate import calibrate
+    from evaluator.calibration.certify import Target
+    from evaluator.calibration.labelled import load_calibration_data
     from evaluator.files import replacing
-    from evaluator.gate.calibration import calibrate
-    from evaluator.gate.calibration_data import load_calibration_data
-    from evaluator.gate.certify import Target
-    from evaluator.gate.claim import Claim
+    from evaluator.gate.score import Claim
     from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
     from evaluator.store.database import open_database
     from evaluator.store.sweeps import find_sweep, setup_named

@@ -6,9 +6,14 @@ from typing import Any
 
 import click
 
-from evaluator.cli.options import db_option, json_option
-from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import priced_setup_options
+from evaluator.cli.options import (
+    Inputs,
+    db_option,
+    input_options,
+    json_option,
+    priced_setup_options,
+    run_options,
+)
 from evaluator.cli.show_report import show_report
 from evaluator.sampler.setup_choice import SetupChoice
 
@@ -38,9 +43,8 @@ def command(
     from evaluator.cli import sweeping
     from evaluator.cli.output import print_text
     from evaluator.reporting.words import wrapped
-    from evaluator.sampler.options import SweepOptions
+    from evaluator.sampler.options import SweepOptions, fresh_name, spread
     from evaluator.sampler.quick_check import FAILS_AT, REPEATS, SAMPLES, check_result
-    from evaluator.sampler.selection import fresh_name, spread
     from evaluator.store.database import open_database
 
     setups = setup_choice.resolve()

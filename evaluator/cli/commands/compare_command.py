@@ -27,8 +27,8 @@ def command(a: str, b: str, fail_on_regression: bool, db: Path | None, as_json: 
     """
     from evaluator.cli.output import print_json, print_text
     from evaluator.reporting.comparison_text import comparison_text
+    from evaluator.results.compare import compare_setups, find_setup
     from evaluator.store.database import open_database
-    from evaluator.store.pairing import compare_setups, find_setup
 
     with open_database(db) as database:
         comparison = compare_setups(database, find_setup(database, a), find_setup(database, b))

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.options import EXISTING_FILE, db_option
-from evaluator.cli.setup_options import setup_options
+from evaluator.cli.options import EXISTING_FILE, db_option, setup_options
 from evaluator.sampler.setup_choice import SetupChoice
 
 

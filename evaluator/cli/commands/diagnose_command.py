@@ -10,14 +10,15 @@ import click
 
 from evaluator.cli.options import (
     EXISTING_FILE,
+    POSITIVE,
     db_option,
     include_option,
     json_option,
     redact_option,
     repo_option,
+    setup_options,
 )
 from evaluator.cli.output import print_json, print_text
-from evaluator.cli.setup_options import POSITIVE, setup_options
 from evaluator.sampler.setup_choice import SetupChoice
 
 if TYPE_CHECKING:
@@ -63,10 +64,10 @@ def command(
     FILE is a crash file or a sample folder; - is standard input. With a policy and no model,
     the policy's own setup is asked.
     """
-    from evaluator.crashes.loading import load_samples
     from evaluator.gate.gate import Gate
     from evaluator.gate.inputs import last_crash
     from evaluator.gate.policy import load_policy
+    from evaluator.loading import load_samples
     from evaluator.reporting.decision_text import decision_text
 
     policy = load_policy(policy_file) if policy_file else None
@@ -88,7 +89,7 @@ def command(
 
 def _chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None":
     """None stands for the policy's own."""
-    from evaluator.gate.setup_choice import one_setup
+    from evaluator.gate.inputs import one_setup
 
     if policy and not choice.given:
         if choice != SetupChoice():

@@ -15,9 +15,9 @@ from evaluator.cli.output import print_json, print_text
 @json_option
 def command(name: str, out: Path, db: Path | None, as_json: bool) -> None:
     """Write a sweep's answers, raw and analysed, one to a row."""
+    from evaluator.exchange.exporting import export_answers
     from evaluator.reporting.words import counted
     from evaluator.store.database import open_database
-    from evaluator.store.exporting import export_answers
     from evaluator.store.sweeps import find_sweep
 
     with open_database(db) as database:

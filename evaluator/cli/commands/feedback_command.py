@@ -48,12 +48,12 @@ def command(
     ID is the decision's, from `diagnose` or an imported log. A later outcome replaces an earlier
     one. Without an ID, it prints each setup's record so far.
     """
+    from evaluator.calibration.monitoring import live_records
     from evaluator.clock import now
-    from evaluator.gate.monitoring import live_records
-    from evaluator.reporting.feedback_text import feedback_text
-    from evaluator.store.authors import default_author
+    from evaluator.reporting.decision_text import feedback_text
     from evaluator.store.database import open_database
     from evaluator.store.decisions import Outcome
+    from evaluator.store.labels import default_author
 
     if decision_id and not outcome:
         raise click.UsageError("say what came of it with --outcome confirmed, refuted or ignored")
@@ -95,9 +95,9 @@ def _record(database: "Database", outcome: "Outcome") -> None:
 
 
 def _export(database: "Database", path: Path) -> None:
-    from evaluator.crashes.records import write_csv
+    from evaluator.calibration.monitoring import DATA_SET_COLUMNS, outcome_rows
     from evaluator.files import replacing
-    from evaluator.gate.monitoring import DATA_SET_COLUMNS, outcome_rows
+    from evaluator.inputs.rows import write_csv
 
     rows = list(outcome_rows(database))
     with replacing(path) as draft:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator.cli.options import (
+    COUNT,
     EXISTING_FILE,
+    NOT_NEGATIVE,
     db_option,
     include_option,
     json_option,
@@ -15,15 +17,14 @@ from evaluator.cli.options import (
     repo_option,
 )
 from evaluator.cli.output import print_json, print_text
-from evaluator.cli.setup_options import COUNT, NOT_NEGATIVE
 from evaluator.cli.show_report import show_report
 from evaluator.sampler.setup_choice import SetupChoice
 
 if TYPE_CHECKING:
+    from evaluator.exchange.importing import Imported
     from evaluator.sampler.options import SweepOptions, SweepOutcome
     from evaluator.setups.setup import Setup
     from evaluator.store.database import Database
-    from evaluator.store.importing import Imported
 
 log = logging.getLogger(__name__)
 
@@ -104,16 +105,15 @@ def command(
     need no other option.
     """
     from evaluator.cli.sweeping import raise_stops
-    from evaluator.crashes.checkout import Checkout
-    from evaluator.crashes.loading import load_samples
+    from evaluator.code.checkout import Checkout
     from evaluator.depth.rubric import check_rubric
+    from evaluator.exchange.importing import import_answers
+    from evaluator.loading import load_samples
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.arms import ARMS
-    from evaluator.setups.config import load_config
-    from evaluator.setups.files import read_categories
+    from evaluator.setups.config import load_config, read_categories
     from evaluator.store.database import open_database
     from evaluator.store.decisions import is_decision_log
-    from evaluator.store.importing import import_answers
 
     logs = [is_decision_log(path) for path in answers]
     if any(logs):

@@ -5,9 +5,14 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.options import include_option, json_option, redact_option, repo_option
+from evaluator.cli.options import (
+    include_option,
+    json_option,
+    redact_option,
+    repo_option,
+    setup_options,
+)
 from evaluator.cli.output import print_json, print_text
-from evaluator.cli.setup_options import setup_options
 from evaluator.sampler.setup_choice import SetupChoice
 
 log = logging.getLogger(__name__)
@@ -36,9 +41,9 @@ def command(
     all are listed and the last is described. Name a model to see the prompt trimmed to its context.
     """
     from evaluator.assistants.factory import create_assistant
-    from evaluator.crashes.loading import load_samples
+    from evaluator.loading import load_samples
+    from evaluator.prompts.build import build_prompt
     from evaluator.reporting.inspection import inspection, inspection_text
-    from evaluator.sampler.prompts.build import build_prompt
 
     samples = load_samples([file], repo=repo, include=include, redact=not no_redact)
     if len(samples) > 1:

@@ -10,8 +10,8 @@ from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
 from evaluator.cli.output import print_json, print_text
 
 if TYPE_CHECKING:
+    from evaluator.exchange.label_sheets import Counts
     from evaluator.store.database import Database
-    from evaluator.store.label_files import Counts
 
 
 @click.group("labels")
@@ -28,9 +28,9 @@ def command() -> None:
 @json_option
 def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
     """Write the labels and outcomes as CSV, with an empty row for each unlabelled crash."""
+    from evaluator.exchange.label_sheets import export_labels
     from evaluator.reporting.words import counted
     from evaluator.store.database import open_database
-    from evaluator.store.label_files import export_labels
 
     if file.suffix.lower() != ".csv":
         raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
@@ -50,10 +50,10 @@ def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
 @json_option
 def import_(file: Path, author: str | None, db: Path | None, as_json: bool) -> None:
     """Take in a sheet of labels and outcomes: all of it, or none if a row is wrong."""
+    from evaluator.exchange.label_sheets import import_labels
     from evaluator.reporting.words import counted
-    from evaluator.store.authors import default_author
     from evaluator.store.database import open_database
-    from evaluator.store.label_files import import_labels
+    from evaluator.store.labels import default_author
 
     with open_database(db, create=True) as database:
         counts = import_labels(database, file, default_author() if author is None else author)
@@ -65,8 +65,8 @@ def import_(file: Path, author: str | None, db: Path | None, as_json: bool) -> N
 
 
 def _show(database: "Database", counts: "Counts", done: str, as_json: bool) -> None:
-    from evaluator.gate.labellers import labeller_agreement
-    from evaluator.reporting.feedback_text import labellers_text
+    from evaluator.calibration.labellers import labeller_agreement
+    from evaluator.reporting.decision_text import labellers_text
 
     agreement = labeller_agreement(database)
     if as_json:

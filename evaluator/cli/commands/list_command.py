@@ -13,7 +13,7 @@ from evaluator.cli.output import print_json, print_text
 @json_option
 def command(db: Path | None, as_json: bool) -> None:
     """List the stored sweeps, the latest first."""
-    from evaluator.reporting.listing import listing_text, sweep_listing
+    from evaluator.reporting.sweep_text import listing_text, sweep_listing
     from evaluator.store.database import database_path, open_database
 
     listing = []

@@ -2,9 +2,8 @@
 
 import click
 
-from evaluator.cli.options import json_option
+from evaluator.cli.options import json_option, setup_options
 from evaluator.cli.output import print_json, print_text
-from evaluator.cli.setup_options import setup_options
 from evaluator.sampler.setup_choice import SetupChoice
 
 

@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evaluator.cli.options import db_option, json_option
-from evaluator.cli.run_options import Inputs, input_options, run_options
-from evaluator.cli.setup_options import COUNT, priced_setup_options
+from evaluator.cli.options import (
+    COUNT,
+    Inputs,
+    db_option,
+    input_options,
+    json_option,
+    priced_setup_options,
+    run_options,
+)
 from evaluator.cli.show_report import require_option, show_report
 from evaluator.sampler.setup_choice import MOST_REPEATS, SetupChoice
 
@@ -56,8 +62,7 @@ def command(
     With no SAMPLES, the bundled crashes are used. The same --name resumes or extends a sweep.
     """
     from evaluator.cli import sweeping
-    from evaluator.sampler.options import SweepOptions
-    from evaluator.sampler.selection import fresh_name, series_name, spread
+    from evaluator.sampler.options import SweepOptions, fresh_name, series_name, spread
     from evaluator.store.database import open_database
 
     series = settings["series"]
@@ -89,7 +94,7 @@ def command(
 
 
 def _confirmed_examples(db: Path | None) -> "tuple[Example, ...]":
-    from evaluator.gate.examples import confirmed_examples
+    from evaluator.calibration.monitoring import confirmed_examples
     from evaluator.store.database import open_database
 
     with open_database(db) as database:
@@ -106,7 +111,7 @@ def _print_estimate(
     from tempfile import TemporaryDirectory
 
     from evaluator.cli.output import print_json, print_text
-    from evaluator.reporting.estimate_text import estimate_json, estimate_text
+    from evaluator.reporting.sweep_text import estimate_json, estimate_text
     from evaluator.sampler.estimate import estimate_sweep
     from evaluator.store.database import database_path, open_database
 

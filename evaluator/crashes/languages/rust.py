@@ -15,8 +15,7 @@ from evaluator.crashes.languages.found import (
     look_back,
     make_frame,
 )
-from evaluator.crashes.paths import path_parts
-from evaluator.crashes.trace import Frame
+from evaluator.crashes.trace import Frame, path_parts
 
 _PANIC = re.compile(r"\s*+thread '.*?'(?: \(\d++\))? (?:panicked at (.*)|has overflowed its stack)")
 _PLACE = re.compile(r"(\S.*?):(\d++)(?::\d++)?:?(?: (.*))?$")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from evaluator.crashes.languages.found import Found, Raised, Reader, assemble, line_at, make_frame
-from evaluator.crashes.languages.javascript_frames import read_call
+from evaluator.crashes.languages.javascript import read_call
 
 _FIELD = re.compile(r"\s*+(name|error): (.*)")
 _LONGEST_BLOCK = 200

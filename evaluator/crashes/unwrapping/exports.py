@@ -5,8 +5,8 @@ import html
 import re
 from contextlib import suppress
 
-from evaluator.crashes import limits
 from evaluator.crashes.unwrapping.stream import Stream
+from evaluator.inputs import limits
 
 _PAGE_START = re.compile(r"\s*+<(?:!DOCTYPE html|html|pre|br|details|div|p|b|code)[ />]", re.I)
 _TAG = re.compile(

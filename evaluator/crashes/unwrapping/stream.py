@@ -1,6 +1,19 @@
-"""The lines that one program wrote."""
+"""The lines that one program wrote, less what was meant for a terminal."""
 
+import re
 from dataclasses import dataclass, field
+
+# Also as logs and reports spell the escape character when they may not hold it.
+_ESCAPE = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e|#033|#x1B|\^\[|␛|\ufffd)"
+_CODES = re.compile(
+    r"\x1b\][^\x07\x1b]{0,2000}+(?:\x07|\x1b\\)|\x1b_[^\x07\x1b]{0,200}+\x07"
+    rf"|\x1b\[[0-?]*+[ -/]*+[@-~]|{_ESCAPE}\[[\d;]*+[mK]|\x1b[()]?[\w=>]"
+    # Pasting drops the escape character and leaves the rest of a colour code.
+    r"|\[(?:[01];)?(?:0|00|1|22|[39]\d|39;49;00)m(?!s\b|\])"
+    r"|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b]"
+)
+_SPELLED_CODE = re.compile(r"\[[\d;]*+[mK]")
+_SECTION_MARK = re.compile(r"section_(?:start|end):\d++:[^\r]*+$")
 
 
 @dataclass(slots=True)
@@ -25,3 +38,22 @@ def stream_of(text: str, row: int, is_failure: bool = False) -> Stream:
     stream = Stream(is_failure=is_failure)
     stream.add_text(text, row)
     return stream
+
+
+def as_printed(stream: Stream) -> Stream:
+    """A lone carriage return ends a line: old Macs and AWS Lambda write them so."""
+    if all(map(_is_plain, stream.lines)):
+        return stream
+    printed = Stream(is_failure=stream.is_failure)
+    for line, row in zip(stream.lines, stream.rows, strict=True):
+        if _is_plain(plain := line.removesuffix("\r")):
+            printed.add(plain, row)
+            continue
+        for part in _CODES.sub("", line).replace("\xa0", " ").rstrip("\r").split("\r"):
+            if not _SECTION_MARK.match(part):
+                printed.add(part, row)
+    return printed
+
+
+def _is_plain(line: str) -> bool:
+    return line.replace("\t", "").isprintable() and not _SPELLED_CODE.search(line)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from evaluator.answers.syntax import descendants, text_of
+from evaluator.code.syntax import descendants, text_of
 from evaluator.metrics.falsifiability import observation as levels
 from evaluator.metrics.falsifiability.observation import CrashNames, StepScore, words
 

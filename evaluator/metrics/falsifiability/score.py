@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from evaluator.answers.index import Line
-from evaluator.answers.normalise import evidence_unit
-from evaluator.answers.syntax import parse_source
+from evaluator.code.document import evidence_unit
+from evaluator.code.syntax import parse_source
 from evaluator.metrics.falsifiability import observation as levels
 from evaluator.metrics.falsifiability.code import looks_like_shell, score_code, score_shell
 from evaluator.metrics.falsifiability.observation import TOKEN, CrashNames, StepScore

@@ -4,13 +4,25 @@ from collections.abc import Mapping, Sequence
 
 from plotly.graph_objects import Figure
 
-from evaluator.analysis.setup import Estimate
 from evaluator.metrics.catalogue import METRICS, Metric
 from evaluator.metrics.comparison import Difference
-from evaluator.reporting.charts.frame import Trace, figure, guide, row_axis, setup_rows
-from evaluator.reporting.charts.palette import BAD, GOOD, GREY, Look, Palette, faded
-from evaluator.reporting.charts.text import hover, label
+from evaluator.reporting.charts.frame import (
+    BAD,
+    GOOD,
+    GREY,
+    Look,
+    Palette,
+    Trace,
+    faded,
+    figure,
+    guide,
+    hover,
+    label,
+    row_axis,
+    setup_rows,
+)
 from evaluator.reporting.words import UNKNOWN, counted, number, percent
+from evaluator.results.setup import Estimate
 
 _CHANGE_COLOURS = {"better": GOOD, "worse": BAD, "changed": "#9970AB", None: GREY}
 

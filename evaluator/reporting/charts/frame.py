@@ -1,12 +1,144 @@
-"""What every figure shares. Text takes its colour from the page, and nothing is opaque."""
+"""What every figure shares: its frame, its colours, and names that Plotly must not read as tags.
 
-from collections.abc import Sequence
+Setups use Paul Tol's "vibrant" scheme, its blue lightened for dark pages. Categories use Okabe and
+Ito's, then Tol's "light".
+"""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 from plotly.graph_objects import Figure
 
-from evaluator.reporting.charts.palette import GREY, faded
-from evaluator.reporting.charts.text import setup_labels
+from evaluator.reporting.markup import printable
+from evaluator.setups.categories import DEFAULT_CATEGORIES
+from evaluator.setups.setup import Setup
+
+_PIECE = re.compile(r"[^\s/:_-]*[\s/:_-]?")
+
+GREY = "#8A919C"
+GOOD = "#3D8FD1"
+BAD = "#E0702B"
+
+_SETUP_COLOURS = ("#1A85CF", "#EE7733", "#009988", "#EE3377", "#33BBEE", "#CC3311")
+_SETUP_SHAPES = (
+    ("circle", "●", "solid"),
+    ("diamond", "◆", "dash"),
+    ("square", "■", "dot"),
+    ("triangle-up", "▲", "dashdot"),
+)
+_OKABE_ITO = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
+LIGHT_COLOURS = ("#77AADD", "#EE8866", "#EEDD88", "#FFAABB", "#99DDFF", "#44BB99", "#B9A3E3")
+_OTHER = "#BBBBBB"
+
+PATTERN_COLOURS = {
+    "stable": "#4F9FDB",
+    "surface": "#44BB99",
+    "region_only": "#E6B84A",
+    "scattered": "#E57C4E",
+    "insufficient": "#AAAFB8",
+}
+RUN_COLOURS = {"discriminates": "#4F9FDB", "same": "#E6B84A", "error": "#E57C4E"}
+
+
+def inert(text: str) -> str:
+    """
+    >>> inert("<b>a & b</b>")
+    '&lt;b&gt;a &amp; b&lt;/b&gt;'
+    """
+    return html.escape(printable(text), quote=False)
+
+
+def shortened(text: str, width: int) -> str:
+    """Names often differ only at their end, so the middle is what goes.
+
+    >>> shortened("openai/gpt-4o skeleton T=0.2", 16)
+    'openai/…on T=0.2'
+    """
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 2
+    return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def label(text: str, width: int, lines: int = 1) -> str:
+    """Inert, and broken after a separator into at most `lines` lines of `width`.
+
+    >>> label("local/SmolLM2-360M", 14, lines=2)
+    'local/SmolLM2-<br>360M'
+    """
+    rows = [""]
+    for piece in _PIECE.findall(" ".join(text.split())):
+        if rows[-1] and len(rows[-1]) + len(piece.rstrip()) > width and len(rows) < lines:
+            rows.append("")
+        rows[-1] += piece
+    return "<br>".join(inert(shortened(row.strip(), width)) for row in rows)
+
+
+def setup_labels(names: Sequence[str], width: int, lines: int) -> list[str]:
+    """Names too long to fit lose the parts that they all share, and are numbered if that fails.
+
+    >>> setup_labels(["local/SmolLM2-360M-Instruct", "local/SmolLM2-135M-Instruct"], 8, 1)
+    ['…360M…', '…135M…']
+    """
+    if len(names) > 1 and max(map(len, names)) > width * lines * 0.85:
+        shared = set.intersection(*(set(_PIECE.findall(name)) for name in names)) - {""}
+        kept = ("".join("…" if p in shared else p for p in _PIECE.findall(name)) for name in names)
+        names = [re.sub(r"[/:_-]?…+", "…", name) for name in kept]
+    labels = [label(name, width, lines) for name in names]
+    if len(set(labels)) < len(labels):
+        return [f"{number}. {text}" for number, text in enumerate(labels, start=1)]
+    return labels
+
+
+def hover(*rows: str) -> str:
+    return "<br>".join(label(row, 70, lines=4) for row in rows if row)
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """Six colours is as many as stay apart, so later setups differ in shape as well."""
+
+    colour: str
+    symbol: str
+    glyph: str
+    dash: str
+
+
+@dataclass(frozen=True)
+class Palette:
+    setups: dict[str, Look]
+    categories: dict[str, str]
+
+    @classmethod
+    def of(cls, setups: Sequence[Setup]) -> "Palette":
+        """For all the setups of one sweep, so that showing fewer changes no colour."""
+        looks = (Look(colour, *shape) for shape in _SETUP_SHAPES for colour in _SETUP_COLOURS)
+        names = [name for setup in setups for name in setup.categories]
+        if set(names) & (DEFAULT_CATEGORIES.keys() - {"other"}):
+            names = [*DEFAULT_CATEGORIES, *names]
+        return cls(
+            dict(zip((setup.name for setup in setups), cycle(looks))),
+            _distinct_colours(name for name in names if name != "other") | {"other": _OTHER},
+        )
+
+
+def _distinct_colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(names), cycle((*_OKABE_ITO, *LIGHT_COLOURS))))
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A tint that suits any background.
+
+    >>> faded("#0077BB", 0.5)
+    'rgba(0,119,187,0.5)'
+    """
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
 
 GRID = faded(GREY, 0.2)
 CLEAR = "rgba(0,0,0,0)"

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 
 from plotly.graph_objects import Figure
 
-from evaluator.gate.alternatives import Tally
-from evaluator.gate.calibration import Calibration
-from evaluator.gate.curve import Step
-from evaluator.reporting.charts.frame import Trace, figure, guide
-from evaluator.reporting.charts.palette import GREY, Look, faded
-from evaluator.reporting.charts.text import hover
-from evaluator.reporting.policy_text import exact_percent
+from evaluator.calibration.calibrate import Calibration, Tally
+from evaluator.calibration.certify import Step
+from evaluator.reporting.charts.frame import GREY, Look, Trace, faded, figure, guide, hover
+from evaluator.reporting.decision_text import exact_percent
 from evaluator.reporting.words import percent
 
 _SHARE_AXIS = {"tickformat": ".0%", "range": [-0.01, 1.03]}

@@ -10,10 +10,10 @@ import pytest
 from evaluator.answers.answer import RawAnswer
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.reading import read_answer
-from evaluator.assistants.base import Prompt
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.crashes.sample import Sample
-from evaluator.sampler.prompts.build import build_prompt
+from evaluator.prompts.build import build_prompt
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 
 GO = [{"role": "user", "content": "Go"}]

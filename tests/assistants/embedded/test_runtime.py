@@ -8,12 +8,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from evaluator.assistants.base import AskError, Failure, Prompt
+from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.embedded.engine import Engine
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
-from evaluator.sampler.prompts.build import build_prompt
+from evaluator.prompts.build import build_prompt
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 from tests.support.tiny_model import CONTEXT, write_tiny_model
 

@@ -1,0 +1,1 @@
+"""From labels to a policy, and what came of a policy in use."""

@@ -1,0 +1,205 @@
+"""Finds the lowest threshold whose error is certified, or what it would take to certify one.
+
+The method is Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021): test thresholds
+from the top down, each at the full level, and stop at the first that fails. docs/guarantee.md
+argues why leaving weak tests out of the sequence keeps the guarantee.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil, floor
+from typing import NamedTuple
+
+from scipy.special import bdtr, betaincinv
+
+from evaluator.errors import InputError
+from evaluator.gate.score import exact
+
+_THRESHOLDS_PER_UNIT = 100
+
+_REACH = 0.75
+"""How far ahead a more tolerant test is looked for, in expected errors at the target rate."""
+_OPENING_ERRORS = 2
+_OPENING_SHARE = (1 / 8, 1 / 3)
+"""The first test tolerates two errors if it can do so within these shares of the crashes."""
+
+_MOST_LABELS = 100_000
+_GROWTH = 1.02
+
+
+@lru_cache(maxsize=65536)
+def allowed_errors(shown: int, max_error: float, confidence: float) -> int:
+    """The most wrong among `shown` that still rule out a rate above `max_error`; -1 if none.
+
+    >>> allowed_errors(21, 0.1, 0.9), allowed_errors(22, 0.1, 0.9)
+    (-1, 0)
+    """
+    passing = bisect_right(
+        range(shown), 1 - confidence, key=lambda wrong: float(bdtr(wrong, shown, max_error))
+    )
+    return passing - 1
+
+
+def error_bound(wrong: int, shown: int, confidence: float) -> float:
+    """The one-sided Clopper-Pearson upper bound on the rate."""
+    return 1.0 if wrong == shown else float(betaincinv(wrong + 1, shown - wrong, confidence))
+
+
+def error_floor(wrong: int, shown: int, confidence: float) -> float:
+    """The one-sided Clopper-Pearson lower bound on the rate."""
+    return 1 - error_bound(shown - wrong, shown, confidence)
+
+
+class Scored(NamedTuple):
+    """One labelled crash."""
+
+    score: float
+    wrong: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What showing every crash that scores `threshold` or more would do."""
+
+    threshold: float
+    shown: int
+    wrong: int
+
+    @property
+    def error(self) -> float:
+        return self.wrong / self.shown
+
+
+def risk_steps(crashes: Iterable[Scored]) -> list[Step]:
+    """From the top down, each threshold in hundredths that lets another crash in.
+
+    The last step shows every crash. Its threshold may be 0, which no policy can have.
+    """
+    on_grid = (
+        Scored(floor(exact(score * _THRESHOLDS_PER_UNIT)) / _THRESHOLDS_PER_UNIT, wrong)
+        for score, wrong in crashes
+    )
+    return _accumulate(on_grid)
+
+
+def auroc(crashes: Iterable[Scored]) -> float | None:
+    """The chance that a right diagnosis outscores a wrong one. A tie counts half.
+
+    None unless there is one of each.
+    """
+    right = wrong = 0
+    ordered_pairs = 0.0
+    for step in _accumulate(crashes):
+        right_so_far = step.shown - step.wrong
+        ordered_pairs += (step.wrong - wrong) * (right + right_so_far) / 2
+        right, wrong = right_so_far, step.wrong
+    return ordered_pairs / (right * wrong) if right and wrong else None
+
+
+def expected_wrong(crashes: Sequence[Scored], shown: int) -> float:
+    """How many of the `shown` best-scoring crashes are wrong, averaged over the order of ties."""
+    above, wrong_above = 0, 0
+    for step in _accumulate(crashes):
+        if step.shown >= shown:
+            return wrong_above + (step.wrong - wrong_above) * (shown - above) / (step.shown - above)
+        above, wrong_above = step.shown, step.wrong
+    raise ValueError(f"cannot show {shown} of {len(crashes)} crashes")
+
+
+def _accumulate(crashes: Iterable[Scored]) -> list[Step]:
+    counts = Counter(crashes)
+    steps = []
+    shown = wrong = 0
+    for score in sorted({crash.score for crash in counts}, reverse=True):
+        wrong += counts[Scored(score, True)]
+        shown += counts[Scored(score, True)] + counts[Scored(score, False)]
+        steps.append(Step(score, shown, wrong))
+    return steps
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """At most `max_error` of the diagnoses shown are wrong, with this `confidence`."""
+
+    max_error: float
+    confidence: float = 0.9
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_error < 1:
+            raise InputError(f"the error must lie between 0 and 1, such as 0.1: {self.max_error}")
+        if not 0.5 <= self.confidence < 1:
+            raise InputError(
+                f"the confidence must be at least 0.5 and under 1, such as 0.9: {self.confidence}"
+            )
+
+    def allows(self, shown: int) -> int:
+        return allowed_errors(shown, self.max_error, self.confidence)
+
+
+def certify(steps: Sequence[Step], target: Target) -> Step | None:
+    """The certified step that shows the most, or None."""
+    certified = None
+    for step in steps_to_test(steps, target):
+        if step.wrong > target.allows(step.shown):
+            break
+        certified = step
+    return certified
+
+
+def steps_to_test(steps: Sequence[Step], target: Target) -> list[Step]:
+    """Leave out each test that cannot pass, or that a more tolerant one closely follows.
+
+    A weak test would end the search for lack of data. The guarantee needs this choice to read no
+    label and, for each step, no count but its own and those of lower thresholds.
+    """
+    if not steps:
+        return []
+    opening = _opening(steps[-1].shown, target)
+    candidates = [step for step in steps if step.threshold > 0 and target.allows(step.shown) >= 0]
+    counts = [step.shown for step in candidates]
+
+    def is_outdone(step: Step) -> bool:
+        reach = max(step.shown + _REACH / target.max_error, opening)
+        furthest = counts[bisect_right(counts, reach) - 1]
+        return target.allows(furthest) > target.allows(step.shown)
+
+    return [step for step in candidates if not is_outdone(step)]
+
+
+def _opening(labelled: int, target: Target) -> int:
+    """About how many crashes the first test shows."""
+    fewest, most = (int(labelled * share) for share in _OPENING_SHARE)
+    tolerant = (shown for shown in range(fewest, most) if target.allows(shown) >= _OPENING_ERRORS)
+    return next(tolerant, most)
+
+
+def lowest_certifiable_error(steps: Sequence[Step], confidence: float) -> float | None:
+    """The lowest target, in whole per cent, for which these labels certify a threshold."""
+    targets = (Target(percent / 100, confidence) for percent in range(1, 100))
+    return next((target.max_error for target in targets if certify(steps, target)), None)
+
+
+def more_labels_needed(steps: Sequence[Step], target: Target) -> int | None:
+    """About how many more labels would certify the target, if they came out like these.
+
+    None when no number would: the error seen is too high at every threshold.
+    """
+    if not any(step.threshold > 0 and step.error < target.max_error for step in steps):
+        return None
+    labelled = total = steps[-1].shown
+    while total <= _MOST_LABELS:
+        if certify(_scaled(steps, total), target):
+            return total - labelled
+        total = ceil(total * _GROWTH)
+    return None
+
+
+def _scaled(steps: Sequence[Step], total: int) -> list[Step]:
+    labelled = steps[-1].shown
+    return [
+        Step(step.threshold, step.shown * total // labelled, ceil(step.wrong * total / labelled))
+        for step in steps
+    ]

@@ -1,0 +1,183 @@
+"""What came of the diagnoses shown. That is a biased sample, so it never certifies anything."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from evaluator.errors import InputError
+from evaluator.setups.setup import Example
+from evaluator.store.database import Database
+from evaluator.store.decision_record import Basis, CrashNote, Diagnosis
+from evaluator.store.decisions import Outcome, all_outcomes, decision_counts
+
+DATA_SET_COLUMNS = (
+    "decision_id",
+    "decided_at",
+    "setup",
+    "policy",
+    "verdict",
+    "sample_id",
+    "hypothesis",
+    "category",
+    "region",
+    "verification",
+    "cause_certainty",
+    "jaccard",
+    "region_consensus",
+    "outcome",
+    "minutes",
+    "real_cause",
+    "author",
+    "recorded_at",
+    "trace",
+)
+_BEYOND_CHANCE = 0.95
+
+QUICK_MINUTES = 15
+MOST_EXAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class LiveRecord:
+    """One setup under one rule. Outcomes count only where a diagnosis was shown."""
+
+    setup: str
+    policy: Basis
+    decisions: int
+    shown: int
+    confirmed: int
+    refuted: int
+    ignored: int
+    median_minutes: float | None
+    """To confirm or refute."""
+
+    @property
+    def verified(self) -> int:
+        return self.confirmed + self.refuted
+
+    @property
+    def confirmation_rate(self) -> float | None:
+        return self.confirmed / self.verified if self.verified else None
+
+    @property
+    def adoption_rate(self) -> float | None:
+        reported = self.verified + self.ignored
+        return self.verified / reported if reported else None
+
+    @property
+    def live_error(self) -> float | None:
+        return self.refuted / self.verified if self.verified else None
+
+    @property
+    def warning(self) -> str | None:
+        certified, error = self.policy.max_error, self.live_error
+        if certified is None or error is None or error <= certified:
+            return None
+        from evaluator.calibration.certify import error_floor
+
+        beyond_chance = error_floor(self.refuted, self.verified, _BEYOND_CHANCE) > certified
+        advice = (
+            "That is more than chance explains: label a fresh draw of crashes and calibrate again."
+            if beyond_chance
+            else "So few outcomes could still be chance."
+        )
+        return (
+            f"{self.setup}: the live error is {error:.0%} ({self.refuted} of {self.verified} "
+            f"refuted), above the {100 * certified:g}% that was certified. {advice}"
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        counts = ("setup", "decisions", "shown", "confirmed", "refuted", "ignored")
+        rates = ("confirmation_rate", "adoption_rate", "live_error", "median_minutes", "warning")
+        figures = {key: getattr(self, key) for key in (*counts, *rates)}
+        return figures | {"policy": self.policy.model_dump()}
+
+
+def live_records(database: Database) -> list[LiveRecord]:
+    outcomes: dict[tuple[str, Basis], list[Outcome]] = defaultdict(list)
+    for outcome, decision in all_outcomes(database):
+        if decision and decision.diagnosis:
+            outcomes[decision.setup, decision.policy].append(outcome)
+    return [
+        _record(setup, policy, decisions, shown, outcomes[setup, policy])
+        for setup, policy, decisions, shown in decision_counts(database)
+    ]
+
+
+def _record(
+    setup: str, policy: Basis, decisions: int, shown: int, outcomes: Sequence[Outcome]
+) -> LiveRecord:
+    counts = Counter(outcome.outcome for outcome in outcomes)
+    minutes = [
+        one.minutes for one in outcomes if one.minutes is not None and one.outcome != "ignored"
+    ]
+    return LiveRecord(
+        setup,
+        policy,
+        decisions,
+        shown,
+        counts["confirmed"],
+        counts["refuted"],
+        counts["ignored"],
+        median(minutes) if minutes else None,
+    )
+
+
+def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
+    """The hypothesis-outcome data set, in `DATA_SET_COLUMNS`."""
+    for outcome, decision in all_outcomes(database):
+        if decision is None:
+            continue
+        values = {
+            **decision.as_json(),
+            **decision.agreement.model_dump(),
+            **(decision.diagnosis.model_dump() if decision.diagnosis else {}),
+            **vars(outcome),
+            "policy": decision.policy.status,
+            "sample_id": decision.crash.id,
+            "trace": decision.crash.trace,
+        }
+        yield {column: values.get(column) for column in DATA_SET_COLUMNS}
+
+
+def confirmed_examples(database: Database) -> tuple[Example, ...]:
+    """The most quickly verified, one a crash, and of different categories where there are any."""
+    quick = [
+        (outcome.minutes, decision.crash, diagnosis)
+        for outcome, decision in all_outcomes(database)
+        if outcome.outcome == "confirmed"
+        and outcome.minutes is not None
+        and outcome.minutes <= QUICK_MINUTES
+        and decision
+        and (diagnosis := decision.diagnosis)
+        and diagnosis.hypothesis
+        and diagnosis.evidence
+    ]
+    by_trace: dict[str, Example] = {}
+    for _, crash, confirmed in sorted(quick, key=lambda entry: entry[0]):
+        by_trace.setdefault(crash.trace, _example(crash, confirmed))
+    if not by_trace:
+        raise InputError(
+            f"no diagnosis has been confirmed within {QUICK_MINUTES} minutes yet; record one with "
+            "`driftgate feedback ID --outcome confirmed --minutes X`"
+        )
+    examples = list(by_trace.values())
+    categories = [example.answer.get("category") for example in examples]
+    places = sorted(range(len(examples)), key=lambda at: categories.index(categories[at]) < at)
+    return tuple(examples[at] for at in places[:MOST_EXAMPLES])
+
+
+def _example(crash: CrashNote, diagnosis: Diagnosis) -> Example:
+    answer = {
+        "fault_hypothesis": diagnosis.hypothesis,
+        "category": diagnosis.category,
+        "fault_location": diagnosis.location,
+        "evidence_from_stack": [quote.span.strip() for quote in diagnosis.evidence if quote.span],
+        "counter_evidence": [one.span.strip() for one in diagnosis.counter_evidence if one.span],
+        "verification_code": diagnosis.verification,
+        "confidence": diagnosis.confidence,
+    }
+    given = {field: value for field, value in answer.items() if value is not None}
+    return Example(crash_key=crash.key, trace=crash.trace, answer=given)

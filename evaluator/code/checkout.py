@@ -1,0 +1,185 @@
+"""Attaches code from the user's checkout, and never reads outside it."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from evaluator import secrets
+from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.sample import Ranges, Sample, line_count, windows
+from evaluator.crashes.trace import Frame, file_name, match_path, path_parts, source_path
+from evaluator.errors import InputError
+from evaluator.inputs import limits
+from evaluator.inputs.folders import files_under, matching_paths
+from evaluator.inputs.text import decode
+
+CONTEXT_LINES = 20
+MOST_INCLUDED_FILES = 200
+
+_log = logging.getLogger(__name__)
+# A forged trace could name these. Only --include attaches them.
+_PRIVATE_FILE = re.compile(
+    r"(?:^|/)(?:\.env|\.npmrc|\.netrc|\.pypirc|id_\w+$|credentials$)|\.(?:pem|key)$"
+)
+_NAMED_FILE = re.compile(r"(?<![\w./\\@-])[\w./\\@-]++")
+_BUILD_FOLDERS = frozenset({"build", "dist", "target", "out", "bin", "obj", ".next", ".aws-sam"})
+_MOST_CITED_FILES = 50
+
+
+class Checkout:
+    """Only files found by listing the root are opened; a path in a trace is never followed."""
+
+    def __init__(self, root: Path, redact: bool = True) -> None:
+        if not root.is_dir():
+            raise InputError(f"--repo {root} is not a folder")
+        self._root = root
+        self._redact = redact
+        self._texts: dict[str, str | None] = {}
+        self._included: dict[str, list[str]] = {}
+
+    def attach(self, sample: Sample, include: Sequence[str] = ()) -> Sample:
+        """Add the files that the frames name, and those that match `include`, shown whole."""
+        whole = [path for pattern in include for path in self._matching(pattern)]
+        sources: dict[str, str] = {}
+        excerpts: dict[str, Ranges] = {}
+        for path, lines in self._frame_lines(sample).items():
+            if (text := self._text(path)) is not None:
+                ranges = self._windows(path, lines, line_count(text))
+                if ranges:
+                    sources[path] = text
+                if ranges and path not in whole and ranges != ((1, line_count(text)),):
+                    excerpts[path] = ranges
+        sources |= {path: text for path in whole if (text := self._text(path)) is not None}
+        if not sources:
+            return sample
+        return sample.changed(sources=sources | sample.sources, excerpts=excerpts | sample.excerpts)
+
+    def files_cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
+        """The files beyond the sample's own that a reply names, or else quotes a line of."""
+        plain = re.sub(r"\\[nt\"]", " ", reply_text.replace("\\\\", "/"))
+        words = dict.fromkeys(word.rstrip(".") for word in _NAMED_FILE.findall(plain))
+        named = filter(None, (self._find(word) for word in words if re.search(r"[./]", word)))
+        paths = [path for path in dict.fromkeys(named) if path not in sample.sources]
+        paths += [path for path in self._quoted(reply_text, sample, paths) if path not in paths]
+        texts = {path: self._text(path) for path in paths[:_MOST_CITED_FILES]}
+        return {path: text for path, text in texts.items() if text is not None}
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return list(files_under(self._root))
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for path in self._paths:
+            if not _PRIVATE_FILE.search(path):
+                by_name.setdefault(file_name(path).lower(), []).append(path)
+        return by_name
+
+    @cached_property
+    def _paths_by_line(self) -> dict[int, str]:
+        """The first file that holds each line, by the line's hash. Built on the first need."""
+        by_line: dict[int, str] = {}
+        for paths in self._paths_by_name.values():
+            for path in paths:
+                for line in (self._read(path, warn=False) or "").split("\n"):
+                    by_line.setdefault(hash(" ".join(line.split())), path)
+        return by_line
+
+    def _quoted(self, reply_text: str, sample: Sample, named: list[str]) -> list[str]:
+        known = [sample.trace, *sample.sources.values(), *filter(None, map(self._text, named))]
+        quotes = [q for q in _code_quotes(reply_text) if not any(q in text for text in known)]
+        found = (self._paths_by_line.get(hash(" ".join(quote.split()))) for quote in quotes)
+        return [path for path in dict.fromkeys(found) if path and path not in sample.sources]
+
+    def _find(self, named: str) -> str | None:
+        candidates = self._paths_by_name.get(file_name(named).lower(), [])
+        # A build often leaves a copy of each source file.
+        written = [path for path in candidates if _BUILD_FOLDERS.isdisjoint(path_parts(path))]
+        return match_path(named, candidates) or match_path(named, written)
+
+    def _frame_lines(self, sample: Sample) -> dict[str, set[int]]:
+        """Library frames count when no other maps: the checkout may be that library's."""
+        parsed = parse_trace(sample.trace)
+        own = [frame for frame in (parsed.origin, *parsed.frames) if frame and frame.in_app]
+        lines = self._map(own) or self._map(f for f in parsed.frames if self._is_packaged(f))
+        if own and not lines and not sample.sources:
+            _log.warning("%s: no frame matches a file of %s", sample.id, self._root)
+        return {path: rows for path, rows in lines.items() if not match_path(path, sample.sources)}
+
+    def _is_packaged(self, frame: Frame) -> bool:
+        """Whether the frame's folder matches as well as its file name."""
+        named = source_path(frame) or ""
+        found = self._find(named) or ""
+        return len(path_parts(found)) > 1 and path_parts(found)[-2:] == path_parts(named)[-2:]
+
+    def _map(self, frames: Iterable[Frame]) -> dict[str, set[int]]:
+        lines: dict[str, set[int]] = {}
+        for named, line in dict.fromkeys((source_path(frame), frame.line) for frame in frames):
+            if named and (path := self._find(named)) and not _is_namesake(named, path):
+                lines.setdefault(path, set()).add(line or 1)
+        return lines
+
+    def _windows(self, path: str, lines: set[int], length: int) -> Ranges:
+        if max(lines) > length:
+            _log.warning(
+                "%s has %d lines, but the trace names line %d: is %s the revision that crashed?",
+                *(path, length, max(lines), self._root),
+            )
+        return windows(lines, CONTEXT_LINES, length)
+
+    def _matching(self, pattern: str) -> list[str]:
+        if pattern not in self._included:
+            self._included[pattern] = self._glob(pattern)
+        return self._included[pattern]
+
+    def _glob(self, pattern: str) -> list[str]:
+        paths = matching_paths(pattern, self._paths, self._root)
+        if len(paths) > MOST_INCLUDED_FILES:
+            raise InputError(
+                f"--include {pattern} matches {len(paths)} files; "
+                f"narrow it to {MOST_INCLUDED_FILES} at most"
+            )
+        if not any(self._text(path) is not None for path in paths):
+            raise InputError(f"--include {pattern} matches no text file in {self._root}")
+        return paths
+
+    def _text(self, path: str) -> str | None:
+        if path not in self._texts:
+            text = self._read(path, warn=True)
+            self._texts[path] = secrets.redact(text) if text and self._redact else text
+        return self._texts[path]
+
+    def _read(self, path: str, warn: bool) -> str | None:
+        try:
+            with (self._root / path).open("rb") as stream:
+                data = stream.read(limits.MAX_SOURCE_BYTES + 1)
+            if len(data) > limits.MAX_SOURCE_BYTES:
+                raise limits.too_large(path, limits.MAX_SOURCE_BYTES, "is it generated?")
+            if not warn:
+                return None if b"\0" in data else data.decode(errors="replace")
+            return decode(data, path).replace("\r\n", "\n")
+        except (OSError, InputError) as error:
+            if warn:
+                _log.warning("Not attached: %s", error)
+            return None
+
+
+def _is_namesake(named: str, path: str) -> bool:
+    """Java's folders follow its packages, so a class in another package is another class."""
+    package, folders = path_parts(named)[:-1], path_parts(path)[:-1]
+    in_a_package = bool(folders) and folders[-1] not in ("src", "java", "main")
+    return named.endswith(".java") and bool(package) and in_a_package and package[-1] != folders[-1]
+
+
+def _code_quotes(reply_text: str) -> Iterator[str]:
+    """The lines of a reply's JSON strings and backticks that look like code."""
+    for string in re.findall(r'"((?:[^"\\\n]++|\\.)*+)"', reply_text) + re.findall(
+        r"`([^`]++)`", reply_text
+    ):
+        for line in re.split(r"\\n|\n", string):
+            quote = re.sub(r"\\(.)", r"\1", line.replace("\\t", " ")).strip("` ")
+            if 12 <= len(quote) <= 300 and re.search(r"[=(\[;{]|^(?:return|import|raise) ", quote):
+                yield quote

@@ -1,0 +1,256 @@
+"""The files and functions of a sample, known from its sources or else from its frames."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from evaluator.code.places import NEARBY_LINES
+from evaluator.code.symbols import CONSTRUCTOR, name_parts
+from evaluator.code.syntax import ANONYMOUS, Definition, outline
+from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.sample import Sample
+from evaluator.crashes.trace import Frame, ParsedTrace, match_path, path_parts, source_path
+
+_LONGEST_PATH = 1000
+
+
+class SampleFiles:
+    """A source goes by its key, and a file known only from frames by its shortest clear ending."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+
+    @cached_property
+    def trace(self) -> ParsedTrace:
+        return parse_trace(self._sample.trace)
+
+    @cached_property
+    def frames(self) -> list[tuple[str, Frame]]:
+        """Each frame that has a file, with that file's name."""
+        return [(self._names[path], frame) for path, frame in self._frame_paths]
+
+    def leading(self, text: str) -> str | None:
+        """The path, of a source or a frame, that a text is or that it has before a colon."""
+        cuts = (len(text), *(colon.start() for colon in re.finditer(":", text[:_LONGEST_PATH])))
+        return max((text[:cut] for cut in cuts if text[:cut] in self._spellings), default=None)
+
+    def resolve(self, named: str, line: int | None = None) -> str | None:
+        """The file that a path means. Of several with that ending, the one with a frame there."""
+        if named in self._sample.sources:
+            return named
+        path = _tidy(named)
+        known = self._names | {source: source for source in self._sample.sources}
+        if path in known:
+            return known[path]
+        endings = {name for full, name in known.items() if f"/{full}".endswith(f"/{path}")}
+        if not endings:
+            return known.get(match_path(named, known) or "")
+        at_line = {name for name, frame in self.frames if frame.line == line} & endings
+        for names in (endings, at_line, endings.intersection(self._sample.sources)):
+            if len(names) == 1:
+                return names.pop()
+        return None
+
+    def full_path(self, name: str) -> str:
+        """The path that frames print for a file that has no source."""
+        if name in self._sample.sources:
+            return name
+        return next((path for path, short in self._names.items() if short == name), name)
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        printed = (path for name, frame in self.frames for path in (name, frame.file) if path)
+        return {*self._sample.sources, *printed}
+
+    @cached_property
+    def _frame_paths(self) -> list[tuple[str, Frame]]:
+        paths = ((source_path(frame), frame) for frame in self.trace.frames)
+        return [(_tidy(path), frame) for path, frame in paths if path]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        sources = self._sample.sources
+        paths = list(dict.fromkeys(path for path, _ in self._frame_paths))
+        # A library's index.js is not the application's, unless the library is all there is.
+        own = {path for path, frame in self._frame_paths if frame.in_app} or set(paths)
+        matched = {path: match_path(path, sources) for path in own}
+        return {
+            path: matched.get(path) or _shortest_ending(path, [*paths, *sources]) for path in paths
+        }
+
+
+def _tidy(path: str) -> str:
+    return "/".join(path_parts(path))
+
+
+def _shortest_ending(path: str, paths: Sequence[str]) -> str:
+    parts = path.split("/")
+    for length in range(1, len(parts)):
+        ending = "/".join(parts[-length:])
+        if not any(other != path and f"/{other}".endswith(f"/{ending}") for other in paths):
+            return ending
+    return path
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    file: str
+    region: str
+    """`file:name`, with as much of the scope as tells it from the file's other functions."""
+    parts: tuple[str, ...]
+    lines: range | None
+    """None when only a frame tells of it."""
+    parameters: tuple[str, ...] | None = None
+    """What tells it from others of its name: its parameters' types, or else its first line."""
+
+
+class SampleFunctions:
+    """Parses a source only when a location needs it."""
+
+    def __init__(self, sample: Sample, files: SampleFiles) -> None:
+        self._sample = sample
+        self._files = files
+        self._defined: dict[str, list[Function]] = {}
+
+    def defined_in(self, file: str) -> list[Function]:
+        if file not in self._defined:
+            definitions = outline(file, self._sample.sources.get(file, ""))
+            self._defined[file] = _label_definitions(file, definitions)
+        return self._defined[file]
+
+    def at(self, file: str, line: int) -> Function | None:
+        """The innermost function that encloses a line. With no source, a nearby frame's."""
+        if self.defined_in(file):
+            return self._defined_at(file, line) or self._framed.get((file, line))
+        lines = (frame.line for name, frame in self._files.frames if name == file and frame.line)
+        nearest = min(lines, key=lambda each: (abs(each - line), each), default=line)
+        return self._framed.get((file, nearest)) if abs(nearest - line) <= NEARBY_LINES else None
+
+    def named(self, parts: tuple[str, ...], file: str | None = None) -> list[Function]:
+        """Every function that a name can mean."""
+        if not parts:
+            return []
+        sources = self._sample.sources
+        files = [file] if file else [name for name in sources if _may_define(sources[name], parts)]
+        found = [
+            function
+            for name in files
+            for function in self.defined_in(name)
+            if _can_mean(parts, function.parts, name)
+        ] or [
+            function
+            for name, line, printed in self._named_frames
+            if file in (None, name)
+            and _can_mean(parts, printed, self._files.full_path(name))
+            and (function := self.at(name, line))
+            and function.parts[-1] == parts[-1]
+        ]
+        return _closest(parts, list(dict.fromkeys(found)))
+
+    def with_region(self, file: str, region: str) -> Function | None:
+        functions = (*self.defined_in(file), *self._framed.values())
+        return next((function for function in functions if function.region == region), None)
+
+    def _defined_at(self, file: str, line: int) -> Function | None:
+        innermost_first = reversed(self.defined_in(file))
+        return next((each for each in innermost_first if each.lines and line in each.lines), None)
+
+    @cached_property
+    def _named_frames(self) -> list[tuple[str, int, tuple[str, ...]]]:
+        printed = {(file, frame.line or 0, frame.function): 0 for file, frame in self._files.frames}
+        return [
+            (file, line, parts) for file, line, name in printed if (parts := name_parts(name or ""))
+        ]
+
+    @cached_property
+    def _framed(self) -> dict[tuple[str, int], Function]:
+        """The function of each frame whose line no source explains."""
+        printed: dict[tuple[str, int], tuple[str, ...]] = {}
+        for file, line, parts in self._named_frames:
+            if not self._defined_at(file, line):
+                printed.setdefault((file, line), parts)
+        names = defaultdict(set)
+        for (file, _), parts in printed.items():
+            names[file].add(parts)
+        return {
+            (file, line): self._frame_function(file, parts, names[file])
+            for (file, line), parts in printed.items()
+        }
+
+    def _frame_function(
+        self, file: str, parts: tuple[str, ...], others: set[tuple[str, ...]]
+    ) -> Function:
+        defined = self.defined_in(file)
+        # A source may be an extract whose lines do not match the trace's.
+        same = [function for function in defined if _can_mean(parts, function.parts, file)]
+        if len(same) == 1:
+            return same[0]
+        # A runtime prints a function with or without its receiver.
+        fuller = [other for other in others if other[-len(parts) :] == parts and other != parts]
+        if len(fuller) == 1:
+            others, parts = others - {parts}, fuller[0]
+        rivals = {other for other in others if parts[-len(other) :] != other}
+        rivals |= {function.parts for function in defined}
+        return Function(file, f"{file}:{_clear_name(parts, rivals)}", parts, None)
+
+
+def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[Function]:
+    namesakes = defaultdict(list)
+    for definition in definitions:
+        namesakes[definition.parts[-1]].append(definition.parts)
+    functions = []
+    for definition in definitions:
+        parts, rivals = definition.parts, namesakes[definition.parts[-1]]
+        parameters = definition.parameters
+        if parameters is None and rivals.count(parts) > 1:
+            parameters = (f"@{definition.lines.start}",)
+        if parts[-1] == ANONYMOUS:
+            name = f"{ANONYMOUS}@{definition.lines.start}"
+        else:
+            name = _clear_name(parts, set(rivals) - {parts})
+            name += f"@{definition.lines.start}" if rivals.count(parts) > 1 else ""
+        functions.append(Function(file, f"{file}:{name}", parts, definition.lines, parameters))
+    return functions
+
+
+def _clear_name(parts: tuple[str, ...], rivals: set[tuple[str, ...]]) -> str:
+    """The shortest ending of a qualified name that no rival has."""
+    for length in range(1, len(parts)):
+        if not any(rival[-length:] == parts[-length:] for rival in rivals):
+            return ".".join(parts[-length:])
+    return ".".join(parts)
+
+
+def _may_define(source: str, parts: tuple[str, ...]) -> bool:
+    return parts[-1] == CONSTRUCTOR or parts[-1] in source
+
+
+def _can_mean(named: tuple[str, ...], parts: tuple[str, ...], file: str) -> bool:
+    """The scopes agree as far as both go. A function with none may be qualified by its module."""
+    if named[-1] != parts[-1]:
+        return False
+    if len(named) > 1 and len(parts) == 1:
+        return _is_module_of(named[:-1], file)
+    pairs = zip(reversed(named), reversed(parts), strict=False)
+    return all(scope.lower() == own.lower() for scope, own in pairs)
+
+
+def _is_module_of(scopes: tuple[str, ...], file: str) -> bool:
+    *folders, stem = file.rpartition(".")[0].lower().split("/")
+    # Many packages of one Python project have a base.py or a utils.py.
+    if file.endswith(".py") and scopes[1:] and folders and scopes[-1] == stem:
+        return folders[-1] in (scopes[-2].lower(), "src")
+    return scopes[-1].lower() in (*folders[-1:], stem, f"{stem}kt", "main", "crate")
+
+
+def _closest(named: tuple[str, ...], functions: list[Function]) -> list[Function]:
+    """Of namesakes, the one whose whole name it is, or those whose path holds most of it."""
+    if len({function.file for function in functions}) == 1:
+        return [function for function in functions if function.parts == named] or functions
+    shared = [
+        len(set(named) & {*re.split(r"[/.]", function.file), *function.parts})
+        for function in functions
+    ]
+    return [each for each, count in zip(functions, shared, strict=True) if count == max(shared)]

@@ -1,0 +1,342 @@
+"""A place in the code: when two spellings mean one, and when one lies inside another."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from evaluator.code.locations import parse_location
+from evaluator.code.symbols import name_parts, parameter_types
+from evaluator.code.syntax import grammar_of
+from evaluator.crashes.trace import path_parts
+
+NEARBY_LINES = 5
+ANY_OVERLOAD = ("?",)
+"""The parameters of a name that several overloads share, and that is none of them."""
+
+_NAMED_AFTER_CLASS = (".java", ".cs")
+_SOURCE_ROOT = re.compile(
+    r".*(?:^|/)(?:src(?:/\w+/(?:java|kotlin|scala))?|(?:site|dist)-packages)/"
+)
+
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What a spelling says, with what the sample adds. With no file or symbol it is no place."""
+
+    name: str
+    file: str | None = None
+    """The fullest path that is known."""
+    symbol: Parts = ()
+    """Packages or modules, classes, then the name, as far as they are known."""
+    parameters: Parts | None = None
+    """What tells it from its overloads. None when nothing does."""
+    lines: tuple[int, int] | None = None
+    """The first and last line, if the spelling gave any."""
+    resolved: bool = False
+    """It is one function of the sample's sources or frames."""
+    in_source: bool = False
+    """The sample holds its file, so every function there has known lines."""
+    ambiguous: bool = False
+    """Its name fits several different places of the crash."""
+
+    @property
+    def names_code(self) -> bool:
+        return bool(self.file or self.symbol)
+
+    @property
+    def is_bare_line(self) -> bool:
+        return self.lines is not None and not self.resolved
+
+
+class Region(str):
+    """A place's name, as it is shown and stored, that remembers what the sample said of it."""
+
+    __slots__ = ("place",)
+    place: Place
+
+
+def region_of(place: Place) -> Region:
+    region = Region(place.name)
+    region.place = place
+    return region
+
+
+def place_of(region: str) -> Place:
+    return region.place if isinstance(region, Region) else _spelled(region)
+
+
+@lru_cache(maxsize=2**12)
+def _spelled(name: str) -> Place:
+    location = parse_location(name)
+    if location.file and location.lines:
+        return Place(name, location.file, lines=(location.lines[0], location.lines[-1]))
+    symbol = location.symbol or ""
+    return Place(name, location.file, name_parts(symbol), parameter_types(symbol))
+
+
+def same_place(one: Place, other: Place) -> bool:
+    """Whether nothing that two spellings say sets them apart.
+
+    >>> same_place(place_of("shop/cart.py:total"), place_of("Cart#total(int)"))
+    True
+    >>> same_place(place_of("Cart.total(long)"), place_of("Cart#total(int)"))
+    False
+    """
+    if one.is_bare_line or other.is_bare_line:
+        return one.is_bare_line and other.is_bare_line and _near(one, other)
+    return _same_name(one, other) and _same_overload(one, other)
+
+
+def may_join(one: Place, other: Place) -> bool:
+    """Whether `join_spellings` could make one place of two, whatever else is named beside them."""
+    if one.is_bare_line or other.is_bare_line:
+        return one.is_bare_line and other.is_bare_line and _same_file(one, other)
+    if not _same_overload(one, other):
+        return False
+    # A fuller spelling can show that the class of one is in the file of the other.
+    unlike = bool(one.file) != bool(other.file) and one.symbol[-1:] == other.symbol[-1:]
+    return unlike or _same_name(one, other)
+
+
+def join_spellings(places: Iterable[Place]) -> dict[Place, Place]:
+    """The fullest spelling of each place, whatever the order in which they are given.
+
+    A spelling that fits two different places among them stays a place of its own.
+    """
+    namesakes: dict[Place, list[Place]] = {}
+    for place in sorted(set(places), key=_fullest_first):
+        fitting = [head for head in namesakes if _same_name(head, place)]
+        if len(fitting) == 1:
+            namesakes[fitting[0]].append(place)
+        else:
+            head = replace(place, ambiguous=True) if fitting else place
+            twin = next((each for each in namesakes if _same_name(each, head)), head)
+            namesakes.setdefault(twin, []).append(place)
+    return {
+        place: joined
+        for head, spellings in namesakes.items()
+        for place, joined in _by_overload(head, spellings).items()
+    }
+
+
+def _fullest_first(place: Place) -> tuple[int, int, bool, int, str, Parts]:
+    scopes = place.symbol[:-1]
+    has_module = bool(place.file) or any(not _is_class(scope) for scope in scopes)
+    detail = 2 * has_module + (place.in_source or any(map(_is_class, scopes)))
+    length = len(place.symbol) + len(_module(place.file))
+    lines = tuple(map(str, place.lines or ()))
+    return -detail, -length, not place.resolved, -len(place.name), place.name, lines
+
+
+def _by_overload(head: Place, spellings: Sequence[Place]) -> dict[Place, Place]:
+    overloads: dict[Parts | None, Place] = {}
+    for place in spellings:
+        overloads.setdefault(place.parameters, place)
+    typed = [parameters for parameters in overloads if parameters is not None]
+    untyped = ANY_OVERLOAD if typed[1:] else next(iter(typed), None)
+    lines = next((place.lines for place in spellings if place.lines and head.resolved), None)
+
+    def joined(place: Place) -> Place:
+        parameters = untyped if place.parameters is None else place.parameters
+        fullest = overloads.get(parameters, overloads.get(None, head))
+        return replace(head, name=fullest.name, parameters=parameters, lines=lines)
+
+    return {place: joined(place) for place in spellings}
+
+
+def lies_inside(inner: Place, outer: Place) -> bool | None:
+    """Whether a place is another or is inside it. None when their spellings cannot tell."""
+    if inner.name == outer.name:
+        return True
+    if not outer.names_code:
+        return None
+    if not inner.names_code:
+        return False
+    if outer.ambiguous:
+        return _unknown_if(lies_inside(inner, replace(outer, ambiguous=False)) is not False)
+    if outer.symbol and _in_symbol(inner, outer):
+        return True
+    if inner.lines and outer.lines and not (inner.resolved and outer.resolved):
+        # A source would have put two lines of one function together.
+        apart = inner.in_source and (inner.resolved or outer.resolved)
+        return _near(inner, outer) and not apart
+    if outer.is_bare_line:
+        is_function = bool(inner.symbol) and not _names_class(inner)
+        return is_function and _may_hold_line(inner, outer)
+    if not outer.symbol:
+        return _in_file(inner, outer)
+    if inner.is_bare_line:
+        return not inner.symbol and _may_hold_line(outer, inner)
+    return _unknown_if(
+        _may_be_member(inner, outer) or _may_be_method(inner, outer) or _may_be_method(outer, inner)
+    )
+
+
+def any_true(marks: Iterable[bool | None]) -> bool | None:
+    """One that is unknown may be the one that is true."""
+    given = set(marks)
+    return True in given or _unknown_if(None in given)
+
+
+def _unknown_if(possible: bool) -> bool | None:
+    return None if possible else False
+
+
+def _may_hold_line(symbol: Place, line: Place) -> bool | None:
+    """Only a source tells where a function or a class begins and ends."""
+    return _unknown_if(not line.in_source and _in_file(symbol, line) is not False)
+
+
+def _may_be_member(inner: Place, outer: Place) -> bool:
+    """A function whose spelling gives no class may be a method of the class that `outer` is."""
+    if not _names_class(outer) or len(inner.symbol) != 1 or inner.in_source or _names_class(inner):
+        return False
+    return inner.file is None or _in_file(outer, inner) is not False
+
+
+def _may_be_method(framed: Place, method: Place) -> bool:
+    """Python's frames print no class, so `models.py:total` may be `Cart.total`, or may not."""
+    is_classless = framed.resolved and not framed.in_source and len(framed.symbol) == 1
+    is_homeless = not method.file and not method.ambiguous and len(method.symbol) == 2
+    return (
+        is_classless
+        and is_homeless
+        and _is_class(method.symbol[0])
+        and method.symbol[1:] == framed.symbol
+        and _in_file(method, framed) is None
+    )
+
+
+def _in_symbol(inner: Place, outer: Place) -> bool:
+    if outer.parameters == ANY_OVERLOAD:
+        outer = replace(outer, parameters=None)
+    if inner.symbol and _same_name(inner, outer):
+        return _same_overload(inner, outer)
+    if inner.file and not outer.file and _is_file_of(outer.symbol, inner.file):
+        return True
+    # `merge.py` holds more than the function `DataFrame.merge`.
+    is_method = not _names_class(outer) and any(map(_is_class, outer.symbol))
+    shortest = 2 if is_method and not inner.file else 1
+    return any(
+        _same_name(replace(inner, symbol=inner.symbol[:end], ambiguous=False), outer)
+        for end in range(shortest, len(inner.symbol))
+    )
+
+
+def _is_file_of(symbol: Parts, file: str) -> bool:
+    """Whether a name is a module's, or that of the class after which a file is named."""
+    is_whole_file = file.endswith(_NAMED_AFTER_CLASS if _is_class(symbol[-1]) else ".py")
+    return is_whole_file and _one_ends_other(symbol, _module(file))
+
+
+def _in_file(inner: Place, outer: Place) -> bool | None:
+    if inner.file:
+        return _same_file(inner, outer)
+    file, symbol = outer.file or "", inner.symbol
+    if inner.ambiguous and len(symbol) == 1:
+        return False
+    for end in range(1, len(symbol) + 1):
+        member = symbol[end:]
+        if (len(member) < 2 or _is_class(member[0])) and _is_module(symbol[:end], file):
+            return True
+    if outer.in_source or grammar_of(file) is None:
+        return False
+    if file.endswith(_NAMED_AFTER_CLASS):
+        return _unknown_if(not any(map(_is_class, symbol)))
+    # A package may export what one of its modules defines.
+    modules = [scope for scope in symbol[:-1] if not _is_class(scope)]
+    return _unknown_if(not file.endswith(".py") or set(modules) <= set(_module(file)[:-1]))
+
+
+def _same_name(one: Place, other: Place) -> bool:
+    if not (one.names_code and other.names_code):
+        return one.name == other.name
+    if one.ambiguous != other.ambiguous:
+        return False
+    if one.ambiguous or (one.resolved and other.resolved):
+        return (one.file, one.symbol) == (other.file, other.symbol)
+    if other.file and not one.file:
+        one, other = other, one
+    if other.file:
+        alike = one.symbol == other.symbol or _one_ends_other(one.symbol, other.symbol)
+        return alike and _same_file(one, other)
+    if not one.file:
+        return _one_ends_other(one.symbol, other.symbol)
+    if not one.symbol:
+        # `Response.json` reads as a file, and may be a method.
+        dotted = name_parts(one.file)
+        is_member = len(other.symbol) > 1 and _one_ends_other(dotted, other.symbol)
+        return is_member or (len(other.symbol) > 1 and _is_file_of(other.symbol, one.file))
+    return _is_spelled_with_file(other.symbol, one.file, one.symbol)
+
+
+def _is_spelled_with_file(symbol: Parts, file: str, in_file: Parts) -> bool:
+    """`file:function` leaves out the classes that `module.Class.function` gives."""
+    if len(symbol) <= len(in_file) and _one_ends_other(symbol, in_file):
+        return True
+    return any(
+        _one_ends_other(symbol[end:], in_file)
+        and (len(symbol) - end <= len(in_file) or _is_class(symbol[end]))
+        and (_is_module(symbol[:end], file) or _is_package(symbol[:end], file))
+        for end in range(1, len(symbol))
+    )
+
+
+def _is_module(scopes: Parts, file: str) -> bool:
+    """`shop.cart` is `shop/cart.py`, and so is a class `Cart` that names no other module."""
+    module = _module(file)
+    if all(map(_is_class, scopes)):
+        scopes, module = tuple(map(_folded, scopes)), tuple(map(_folded, module))
+    return _one_ends_other(scopes, module)
+
+
+def _is_package(scopes: Parts, file: str) -> bool:
+    """Go qualifies a function by its folder, and not by its file."""
+    return file.endswith(".go") and _one_ends_other(scopes, _module(file)[:-1])
+
+
+@lru_cache(maxsize=2**12)
+def _module(file: str | None) -> Parts:
+    path = _SOURCE_ROOT.sub("", "/".join(path_parts(file or "")), count=1)
+    parts = (path.rpartition(".")[0] or path).split("/") if path else []
+    return tuple(parts[:-1] if parts[1:] and parts[-1] in ("__init__", "mod") else parts)
+
+
+def _one_ends_other(one: Parts, other: Parts) -> bool:
+    """A scope may be an instance of its class, as in `cart.total`, so its case is left aside."""
+    if not one or not other or one[-1] != other[-1]:
+        return False
+    return all(a.lower() == b.lower() for a, b in zip(one[::-1], other[::-1], strict=False))
+
+
+def _same_overload(one: Place, other: Place) -> bool:
+    return None in (one.parameters, other.parameters) or one.parameters == other.parameters
+
+
+def _same_file(one: Place, other: Place) -> bool:
+    paths = path_parts(one.file or ""), path_parts(other.file or "")
+    if one.in_source and other.in_source:
+        return paths[0] == paths[1]
+    return _one_ends_other(*paths)
+
+
+def _near(one: Place, other: Place) -> bool:
+    if not (one.lines and other.lines and _same_file(one, other)):
+        return False
+    return max(one.lines[0] - other.lines[1], other.lines[0] - one.lines[1]) <= NEARBY_LINES
+
+
+def _names_class(place: Place) -> bool:
+    is_function = place.resolved or place.parameters is not None
+    return bool(place.symbol) and _is_class(place.symbol[-1]) and not is_function
+
+
+def _is_class(name: str) -> bool:
+    return name.lstrip("_")[:1].isupper()
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").replace("-", "").lower()

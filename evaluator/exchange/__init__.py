@@ -1,0 +1,1 @@
+"""Answers and labels as files: import, export and label sheets."""

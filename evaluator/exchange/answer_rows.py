@@ -1,0 +1,177 @@
+"""One answer as a row of a file, in the form that `export` writes and `import` reads."""
+
+import json
+import re
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from evaluator.answers.answer import RawAnswer
+from evaluator.assistants.base import Provenance, Reply
+from evaluator.errors import InputError, first_problem
+from evaluator.inputs.rows import Record, list_cell
+from evaluator.metrics.agreement import Cutoffs
+from evaluator.prompts.prompt import Prompt
+from evaluator.store.answers import Origin
+
+EXPORT_FORMAT = 1
+
+_Count = Annotated[int, Field(ge=0, lt=2**62)]
+_Amount = Annotated[float, Field(ge=0)]
+_NUMBER_COLUMNS = ("repeat", "input_tokens", "output_tokens", "temperature", "latency_s", "cost")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+
+
+class PromptFacts(BaseModel):
+    """What the analysis needs to know of a prompt, without its text."""
+
+    trimmed: str | None = None
+    renaming: dict[str, str] = {}
+    citable_lines: _Count | None = None
+    evidence_enumerated: bool = False
+
+    def as_prompt(self) -> Prompt:
+        return Prompt(messages=[], **self.model_dump())
+
+
+class Circumstances(BaseModel):
+    """The rest of the record, which an export keeps under the key `driftgate`."""
+
+    format: int = EXPORT_FORMAT
+    setup: dict[str, Any] = {}
+    instructions: str | None = None
+    cutoffs: Cutoffs | None = None
+    sample_digest: str | None = None
+    planned: _Count | None = None
+    prompt: PromptFacts | None = None
+    cited_files: dict[str, str] = {}
+    part: _Count = 0
+    followups: dict[str, str] = {}
+    provenance: Provenance | None = None
+    received_at: str | None = None
+    product_version: str | None = None
+
+    @field_validator("format")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version > EXPORT_FORMAT:
+            raise ValueError("this export was written by a newer driftgate; upgrade driftgate")
+        return version
+
+
+class AnswerRow(BaseModel):
+    """Other keys, such as the derived ones of an export, are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    sample_id: str
+    model: str
+    setup: str | None = None
+    arm: str | None = None
+    temperature: _Amount | None = None
+    repeat: _Count | None = None
+    response: str | None = None
+    hypothesis: str | None = None
+    locations: list[str] | None = None
+    finish_reason: str | None = None
+    input_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    latency_s: _Amount | None = None
+    cost: _Amount | None = None
+    response_id: str | None = None
+    driftgate: Circumstances | None = None
+
+    @property
+    def origin(self) -> Origin | None:
+        extra = self.driftgate
+        if extra and extra.received_at and extra.product_version:
+            return Origin(extra.received_at, extra.product_version)
+        return None
+
+    def as_raw(self, repeat: int) -> RawAnswer:
+        plain = self.response is None
+        text = self.response
+        if text is None:
+            text = json.dumps({"hypothesis": self.hypothesis, "locations": self.locations})
+        extra = self.driftgate
+        reply = Reply(
+            text,
+            self.finish_reason,
+            self.input_tokens,
+            self.output_tokens,
+            self.latency_s,
+            self.cost,
+            self.response_id,
+            extra.provenance if extra else None,
+        )
+        if extra is None:
+            return RawAnswer(repeat, reply, plain)
+        return RawAnswer(repeat, reply, plain, extra.part, extra.followups)
+
+
+COLUMNS = tuple(AnswerRow.model_fields)
+
+
+def parse_row(record: Record) -> AnswerRow:
+    try:
+        return AnswerRow.model_validate(_given_values(record))
+    except ValidationError as error:
+        raise InputError(f"{record.where}: {first_problem(error)}") from None
+    except (InputError, ValueError) as error:
+        raise InputError(f"{record.where}: {error}") from None
+
+
+def _given_values(record: Record) -> dict[str, Any]:
+    """An omitted, null or blank value means the same, but an empty reply is still a reply."""
+    cells = record.values
+    values: dict[str, Any] = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}
+    for key in ("sample_id", "model", "setup", "arm"):
+        if isinstance(values.get(key), str):
+            values[key] = values[key].strip()
+    for key in ("model", "setup"):
+        if isinstance(values.get(key), str):
+            values[key] = unicodedata.normalize("NFC", values[key])
+    for key in _NUMBER_COLUMNS:
+        if isinstance(values.get(key), str):
+            values[key] = _plain_number(key, values[key])
+    if "locations" in values:
+        values["locations"] = list_cell(values["locations"])
+    if isinstance(values.get("driftgate"), str):
+        values["driftgate"] = json.loads(values["driftgate"])
+    if not isinstance(values.get("response", ""), str):
+        values["response"] = json.dumps(values["response"], ensure_ascii=False)
+    if not values.keys() & {"response", "hypothesis", "locations"}:
+        values |= _empty_answer(record)
+    return values
+
+
+def _plain_number(column: str, cell: str) -> str | None:
+    """A number as a spreadsheet of any locale shows it. pandas may write a gap as NaN."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if column == "cost":
+        text = text.strip("$ ")
+    if text.lower() == "nan":
+        return None
+    if grouped := _THOUSANDS.fullmatch(text):
+        if column.endswith("_tokens"):
+            return text.replace(grouped[1], "")
+        if grouped[1] == ",":
+            raise InputError(f"{column}: the comma in {cell!r} is ambiguous; use a decimal point")
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{column}: {cell[:40]!r} is not a plain number; fix it or leave it empty")
+    return text.replace(",", ".")
+
+
+def _blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _empty_answer(record: Record) -> dict[str, Any]:
+    cells = record.values
+    if isinstance(cells.get("response"), str) or (record.from_spreadsheet and "response" in cells):
+        return {"response": cells["response"] or ""}
+    if record.from_spreadsheet and "locations" in cells:
+        return {"locations": []}
+    raise InputError("no answer: give a response, a hypothesis or locations ([] to abstain)")

@@ -1,0 +1,219 @@
+"""Writes a sweep's answers, raw and analysed, one to a row."""
+
+import gzip
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from evaluator.answers.answer import Answer, Citation, RawAnswer
+from evaluator.errors import InputError
+from evaluator.exchange.answer_rows import EXPORT_FORMAT, Circumstances, PromptFacts
+from evaluator.files import replacing
+from evaluator.inputs.rows import write_csv
+from evaluator.metrics.agreement import Cutoffs
+from evaluator.results.cache import CellReading, read_cell
+from evaluator.store.answers import answer_origins
+from evaluator.store.cells import setup_cells
+from evaluator.store.database import Database, storable
+from evaluator.store.sweeps import StoredSweep, sweep_setups
+
+Row = dict[str, Any]
+
+# Each column's type in Parquet. Where a format has no lists of objects, they are JSON text.
+_COLUMNS = {
+    "sample_id": "string",
+    "model": "string",
+    "setup": "string",
+    "arm": "string",
+    "temperature": "float64",
+    "repeat": "int64",
+    "response": "string",
+    "hypothesis": "string",
+    "cause": "string",
+    "locations": "string",
+    "valid": "bool",
+    "invalid_reason": "string",
+    "invalid_detail": "string",
+    "repairs": "string",
+    "category": "string",
+    "text_category": "string",
+    "location": "string",
+    "regions": "string",
+    "evidence": "string",
+    "counter_evidence": "string",
+    "verification": "string",
+    "falsifiability": "float64",
+    "falsifiability_reason": "string",
+    "confidence": "float64",
+    "run_outcome": "string",
+    "rubric_score": "int64",
+    "rubric_level": "int64",
+    "rubric_items": "string",
+    "finish_reason": "string",
+    "input_tokens": "int64",
+    "output_tokens": "int64",
+    "latency_s": "float64",
+    "cost": "float64",
+    "response_id": "string",
+    "driftgate": "string",
+}
+
+
+def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
+    for stored in sweep_setups(database, sweep):
+        for cell in setup_cells(database, stored):
+            reading = read_cell(database, stored, cell)
+            shared = _cell_circumstances(reading)
+            origins = answer_origins(database, cell.id)
+            for raw, answer in zip(reading.raws, reading.answers, strict=True):
+                own = Circumstances(
+                    part=raw.part,
+                    followups=raw.followups,
+                    provenance=raw.reply.provenance,
+                    received_at=origins[raw.repeat].received_at,
+                    product_version=origins[raw.repeat].product_version,
+                    # Whole files are too large to repeat in each of a cell's rows.
+                    cited_files=dict(reading.context.cited_files) if raw is reading.raws[0] else {},
+                )
+                circumstances = shared | own.model_dump(exclude_defaults=True)
+                yield _row(reading, raw, answer) | {"driftgate": circumstances}
+
+
+def _cell_circumstances(reading: CellReading) -> Row:
+    stored, prompt = reading.stored, reading.context.prompt
+    in_own_columns = {"name", "model", "arm", "temperature", "imported"}
+    cutoffs = stored.sweep.cutoffs
+    circumstances = Circumstances(
+        setup=stored.setup.model_dump(exclude_defaults=True, exclude=in_own_columns),
+        instructions=stored.instructions,
+        cutoffs=None if cutoffs == Cutoffs() else cutoffs,
+        sample_digest=reading.cell.content_digest,
+        planned=reading.cell.planned,
+        prompt=PromptFacts.model_validate(prompt, from_attributes=True) if prompt else None,
+    )
+    return {"format": EXPORT_FORMAT} | circumstances.model_dump(exclude_defaults=True)
+
+
+def _row(reading: CellReading, raw: RawAnswer, answer: Answer) -> Row:
+    setup, reply = reading.stored.setup, raw.reply
+    plain = json.loads(reply.text) if raw.plain else {}
+    return {
+        "sample_id": reading.cell.sample_id,
+        "model": setup.model,
+        "setup": setup.name,
+        "arm": setup.arm,
+        "temperature": setup.temperature,
+        "repeat": raw.repeat,
+        "response": None if raw.plain else reply.text,
+        "hypothesis": plain.get("hypothesis", answer.hypothesis),
+        "cause": answer.cause,
+        "locations": plain.get("locations"),
+        "valid": answer.valid,
+        "invalid_reason": answer.invalid_reason and answer.invalid_reason.value,
+        "invalid_detail": answer.invalid_detail,
+        "repairs": list(answer.repairs),
+        "category": answer.category,
+        "text_category": answer.text_category,
+        "location": answer.location,
+        "regions": _listed(answer.regions),
+        "evidence": _citations(answer.evidence),
+        "counter_evidence": _citations(answer.counter_evidence),
+        "verification": answer.verification,
+        "falsifiability": answer.falsifiability,
+        "falsifiability_reason": answer.falsifiability_reason,
+        "confidence": answer.confidence,
+        "run_outcome": answer.run_outcome,
+        "rubric_score": answer.rubric_score,
+        "rubric_level": answer.rubric_level,
+        "rubric_items": _listed(answer.rubric_items),
+        "finish_reason": reply.finish_reason,
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "latency_s": reply.latency_s,
+        "cost": reply.cost,
+        "response_id": reply.response_id,
+    }
+
+
+def _listed(items: Sequence[str] | None) -> list[str] | None:
+    return None if items is None else list(items)
+
+
+def _citations(citations: Sequence[Citation] | None) -> list[Row] | None:
+    if citations is None:
+        return None
+    return [
+        {"quote": one.quote, "span": one.span} | ({} if one.checked else {"checked": False})
+        for one in citations
+    ]
+
+
+def _flat(row: Row) -> Row:
+    flat = {
+        key: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+        for key, value in row.items()
+    }
+    return flat | {key: storable(value) for key, value in flat.items() if isinstance(value, str)}
+
+
+def _write_lines(file: io.TextIOBase, rows: Iterable[Row]) -> None:
+    for row in rows:
+        file.write(storable(json.dumps(row, ensure_ascii=False)) + "\n")
+
+
+def _write_json_lines(path: Path, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        _write_lines(file, rows)
+
+
+def _write_compressed(path: Path, rows: Iterable[Row]) -> None:
+    with (
+        path.open("wb") as target,
+        gzip.GzipFile("", "wb", fileobj=target, mtime=0) as compressed,
+        io.TextIOWrapper(compressed, encoding="utf-8", newline="\n") as file,
+    ):
+        _write_lines(file, rows)
+
+
+def _write_csv(path: Path, rows: Iterable[Row]) -> None:
+    write_csv(path, list(_COLUMNS), map(_flat, rows))
+
+
+def _write_parquet(path: Path, rows: Iterable[Row]) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    schema = pyarrow.schema(list(_COLUMNS.items()))
+    flat = map(_flat, rows)
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(flat, 5000)):
+            writer.write_table(pyarrow.Table.from_pylist(batch, schema))
+
+
+_WRITERS: dict[str, Callable[[Path, Iterable[Row]], None]] = {
+    ".jsonl": _write_json_lines,
+    ".jsonl.gz": _write_compressed,
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+}
+
+
+def export_answers(database: Database, sweep: StoredSweep, path: Path) -> int:
+    """Write the form that the file's ending names, and return the number of answers."""
+    write = next((w for ending, w in _WRITERS.items() if path.name.lower().endswith(ending)), None)
+    if write is None:
+        raise InputError(f"cannot tell the format of {path}; end it with {', '.join(_WRITERS)}")
+    count = 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal count
+        for row in answer_rows(database, sweep):
+            count += 1
+            yield row
+
+    with replacing(path) as draft:
+        write(draft, counted())
+    return count

@@ -1,0 +1,292 @@
+"""Takes in answers that were recorded elsewhere. It is all or nothing, and never doubles one."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from evaluator.answers.answer import RawAnswer
+from evaluator.code.checkout import Checkout
+from evaluator.crashes.sample import Sample
+from evaluator.errors import InputError, first_problem
+from evaluator.exchange.answer_rows import COLUMNS, AnswerRow, Circumstances, parse_row
+from evaluator.inputs.rows import Record, read_records
+from evaluator.metrics.agreement import Cutoffs
+from evaluator.setups.naming import name_setups
+from evaluator.setups.setup import Setup
+from evaluator.store.answers import add_answers
+from evaluator.store.cells import add_cited_files, set_prompt
+from evaluator.store.database import Database, storable
+from evaluator.store.plan import register_samples, register_setup, register_sweep
+from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
+
+_HOW_TO_READ = {"answer_map", "categories", "categoriser"}
+
+log = logging.getLogger(__name__)
+
+
+class ImportedSetups:
+    def __init__(
+        self,
+        database: Database,
+        sweep: StoredSweep,
+        configured: Sequence[Setup],
+        overrides: Mapping[str, Any],
+    ) -> None:
+        self._database, self._sweep = database, sweep
+        self._configured, self._overrides = configured, overrides
+        self._seen: dict[tuple[object, ...], StoredSetup] = {}
+        self._arms: dict[int, str | None] = {}
+
+    @property
+    def taken(self) -> set[int]:
+        """The ids of the setups that the rows belong to."""
+        return {stored.id for stored in self._seen.values()}
+
+    def of(self, row: AnswerRow) -> StoredSetup:
+        key = (row.setup, row.model, row.arm, row.temperature)
+        if key not in self._seen:
+            instructions = row.driftgate.instructions if row.driftgate else None
+            setup = self._named(row)
+            self._forget_failed_judge(setup)
+            stored = register_setup(self._database, self._sweep, setup, instructions)
+            if row.arm and (arm := self._arms.setdefault(stored.id, row.arm)) != row.arm:
+                raise InputError(
+                    f"--arm would mix the answers of the arms {arm} and {row.arm}; correct the "
+                    "arm column instead"
+                )
+            self._seen[key] = stored
+        return self._seen[key]
+
+    def _forget_failed_judge(self, setup: Setup) -> None:
+        """A mistyped judge has judged nothing, so another may take its place."""
+        for held in sweep_setups(self._database, self._sweep):
+            failed = held.state.get("stopped") and not held.state.get("judge")
+            if held.name == setup.name and held.setup.imported and failed:
+                unjudged = held.setup.model_copy(update={"judge": None})
+                register_setup(self._database, self._sweep, unjudged, held.instructions)
+
+    def _named(self, row: AnswerRow) -> Setup:
+        setup = self._described(row)
+        held = [stored.setup for stored in sweep_setups(self._database, self._sweep)]
+        same = [other for other in held if _same_source(other, setup, named=bool(row.setup))]
+        if not same:
+            return setup if row.setup else name_setups([setup], held)[0]
+        # A later file that says nothing of how to read the replies keeps what was said before.
+        unsaid = {*_HOW_TO_READ, "judge"} - setup.model_fields_set
+        kept = {key: getattr(same[0], key) for key in unsaid}
+        return setup.model_copy(update=kept | {"name": same[0].name})
+
+    def _described(self, row: AnswerRow) -> Setup:
+        values = {"name": row.setup or row.model, "model": row.model}
+        given = {"arm": row.arm, "temperature": row.temperature}
+        try:
+            return Setup.model_validate(
+                (row.driftgate.setup if row.driftgate else {})
+                | values
+                | {key: value for key, value in given.items() if value is not None}
+                | self._from_config(row)
+                | dict(self._overrides)
+                | {"imported": True}
+            )
+        except ValidationError as error:
+            raise InputError(first_problem(error)) from None
+
+    def _from_config(self, row: AnswerRow) -> dict[str, Any]:
+        if not self._configured:
+            return {}
+        name = row.setup or row.model
+        matches = [setup for setup in self._configured if setup.name == name] or [
+            setup for setup in self._configured if setup.model == row.model
+        ]
+        if len(matches) == 1:
+            return matches[0].model_dump(exclude_defaults=True)
+        if len(self._configured) == 1:
+            return self._configured[0].model_dump(include=_HOW_TO_READ, exclude_defaults=True)
+        names = ", ".join(setup.name for setup in self._configured)
+        raise InputError(f"cannot tell which of the config's setups ({names}) is {name!r}")
+
+
+def _same_source(held: Setup, given: Setup, *, named: bool) -> bool:
+    if named or given.name != given.model:
+        return held.name == given.name
+    traits = ("model", "arm", "temperature")
+    return all(getattr(held, trait) == getattr(given, trait) for trait in traits)
+
+
+@dataclass(frozen=True)
+class Imported:
+    sweep: StoredSweep
+    added: int
+    already_held: int
+    setups: list[StoredSetup]
+    """Those that the files hold answers of."""
+
+
+def import_answers(
+    database: Database,
+    name: str,
+    paths: Sequence[Path],
+    samples: Sequence[Sample],
+    *,
+    configured: Sequence[Setup] = (),
+    overrides: Mapping[str, Any] | None = None,
+    cutoffs: Cutoffs | None = None,
+    checkout: Checkout | None = None,
+) -> Imported:
+    """`configured` setups and `overrides` say how to read the replies, as by an answer map."""
+    with database.transaction():
+        sweep = register_sweep(database, name, cutoffs=cutoffs)
+        setups = ImportedSetups(database, sweep, configured, overrides or {})
+        importer = _Importer(database, sweep, samples, setups, checkout)
+        for path in _distinct(paths):
+            importer.take_file(path)
+        importer.plan_cells()
+        sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
+    if importer.changed_samples:
+        log.warning(
+            "%d samples, such as %s, differ from those that the answers were given for, so their "
+            "metrics may differ too.",
+            len(importer.changed_samples),
+            min(importer.changed_samples),
+        )
+    taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
+    return Imported(sweep, importer.added, importer.already_held, taken)
+
+
+def _distinct(paths: Sequence[Path]) -> list[Path]:
+    """Rows without a repeat are numbered as they come, so a copy of a file would double them."""
+    if len(paths) == 1:
+        return list(paths)
+    by_content = {}
+    for path in paths:
+        with path.open("rb") as file:
+            by_content[hashlib.file_digest(file, "sha256").digest()] = path
+    return list(by_content.values())
+
+
+def _records(path: Path) -> Iterator[Record]:
+    if path.suffix.lower() != ".parquet":
+        yield from read_records(path, expected_columns=COLUMNS)
+        return
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        batches = pyarrow.parquet.ParquetFile(path).iter_batches(5000)
+        rows = (row for batch in batches for row in batch.to_pylist())
+        for number, row in enumerate(rows, start=1):
+            yield Record(str(path), number, row, from_spreadsheet=False)
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
+
+
+@dataclass(slots=True)
+class _OpenCell:
+    id: int
+    last_repeat: int = 0
+    planned: int = 0
+
+
+class _Importer:
+    def __init__(
+        self,
+        database: Database,
+        sweep: StoredSweep,
+        samples: Sequence[Sample],
+        setups: ImportedSetups,
+        checkout: Checkout | None,
+    ) -> None:
+        self._database, self._setups, self._checkout = database, setups, checkout
+        self._samples = {sample.id: sample for sample in samples}
+        self._sample_rows = register_samples(database, sweep, samples)
+        self._cells: dict[tuple[int, str], _OpenCell] = {}
+        self.added = self.already_held = 0
+        self.changed_samples: set[str] = set()
+        self.exported_cutoffs: Cutoffs | None = None
+
+    def take_file(self, path: Path) -> None:
+        before = self.added + self.already_held
+        for record in _records(path):
+            row = parse_row(record)
+            try:
+                self._take(row)
+            except InputError as error:
+                raise InputError(f"{record.where}: {error}") from None
+        if self.added + self.already_held == before:
+            raise InputError(f"{path} holds no answers")
+
+    def _take(self, row: AnswerRow) -> None:
+        sample = self._samples.get(row.sample_id)
+        if sample is None:
+            known = ", ".join(sorted(self._samples)[:3])
+            raise InputError(f"there is no sample {row.sample_id!r} in --samples (it has {known})")
+        cell = self._cell(row, sample)
+        raw = row.as_raw(cell.last_repeat + 1 if row.repeat is None else row.repeat)
+        cell.last_repeat = max(cell.last_repeat, raw.repeat)
+        if not add_answers(self._database, cell.id, [raw], row.origin):
+            self._require_same(cell, raw, row)
+            self.already_held += 1
+            return
+        self.added += 1
+        if row.driftgate:
+            add_cited_files(self._database, cell.id, row.driftgate.cited_files)
+        if self._checkout:
+            cited = self._checkout.files_cited(raw.reply.text, sample)
+            add_cited_files(self._database, cell.id, cited)
+
+    def _cell(self, row: AnswerRow, sample: Sample) -> _OpenCell:
+        key = (self._setups.of(row).id, sample.id)
+        if key not in self._cells:
+            cell_id = self._database.value(
+                "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, 0)"
+                " ON CONFLICT DO UPDATE SET planned = planned RETURNING id",
+                (key[0], self._sample_rows[sample.id]),
+            )
+            self._cells[key] = _OpenCell(cell_id)
+            if row.driftgate:
+                self._restore(self._cells[key], sample, row.driftgate)
+        return self._cells[key]
+
+    def _restore(self, cell: _OpenCell, sample: Sample, exported: Circumstances) -> None:
+        cell.planned = exported.planned or 0
+        if exported.prompt:
+            set_prompt(self._database, cell.id, exported.prompt.as_prompt())
+        if exported.sample_digest not in (None, sample.content_digest):
+            self.changed_samples.add(sample.id)
+        if exported.cutoffs:
+            self.exported_cutoffs = exported.cutoffs
+
+    def _require_same(self, cell: _OpenCell, raw: RawAnswer, row: AnswerRow) -> None:
+        held = self._database.value(
+            "SELECT text FROM answers WHERE cell_id = ? AND repeat = ?", (cell.id, raw.repeat)
+        )
+        if _same_reply(held, storable(raw.reply.text)):
+            return
+        cure = "give each answer its own repeat, or use another --name"
+        if row.repeat is None:
+            cure = "add a repeat column, or name the earlier file first in the same command"
+        raise InputError(
+            f"{row.model} already has a different answer {raw.repeat} to {row.sample_id}; {cure}"
+        )
+
+    def plan_cells(self) -> None:
+        """An imported cell is complete as it is, unless its export says that more was planned."""
+        self._database.execute_many(
+            "UPDATE cells SET planned = max(answered, ?1), revision = revision + 1"
+            " WHERE id = ?2 AND planned < max(answered, ?1)",
+            ((cell.planned, cell.id) for cell in self._cells.values()),
+        )
+
+
+def _same_reply(first: str, second: str) -> bool:
+    """One object is the same reply, however a file spaced it."""
+    try:
+        return first == second or bool(json.loads(first) == json.loads(second))
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,238 @@
+"""Carries labels and outcomes through a spreadsheet."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from evaluator.clock import now
+from evaluator.errors import InputError
+from evaluator.exchange.label_rows import COLUMNS, KEY_PREFIX, Row, label_row, outcome_row
+from evaluator.files import replacing
+from evaluator.inputs.rows import Record, read_records, write_csv
+from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
+from evaluator.store.database import Database
+from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, find_decision
+from evaluator.store.labels import (
+    SAMPLE_FILE,
+    Label,
+    add_label,
+    all_labels,
+    hypothesis_key,
+    label_history,
+)
+from evaluator.store.sweeps import list_sweeps, sweep_setups
+
+log = logging.getLogger(__name__)
+
+_TRACE_END = 1000
+_NAMES_A_ROW = {"sample_id", "crash", "decision_id"}
+_SAYS_SOMETHING = {"category", "locations", "cannot_tell", "verdict", "outcome"}
+
+
+def _subject(label: Label) -> tuple[str, ...]:
+    return label.crash_key, label.author, hypothesis_key(label.hypothesis or ""), label.labelled_at
+
+
+def _content(label: Label) -> tuple[object, ...]:
+    return label.category, label.locations, label.confirmed, label.cannot_tell
+
+
+class SheetReader:
+    def __init__(self, database: Database, author: str) -> None:
+        self._database, self._author, self._now = database, author, now()
+        self._keys: dict[str, set[str]] = defaultdict(set)
+        self._names: dict[str, str] = {}
+        for name, key in database.execute("SELECT name, crash_key FROM samples ORDER BY id"):
+            self._keys[name].add(key)
+            self._names.setdefault(key, name)
+        setups = (one for sweep in list_sweeps(database) for one in sweep_setups(database, sweep))
+        names = [name for stored in setups for name in stored.setup.categories]
+        self._categories = set(names or DEFAULT_CATEGORIES)
+        self._from_labels = {label.category for label in all_labels(database) if label.category}
+        self._seen: dict[tuple[str, ...], tuple[Label | Outcome, int]] = {}
+        self.waiting = 0
+
+    def read(self, record: Record) -> Label | Outcome | None:
+        """None for a row that was left empty."""
+        row = Row(record, self._author, self._now)
+        try:
+            entry = self._outcome(row) if row.is_outcome else self._label(row)
+            if entry:
+                self._refuse_contradiction(entry, record.line)
+        except InputError as error:
+            raise InputError(f"{record.where}: {error}. Nothing was imported") from None
+        return entry
+
+    def _outcome(self, row: Row) -> Outcome:
+        outcome = row.outcome()
+        if not find_decision(self._database, outcome.decision_id):
+            if not row.is_stamped:
+                raise InputError(f"there is no decision {outcome.decision_id!r}")
+            self.waiting += 1
+        return outcome
+
+    def _label(self, row: Row) -> Label | None:
+        label = row.label("", "")
+        if not label.says_something and not row.is_stamped:
+            return None
+        key = self._crash_key(row)
+        known = key in self._names
+        self.waiting += not known
+        label = replace(
+            label,
+            crash_key=key,
+            sample_id=self._names.get(key) or row.text("sample_id") or key,
+            category=label.category and self._category(label.category, strictly=known),
+        )
+        if not self._was_edited(label):
+            return label
+        # Under the sample file's name, the next sweep would put the file's truth back.
+        author = self._author if label.author == SAMPLE_FILE else label.author
+        return replace(label, author=author, labelled_at=self._now)
+
+    def _was_edited(self, label: Label) -> bool:
+        """An exported row that was changed keeps its old time, yet is newer than any other copy."""
+        exported = [
+            held
+            for held in label_history(self._database, label.crash_key)
+            if _subject(held) == _subject(label)
+        ]
+        return bool(exported) and _content(label) not in map(_content, exported)
+
+    def _crash_key(self, row: Row) -> str:
+        sample_id, given = row.text("sample_id"), row.text("crash")
+        keys = self._keys.get(sample_id or "", set())
+        if given:
+            if not given.lower().startswith(KEY_PREFIX):
+                raise InputError(f"the crash {given!r} is not one that an export wrote; empty it")
+            key = given.lower().removeprefix(KEY_PREFIX)
+            if keys and key not in keys and key in self._names:
+                raise InputError(f"the crash {given} is {self._names[key]}, not {sample_id}")
+            return key
+        if len(keys) == 1:
+            return next(iter(keys))
+        if keys:
+            raise InputError(
+                f"several crashes are named {sample_id}; keep an export's crash column"
+            )
+        raise InputError(
+            f"there is no sample {sample_id!r}" if sample_id else "it has no sample_id"
+        )
+
+    def _category(self, given: str, *, strictly: bool) -> str:
+        """A crash that no sweep here has asked about may have categories of its own."""
+        category = category_named(given, self._categories) or category_named(
+            given, self._from_labels
+        )
+        if strictly and not category:
+            known = ", ".join(sorted(self._categories))
+            raise InputError(f"unknown category {given!r}; choose from {known}")
+        return category or given
+
+    def _refuse_contradiction(self, entry: Label | Outcome, line: int) -> None:
+        """Of two rows with one author, subject and time, neither is the newer."""
+        subject = (
+            _subject(entry) if isinstance(entry, Label) else (entry.decision_id, entry.recorded_at)
+        )
+        earlier, earlier_line = self._seen.setdefault(subject, (entry, line))
+        if earlier != entry:
+            raise InputError(
+                f"it contradicts line {earlier_line}; keep one, or give each its own author"
+            )
+
+
+@dataclass
+class Counts:
+    labels: int = 0
+    outcomes: int = 0
+    unlabelled: int = 0
+    """Rows left for someone to fill in."""
+    already_held: int = 0
+    """Rows that say what is held, or are older than it."""
+
+
+def export_labels(database: Database, path: Path, *, blank: bool = False) -> Counts:
+    """Every label, an empty row for each crash without one, and every outcome.
+
+    `blank` gives only an empty row for each crash, for a second opinion that sees no first.
+    """
+    counts = Counts()
+    rows = _label_rows(database, blank, counts)
+    with replacing(path) as draft:
+        write_csv(draft, COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
+    return counts
+
+
+def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
+    by_crash: dict[str, list[Label]] = defaultdict(list)
+    for label in () if blank else all_labels(database):
+        by_crash[label.crash_key].append(label)
+    crashes = database.execute(
+        "SELECT crash_key, min(name), json_extract(body, '$.trace') FROM samples"
+        " GROUP BY crash_key ORDER BY 2, 1"
+    )
+    for key, sample_id, trace in crashes:
+        crash = {"sample_id": sample_id, "crash": KEY_PREFIX + key, "trace": _shortened(trace)}
+        labels = by_crash.pop(key, [])
+        counts.labels += len(labels)
+        counts.unlabelled += not labels
+        yield from [crash | label_row(label) for label in labels] or [crash]
+    for label in chain.from_iterable(by_crash.values()):
+        counts.labels += 1
+        yield {"sample_id": label.sample_id, "crash": KEY_PREFIX + label.crash_key} | label_row(
+            label
+        )
+
+
+def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]]:
+    for outcome, decision in all_outcomes(database):
+        counts.outcomes += 1
+        row = outcome_row(outcome)
+        if decision:
+            row |= {"sample_id": decision.crash.id, "trace": _shortened(decision.crash.trace)}
+            row["hypothesis"] = decision.diagnosis.hypothesis if decision.diagnosis else None
+        yield row
+
+
+def _shortened(trace: str) -> str:
+    """Some languages print the error first, and some last."""
+    if len(trace) <= 2 * _TRACE_END:
+        return trace
+    return f"{trace[:_TRACE_END]}\n[...]\n{trace[-_TRACE_END:]}"
+
+
+def import_labels(database: Database, path: Path, author: str) -> Counts:
+    """All or nothing, and a second import adds nothing. `author` signs the unsigned rows."""
+    if author.strip() in ("", SAMPLE_FILE):
+        raise InputError(f"the author must be a person's name, not {author!r}")
+    records = list(read_records(path, expected_columns=COLUMNS))
+    columns = {column for record in records for column in record.values}
+    if not columns & _NAMES_A_ROW or not columns & _SAYS_SOMETHING:
+        raise InputError(
+            f"{path} holds no labels: it needs rows with a sample_id, and a category, locations or "
+            "verdict. `driftgate labels export` writes a sheet to start from"
+        )
+    counts = Counts()
+    with database.transaction():
+        reader = SheetReader(database, author.strip())
+        for record in records:
+            entry = reader.read(record)
+            if entry is None:
+                counts.unlabelled += 1
+            elif isinstance(entry, Label) and add_label(database, entry):
+                counts.labels += 1
+            elif isinstance(entry, Outcome) and add_outcome(database, entry):
+                counts.outcomes += 1
+            else:
+                counts.already_held += 1
+    if reader.waiting:
+        log.warning(
+            "Rows about crashes or decisions that are not in this database: %d. They are kept, and "
+            "count once those arrive.",
+            reader.waiting,
+        )
+    return counts

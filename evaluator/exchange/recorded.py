@@ -1,0 +1,38 @@
+"""The recorded experiment that ships with the product, as a database in the user's cache."""
+
+import hashlib
+from pathlib import Path
+
+from filelock import FileLock
+
+from evaluator.bundle import bundled_folder
+from evaluator.cache import cache_folder
+from evaluator.digest import digest
+from evaluator.exchange.importing import import_answers
+from evaluator.loading import load_samples
+from evaluator.results.cache import setup_summary
+from evaluator.store.database import open_database
+from evaluator.store.sweeps import sweep_named, sweep_setups
+from evaluator.version import VERSION
+
+SWEEP_NAME = "recorded-experiment"
+
+
+def recording_path() -> Path:
+    return bundled_folder("results") / "experiment.jsonl.gz"
+
+
+def recorded_database() -> Path | None:
+    """Import the recording once and return its database. None when it is not installed."""
+    recording = recording_path()
+    if not recording.is_file():
+        return None
+    name = digest(VERSION, hashlib.sha256(recording.read_bytes()).hexdigest())[:16]
+    path = cache_folder() / "recorded" / f"{name}.db"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")), open_database(path, create=True) as database:
+        if not sweep_named(database, SWEEP_NAME):
+            sweep = import_answers(database, SWEEP_NAME, [recording], load_samples([])).sweep
+            for stored in sweep_setups(database, sweep):
+                setup_summary(database, stored)
+    return path

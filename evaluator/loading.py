@@ -1,0 +1,143 @@
+"""Loads samples from whatever the user points at."""
+
+import io
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from evaluator.bundle import bundled_folder
+from evaluator.code.checkout import Checkout
+from evaluator.crashes.logs import NoCrashError, samples_from_log
+from evaluator.crashes.sample import Sample, redact_sample
+from evaluator.crashes.sample_files import (
+    COLUMNS,
+    holds_samples,
+    is_sample_folder,
+    load_sample_folder,
+    sample_from_record,
+)
+from evaluator.errors import InputError
+from evaluator.inputs.rows import parse_records
+from evaluator.inputs.text import (
+    BinaryFileError,
+    decode,
+    display_name,
+    read_text,
+    without_lone_surrogates,
+)
+
+_log = logging.getLogger(__name__)
+_NOT_A_CRASH = re.compile(
+    r"\.|~\$|__(?:pycache|MACOSX)|node_modules$|(?i:readme|licen[cs]e)(?:\.|$)|Thumbs\.db"
+)
+
+_Located = tuple[Sample, str]
+
+
+def load_samples(
+    paths: Sequence[Path],
+    *,
+    repo: Path | None = None,
+    include: Sequence[str] = (),
+    redact: bool = True,
+) -> list[Sample]:
+    """Load crash files, samples files, sample folders and folders of those.
+
+    With no paths, the bundled samples are loaded. `-` is standard input.
+    """
+    located = (found for path in paths or [bundled_folder("samples")] for found in _load(path))
+    return _prepared(located, repo, include, redact)
+
+
+def read_crashes(
+    data: bytes | str,
+    *,
+    name: str = "crash",
+    repo: Path | None = None,
+    include: Sequence[str] = (),
+    redact: bool = True,
+) -> list[Sample]:
+    """The samples in one file's content, the latest crash last. It can name no file to read."""
+    text = decode(data, name) if isinstance(data, bytes) else without_lone_surrogates(data)
+    return _prepared(_from_text(text, name, folder=None), repo, include, redact)
+
+
+def _prepared(
+    located: Iterable[_Located], repo: Path | None, include: Sequence[str], redact: bool
+) -> list[Sample]:
+    if include and repo is None:
+        raise InputError("--include names files of a checkout; add --repo DIR")
+    checkout = Checkout(repo, redact) if repo else None
+    samples = _distinct(located)
+    if redact:
+        samples = [redact_sample(sample) for sample in samples]
+    return [checkout.attach(sample, include) for sample in samples] if checkout else samples
+
+
+def _distinct(located: Iterable[_Located]) -> list[Sample]:
+    seen: dict[str, _Located] = {}
+    for sample, where in located:
+        if sample.id not in seen:
+            seen[sample.id] = sample, where
+            continue
+        first, first_where = seen[sample.id]
+        if first.truth != sample.truth or not _same_crash(first, sample):
+            raise InputError(
+                f"{where}: the id {sample.id} already names a different sample, at {first_where}; "
+                "give each sample an id of its own"
+            )
+        counts = [one.metadata.get("occurrences") for one in (first, sample)]
+        if first.fingerprint and isinstance(counts[0], int) and isinstance(counts[1], int):
+            metadata = first.metadata | {"occurrences": counts[0] + counts[1]}
+            seen[sample.id] = first.changed(metadata=metadata), first_where
+    return [sample for sample, _ in seen.values()]
+
+
+def _same_crash(first: Sample, second: Sample) -> bool:
+    if first.fingerprint and first.fingerprint == second.fingerprint:
+        second = second.changed(trace=first.trace)
+    return first.content_digest == second.content_digest
+
+
+def _load(path: Path) -> Iterator[_Located]:
+    if not path.is_dir():
+        yield from _from_text(read_text(path), display_name(path), path.parent)
+        return
+    found = _from_folder(path)
+    first = next(found, None)
+    if first is None:
+        raise InputError(f"{path} holds no crash file and no sample folder")
+    yield first
+    yield from found
+
+
+def _from_folder(folder: Path) -> Iterator[_Located]:
+    if is_sample_folder(folder):
+        yield load_sample_folder(folder), str(folder)
+        return
+    if (folder / "sample.json").is_file() and (folder / "src").is_dir():
+        raise InputError(f"{folder} has sample.json and src/, but no trace.txt")
+    for path in sorted(folder.iterdir()):
+        if _NOT_A_CRASH.match(path.name):
+            continue
+        if path.is_dir() and (not path.is_symlink() or is_sample_folder(path)):
+            yield from _from_folder(path)
+        elif path.is_file():
+            try:
+                yield from _load(path)
+            except (BinaryFileError, NoCrashError) as error:
+                _log.warning("Skipped: %s", error)
+
+
+def _from_text(text: str, name: str, folder: Path | None) -> Iterator[_Located]:
+    text = text.removeprefix("\ufeff")
+    if not holds_samples(text, name):
+        yield from ((sample, name) for sample in samples_from_log(text, name))
+        return
+    count = 0
+    for record in parse_records(io.StringIO(text, newline=""), name, COLUMNS):
+        count += 1
+        yield sample_from_record(record, folder), record.where
+    if not count:
+        raise NoCrashError(f"{name} holds no samples")

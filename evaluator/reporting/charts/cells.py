@@ -1,0 +1,262 @@
+"""Charts of a sweep's cells: the heat map, the pattern map and the mixes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from plotly.graph_objects import Figure
+
+from evaluator.metrics.agreement import PATTERNS, Cutoffs
+from evaluator.metrics.catalogue import METRICS
+from evaluator.reporting.charts.frame import (
+    BAD,
+    CLEAR,
+    GOOD,
+    GREY,
+    PATTERN_COLOURS,
+    Palette,
+    Trace,
+    faded,
+    figure,
+    hover,
+    label,
+    row_axis,
+    setup_labels,
+    setup_rows,
+)
+from evaluator.reporting.words import counted, number, percent
+from evaluator.results.browsing import CellValue, Measure, Spot
+from evaluator.store.sweeps import StoredSetup
+
+_ROW = 28
+_SCALE = [
+    (0, faded(BAD, 0.75)),
+    (0.6, faded(BAD, 0.07)),
+    (0.6, faded(GOOD, 0.07)),
+    (1, faded(GOOD, 0.6)),
+]
+_MARKS = {True: " ✓", False: " ✗", None: ""}
+_JUDGED = {True: "The diagnosis is right", False: "The diagnosis is wrong", None: ""}
+_ROOM_FOR_WORDS = 3
+
+# Beyond 0 and 1 there is room for the areas' names, clear of every point.
+_LOW, _HIGH = -0.2, 1.24
+_LEFT, _RIGHT = -0.05, 1.07
+_SYMBOLS = {"stable": "circle", "surface": "diamond", "region_only": "square", "scattered": "x"}
+
+
+def heat_map(
+    sample_ids: Sequence[str],
+    setups: Sequence[StoredSetup],
+    cells: Sequence[CellValue],
+    measure: Measure,
+    palette: Palette,
+) -> Figure:
+    """A click on a cell gives its row in `sample_ids` as y, and its column in `setups` as x."""
+    rows = {sample_id: row for row, sample_id in enumerate(sample_ids)}
+    columns = {stored.id: column for column, stored in enumerate(setups)}
+    grid: list[list[float | None]] = [[None] * len(setups) for _ in sample_ids]
+    for cell in cells:
+        grid[rows[cell.sample_id]][columns[cell.setup_id]] = cell.value if cell.complete else None
+    most_bits = math.log2(max(len(stored.setup.categories) for stored in setups))
+    colours = {
+        "type": "heatmap",
+        "z": grid,
+        "zmin": 0,
+        "zmax": most_bits if measure == "entropy" else 1,
+        "reversescale": measure == "entropy",
+        "colorscale": _SCALE,
+        "xgap": 3,
+        "ygap": 3,
+        "showscale": False,
+    }
+    # A heat map cannot be selected, so unseen markers take the clicks.
+    targets = {
+        "x": [columns[cell.setup_id] for cell in cells],
+        "y": [rows[cell.sample_id] for cell in cells],
+        "mode": "markers+text",
+        "marker": {"color": CLEAR, "size": _ROW, "symbol": "square"},
+        "text": [_text(cell, len(setups) <= _ROOM_FOR_WORDS) for cell in cells],
+        "textfont": {"size": 12},
+        "hovertext": [_hover(cell, setups[columns[cell.setup_id]].name) for cell in cells],
+    }
+    asked = {(columns[cell.setup_id], rows[cell.sample_id]) for cell in cells}
+    gaps = [place for place in product(columns.values(), rows.values()) if place not in asked]
+    unasked: Trace = {"x": [x for x, _ in gaps], "y": [y for _, y in gaps], "mode": "text"}
+    unasked |= {"text": ["not asked"] * len(gaps), "opacity": 0.55}
+    headings = _headings([stored.name for stored in setups], palette)
+    heading_height = 16 * (1 + max(heading.count("<br>") for heading in headings)) + 14
+    return figure(
+        [colours, targets, unasked],
+        len(sample_ids) * _ROW + heading_height + 4,
+        margin={"t": heading_height},
+        hoverdistance=-1,
+        yaxis=row_axis([label(sample_id, 34) for sample_id in sample_ids]),
+        xaxis=row_axis(headings)
+        | {
+            "range": [-0.5, len(setups) - 0.5],
+            "side": "top",
+            "tickangle": 0,
+            "ticklabelstandoff": 2,
+        },
+    )
+
+
+def _headings(names: Sequence[str], palette: Palette) -> list[str]:
+    labels = setup_labels(names, max(130 // len(names), 6), lines=4)
+    looks = (palette.setups[name] for name in names)
+    return [
+        f'{text}<br><span style="color:{look.colour}">{look.glyph}</span>'
+        for text, look in zip(labels, looks, strict=True)
+    ]
+
+
+def _text(cell: CellValue, with_pattern: bool) -> str:
+    if not cell.complete:
+        return "unfinished"
+    words = f"  ·  {PATTERNS[cell.pattern]}" if with_pattern and cell.pattern else ""
+    return number(cell.value) + _MARKS[cell.correct] + words
+
+
+def _hover(cell: CellValue, setup: str) -> str:
+    if not cell.complete:
+        return hover(cell.sample_id, setup, "Answers are still to come")
+    pattern = PATTERNS.get(cell.pattern or "", "").capitalize()
+    return hover(cell.sample_id, setup, pattern, _JUDGED[cell.correct])
+
+
+class _Area(NamedTuple):
+    name: str
+    colour: str
+    certain: bool
+    bottom: float
+    top: float
+
+
+def _areas(measure: Measure, cutoffs: Cutoffs) -> list[_Area]:
+    def named(pattern: str, certain: bool, bottom: float, top: float) -> _Area:
+        return _Area(PATTERNS[pattern], PATTERN_COLOURS[pattern], certain, bottom, top)
+
+    if measure == "jaccard":
+        return [
+            named("stable", True, cutoffs.jaccard, _HIGH),
+            named("surface", True, _LOW, cutoffs.jaccard),
+            _Area("different cause", GREY, False, _LOW, _HIGH),
+        ]
+    return [
+        named("region_only", False, cutoffs.consensus, _HIGH),
+        # Answers that name the same several places lie here too, so it is no pattern's own.
+        _Area(
+            "different cause, split votes",
+            PATTERN_COLOURS["scattered"],
+            False,
+            _LOW,
+            cutoffs.consensus,
+        ),
+        _Area("same cause", GREY, True, _LOW, _HIGH),
+    ]
+
+
+def pattern_map(
+    spots: Sequence[Spot], measure: Measure, cutoffs: Cutoffs, setup_names: Mapping[int, str]
+) -> Figure:
+    """Region consensus or evidence overlap against cause certainty. Point i is `spots[i]`."""
+    largest = max([4, *(spot.cells for spot in spots)])
+    points = {
+        "x": [spot.certainty for spot in spots],
+        "y": [spot.value for spot in spots],
+        "mode": "markers",
+        "marker": {
+            "size": [9 + 13 * math.sqrt((spot.cells - 1) / largest) for spot in spots],
+            "color": [PATTERN_COLOURS.get(spot.pattern or "", GREY) for spot in spots],
+            "symbol": [_SYMBOLS.get(spot.pattern or "", "circle-open") for spot in spots],
+            "opacity": 0.9,
+            "line": {"width": 1, "color": "rgba(20,24,31,0.55)"},
+        },
+        "hovertext": [_spot_hover(spot, measure, setup_names) for spot in spots],
+    }
+    areas = _areas(measure, cutoffs)
+    axis = {"tickvals": [step / 5 for step in range(6)], "showgrid": False}
+    return figure(
+        [points],
+        400,
+        xaxis=axis | {"range": [_LEFT, _RIGHT], "title": {"text": "Cause certainty"}},
+        yaxis=axis | {"range": [_LOW, _HIGH], "title": {"text": METRICS[measure].title}},
+        shapes=[_shade(area, cutoffs) for area in areas],
+        annotations=[_name(area) for area in areas],
+    )
+
+
+def _shade(area: _Area, cutoffs: Cutoffs) -> dict[str, object]:
+    return {
+        "type": "rect",
+        "x0": cutoffs.certainty,
+        "x1": _RIGHT if area.certain else _LEFT,
+        "y0": area.bottom,
+        "y1": area.top,
+        "fillcolor": faded(area.colour, 0.08 if area.colour == GREY else 0.15),
+        "line": {"width": 0},
+        "layer": "below",
+    }
+
+
+def _name(area: _Area) -> dict[str, object]:
+    side, at_top = "right" if area.certain else "left", area.top == _HIGH
+    return {
+        "text": area.name.replace(", ", ",<br>") if area.certain else area.name,
+        "x": _RIGHT if area.certain else _LEFT,
+        "y": _HIGH if at_top else _LOW,
+        "xanchor": side,
+        "yanchor": "top" if at_top else "bottom",
+        "align": side,
+        "borderpad": 3,
+        "showarrow": False,
+        "font": {"size": 12, "weight": 600},
+    }
+
+
+def _spot_hover(spot: Spot, measure: Measure, setup_names: Mapping[int, str]) -> str:
+    whose = [spot.sample_id, setup_names[spot.setup_id]]
+    return hover(
+        *(whose if spot.cells == 1 else [counted(spot.cells, "cell")]),
+        PATTERNS.get(spot.pattern or "", "").capitalize(),
+        f"Cause certainty {number(spot.certainty)}",
+        f"{METRICS[measure].title} {number(spot.value)}",
+    )
+
+
+def mix_chart(counts: Mapping[str, Mapping[str, int]], colours: Mapping[str, str]) -> Figure:
+    """A bar of shares for each setup. A kind without a colour counts, and is not drawn."""
+    axis, height = setup_rows(list(counts))
+    traces = []
+    for kind, colour in colours.items():
+        parts = [(name, own.get(kind, 0), sum(own.values())) for name, own in counts.items()]
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "y": list(range(len(parts))),
+                "x": [count / whole if whole else 0 for _, count, whole in parts],
+                "marker": {"color": colour, "line": {"width": 0}},
+                "text": [f"{count:,}" if count else "" for _, count, _ in parts],
+                "textposition": "inside",
+                "insidetextanchor": "middle",
+                "textangle": 0,
+                "textfont": {"color": "#14181F", "size": 12},
+                "hovertext": [
+                    hover(name, f"{kind}: {count:,} of {whole:,}, {percent(count / (whole or 1))}")
+                    for name, count, whole in parts
+                ],
+            }
+        )
+    return figure(
+        traces,
+        height + 40,
+        barmode="stack",
+        bargap=0.35,
+        uniformtext={"minsize": 11, "mode": "hide"},
+        yaxis=axis,
+        xaxis={"tickformat": "~%", "rangemode": "tozero", "nticks": 6},
+        margin={"r": 24},
+    )

@@ -1,0 +1,192 @@
+"""One sample's answers: what each repeat blames and cites, and the places to label."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from string import ascii_uppercase
+
+from evaluator.answers.answer import Answer
+from evaluator.answers.index import Line, SampleIndex
+from evaluator.answers.regions import line_region
+from evaluator.crashes.parse import parse_trace
+from evaluator.metrics.region import group_nearby
+from evaluator.reporting.charts.frame import Palette
+from evaluator.reporting.drift import describe_drift
+from evaluator.reporting.tables import Entry, setup_entry
+from evaluator.results.cache import CellReading
+from evaluator.results.cell import CellSummary
+
+_WHOLE_UP_TO = 400
+_AROUND = 12
+
+_ELSEWHERE = "…"
+
+_MOST_LINES = 3_000
+_MOST_FRAMES = 50
+
+
+@dataclass(frozen=True, slots=True)
+class CitedLine:
+    text: str
+    place: str | None
+    """None for a quote that is not in the sample."""
+    repeats: tuple[int, ...]
+    checked: bool = True
+    """False when there was no source to look in, so that it is not known to be invented."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShadedLine:
+    line: Line
+    cited_by: int
+    left_out_before: int
+
+
+def _citing(answers: Sequence[Answer]) -> dict[str, list[int]]:
+    """The repeats that cite each evidence unit."""
+    citing = defaultdict(list)
+    for answer in answers:
+        for unit in {unit for citation in answer.evidence or () for unit in citation.units}:
+            citing[unit].append(answer.repeat)
+    return dict(citing)
+
+
+def cited_lines(index: SampleIndex, answers: Sequence[Answer]) -> list[CitedLine]:
+    """Each cited unit once, the most cited first, and then the mismatched quotes."""
+    citing = _citing(answers)
+    found = []
+    for line in index.lines:
+        if line.unit and (repeats := citing.pop(line.unit, None)):
+            place = f"{line.file or 'trace'}:{line.number}"
+            found.append(CitedLine(line.text.strip(), place, tuple(repeats)))
+    unchecked = (one for answer in answers for one in answer.evidence or () if not one.checked)
+    for citation in unchecked:
+        for unit in citation.units:
+            if repeats := citing.pop(unit, None):
+                found.append(CitedLine(citation.quote, None, tuple(repeats), checked=False))
+    mismatched = defaultdict(list)
+    for answer in answers:
+        for quote in dict.fromkeys(one.quote for one in answer.evidence or () if not one.units):
+            mismatched[quote].append(answer.repeat)
+    found += [CitedLine(quote, None, tuple(repeats)) for quote, repeats in mismatched.items()]
+    return sorted(found, key=lambda line: (line.place is None and line.checked, -len(line.repeats)))
+
+
+def shaded_documents(
+    index: SampleIndex, answers: Sequence[Answer], *, whole: bool = False
+) -> dict[str | None, list[ShadedLine]]:
+    """The trace, under None, and each source. Unless `whole`, a long one keeps only its ends,
+    its excerpts and the lines around those that are cited."""
+    citing = _citing(answers)
+    documents = {}
+    for file, group in groupby(index.lines, key=lambda line: line.file):
+        lines = list(group)
+        while len(lines) > 1 and not lines[-1].text.strip():
+            lines.pop()
+        if not whole and len(lines) > _WHOLE_UP_TO:
+            kept = _worth_showing(lines, citing, index.sample.excerpts.get(file or "", ()))
+            lines = [line for line in lines if line.number in kept]
+        before = [0, *(line.number for line in lines)]
+        documents[file] = [
+            ShadedLine(line, len(citing.get(line.unit or "", ())), line.number - previous - 1)
+            for previous, line in zip(before, lines, strict=False)
+        ]
+    return documents
+
+
+def _worth_showing(
+    lines: Sequence[Line], citing: dict[str, list[int]], excerpts: Sequence[tuple[int, int]]
+) -> set[int]:
+    end = _WHOLE_UP_TO // 4
+    # A line of a recursion stands in the trace a thousand times, and its first will do.
+    cited = {line.unit: line.number for line in reversed(lines) if line.unit in citing}
+    spans = [(1, end), (len(lines) - end, len(lines)), *excerpts]
+    spans += [(number - _AROUND, number + _AROUND) for number in cited.values()]
+    return {number for first, last in spans for number in range(first, last + 1)}
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """The letters tell marks apart without their colour."""
+
+    letters: str
+    meaning: str
+    colour: str | None = None
+
+
+@dataclass(frozen=True)
+class Strip:
+    setup: Entry
+    summary: CellSummary
+
+    drift: str
+    causes: list[Mark]
+    places: list[Mark]
+
+
+@dataclass(frozen=True)
+class Strips:
+    rows: list[Strip]
+    causes: list[Mark]
+    places: list[Mark]
+    """With `causes`, the key to the marks."""
+
+
+def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
+    # Grouped over all setups, so that one place has one letter.
+    grouped = iter(group_nearby([one.regions or () for each in readings for one in each.answers]))
+    ballots = [[next(grouped) for _ in reading.answers] for reading in readings]
+    named = Counter(region for own in ballots for ballot in own for region in ballot)
+    letters = dict(zip((name for name, _ in named.most_common()), ascii_uppercase, strict=False))
+    given = {one.category for reading in readings for one in reading.answers if one.valid}
+    causes = {
+        name: Mark(_initials(name), name, colour)
+        for name, colour in palette.categories.items()
+        if name in given
+    }
+    rows = []
+    for reading, own in zip(readings, ballots, strict=True):
+        summary, _ = reading.summary()
+        answers = reading.answers
+        rows.append(
+            Strip(
+                setup_entry(reading.stored.name, palette),
+                summary,
+                describe_drift(summary, reading.stored.sweep.cutoffs),
+                [causes.get(one.category or "") or _blank(one, "no category") for one in answers],
+                [_place(one, ballot, letters) for one, ballot in zip(answers, own, strict=True)],
+            )
+        )
+    return Strips(rows, list(causes.values()), [Mark(mark, name) for name, mark in letters.items()])
+
+
+def _initials(category: str) -> str:
+    """
+    >>> _initials("input_validation"), _initials("other")
+    ('iv', 'ot')
+    """
+    words = category.replace("_", " ").split()
+    return words[0][0] + words[1][0] if len(words) > 1 else category[:2]
+
+
+def _blank(answer: Answer, otherwise: str) -> Mark:
+    return Mark("–", otherwise) if answer.valid else Mark("×", f"invalid: {answer.invalid_reason}")
+
+
+def _place(answer: Answer, ballot: Sequence[str], letters: dict[str, str]) -> Mark:
+    if not ballot:
+        return _blank(answer, "no place")
+    return Mark(letters.get(ballot[0], _ELSEWHERE) + "+" * (len(ballot) > 1), ", ".join(ballot))
+
+
+def known_places(index: SampleIndex) -> list[str]:
+    """The application's frames, the sources' functions, then the files. No answer is read."""
+    frames = [frame for frame in parse_trace(index.sample.trace).frames if frame.in_app]
+    in_trace = [f"{one.file}:{one.line}" for one in frames if one.file and one.line]
+    in_sources = [f"{line.file}:{line.number}" for line in index.lines if line.file and line.unit]
+    functions = (
+        name for name in map(index.region, in_sources[:_MOST_LINES]) if not line_region(name)
+    )
+    places = [*map(index.region, in_trace[:_MOST_FRAMES]), *functions, *index.sample.sources]
+    return list(dict.fromkeys(places))

@@ -1,0 +1,83 @@
+"""Sweeps in words: a dry run's estimate, and the list of those stored."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from evaluator.reporting.words import counted, dollars, plain_table
+from evaluator.sampler.estimate import Estimate
+from evaluator.store.activity import is_running, progress
+from evaluator.store.database import Database
+from evaluator.store.sweeps import list_sweeps, sweep_setups
+
+
+def _total(estimates: Sequence[Estimate]) -> Estimate:
+    costs = [estimate.cost for estimate in estimates]
+    return Estimate(
+        "In all",
+        sum(estimate.requests for estimate in estimates),
+        sum(estimate.input_tokens for estimate in estimates),
+        sum(estimate.output_tokens for estimate in estimates),
+        None if None in costs else sum(cost or 0 for cost in costs),
+    )
+
+
+def estimate_json(sweep: str, estimates: Sequence[Estimate]) -> dict[str, Any]:
+    totals = asdict(_total(estimates))
+    del totals["setup"]
+    return {"sweep": sweep, "dry_run": True, **totals, "setups": list(map(asdict, estimates))}
+
+
+def estimate_text(estimates: Sequence[Estimate]) -> str:
+    shown = [*estimates, _total(estimates)] if len(estimates) > 1 else estimates
+    lines = [
+        f"{estimate.setup}: {counted(estimate.requests, 'request')}, "
+        f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens, "
+        + ("cost unknown" if estimate.cost is None else f"about {dollars(estimate.cost)}")
+        for estimate in shown
+    ]
+    return "\n".join([*lines, "This was a dry run: nothing was asked or stored."])
+
+
+def sweep_listing(database: Database) -> list[dict[str, Any]]:
+    listing = []
+    for sweep in list_sweeps(database):
+        setups = sweep_setups(database, sweep)
+        counts = [progress(database, stored) for stored in setups]
+        listing.append(
+            {
+                "name": sweep.name,
+                "series": sweep.series,
+                "created_at": sweep.created_at,
+                "setups": [stored.name for stored in setups],
+                "answers": sum(answered for answered, _ in counts),
+                "planned": sum(planned for _, planned in counts),
+                "complete": all(answered >= planned for answered, planned in counts),
+                "running": is_running(database, sweep),
+            }
+        )
+    return listing
+
+
+def listing_text(listing: list[dict[str, Any]]) -> str:
+    if not listing:
+        return "There is no sweep yet. Start one with `driftgate sweep`."
+    table = Table()
+    table.add_column("sweep", overflow="fold")
+    table.add_column("started (UTC)", no_wrap=True)
+    table.add_column("answers", justify="right", no_wrap=True)
+    table.add_column("state", no_wrap=True)
+    table.add_column("setups", overflow="fold")
+    for sweep in listing:
+        state = "complete" if sweep["complete"] else "incomplete"
+        table.add_row(
+            Text(sweep["name"]),
+            sweep["created_at"][:16].replace("T", " "),
+            f"{sweep['answers']:,}/{sweep['planned']:,}",
+            "running" if sweep["running"] else state,
+            Text("\n".join(sweep["setups"])),
+        )
+    return plain_table(table)

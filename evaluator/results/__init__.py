@@ -1,0 +1,1 @@
+"""From stored replies to summaries and comparisons, and their cache."""

@@ -1,0 +1,135 @@
+"""From a cell's raw replies to its analysed answers."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from evaluator.answers.answer import Answer, Followup, RawAnswer
+from evaluator.answers.categorising import categorise, judged_category
+from evaluator.answers.embedding import EmbeddingUnavailableError, embed
+from evaluator.answers.index import SampleIndex
+from evaluator.answers.mapping import mapped_paths
+from evaluator.answers.reading import read_answer
+from evaluator.answers.references import with_classes_marked
+from evaluator.crashes.sample import Sample
+from evaluator.depth.rubric import grade
+from evaluator.depth.running import run_outcome
+from evaluator.metrics.entropy import meaning_entropy
+from evaluator.metrics.falsifiability.score import score_step
+from evaluator.prompts.prompt import Prompt
+from evaluator.setups.arms import SKELETON_FIELDS
+from evaluator.setups.setup import Setup
+
+ANALYSIS_VERSION = 3
+"""Raise it with any change to a derived value. Stored summaries are then rebuilt on next use."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CellContext:
+    sample: Sample
+    setup: Setup
+    prompt: Prompt | None = None
+    cited_files: Mapping[str, str] = field(default_factory=dict)
+    """Files of the checkout that the user's own assistant read by itself."""
+
+    @cached_property
+    def index(self) -> SampleIndex:
+        if not self.cited_files:
+            return SampleIndex(self.sample)
+        return SampleIndex(self.sample.changed(sources={**self.cited_files, **self.sample.sources}))
+
+    @property
+    def renaming(self) -> Mapping[str, str]:
+        return self.prompt.renaming if self.prompt else {}
+
+    @property
+    def citable_lines(self) -> int:
+        if self.prompt and self.prompt.citable_lines and not self.cited_files:
+            return self.prompt.citable_lines
+        return len(self.index.units)
+
+    @property
+    def gives_regions(self) -> bool:
+        """Whether a valid answer could name a place at all."""
+        if answer_map := self.setup.answer_map:
+            mapped = mapped_paths(answer_map, SKELETON_FIELDS)
+            from_text = "fault_hypothesis" in mapped and "verification_code" not in mapped
+            return from_text or "fault_location" in mapped or "evidence_from_stack" in mapped
+        return True
+
+
+@cache
+def can_embed() -> bool:
+    try:
+        embed(["ready"])
+    except EmbeddingUnavailableError as error:
+        log.warning("%s. Until then, what is read from a hypothesis' text is unknown.", error)
+        return False
+    return True
+
+
+def text_is_unread(answers: Sequence[Answer], setup: Setup) -> bool:
+    """Whether the analysis lacked the embedding model, and should be redone once it is there."""
+    wanted = setup.categoriser == "embedding" and any(answer.hypothesis for answer in answers)
+    return wanted and not can_embed()
+
+
+def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
+    setup = context.setup
+    if setup.categoriser == "judge":
+        for raw, answer in valid:
+            if reply := raw.followups.get(Followup.CATEGORY):
+                answer.text_category = judged_category(reply, setup.categories)
+        return
+    readable = [(answer, answer.cause) for _, answer in valid if answer.cause]
+    if setup.categoriser == "embedding" and readable and can_embed():
+        causes = [with_classes_marked(cause, context.index) for _, cause in readable]
+        categories = categorise(causes, setup.categories)
+        for (answer, _), category in zip(readable, categories, strict=True):
+            answer.text_category = category
+
+
+def hypothesis_entropy(answers: Sequence[Answer], setup: Setup) -> float | None:
+    """Unknown if an answer states no cause: without it, the cell would look steadier."""
+    explained = [answer for answer in answers if answer.hypothesis]
+    causes = [answer.cause for answer in explained if answer.cause]
+    if setup.categoriser != "embedding" or len(causes) < max(2, len(explained)) or not can_embed():
+        return None
+    excerpted = any(answer.from_text and answer.cause != answer.hypothesis for answer in explained)
+    return meaning_entropy(causes, by_gist=excerpted)
+
+
+def analyse_answers(raws: Sequence[RawAnswer], context: CellContext) -> list[Answer]:
+    """Each answer is judged alone, so the first K results are those of the first K replies."""
+    answers = [read_answer(raw, context.setup, context.index, context.renaming) for raw in raws]
+    valid = [(raw, answer) for raw, answer in zip(raws, answers, strict=True) if answer.valid]
+    for raw, answer in valid:
+        _score(answer, raw, context)
+    read_text_categories(valid, context)
+    return answers
+
+
+def own_words(answer: Answer) -> str:
+    """What a rubric grades. Quoted evidence is left out, since it only repeats the prompt."""
+    if answer.from_text:
+        return answer.hypothesis or ""
+    return "\n".join(text for text in (answer.hypothesis, answer.verification) if text)
+
+
+def _score(answer: Answer, raw: RawAnswer, context: CellContext) -> None:
+    if answer.verification is not None:
+        index = context.index
+        step = score_step(answer.verification, index.identifiers, index.units, index.lines)
+        answer.falsifiability, answer.falsifiability_reason = step.score, step.reason
+    elif answer.offers_no_check:
+        answer.falsifiability, answer.falsifiability_reason = 0.0, "no check was offered"
+    if Followup.RUN in raw.followups:
+        answer.run_outcome = run_outcome(raw.followups[Followup.RUN])
+    if context.sample.rubric and answer.hypothesis is not None:
+        result = grade(context.sample, own_words(answer), raw.followups.get(Followup.RUBRIC))
+        if result is not None:
+            answer.rubric_score, answer.rubric_level = result.score, result.level
+            answer.rubric_items = tuple(result.items)

@@ -1,0 +1,247 @@
+"""Stored cells through the analysis, and the stored summaries that are kept true to them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Any
+
+from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.crashes.sample import Sample
+from evaluator.metrics.agreement import Agreement
+from evaluator.prompts.prompt import Prompt
+from evaluator.results.analysis import ANALYSIS_VERSION, CellContext, analyse_answers, can_embed
+from evaluator.results.cell import CellSummary, marked_agreement, summarise_cell
+from evaluator.results.labels import Knowledge, LabelStatus, resolve_labels
+from evaluator.results.setup import SetupSummary, summarise_setup
+from evaluator.store.answers import raw_answers
+from evaluator.store.cells import CELL_COLUMNS, Cell, stale_cells
+from evaluator.store.database import Database
+from evaluator.store.labels import crash_labels
+from evaluator.store.plan import mark_stale
+from evaluator.store.sweeps import StoredSetup
+
+STORED_PREFIXES = (3, 5, 10)
+"""The numbers of answers whose agreement is stored, besides that of the whole cell."""
+
+_BATCH = 200
+_AGREEMENT_FIELDS = [field.name for field in fields(Agreement)]
+
+
+def cell_context(database: Database, stored: StoredSetup, cell_id: int) -> CellContext:
+    [(sample, prompt, cited_files)] = database.execute(
+        "SELECT samples.body, prompts.body, cited_files FROM cells"
+        " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
+        " WHERE cells.id = ?",
+        (cell_id,),
+    ).fetchall()
+    return CellContext(
+        Sample.model_validate_json(sample),
+        stored.setup,
+        Prompt(**json.loads(prompt)) if prompt else None,
+        json.loads(cited_files or "{}"),
+    )
+
+
+@dataclass(frozen=True)
+class CellReading:
+    stored: StoredSetup
+    cell: Cell
+    context: CellContext
+    raws: list[RawAnswer]
+    answers: list[Answer]
+    knowledge: Knowledge
+
+    def agreement(self, repeats: int | None = None) -> Agreement:
+        """Of the first `repeats` answers, or of all."""
+        return marked_agreement(self.answers[:repeats], self.context, self.knowledge)
+
+    def summary(self, repeats: int | None = None) -> tuple[CellSummary, Agreement]:
+        """Of the first `repeats` answers, or of all."""
+        return summarise_cell(
+            self.raws[:repeats],
+            self.answers[:repeats],
+            self.context,
+            self.knowledge,
+            planned=repeats or self.cell.planned,
+            cutoffs=self.stored.sweep.cutoffs,
+        )
+
+
+def read_cell(database: Database, stored: StoredSetup, cell: Cell) -> CellReading:
+    context = cell_context(database, stored, cell.id)
+    raws = raw_answers(database, cell.id)
+    knowledge = resolve_labels(crash_labels(database, cell.crash_key), context.index)
+    return CellReading(stored, cell, context, raws, analyse_answers(raws, context), knowledge)
+
+
+def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:
+    """Analyse the cells that have changed. This makes no request, and is cheap when none has."""
+    _notice_new_analysis(database, stored)
+    stale = stale_cells(database, stored, finished_only=finished_only)
+    while batch := list(islice(stale, _BATCH)):
+        # Analysed before the write lock is taken, so that a running sweep never waits for it.
+        rows = [_summary_row(read_cell(database, stored, cell)) for cell in batch]
+        with database.transaction():
+            for cell, row in zip(batch, rows, strict=True):
+                # A slower process must not put an older summary in place of a newer one.
+                if database.execute(
+                    "UPDATE cells SET analysed = ?1 WHERE id = ?2 AND analysed < ?1",
+                    (cell.revision, cell.id),
+                ).rowcount:
+                    marks = ", ".join("?" * len(row))
+                    database.execute(f"REPLACE INTO cell_summaries VALUES ({marks})", row)
+            database.execute("UPDATE setups SET revision = revision + 1 WHERE id = ?", (stored.id,))
+
+
+def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:
+    [(version, text_unread)] = database.execute(
+        "SELECT analysis_version, json_extract(summary, '$.text_unread') FROM setups WHERE id = ?",
+        (stored.id,),
+    ).fetchall()
+    if version != ANALYSIS_VERSION or (text_unread and can_embed()):
+        with database.transaction():
+            mark_stale(database, stored)
+            database.execute(
+                "UPDATE setups SET analysis_version = ?, summary = NULL, revision = revision + 1"
+                " WHERE id = ?",
+                (ANALYSIS_VERSION, stored.id),
+            )
+
+
+def _summary_row(reading: CellReading) -> tuple[Any, ...]:
+    summary, whole = reading.summary()
+    agreements = [reading.agreement(size) for size in STORED_PREFIXES if size < summary.answers]
+    by_size = {
+        agreement.answers: [getattr(agreement, name) for name in _AGREEMENT_FIELDS]
+        for agreement in (*agreements, whole)
+    }
+    return (
+        reading.cell.id,
+        reading.stored.id,
+        summary.sample_id,
+        summary.complete,
+        summary.pattern,
+        summary.label,
+        summary.correct,
+        summary.stability,
+        summary.entropy,
+        summary.cause_certainty,
+        summary.jaccard,
+        summary.falsifiability,
+        summary.region_consensus,
+        json.dumps(by_size, separators=(",", ":")),
+        json.dumps(summary.as_json(), separators=(",", ":")),
+    )
+
+
+def cell_summaries(database: Database, stored: StoredSetup) -> Iterator[tuple[int, CellSummary]]:
+    """Each cell's id and summary, by sample id. Do not write until the last has been read."""
+    refresh(database, stored)
+    return _stored_cell_summaries(database, stored)
+
+
+def _stored_cell_summaries(
+    database: Database, stored: StoredSetup
+) -> Iterator[tuple[int, CellSummary]]:
+    rows = database.execute(
+        "SELECT cell_id, summary FROM cell_summaries WHERE setup_id = ? ORDER BY sample_id",
+        (stored.id,),
+    )
+    return ((cell_id, CellSummary(**json.loads(summary))) for cell_id, summary in rows)
+
+
+def least_stable(database: Database, stored: StoredSetup, limit: int) -> list[CellSummary]:
+    """Complete cells by the mean of their certainty, overlap and consensus, lowest first."""
+    refresh(database, stored)
+    rows = database.execute(
+        "SELECT summary FROM cell_summaries WHERE setup_id = ? AND complete = 1"
+        " AND stability IS NOT NULL ORDER BY stability, cell_id LIMIT ?",
+        (stored.id, limit),
+    )
+    return [CellSummary(**json.loads(summary)) for (summary,) in rows]
+
+
+def setup_summary(database: Database, stored: StoredSetup) -> SetupSummary:
+    refresh(database, stored)
+    [(revision, summarised, held)] = database.execute(
+        "SELECT revision, summarised, summary FROM setups WHERE id = ?", (stored.id,)
+    ).fetchall()
+    if revision == summarised:
+        return SetupSummary.from_json(json.loads(held))
+    cells = (cell for _, cell in _stored_cell_summaries(database, stored))
+    summary = summarise_setup(stored.name, stored.setup.model, cells)
+    database.execute(
+        "UPDATE setups SET summary = ?, summarised = ? WHERE id = ?",
+        (json.dumps(summary.as_json()), revision, stored.id),
+    )
+    return summary
+
+
+@dataclass(frozen=True, slots=True)
+class CellAgreement:
+    cell: Cell
+    label: LabelStatus
+    agreement: Agreement
+
+
+def agreements(
+    database: Database, stored: StoredSetup, repeats: int | None = None
+) -> list[CellAgreement]:
+    """The agreement of each complete cell's first `repeats` answers, or of all its answers.
+
+    Cells with fewer answers are left out. Answers are loaded only for a size that is not stored.
+    """
+    refresh(database, stored)
+    rows = database.execute(
+        f"SELECT {CELL_COLUMNS}, label,"
+        " json_extract(agreements, '$.\"' || coalesce(?1, answered) || '\"') FROM cell_summaries"
+        " JOIN cells ON cells.id = cell_id JOIN samples ON samples.id = sample_row"
+        " WHERE cell_summaries.setup_id = ?2 AND complete AND answered >= coalesce(?1, 1)"
+        " ORDER BY sample_id",
+        (repeats, stored.id),
+    ).fetchall()
+    results = []
+    for *columns, label, held in rows:
+        cell = Cell(*columns)
+        if held:
+            agreement = Agreement(*json.loads(held))
+        else:
+            agreement = read_cell(database, stored, cell).agreement(repeats)
+        results.append(CellAgreement(cell, label, agreement))
+    return results
+
+
+def count_cells(database: Database, stored: StoredSetup) -> int:
+    return int(database.value("SELECT count(*) FROM cells WHERE setup_id = ?", (stored.id,)))
+
+
+def backlog(database: Database, stored: StoredSetup, limit: int) -> int:
+    """How many cells and answers await analysis. The count stops soon after `limit`."""
+    version = database.value("SELECT analysis_version FROM setups WHERE id = ?", (stored.id,))
+    cells = "cells WHERE"
+    if version == ANALYSIS_VERSION:
+        cells = "cells INDEXED BY stale_cells WHERE analysed <> revision AND"
+    query = f"SELECT total(answered + 1) FROM (SELECT answered FROM {cells} setup_id = ? LIMIT ?)"
+    return int(database.value(query, (stored.id, limit + 1)))
+
+
+def held_summary(database: Database, stored: StoredSetup) -> tuple[SetupSummary | None, bool]:
+    """The summary as it was last stored, and whether it is still true."""
+    [(held, version, summarised)] = database.execute(
+        "SELECT summary, analysis_version, revision = summarised FROM setups WHERE id = ?",
+        (stored.id,),
+    ).fetchall()
+    if held is None or version != ANALYSIS_VERSION:
+        return None, False
+    current = bool(summarised) and not backlog(database, stored, 0)
+    return SetupSummary.from_json(json.loads(held)), current
+
+
+def revisions(database: Database, setups: Sequence[StoredSetup]) -> tuple[object, ...]:
+    """A key for a cache. It changes whenever one of these setups' cell summaries does."""
+    query = "SELECT revision FROM setups WHERE id = ?"
+    return str(database.path), *(
+        (stored.id, stored.sweep.created_at, database.value(query, (stored.id,)))
+        for stored in setups
+    )

@@ -1,0 +1,65 @@
+"""What people know of a crash, and what holds when several of them have labelled it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Literal
+
+from evaluator.answers.index import SampleIndex
+from evaluator.setups.categories import spelling
+from evaluator.store.labels import SAMPLE_FILE, Label, hypothesis_key
+
+LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
+
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """The labels of one crash, resolved. Whatever is disputed is left unknown."""
+
+    status: LabelStatus = "unlabelled"
+    category: str | None = None
+    locations: tuple[str, ...] = ()
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """By `hypothesis_key`."""
+
+
+def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
+    """Whether two labels on the same question can both be right."""
+    if first.cannot_tell != second.cannot_tell or first.confirmed != second.confirmed:
+        return False
+    if first.category and second.category and spelling(first.category) != spelling(second.category):
+        return False
+    if not first.locations or not second.locations:
+        return True
+    # Two places that cannot be compared may be one, so they dispute nothing.
+    return any(
+        index.compare(region, other) is not False
+        for one, another in ((first, second), (second, first))
+        for location in one.locations
+        for region in index.regions(location) or (index.region(location),)
+        for other in another.locations
+    )
+
+
+def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
+    """Combine each author's current labels on one crash."""
+    by_question: dict[str | None, list[Label]] = {}
+    for label in labels:
+        question = hypothesis_key(label.hypothesis) if label.hypothesis else None
+        by_question.setdefault(question, []).append(label)
+    for question, given in by_question.items():
+        by_question[question] = [label for label in given if label.author != SAMPLE_FILE] or given
+    pairs = (pair for given in by_question.values() for pair in combinations(given, 2))
+    if not all(labels_agree(*pair, index) for pair in pairs):
+        return Knowledge("disputed")
+    truths = by_question.pop(None, [])
+    category = next((label.category for label in truths if label.category), None)
+    locations = tuple(dict.fromkeys(place for label in truths for place in label.locations))
+    verdicts = {
+        question: given[0].confirmed
+        for question, given in by_question.items()
+        if question and given[0].confirmed is not None
+    }
+    if category or locations or verdicts:
+        return Knowledge("labelled", category, locations, verdicts)
+    return Knowledge("cannot_tell" if labels else "unlabelled")

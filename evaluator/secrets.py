@@ -1,0 +1,239 @@
+"""What is secret, and how it is masked in crashes and in all that is stored or printed."""
+
+import re
+from typing import Any
+
+SECRET = "[REDACTED]"
+
+_NAMES = (
+    r"passw(?:or)?d|passphrase|pwd|[_.-]pass|secret|token|credentials?|signature|[?&]sig"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|license|master"
+    r"|subscription)[_-]?key|[?&]key|secret_key_base|session_?id|\bsid|authorization"
+    r"|(?-i:_KEY)(?<!CACHE_KEY)(?<!PUBLIC_KEY)(?<!PRIMARY_KEY)(?<!OBJECT_KEY)"
+)
+_HINTS = (
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "credential",
+    "sig",
+    "key",
+    "session",
+    "sid",
+    "authoriz",
+)
+_NAME_AT_END = re.compile(rf"(?:{_NAMES})$", re.IGNORECASE)
+_SIGN = (
+    r": ?(?:str|string) = (?=[\"'])"  # A declaration with a type.
+    r"|\\?[\"']?\]?[ \t]{0,8}(?::=|=>|[:=])[ \t]{0,8}"
+    r"|(?-i:(?<=[A-Z]))[\"'], (?=[\"'][^\"'\n]{1,200}+[\"']\))"  # A variable's default.
+    r"|>(?=[^<>\n]{1,200}+</(?P=name)>)"
+)
+_ASSIGNMENT = re.compile(
+    rf"(?P<name>{_NAMES})(?P<sign>{_SIGN})"
+    r"(?:(?P<quote>b?\\?[\"'])(?P<quoted>(?:[^\"'\n\\]|(?<=\w)'(?=\w)){1,4000}+)"
+    r"|(?P<bare>[^\s\"'\\&;,()\[\]{}<>]++))",
+    re.IGNORECASE,
+)
+_VARIABLE = re.compile(
+    r"(?m)^((?:export |[ \t]*+- )?[A-Z_\d]{0,60}(?:PASSWORD|SECRET|SECRET_KEY)=)"
+    r"(?=\w*+[@!#%^*&])(?![$%<{\[*])[^\s\"']++(?=\r?$)"
+)
+_OPTION = re.compile(
+    r"(--(?:password|token|api-key|secret) +|\bcurl [^\n]{0,200}?(?:-u|--user) [\w.@-]++:)"
+    r"(?![-$<\[{])([^\s\"']++)"
+)
+_AUTHORIZATION = re.compile(r"\b((?:[Bb]earer|Basic|Token|Api-?Key) +)([\w.~+/=-]{8,}+)")
+_PLACEHOLDER = re.compile(
+    r"[$%<{\[*=]|(?i:none|null|nil|true|false|undefined)$|[A-Z]+(?:_[A-Z]+)+$"
+)
+_SENTENCE = re.compile(r"[A-Z][a-z]*+(?:,? [a-z]++){2,}+[.!]?")
+_DOTTED_NAME = re.compile(r"[A-Za-z_$@][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)++[:!?]?")
+# Words, and the terms of the trade that hold a digit.
+_NAME_IN_CODE = re.compile(
+    r"(?:(?i:(?:u?int|utf|base|b|sha|aes)(?:8|16|32|64|256|512)|md5|oauth2|auth0|x509)"
+    r"|[A-Z]?[a-z]{2,}+|_)++"
+)
+
+EMAIL = "[EMAIL]"
+
+# Each pattern starts with a literal, or at the start of a word, which keeps the search linear.
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[nt])|(?<=%3D)|(?<=%20)|(?<=\dm))"
+_ISSUED_TOKENS = {
+    "sk-": r"(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}+",
+    "sk_": r"(?:live|test)_\w{10,}+",
+    "rk_": r"(?:live|test)_\w{10,}+",
+    "whsec_": r"\w{16,}+",
+    "AKIA": r"[A-Z\d]{16}\b",
+    "ASIA": r"[A-Z\d]{16}\b",
+    "AIza": r"[\w-]{30,}+",
+    "ya29.": r"[\w.-]{20,}+",
+    "GOCSPX-": r"[\w-]{20,}+",
+    "github_pat_": r"\w{20,}+",
+    "glpat-": r"[\w-]{16,}+",
+    "xox": r"[abeprs]-[\w-]{10,}+",
+    "xapp-": r"\d-[\w-]{10,}+",
+    "pypi-": r"Ag[\w-]{30,}+",
+    "SG.": r"[\w-]{16,}+\.[\w-]{16,}+",
+    "eyJ": r"[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+",
+    **dict.fromkeys(
+        ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "hf_", "npm_", "gsk_", "xai-", "shpat_"),
+        r"[A-Za-z\d]{20,}+",
+    ),
+}
+_ISSUED_TOKEN = re.compile(
+    _WORD_START
+    + f"(?:{'|'.join(re.escape(start) + rest for start, rest in _ISSUED_TOKENS.items())})"
+)
+_ISSUED_TOKEN_HINT = re.compile("|".join(map(re.escape, _ISSUED_TOKENS)))
+_PRIVATE_KEY = re.compile(
+    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----)"
+    r"((?:(?!-----(?:BEGIN|END)).){0,20000}+(?=-----END)|(?:(?:\s|\\n)++[\w+/=]{16,}+)*+)",
+    re.DOTALL,
+)
+_KEY_MATERIAL = re.compile(r"(?:(?<=\\n)|(?<![\w+/=\\]))(?!REDACTED\])[A-Za-z\d+/=]{8,}+")
+_URL_PASSWORD = re.compile(
+    r"(://[^\s:/'\"]{0,200}+:)(?!\d{1,5}[/?]|[{$%][{(\w]{1,60}[})]?s?@)"
+    r"(?:[^\s/'\"]{1,300}|[^\s@'\"]{1,80}+)(?=@[\w\[])"
+)
+_URL_TOKEN = re.compile(r"(://)[\w-]{20,300}+(?=@\w)")
+_WEBHOOK = re.compile(
+    r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/|api\.telegram\.org/bot\d++:)"
+    r"[\w/-]{16,}+"
+)
+_DSN_PASSWORD = re.compile(r"(?<![\w-])([\w-]{1,64}+:)(?![{$%])[^\s'\"]{1,80}(?=@tcp\()")
+# Accented Latin letters only: scripts that write no spaces would be masked with the address.
+_LETTER = r"\wÀ-ÖØ-öø-ž"
+_EMAIL = re.compile(
+    rf"(?:(?<=\\[nt])|(?<![{_LETTER}.+%-])(?!(?<=\\)[nt]))(?!(?:git|this|return|super)@)"
+    rf"[{_LETTER}.+%-]{{1,64}}+@(?:(?!_)[{_LETTER}][{_LETTER}-]{{0,62}}+\.){{1,8}}"
+    r"(?P<top>[a-z]{2,24}+|[A-Z]{2,6}+|Com|Org|Net|Edu)(?![\w(]|[\w.-]*+:(?:\d+:\d|~))",
+    re.ASCII,
+)
+_ENCODED_EMAIL = re.compile(r"(?<==)[\w.+-]{1,64}+%40(?:[\w-]{1,63}+\.){1,8}[a-z]{2,24}+")
+_FILE_ENDING = re.compile(
+    r"[cm]?js|[jt]sx|ts|py|rb|go|java|kt|php|json|css|html|png|jpe?g|svg|gif|webp|vue|t?gz|jar"
+    r"|service|socket|timer|bundle|patch"
+)
+
+
+def mask_named_secrets(text: str) -> str:
+    lowered = text.lower()
+    if any(hint in lowered for hint in ("bearer ", "basic ", "token ", "key ")):
+        text = _AUTHORIZATION.sub(_mask_authorization, text)
+    if "PASSWORD=" in text or "SECRET" in text:
+        text = _VARIABLE.sub(rf"\1{SECRET}", text)
+    if any(hint in lowered for hint in _HINTS):
+        text = _ASSIGNMENT.sub(_mask_assignment, text)
+    return _OPTION.sub(_mask_option, text) if "--" in text or "curl " in text else text
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(name and _NAME_AT_END.search(name[-40:]))
+
+
+def _looks_random(value: str) -> bool:
+    digits = sum(map(str.isdigit, value))
+    capitals = sum(map(str.isupper, value[1:]))
+    mixed_case = capitals > len(value) / 4 and not value.isupper()
+    return len(value) >= 8 and " " not in value and (0 < digits < len(value) or mixed_case)
+
+
+def _mask_authorization(match: re.Match[str]) -> str:
+    """`Bearer undefined` is often the very fault."""
+    in_header = "authorization" in match.string[max(0, match.start() - 24) : match.start()].lower()
+    is_secret = (in_header or _looks_random(match[2])) and not _PLACEHOLDER.match(match[2])
+    return match[1] + SECRET if is_secret else match[0]
+
+
+def _mask_option(match: re.Match[str]) -> str:
+    return match[0] if match[2].isalpha() and match[1].endswith(" ") else match[1] + SECRET
+
+
+def _mask_assignment(match: re.Match[str]) -> str:
+    if not _is_secret(match):
+        return match[0]
+    return f"{match['name']}{match['sign']}{match['quote'] or ''}{SECRET}"
+
+
+def _is_secret(match: re.Match[str]) -> bool:
+    """Tells `password=hunter2` from `password=args.password` and `token: string`."""
+    name, value = match["name"].lower(), match["quoted"] or match["bare"]
+    if _PLACEHOLDER.match(value) or (name == "pwd" and value.startswith("/")):
+        return False
+    if name in ("_key", "sid", "authorization"):  # These mostly name what is no secret.
+        is_unbroken = bool(re.search(r"[A-Za-z\d]{16}", value))
+        return is_unbroken and _looks_random(value) and not _is_code(match, value)
+    is_password = "pass" in name or name == "pwd"
+    weak_values_count = is_password or "secret" in name or name[1:].endswith("key")
+    if match["quoted"]:
+        is_label = value.lower().strip(" :") == name or value.startswith((" ", ")", ","))
+        if is_label or _SENTENCE.fullmatch(value):
+            return False
+        return _looks_random(value) or (weak_values_count and "?" not in name)
+    return _is_bare_secret(match, value, weak_values_count and name not in ("?key", "&key"))
+
+
+def _is_code(match: re.Match[str], value: str) -> bool:
+    following = match.string[match.end() : match.end() + 1]
+    return following in ("(", "[") or bool(_DOTTED_NAME.fullmatch(value))
+
+
+def _is_bare_secret(match: re.Match[str], value: str, weak_values_count: bool) -> bool:
+    if match["sign"] == ">":
+        return weak_values_count or _looks_random(value)
+    following = match.string[match.end() : match.end() + 1]
+    if following == "<" or _is_code(match, value):
+        return False
+    if re.fullmatch(rf"[a-z_]*{re.escape(match['name'].lower())}\d?", value.lower()):
+        return False
+    before = match.string[max(0, match.start() - 30) : match.start()]
+    is_setting = match["sign"] == "=" and (
+        match["name"].isupper() or bool(re.search(r"(?:[?&;]|--|-D)[\w.-]*$", before))
+    )
+    # An argument in code is followed by a comma or a bracket; a field in a log by a space.
+    is_setting |= match["sign"] == "=" and following in ("", " ", '"') and value.isalpha()
+    if not is_setting and _NAME_IN_CODE.fullmatch(value):
+        return False
+    if weak_values_count:
+        return is_setting or (len(value) >= 6 and bool(re.search(r"[\d!#%^*+/]", value)))
+    return _looks_random(value) or (is_setting and len(value) >= 16)
+
+
+def redact(text: str) -> str:
+    """Mask secrets. No line moves, and a second pass changes nothing.
+
+    >>> redact("postgres://shop:hunter2@db/orders refused ann@example.com at commit 9fceb02")
+    'postgres://shop:[REDACTED]@db/orders refused [EMAIL] at commit 9fceb02'
+    """
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(SECRET, key[2]), text)
+    if _ISSUED_TOKEN_HINT.search(text):
+        text = _ISSUED_TOKEN.sub(SECRET, text)
+    if "://" in text:
+        for pattern in (_URL_PASSWORD, _URL_TOKEN, _WEBHOOK):
+            text = pattern.sub(rf"\1{SECRET}", text)
+    if "@tcp(" in text:
+        text = _DSN_PASSWORD.sub(rf"\1{SECRET}", text)
+    text = mask_named_secrets(text)
+    if "%40" in text:
+        text = _ENCODED_EMAIL.sub(EMAIL, text)
+    return _EMAIL.sub(_mask_email, text) if "@" in text else text
+
+
+def _redacted(value: Any, key: str = "") -> Any:
+    if isinstance(value, str):
+        label = f'{key}="' if is_secret_name(key) else ""
+        return redact(label + value).removeprefix(label)
+    if isinstance(value, dict):
+        return {name: _redacted(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return value
+
+
+def _mask_email(match: re.Match[str]) -> str:
+    """`render@app.js` is a frame, and what precedes a URL's host is a user name."""
+    in_url = match.string.endswith("://", 0, match.start())
+    return match[0] if in_url or _FILE_ENDING.fullmatch(match["top"]) else EMAIL

@@ -1,0 +1,309 @@
+import pytest
+
+from evaluator.calibration.calibrate import Shortfall, Tally, calibrate
+from evaluator.calibration.certify import Target
+from evaluator.calibration.labelled import Crash, Selection, load_calibration_data
+from evaluator.calibration.replay import Replayed, replay
+from evaluator.clock import now
+from evaluator.crashes.sample import Truth
+from evaluator.errors import InputError
+from evaluator.gate.gate import Gate
+from evaluator.gate.policy import Observed
+from evaluator.gate.score import Claim
+from evaluator.store.decisions import add_decision
+from evaluator.store.labels import Label, add_label
+from evaluator.store.plan import plan_sweep
+from tests.support.gate import SCRIPTED, TRUTH, cells, policy_for, reply, rival, store_cells
+
+STEADY = [reply()] * 5
+ASTRAY = [rival(confidence=0.9)] * 3 + [reply(confidence=0.9)] * 2
+CATEGORY_ONLY, PLACE_ONLY = Truth(category=TRUTH.category), Truth(locations=TRUTH.locations)
+PLACES = [{"locations": ["cart.js:14"]}] * 3
+
+
+def data_of(database, *groups, **options):
+    return load_calibration_data(database, store_cells(database, cells(*groups)), **options)
+
+
+def label(database, sample, author, **values):
+    add_label(database, Label(sample.crash_key, sample.id, author, now(), **values))
+
+
+def tally_json(threshold, shown, wrong, auroc):
+    return {
+        "labelled": 20,
+        "threshold": threshold,
+        "shown": shown,
+        "wrong": wrong,
+        "coverage": shown / 20,
+        "error": wrong / shown if shown else None,
+        "auroc": auroc,
+    }
+
+
+def test_every_figure_of_a_small_calibration(database):
+    data = data_of(database, (12, STEADY, TRUTH), (8, ASTRAY, TRUTH))
+    calibration = calibrate(data, Target(0.2))
+    document = calibration.as_json()
+    top, bottom = document.pop("curve")
+    assert document == {
+        "sweep": "s",
+        "setup": "m",
+        "certified": True,
+        "max_error": 0.2,
+        "confidence": 0.9,
+        **tally_json(1.0, 12, 0, 1.0),
+        "repeats": 5,
+        "weights": {"cause_certainty": 3, "jaccard": 1, "region_consensus": 3},
+        "claim": "both",
+        "wrong_means": "the commonest category or the region with most votes is not the true one",
+        "left_out": {},
+        "selection": None,
+        "lowest_certifiable_error": None,
+        "more_labels_needed": None,
+        "alternatives": {
+            "no_gate": tally_json(None, 20, 8, None),
+            "self_reported_confidence": tally_json(None, 0, 0, 0.0),
+            "self_reported_confidence_same_coverage": tally_json(None, 12, 8, 0.0),
+            "default_rule": tally_json(None, 12, 0, None),
+        },
+        "by_repeats": [
+            # The first three answers agree on the wrong cause.
+            {"repeats": 3, **tally_json(None, 0, 0, 0.5)},
+            {"repeats": 5, **tally_json(1.0, 12, 0, 1.0)},
+        ],
+    }
+    assert top == pytest.approx(
+        {"threshold": 1, "shown": 12, "wrong": 0, "coverage": 0.6, "error": 0}
+        | {"bound": 1 - 0.1 ** (1 / 12)}
+    )
+    assert (bottom["threshold"], bottom["wrong"], bottom["error"]) == (0.57, 8, 0.4)
+    policy = calibration.policy
+    assert (policy.basis.max_error, policy.basis.confidence) == (0.2, 0.9)
+    assert (policy.threshold, policy.repeats, policy.weights) == (1, 5, document["weights"])
+    assert policy.observed == Observed(sweep="s", labelled=20, shown=12, wrong=0)
+    assert [calibration.shows(crash) for crash in data.crashes] == [True] * 12 + [False] * 8
+    assert data.crashes[-1] == Crash("s019", round(4 / 7, 9), True, True, 0.9)
+    assert (data.identical, calibration.shortfall) == (0, None)
+
+
+def test_the_policy_names_the_versions_that_answered(database):
+    origin = {"provenance": {"model_version": "x-1"}}
+    stored = store_cells(database, cells((1, STEADY, TRUTH)), driftgate=origin)
+    policy = calibrate(load_calibration_data(database, stored), Target(0.2)).policy
+    assert policy.observed.model_versions == ("x-1",)
+
+
+def test_self_reported_confidence_is_certified_by_the_same_test(database):
+    doubtful = [rival(confidence=0.2)] * 2
+    data = data_of(database, (12, STEADY[:2], TRUTH), (7, doubtful, TRUTH), (1, ["?"] * 2, TRUTH))
+    others = calibrate(data, Target(0.2)).alternatives
+    assert others["self_reported_confidence"] == Tally(20, 12, 0, 0.7, 1.0)
+    assert others["self_reported_confidence_same_coverage"] is None
+    assert others["default_rule"] is None
+
+
+def test_too_few_labels_give_a_policy_that_shows_nothing(database):
+    data = data_of(database, (10, STEADY, TRUTH))
+    calibration = calibrate(data, Target(0.1))
+    assert (calibration.policy.certified, calibration.policy.threshold) == (False, None)
+    assert calibration.shortfall == Shortfall(0.21, 12)
+    assert calibration.as_json()["more_labels_needed"] == 12
+    assert not calibration.shows(data.crashes[0])
+
+
+def test_with_no_labels_it_says_how_many_it_takes(database):
+    data = data_of(database, (2, STEADY, None))
+    calibration = calibrate(data, Target(0.1))
+    assert calibration.shortfall == Shortfall(None, 22)
+    assert (calibration.tally.coverage, calibration.tally.error) == (None, None)
+    assert (data.claim, data.left_out, data.by_repeats) == ("category", {"unlabelled": 2}, {5: []})
+
+
+def test_a_threshold_by_hand_is_never_certified(database):
+    data = data_of(database, (12, STEADY, TRUTH), (2, ASTRAY, TRUTH))
+    calibration = calibrate(data, Target(0.2), threshold=0.5)
+    assert calibration.policy.basis.status == "uncertified"
+    assert calibration.tally == calibration.by_repeats[5] == Tally(14, 14, 2, 0.5, 1.0)
+    assert calibration.as_json()["max_error"] is None
+    assert calibrate(data, Target(0.2), threshold=1).policy.certificate is None
+    for threshold in (0, 1.1, float("nan")):
+        with pytest.raises(InputError, match=f"^a threshold must be .* at most 1: {threshold}$"):
+            calibrate(data, Target(0.2), threshold)
+
+
+def test_labels_on_shown_diagnoses_alone_certify_nothing(database):
+    data = data_of(database, (12, STEADY, TRUTH), (8, ASTRAY, None))
+    calibration = calibrate(data, Target(0.2))
+    assert calibration.policy.threshold is None
+    assert calibration.as_json()["selection"]["unlabelled"] == 8
+    assert (data.selection.measure, data.selection.labelled_mean) == ("score", 1)
+    assert calibration.shortfall is None
+    assert all(tally.shown == 0 for tally in calibration.by_repeats.values())
+    assert calibration.alternatives["self_reported_confidence"].shown == 0
+
+
+def test_unlabelled_crashes_that_could_never_be_shown_raise_no_suspicion(database):
+    data = data_of(database, (12, STEADY[:2], TRUTH), (8, ["?"] * 2, None))
+    assert calibrate(data, Target(0.2)).policy.certified
+
+
+def test_only_undisputed_crashes_with_complete_cells_count_and_each_once(database):
+    made = cells((7, STEADY, TRUTH), (1, STEADY, None))
+    made[0] = made[0][0], STEADY[:4]
+    for place in (1, 2):
+        made[place] = made[place][0].changed(fingerprint="one crash"), STEADY
+    made[6] = made[6][0].changed(trace=made[5][0].trace), STEADY
+    stored = store_cells(database, made)
+    label(database, made[3][0], "a", category="other")
+    label(database, made[3][0], "b", category="type_misuse")
+    label(database, made[4][0], "a", cannot_tell=True)
+    data = load_calibration_data(database, stored)
+    assert data.left_out == dict.fromkeys(
+        ["cannot_tell", "disputed", "duplicate", "incomplete", "unlabelled"], 1
+    )
+    assert [(crash.sample_id, crash.wrong, crash.examined) for crash in data.crashes] == [
+        ("s001", False, True),
+        ("s003", None, True),
+        ("s004", None, True),
+        ("s005", False, True),
+        ("s006", False, True),
+        ("s007", None, False),
+    ]
+    assert [len(scored) for scored in data.by_repeats.values()] == [3, 3]
+    assert data.identical == 1
+
+
+def test_an_unfinished_cell_is_left_out_though_it_has_enough_answers(database):
+    stored = store_cells(database, cells((2, STEADY, TRUTH)))
+    database.execute("UPDATE cells SET planned = 9, revision = revision + 1 WHERE id = 1")
+    assert load_calibration_data(database, stored, repeats=3).left_out == {"incomplete": 1}
+    database.execute("UPDATE cells SET planned = 9, revision = revision + 1")
+    with pytest.raises(InputError, match=r"^m has no complete cell yet; finish its sweep first$"):
+        load_calibration_data(database, stored)
+
+
+def test_a_labelled_crash_with_nothing_to_show_is_wrong_and_never_shown(database):
+    data = data_of(database, (2, PLACES, TRUTH), (1, [{"hypothesis": "h"}] * 3, TRUTH))
+    assert data.labelled == [(1, False), (1, False), (0, True)]
+    others = calibrate(data, Target(0.2), threshold=1).alternatives
+    assert [name for name, tally in others.items() if tally] == ["no_gate"]
+
+
+def test_fewer_repeats_are_scored_and_judged_on_their_own(database):
+    turning = [reply(), reply(), rival(), rival(), rival()]
+    assert data_of(database, (1, turning, TRUTH), repeats=2).labelled == [(1, False)]
+
+
+@pytest.mark.parametrize(
+    ("groups", "claim"),
+    [
+        ([(9, STEADY, TRUTH), (1, STEADY, CATEGORY_ONLY)], "both"),
+        ([(8, STEADY, TRUTH), (2, STEADY, CATEGORY_ONLY)], "category"),
+        ([(1, STEADY, CATEGORY_ONLY), (2, STEADY, PLACE_ONLY)], "region"),
+        ([(1, PLACES, TRUTH)], "region"),
+        ([(1, PLACES, None)], "region"),
+    ],
+)
+def test_the_claim_is_the_most_that_the_labels_can_judge(database, groups, claim):
+    assert data_of(database, *groups).claim == claim
+
+
+def test_verdicts_on_hypotheses_can_be_certified_on(database):
+    made = cells((2, STEADY, TRUTH))
+    stored = store_cells(database, made)
+    for (sample, _), confirmed in zip(made, (True, False), strict=True):
+        label(database, sample, "a", hypothesis="The item has no sku.", confirmed=confirmed)
+    data = load_calibration_data(database, stored)
+    assert (data.claim, data.labelled) == ("hypothesis", [(1, False), (1, True)])
+    assert load_calibration_data(database, stored, claim=Claim.REGION).labelled == [(1, False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("answers", "options", "message"),
+    [
+        (STEADY, {"repeats": 1}, "agreement takes at least 2 answers a crash, not 1"),
+        (STEADY, {"repeats": 6}, "m has at most 5 answers a crash; extend its sweep with -n 6"),
+        (
+            PLACES,
+            {"claim": Claim.BOTH},
+            "the answers cannot be judged by both; choose from hypothesis, region",
+        ),
+        (
+            ["?"] * 5,
+            {},
+            "the answers of m have no agreement to measure: too few are valid, or they give no "
+            "category, evidence or location",
+        ),
+    ],
+)
+def test_what_cannot_be_calibrated_is_refused(database, answers, options, message):
+    with pytest.raises(InputError) as raised:
+        data_of(database, (1, answers, TRUTH), **options)
+    assert str(raised.value) == message
+
+
+def test_two_answers_in_one_reply_are_refused(database):
+    stored = store_cells(database, cells((1, STEADY, TRUTH)), arm="two-in-one")
+    with pytest.raises(InputError, match=r"several answers in one reply.*; calibrate another arm$"):
+        load_calibration_data(database, stored)
+
+
+def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
+    caplog.set_level("INFO", "evaluator")
+    made = cells((1, STEADY + [rival()] * 6, TRUTH), (1, ASTRAY, TRUTH), (1, STEADY, None))
+    stored = store_cells(database, made)
+    store_cells(database, made, model="other")
+    policy = calibrate(load_calibration_data(database, stored), Target(0.2), 0.7).policy
+    assert replay(database, stored.sweep, policy) == {
+        1: Replayed("show", 4, False),
+        2: Replayed("uncertain", 5, True),
+        3: Replayed("show", 4, None),
+    }
+    assert caplog.messages == ["No verdicts for other: the policy is another setup's."]
+    database.execute("""UPDATE cells SET cited_files = '{"a.js": "x"}'""")
+    assert replay(database, stored.sweep, policy)[1].answers_used == 5
+
+
+def test_replay_finds_the_swept_setup_with_the_same_prompt(database, caplog):
+    caplog.set_level("INFO", "evaluator")
+    far = SCRIPTED.model_copy(update={"name": "far", "version": "2", "max_tokens": 9})
+    setups = [far, SCRIPTED.model_copy(update={"name": "reworded"}), SCRIPTED]
+    policy, [(sample, _)] = policy_for(), cells((1, [], None))
+    prompts = {"far": "", "reworded": "", "scripted": policy.setup.prompt}
+    sweep = plan_sweep(database, "s", [sample], setups, 10, instructions=prompts)
+    assert replay(database, sweep, policy) == {3: Replayed("uncertain", 0, None)}
+    assert caplog.messages == ["No verdicts for far, reworded: the policy is another setup's."]
+    sweep = plan_sweep(database, "t", [sample], setups[:2], 10, instructions=prompts)
+    with pytest.raises(InputError, match=r"For reworded, the prompt's wording differs$"):
+        replay(database, sweep, policy)
+
+
+def test_replay_refuses_a_sweep_of_other_setups(database):
+    made = cells((1, STEADY, TRUTH))
+    data = load_calibration_data(database, store_cells(database, made))
+    other = store_cells(database, made, name="t", model="near", arm="no-counter")
+    with pytest.raises(InputError) as raised:
+        replay(database, other.sweep, calibrate(data, Target(0.2)).policy)
+    assert str(raised.value) == (
+        "the policy was made for the setup m and holds for no setup of the sweep t. "
+        f"For {other.name}, its model is near, not m; its arm is no-counter, not skeleton"
+    )
+
+
+@pytest.mark.parametrize(
+    ("labelled_shown", "labelled_uncertain", "suspected"),
+    [(6, 0, True), (5, 0, False), (3, 9, False)],
+)
+def test_a_sweep_made_of_shown_diagnoses_certifies_nothing(
+    database, labelled_shown, labelled_uncertain, suspected
+):
+    made = cells((12, STEADY[:2], TRUTH), (10, [], None))
+    verdicts = [True] * labelled_shown + [False] * labelled_uncertain
+    decided = [*zip(made, verdicts, strict=False), *((cell, False) for cell in made[12:])]
+    for (sample, _), shown in decided:
+        add_decision(database, Gate().decide(sample, STEADY if shown else []))
+    data = load_calibration_data(database, store_cells(database, made[:12]))
+    assert calibrate(data, Target(0.2)).policy.certified is not suspected
+    if suspected:
+        assert data.selection == Selection("shown", 1, 0, 10, data.selection.p_value)

@@ -1,0 +1,62 @@
+import pytest
+
+from evaluator.answers.index import SampleIndex
+from evaluator.crashes.sample import Sample
+from evaluator.results.labels import Knowledge, resolve_labels
+from evaluator.store.labels import SAMPLE_FILE, Label
+from tests.support.records import cart_sample
+
+INDEX = SampleIndex(Sample(**cart_sample()))
+
+
+def resolve(**by_author):
+    labels = [Label("key", "cart", author, "2026", **said) for author, said in by_author.items()]
+    return resolve_labels(labels, INDEX)
+
+
+def test_no_label_is_unlabelled():
+    assert resolve() == Knowledge("unlabelled")
+
+
+def test_a_person_replaces_the_sample_file():
+    knowledge = resolve(**{SAMPLE_FILE: {"category": "other"}, "a": {"category": "type_misuse"}})
+    assert (knowledge.status, knowledge.category) == ("labelled", "type_misuse")
+
+
+def test_two_people_may_each_know_a_part():
+    knowledge = resolve(a={"category": "other"}, b={"locations": ("cart.js:2",)})
+    assert knowledge == Knowledge("labelled", "other", ("cart.js:2",))
+
+
+@pytest.mark.parametrize("other", ["cart.js:totalFor", "cart.js:3", "cart.js"])
+def test_two_spellings_of_one_place_agree(other):
+    assert resolve(a={"locations": ("cart.js:2",)}, b={"locations": (other,)}).status == "labelled"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"category": "other"}, {"category": "type_misuse"}),
+        ({"locations": ("cart.js:2",)}, {"locations": ("cart.js:checkout",)}),
+        ({"category": "other"}, {"cannot_tell": True}),
+        ({"hypothesis": "a  b", "confirmed": True}, {"hypothesis": "a b", "confirmed": False}),
+    ],
+)
+def test_a_dispute_leaves_nothing_known(first, second):
+    assert resolve(a=first, b=second) == Knowledge("disputed")
+
+
+def test_cannot_tell_is_not_a_truth():
+    assert resolve(a={"cannot_tell": True}) == Knowledge("cannot_tell")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("shop.Order.pay(int)", "Order.java:pay"),
+        ("app.js:3 or cart.js:2", "cart.js:totalFor"),
+        ("order.js:12", "order.js:pay"),
+    ],
+)
+def test_labels_that_may_name_one_place_dispute_nothing(first, second):
+    assert resolve(a={"locations": (first,)}, b={"locations": (second,)}).status == "labelled"
