@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in, write_samples
 from evaluator.answers.categorising import categorise
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.kinds import create_assistant
 from evaluator.cache import cache_folder
 from evaluator.loading import load_samples
 from evaluator.prompts.build import build_prompt

@@ -1,4 +1,4 @@
-"""What every kind of assistant is given, and what it gives back."""
+"""What every kind of assistant declares, what it is given, and what it gives back."""
 
 import asyncio
 import threading
@@ -7,10 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from evaluator.errors import DriftgateError
+from evaluator.errors import DriftgateError, InputError
 from evaluator.prompts.prompt import Prompt
+from evaluator.setups.setup import Price, Setup
 
 Result = TypeVar("Result")
 
@@ -67,6 +68,24 @@ class AskError(DriftgateError):
         return str(self.args[0])
 
 
+class ModeRefusedError(AskError):
+    """The provider refused one way of enforcing the schema. The next attempt uses another."""
+
+    next_mode: str | None = None
+
+
+class UnreachableError(AskError):
+    """No connection could be made."""
+
+
+class TimedOutError(AskError):
+    """No reply came in time. The provider may still charge for one."""
+
+
+class CrashedError(AskError):
+    """The user's own assistant failed, which is more often a bug than an outage."""
+
+
 class Assistant(ABC):
     """Sends requests for one setup. Creating one is cheap; it loads what it needs on first use."""
 
@@ -87,8 +106,79 @@ class Assistant(ABC):
         """An estimate that errs high for code, for assistants whose tokenizer is unknown."""
         return len(text.encode()) // 3 + 1
 
+    def require_images(self, whose: str) -> None:  # noqa: B027
+        """Raise InputError unless it can be shown the screenshot of `whose`."""
+
+    def resume_mode(self, mode: str, *, settled: bool) -> None:  # noqa: B027
+        """Keep to the schema mode of earlier answers, or go on with a search for one."""
+
     async def close(self) -> None:  # noqa: B027
         """Free the model or the connections. A later `ask` opens them again."""
+
+
+class Kind(Assistant):
+    """A kind of assistant. Callers ask these capabilities, and never which kind they have."""
+
+    prefixes: ClassVar[tuple[str, ...]] = ()
+    """How the names of its models begin."""
+    makes_own_requests: ClassVar[bool] = False
+    """It is given the sample, so we neither word its prompt, vet its params nor set its schema."""
+    reads_checkout: ClassVar[bool] = False
+    """It may cite files of the repository that the sample does not hold."""
+    must_be_named: ClassVar[bool] = False
+    """Only the user may choose it. A policy or a database may have come from someone else."""
+    name_may_hold_secrets: ClassVar[bool] = False
+    takes_endpoint: ClassVar[bool] = False
+    """`--api-base` and `--api-key-env` apply to it."""
+    loads_model: ClassVar[bool] = False
+    """It fetches weights and runs them in this process, on every core."""
+    bounds_schema: ClassVar[bool] = False
+    """It can be held to the bounded schema, which is then part of its prompt's digest."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+
+    @classmethod
+    def claims(cls, model: str) -> bool:
+        return model.startswith(cls.prefixes)
+
+    @classmethod
+    def listed_price(cls, model: str) -> Price | None:
+        """The price when the setup gives none."""
+        return None
+
+    def takes_images(self) -> bool | None:
+        """None if unknown."""
+        return self._setup.takes_images
+
+    def require_images(self, whose: str) -> None:
+        # Leaving a screenshot out would measure another sample than the one that the user gave.
+        takes = self.takes_images()
+        problem = f"{whose} has a screenshot, but {self._setup.model}"
+        if takes is None:
+            raise InputError(
+                f"{problem} is not known to take images; if it does, give --takes-images"
+            )
+        if not takes:
+            raise InputError(
+                f"{problem} takes no images; use another model, or leave the sample out"
+            )
+
+
+def cost_of(
+    price: Price | None, input_tokens: int | None, output_tokens: int | None
+) -> float | None:
+    if price is None:
+        return None
+    priced = [(input_tokens, price.input_per_million), (output_tokens, price.output_per_million)]
+    if any(tokens is None and rate for tokens, rate in priced):
+        return None
+    return price.per_request + sum((tokens or 0) * rate for tokens, rate in priced) / 1e6
+
+
+def one_line(text: str) -> str:
+    """What an assistant or a provider says must not steer the terminal that shows it."""
+    return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
 
 
 async def in_daemon_thread(work: Callable[[], Result]) -> Result:

@@ -7,11 +7,10 @@ import os
 import signal
 from typing import Any
 
-from evaluator.assistants.base import AskError, Failure
-from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.base import AskError, CrashedError, Failure
 from evaluator.assistants.own import OwnAssistant
 from evaluator.errors import InputError
-from evaluator.setups.setup import COMMAND_PREFIX, Setup
+from evaluator.setups.setup import Setup
 
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
 _TRY_LATER = 75  # EX_TEMPFAIL of sysexits.h
@@ -23,9 +22,12 @@ _STDOUT = 1
 
 
 class CommandAssistant(OwnAssistant):
+    prefixes = ("cmd:",)
+    name_may_hold_secrets = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._command = setup.model.removeprefix(COMMAND_PREFIX).strip()
+        self._command = setup.model.removeprefix("cmd:").strip()
         if not self._command:
             raise InputError("cmd: needs a command, such as cmd:./assistant")
         if setup.temperature is not None and TEMPERATURE_VARIABLE not in self._command:
@@ -80,7 +82,7 @@ class CommandAssistant(OwnAssistant):
 
 
 async def _kill(process: asyncio.SubprocessTransport, streams: "_Streams") -> None:
-    """The whole group, or the shell's children would live on."""
+    """By its group: a walk down the process tree would miss the children of a shell that ended."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.get_pid(), signal.SIGKILL)
     await asyncio.wait([streams.exited], timeout=_LINGER_S)

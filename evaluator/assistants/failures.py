@@ -10,32 +10,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from evaluator.assistants.base import AskError, Failure
+from evaluator.assistants.base import (
+    AskError,
+    Failure,
+    TimedOutError,
+    UnreachableError,
+    one_line,
+)
 
 _LONGEST_MESSAGE = 400
-
-
-class ModeRefusedError(AskError):
-    """The provider refused one way of enforcing the schema. The next attempt uses another."""
-
-    next_mode: str | None = None
-
-
-class UnreachableError(AskError):
-    """No connection could be made."""
-
-
-class TimedOutError(AskError):
-    """No reply came in time. The provider may still charge for one."""
-
-
-class CrashedError(AskError):
-    """The user's own assistant failed, which is more often a bug than an outage."""
-
-
-def one_line(text: str) -> str:
-    """What an assistant or a provider says must not steer the terminal that shows it."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
 
 
 def _words(pattern: str) -> re.Pattern[str]:

@@ -14,17 +14,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from evaluator.assistants.base import AskError, Failure, in_daemon_thread
-from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.base import AskError, CrashedError, Failure, in_daemon_thread
 from evaluator.assistants.own import OwnAssistant
 from evaluator.errors import InputError
-from evaluator.setups.setup import PYTHON_PREFIX, Setup
+from evaluator.setups.setup import Setup
 
 
 class FunctionAssistant(OwnAssistant):
+    prefixes = ("python:",)
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._module, _, self._name = setup.model.removeprefix(PYTHON_PREFIX).partition(":")
+        self._module, _, self._name = setup.model.removeprefix("python:").partition(":")
         if not (self._module and self._name):
             raise InputError(f"{setup.model}: write python:module:function")
         self._keywords = {} if setup.temperature is None else {"temperature": setup.temperature}

@@ -5,59 +5,47 @@ import os
 import time
 from typing import Any
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Provenance, Reply
-from evaluator.assistants.catalogue import (
-    cost_of,
-    has_images,
-    model_facts,
-    price_of,
-    require_images,
-)
-from evaluator.assistants.failures import (
+from evaluator.assistants.base import (
+    AskError,
+    Failure,
+    Kind,
     ModeRefusedError,
-    ProviderError,
+    Provenance,
+    Reply,
     TimedOutError,
-    lasting_cause,
-    passing_cause,
+    cost_of,
 )
-from evaluator.assistants.litellm_library import WireRecorder, load_litellm, skip_pricing, unlogged
+from evaluator.assistants.failures import ProviderError, lasting_cause, passing_cause
+from evaluator.assistants.litellm_library import (
+    WireRecorder,
+    load_litellm,
+    model_facts,
+    skip_pricing,
+    unlogged,
+)
 from evaluator.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.keys import Masker, expanded_headers, from_environment
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Price, Setup
 
-SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
-
+_SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
 _NAME = "answer"
-
 _REPLY_ROOM = 1024
 # Ollama silently cuts a prompt to its context, so we state the context and trim to it ourselves.
 _OLLAMA_CONTEXT = 8192
 
 
-def schema_arguments(mode: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """litellm's arguments for one mode."""
-    if mode == "json_schema":
-        described = {"name": _NAME, "schema": schema, "strict": True}
-        return {"response_format": {"type": "json_schema", "json_schema": described}}
-    if mode == "tool_call":
-        function = {"name": _NAME, "description": "Give your answer.", "parameters": schema}
-        return {
-            "tools": [{"type": "function", "function": function}],
-            "tool_choice": {"type": "function", "function": {"name": _NAME}},
-        }
-    return {"response_format": {"type": "json_object"}} if mode == "json_object" else {}
+class HostedAssistant(Kind):
+    takes_endpoint = True
 
-
-class HostedAssistant(Assistant):
-    def __init__(self, setup: Setup, schema_mode: str | None = None) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self._params = dict(setup.params)
-        chosen = self._params.pop("schema_mode", None) or schema_mode
-        if chosen and chosen not in SCHEMA_MODES:
-            raise InputError(f"params.schema_mode: choose from {', '.join(SCHEMA_MODES)}")
-        self._mode: str = chosen or SCHEMA_MODES[0]
-        self._mode_settled = chosen is not None
+        chosen = self._params.pop("schema_mode", None)
+        if chosen and chosen not in _SCHEMA_MODES:
+            raise InputError(f"params.schema_mode: choose from {', '.join(_SCHEMA_MODES)}")
+        self._mode: str = chosen or _SCHEMA_MODES[0]
+        self._mode_settled = bool(chosen)
         if setup.model.startswith(("ollama/", "ollama_chat/")):
             self._params.setdefault("num_ctx", setup.context_tokens or _OLLAMA_CONTEXT)
         self._masker = Masker(setup)
@@ -65,10 +53,17 @@ class HostedAssistant(Assistant):
         self._litellm_prices = setup.price is None
         self._sent: dict[str | None, WireRecorder] = {}
 
-    def try_mode(self, mode: str) -> None:
-        """Go on with a search for the schema mode that began in another process."""
+    @classmethod
+    def listed_price(cls, model: str) -> Price | None:
+        return model_facts(model).price
+
+    def takes_images(self) -> bool | None:
+        stated = self._setup.takes_images
+        return (model_facts(self._setup.model).takes_images or None) if stated is None else stated
+
+    def resume_mode(self, mode: str, *, settled: bool) -> None:
         if not self._mode_settled:
-            self._mode = mode
+            self._mode, self._mode_settled = mode, settled
 
     def prompt_budget(self) -> int | None:
         context = (
@@ -81,15 +76,15 @@ class HostedAssistant(Assistant):
         return int(context) - min(self._setup.max_tokens or _REPLY_ROOM, int(context) // 2)
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        if has_images(prompt):
-            require_images(self._setup, "the sample")
+        if _has_images(prompt):
+            self.require_images("the sample")
         return [await self._request(prompt) for _ in range(count)]
 
     async def _request(self, prompt: Prompt) -> Reply:
         litellm = load_litellm()
         self._arguments = self._arguments or self._fixed_arguments(litellm)
         mode = self._mode if prompt.schema else None
-        arguments = self._arguments | schema_arguments(mode or "prompt", prompt.schema or {})
+        arguments = self._arguments | _schema_arguments(mode or "prompt", prompt.schema or {})
         sent = self._sent.get(mode)
         if sent is None:
             sent = arguments["logger_fn"] = WireRecorder(self._masker)
@@ -162,8 +157,8 @@ class HostedAssistant(Assistant):
             return self._refusal(error, mode)
         if mode == self._mode:
             # An error that does not blame the schema earns one attempt without any.
-            step = SCHEMA_MODES.index(self._mode) + 1 if error.blames_schema else -1
-            self._mode = SCHEMA_MODES[step]
+            step = _SCHEMA_MODES.index(self._mode) + 1 if error.blames_schema else -1
+            self._mode = _SCHEMA_MODES[step]
         refused = ModeRefusedError(f"{mode} was refused: {error.message}", Failure.TRANSIENT, 0)
         refused.next_mode = self._mode
         return refused
@@ -178,7 +173,7 @@ class HostedAssistant(Assistant):
                 Failure.BAD_SETUP,
             )
         if not self._mode_settled:
-            self._mode = SCHEMA_MODES[0]  # It was not the schema, so the next sample tries anew.
+            self._mode = _SCHEMA_MODES[0]  # It was not the schema, so the next sample tries anew.
         return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
 
     def _settle(self, mode: str | None, sent: WireRecorder) -> None:
@@ -199,10 +194,10 @@ class HostedAssistant(Assistant):
         counted = bool(usage and usage.prompt_tokens)
         read, written = (usage.prompt_tokens, usage.completion_tokens) if counted else (None, None)
         # litellm's figure knows of cached and reasoning tokens; the user's price overrides it.
-        listed = response._hidden_params.get("response_cost") if counted else None
+        listed = response.hidden_params.get("response_cost") if counted else None
         if counted and not listed:
             self._litellm_prices = False
-        cost = cost_of(price_of(self._setup), read, written)
+        cost = cost_of(self._setup.price or self.listed_price(self._setup.model), read, written)
         return Reply(
             self._masker.reply(text),
             finish_reason,
@@ -218,6 +213,29 @@ class HostedAssistant(Assistant):
                 schema_mode=mode,
             ),
         )
+
+
+def _has_images(prompt: Prompt) -> bool:
+    return any(
+        block["type"] == "image_url"
+        for message in prompt.messages
+        if isinstance(message["content"], list)
+        for block in message["content"]
+    )
+
+
+def _schema_arguments(mode: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """litellm's arguments for one mode."""
+    if mode == "json_schema":
+        described = {"name": _NAME, "schema": schema, "strict": True}
+        return {"response_format": {"type": "json_schema", "json_schema": described}}
+    if mode == "tool_call":
+        function = {"name": _NAME, "description": "Give your answer.", "parameters": schema}
+        return {
+            "tools": [{"type": "function", "function": function}],
+            "tool_choice": {"type": "function", "function": {"name": _NAME}},
+        }
+    return {"response_format": {"type": "json_object"}} if mode == "json_object" else {}
 
 
 def _text_and_finish(choice: Any) -> tuple[str, str | None]:

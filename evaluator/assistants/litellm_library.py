@@ -1,4 +1,8 @@
-"""litellm itself: imported with all that it does unasked turned off, and what it really sent."""
+"""litellm itself: its list of models, a quiet import, and what it really sent.
+
+Every use of a private part of litellm is in this file. pyproject.toml bounds the version for their
+sake, and tests/assistants/test_litellm_library.py fails when one of them moves.
+"""
 
 import gc
 import json
@@ -9,11 +13,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from evaluator.setups.keys import Masker, is_secret_name
+from evaluator.setups.setup import Price
 
 # The prompt and its schema are stored by themselves.
 _PROMPT_KEYS = frozenset(
@@ -21,6 +29,41 @@ _PROMPT_KEYS = frozenset(
     | {"instructions", "images", "tools", "toolConfig", "json_schema", "schema", "format"}
     | {"response_schema", "response_json_schema", "extra_headers"}
 )
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFacts:
+    price: Price | None = None
+    input_tokens: int | None = None
+    takes_images: bool = False
+
+
+@cache
+def model_facts(model: str) -> ModelFacts:
+    entry = _entry(model)
+    price = None
+    if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
+        price = Price(
+            input_per_million=entry["input_cost_per_token"] * 1e6,
+            output_per_million=entry["output_cost_per_token"] * 1e6,
+            per_request=entry.get("input_cost_per_request") or 0,
+        )
+    return ModelFacts(price, entry.get("max_input_tokens"), bool(entry.get("supports_vision")))
+
+
+def _entry(model: str) -> dict[str, Any]:
+    """Read from the file behind `litellm.model_cost`, since importing litellm takes seconds."""
+    spec = find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+    entries: dict[str, dict[str, Any]] = json.loads(path.read_bytes())
+    if model in entries:
+        return entries[model]
+    # `openai/gpt-4o` is listed as `gpt-4o`, but another provider's price is not this one's.
+    provider, _, name = model.partition("/")
+    entry = entries.get(name, {})
+    return entry if entry.get("litellm_provider", "").startswith(provider) else {}
 
 
 @cache

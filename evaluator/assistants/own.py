@@ -4,9 +4,15 @@ import time
 from abc import abstractmethod
 from typing import Any
 
-from evaluator.assistants.base import Assistant, Failure, Provenance, Reply
-from evaluator.assistants.catalogue import cost_of
-from evaluator.assistants.failures import CrashedError, one_line
+from evaluator.assistants.base import (
+    CrashedError,
+    Failure,
+    Kind,
+    Provenance,
+    Reply,
+    cost_of,
+    one_line,
+)
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.keys import Masker
@@ -37,14 +43,23 @@ def _params(setup: Setup) -> dict[str, Any]:
     return setup.params | {name: value for name, value in settings.items() if value is not None}
 
 
-class OwnAssistant(Assistant):
+class OwnAssistant(Kind):
+    """A subclass gives its `prefixes` and `_call`."""
+
+    makes_own_requests = True
+    reads_checkout = True
+    must_be_named = True
+
     def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+        super().__init__(setup)
         self._masker = Masker(setup)
 
     @abstractmethod
     async def _call(self, request: dict[str, Any]) -> str:
         """Run the assistant once, within the setup's time limit."""
+
+    def takes_images(self) -> bool:
+        return self._setup.takes_images is not False
 
     def prompt_budget(self) -> int | None:
         return self._setup.context_tokens

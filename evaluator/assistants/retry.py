@@ -4,8 +4,15 @@ import asyncio
 import random
 import time
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Reply
-from evaluator.assistants.failures import CrashedError, ModeRefusedError, UnreachableError
+from evaluator.assistants.base import (
+    AskError,
+    Assistant,
+    CrashedError,
+    Failure,
+    ModeRefusedError,
+    Reply,
+    UnreachableError,
+)
 from evaluator.prompts.prompt import Prompt
 
 DEFAULT_PATIENCE_S = 900.0

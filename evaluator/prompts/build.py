@@ -1,11 +1,8 @@
 """Builds the one request that all the repeats of a cell send."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
-from evaluator.assistants.base import Assistant
-from evaluator.assistants.catalogue import require_images
-from evaluator.assistants.embedded.model_files import is_embedded
 from evaluator.crashes.sample import Sample
 from evaluator.digest import digest
 from evaluator.prompts.crash_text import choices_for, excerpted_sources, visible_lines
@@ -36,11 +33,21 @@ _SPECIMENS = (
 )
 
 
-def build_prompt(sample: Sample, setup: Setup, assistant: Assistant) -> Prompt:
+class Reader(Protocol):
+    """What a prompt must know of the assistant that it is for."""
+
+    enumerates_evidence: bool
+
+    def prompt_budget(self) -> int | None: ...
+    def count_tokens(self, text: str) -> int: ...
+    def require_images(self, whose: str) -> None: ...
+
+
+def build_prompt(sample: Sample, setup: Setup, assistant: Reader) -> Prompt:
     """Raises InputError for a bad template, a screenshot that cannot be sent, or no room."""
     check_template(setup)
     if sample.screenshots:
-        require_images(setup, f"sample {sample.id}")
+        assistant.require_images(f"sample {sample.id}")
     examples = _examples_of_other_crashes(sample, setup)
     renaming: dict[str, str] = {}
     if setup.prompt_arm.renames_identifiers:
@@ -61,10 +68,10 @@ def build_prompt(sample: Sample, setup: Setup, assistant: Assistant) -> Prompt:
     )
 
 
-def instructions_digest(setup: Setup) -> str:
+def wording_digest(setup: Setup, *, bounded: bool) -> str:
     """Names the prompt apart from any sample: it changes when our wording or schema does."""
     check_template(setup)
-    choices = Choices(["two"], ["a.js:2"]) if is_embedded(setup.model) else None
+    choices = Choices(["two"], ["a.js:2"]) if bounded else None
     messages = [text_messages(specimen, setup, setup.examples) for specimen in _SPECIMENS]
     return digest(messages, _schema(setup, choices), setup.prompt_arm.renames_identifiers)
 
@@ -78,7 +85,7 @@ def _examples_of_other_crashes(sample: Sample, setup: Setup) -> list[Example]:
 
 
 def _trim(
-    sample: Sample, setup: Setup, examples: Sequence[Example], assistant: Assistant
+    sample: Sample, setup: Setup, examples: Sequence[Example], assistant: Reader
 ) -> tuple[Sample, str | None]:
     budget = assistant.prompt_budget()
     if budget is None:
@@ -110,3 +117,9 @@ def _for_own_assistant(sample: Sample, trimmed: bool) -> dict[str, Any]:
         "sources": excerpted_sources(sample) if trimmed else sample.sources,
         "question": sample.question,
     }
+
+
+def instructions_digest(setup):
+    from evaluator.assistants import kinds
+
+    return kinds.instructions_digest(setup)

@@ -51,25 +51,6 @@ server app db pool child proc el element node
 LIBRARY_OBJECTS = frozenset(_LIBRARY_OBJECTS.split())
 """Variables that by convention hold a library's object, whose members are the library's."""
 
-# Each keeps its part of speech, and hints at no type and no cause.
-_SYNONYMS = """
-event:occurrence body:content user:member customer:buyer cart:basket order:purchase item:article
-price:cost cost:expense total:overall amount:magnitude quantity:units count:tally discount:rebate
-coupon:voucher invoice:bill payment:remittance balance:remainder tax:levy stock:supply
-inventory:stockpile shipping:delivery review:critique summary:synopsis entry:listing config:setup
-setting:preference option:choice limit:cap threshold:cutoff result:outcome payload:cargo job:chore
-task:errand worker:runner batch:bundle session:visit handler:responder load:retrieve fetch:obtain
-save:persist create:make build:assemble compute:derive calculate:reckon check:vet validate:verify
-parse:interpret render:draw update:revise remove:discard find:locate lookup:seek send:dispatch
-convert:translate merge:combine normalize:standardize select:pick group:cluster label:caption
-title:heading message:note service:provider manager:overseer helper:aide data:info raw:crude
-current:present previous:prior first:initial last:final highlight:excerpt evidence:proof
-"""
-SYNONYMS = dict(pair.split(":") for pair in _SYNONYMS.split())
-
-WHOLE_NAMES = {"event": "user", "body": "profile"}
-"""`event.body` is so well known that a model may answer from the name alone."""
-
 NAME = re.compile(r"(?<!\w)[^\W\d]\w*", re.ASCII)
 
 _NAME_NODES = ("identifier", "identifier_pattern", "name", "constant", "_variable")

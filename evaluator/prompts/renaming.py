@@ -10,7 +10,7 @@ from evaluator.code.syntax import grammar_of
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts
-from evaluator.prompts.own_names import NAME, RESERVED, SYNONYMS, WHOLE_NAMES, Names
+from evaluator.prompts.own_names import NAME, RESERVED, Names
 from evaluator.setups.categories import spelling
 
 _CODE_BEFORE = re.compile(
@@ -25,6 +25,25 @@ _CODE_AFTER = re.compile(
     r"(?:undefined|defined|null|None|nil|NaN|empty|missing))\b"
 )
 _CONTEXT = 24
+
+# Each keeps its part of speech, and hints at no type and no cause.
+_PAIRS = """
+event:occurrence body:content user:member customer:buyer cart:basket order:purchase item:article
+price:cost cost:expense total:overall amount:magnitude quantity:units count:tally discount:rebate
+coupon:voucher invoice:bill payment:remittance balance:remainder tax:levy stock:supply
+inventory:stockpile shipping:delivery review:critique summary:synopsis entry:listing config:setup
+setting:preference option:choice limit:cap threshold:cutoff result:outcome payload:cargo job:chore
+task:errand worker:runner batch:bundle session:visit handler:responder load:retrieve fetch:obtain
+save:persist create:make build:assemble compute:derive calculate:reckon check:vet validate:verify
+parse:interpret render:draw update:revise remove:discard find:locate lookup:seek send:dispatch
+convert:translate merge:combine normalize:standardize select:pick group:cluster label:caption
+title:heading message:note service:provider manager:overseer helper:aide data:info raw:crude
+current:present previous:prior first:initial last:final highlight:excerpt evidence:proof
+"""
+_SYNONYMS = dict(pair.split(":") for pair in _PAIRS.split())
+
+_WHOLE_NAMES = {"event": "user", "body": "profile"}
+"""`event.body` is so well known that a model may answer from the name alone."""
 
 _SHORTEST_NAME = 3
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -158,7 +177,7 @@ def _new_names(own: set[str], words: set[str], snake_case: bool) -> dict[str, st
 
 def _candidates(name: str, snake_case: bool) -> Iterator[str]:
     """Synonyms first. Failing those, a word that adds no meaning."""
-    yield WHOLE_NAMES.get(name) or _WORD.sub(lambda word: _synonym(word[0]), name)
+    yield _WHOLE_NAMES.get(name) or _WORD.sub(lambda word: _synonym(word[0]), name)
     stem = name.lstrip("_")
     separated = "_" in stem or stem.isupper() or (snake_case and stem.islower())
     tail = f"_{stem}" if separated else stem[0].upper() + stem[1:]
@@ -169,9 +188,9 @@ def _candidates(name: str, snake_case: bool) -> Iterator[str]:
 
 def _synonym(word: str) -> str:
     lower = word.lower()
-    if lower in SYNONYMS:
-        return _cased_like(word, SYNONYMS[lower])
-    singular = SYNONYMS.get(lower.removesuffix("s"))
+    if lower in _SYNONYMS:
+        return _cased_like(word, _SYNONYMS[lower])
+    singular = _SYNONYMS.get(lower.removesuffix("s"))
     return _cased_like(word, f"{singular}s") if singular and singular[-1] not in "sy" else word
 
 

@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.own import own_request
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, line_count
 from evaluator.crashes.trace import Frame
 from evaluator.prompts.prompt import Prompt
 from evaluator.reporting.words import counted
-from evaluator.setups.setup import Setup, is_own_assistant
+from evaluator.setups.setup import Setup
 
 Request = tuple[Setup, Prompt]
 
@@ -81,7 +82,7 @@ def _request_json(setup: Setup, prompt: Prompt) -> dict[str, Any]:
 
 
 def _sent_text(setup: Setup, prompt: Prompt) -> str:
-    if is_own_assistant(setup.model):
+    if kind_of(setup.model).makes_own_requests:
         return json.dumps(own_request(setup, prompt), indent=2, ensure_ascii=False)
     return "\n\n".join(f"[{m['role']}]\n{_content_text(m['content'])}" for m in prompt.messages)
 

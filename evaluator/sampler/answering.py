@@ -10,8 +10,7 @@ from evaluator.answers.answer import Answer, InvalidAnswerError, InvalidReason, 
 from evaluator.answers.mapping import paths_in
 from evaluator.answers.reading import read_answer
 from evaluator.answers.repair import repair_json
-from evaluator.assistants.base import AskError, Failure, Reply
-from evaluator.assistants.failures import one_line
+from evaluator.assistants.base import AskError, Failure, Reply, one_line
 from evaluator.code.checkout import Checkout
 from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
@@ -25,15 +24,14 @@ from evaluator.store.answers import add_answers, answered_repeats, raw_answers
 from evaluator.store.cells import Cell, add_cited_files, set_prompt, setup_cells
 from evaluator.store.samples import load_sample
 
-FIRST_ANSWERS = 10
-_SHOWN_CHARACTERS = 400
-
 logger = logging.getLogger(__name__)
 
+FIRST_ANSWERS = 10
+_SHOWN_CHARACTERS = 400
 _CELLS_SEARCHED_FOR_A_VALID_ANSWER = 50
 
 
-class ValidityWatch:
+class _ValidityWatch:
     def __init__(self) -> None:
         self.satisfied = False
         self._invalid = 0
@@ -101,7 +99,7 @@ class Answering:
         self.lane = lane
         self.checkout = checkout
         self._on_cell = on_cell
-        self._watch = ValidityWatch()
+        self._watch = _ValidityWatch()
         self._watch.satisfied = allow_invalid
         cells = setup_cells(lane.database, lane.stored, unfinished_only=True)
         lane.backlog = (_CellJob(self, cell) for cell in cells)

@@ -4,7 +4,8 @@ import json
 import math
 
 from evaluator.answers.mapping import reported_cost
-from evaluator.assistants.catalogue import cost_of, price_of
+from evaluator.assistants.base import cost_of
+from evaluator.assistants.kinds import price_of
 from evaluator.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.options import SweepOptions

@@ -2,46 +2,21 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evaluator.answers.answer import Followup
 from evaluator.answers.reading import read_answer
-from evaluator.assistants.base import Assistant, in_daemon_thread
-from evaluator.assistants.embedded.model_files import is_embedded
-from evaluator.assistants.factory import create_assistant
 from evaluator.crashes.sample import Sample
-from evaluator.depth.running import can_run, run_step
+from evaluator.depth.running import can_run
 from evaluator.results.cache import cell_context
-from evaluator.setups.setup import Setup
+from evaluator.sampler.workplaces import Workplace
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
-
-
-class Workplace:
-    concurrency = 8
-    """Requests in flight, unless the user says otherwise."""
-    cores = os.cpu_count() or 1
-
-    async def open(self) -> None:
-        """Get ready for work."""
-
-    async def close(self) -> None:
-        """Let go of whatever `open` took."""
-
-    def assistant(self, setup: Setup, schema_mode: str | None) -> Assistant:
-        return create_assistant(setup, schema_mode)
-
-    def takes_every_core(self, setup: Setup) -> bool:
-        return is_embedded(setup.model)
-
-    async def run_step(self, sample: Sample, step: str, location: str | None) -> str:
-        return await in_daemon_thread(lambda: run_step(sample, step, location))
 
 
 @dataclass(frozen=True)

@@ -13,23 +13,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evaluator.answers.mapping import reported_cost
-from evaluator.assistants.base import AskError, Failure, Reply
-from evaluator.assistants.failures import CrashedError, ModeRefusedError, TimedOutError
+from evaluator.assistants.base import (
+    AskError,
+    CrashedError,
+    Failure,
+    ModeRefusedError,
+    Reply,
+    TimedOutError,
+)
 from evaluator.errors import DriftgateError, StoreError
 from evaluator.sampler.budget import TYPICAL_REPLY_TOKENS, Budget, reports_cost
 from evaluator.sampler.lane import Job, Lane
-
-_LONE_FAILURES = 8
-"""A sample that fails this often, while others are answered, is itself the cause."""
 
 logger = logging.getLogger(__name__)
 
 GRACE_S = 3.0
 """How long requests in flight, which are paid for, get to arrive after an interrupt."""
+_LONE_FAILURES = 8
+"""A sample that fails this often, while others are answered, is itself the cause."""
 _FEWEST_FAILING_JOBS = 3
 
 
-class Request:
+class _Request:
+    """One attempt, from its charge to its stored replies or its failure."""
+
     def __init__(self, job: Job, count: int, budget: Budget) -> None:
         self.job, self._lane, self._count, self._budget = job, job.lane, count, budget
         self._reserved = self._lane.reserve(job.prompt_tokens)
@@ -222,7 +229,7 @@ class Dispatcher:
             held_cost += (job.unsent + job.in_flight) * each
 
     def _start(self, job: Job, count: int) -> None:
-        task = asyncio.create_task(Request(job, count, self._budget).send())
+        task = asyncio.create_task(_Request(job, count, self._budget).send())
         task.add_done_callback(self._on_end)
         self._flying[task] = job
 

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evaluator.answers.extraction import extraction_prompt
-from evaluator.assistants.base import Assistant, Reply
-from evaluator.assistants.catalogue import cost_of, price_of
-from evaluator.assistants.embedded.model_files import is_embedded
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.base import Assistant, Reply, cost_of
+from evaluator.assistants.kinds import create_assistant, kind_of, price_of
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
@@ -86,7 +84,7 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
 
 
 def _answers(setup: Setup, work: Sequence[_Work]) -> Estimate:
-    assistant = _Unloaded() if is_embedded(setup.model) else create_assistant(setup)
+    assistant = _Unloaded() if kind_of(setup.model).loads_model else create_assistant(setup)
     parts = setup.prompt_arm.answers_per_request
     requests = read = 0
     for item in work:

@@ -6,9 +6,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from evaluator.assistants.base import AskError, Assistant, Reply
-from evaluator.assistants.catalogue import cost_of, price_of
-from evaluator.assistants.failures import CrashedError
+from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply, cost_of
+from evaluator.assistants.kinds import price_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.budget import LONG_REPLY_TOKENS, prompt_tokens
@@ -18,10 +17,9 @@ from evaluator.store.activity import record_event, update_state
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
-_SLOWEST_RECOVERY = 0.125
-
 logger = logging.getLogger(__name__)
 
+_SLOWEST_RECOVERY = 0.125
 _SKIPS_BEFORE_ANY_ANSWER = 5
 _MOST_EVENTS = 100
 _SECONDS_BETWEEN_WARNINGS = 60

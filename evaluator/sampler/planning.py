@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from evaluator.assistants.catalogue import require_images
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.kinds import create_assistant, instructions_digest, kind_of
 from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
 from evaluator.depth.running import require_sandbox
 from evaluator.errors import InputError
-from evaluator.prompts.build import instructions_digest
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.naming import name_setups
-from evaluator.setups.setup import Example, Setup, is_own_assistant
+from evaluator.setups.setup import Example, Setup
 from evaluator.store.activity import charge, drop_setup
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, plan_sweep
@@ -37,8 +35,8 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
             if options.max_cost is not None:
                 require_price(asked)
         if pictured:
-            require_images(setup, f"the sample {pictured.id}")
-        if is_own_assistant(setup.model) and (shapes_prompt(setup) or options.examples):
+            create_assistant(setup).require_images(f"the sample {pictured.id}")
+        if kind_of(setup.model).makes_own_requests and (shapes_prompt(setup) or options.examples):
             logger.warning(
                 "%s: its arm, prompt or examples reach the assistant only as `messages` in its "
                 "input. Unless it uses them, they change nothing.",

@@ -13,11 +13,11 @@ from evaluator.answers.answer import (
     check_not_refusal,
 )
 from evaluator.assistants.base import Reply
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.kinds import create_assistant, kind_of
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.prompts.prompt import Prompt
 from evaluator.prompts.schema import closed_object
-from evaluator.setups.setup import Setup, is_own_assistant
+from evaluator.setups.setup import Setup
 
 REQUESTS = 3
 _PATIENCE_S = 60
@@ -56,7 +56,7 @@ class Finding:
 
 
 async def probe_setup(setup: Setup) -> Finding:
-    if is_own_assistant(setup.model):
+    if kind_of(setup.model).makes_own_requests:
         reason = "your own assistant makes its own requests; probe the model behind it"
         return Finding(setup.name, setup.model, Enforcement.CANNOT_TELL, reason)
     assistant = create_assistant(setup)

@@ -52,9 +52,8 @@ class SetupChoice(NamedTuple):
 
     def resolve(self) -> "list[Setup]":
         """Every combination of model, arm and temperature, or the config's setups."""
-        from evaluator.setups.config import load_config
+        from evaluator.config import build_setup, load_config
         from evaluator.setups.naming import name_setups
-        from evaluator.setups.validation import build_setup
 
         self._refuse_idle_options()
         shared = self._shared_values()
@@ -76,8 +75,8 @@ class SetupChoice(NamedTuple):
 
     def cutoffs(self) -> "Cutoffs | None":
         """The cut-offs between patterns, if the config moves them."""
+        from evaluator.config import load_cutoffs
         from evaluator.metrics.agreement import Cutoffs
-        from evaluator.setups.config import load_cutoffs
 
         values = load_cutoffs(self.config) if self.config else None
         return Cutoffs(**values) if values else None
@@ -91,24 +90,23 @@ class SetupChoice(NamedTuple):
                 "--config takes the place of --model, --arm, --temperature, --api-base and "
                 "--api-key-env: set them in the file"
             )
-        if self.judge_api_base and not (self.judge and _is_hosted(self.judge)):
+        if self.judge_api_base and not (self.judge and _takes_endpoint(self.judge)):
             raise InputError("--judge-api-base needs a hosted --judge")
-        hosted = any(_is_hosted(model) for model in (*self.models, self.judge) if model)
+        hosted = any(_takes_endpoint(model) for model in (*self.models, self.judge) if model)
         if (self.api_base or self.api_key_env) and not hosted:
             raise InputError("--api-base and --api-key-env need a hosted --model, such as openai/x")
         if (self.price_input is None) != (self.price_output is None):
             raise InputError("give both --price-input and --price-output")
 
     def _endpoint(self, model: str, api_base: str | None) -> dict[str, Any]:
-        if not _is_hosted(model):
+        if not _takes_endpoint(model):
             return {}
         # A key is for one endpoint, so a judge elsewhere is not sent it.
         key = self.api_key_env if api_base == self.api_base else None
         return _present(api_base=api_base, api_key_env=key)
 
     def _shared_values(self) -> dict[str, Any]:
-        from evaluator.setups.config import read_categories, read_template
-        from evaluator.setups.validation import build_setup
+        from evaluator.config import build_setup, read_categories, read_template
 
         judge = None
         if self.judge:
@@ -135,11 +133,10 @@ class SetupChoice(NamedTuple):
         )
 
 
-def _is_hosted(model: str) -> bool:
-    from evaluator.assistants.embedded.model_files import is_embedded
-    from evaluator.setups.setup import is_own_assistant
+def _takes_endpoint(model: str) -> bool:
+    from evaluator.assistants.kinds import kind_of
 
-    return not (is_own_assistant(model) or is_embedded(model))
+    return kind_of(model).takes_endpoint
 
 
 def _default_model() -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations, islice
 
+from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample
@@ -15,15 +16,15 @@ from evaluator.results.analysis import can_embed
 from evaluator.results.cache import refresh
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price
-from evaluator.sampler.checks import Workplace, run_checks
-from evaluator.sampler.cluster import Cluster
+from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.lane import Lane, Pacers, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.setups.setup import Setup, is_own_assistant
+from evaluator.sampler.workplaces import Cluster, Workplace
+from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress, record_event, sweep_lock, update_state
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import setup_cells
@@ -35,47 +36,7 @@ logger = logging.getLogger(__name__)
 _CELLS_READ = 200
 _FEWEST_LATER_REPLIES = 8
 _NEARLY_ALL = 0.95
-
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
-
-
-def warn_of_idle_temperatures(database: Database, setups: Sequence[StoredSetup]) -> None:
-    tempered = [stored for stored in setups if stored.setup.temperature is not None]
-    tempered.sort(key=lambda stored: stored.setup.temperature or 0)
-    for cold, warm in combinations(tempered, 2):
-        if _apart_from_temperature(cold) != _apart_from_temperature(warm):
-            continue
-        if sign := _sign(cold, _novelty(database, cold), _novelty(database, warm)):
-            message = (
-                f"{cold.name} and {warm.name} may be the same setup: {sign}, "
-                "as when a provider ignores the temperature"
-            )
-            logger.warning(message)
-            record_event(database, warm, "temperature", message)
-
-
-def _apart_from_temperature(stored: StoredSetup) -> object:
-    return stored.setup.identity() | {"temperature": None}
-
-
-def _sign(cold: StoredSetup, cold_novelty: float | None, warm_novelty: float | None) -> str | None:
-    if cold_novelty is None or warm_novelty is None:
-        return None
-    if cold_novelty == warm_novelty == 0:
-        return "both repeat themselves word for word"
-    if cold.setup.temperature == 0 and cold_novelty >= _NEARLY_ALL * warm_novelty > 0:
-        return "the wording varies as much at temperature 0"
-    return None
-
-
-def _novelty(database: Database, stored: StoredSetup) -> float | None:
-    """Of the replies after each cell's first, the share whose text is new to the cell."""
-    new = later = 0
-    for cell in islice(setup_cells(database, stored), _CELLS_READ):
-        if texts := [raw.reply.text for raw in raw_answers(database, cell.id) if not raw.part]:
-            new += len(set(texts)) - 1
-            later += len(texts) - 1
-    return new / later if later >= _FEWEST_LATER_REPLIES else None
 
 
 def run_sweep(
@@ -206,7 +167,7 @@ class _Run:
         judging = Judging(lane(setup.judge, True), self._planned) if setup.judge else None
         if setup.imported:
             return
-        reads_checkout = options.repo and is_own_assistant(setup.model)
+        reads_checkout = kind_of(setup.model).reads_checkout
         Answering(
             lane(setup, False),
             Checkout(options.repo, options.redact) if options.repo and reads_checkout else None,
@@ -240,7 +201,7 @@ class _Run:
                 state = {"stopped": reason.message, "misconfigured": misconfigured or None}
                 update_state(self._database, stored, state)
         if not (self.interrupted or self._setups[0].setup.imported):
-            warn_of_idle_temperatures(self._database, self._setups)
+            _warn_of_idle_temperatures(self._database, self._setups)
         return SweepOutcome(
             self._setups[0].sweep,
             tuple(self._setups),
@@ -248,3 +209,42 @@ class _Run:
             (*stops, general) if general else tuple(stops),
             self.interrupted,
         )
+
+
+def _warn_of_idle_temperatures(database: Database, setups: Sequence[StoredSetup]) -> None:
+    tempered = [stored for stored in setups if stored.setup.temperature is not None]
+    tempered.sort(key=lambda stored: stored.setup.temperature or 0)
+    for cold, warm in combinations(tempered, 2):
+        if _apart_from_temperature(cold) != _apart_from_temperature(warm):
+            continue
+        if sign := _sign(cold, _novelty(database, cold), _novelty(database, warm)):
+            message = (
+                f"{cold.name} and {warm.name} may be the same setup: {sign}, "
+                "as when a provider ignores the temperature"
+            )
+            logger.warning(message)
+            record_event(database, warm, "temperature", message)
+
+
+def _apart_from_temperature(stored: StoredSetup) -> object:
+    return stored.setup.identity() | {"temperature": None}
+
+
+def _sign(cold: StoredSetup, cold_novelty: float | None, warm_novelty: float | None) -> str | None:
+    if cold_novelty is None or warm_novelty is None:
+        return None
+    if cold_novelty == warm_novelty == 0:
+        return "both repeat themselves word for word"
+    if cold.setup.temperature == 0 and cold_novelty >= _NEARLY_ALL * warm_novelty > 0:
+        return "the wording varies as much at temperature 0"
+    return None
+
+
+def _novelty(database: Database, stored: StoredSetup) -> float | None:
+    """Of the replies after each cell's first, the share whose text is new to the cell."""
+    new = later = 0
+    for cell in islice(setup_cells(database, stored), _CELLS_READ):
+        if texts := [raw.reply.text for raw in raw_answers(database, cell.id) if not raw.part]:
+            new += len(set(texts)) - 1
+            later += len(texts) - 1
+    return new / later if later >= _FEWEST_LATER_REPLIES else None

@@ -134,6 +134,14 @@ class HubFile(ModelFile):
         )
 
 
+def names_model_file(model: str) -> bool:
+    if _SERVED.match(model):
+        return False
+    return bool(
+        model.startswith("local/") or _HUB_PREFIX.match(model) or model.lower().endswith(".gguf")
+    )
+
+
 def is_embedded(model: str) -> bool:
     if is_own_assistant(model) or _SERVED.match(model):
         return False

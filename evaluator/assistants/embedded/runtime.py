@@ -14,21 +14,24 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from evaluator.assistants.base import (
     AskError,
-    Assistant,
     Failure,
+    Kind,
     Provenance,
     Reply,
     in_daemon_thread,
 )
 from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
 from evaluator.assistants.embedded.grammar import grammar_for
-from evaluator.assistants.embedded.model_files import find_model_file
+from evaluator.assistants.embedded.model_files import find_model_file, names_model_file
 from evaluator.errors import InputError, first_problem
 from evaluator.prompts.prompt import Prompt
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Price, Setup
 
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_MAX_TOKENS = 512
+DEFAULT_CONTEXT_TOKENS = 8192
+_ROOM_FOR_OTHER_REPLIES = (SLOTS - 1) * DEFAULT_MAX_TOKENS
+_CHAT_MARKUP_TOKENS = 64
 _FRESH_SEED_FOR_EACH_SEQUENCE = -1
 _MOST_DEFAULT_THREADS = 8
 
@@ -36,10 +39,6 @@ _FAILURES = {
     "exceed_context_size_error": Failure.BAD_SAMPLE,
     "invalid_request_error": Failure.BAD_SETUP,
 }
-
-DEFAULT_CONTEXT_TOKENS = 8192
-_ROOM_FOR_OTHER_REPLIES = (SLOTS - 1) * DEFAULT_MAX_TOKENS
-_CHAT_MARKUP_TOKENS = 64
 
 # One batch at a time, whichever the model: each uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded")
@@ -72,11 +71,7 @@ def _checked_params(setup: Setup) -> _Params:
         ) from error
 
 
-def wants_guidance(setup: Setup) -> bool:
-    return _checked_params(setup).guided
-
-
-def sampling_params(setup: Setup) -> dict[str, Any]:
+def _sampling_params(setup: Setup) -> dict[str, Any]:
     return {
         "temperature": DEFAULT_TEMPERATURE if setup.temperature is None else setup.temperature,
         "max_tokens": setup.max_tokens or DEFAULT_MAX_TOKENS * setup.prompt_arm.answers_per_request,
@@ -86,7 +81,7 @@ def sampling_params(setup: Setup) -> dict[str, Any]:
     }
 
 
-def thread_count() -> int:
+def _thread_count() -> int:
     chosen = os.environ.get("DRIFTGATE_THREADS", "").strip()
     if not chosen:
         affinity = getattr(os, "sched_getaffinity", None)
@@ -104,7 +99,7 @@ class _Sequence:
     latency_s: float | None = None
 
 
-class Stream:
+class _Stream:
     """Only a stream can be stopped, and only a stream counts each sequence's own tokens."""
 
     def __init__(self, count: int) -> None:
@@ -148,21 +143,35 @@ class Stream:
         ]
 
 
-class EmbeddedAssistant(Assistant):
+class EmbeddedAssistant(Kind):
     """Reads a prompt once, then samples a separate sequence for each repeat."""
 
+    loads_model = True
+    bounds_schema = True
+
     def __init__(self, setup: Setup) -> None:
-        self._name = setup.name
+        super().__init__(setup)
         self._file = find_model_file(setup.model)
-        self._params = sampling_params(setup)
-        self.enumerates_evidence = wants_guidance(setup)
-        self._threads = thread_count()
+        self._params = _sampling_params(setup)
+        self.enumerates_evidence = _checked_params(setup).guided
+        self._threads = _thread_count()
         self._wanted_context = min(
             setup.context_tokens or DEFAULT_CONTEXT_TOKENS,
             self._file.trained_context or setup.context_tokens or DEFAULT_CONTEXT_TOKENS,
         )
         self._engine: Engine | None = None
         self.batch_size = min(SLOTS, 1 + _ROOM_FOR_OTHER_REPLIES // self._params["max_tokens"])
+
+    @classmethod
+    def claims(cls, model: str) -> bool:
+        return names_model_file(model)
+
+    @classmethod
+    def listed_price(cls, model: str) -> Price:
+        return Price()
+
+    def takes_images(self) -> bool:
+        return False
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
         await in_daemon_thread(lambda: self._path)
@@ -179,8 +188,8 @@ class EmbeddedAssistant(Assistant):
         max_tokens: int = self._params["max_tokens"]
         if max_tokens + _CHAT_MARKUP_TOKENS >= context:
             raise InputError(
-                f"setup {self._name}: a reply of {max_tokens} tokens leaves no room for a prompt "
-                f"in a context of {context}; lower --max-tokens"
+                f"setup {self._setup.name}: a reply of {max_tokens} tokens leaves no room for a "
+                f"prompt in a context of {context}; lower --max-tokens"
             )
         return context - max_tokens - _CHAT_MARKUP_TOKENS
 
@@ -227,8 +236,8 @@ class EmbeddedAssistant(Assistant):
         return replies
 
 
-def _sample(engine: Engine, request: dict[str, Any], count: int, stop: threading.Event) -> Stream:
-    stream = Stream(count)
+def _sample(engine: Engine, request: dict[str, Any], count: int, stop: threading.Event) -> _Stream:
+    stream = _Stream(count)
 
     def on_chunk(chunk: dict[str, Any]) -> bool:
         stream.add(chunk)

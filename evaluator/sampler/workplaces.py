@@ -1,4 +1,4 @@
-"""Runs requests and verification steps on a Dask cluster.
+"""Where requests and verification steps run: on this machine, or on a Dask cluster.
 
 Only the asking moves. Order, budget, retries and the database stay with the one process that
 started the sweep, so a cluster changes nothing of its results or of how it resumes.
@@ -6,26 +6,63 @@ started the sweep, so a cluster changes nothing of its results or of how it resu
 
 import asyncio
 import contextlib
+import os
+import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from evaluator.assistants.base import AskError, Assistant, Failure, Reply
-from evaluator.assistants.factory import create_assistant
-from evaluator.assistants.failures import ModeRefusedError, TimedOutError
+from evaluator.assistants.base import (
+    AskError,
+    Assistant,
+    Failure,
+    ModeRefusedError,
+    Reply,
+    TimedOutError,
+    in_daemon_thread,
+)
+from evaluator.assistants.kinds import create_assistant, kind_of
 from evaluator.assistants.retry import DEFAULT_PATIENCE_S
 from evaluator.crashes.sample import Sample
+from evaluator.depth.running import require_sandbox, run_step
 from evaluator.errors import DriftgateError, InputError, StoppedError
 from evaluator.prompts.prompt import Prompt
-from evaluator.sampler import cluster_worker
-from evaluator.sampler.checks import Workplace
 from evaluator.setups.setup import Setup
 from evaluator.version import VERSION
 
 _CONNECT_S = 10
 _LOOK_S = 1
 _ATTEMPTS_AT_A_STEP = 3
+
+
+_starting = threading.Lock()
+_last_loaded: list[Assistant] = []
+
+
+class Workplace:
+    """This machine."""
+
+    concurrency = 8
+    """Requests in flight, unless the user says otherwise."""
+    cores = os.cpu_count() or 1
+
+    async def open(self) -> None:
+        """Get ready for work."""
+
+    async def close(self) -> None:
+        """Let go of whatever `open` took."""
+
+    def assistant(self, setup: Setup, schema_mode: str | None) -> Assistant:
+        return create_assistant(setup, schema_mode)
+
+    def takes_every_core(self, setup: Setup) -> bool:
+        return kind_of(setup.model).loads_model
+
+    async def run_step(self, sample: Sample, step: str, location: str | None) -> str:
+        return await in_daemon_thread(lambda: run_step(sample, step, location))
 
 
 class Cluster(Workplace):
@@ -90,7 +127,7 @@ class Cluster(Workplace):
     async def run_step(self, sample: Sample, step: str, location: str | None) -> str:
         for _ in range(_ATTEMPTS_AT_A_STEP):
             with contextlib.suppress(TimedOutError):
-                return str(await self.call(cluster_worker.run_check, sample, step, location))
+                return str(await self.call(_run_check, sample, step, location))
         raise StoppedError(f"workers keep dying on a verification step of {sample.id}")
 
     async def call(self, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -99,9 +136,9 @@ class Cluster(Workplace):
         if self._deserted.done():
             raise StoppedError(self._deserted.result())
         ticket = f"driftgate-{uuid.uuid4().hex}"
-        parcel = cluster_worker.Parcel(work, arguments)
+        parcel = _Parcel(work, arguments)
         try:
-            future = self._client.submit(cluster_worker.once, ticket, parcel, key=ticket)
+            future = self._client.submit(_once, ticket, parcel, key=ticket)
             result = asyncio.ensure_future(_outcome_of(future))
             try:
                 await asyncio.wait([result, self._deserted], return_when=asyncio.FIRST_COMPLETED)
@@ -143,15 +180,16 @@ class _RemoteAssistant(Assistant):
     def count_tokens(self, text: str) -> int:
         return self._local.count_tokens(text)
 
+    def require_images(self, whose: str) -> None:
+        self._local.require_images(whose)
+
     async def close(self) -> None:
         await self._local.close()
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
         modes = self._mode, self._trying
         try:
-            replies: list[Reply] = await self._cluster.call(
-                cluster_worker.ask, self._setup, modes, prompt, count
-            )
+            replies: list[Reply] = await self._cluster.call(_ask, self._setup, modes, prompt, count)
         except AskError as error:
             if isinstance(error, ModeRefusedError):
                 self._trying = error.next_mode
@@ -161,3 +199,59 @@ class _RemoteAssistant(Assistant):
         if provenance := replies[0].provenance:
             self._mode = self._mode or provenance.schema_mode
         return replies
+
+
+# The rest runs on a Dask worker, which reads keys from its own environment.
+
+
+@dataclass(repr=False)
+class _Parcel:
+    """Keeps Dask from walking the arguments, and from printing them in its logs."""
+
+    work: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.work, self.arguments)
+
+
+def _once(ticket: str, parcel: _Parcel) -> Any:
+    """Dask reruns a dead worker's task unasked, which would be a request that no budget saw."""
+    from distributed import Event
+
+    begun = Event(ticket)
+    if begun.is_set():
+        return TimedOutError("a worker died with the request", Failure.TRANSIENT)
+    begun.set()
+    try:
+        return parcel.work(*parcel.arguments)
+    except DriftgateError as error:
+        return error
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """One loop for the worker's life, since litellm's connections belong to a loop."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _ask(
+    setup: Setup, modes: tuple[str | None, str | None], prompt: Prompt, count: int
+) -> list[Reply]:
+    settled, trying = modes
+    assistant = create_assistant(setup, settled)
+    if trying:
+        assistant.resume_mode(trying, settled=False)
+    with _starting:
+        loop = _event_loop()
+    replies = asyncio.run_coroutine_threadsafe(assistant.ask(prompt, count), loop).result()
+    if kind_of(setup.model).loads_model:
+        _last_loaded[:] = [assistant]  # This keeps its model loaded for the next cell.
+    return replies
+
+
+def _run_check(sample: Sample, step: str, location: str | None) -> str:
+    require_sandbox()
+    return run_step(sample, step, location)

@@ -1,0 +1,40 @@
+"""The kinds of assistant. A new one is a subclass of `Kind`, and a line in `KINDS`."""
+
+from evaluator.assistants.base import Assistant, Kind
+from evaluator.assistants.command import CommandAssistant
+from evaluator.assistants.embedded.runtime import EmbeddedAssistant
+from evaluator.assistants.function import FunctionAssistant
+from evaluator.assistants.hosted import HostedAssistant
+from evaluator.prompts.build import wording_digest
+from evaluator.setups.setup import Price, Setup
+
+KINDS: tuple[type[Kind], ...] = (
+    CommandAssistant,
+    FunctionAssistant,
+    EmbeddedAssistant,
+)
+"""The first that claims a model's name has it. Any other name is litellm's."""
+
+
+def kind_of(model: str) -> type[Kind]:
+    return next((kind for kind in KINDS if kind.claims(model)), HostedAssistant)
+
+
+def create_assistant(setup: Setup, schema_mode: str | None = None) -> Assistant:
+    """Cheap: nothing is imported, loaded or connected, and no key is needed, until it is asked.
+
+    `schema_mode` is the mode of the setup's earlier answers, which it then keeps to.
+    """
+    assistant = kind_of(setup.model)(setup)
+    if schema_mode:
+        assistant.resume_mode(schema_mode, settled=True)
+    return assistant
+
+
+def price_of(setup: Setup) -> Price | None:
+    return setup.price or kind_of(setup.model).listed_price(setup.model)
+
+
+def instructions_digest(setup: Setup) -> str:
+    """Names the prompt that this setup is sent, apart from any sample."""
+    return wording_digest(setup, bounded=kind_of(setup.model).bounds_schema)
