@@ -1,4 +1,9 @@
-"""Reads a category from a hypothesis' text, with the embedding model or a judge."""
+"""Reads a category from a hypothesis' text, with the embedding model or a judge.
+
+Each text is embedded alone, so its category does not depend on the other answers. Paths and code
+names become one stand-in first, but exception types and words such as `None` stay. A lower-case
+name outside backticks cannot be told from a word.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""Finding a quote in a sample: exactly, then normalised, then by a few narrow rules."""
+"""Finding a quote in a sample: exactly, then normalised, then by a few narrow rules.
+
+A fragment begins and ends on token boundaries, so `<` does not find `<=`. An exact fit beats a
+normalised one, and a whole line beats part of one; a fragment that still fits several different
+units is a mismatch. Referenced lines that lie apart count as a quote each.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Telling a model's reasoning from its answer, by the marks that its family writes."""
+"""Telling a model's reasoning from its answer, by the marks that its family writes.
+
+The marks are those of DeepSeek, Qwen, EXAONE, Mistral, gpt-oss, Gemma, Kimi, Cohere, OpenThinker,
+Apertus, Solar, Apriel, Granite and `ollama run`. A reply that ends inside a block has no answer. A
+mark in backticks, quote marks, a JSON string or mid-sentence is only spoken of.
+"""
 
 import re
 from collections.abc import Iterator

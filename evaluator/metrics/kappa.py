@@ -1,4 +1,8 @@
-"""How far a setup's categories agree beyond its habit of naming one whatever the crash."""
+"""How far a setup's categories agree beyond its habit of naming one whatever the crash.
+
+Fleiss' kappa is (P - Pe) / (1 - Pe). P is the mean over cells of the share of pairs in one
+category, and Pe the sum of the squares of each category's mean share.
+"""
 
 import math
 from collections import Counter

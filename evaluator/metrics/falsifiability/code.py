@@ -1,4 +1,8 @@
-"""Reads a step that is Python, JavaScript, Java or shell, from its syntax tree."""
+"""Reads a step that is Python, JavaScript, Java or shell, from its syntax tree.
+
+Printing, a bare comparison, or calling the crash's function observes. An assertion, a branch that
+throws, `test` or `grep -q` refutes. Another language counts only where it parses as one of these.
+"""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,10 @@
-"""What ties a step to its crash, and the level that an observation earns."""
+"""What ties a step to its crash, and the level that an observation earns.
+
+A function, file or line is only where to look: "check `handler`" is weak. A string ties only when
+it looks something up, as in `os.environ["DB_URL"]`. The step's own variables tie only if their
+value came from the crash. In prose, an everyday word ties only where it is used as a name. A change
+to the program is a fix, unless the step goes on to look for its effect.
+"""
 
 import re
 from collections.abc import Sequence
