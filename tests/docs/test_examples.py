@@ -13,7 +13,7 @@ import pytest
 
 from evaluator.bundle import bundled_folder
 from evaluator.cli.main import cli
-from evaluator.setups.config import load_config
+from evaluator.config import load_config
 from evaluator.store.database import database_path
 from tests.support.manual import CHECKOUT, PAGES, blocks
 from tests.support.stand_in_server import StandInServer, skeleton
@@ -25,7 +25,6 @@ NOT_RUN = {
     r"anthropic/": "the stand-in speaks OpenAI's protocol",
     r"--run-checks": "the sandbox has tests of its own",
     r"^feedback d-": "the id is of a decision that was not made here",
-    r"^compare (before|trial:)": "the sweeps are placeholders",
 }
 
 
