@@ -61,6 +61,7 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
             log.warning("Whoever can reach this port can read the crashes, label and ask models.")
         # The guard holds the list of host names, for every request and not the WebSocket alone.
         where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
+        # Private, so Streamlit's version is bounded. `App.run` would not take our listener.
         load_config_options(_OPTIONS | where)
         forbid_downloads()
 

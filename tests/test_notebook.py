@@ -50,18 +50,23 @@ def test_an_impossible_number_of_repeats_is_refused(crashes, repeats, rule):
 
 def test_an_interrupt_stops_the_asking_whichever_thread_takes_it(crashes):
     program = f"""
-import signal, threading, time, evaluator
+import signal, threading, evaluator
 
-calls = []
+calls, once, noticed = [], threading.Lock(), threading.Event()
+
+def interrupt(*_):
+    noticed.set()
+    raise KeyboardInterrupt
 
 def ask(sample):
     calls.append(sample)
-    if len(calls) == 3:
+    if len(calls) >= 3 and once.acquire(blocking=False):
         signal.pthread_kill(threading.get_ident(), signal.SIGINT)
-    time.sleep(0.1)
+    if len(calls) >= 3:
+        noticed.wait()
     return {skeleton()!r}
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGINT, interrupt)
 evaluator.run_sweep({str(crashes)!r}, model="python:__main__:ask", repeats=500, name="long")
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)

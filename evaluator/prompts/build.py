@@ -117,9 +117,3 @@ def _for_own_assistant(sample: Sample, trimmed: bool) -> dict[str, Any]:
         "sources": excerpted_sources(sample) if trimmed else sample.sources,
         "question": sample.question,
     }
-
-
-def instructions_digest(setup):
-    from evaluator.assistants import kinds
-
-    return kinds.instructions_digest(setup)

@@ -12,9 +12,6 @@ DEFAULT_MODEL = "local/SmolLM2-360M-Instruct"
 
 Categoriser = Literal["embedding", "judge", "none"]
 
-COMMAND_PREFIX = "cmd:"
-PYTHON_PREFIX = "python:"
-
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -115,7 +112,3 @@ class Setup(_Record):
             "examples": digest(examples) if examples else None,
             "categories": self.categories,
         }
-
-
-def is_own_assistant(model: str) -> bool:
-    return model.startswith((COMMAND_PREFIX, PYTHON_PREFIX))

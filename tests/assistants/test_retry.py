@@ -5,8 +5,8 @@ from email.utils import formatdate
 import pytest
 
 from evaluator.assistants import retry
-from evaluator.assistants.base import AskError, Assistant, Failure, Reply
-from evaluator.assistants.failures import ModeRefusedError, retry_after
+from evaluator.assistants.base import AskError, Assistant, Failure, ModeRefusedError, Reply
+from evaluator.assistants.failures import retry_after
 from evaluator.assistants.retry import RetryPolicy, ask_with_retries
 from evaluator.prompts.prompt import Prompt
 

@@ -1,4 +1,7 @@
+import json
 import socket
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -65,3 +68,14 @@ def test_running_streamlit_by_hand_in_a_checkout_is_private_too():
     config = tomllib.loads((Path(__file__).parents[2] / ".streamlit/config.toml").read_text())
     assert config["server"]["address"] == "127.0.0.1"
     assert config["browser"]["gatherUsageStats"] is False
+
+
+def test_streamlit_s_private_loader_still_sets_every_option(tmp_path):
+    """`st.set_option` refuses these, and `st.App.run` cannot serve on a socket of ours."""
+    program = (
+        "import json, streamlit as st; from dashboard import server\n"
+        "server.load_config_options(server._OPTIONS)\n"
+        "print(json.dumps({key: st.get_option(key) for key in server._OPTIONS}))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+    assert json.loads(printed) == server._OPTIONS

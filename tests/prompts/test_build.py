@@ -5,14 +5,15 @@ import pytest
 
 from evaluator.answers.index import SampleIndex
 from evaluator.assistants.base import Assistant
+from evaluator.assistants.kinds import create_assistant, instructions_digest
 from evaluator.crashes.sample import Reproduction, RubricItem, Sample, Screenshot, Truth
 from evaluator.errors import InputError
 from evaluator.loading import load_samples
 from evaluator.prompts import messages, schema
-from evaluator.prompts.build import build_prompt, instructions_digest
+from evaluator.prompts.build import build_prompt
 from evaluator.setups.arms import ARMS, SKELETON_FIELDS
 from evaluator.setups.categories import DEFAULT_CATEGORIES
-from evaluator.setups.setup import AnswerMap, Example, Setup
+from evaluator.setups.setup import DEFAULT_MODEL, AnswerMap, Example, Setup
 from tests.support.stand_in_server import skeleton
 
 TRACE = "TypeError: item.sku is undefined\n    at totalFor (/app/cart.js:2:15)"
@@ -182,10 +183,10 @@ def test_a_screenshot_follows_the_text():
     assert image == {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
-@pytest.mark.parametrize("blind", [{"takes_images": False}, {"model": "local/x"}])
+@pytest.mark.parametrize("blind", [{"takes_images": False}, {"model": DEFAULT_MODEL}])
 def test_a_screenshot_is_never_dropped_in_silence(blind):
     with pytest.raises(InputError, match="sample cart has a screenshot"):
-        prompt_for(PICTURED, **blind)
+        build_prompt(PICTURED, setup(**blind), create_assistant(setup(**blind)))
 
 
 def example(crash_key, trace, hypothesis):

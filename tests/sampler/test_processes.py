@@ -1,10 +1,12 @@
 """Signals, rival processes and a failing disk. Each sweep is a real process."""
 
 import contextlib
+import fcntl
 import signal
 import sqlite3
 import threading
 
+import psutil
 import pytest
 
 from evaluator.store import database
@@ -30,13 +32,37 @@ def command(tmp_path):
     return arguments
 
 
+class Script:
+    """An assistant that needs no litellm, counts its runs, and can be held before it answers."""
+
+    def __init__(self, folder):
+        self._runs, self._gate = folder / "runs", folder / "gate"
+        self._runs.touch()
+        self._gate.write_text("0")
+        body = f"""
+import fcntl
+with open({str(self._runs)!r}, "ab", buffering=0) as runs, open({str(self._gate)!r}) as gate:
+    runs.write(b".")
+    if runs.tell() >= int(gate.read() or 0):
+        fcntl.flock(gate, fcntl.LOCK_SH)
+print(json.dumps(answer))"""
+        self.options = ("--model", script_model(folder, body))
+
+    @property
+    def runs(self):
+        return self._runs.stat().st_size
+
+    @contextlib.contextmanager
+    def held(self, from_run):
+        with self._gate.open("w") as gate:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            print(from_run, file=gate, flush=True)
+            yield
+
+
 @pytest.fixture
-def slow_script(tmp_path):
-    """An assistant that needs no litellm, and that notes each of its runs."""
-    runs = tmp_path / "runs"
-    runs.touch()
-    body = f"open({str(runs)!r}, 'a').write('.')\ntime.sleep(0.1)\nprint(json.dumps(answer))"
-    return ("--model", script_model(tmp_path, body)), lambda: len(runs.read_text())
+def script(tmp_path):
+    return Script(tmp_path)
 
 
 def test_after_kill_9_only_requests_in_flight_are_paid_twice(command, driftgate, serve, db_path):
@@ -51,40 +77,43 @@ def test_after_kill_9_only_requests_in_flight_are_paid_twice(command, driftgate,
     assert (list(cell_sizes(db_path).values()), server.count) == ([10] * 4, 44)
 
 
-def test_survives_being_killed_again_and_again(command, slow_script, driftgate, db_path):
-    model, runs = slow_script
-    arguments = command(*model, "--name", "night", "--concurrency", 3)
-    moments = [db_path.exists, lambda: runs() >= 1, lambda: runs() >= 9, lambda: runs() >= 25]
-    for moment in moments:
-        with spawned(*arguments):
-            wait_until(moment)
+def test_survives_being_killed_again_and_again(command, script, driftgate, db_path):
+    arguments = command(*script.options, "--name", "night", "--concurrency", 3)
+    with script.held(from_run=1), spawned(*arguments):
+        wait_until(db_path.exists)
+    for run in (1, 9, 25):
+        with script.held(from_run=run), spawned(*arguments):
+            wait_until(lambda run=run: script.runs >= run)
     assert driftgate(*arguments).status == 0
     assert list(cell_sizes(db_path).values()) == [10] * 4
-    assert runs() <= 40 + 3 * len(moments)
+    assert script.runs <= 40 + 3 * 4
     assert query(db_path, "PRAGMA integrity_check") == [("ok",)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_cleanly_and_prints_the_resuming_command(
-    command, slow_script, driftgate, db_path, number
+    command, script, driftgate, db_path, number
 ):
-    model, runs = slow_script
-    with spawned(*command(*model, "--concurrency", 2)) as process:
-        wait_until(lambda: runs() >= 5)
-        process.send_signal(number)
-        _, complaint = process.communicate()
+    patient = "from evaluator.sampler import dispatcher; dispatcher.GRACE_S = 250"
+    with contextlib.ExitStack() as hold:
+        hold.enter_context(script.held(from_run=5))
+        with spawned(*command(*script.options, "--concurrency", 2), prelude=patient) as process:
+            wait_until(lambda: script.runs >= 5)
+            process.send_signal(number)
+            hold.close()
+            _, complaint = process.communicate()
     assert process.returncode == 3
     assert "Traceback" not in complaint
-    assert runs() == answer_count(db_path) < 40
+    assert script.runs == answer_count(db_path) < 40
     assert driftgate(*resume_arguments(complaint)).status == 0
-    assert (runs(), list(cell_sizes(db_path).values())) == (40, [10] * 4)
+    assert (script.runs, list(cell_sizes(db_path).values())) == (40, [10] * 4)
 
 
 def test_a_signal_ends_an_assistant_that_hangs(command, tmp_path):
-    psutil = pytest.importorskip("psutil")
     note = tmp_path / "pid"
     model = script_model(
-        tmp_path, f"print(os.getpid(), file=open({str(note)!r}, 'w'))\ntime.sleep(250)"
+        tmp_path,
+        f"import signal\nprint(os.getpid(), file=open({str(note)!r}, 'w'))\nsignal.pause()",
     )
     with spawned(*command("--model", model, "--timeout", 250)) as process:
         wait_until(lambda: note.exists() and note.read_text())
@@ -96,12 +125,15 @@ def test_a_signal_ends_an_assistant_that_hangs(command, tmp_path):
         wait_until(lambda: assistant.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_two_processes_never_duplicate_an_answer(command, slow_script, db_path):
-    model, runs = slow_script
-    arguments = command(*model, "--name", "night", "--concurrency", 2)
-    with spawned(*arguments) as one, spawned(*arguments) as other:
-        complaints = [process.communicate()[1] for process in (one, other)]
-    assert (runs(), list(cell_sizes(db_path).values())) == (40, [10] * 4)
+def test_two_processes_never_duplicate_an_answer(command, script, db_path):
+    arguments = command(*script.options, "--name", "night", "--concurrency", 2)
+    with contextlib.ExitStack() as hold:
+        hold.enter_context(script.held(from_run=1))
+        with spawned(*arguments) as one, spawned(*arguments) as other:
+            wait_until(lambda: one.poll() is not None or other.poll() is not None)
+            hold.close()
+            complaints = [process.communicate()[1] for process in (one, other)]
+    assert (script.runs, list(cell_sizes(db_path).values())) == (40, [10] * 4)
     assert min(one.returncode, other.returncode) == 0
     assert sum("another process" in text or "Nothing was asked" in text for text in complaints) == 1
 
@@ -117,9 +149,8 @@ def test_finished_cells_can_be_read_while_the_sweep_runs(command, serve, driftga
     assert seen == [("s00",), ("s01",)]
 
 
-def test_a_full_disk_is_a_clear_error_and_harms_nothing(command, slow_script, driftgate, db_path):
-    model, _ = slow_script
-    arguments = command(*model, "--name", "night")
+def test_a_full_disk_is_a_clear_error_and_harms_nothing(command, script, driftgate, db_path):
+    arguments = command(*script.options, "--name", "night")
     assert driftgate(*arguments, "--max-requests", 3).status == 3
     # To SQLite, a limit on a file's size is a disk that takes no more.
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))"
@@ -140,12 +171,29 @@ def test_a_database_locked_midway(
 ):
     monkeypatch.setattr(database, "LOCK_PATIENCE_S", patience_s)
     rival = sqlite3.connect(db_path, isolation_level=None, check_same_thread=False)
+    connect, writing = sqlite3.connect, threading.Event()
+
+    def note_writing(statement):
+        if statement.startswith("BEGIN"):
+            writing.set()
+
+    def unlock_once_the_sweep_writes():
+        writing.wait()
+        rival.rollback()
+
+    def traced(*arguments, **settings):
+        connection = connect(*arguments, **settings)
+        connection.set_trace_callback(note_writing)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
 
     def lock(request):
         if request.number == 6:
             rival.execute("BEGIN IMMEDIATE")
+            writing.clear()
             if status == 0:
-                threading.Timer(0.5, rival.rollback).start()
+                threading.Thread(target=unlock_once_the_sweep_writes, daemon=True).start()
 
     arguments = command(*serve(lock).options(), "--name", "night", "--concurrency", 1, samples=1)
     with contextlib.closing(rival):

@@ -13,7 +13,6 @@ from evaluator.cache import cache_folder
 from evaluator.digest import digest
 from evaluator.errors import InputError, StoppedError
 from evaluator.files import replacing
-from evaluator.setups.setup import is_own_assistant
 
 logger = logging.getLogger(__name__)
 
@@ -140,14 +139,6 @@ def names_model_file(model: str) -> bool:
     return bool(
         model.startswith("local/") or _HUB_PREFIX.match(model) or model.lower().endswith(".gguf")
     )
-
-
-def is_embedded(model: str) -> bool:
-    if is_own_assistant(model) or _SERVED.match(model):
-        return False
-    if model.startswith("local/") or _HUB_PREFIX.match(model):
-        return True
-    return model.lower().endswith(".gguf")
 
 
 def find_model_file(model: str) -> ModelFile:

@@ -11,8 +11,9 @@ import pytest
 from huggingface_hub import constants
 
 from evaluator.assistants.embedded import conversion
-from evaluator.assistants.embedded.model_files import HubFile, find_model_file, is_embedded
+from evaluator.assistants.embedded.model_files import HubFile, find_model_file
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
+from evaluator.assistants.kinds import kind_of
 from evaluator.errors import InputError, StoppedError
 from evaluator.setups.setup import Setup
 from tests.support.tiny_model import checkpoint_files
@@ -103,7 +104,7 @@ def hub(tmp_path, monkeypatch):
     ],
 )
 def test_which_names_are_embedded(model, embedded):
-    assert is_embedded(model) is embedded
+    assert (kind_of(model) is EmbeddedAssistant) is embedded
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-from evaluator.assistants.kinds import create_assistant  # noqa: F401

@@ -1,1 +1,0 @@
-from evaluator.config import build_setup  # noqa: F401
