@@ -5,15 +5,18 @@ import re
 import shlex
 import shutil
 import sys
+import textwrap
 import tomllib
 from datetime import date
 from pathlib import Path
 
 import pytest
 
+from evaluator.answers.answer import Answer
 from evaluator.bundle import bundled_folder
 from evaluator.cli.main import cli
 from evaluator.config import load_config
+from evaluator.metrics import summary
 from evaluator.store.database import database_path
 from tests.support.manual import CHECKOUT, PAGES, blocks
 from tests.support.stand_in_server import StandInServer, skeleton
@@ -88,12 +91,26 @@ def _run(arguments, driftgate, url, monkeypatch):
     assert result.status == (arguments[0] == "probe"), (arguments, result.err)
 
 
+def _add_metric(method, monkeypatch):
+    """Declares the method on a subclass, and leaves the product's own metrics as they were."""
+    with monkeypatch.context() as trial:
+        trial.setattr(summary, "METRICS", {})
+        trial.setattr(summary, "KEYS", {})
+        names = dict(vars(summary))
+        exec("class Trial(CellSummary):\n" + textwrap.indent(method, "    "), names)
+        [key] = summary.METRICS
+        assert names["Trial"]([Answer(1, hypothesis="The cart is empty.")])[key] == 4
+        assert names["Trial"]([])[key] is None
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_examples_run(page, driftgate, workplace, monkeypatch):
     for language, code in blocks(page.read_text()):
         if language == "sh":
             for arguments in _commands(code):
                 _run(arguments, driftgate, workplace, monkeypatch)
+        elif language == "python" and code.startswith("@metric"):
+            _add_metric(code, monkeypatch)
         elif language == "python":
             exec(_hosted(code), {"__name__": "example"})
         elif language == "toml":
