@@ -21,8 +21,7 @@ from evaluator.calibration.calibrate import tally_at
 from evaluator.calibration.certify import Target, auroc, certify, risk_steps
 from evaluator.calibration.labelled import CalibrationData, load_calibration_data
 from evaluator.exchange.importing import import_answers
-from evaluator.gate.rule import ThresholdRule
-from evaluator.gate.stopping import stop_early
+from evaluator.gate.rule import ThresholdRule, stop_early
 from evaluator.loading import load_samples
 from evaluator.results.cache import read_cell
 from evaluator.store.cells import find_cell
@@ -60,7 +59,7 @@ def answers_used_at(
 
     @cache
     def used_at(threshold: float) -> list[int]:
-        rule = ThresholdRule(data.repeats, data.claim, data.weights, threshold)
+        rule = ThresholdRule(data.repeats, data.claim, data.score, threshold)
         return [stop_early(answers[: data.repeats], rule)[1] for answers in cells]
 
     return used_at
@@ -70,6 +69,7 @@ def measure(
     data: CalibrationData, used_at: Callable[[float], list[int]], target: Target, splits: int
 ) -> Figures:
     crashes, chance = data.labelled, random.Random(0)
+    error_at = cache(lambda threshold: tally_at(crashes, threshold).error)
     missed = missed_by_eye = 0
     coverages, used = [], []
     for _ in range(splits):
@@ -77,9 +77,9 @@ def measure(
         held_out = order[len(order) // 2 :]
         steps = risk_steps(crashes[place] for place in order[: len(order) // 2])
         if eyed := by_eye(steps, target):
-            missed_by_eye += tally_at(crashes, eyed.threshold).error > target.max_error
+            missed_by_eye += error_at(eyed.threshold) > target.max_error
         if step := certify(steps, target):
-            missed += tally_at(crashes, step.threshold).error > target.max_error
+            missed += error_at(step.threshold) > target.max_error
             coverages.append(fmean(crashes[place].score >= step.threshold for place in held_out))
             used.append(fmean(used_at(step.threshold)[place] for place in held_out))
     return Figures(

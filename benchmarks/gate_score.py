@@ -15,8 +15,8 @@ from statistics import fmean
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.calibration.certify import Scored, auroc
-from evaluator.gate.score import COMPONENTS, Claim, exact, score_of, weights_for
-from evaluator.metrics.agreement import Agreement, measure_agreement
+from evaluator.gate.score import SIGNALS, Claim, Score, exact
+from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import agreements
 from evaluator.store.database import open_database
 from evaluator.store.sweeps import list_sweeps, sweep_setups
@@ -56,7 +56,7 @@ ASSISTANTS = {
 }
 
 
-def simulated_cell(habits: Habits, chance: random.Random) -> Agreement:
+def simulated_cell(habits: Habits, chance: random.Random) -> CellSummary:
     """The first story is the true one. On a hard crash a false one is as tempting."""
     stories = [
         (chance.randrange(CATEGORIES), chance.randrange(REGIONS), chance.sample(range(LINES), 3))
@@ -66,7 +66,7 @@ def simulated_cell(habits: Habits, chance: random.Random) -> Agreement:
     appeal = [chance.gammavariate(0.3 + 8 * ease**2, 1)]
     appeal += [chance.gammavariate(0.5, 1) for _ in stories[1:]]
     told = chance.choices(stories, appeal, k=REPEATS)
-    cell = measure_agreement([_answer(n, story, habits, chance) for n, story in enumerate(told)])
+    cell = CellSummary([_answer(n, story, habits, chance) for n, story in enumerate(told)])
     category, region, _ = stories[0]
     return replace(
         cell,
@@ -94,12 +94,12 @@ def _answer(repeat: int, story: tuple, habits: Habits, chance: random.Random) ->
     )
 
 
-def aurocs(cells: Sequence[Agreement], claim: Claim) -> list[float | None]:
+def aurocs(cells: Sequence[CellSummary], claim: Claim) -> list[float | None]:
     """Of the gate's own score, then of each other combination."""
     judged = [cell for cell in cells if claim.is_right(cell) is not None]
     wrong = [not claim.is_right(cell) for cell in judged]
-    measures = [[getattr(cell, name) or 0 for name in COMPONENTS] for cell in judged]
-    own = [score_of(cell, claim, weights_for(claim, COMPONENTS)) for cell in judged]
+    measures = [[getattr(cell, name) or 0 for name in SIGNALS] for cell in judged]
+    own = [Score.for_claim(claim, SIGNALS).of(cell, claim) for cell in judged]
     others = (map(exact, map(combination, measures)) for combination in COMBINATIONS.values())
     return [auroc(map(Scored, scores, wrong)) for scores in (own, *others)]
 

@@ -15,9 +15,9 @@ from typing import Any
 
 from evaluator.crashes.sample import Sample
 from evaluator.errors import DriftgateError
+from evaluator.gate.decision import Decision
 from evaluator.gate.policy import Policy
 from evaluator.setups.setup import Setup
-from evaluator.store.decision_record import Decision
 
 DEADLINE_S = 600
 _POLL_S = 0.5

@@ -10,9 +10,9 @@ from evaluator.errors import DriftgateError
 from evaluator.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from evaluator.gate.decision import Decision
     from evaluator.gate.gate import Gate
     from evaluator.notebook import load_answers, load_cells, run_sweep
-    from evaluator.store.decision_record import Decision
 
 __all__ = [
     "Decision",
@@ -26,7 +26,7 @@ __all__ = [
 
 # Loaded on first use, so that the command starts at once.
 _HOMES = {
-    "Decision": "evaluator.store.decision_record",
+    "Decision": "evaluator.gate.decision",
     "Gate": "evaluator.gate.gate",
     "load_answers": "evaluator.notebook",
     "load_cells": "evaluator.notebook",

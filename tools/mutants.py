@@ -14,24 +14,21 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[1]
 TARGET = 0.9
 
-
-def _answers(modules: str, tests: str) -> tuple[list[str], list[str]]:
-    return (
-        [f"evaluator/answers/{name}.py" for name in modules.split()],
-        [f"tests/answers/test_{name}.py" for name in tests.split()],
-    )
-
-
+# The sources to mutate, under evaluator/, and the tests that should notice.
 GROUPS = {
-    "validator": _answers(
-        "validation invalid repair decoding reasoning", "validation repair reasoning"
+    "validator": (
+        ["answers/answer.py", "answers/validation.py", "answers/repair.py", "answers/reasoning.py"],
+        [f"tests/answers/test_{name}.py" for name in ("validation", "repair", "reasoning")],
     ),
-    "grounding": _answers("grounding document normalise", "grounding"),
-    "metrics": (["evaluator/metrics/*"], ["tests/metrics"]),
+    "grounding": (
+        ["answers/grounding.py", "code/document.py"],
+        ["tests/answers/test_grounding.py"],
+    ),
+    "metrics": (["metrics/*"], ["tests/metrics"]),
     # The simulation and the subprocess are too slow to run for each mutant.
     "gate": (
-        ["evaluator/gate/*"],
-        ["tests/gate", "--ignore=tests/gate/test_guarantee.py", "-k", "not needs_no_database"],
+        ["gate/*", "calibration/*"],
+        ["tests/gate", "tests/calibration", "-k", "not test_guarantee and not needs_no_database"],
     ),
 }
 
@@ -43,7 +40,7 @@ def _prepare(folder: Path, modules: list[str], tests: list[str]) -> None:
     settings = {
         "source_paths": ["evaluator"],
         "also_copy": ["benchmarks"],
-        "only_mutate": modules,
+        "only_mutate": [f"evaluator/{module}" for module in modules],
         "pytest_add_cli_args_test_selection": tests,
         "pytest_add_cli_args": ["-p", "no:xdist"],
         "preload_modules": ["scipy.stats"],

@@ -9,15 +9,16 @@ from dashboard import parts
 from dashboard.asking import ask
 from dashboard.launch import Launch
 from dashboard.visit import Visit
-from evaluator.assistants.embedded.model_files import BUILT_IN, is_embedded
+from evaluator.assistants.embedded.model_files import BUILT_IN
+from evaluator.assistants.kinds import kind_of
 from evaluator.errors import DriftgateError, InputError
+from evaluator.gate.decision import Decision
 from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
 from evaluator.loading import read_crashes
 from evaluator.reporting.decision_text import basis_text
 from evaluator.setups.keys import without_login
-from evaluator.setups.setup import Setup, is_own_assistant
-from evaluator.store.decision_record import Decision
+from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 _DEFAULT_RULE = "The default rule (uncalibrated)"
@@ -79,7 +80,7 @@ def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
         setup
         for setup in swept
         if not setup.imported
-        and not any(is_own_assistant(one.model) for one in (setup, setup.judge) if one)
+        and not any(kind_of(one.model).must_be_named for one in (setup, setup.judge) if one)
     ]
     embedded = [Setup(name=f"local/{name}", model=f"local/{name}") for name in BUILT_IN]
     offered: dict[str, Setup] = {}
@@ -103,7 +104,7 @@ def _policies(launch: Launch) -> dict[str, Policy | None]:
 
 
 def _destination(setup: Setup) -> str:
-    if is_embedded(setup.model):
+    if kind_of(setup.model).loads_model:
         return (
             "This model runs on this machine, and is downloaded from Hugging Face the first time. "
             "Expect a minute or so."

@@ -13,7 +13,7 @@ from evaluator.calibration.labelled import CalibrationData, load_calibration_dat
 from evaluator.errors import InputError
 from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
-from evaluator.reporting.calibration_text import headline, obstacle, score_text
+from evaluator.reporting.calibration_text import headline, obstacle
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.words import counted, tally
@@ -244,7 +244,7 @@ def _terms(calibration: Calibration) -> None:
     data = calibration.data
     left_out = {reason.replace("_", " "): count for reason, count in data.left_out.items()}
     terms = {
-        "Score": score_text(data.weights),
+        "Score": data.score.text,
         "Wrong means": data.claim.wrong_means,
         "Left out": tally(left_out),
         "Copies": data.identical

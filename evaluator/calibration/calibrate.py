@@ -16,7 +16,7 @@ from evaluator.calibration.certify import (
     more_labels_needed,
     risk_steps,
 )
-from evaluator.calibration.labelled import CalibrationData, Crash, Selection
+from evaluator.calibration.labelled import CalibrationData, ScoredCrash, Selection
 from evaluator.errors import InputError
 from evaluator.gate.policy import Observed, Policy
 
@@ -123,7 +123,7 @@ class Calibration:
     def selection(self) -> Selection | None:
         return self.data.selection
 
-    def shows(self, crash: Crash) -> bool:
+    def shows(self, crash: ScoredCrash) -> bool:
         return self.policy.threshold is not None and crash.score >= self.policy.threshold
 
     def as_json(self) -> dict[str, Any]:
@@ -136,7 +136,7 @@ class Calibration:
             "confidence": self.target.confidence,
             **self.tally.as_json(),
             "repeats": data.repeats,
-            "weights": data.weights,
+            **data.score.as_json(),
             "claim": data.claim,
             "wrong_means": data.claim.wrong_means,
             "left_out": data.left_out,
@@ -187,7 +187,7 @@ def _policy(data: CalibrationData, tally: Tally) -> Policy:
     return Policy(
         threshold=tally.threshold,
         repeats=data.repeats,
-        weights=data.weights,
+        **data.score.as_json(),
         claim=data.claim,
         wrong_means=data.claim.wrong_means,
         observed=Observed(

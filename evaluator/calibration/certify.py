@@ -90,13 +90,15 @@ def auroc(crashes: Iterable[Scored]) -> float | None:
 
     None unless there is one of each.
     """
-    right = wrong = 0
-    ordered_pairs = 0.0
-    for step in _accumulate(crashes):
-        right_so_far = step.shown - step.wrong
-        ordered_pairs += (step.wrong - wrong) * (right + right_so_far) / 2
-        right, wrong = right_so_far, step.wrong
-    return ordered_pairs / (right * wrong) if right and wrong else None
+    from scipy.stats import mannwhitneyu  # Half a second, which certifying does not need.
+
+    crashes = list(crashes)
+    right = [crash.score for crash in crashes if not crash.wrong]
+    wrong = [crash.score for crash in crashes if crash.wrong]
+    if not right or not wrong:
+        return None
+    ordered_pairs = float(mannwhitneyu(right, wrong, method="asymptotic").statistic)
+    return ordered_pairs / (len(right) * len(wrong))
 
 
 def expected_wrong(crashes: Sequence[Scored], shown: int) -> float:

@@ -10,16 +10,8 @@ from evaluator.calibration.certify import Scored
 from evaluator.errors import InputError
 from evaluator.gate.policy import Binding
 from evaluator.gate.rule import DefaultRule, Verdict, verdict_of
-from evaluator.gate.score import (
-    Claim,
-    Component,
-    Weights,
-    exact,
-    score_of,
-    supported_components,
-    weights_for,
-)
-from evaluator.metrics.agreement import Agreement
+from evaluator.gate.score import Claim, Score, exact, supported_signals
+from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import STORED_PREFIXES, CellAgreement, agreements, setup_summary
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -28,7 +20,6 @@ from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import StoredSetup
 
 _FALSE_ALARM_RATE = 0.01
-
 _NEARLY_ALL = 0.9
 
 
@@ -43,37 +34,10 @@ class Selection:
     p_value: float
 
 
-def find_selection(
-    measure: Literal["score", "shown"], labelled: Sequence[float], unlabelled: Sequence[float]
-) -> Selection | None:
-    """Compare the groups by a rank test."""
-    if not labelled or not unlabelled or len({*labelled, *unlabelled}) == 1:
-        return None
-    from scipy.stats import mannwhitneyu
-
-    p_value = float(mannwhitneyu(labelled, unlabelled).pvalue)
-    if p_value >= _FALSE_ALARM_RATE:
-        return None
-    return Selection(measure, fmean(labelled), fmean(unlabelled), len(unlabelled), p_value)
-
-
-def selection_in_production(database: Database, sample_rows: Collection[int]) -> Selection | None:
-    """When most of these samples once passed through the gate, was it as it treated the rest?
-
-    A sweep made of shown diagnoses alone has no unlabelled crash to give it away.
-    """
-    shown = shown_by_trace(database)
-    if not shown:
-        return None
-    traces = {load_sample(database, row).trace.strip() for row in sample_rows}
-    labelled = [float(shown.pop(trace)) for trace in traces & shown.keys()]
-    if 2 * len(labelled) < len(traces):
-        return None
-    return find_selection("shown", labelled, [float(was) for was in shown.values()])
-
-
 @dataclass(frozen=True, slots=True)
-class Crash:
+class ScoredCrash:
+    """One crash as calibration sees it."""
+
     sample_id: str
     score: float
     wrong: bool | None
@@ -93,8 +57,8 @@ class CalibrationData:
     model_versions: tuple[str, ...]
     repeats: int
     claim: Claim
-    weights: dict[Component, int]
-    crashes: list[Crash]
+    score: Score
+    crashes: list[ScoredCrash]
     """Each crash with a complete cell, once."""
     left_out: dict[str, int]
     """Cells that are not certified on, by reason."""
@@ -125,15 +89,15 @@ def load_calibration_data(
     repeats = _checked_repeats(sizes, repeats, stored.name)
     complete = agreements(database, stored, repeats)
     cells = _each_crash_once(complete)
-    components = supported_components(cell.agreement for cell in cells)
-    if not components:
+    signals = supported_signals(cell.agreement for cell in cells)
+    if not signals:
         raise InputError(
             f"the answers of {stored.name} have no agreement to measure: too few are valid, or "
             "they give no category, evidence or location"
         )
-    claim = _checked_claim([cell.agreement for cell in cells], components, claim)
-    weights = weights_for(claim, components)
-    crashes = [_crash(cell, claim, weights) for cell in cells]
+    claim = _checked_claim([cell.agreement for cell in cells], signals, claim)
+    score = Score.for_claim(claim, signals)
+    crashes = [_crash(cell, claim, score) for cell in cells]
     labelled = [cell for cell in cells if _is_wrong(cell, claim) is not None]
     keys = {cell.cell.id for cell in labelled}
     by_size = {
@@ -152,18 +116,18 @@ def load_calibration_data(
         model_versions=tuple(setup_summary(database, stored).model_versions),
         repeats=repeats,
         claim=claim,
-        weights=weights,
+        score=score,
         crashes=crashes,
         left_out=dict(sorted(left_out.items())),
         identical=len(labelled) - len({cell.cell.content_digest for cell in labelled}),
         selection=_selection_in_sweep(crashes)
-        or selection_in_production(database, [cell.cell.sample_row for cell in labelled]),
+        or _selection_in_production(database, [cell.cell.sample_row for cell in labelled]),
         by_repeats={
             size: scored
             for size in sorted(by_size)
-            if (scored := _scored(by_size[size], claim, weights)) or size == repeats
+            if (scored := _scored(by_size[size], claim, score)) or size == repeats
         },
-        default_rule=_under_default_rule(by_size[DefaultRule.repeats], claim, weights),
+        default_rule=_under_default_rule(by_size[DefaultRule.repeats], claim, score),
     )
 
 
@@ -191,15 +155,10 @@ def _each_crash_once(cells: Sequence[CellAgreement]) -> list[CellAgreement]:
 
 
 def _checked_claim(
-    cells: Sequence[Agreement], components: tuple[Component, ...], wanted: Claim | None
+    cells: Sequence[CellSummary], signals: tuple[str, ...], wanted: Claim | None
 ) -> Claim:
     """The strongest claim that nearly all the labels can judge. Their results are not read."""
-    possible = [
-        claim
-        for claim in Claim
-        if ("cause_certainty" in components or not claim.on_category)
-        and ("region_consensus" in components or not claim.on_region)
-    ]
+    possible = [claim for claim in Claim if set(claim.signals) <= set(signals)]
     if wanted:
         if wanted not in possible:
             raise InputError(
@@ -219,18 +178,39 @@ def _is_wrong(cell: CellAgreement, claim: Claim) -> bool | None:
     return None if right is None else not right
 
 
-def _crash(cell: CellAgreement, claim: Claim, weights: Weights) -> Crash:
+def _crash(cell: CellAgreement, claim: Claim, score: Score) -> ScoredCrash:
     agreement, wrong = cell.agreement, _is_wrong(cell, claim)
-    return Crash(
+    return ScoredCrash(
         sample_id=cell.cell.sample_id,
-        score=score_of(agreement, claim, weights),
+        score=score.of(agreement, claim),
         wrong=wrong,
         examined=wrong is not None or cell.label in ("disputed", "cannot_tell"),
         confidence=None if agreement.confidence is None else exact(agreement.confidence),
     )
 
 
-def _selection_in_sweep(crashes: Sequence[Crash]) -> Selection | None:
+def _scored(cells: Sequence[CellAgreement], claim: Claim, score: Score) -> list[Scored]:
+    return [
+        Scored(score.of(cell.agreement, claim), wrong)
+        for cell in cells
+        if (wrong := _is_wrong(cell, claim)) is not None
+    ]
+
+
+def _under_default_rule(
+    cells: Sequence[CellAgreement], claim: Claim, score: Score
+) -> list[Scored] | None:
+    """None when the answers are too few for the rule, or lack what it reads."""
+    if not cells or not set(DefaultRule.signals) <= set(score.signals):
+        return None
+    return [
+        Scored(float(verdict_of(cell.agreement, DefaultRule()) is Verdict.SHOW), wrong)
+        for cell in cells
+        if (wrong := _is_wrong(cell, claim)) is not None
+    ]
+
+
+def _selection_in_sweep(crashes: Sequence[ScoredCrash]) -> Selection | None:
     # A crash that scores 0 is never shown, so whether it was labelled biases nothing.
     showable = [crash for crash in crashes if crash.score]
     return find_selection(
@@ -240,22 +220,30 @@ def _selection_in_sweep(crashes: Sequence[Crash]) -> Selection | None:
     )
 
 
-def _scored(cells: Sequence[CellAgreement], claim: Claim, weights: Weights) -> list[Scored]:
-    return [
-        Scored(score_of(cell.agreement, claim, weights), wrong)
-        for cell in cells
-        if (wrong := _is_wrong(cell, claim)) is not None
-    ]
+def _selection_in_production(database: Database, sample_rows: Collection[int]) -> Selection | None:
+    """When most of these samples once passed through the gate, was it as it treated the rest?
 
-
-def _under_default_rule(
-    cells: Sequence[CellAgreement], claim: Claim, weights: Weights
-) -> list[Scored] | None:
-    """None when the answers are too few for the rule, or lack what it reads."""
-    if not cells or not set(DefaultRule.components) <= set(weights):
+    A sweep made of shown diagnoses alone has no unlabelled crash to give it away.
+    """
+    shown = shown_by_trace(database)
+    if not shown:
         return None
-    return [
-        Scored(float(verdict_of(cell.agreement, DefaultRule()) is Verdict.SHOW), wrong)
-        for cell in cells
-        if (wrong := _is_wrong(cell, claim)) is not None
-    ]
+    traces = {load_sample(database, row).trace.strip() for row in sample_rows}
+    labelled = [float(shown.pop(trace)) for trace in traces & shown.keys()]
+    if 2 * len(labelled) < len(traces):
+        return None
+    return find_selection("shown", labelled, [float(was) for was in shown.values()])
+
+
+def find_selection(
+    measure: Literal["score", "shown"], labelled: Sequence[float], unlabelled: Sequence[float]
+) -> Selection | None:
+    """Compare the groups by a rank test."""
+    if not labelled or not unlabelled or len({*labelled, *unlabelled}) == 1:
+        return None
+    from scipy.stats import mannwhitneyu
+
+    p_value = float(mannwhitneyu(labelled, unlabelled).pvalue)
+    if p_value >= _FALSE_ALARM_RATE:
+        return None
+    return Selection(measure, fmean(labelled), fmean(unlabelled), len(unlabelled), p_value)

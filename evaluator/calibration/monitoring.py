@@ -7,10 +7,11 @@ from statistics import median
 from typing import Any
 
 from evaluator.errors import InputError
+from evaluator.gate.decision import Basis, CrashNote, Diagnosis
+from evaluator.gate.decision_log import decided_outcomes
 from evaluator.setups.setup import Example
 from evaluator.store.database import Database
-from evaluator.store.decision_record import Basis, CrashNote, Diagnosis
-from evaluator.store.decisions import Outcome, all_outcomes, decision_counts
+from evaluator.store.decisions import Outcome, decision_counts
 
 DATA_SET_COLUMNS = (
     "decision_id",
@@ -97,12 +98,13 @@ class LiveRecord:
 
 def live_records(database: Database) -> list[LiveRecord]:
     outcomes: dict[tuple[str, Basis], list[Outcome]] = defaultdict(list)
-    for outcome, decision in all_outcomes(database):
-        if decision and decision.diagnosis:
+    for outcome, decision in decided_outcomes(database):
+        if decision.diagnosis:
             outcomes[decision.setup, decision.policy].append(outcome)
     return [
-        _record(setup, policy, decisions, shown, outcomes[setup, policy])
+        _record(setup, basis, decisions, shown, outcomes[setup, basis])
         for setup, policy, decisions, shown in decision_counts(database)
+        for basis in [Basis.model_validate_json(policy)]
     ]
 
 
@@ -127,9 +129,7 @@ def _record(
 
 def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
     """The hypothesis-outcome data set, in `DATA_SET_COLUMNS`."""
-    for outcome, decision in all_outcomes(database):
-        if decision is None:
-            continue
+    for outcome, decision in decided_outcomes(database):
         values = {
             **decision.as_json(),
             **decision.agreement.model_dump(),
@@ -146,11 +146,10 @@ def confirmed_examples(database: Database) -> tuple[Example, ...]:
     """The most quickly verified, one a crash, and of different categories where there are any."""
     quick = [
         (outcome.minutes, decision.crash, diagnosis)
-        for outcome, decision in all_outcomes(database)
+        for outcome, decision in decided_outcomes(database)
         if outcome.outcome == "confirmed"
         and outcome.minutes is not None
         and outcome.minutes <= QUICK_MINUTES
-        and decision
         and (diagnosis := decision.diagnosis)
         and diagnosis.hypothesis
         and diagnosis.evidence

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from evaluator.errors import InputError
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import Verdict
-from evaluator.gate.stopping import stop_early
+from evaluator.gate.rule import Verdict, stop_early
 from evaluator.results.cache import read_cell
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -49,6 +48,6 @@ def replay(database: Database, sweep: StoredSweep, policy: Policy) -> dict[int, 
                 policy.rule,
                 sources_may_grow=bool(reading.context.cited_files),
             )
-            right = policy.claim.is_right(reading.agreement(policy.repeats))
+            right = policy.claim.is_right(reading.summary(policy.repeats))
             replayed[cell.id] = Replayed(verdict, used, None if right is None else not right)
     return replayed

@@ -37,6 +37,17 @@ include_option = click.option(
 redact_option = click.option(
     "--no-redact", is_flag=True, help="Do not mask keys, tokens, passwords and e-mail addresses."
 )
+judge_option = click.option(
+    "--judge", metavar="MODEL", help="A model that reads free text and grades rubrics."
+)
+categories_option = click.option(
+    "--categories", type=EXISTING_FILE, help="Your own categories, as TOML or JSON."
+)
+categoriser_option = click.option(
+    "--categoriser",
+    type=click.Choice(["embedding", "judge", "none"]),
+    help="Who reads a category from a hypothesis. Default: embedding.",
+)
 
 Command = Callable[..., Any]
 
@@ -104,18 +115,12 @@ _OPTIONS = (
         help="Use only this setup of the config. May be repeated.",
     ),
     click.option("--prompt", type=EXISTING_FILE, help="Your own prompt template."),
-    click.option(
-        "--judge", metavar="MODEL", help="A model that reads free text and grades rubrics."
-    ),
+    judge_option,
     click.option(
         "--judge-api-base", metavar="URL", help="The judge's endpoint. Default: --api-base."
     ),
-    click.option("--categories", type=EXISTING_FILE, help="Your own categories, as TOML or JSON."),
-    click.option(
-        "--categoriser",
-        type=click.Choice(["embedding", "judge", "none"]),
-        help="Who reads a category from a hypothesis. Default: embedding.",
-    ),
+    categories_option,
+    categoriser_option,
     click.option(
         "--context-tokens", metavar="K", type=COUNT, help="Trim samples to fit this context."
     ),

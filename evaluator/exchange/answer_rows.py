@@ -13,7 +13,6 @@ from evaluator.errors import InputError, first_problem
 from evaluator.inputs.rows import Record, list_cell
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt
-from evaluator.store.answers import Origin
 
 EXPORT_FORMAT = 1
 
@@ -82,13 +81,6 @@ class AnswerRow(BaseModel):
     cost: _Amount | None = None
     response_id: str | None = None
     driftgate: Circumstances | None = None
-
-    @property
-    def origin(self) -> Origin | None:
-        extra = self.driftgate
-        if extra and extra.received_at and extra.product_version:
-            return Origin(extra.received_at, extra.product_version)
-        return None
 
     def as_raw(self, repeat: int) -> RawAnswer:
         plain = self.response is None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,12 @@ from evaluator.answers.answer import RawAnswer
 from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError, first_problem
-from evaluator.exchange.answer_rows import COLUMNS, AnswerRow, Circumstances, parse_row
-from evaluator.inputs.rows import Record, read_records
+from evaluator.exchange.answer_rows import AnswerRow, Circumstances, parse_row
+from evaluator.exchange.formats import format_of
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Setup
-from evaluator.store.answers import add_answers
+from evaluator.store.answers import Origin, add_answers
 from evaluator.store.cells import add_cited_files, set_prompt
 from evaluator.store.database import Database, storable
 from evaluator.store.plan import register_samples, register_setup, register_sweep
@@ -30,7 +30,60 @@ _HOW_TO_READ = {"answer_map", "categories", "categoriser"}
 log = logging.getLogger(__name__)
 
 
-class ImportedSetups:
+@dataclass(frozen=True)
+class Imported:
+    sweep: StoredSweep
+    added: int
+    already_held: int
+    setups: list[StoredSetup]
+    """Those that the files hold answers of."""
+
+
+def import_answers(
+    database: Database,
+    name: str,
+    paths: Sequence[Path],
+    samples: Sequence[Sample],
+    *,
+    configured: Sequence[Setup] = (),
+    overrides: Mapping[str, Any] | None = None,
+    cutoffs: Cutoffs | None = None,
+    checkout: Checkout | None = None,
+) -> Imported:
+    """`configured` setups and `overrides` say how to read the replies, as by an answer map."""
+    with database.transaction():
+        sweep = register_sweep(database, name, cutoffs=cutoffs)
+        setups = _Setups(database, sweep, configured, overrides or {})
+        importer = _Importer(database, sweep, samples, setups, checkout)
+        for path in _distinct(paths):
+            importer.take_file(path)
+        importer.plan_cells()
+        sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
+    if importer.changed_samples:
+        log.warning(
+            "%d samples, such as %s, differ from those that the answers were given for, so their "
+            "metrics may differ too.",
+            len(importer.changed_samples),
+            min(importer.changed_samples),
+        )
+    taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
+    return Imported(sweep, importer.added, importer.already_held, taken)
+
+
+def _distinct(paths: Sequence[Path]) -> list[Path]:
+    """Rows without a repeat are numbered as they come, so a copy of a file would double them."""
+    if len(paths) == 1:
+        return list(paths)
+    by_content = {}
+    for path in paths:
+        with path.open("rb") as file:
+            by_content[hashlib.file_digest(file, "sha256").digest()] = path
+    return list(by_content.values())
+
+
+class _Setups:
+    """Finds or registers the setup that each row belongs to."""
+
     def __init__(
         self,
         database: Database,
@@ -119,73 +172,6 @@ def _same_source(held: Setup, given: Setup, *, named: bool) -> bool:
     return all(getattr(held, trait) == getattr(given, trait) for trait in traits)
 
 
-@dataclass(frozen=True)
-class Imported:
-    sweep: StoredSweep
-    added: int
-    already_held: int
-    setups: list[StoredSetup]
-    """Those that the files hold answers of."""
-
-
-def import_answers(
-    database: Database,
-    name: str,
-    paths: Sequence[Path],
-    samples: Sequence[Sample],
-    *,
-    configured: Sequence[Setup] = (),
-    overrides: Mapping[str, Any] | None = None,
-    cutoffs: Cutoffs | None = None,
-    checkout: Checkout | None = None,
-) -> Imported:
-    """`configured` setups and `overrides` say how to read the replies, as by an answer map."""
-    with database.transaction():
-        sweep = register_sweep(database, name, cutoffs=cutoffs)
-        setups = ImportedSetups(database, sweep, configured, overrides or {})
-        importer = _Importer(database, sweep, samples, setups, checkout)
-        for path in _distinct(paths):
-            importer.take_file(path)
-        importer.plan_cells()
-        sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
-    if importer.changed_samples:
-        log.warning(
-            "%d samples, such as %s, differ from those that the answers were given for, so their "
-            "metrics may differ too.",
-            len(importer.changed_samples),
-            min(importer.changed_samples),
-        )
-    taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
-    return Imported(sweep, importer.added, importer.already_held, taken)
-
-
-def _distinct(paths: Sequence[Path]) -> list[Path]:
-    """Rows without a repeat are numbered as they come, so a copy of a file would double them."""
-    if len(paths) == 1:
-        return list(paths)
-    by_content = {}
-    for path in paths:
-        with path.open("rb") as file:
-            by_content[hashlib.file_digest(file, "sha256").digest()] = path
-    return list(by_content.values())
-
-
-def _records(path: Path) -> Iterator[Record]:
-    if path.suffix.lower() != ".parquet":
-        yield from read_records(path, expected_columns=COLUMNS)
-        return
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        batches = pyarrow.parquet.ParquetFile(path).iter_batches(5000)
-        rows = (row for batch in batches for row in batch.to_pylist())
-        for number, row in enumerate(rows, start=1):
-            yield Record(str(path), number, row, from_spreadsheet=False)
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
-
-
 @dataclass(slots=True)
 class _OpenCell:
     id: int
@@ -199,7 +185,7 @@ class _Importer:
         database: Database,
         sweep: StoredSweep,
         samples: Sequence[Sample],
-        setups: ImportedSetups,
+        setups: _Setups,
         checkout: Checkout | None,
     ) -> None:
         self._database, self._setups, self._checkout = database, setups, checkout
@@ -212,7 +198,7 @@ class _Importer:
 
     def take_file(self, path: Path) -> None:
         before = self.added + self.already_held
-        for record in _records(path):
+        for record in format_of(path).records(path):
             row = parse_row(record)
             try:
                 self._take(row)
@@ -229,7 +215,7 @@ class _Importer:
         cell = self._cell(row, sample)
         raw = row.as_raw(cell.last_repeat + 1 if row.repeat is None else row.repeat)
         cell.last_repeat = max(cell.last_repeat, raw.repeat)
-        if not add_answers(self._database, cell.id, [raw], row.origin):
+        if not add_answers(self._database, cell.id, [raw], _origin(row)):
             self._require_same(cell, raw, row)
             self.already_held += 1
             return
@@ -282,6 +268,13 @@ class _Importer:
             " WHERE id = ?2 AND planned < max(answered, ?1)",
             ((cell.planned, cell.id) for cell in self._cells.values()),
         )
+
+
+def _origin(row: AnswerRow) -> Origin | None:
+    extra = row.driftgate
+    if extra and extra.received_at and extra.product_version:
+        return Origin(extra.received_at, extra.product_version)
+    return None
 
 
 def _same_reply(first: str, second: str) -> bool:

@@ -1,21 +1,23 @@
 """Carries labels and outcomes through a spreadsheet."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from evaluator.clock import now
 from evaluator.errors import InputError
-from evaluator.exchange.label_rows import COLUMNS, KEY_PREFIX, Row, label_row, outcome_row
 from evaluator.files import replacing
-from evaluator.inputs.rows import Record, read_records, write_csv
-from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
+from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
+from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
 from evaluator.store.database import Database
-from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, find_decision
+from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, decision_body
 from evaluator.store.labels import (
     SAMPLE_FILE,
     Label,
@@ -28,20 +30,247 @@ from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 log = logging.getLogger(__name__)
 
+_COLUMNS = (
+    "sample_id",
+    "category",
+    "locations",
+    "cannot_tell",
+    "hypothesis",
+    "verdict",
+    "author",
+    "labelled_at",
+    "decision_id",
+    "outcome",
+    "minutes",
+    "real_cause",
+    "crash",
+    "trace",
+)
+# A spreadsheet would read a key such as 12e45 as a number.
+_KEY_PREFIX = "c-"
+
+_CANNOT_TELL = ("cannottell", "can'ttell", "can’ttell")
+_YES = ("yes", "y", "true", "1", "x", "✓", *_CANNOT_TELL)
+_NO = ("", "no", "n", "false", "0")
+_VERDICTS = {"confirmed": True, "refuted": False}
+_MINUTES = re.compile(r"((?:\d+\.?\d*|\.\d+|\d+,\d{1,2})(?:e[+-]?\d+)?)\s*(?:mins?|minutes?)?")
+_YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
+_CLOCK_SKEW = timedelta(days=1)
 _TRACE_END = 1000
 _NAMES_A_ROW = {"sample_id", "crash", "decision_id"}
 _SAYS_SOMETHING = {"category", "locations", "cannot_tell", "verdict", "outcome"}
 
 
-def _subject(label: Label) -> tuple[str, ...]:
-    return label.crash_key, label.author, hypothesis_key(label.hypothesis or ""), label.labelled_at
+@dataclass
+class Counts:
+    labels: int = 0
+    outcomes: int = 0
+    unlabelled: int = 0
+    """Rows left for someone to fill in."""
+    already_held: int = 0
+    """Rows that say what is held, or are older than it."""
 
 
-def _content(label: Label) -> tuple[object, ...]:
-    return label.category, label.locations, label.confirmed, label.cannot_tell
+def export_labels(database: Database, path: Path, *, blank: bool = False) -> Counts:
+    """Every label, an empty row for each crash without one, and every outcome.
+
+    `blank` gives only an empty row for each crash, for a second opinion that sees no first.
+    """
+    counts = Counts()
+    rows = _label_rows(database, blank, counts)
+    with replacing(path) as draft:
+        write_csv(draft, _COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
+    return counts
 
 
-class SheetReader:
+def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
+    by_crash: dict[str, list[Label]] = defaultdict(list)
+    for label in () if blank else all_labels(database):
+        by_crash[label.crash_key].append(label)
+    crashes = database.execute(
+        "SELECT crash_key, min(name), json_extract(body, '$.trace') FROM samples"
+        " GROUP BY crash_key ORDER BY 2, 1"
+    )
+    for key, sample_id, trace in crashes:
+        crash = {"sample_id": sample_id, "crash": _KEY_PREFIX + key, "trace": _shortened(trace)}
+        labels = by_crash.pop(key, [])
+        counts.labels += len(labels)
+        counts.unlabelled += not labels
+        yield from [crash | _label_cells(label) for label in labels] or [crash]
+    for label in chain.from_iterable(by_crash.values()):
+        counts.labels += 1
+        crash = {"sample_id": label.sample_id, "crash": _KEY_PREFIX + label.crash_key}
+        yield crash | _label_cells(label)
+
+
+def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]]:
+    for outcome, decision in all_outcomes(database):
+        counts.outcomes += 1
+        row = vars(outcome) | {"labelled_at": outcome.recorded_at}
+        if decision:
+            crash, diagnosis = decision["crash"], decision["diagnosis"]
+            row |= {"sample_id": crash["id"], "trace": _shortened(crash["trace"])}
+            row["hypothesis"] = diagnosis and diagnosis["hypothesis"]
+        yield row
+
+
+def _label_cells(label: Label) -> dict[str, Any]:
+    verdict = {True: "confirmed", False: "refuted", None: None}[label.confirmed]
+    readable = "; ".join(label.locations)
+    return {
+        "category": label.category,
+        "locations": readable if list_cell(readable) == [*label.locations] else label.locations,
+        "cannot_tell": "yes" if label.cannot_tell else None,
+        "hypothesis": label.hypothesis,
+        "verdict": verdict,
+        "author": label.author,
+        "labelled_at": label.labelled_at,
+    }
+
+
+def _shortened(trace: str) -> str:
+    """Some languages print the error first, and some last."""
+    if len(trace) <= 2 * _TRACE_END:
+        return trace
+    return f"{trace[:_TRACE_END]}\n[...]\n{trace[-_TRACE_END:]}"
+
+
+def import_labels(database: Database, path: Path, author: str) -> Counts:
+    """All or nothing, and a second import adds nothing. `author` signs the unsigned rows."""
+    if author.strip() in ("", SAMPLE_FILE):
+        raise InputError(f"the author must be a person's name, not {author!r}")
+    records = list(read_records(path, expected_columns=_COLUMNS))
+    columns = {column for record in records for column in record.values}
+    if not columns & _NAMES_A_ROW or not columns & _SAYS_SOMETHING:
+        raise InputError(
+            f"{path} holds no labels: it needs rows with a sample_id, and a category, locations or "
+            "verdict. `driftgate labels export` writes a sheet to start from"
+        )
+    counts = Counts()
+    with database.transaction():
+        reader = _SheetReader(database, author.strip())
+        for record in records:
+            entry = reader.read(record)
+            if entry is None:
+                counts.unlabelled += 1
+            elif isinstance(entry, Label) and add_label(database, entry):
+                counts.labels += 1
+            elif isinstance(entry, Outcome) and add_outcome(database, entry):
+                counts.outcomes += 1
+            else:
+                counts.already_held += 1
+    if reader.waiting:
+        log.warning(
+            "Rows about crashes or decisions that are not in this database: %d. They are kept, and "
+            "count once those arrive.",
+            reader.waiting,
+        )
+    return counts
+
+
+class _Row:
+    """A row as someone left it. Its errors name the value; the caller adds the line."""
+
+    def __init__(self, record: Record, author: str, now: str) -> None:
+        self._values = record.values
+        self._now = now
+        self.author = self.text("author") or author
+
+    def text(self, column: str) -> str | None:
+        value = self._values.get(column)
+        return None if value is None else str(value).strip() or None
+
+    @property
+    def is_outcome(self) -> bool:
+        return any(map(self.text, ("decision_id", "outcome", "minutes", "real_cause")))
+
+    @property
+    def is_stamped(self) -> bool:
+        """It came from an export with something in it, so emptying it withdraws that."""
+        return bool(self.text("author") and self.text("labelled_at"))
+
+    def label(self, crash_key: str, sample_id: str) -> Label:
+        category, verdict = self._word("category"), self._word("verdict")
+        hypothesis = self.text("hypothesis")
+        cannot_tell = self._flag() or category in _CANNOT_TELL or verdict in _CANNOT_TELL
+        if verdict and verdict not in (*_VERDICTS, *_CANNOT_TELL):
+            given = self.text("verdict")
+            raise InputError(f"the verdict {given!r} is not confirmed, refuted or cannot tell")
+        label = Label(
+            crash_key,
+            sample_id,
+            self.author,
+            self._time(),
+            category=None if category in _CANNOT_TELL else self.text("category"),
+            locations=tuple(list_cell(self._values.get("locations"))),
+            hypothesis=hypothesis,
+            confirmed=_VERDICTS.get(verdict),
+            cannot_tell=cannot_tell,
+        )
+        _refuse_mixed(label)
+        return label
+
+    def outcome(self) -> Outcome:
+        decision_id = self.text("decision_id")
+        if not decision_id:
+            raise InputError("an outcome, its minutes or its real cause needs a decision_id")
+        if any(map(self.text, ("category", "locations", "verdict"))) or self._flag():
+            raise InputError("a row holds an outcome or a label; put the label on a row of its own")
+        return Outcome(
+            decision_id,
+            self._word("outcome"),
+            self.author,
+            self._time(),
+            self._minutes(),
+            self.text("real_cause"),
+        )
+
+    def _word(self, column: str) -> str:
+        return spelling(self.text(column) or "")
+
+    def _flag(self) -> bool:
+        word = self._word("cannot_tell")
+        if word not in (*_YES, *_NO):
+            raise InputError(
+                f"cannot_tell is {self.text('cannot_tell')!r}; write yes, or leave it empty"
+            )
+        return word in _YES
+
+    def _minutes(self) -> float | None:
+        if (text := self.text("minutes")) is None:
+            return None
+        if not (match := _MINUTES.fullmatch(normalize("NFKC", text).lower())):
+            raise InputError(f"the minutes are {text!r}; write a plain number, such as 12.5")
+        return float(match[1].replace(",", "."))
+
+    def _time(self) -> str:
+        if (text := self.text("labelled_at")) is None:
+            return self._now
+        try:
+            time = datetime.fromisoformat(_YEAR_FIRST.sub(r"\1-\2-\3", text.removesuffix(" UTC")))
+            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"labelled_at is {text!r}; write it as 2025-03-31 14:05, or leave it empty for now"
+            ) from None
+        if time > datetime.fromisoformat(self._now) + _CLOCK_SKEW:
+            raise InputError(f"labelled_at is {text!r}, which is in the future")
+        return time.isoformat(timespec="microseconds")
+
+
+def _refuse_mixed(label: Label) -> None:
+    has_truth = label.category or label.locations
+    if label.confirmed is not None and not label.hypothesis:
+        raise InputError("a verdict needs the hypothesis that it judges")
+    if label.hypothesis and has_truth:
+        raise InputError(
+            "a row judges a hypothesis or gives the true category and locations; use two rows"
+        )
+    if label.cannot_tell and (has_truth or label.confirmed is not None):
+        raise InputError("it says cannot tell, and also gives a label; keep one of the two")
+
+
+class _SheetReader:
     def __init__(self, database: Database, author: str) -> None:
         self._database, self._author, self._now = database, author, now()
         self._keys: dict[str, set[str]] = defaultdict(set)
@@ -58,7 +287,7 @@ class SheetReader:
 
     def read(self, record: Record) -> Label | Outcome | None:
         """None for a row that was left empty."""
-        row = Row(record, self._author, self._now)
+        row = _Row(record, self._author, self._now)
         try:
             entry = self._outcome(row) if row.is_outcome else self._label(row)
             if entry:
@@ -67,15 +296,15 @@ class SheetReader:
             raise InputError(f"{record.where}: {error}. Nothing was imported") from None
         return entry
 
-    def _outcome(self, row: Row) -> Outcome:
+    def _outcome(self, row: _Row) -> Outcome:
         outcome = row.outcome()
-        if not find_decision(self._database, outcome.decision_id):
+        if not decision_body(self._database, outcome.decision_id):
             if not row.is_stamped:
                 raise InputError(f"there is no decision {outcome.decision_id!r}")
             self.waiting += 1
         return outcome
 
-    def _label(self, row: Row) -> Label | None:
+    def _label(self, row: _Row) -> Label | None:
         label = row.label("", "")
         if not label.says_something and not row.is_stamped:
             return None
@@ -103,13 +332,13 @@ class SheetReader:
         ]
         return bool(exported) and _content(label) not in map(_content, exported)
 
-    def _crash_key(self, row: Row) -> str:
+    def _crash_key(self, row: _Row) -> str:
         sample_id, given = row.text("sample_id"), row.text("crash")
         keys = self._keys.get(sample_id or "", set())
         if given:
-            if not given.lower().startswith(KEY_PREFIX):
+            if not given.lower().startswith(_KEY_PREFIX):
                 raise InputError(f"the crash {given!r} is not one that an export wrote; empty it")
-            key = given.lower().removeprefix(KEY_PREFIX)
+            key = given.lower().removeprefix(_KEY_PREFIX)
             if keys and key not in keys and key in self._names:
                 raise InputError(f"the crash {given} is {self._names[key]}, not {sample_id}")
             return key
@@ -145,94 +374,9 @@ class SheetReader:
             )
 
 
-@dataclass
-class Counts:
-    labels: int = 0
-    outcomes: int = 0
-    unlabelled: int = 0
-    """Rows left for someone to fill in."""
-    already_held: int = 0
-    """Rows that say what is held, or are older than it."""
+def _subject(label: Label) -> tuple[str, ...]:
+    return label.crash_key, label.author, hypothesis_key(label.hypothesis or ""), label.labelled_at
 
 
-def export_labels(database: Database, path: Path, *, blank: bool = False) -> Counts:
-    """Every label, an empty row for each crash without one, and every outcome.
-
-    `blank` gives only an empty row for each crash, for a second opinion that sees no first.
-    """
-    counts = Counts()
-    rows = _label_rows(database, blank, counts)
-    with replacing(path) as draft:
-        write_csv(draft, COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
-    return counts
-
-
-def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
-    by_crash: dict[str, list[Label]] = defaultdict(list)
-    for label in () if blank else all_labels(database):
-        by_crash[label.crash_key].append(label)
-    crashes = database.execute(
-        "SELECT crash_key, min(name), json_extract(body, '$.trace') FROM samples"
-        " GROUP BY crash_key ORDER BY 2, 1"
-    )
-    for key, sample_id, trace in crashes:
-        crash = {"sample_id": sample_id, "crash": KEY_PREFIX + key, "trace": _shortened(trace)}
-        labels = by_crash.pop(key, [])
-        counts.labels += len(labels)
-        counts.unlabelled += not labels
-        yield from [crash | label_row(label) for label in labels] or [crash]
-    for label in chain.from_iterable(by_crash.values()):
-        counts.labels += 1
-        yield {"sample_id": label.sample_id, "crash": KEY_PREFIX + label.crash_key} | label_row(
-            label
-        )
-
-
-def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]]:
-    for outcome, decision in all_outcomes(database):
-        counts.outcomes += 1
-        row = outcome_row(outcome)
-        if decision:
-            row |= {"sample_id": decision.crash.id, "trace": _shortened(decision.crash.trace)}
-            row["hypothesis"] = decision.diagnosis.hypothesis if decision.diagnosis else None
-        yield row
-
-
-def _shortened(trace: str) -> str:
-    """Some languages print the error first, and some last."""
-    if len(trace) <= 2 * _TRACE_END:
-        return trace
-    return f"{trace[:_TRACE_END]}\n[...]\n{trace[-_TRACE_END:]}"
-
-
-def import_labels(database: Database, path: Path, author: str) -> Counts:
-    """All or nothing, and a second import adds nothing. `author` signs the unsigned rows."""
-    if author.strip() in ("", SAMPLE_FILE):
-        raise InputError(f"the author must be a person's name, not {author!r}")
-    records = list(read_records(path, expected_columns=COLUMNS))
-    columns = {column for record in records for column in record.values}
-    if not columns & _NAMES_A_ROW or not columns & _SAYS_SOMETHING:
-        raise InputError(
-            f"{path} holds no labels: it needs rows with a sample_id, and a category, locations or "
-            "verdict. `driftgate labels export` writes a sheet to start from"
-        )
-    counts = Counts()
-    with database.transaction():
-        reader = SheetReader(database, author.strip())
-        for record in records:
-            entry = reader.read(record)
-            if entry is None:
-                counts.unlabelled += 1
-            elif isinstance(entry, Label) and add_label(database, entry):
-                counts.labels += 1
-            elif isinstance(entry, Outcome) and add_outcome(database, entry):
-                counts.outcomes += 1
-            else:
-                counts.already_held += 1
-    if reader.waiting:
-        log.warning(
-            "Rows about crashes or decisions that are not in this database: %d. They are kept, and "
-            "count once those arrive.",
-            reader.waiting,
-        )
-    return counts
+def _content(label: Label) -> tuple[object, ...]:
+    return label.category, label.locations, label.confirmed, label.cannot_tell

@@ -1,48 +1,115 @@
-"""Concludes an inquiry: a diagnosis, or what was observed and what to check."""
+"""What a decision says: a diagnosis, or why there is none, what was seen and what to check."""
 
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.clock import now
 from evaluator.crashes.parse import parse_trace
-from evaluator.gate.inquiry import Inquiry
-from evaluator.gate.policy import Policy
-from evaluator.gate.rule import DefaultRule, Rule, Verdict
-from evaluator.gate.score import Claim
-from evaluator.metrics.agreement import Agreement, Cutoffs, agrees_on_place, measure_agreement
-from evaluator.metrics.region import group_nearby
-from evaluator.store.decision_record import (
+from evaluator.gate.decision import (
     Anomaly,
     Basis,
     Check,
     CrashNote,
+    CutShort,
     Decision,
     Diagnosis,
     Figures,
     Quote,
 )
+from evaluator.gate.inquiry import Inquiry
+from evaluator.gate.policy import Policy
+from evaluator.gate.rule import DefaultRule, Rule, Verdict
+from evaluator.gate.score import SIGNALS, Claim, measures_of
+from evaluator.metrics.agreement import Cutoffs, agrees_on_place
+from evaluator.metrics.region import group_nearby
+from evaluator.metrics.summary import CellSummary
 
 _MOST_ANOMALIES = 8
 _CUTOFFS = Cutoffs()
 
 _DEFAULT_BASIS = Basis(status="uncalibrated", repeats=DefaultRule.repeats, claim="category")
-_MEASURED_ON = {
-    "cause_certainty": "category",
-    "jaccard": "evidence",
-    "region_consensus": "location",
-}
 
 
-def diagnosis_of(answers: Sequence[Answer], agreement: Agreement, claim: Claim) -> Diagnosis:
+class Shortage(NamedTuple):
+    """Why there may be fewer answers than the verdict needs."""
+
+    kind: CutShort
+    reason: str
+
+
+def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None) -> Decision:
+    answers, context, rule = inquiry.answers, inquiry.context, inquiry.rule
+    sample, agreement = context.sample, CellSummary(answers)
+    verdict = inquiry.verdict(answers)
+    shortage = None if verdict else shortage
+    warnings = inquiry.caveats(policy.observed.model_versions if policy else ())
+    decision = Decision(
+        # The prefix keeps a spreadsheet from reading it as a number.
+        id=f"d-{secrets.token_hex(8)}",
+        verdict="show" if verdict is Verdict.SHOW else "uncertain",
+        answers_used=len(answers),
+        agreement=Figures.model_validate(agreement, from_attributes=True),
+        policy=policy.basis if policy else _DEFAULT_BASIS,
+        setup=context.setup.name,
+        decided_at=now(),
+        crash=CrashNote(id=sample.id, key=sample.crash_key, trace=sample.trace),
+    )
+    if verdict is Verdict.SHOW:
+        diagnosis = _diagnosis_of(answers, agreement, rule.claim)
+        warnings += _diagnosis_warnings(diagnosis, agreement, answers)
+        return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
+    return decision.model_copy(
+        update={
+            "reason": shortage.reason if shortage else _why_uncertain(answers, agreement, rule),
+            "cut_short": shortage.kind if shortage else None,
+            "where_to_look": _where_to_look(agreement, rule.claim),
+            "anomalies": _anomalies_of(sample.trace, answers),
+            "checks": _checks_of(answers),
+            "warnings": tuple(warnings),
+        }
+    )
+
+
+def _why_uncertain(answers: Sequence[Answer], agreement: CellSummary, rule: Rule) -> str:
+    if not isinstance(rule, DefaultRule) and rule.threshold is None:
+        return "The policy certified no threshold, so it shows nothing."
+    invalid = [answer.invalid_reason for answer in answers if answer.invalid_reason]
+    unusable = (
+        f"{len(invalid)} of {len(answers)} could not be used ({', '.join(sorted(set(invalid)))})"
+    )
+    if agreement.valid < 2 and invalid:
+        return f"Too few answers were valid: {unusable}."
+    measures = measures_of(agreement)
+    if missing := [
+        SIGNALS[name].measured_on
+        for name in rule.signals
+        if measures[name] is None and agreement.valid >= SIGNALS[name].fewest_answers
+    ]:
+        return f"The answers give no {' or '.join(missing)}, which the rule needs."
+    if invalid:
+        return f"Too few answers agree, as {unusable}."
+    among_others = agreement.region_named == 1 and agreement.region_consensus != 1
+    if among_others and "region_consensus" in rule.signals:
+        return (
+            "Every answer names the leading place, but others are named beside it, which leaves "
+            f"it {agreement.region_consensus:.0%} of the votes. The score falls short."
+        )
+    if agreement.cause_certainty == 1 and rule.claim.on_category:
+        what = "the evidence" if among_others else "the evidence or the place"
+        return f"The answers name the same kind of cause, but differ on {what}."
+    return "The answers do not agree enough."
+
+
+def _diagnosis_of(answers: Sequence[Answer], agreement: CellSummary, claim: Claim) -> Diagnosis:
     """In the words of the most representative of the answers that make the claim."""
     placed = _with_regions(answers)
     representative = agreement.representative
     if claim is Claim.REGION:
         naming = [answer for answer, regions in placed if agreement.region in regions]
-        representative = measure_agreement(naming).representative
+        representative = CellSummary(naming).representative
     speaker, regions = next(pair for pair in placed if pair[0].repeat == representative)
     in_place = agreement.region in regions
     region = agreement.region if in_place or claim.on_region else next(iter(regions), None)
@@ -63,8 +130,8 @@ def diagnosis_of(answers: Sequence[Answer], agreement: Agreement, claim: Claim) 
     )
 
 
-def diagnosis_warnings(
-    diagnosis: Diagnosis, agreement: Agreement, answers: Sequence[Answer]
+def _diagnosis_warnings(
+    diagnosis: Diagnosis, agreement: CellSummary, answers: Sequence[Answer]
 ) -> list[str]:
     warnings = []
     if agreement.jaccard is not None and agreement.jaccard <= _CUTOFFS.jaccard:
@@ -78,7 +145,7 @@ def diagnosis_warnings(
     return warnings
 
 
-def anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
+def _anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
     """The spans that most answers cite, after the error and its origin if none cites those."""
     spans: dict[tuple[str, ...], str] = {}
     cited: Counter[tuple[str, ...]] = Counter()
@@ -98,7 +165,7 @@ def anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
     return (*uncited, *commonest)
 
 
-def checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
+def _checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
     """One for each rival, which is a cause in a place: the most falsifiable step first."""
     rivals: dict[tuple[str | None, str | None], list[Answer]] = defaultdict(list)
     for answer, regions in _with_regions(answers):
@@ -120,7 +187,7 @@ def checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
     return tuple(sorted(checks, key=lambda check: (-(check.falsifiability or 0), -check.answers)))
 
 
-def where_to_look(agreement: Agreement, claim: Claim) -> str | None:
+def _where_to_look(agreement: CellSummary, claim: Claim) -> str | None:
     """The place, if the answers agree on it, unless that is the very claim being withheld."""
     agreed = agreement.valid >= 2 and agrees_on_place(agreement, _CUTOFFS)
     return agreement.region if agreed and claim is not Claim.REGION else None
@@ -151,75 +218,3 @@ def _telling_lines(trace: str) -> list[str]:
         [lines[row] for row in origin.rows if str(origin.line) in lines[row]] if origin else []
     )
     return list(dict.fromkeys([*stating[-1:], *placing[:1]]))
-
-
-class Shortage(NamedTuple):
-    """Why there may be fewer answers than the verdict needs."""
-
-    kind: Literal["deadline", "provider", "missing_answers"]
-    reason: str
-
-
-def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None) -> Decision:
-    answers, context, rule = inquiry.answers, inquiry.context, inquiry.rule
-    sample, agreement, verdict = (
-        context.sample,
-        measure_agreement(answers),
-        inquiry.verdict(answers),
-    )
-    shortage = None if verdict else shortage
-    warnings = inquiry.caveats(policy.observed.model_versions if policy else ())
-    decision = Decision(
-        # The prefix keeps a spreadsheet from reading it as a number.
-        id=f"d-{secrets.token_hex(8)}",
-        verdict="show" if verdict is Verdict.SHOW else "uncertain",
-        answers_used=len(answers),
-        agreement=Figures.model_validate(agreement, from_attributes=True),
-        policy=policy.basis if policy else _DEFAULT_BASIS,
-        setup=context.setup.name,
-        decided_at=now(),
-        crash=CrashNote(id=sample.id, key=sample.crash_key, trace=sample.trace),
-    )
-    if verdict is Verdict.SHOW:
-        diagnosis = diagnosis_of(answers, agreement, rule.claim)
-        warnings += diagnosis_warnings(diagnosis, agreement, answers)
-        return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
-    return decision.model_copy(
-        update={
-            "reason": shortage.reason if shortage else _why_uncertain(answers, agreement, rule),
-            "cut_short": shortage.kind if shortage else None,
-            "where_to_look": where_to_look(agreement, rule.claim),
-            "anomalies": anomalies_of(sample.trace, answers),
-            "checks": checks_of(answers),
-            "warnings": tuple(warnings),
-        }
-    )
-
-
-def _why_uncertain(answers: Sequence[Answer], agreement: Agreement, rule: Rule) -> str:
-    if not isinstance(rule, DefaultRule) and rule.threshold is None:
-        return "The policy certified no threshold, so it shows nothing."
-    invalid = [answer.invalid_reason for answer in answers if answer.invalid_reason]
-    unusable = (
-        f"{len(invalid)} of {len(answers)} could not be used ({', '.join(sorted(set(invalid)))})"
-    )
-    if agreement.valid < 2 and invalid:
-        return f"Too few answers were valid: {unusable}."
-    # Overlap is unknown for one answer, whatever it cites.
-    measurable = [
-        name for name in rule.components if agreement.valid >= (2 if name == "jaccard" else 1)
-    ]
-    if missing := [_MEASURED_ON[name] for name in measurable if getattr(agreement, name) is None]:
-        return f"The answers give no {' or '.join(missing)}, which the rule needs."
-    if invalid:
-        return f"Too few answers agree, as {unusable}."
-    among_others = agreement.region_named == 1 and agreement.region_consensus != 1
-    if among_others and "region_consensus" in rule.components:
-        return (
-            "Every answer names the leading place, but others are named beside it, which leaves "
-            f"it {agreement.region_consensus:.0%} of the votes. The score falls short."
-        )
-    if agreement.cause_certainty == 1 and rule.claim.on_category:
-        what = "the evidence" if among_others else "the evidence or the place"
-        return f"The answers name the same kind of cause, but differ on {what}."
-    return "The answers do not agree enough."

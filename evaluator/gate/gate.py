@@ -11,64 +11,39 @@ from collections.abc import Coroutine, Iterable
 from concurrent.futures import Future, wait
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from evaluator.assistants.base import AskError
+from evaluator.assistants.kinds import kind_of
 from evaluator.code.checkout import Checkout
 from evaluator.errors import InputError
+from evaluator.gate.decision import Decision
+from evaluator.gate.decision_log import append_decision, check_writable
 from evaluator.gate.explanation import Shortage, conclude
 from evaluator.gate.inputs import (
-    Crash,
     GivenAnswer,
+    GivenCrash,
     checked_setup,
     named_setup,
     read_crash,
     read_given_answers,
     setup_to_ask,
 )
-from evaluator.gate.inquiry import Inquiry
+from evaluator.gate.inquiry import Asker, Inquiry
 from evaluator.gate.policy import Policy, load_policy
 from evaluator.gate.rule import DefaultRule, Rule
 from evaluator.results.analysis import CellContext
-from evaluator.setups.setup import Setup, is_own_assistant
-from evaluator.store.decision_record import Decision
-from evaluator.store.decisions import append_decision
+from evaluator.setups.setup import Setup
 
-if TYPE_CHECKING:
-    from evaluator.gate.inquiry import Asker
-
-
-Result = TypeVar("Result")
-
-_THREAD_NAME = "driftgate"
-# Re-entrant, since a finaliser may submit work at any moment.
-_starting = threading.RLock()
+_Result = TypeVar("_Result")
 
 logger = logging.getLogger(__name__)
 
 _OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
 _CLOSING_S = 2.0
-
-
-@cache
-def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
-    """A forked worker inherits no thread, so each process starts its own."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
-    return loop
-
-
-def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
-    with _starting:
-        loop = _loop_of(os.getpid())
-    return asyncio.run_coroutine_threadsafe(work, loop)
-
-
-def finish(work: Coroutine[Any, Any, None], patience_s: float) -> None:
-    """Wait for clean-up, unless a finaliser is running on the loop's own thread."""
-    done = submit(work)
-    if threading.current_thread().name != _THREAD_NAME:
-        wait([done], patience_s)
+_THREAD_NAME = "driftgate"
+# Re-entrant, since a finaliser may submit work at any moment.
+_starting = threading.RLock()
 
 
 class Gate:
@@ -105,26 +80,26 @@ class Gate:
         self._askers: dict[int, Asker] = {}
         self._log = Path(log) if log else None
         if self._log:
-            _check_writable(self._log)
+            check_writable(self._log)
         weakref.finalize(self, _close, self._askers)
 
-    def diagnose(self, crash: Crash, *, deadline_s: float | None = None) -> Decision:
+    def diagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
         """Ask until the verdict is settled. A provider's failure or the deadline gives "uncertain";
         a wrong setup, such as a rejected key, raises DriftgateError."""
         deadline = _Deadline(deadline_s)
         inquiry, asker = self._prepare(crash)
-        asking = submit(asker.ask(inquiry))
+        asking = _submit(asker.ask(inquiry))
         try:
             wait([asking], deadline.left())
         finally:
             asking.cancel()
         return self._conclude(inquiry, _shortage(asking, deadline))
 
-    async def adiagnose(self, crash: Crash, *, deadline_s: float | None = None) -> Decision:
+    async def adiagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
         """`diagnose`, without blocking the event loop."""
         deadline = _Deadline(deadline_s)
         inquiry, asker = await asyncio.to_thread(self._prepare, crash)
-        asking = submit(asker.ask(inquiry))
+        asking = _submit(asker.ask(inquiry))
         waiting = asyncio.wrap_future(asking)
         try:
             await asyncio.wait([waiting], timeout=deadline.left())
@@ -133,7 +108,7 @@ class Gate:
             waiting.cancel()
         return self._conclude(inquiry, _shortage(asking, deadline))
 
-    def decide(self, crash: Crash, answers: Iterable[GivenAnswer]) -> Decision:
+    def decide(self, crash: GivenCrash, answers: Iterable[GivenAnswer]) -> Decision:
         """Decide on replies that the caller has fetched, with no database and no request.
 
         With fewer than the rule takes, it shows a diagnosis only if the rest could not change it.
@@ -148,16 +123,14 @@ class Gate:
         )
         return self._conclude(inquiry, Shortage("missing_answers", reason))
 
-    def _prepare(self, crash: Crash) -> tuple[Inquiry, "Asker"]:
-        from evaluator.gate.inquiry import Asker
-
+    def _prepare(self, crash: GivenCrash) -> tuple[Inquiry, Asker]:
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:
             setup = setup_to_ask(self._named, self._policy)
             self._askers.setdefault(process, Asker(setup, parallel=self._parallel))
         asker = self._askers[process]
         context = CellContext(read_crash(crash, self._repo, self._redact), asker.setup)
-        reads_checkout = is_own_assistant(asker.setup.model)
+        reads_checkout = kind_of(asker.setup.model).reads_checkout
         return Inquiry(context, self._rule, self._checkout if reads_checkout else None), asker
 
     def _conclude(self, inquiry: Inquiry, shortage: Shortage | None) -> Decision:
@@ -188,14 +161,23 @@ def _shortage(asking: Future[AskError | None], deadline: _Deadline) -> Shortage 
     return Shortage("provider", f"The model could not be asked: {failure}") if failure else None
 
 
-def _check_writable(log: Path) -> None:
-    try:
-        log.parent.mkdir(parents=True, exist_ok=True)
-        log.open("a").close()
-    except OSError as error:
-        raise InputError(f"the log {log} cannot be written: {error.strerror}") from error
+@cache
+def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
+    """A forked worker inherits no thread, so each process starts its own."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+    return loop
 
 
-def _close(askers: dict[int, "Asker"]) -> None:
+def _submit(work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
+    with _starting:
+        loop = _loop_of(os.getpid())
+    return asyncio.run_coroutine_threadsafe(work, loop)
+
+
+def _close(askers: dict[int, Asker]) -> None:
+    """Waits for the clean-up, unless this finaliser is running on the loop's own thread."""
     if asker := askers.pop(os.getpid(), None):
-        finish(asker.close(), _CLOSING_S)
+        closing = _submit(asker.close())
+        if threading.current_thread().name != _THREAD_NAME:
+            wait([closing], _CLOSING_S)

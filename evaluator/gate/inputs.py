@@ -9,25 +9,25 @@ from typing import Any
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Reply
+from evaluator.assistants.kinds import instructions_digest
+from evaluator.config import build_setup, load_config
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.exchange.answer_rows import parse_row
 from evaluator.gate.policy import Policy
 from evaluator.inputs.rows import Record
 from evaluator.loading import read_crashes
-from evaluator.setups.config import load_config
 from evaluator.setups.setup import Setup
-from evaluator.setups.validation import build_setup
 
 log = logging.getLogger(__name__)
 
-Crash = str | bytes | BaseException | Mapping[str, Any] | Sample
+GivenCrash = str | bytes | BaseException | Mapping[str, Any] | Sample
 GivenAnswer = str | Mapping[str, Any] | None
 
 _IMPORT_KEYS = ("response", "hypothesis", "locations")
 
 
-def read_crash(crash: Crash, repo: Path | None, redact: bool) -> Sample:
+def read_crash(crash: GivenCrash, repo: Path | None, redact: bool) -> Sample:
     if isinstance(crash, Sample):
         # A rubric would only cost a judge's requests.
         return crash.changed(rubric=())
@@ -108,8 +108,6 @@ def checked_setup(setup: Setup, policy: Policy | None) -> Setup:
             "evidence; choose another arm"
         )
     if policy:
-        from evaluator.prompts.build import instructions_digest
-
         policy.require_setup(setup, instructions_digest(setup))
     return setup
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.assistants.base import AskError, Failure
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.kinds import create_assistant
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.code.checkout import Checkout
-from evaluator.gate.rule import Rule, Verdict
-from evaluator.gate.stopping import answers_to_ask, settled_verdict
+from evaluator.gate.rule import Rule, Verdict, answers_to_ask, settled_verdict
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext, analyse_answers
@@ -35,14 +34,17 @@ class Inquiry:
         self._raws: list[RawAnswer] = []
 
     def add(self, raws: list[RawAnswer]) -> None:
-        self._raws = sorted([*self._raws, *raws], key=lambda raw: raw.repeat)
+        """Each is analysed once, unless a later one brings in a file that it may have quoted."""
+        self._raws = sorted([*self._raws, *raws], key=_by_repeat)
+        cited = dict(self.context.cited_files)
         if self._checkout:
             for raw in raws:
-                cited = self._checkout.files_cited(raw.reply.text, self.context.sample)
-                self.context = replace(
-                    self.context, cited_files=cited | {**self.context.cited_files}
-                )
-        self.answers = self._analysed()
+                cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | cited
+        if cited == self.context.cited_files:
+            self.answers = sorted([*self.answers, *self._analysed(raws)], key=_by_repeat)
+        else:
+            self.context = replace(self.context, cited_files=cited)
+            self.answers = self._analysed(self._raws)
 
     def verdict(self, answers: list[Answer]) -> Verdict | None:
         return settled_verdict(answers, self.rule, sources_may_grow=bool(self._checkout))
@@ -78,16 +80,14 @@ class Inquiry:
             )
         return caveats
 
-    def _analysed(self) -> list[Answer]:
+    def _analysed(self, raws: list[RawAnswer]) -> list[Answer]:
         """A stated category outranks one read from the text, so the embedding model, which may
         have to be downloaded, is loaded only for an answer that states none."""
-        setup = self.context.setup
-        if setup.categoriser == "embedding":
-            stated_only = setup.model_copy(update={"categoriser": "none"})
-            answers = analyse_answers(self._raws, replace(self.context, setup=stated_only))
-            if all(answer.category or not answer.hypothesis for answer in answers):
-                return answers
-        return analyse_answers(self._raws, self.context)
+        return analyse_answers(raws, self.context, trust_stated=True)
+
+
+def _by_repeat(answer: Answer | RawAnswer) -> int:
+    return answer.repeat
 
 
 class Asker:

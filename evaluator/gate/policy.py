@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -15,19 +15,25 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator.assistants.kinds import kind_of
 from evaluator.digest import digest
 from evaluator.errors import InputError, first_problem
+from evaluator.gate.decision import Basis
 from evaluator.gate.rule import ThresholdRule
-from evaluator.gate.score import Claim, Component
+from evaluator.gate.score import SIGNALS, Claim, Score
 from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.secrets import redact
 from evaluator.setups.arms import ARMS
-from evaluator.setups.setup import COMMAND_PREFIX, AnswerMap, Categoriser, Setup, is_own_assistant
-from evaluator.store.decision_record import Basis
+from evaluator.setups.setup import AnswerMap, Categoriser, Setup
 
 _ALWAYS_KNOWN = ("model", "arm", "categories", "categoriser", "answer_map", "judge")
 _KNOWN_WHEN_ASKED = ("version", "temperature", "max_tokens", "params", "template", "examples")
 _TOO_LONG_TO_QUOTE = ("categories", "answer_map", "judge", "params", "template", "examples")
+
+if TYPE_CHECKING:
+    _SignalName = str
+else:
+    _SignalName = Literal[*SIGNALS]
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +45,12 @@ ASSUMPTION = (
 )
 
 
-class Binding(BaseModel):
-    """Free-form settings could hold a key, so they stand here as digests."""
-
+class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Binding(_Record):
+    """The setup that a policy holds for. Settings that could hold a key stand as digests."""
 
     name: str = Field(min_length=1)
     model: str = Field(min_length=1)
@@ -105,7 +113,7 @@ class Binding(BaseModel):
         choose a program to run, a file to load, or a server to send crashes to."""
         if self.imported:
             return "its answers were recorded elsewhere"
-        if is_own_assistant(self.model) or ".gguf" in self.model.lower():
+        if kind_of(self.model).must_be_named or ".gguf" in self.model.lower():
             return "a policy file may not choose a program to run or a file to load"
         if self.own_connection or "://" in self.model:
             return "a policy file holds no endpoint or key"
@@ -139,15 +147,11 @@ def _describe(setup: Setup, instructions: str | None) -> dict[str, Any]:
 
 
 def _without_secrets(name: str) -> str:
-    return redact(name) if name.startswith(COMMAND_PREFIX) else name
+    return redact(name) if kind_of(name).name_may_hold_secrets else name
 
 
 def _or_unset(value: object) -> object:
     return "unset" if value is None else value
-
-
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Certificate(_Record):
@@ -176,8 +180,8 @@ class Policy(_Record):
     threshold: float | None = Field(gt=0, le=1, strict=True)
     """None shows nothing."""
     repeats: int = Field(ge=2, le=1000, strict=True)
-    weights: dict[Component, PositiveInt] = Field(min_length=1)
-    """The score is the weighted mean of these measures."""
+    weights: dict[_SignalName, PositiveInt] = Field(min_length=1)
+    """The score is the weighted mean of these signals."""
     claim: Claim
     wrong_means: str
     certificate: Certificate | None = None
@@ -222,7 +226,7 @@ class Policy(_Record):
 
     @property
     def rule(self) -> ThresholdRule:
-        return ThresholdRule(self.repeats, self.claim, self.weights, self.threshold)
+        return ThresholdRule(self.repeats, self.claim, Score(self.weights), self.threshold)
 
     def to_json(self) -> str:
         """The file's text. It has no time in it, so the same data gives the same bytes."""

@@ -6,7 +6,6 @@ from rich.table import Table
 
 from evaluator.calibration.calibrate import Calibration, CurvePoint, Shortfall, Tally
 from evaluator.calibration.labelled import CalibrationData, Selection
-from evaluator.gate.score import Weights
 from evaluator.reporting.decision_text import exact_percent
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
 
@@ -101,7 +100,7 @@ def _summary(calibration: Calibration) -> list[str]:
         f"{data.binding.name} in {data.sweep}: {counted(tally.labelled, 'labelled crash')}, "
         f"{data.repeats} answers each.{_left_out(data)}"
     )
-    lines.append(f"Score: {score_text(data.weights)}.")
+    lines.append(f"Score: {data.score.text}.")
     lines.append(f"Wrong: {data.claim.wrong_means}.")
     if calibration.policy.certified:
         lines.append(f"Assumed: {calibration.policy.assumption}")
@@ -109,17 +108,6 @@ def _summary(calibration: Calibration) -> list[str]:
         shown = sum(map(calibration.shows, data.crashes))
         lines.append(f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}.")
     return [line for line in lines if line is not None]
-
-
-def score_text(weights: Weights) -> str:
-    """
-    >>> score_text({"cause_certainty": 3, "jaccard": 1}), score_text({"jaccard": 1})
-    ('(3 x cause_certainty + jaccard) / 4', 'jaccard')
-    """
-    terms = " + ".join(
-        name if times == 1 else f"{times} x {name}" for name, times in weights.items()
-    )
-    return terms if len(weights) == 1 else f"({terms}) / {sum(weights.values())}"
 
 
 def _left_out(data: CalibrationData) -> str:

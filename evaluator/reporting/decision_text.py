@@ -9,10 +9,10 @@ from rich.text import Text
 from evaluator.calibration.labellers import LabellerAgreement
 from evaluator.calibration.monitoring import LiveRecord
 from evaluator.calibration.replay import Replayed
+from evaluator.gate.decision import Basis, Check, Decision, Diagnosis, Quote
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import Verdict
+from evaluator.gate.rule import DefaultRule, Verdict
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
-from evaluator.store.decision_record import Basis, Check, Decision, Diagnosis, Quote
 
 _SUBJECTS = {
     "hypothesis": "the hypothesis",
@@ -41,7 +41,7 @@ def basis_text(basis: Basis) -> str:
             f"{_SUBJECTS[basis.claim]}, on crashes like those it was calibrated on."
         )
     if basis.status == "uncalibrated":
-        return "Uncalibrated default rule: 5 answers in one category, evidence overlap above 0.6."
+        return f"Uncalibrated default rule: {DefaultRule.text}."
     if basis.threshold is None:
         return "Uncertified policy: it has no threshold, and shows nothing."
     return f"Uncertified policy: the threshold {basis.threshold:g} was chosen by hand."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evaluator.calibration.calibrate import Calibration, Tally
 from evaluator.calibration.certify import Scored, Step, risk_steps
-from evaluator.calibration.labelled import CalibrationData, Crash
+from evaluator.calibration.labelled import CalibrationData, ScoredCrash
 from evaluator.gate.rule import DefaultRule
 from evaluator.reporting.calibration_text import ALTERNATIVES
 from evaluator.reporting.tables import Entry, Table
@@ -83,7 +83,7 @@ def coverage_steps(data: CalibrationData) -> list[Step]:
     return risk_steps(Scored(crash.score, wrong=False) for crash in data.crashes)
 
 
-def flipped(before: Calibration, after: Calibration) -> Sequence[Crash]:
+def flipped(before: Calibration, after: Calibration) -> Sequence[ScoredCrash]:
     """The crashes of both whose verdict differs, as `after` scores them, highest first."""
     shown = {crash.sample_id: before.shows(crash) for crash in before.data.crashes}
     changed = (

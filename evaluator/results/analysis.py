@@ -15,14 +15,13 @@ from evaluator.answers.references import with_classes_marked
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome
-from evaluator.metrics.entropy import meaning_entropy
 from evaluator.metrics.falsifiability.score import score_step
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
 ANALYSIS_VERSION = 3
-"""Raise it with any change to a derived value. Stored summaries are then rebuilt on next use."""
+"""Raise it when a derived value changes. Stored summaries are then rebuilt, and policies warn."""
 
 log = logging.getLogger(__name__)
 
@@ -71,12 +70,6 @@ def can_embed() -> bool:
     return True
 
 
-def text_is_unread(answers: Sequence[Answer], setup: Setup) -> bool:
-    """Whether the analysis lacked the embedding model, and should be redone once it is there."""
-    wanted = setup.categoriser == "embedding" and any(answer.hypothesis for answer in answers)
-    return wanted and not can_embed()
-
-
 def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
     setup = context.setup
     if setup.categoriser == "judge":
@@ -92,23 +85,19 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: Cel
             answer.text_category = category
 
 
-def hypothesis_entropy(answers: Sequence[Answer], setup: Setup) -> float | None:
-    """Unknown if an answer states no cause: without it, the cell would look steadier."""
-    explained = [answer for answer in answers if answer.hypothesis]
-    causes = [answer.cause for answer in explained if answer.cause]
-    if setup.categoriser != "embedding" or len(causes) < max(2, len(explained)) or not can_embed():
-        return None
-    excerpted = any(answer.from_text and answer.cause != answer.hypothesis for answer in explained)
-    return meaning_entropy(causes, by_gist=excerpted)
+def analyse_answers(
+    raws: Sequence[RawAnswer], context: CellContext, *, trust_stated: bool = False
+) -> list[Answer]:
+    """Each answer is judged alone, so the first K results are those of the first K replies.
 
-
-def analyse_answers(raws: Sequence[RawAnswer], context: CellContext) -> list[Answer]:
-    """Each answer is judged alone, so the first K results are those of the first K replies."""
+    With `trust_stated`, no category is read from the text of an answer that states one.
+    """
     answers = [read_answer(raw, context.setup, context.index, context.renaming) for raw in raws]
     valid = [(raw, answer) for raw, answer in zip(raws, answers, strict=True) if answer.valid]
     for raw, answer in valid:
         _score(answer, raw, context)
-    read_text_categories(valid, context)
+    unread = [(raw, one) for raw, one in valid if not (trust_stated and one.stated_category)]
+    read_text_categories(unread, context)
     return answers
 
 

@@ -1,4 +1,6 @@
+from itertools import permutations, product
 from math import comb
+from statistics import fmean
 
 import pytest
 from hypothesis import given
@@ -9,15 +11,19 @@ from evaluator.calibration.certify import (
     Step,
     Target,
     allowed_errors,
+    auroc,
     certify,
     error_bound,
     error_floor,
+    expected_wrong,
     lowest_certifiable_error,
     more_labels_needed,
     risk_steps,
     steps_to_test,
 )
 from evaluator.errors import InputError
+
+crash = st.builds(Scored, st.sampled_from([0.0, 0.2, 0.5, 0.501, 1.0]), st.booleans())
 
 
 def steps_of(*groups):
@@ -155,3 +161,38 @@ def test_labels_needed_keep_the_error_seen():
 )
 def test_no_number_of_labels_helps_when_the_error_is_too_high(groups):
     assert more_labels_needed(steps_of(*groups), Target(0.1)) is None
+
+
+def test_steps_keep_ties_together_and_round_thresholds_down():
+    scored = [
+        (0.29, True),
+        (2 / 3, False),
+        (1.0, False),
+        (1.0, True),
+        (0.661, True),
+        (0.004, False),
+    ]
+    steps = risk_steps(Scored(*pair) for pair in scored)
+    assert steps == [Step(1.0, 2, 1), Step(0.66, 4, 2), Step(0.29, 5, 3), Step(0, 6, 3)]
+    assert steps[2].error == 0.6
+
+
+@given(st.lists(crash, max_size=20))
+def test_auroc_is_the_share_of_ordered_pairs_with_ties_as_half(crashes):
+    right = [crash.score for crash in crashes if not crash.wrong]
+    wrong = [crash.score for crash in crashes if crash.wrong]
+    pairs = [(a > b) + (a == b) / 2 for a, b in product(right, wrong)]
+    assert auroc(crashes) == (pytest.approx(fmean(pairs)) if pairs else None)
+
+
+@given(st.lists(crash, min_size=1, max_size=5), st.data())
+def test_expected_wrong_is_the_mean_over_every_order_of_ties(crashes, data):
+    shown = data.draw(st.integers(1, len(crashes)))
+    orders = (sorted(order, key=lambda crash: -crash.score) for order in permutations(crashes))
+    mean = fmean(sum(crash.wrong for crash in order[:shown]) for order in orders)
+    assert expected_wrong(crashes, shown) == pytest.approx(mean)
+
+
+def test_more_crashes_than_there_are_cannot_be_shown():
+    with pytest.raises(ValueError, match=r"^cannot show 2 of 1 crashes$"):
+        expected_wrong([Scored(1.0, False)], 2)

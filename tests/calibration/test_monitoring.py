@@ -3,12 +3,11 @@ from itertools import count
 import pytest
 
 from evaluator import Gate
-from evaluator.calibration.labellers import LabellerAgreement, kappa, labeller_agreement
 from evaluator.calibration.monitoring import confirmed_examples, live_records, outcome_rows
 from evaluator.errors import InputError
-from evaluator.store.decisions import Outcome, add_decision, add_outcome
-from evaluator.store.labels import SAMPLE_FILE, Label, add_label
-from tests.support.gate import CHECKOUT, TOTAL, TRACE, cells, policy_for, reply, store_cells
+from evaluator.gate.decision_log import add_decision
+from evaluator.store.decisions import Outcome, add_outcome
+from tests.support.gate import CHECKOUT, TOTAL, TRACE, policy_for, reply
 
 CERTIFIED = Gate(policy=policy_for(repeats=2).with_certificate(0.1, 0.9))
 _clock = count(10_000)
@@ -118,33 +117,3 @@ def test_examples_are_the_quickest_of_each_category_and_one_a_crash(database):
         record(database, "confirmed", minutes, answer=answer, trace=TRACE.replace("price", crash))
     chosen = [example.answer["fault_hypothesis"] for example in confirmed_examples(database)]
     assert chosen == ["b1", "d9", "c3"]
-
-
-def test_labellers_agree_when_their_labels_can_both_be_right(database):
-    made = cells((5, [reply()], None))
-    store_cells(database, made)
-    assert labeller_agreement(database) == LabellerAgreement(0, (), None, None)
-    labels = [
-        (0, "a", {"category": "x", "locations": ("cart.js:14",)}),
-        (0, "b", {"category": "x", "locations": ("cart.js:totalFor",)}),
-        (1, "a", {"category": "x"}),
-        (1, "b", {"category": "y"}),
-        (2, "a", {"category": "y"}),
-        (2, "b", {"locations": ("f",)}),
-        (3, "a", {"category": "y"}),
-        (3, "b", {"hypothesis": "Another question.", "confirmed": False}),
-        (4, "a", {"category": "y"}),
-        (4, SAMPLE_FILE, {"category": "x"}),
-    ]
-    for place, author, values in labels:
-        sample = made[place][0]
-        add_label(database, Label(sample.crash_key, sample.id, author, "1", **values))
-    for author in "ab":
-        add_label(database, Label("unswept", "u", author, "1", locations=("f",)))
-    assert labeller_agreement(database) == LabellerAgreement(4, ("s001",), 0.75, -1 / 3)
-
-
-def test_kappa_takes_chance_out():
-    assert kappa([("a", "a"), ("b", "b")]) == 1
-    assert kappa([("a", "a"), ("a", "b"), ("b", "a"), ("b", "b")]) == 0
-    assert kappa([("a", "a")] * 9) is None

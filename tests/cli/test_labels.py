@@ -3,8 +3,9 @@ import csv
 import pytest
 
 from evaluator import Gate
+from evaluator.gate.decision_log import add_decision
 from evaluator.store.database import open_database
-from evaluator.store.decisions import add_decision, all_outcomes
+from evaluator.store.decisions import all_outcomes
 from evaluator.store.labels import all_labels
 from tests.support.gate import TRACE, TRUTH, cells, reply, store_cells
 

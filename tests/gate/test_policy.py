@@ -3,9 +3,9 @@ import json
 import pytest
 
 from evaluator.errors import InputError
+from evaluator.gate.decision import Basis
 from evaluator.gate.policy import Binding, load_policy
 from evaluator.setups.setup import AnswerMap, Example, Setup
-from evaluator.store.decision_record import Basis
 from tests.support.gate import policy_for
 
 HOSTED = Setup(name="h", model="openai/x", version="1", temperature=0.5, max_tokens=99)

@@ -4,11 +4,11 @@ import json
 from collections import deque
 from pathlib import Path
 
+from evaluator.assistants.kinds import instructions_digest
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.exchange.importing import import_answers
 from evaluator.gate.policy import Binding, Observed, Policy
 from evaluator.gate.score import Claim
-from evaluator.prompts.build import instructions_digest
 from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import sweep_setups
 

@@ -22,9 +22,9 @@ from evaluator.cli.output import print_json, print_text
 from evaluator.sampler.setup_choice import SetupChoice
 
 if TYPE_CHECKING:
+    from evaluator.gate.decision import Decision
     from evaluator.gate.policy import Policy
     from evaluator.setups.setup import Setup
-    from evaluator.store.decision_record import Decision
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +101,8 @@ def _chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None
 def _store(decision: "Decision", db: Path | None) -> None:
     """The answers are paid for, so a database that cannot be written must not withhold them."""
     from evaluator.errors import StoreError
+    from evaluator.gate.decision_log import add_decision
     from evaluator.store.database import open_database
-    from evaluator.store.decisions import add_decision
 
     try:
         with open_database(db, create=True) as database:

@@ -81,7 +81,8 @@ def command(
 
 
 def _record(database: "Database", outcome: "Outcome") -> None:
-    from evaluator.store.decisions import add_outcome, find_decision
+    from evaluator.gate.decision_log import find_decision
+    from evaluator.store.decisions import add_outcome
 
     decision = find_decision(database, outcome.decision_id)
     if decision is None:

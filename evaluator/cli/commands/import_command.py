@@ -10,9 +10,12 @@ from evaluator.cli.options import (
     COUNT,
     EXISTING_FILE,
     NOT_NEGATIVE,
+    categories_option,
+    categoriser_option,
     db_option,
     include_option,
     json_option,
+    judge_option,
     redact_option,
     repo_option,
 )
@@ -46,7 +49,7 @@ log = logging.getLogger(__name__)
     metavar="ARM",
     help="The arm that the replies answer, whatever their rows say. free-text reads prose.",
 )
-@click.option("--judge", metavar="MODEL", help="A model that reads free text and grades rubrics.")
+@judge_option
 @click.option("--judge-api-base", "--api-base", metavar="URL", help="The judge's endpoint.")
 @click.option(
     "--api-key-env", metavar="NAME", help="The environment variable that holds the judge's key."
@@ -70,12 +73,8 @@ log = logging.getLogger(__name__)
     metavar="SECONDS",
     help="How long an outage of the judge is waited out.",
 )
-@click.option("--categories", type=EXISTING_FILE, help="Your own categories, as TOML or JSON.")
-@click.option(
-    "--categoriser",
-    type=click.Choice(["embedding", "judge", "none"]),
-    help="Who reads a category from a hypothesis. Default: embedding.",
-)
+@categories_option
+@categoriser_option
 @repo_option
 @include_option
 @redact_option
@@ -106,14 +105,14 @@ def command(
     """
     from evaluator.cli.sweeping import raise_stops
     from evaluator.code.checkout import Checkout
+    from evaluator.config import load_config, read_categories
     from evaluator.depth.rubric import check_rubric
     from evaluator.exchange.importing import import_answers
+    from evaluator.gate.decision_log import is_decision_log
     from evaluator.loading import load_samples
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.arms import ARMS
-    from evaluator.setups.config import load_config, read_categories
     from evaluator.store.database import open_database
-    from evaluator.store.decisions import is_decision_log
 
     logs = [is_decision_log(path) for path in answers]
     if any(logs):
@@ -164,7 +163,7 @@ def _judge_setup(
     model: str, api_base: str | None, api_key_env: str | None, options: "SweepOptions"
 ) -> "Setup":
     """Refuses, before anything is stored, a judge that cannot be asked."""
-    from evaluator.assistants.factory import create_assistant
+    from evaluator.assistants.kinds import create_assistant
     from evaluator.errors import InputError
     from evaluator.sampler.budget import require_price
 
@@ -208,8 +207,8 @@ def _ask_judge(
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
+    from evaluator.gate.decision_log import import_decisions
     from evaluator.store.database import open_database
-    from evaluator.store.decisions import import_decisions
 
     with open_database(db, create=True) as database, database.transaction():
         added = sum(import_decisions(database, path) for path in logs)

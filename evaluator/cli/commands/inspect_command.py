@@ -40,7 +40,7 @@ def command(
     FILE is a crash file, a samples file or a folder; - is standard input. Of several crashes,
     all are listed and the last is described. Name a model to see the prompt trimmed to its context.
     """
-    from evaluator.assistants.factory import create_assistant
+    from evaluator.assistants.kinds import create_assistant
     from evaluator.loading import load_samples
     from evaluator.prompts.build import build_prompt
     from evaluator.reporting.inspection import inspection, inspection_text

@@ -9,10 +9,10 @@ import pytest
 
 from evaluator import DriftgateError, Gate
 from evaluator.crashes.sample import Sample
+from evaluator.gate.decision import Anomaly, Check, Diagnosis, Figures, Quote
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import AnswerMap, Setup
-from evaluator.store.decision_record import Anomaly, Check, Diagnosis, Figures, Quote
 from tests.support.gate import CHECKOUT, ERROR, MAIN, TOTAL, TRACE, policy_for, reply, rival
 
 ASSERTION = "assert(totalFor(cart) > 0)"
@@ -363,6 +363,8 @@ import sys
 from evaluator import Gate
 assert Gate().decide({TRACE!r}, [{reply()!r}] * 5).verdict == "show"
 print(sorted({{"streamlit", "litellm", "onnxruntime", "scipy", "pandas"}} & set(sys.modules)))
+sweep_code = ("evaluator.sampler", "evaluator.store.sweeps", "evaluator.results.cache")
+assert not set(sweep_code) & set(sys.modules)
 """
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True

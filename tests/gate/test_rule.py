@@ -8,10 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
-from evaluator.gate.score import COMPONENTS, Claim, combine, measures_of
-from evaluator.gate.stopping import answers_to_ask, settled_verdict, stop_early
-from evaluator.metrics.agreement import measure_agreement
+from evaluator.gate.rule import (
+    DefaultRule,
+    ThresholdRule,
+    Verdict,
+    answers_to_ask,
+    settled_verdict,
+    stop_early,
+    verdict_of,
+)
+from evaluator.gate.score import SIGNALS, Claim, Score, measures_of
+from evaluator.metrics.summary import CellSummary
 
 INVALID = Answer(0, InvalidReason.UNPARSABLE)
 SHOW, UNCERTAIN = Verdict.SHOW, Verdict.UNCERTAIN
@@ -34,18 +41,18 @@ def numbered(answers):
 
 def rule_on(component, threshold, repeats=10, claim=None):
     usual = Claim.REGION if component == "region_consensus" else Claim.CATEGORY
-    return ThresholdRule(repeats, claim or usual, {component: 1}, threshold)
+    return ThresholdRule(repeats, claim or usual, Score({component: 1}), threshold)
 
 
 def assert_holds_for(completions, received, rule):
     early = settled_verdict(numbered(received), rule)
     if early is None:
         return
-    claimed = rule.claim.content(measure_agreement(numbered(received)))
+    claimed = rule.claim.content(CellSummary(numbered(received)))
     for rest in completions:
         # The missing answers may be the last, or time-outs that were asked first.
         for answers in ([*received, *rest], [*rest, *received]):
-            final = measure_agreement(numbered(answers))
+            final = CellSummary(numbered(answers))
             assert verdict_of(final, rule) is early
             assert early is UNCERTAIN or rule.claim.content(final) == claimed
 
@@ -63,14 +70,14 @@ any_answer = st.just(INVALID) | st.builds(
 def test_a_settled_verdict_and_claim_are_those_of_every_completion(kinds, data):
     received = data.draw(st.lists(st.sampled_from([kinds[0]] * 3 + kinds), max_size=5))
     remaining = data.draw(st.integers(1, 3))
-    weights = data.draw(st.dictionaries(st.sampled_from(COMPONENTS), st.integers(1, 3), min_size=1))
+    weights = data.draw(st.dictionaries(st.sampled_from([*SIGNALS]), st.integers(1, 3), min_size=1))
     claim = data.draw(st.sampled_from(Claim))
     completions = list(product([*kinds, INVALID], repeat=remaining))
-    finals = (measure_agreement(numbered([*received, *rest])) for rest in completions)
-    scores = [combine(measures_of(final), weights) for final in finals]
+    finals = (CellSummary(numbered([*received, *rest])) for rest in completions)
+    scores = [Score(weights).combine(measures_of(final)) for final in finals]
     # Just above the lowest score and at the highest, a bound that is too tight would show.
     for threshold in (min(scores) + 1e-6, max(*scores, 0.01), max(min(scores) / 2, 0.01)):
-        rule = ThresholdRule(len(received) + remaining, claim, weights, threshold)
+        rule = ThresholdRule(len(received) + remaining, claim, Score(weights), threshold)
         assert_holds_for(completions, received, rule)
 
 
@@ -86,7 +93,7 @@ def test_a_settled_verdict_and_claim_are_those_of_every_completion(kinds, data):
 def test_each_bound_holds_for_every_small_case(component, kinds, count, remaining):
     completions = list(combinations_with_replacement([*kinds, INVALID], remaining))
     for received in combinations_with_replacement([*kinds, INVALID], count):
-        finals = (measure_agreement(numbered([*received, *rest])) for rest in completions)
+        finals = (CellSummary(numbered([*received, *rest])) for rest in completions)
         scores = [getattr(final, component) or 0 for final in finals]
         for threshold in (min(scores) + 1e-6, max(round(max(scores), 9), 0.01), 0.01):
             rule = rule_on(component, threshold, count + remaining)
@@ -143,7 +150,7 @@ def test_it_stops_as_soon_as_it_can(rule, answers, expected):
 
 def test_the_overlap_bound_is_reached_by_the_best_completion():
     apart = [answer("a", evidence=line) for line in "xy"]
-    best = measure_agreement(numbered([*apart, *[answer("a", evidence="x")] * 3])).jaccard
+    best = CellSummary(numbered([*apart, *[answer("a", evidence="x")] * 3])).jaccard
     assert settled_verdict(apart, rule_on("jaccard", best, 5)) is None
     assert settled_verdict(apart, rule_on("jaccard", best + 0.001, 5)) is UNCERTAIN
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 DECISION_FORMAT = "driftgate-decision"
+CutShort = Literal["deadline", "provider", "missing_answers"]
 
 
 class _Record(BaseModel):
@@ -87,7 +88,7 @@ class Decision(_Record):
     diagnosis: Diagnosis | None = None
     reason: str | None = None
     """Why the verdict is "uncertain"."""
-    cut_short: Literal["deadline", "provider", "missing_answers"] | None = None
+    cut_short: CutShort | None = None
     """What kept the answers from settling the verdict."""
     where_to_look: str | None = None
     anomalies: tuple[Anomaly, ...] = ()

@@ -5,8 +5,8 @@ import pytest
 
 from evaluator import Gate
 from evaluator.errors import InputError
+from evaluator.gate.decision_log import find_decision, import_decisions, is_decision_log
 from evaluator.store.database import open_database
-from evaluator.store.decisions import find_decision, import_decisions, is_decision_log
 from tests.support.gate import TRACE, reply
 
 

@@ -2,15 +2,15 @@ import pytest
 
 from evaluator.calibration.calibrate import Shortfall, Tally, calibrate
 from evaluator.calibration.certify import Target
-from evaluator.calibration.labelled import Crash, Selection, load_calibration_data
+from evaluator.calibration.labelled import ScoredCrash, Selection, load_calibration_data
 from evaluator.calibration.replay import Replayed, replay
 from evaluator.clock import now
 from evaluator.crashes.sample import Truth
 from evaluator.errors import InputError
+from evaluator.gate.decision_log import add_decision
 from evaluator.gate.gate import Gate
 from evaluator.gate.policy import Observed
 from evaluator.gate.score import Claim
-from evaluator.store.decisions import add_decision
 from evaluator.store.labels import Label, add_label
 from evaluator.store.plan import plan_sweep
 from tests.support.gate import SCRIPTED, TRUTH, cells, policy_for, reply, rival, store_cells
@@ -83,7 +83,7 @@ def test_every_figure_of_a_small_calibration(database):
     assert (policy.threshold, policy.repeats, policy.weights) == (1, 5, document["weights"])
     assert policy.observed == Observed(sweep="s", labelled=20, shown=12, wrong=0)
     assert [calibration.shows(crash) for crash in data.crashes] == [True] * 12 + [False] * 8
-    assert data.crashes[-1] == Crash("s019", round(4 / 7, 9), True, True, 0.9)
+    assert data.crashes[-1] == ScoredCrash("s019", round(4 / 7, 9), True, True, 0.9)
     assert (data.identical, calibration.shortfall) == (0, None)
 
 
