@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 SECRET = "[REDACTED]"
+EMAIL = "[EMAIL]"
 
 _NAMES = (
     r"passw(?:or)?d|passphrase|pwd|[_.-]pass|secret|token|credentials?|signature|[?&]sig"
@@ -11,6 +12,9 @@ _NAMES = (
     r"|subscription)[_-]?key|[?&]key|secret_key_base|session_?id|\bsid|authorization"
     r"|(?-i:_KEY)(?<!CACHE_KEY)(?<!PUBLIC_KEY)(?<!PRIMARY_KEY)(?<!OBJECT_KEY)"
 )
+# A name that stands alone may end in a bare `key`, which in running text is too common to count.
+_SECRET_NAME = re.compile(rf"(?:{_NAMES}|(?:^|[-_]|api)key(?:[-_]id)?|(?:^|[-_])sig)$", re.I)
+_HARMLESS_NAME = re.compile(r"(?:^|_)(?:(?:eos|bos|pad|unk|stop)_token|cache_key)$", re.I)
 _HINTS = (
     "pass",
     "pwd",
@@ -23,7 +27,6 @@ _HINTS = (
     "sid",
     "authoriz",
 )
-_NAME_AT_END = re.compile(rf"(?:{_NAMES})$", re.IGNORECASE)
 _SIGN = (
     r": ?(?:str|string) = (?=[\"'])"  # A declaration with a type.
     r"|\\?[\"']?\]?[ \t]{0,8}(?::=|=>|[:=])[ \t]{0,8}"
@@ -55,8 +58,6 @@ _NAME_IN_CODE = re.compile(
     r"(?:(?i:(?:u?int|utf|base|b|sha|aes)(?:8|16|32|64|256|512)|md5|oauth2|auth0|x509)"
     r"|[A-Z]?[a-z]{2,}+|_)++"
 )
-
-EMAIL = "[EMAIL]"
 
 # Each pattern starts with a literal, or at the start of a word, which keeps the search linear.
 _WORD_START = r"(?:(?<![\w-])|(?<=\\[nt])|(?<=%3D)|(?<=%20)|(?<=\dm))"
@@ -118,7 +119,49 @@ _FILE_ENDING = re.compile(
 )
 
 
-def mask_named_secrets(text: str) -> str:
+def is_secret_name(name: str) -> bool:
+    """Whether a field, header, parameter or variable of this name holds a secret.
+
+    >>> [is_secret_name(name) for name in ("passwd", "accessToken", "x-api-key", "max_tokens")]
+    [True, True, True, False]
+    """
+    return bool(_SECRET_NAME.search(name[-40:])) and not _HARMLESS_NAME.search(name)
+
+
+def redact(text: str) -> str:
+    """Mask secrets. No line moves, and a second pass changes nothing.
+
+    >>> redact("postgres://shop:hunter2@db/orders refused ann@example.com at commit 9fceb02")
+    'postgres://shop:[REDACTED]@db/orders refused [EMAIL] at commit 9fceb02'
+    """
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(SECRET, key[2]), text)
+    if _ISSUED_TOKEN_HINT.search(text):
+        text = _ISSUED_TOKEN.sub(SECRET, text)
+    if "://" in text:
+        for pattern in (_URL_PASSWORD, _URL_TOKEN, _WEBHOOK):
+            text = pattern.sub(rf"\1{SECRET}", text)
+    if "@tcp(" in text:
+        text = _DSN_PASSWORD.sub(rf"\1{SECRET}", text)
+    text = _mask_named_secrets(text)
+    if "%40" in text:
+        text = _ENCODED_EMAIL.sub(EMAIL, text)
+    return _EMAIL.sub(_mask_email, text) if "@" in text else text
+
+
+def redact_values(value: Any, key: str = "") -> Any:
+    """Mask every text in a JSON value. Its key tells whether a text is a secret."""
+    if isinstance(value, str):
+        label = f'{key}="' if is_secret_name(key) else ""
+        return redact(label + value).removeprefix(label)
+    if isinstance(value, dict):
+        return {name: redact_values(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact_values(item) for item in value]
+    return value
+
+
+def _mask_named_secrets(text: str) -> str:
     lowered = text.lower()
     if any(hint in lowered for hint in ("bearer ", "basic ", "token ", "key ")):
         text = _AUTHORIZATION.sub(_mask_authorization, text)
@@ -127,10 +170,6 @@ def mask_named_secrets(text: str) -> str:
     if any(hint in lowered for hint in _HINTS):
         text = _ASSIGNMENT.sub(_mask_assignment, text)
     return _OPTION.sub(_mask_option, text) if "--" in text or "curl " in text else text
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(name and _NAME_AT_END.search(name[-40:]))
 
 
 def _looks_random(value: str) -> bool:
@@ -199,38 +238,6 @@ def _is_bare_secret(match: re.Match[str], value: str, weak_values_count: bool) -
     if weak_values_count:
         return is_setting or (len(value) >= 6 and bool(re.search(r"[\d!#%^*+/]", value)))
     return _looks_random(value) or (is_setting and len(value) >= 16)
-
-
-def redact(text: str) -> str:
-    """Mask secrets. No line moves, and a second pass changes nothing.
-
-    >>> redact("postgres://shop:hunter2@db/orders refused ann@example.com at commit 9fceb02")
-    'postgres://shop:[REDACTED]@db/orders refused [EMAIL] at commit 9fceb02'
-    """
-    if "PRIVATE KEY" in text:
-        text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(SECRET, key[2]), text)
-    if _ISSUED_TOKEN_HINT.search(text):
-        text = _ISSUED_TOKEN.sub(SECRET, text)
-    if "://" in text:
-        for pattern in (_URL_PASSWORD, _URL_TOKEN, _WEBHOOK):
-            text = pattern.sub(rf"\1{SECRET}", text)
-    if "@tcp(" in text:
-        text = _DSN_PASSWORD.sub(rf"\1{SECRET}", text)
-    text = mask_named_secrets(text)
-    if "%40" in text:
-        text = _ENCODED_EMAIL.sub(EMAIL, text)
-    return _EMAIL.sub(_mask_email, text) if "@" in text else text
-
-
-def _redacted(value: Any, key: str = "") -> Any:
-    if isinstance(value, str):
-        label = f'{key}="' if is_secret_name(key) else ""
-        return redact(label + value).removeprefix(label)
-    if isinstance(value, dict):
-        return {name: _redacted(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return value
 
 
 def _mask_email(match: re.Match[str]) -> str:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.crashes.sample import Reproduction, Sample, redact_sample
-from evaluator.secrets import redact
+from evaluator.secrets import is_secret_name, redact
 
 # Made up, and put together here so that secret scanners pass over this file.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -66,6 +66,20 @@ ORDINARY = [
     "{'password': 'This field is required.'}",
     "SORT_KEY = 'created_at' CACHE_KEY=9fceb02d0ae598e95dc970b7 authorization = request.headers",
 ]
+
+
+@pytest.mark.parametrize(
+    "name", ["passwd", "accessToken", "apiKey", "X-Api-Key", "key", "sig", "aws_access_key_id"]
+)
+def test_a_secret_name(name):
+    assert is_secret_name(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["max_tokens", "maxTokens", "eos_token", "prompt_cache_key", "monkey", "bypass", ""]
+)
+def test_a_name_that_only_sounds_secret(name):
+    assert not is_secret_name(name)
 
 
 @pytest.mark.parametrize(("template", "secret"), SECRETS)

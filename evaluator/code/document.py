@@ -41,34 +41,6 @@ def token_key(text: str) -> str:
     return _unify_quotes(" ".join([*_TOKEN.findall(_fold(text)), ""]))
 
 
-def token_bounds(line: str, position: int) -> tuple[int, int]:
-    """Where a line's token, counted from 0, starts and ends in the line as it was written."""
-    start, end = list(_TOKEN.finditer(_fold(line)))[position].span()
-    cuts = range(len(line) + 1)
-
-    def folded_length(cut: int) -> int:
-        return len(_fold(line[:cut]))
-
-    # A ligature grows when it is folded, and a letter with a combining accent shrinks.
-    whole_end = folded_length(bisect_left(cuts, end, key=folded_length))
-    return (
-        bisect_right(cuts, start, key=folded_length) - 1,
-        bisect_right(cuts, whole_end, key=folded_length) - 1,
-    )
-
-
-def _fold(text: str) -> str:
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFKC", text.translate(_MARKS))
-
-
-def _unify_quotes(text: str) -> str:
-    if "'" not in text:
-        return text
-    return _QUOTE_MARKS.sub('"', _APOSTROPHES.sub("", text))
-
-
 class Document:
     """The trace, whose `file` is None, or a source file. Rows are counted from 0."""
 
@@ -135,9 +107,37 @@ class Fit:
         text = self.text
         if self.tokens_after:
             last_row = self.document.rows[self.rows[-1]]
-            _, end = token_bounds(last_row, -1 - self.tokens_after)
+            _, end = _token_bounds(last_row, -1 - self.tokens_after)
             text = text[: len(text) - len(last_row) + end]
         if self.tokens_before:
-            start, _ = token_bounds(self.document.rows[self.rows.start], self.tokens_before)
+            start, _ = _token_bounds(self.document.rows[self.rows.start], self.tokens_before)
             text = text[start:]
         return text.strip()
+
+
+def _token_bounds(line: str, position: int) -> tuple[int, int]:
+    """Where a line's token, counted from 0, starts and ends in the line as it was written."""
+    start, end = list(_TOKEN.finditer(_fold(line)))[position].span()
+    cuts = range(len(line) + 1)
+
+    def folded_length(cut: int) -> int:
+        return len(_fold(line[:cut]))
+
+    # A ligature grows when it is folded, and a letter with a combining accent shrinks.
+    whole_end = folded_length(bisect_left(cuts, end, key=folded_length))
+    return (
+        bisect_right(cuts, start, key=folded_length) - 1,
+        bisect_right(cuts, whole_end, key=folded_length) - 1,
+    )
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", text.translate(_MARKS))
+
+
+def _unify_quotes(text: str) -> str:
+    if "'" not in text:
+        return text
+    return _QUOTE_MARKS.sub('"', _APOSTROPHES.sub("", text))

@@ -81,19 +81,6 @@ class SampleFiles:
         }
 
 
-def _tidy(path: str) -> str:
-    return "/".join(path_parts(path))
-
-
-def _shortest_ending(path: str, paths: Sequence[str]) -> str:
-    parts = path.split("/")
-    for length in range(1, len(parts)):
-        ending = "/".join(parts[-length:])
-        if not any(other != path and f"/{other}".endswith(f"/{ending}") for other in paths):
-            return ending
-    return path
-
-
 @dataclass(frozen=True, slots=True)
 class Function:
     file: str
@@ -194,6 +181,19 @@ class SampleFunctions:
         rivals = {other for other in others if parts[-len(other) :] != other}
         rivals |= {function.parts for function in defined}
         return Function(file, f"{file}:{_clear_name(parts, rivals)}", parts, None)
+
+
+def _tidy(path: str) -> str:
+    return "/".join(path_parts(path))
+
+
+def _shortest_ending(path: str, paths: Sequence[str]) -> str:
+    parts = path.split("/")
+    for length in range(1, len(parts)):
+        ending = "/".join(parts[-length:])
+        if not any(other != path and f"/{other}".endswith(f"/{ending}") for other in paths):
+            return ending
+    return path
 
 
 def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[Function]:

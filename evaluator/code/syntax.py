@@ -68,6 +68,15 @@ _BINDING_FIELDS = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Definition:
+    parts: tuple[str, ...]
+    """The enclosing classes and functions, then its own name."""
+    lines: range
+    parameters: tuple[str, ...] | None = None
+    """Their types, in a language with overloads."""
+
+
 def grammar_of(file: str) -> str | None:
     _, dot, extension = file.rpartition(".")
     return _GRAMMARS.get(extension.lower()) if dot else None
@@ -93,27 +102,18 @@ def text_of(node: "Node | None") -> str:
     return node.text.decode(errors="replace") if node and node.text else ""
 
 
+def outline(file: str, text: str) -> tuple[Definition, ...]:
+    """Outer functions come first. An unnamed closure is part of the function that holds it."""
+    grammar = grammar_of(file)
+    return _outline(grammar, text) if grammar else ()
+
+
 @cache
 def _language(grammar: str) -> "Language":
     from tree_sitter import Language
 
     package, entry_point = _ENTRY_POINTS.get(grammar, (grammar, "language"))
     return Language(getattr(import_module(f"tree_sitter_{package}"), entry_point)())
-
-
-@dataclass(frozen=True, slots=True)
-class Definition:
-    parts: tuple[str, ...]
-    """The enclosing classes and functions, then its own name."""
-    lines: range
-    parameters: tuple[str, ...] | None = None
-    """Their types, in a language with overloads."""
-
-
-def outline(file: str, text: str) -> tuple[Definition, ...]:
-    """Outer functions come first. An unnamed closure is part of the function that holds it."""
-    grammar = grammar_of(file)
-    return _outline(grammar, text) if grammar else ()
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from collections import Counter
 
 from evaluator.crashes.fingerprint import fingerprint, readable_id
 from evaluator.crashes.languages.found import Found
-from evaluator.crashes.parse import Crash, crashes_in, without_stack
+from evaluator.crashes.parse import Occurrence, crashes_in, without_stack
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.unwrapping.stream import Stream, as_printed
 from evaluator.errors import InputError
@@ -33,7 +33,7 @@ def samples_from_log(text: str, name: str) -> list[Sample]:
         raise InputError(f"{name}: {error}") from error
     if not crashes:
         return [_symptom(text, name)]
-    first: dict[str, Crash] = {}
+    first: dict[str, Occurrence] = {}
     occurrences: Counter[str] = Counter()
     for crash in crashes:
         key = fingerprint(crash.found, crash.stream.lines)

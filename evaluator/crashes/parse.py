@@ -24,15 +24,11 @@ _LANGUAGE_OF_ERROR = (
 
 
 @dataclass(frozen=True, slots=True)
-class Crash:
-    """One occurrence of a crash in an unwrapped stream."""
+class Occurrence:
+    """Where an unwrapped stream prints a crash. Its repeats fold into one `Sample`."""
 
     found: Found
     stream: Stream
-
-    @property
-    def lines(self) -> list[str]:
-        return self.stream.lines[self.found.rows.start : self.found.rows.stop]
 
     @property
     def rows(self) -> list[int]:
@@ -59,7 +55,7 @@ def parse_trace(text: str) -> ParsedTrace:
     return replace(parsed, frames=tuple(map(in_text, parsed.frames)), origin=origin)
 
 
-def crashes_in(text: str) -> list[Crash]:
+def crashes_in(text: str) -> list[Occurrence]:
     """Every occurrence, in the order of the text."""
     crashes = [crash for stream in unwrap(text) for crash in _stream_crashes(stream)]
     spans = [(crash.rows, crash) for crash in crashes]
@@ -69,11 +65,11 @@ def crashes_in(text: str) -> list[Crash]:
     return [crash for _, crash in sorted(quoting, key=lambda span: span[0][-1])]
 
 
-def _stream_crashes(stream: Stream) -> Iterator[Crash]:
+def _stream_crashes(stream: Stream) -> Iterator[Occurrence]:
     found = list(find_crashes(stream.lines))
     if not found and stream.is_failure and any(line.strip() for line in stream.lines):
         found = [without_stack(stream.lines)]
-    return (Crash(one, stream) for one in found)
+    return (Occurrence(one, stream) for one in found)
 
 
 def without_stack(lines: list[str]) -> Found:

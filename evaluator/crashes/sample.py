@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.digest import digest
-from evaluator.secrets import _redacted
+from evaluator.secrets import redact_values
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -110,12 +110,12 @@ def covered_lines(ranges: Ranges) -> int:
 def redact_sample(sample: Sample) -> Sample:
     """Mask everything that is stored or sent, but for the id and the screenshots."""
     fields: dict[str, Any] = {
-        name: _redacted(getattr(sample, name))
+        name: redact_values(getattr(sample, name))
         for name in ("trace", "sources", "question", "metadata")
     }
     if program := sample.reproduction:
         texts = program.model_dump(include={"files", "fixed_files", "environment"})
-        fields["reproduction"] = program.model_copy(update=_redacted(texts))
+        fields["reproduction"] = program.model_copy(update=redact_values(texts))
     if all(value == getattr(sample, name) for name, value in fields.items()):
         return sample
     return sample.changed(**fields)

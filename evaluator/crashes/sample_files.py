@@ -1,10 +1,6 @@
-"""Samples as users write them: rows of a file, or folders.
-
-A damaged samples file must count as one, so that it gets its error and is not taken for a log.
-"""
+"""Samples as users write them: rows of a file, or folders, with their screenshots."""
 
 import base64
-import binascii
 import json
 import logging
 import re
@@ -21,6 +17,8 @@ from evaluator.inputs.folders import files_under
 from evaluator.inputs.rows import Record, column_name, find_header, list_cell, read_records
 from evaluator.inputs.text import BinaryFileError, read_text
 
+_TRACE_FILE = "trace.txt"
+_SETTINGS_FILE = "sample.json"
 _MEDIA_TYPES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -46,153 +44,11 @@ _TRACING_ID = re.compile(r"(?:projects/[^/]++/traces/)?[\da-f-]{16,}+")
 _ID_KEYS = frozenset({"id", "sample_id"})
 _SAMPLE_KEYS = frozenset({"sources", "truth", "question", "screenshots"})
 
-TRACE_FILE = "trace.txt"
-SETTINGS_FILE = "sample.json"
-
 _log = logging.getLogger(__name__)
 
 
-def load_screenshot(reference: object, folder: Path | None) -> Screenshot:
-    """A path is relative to `folder`, and refused without one. The bytes give the media type."""
-    if isinstance(reference, dict) and isinstance(reference.get("base64_data"), str):
-        name, data = "a screenshot", _decoded(reference["base64_data"])
-    elif not isinstance(reference, str):
-        raise InputError(f"a screenshot is a path or a data URL, not {str(reference)[:40]}")
-    elif reference.startswith("data:"):
-        name, data = "a screenshot's data URL", _decoded(reference.partition(",")[2])
-    elif folder is None:
-        raise InputError("a sample that is not in a file gives its screenshots as data URLs")
-    else:
-        name = f"screenshot {reference[:200]}"
-        data = _file_bytes(reference, folder, name)
-    if len(data) > limits.MAX_SCREENSHOT_BYTES:
-        raise limits.too_large(name, limits.MAX_SCREENSHOT_BYTES, "crop it or scale it down")
-    for media_type, signature in _MEDIA_TYPES.items():
-        if re.match(signature, data, re.DOTALL):
-            return Screenshot(media_type=media_type, base64_data=base64.b64encode(data).decode())
-    raise InputError(f"{name} is not a PNG, JPEG, GIF or WebP image")
-
-
-def _decoded(text: str) -> bytes:
-    try:
-        return base64.b64decode("".join(text.split()), validate=True)
-    except (binascii.Error, ValueError) as error:
-        raise InputError("a screenshot's data is not valid base64") from error
-
-
-def _file_bytes(reference: str, folder: Path, name: str) -> bytes:
-    if "://" in reference:
-        raise InputError(f"{name} is not fetched; save it beside the sample and give its path")
-    try:
-        path = (folder / reference.replace("\\", "/")).resolve()
-        # A samples file from someone else must not be able to send off the user's pictures.
-        if not path.is_relative_to(folder.resolve()):
-            raise InputError(f"{name} lies outside {folder}; copy it there")
-        if not path.is_file():
-            raise InputError(f"{name} does not exist in {folder}")
-        with path.open("rb") as stream:
-            return stream.read(limits.MAX_SCREENSHOT_BYTES + 1)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name} cannot be read: {error}") from error
-
-
-def sample_from_record(record: Record, folder: Path | None) -> Sample:
-    try:
-        values = _from_cells(record.values) if record.from_spreadsheet else record.values
-        return sample_from_values(values, folder, record.where)
-    except InputError as error:
-        raise InputError(f"{record.where}: {error}") from error
-
-
-def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -> Sample:
-    """An omitted, null or empty field is absent. Unknown keys are kept as metadata."""
-    fields = {
-        key: value for key, value in values.items() if key in COLUMNS and not _is_empty(value)
-    }
-    extra = {key: value for key, value in values.items() if key not in COLUMNS}
-    if "trace" not in fields:
-        keys = ", ".join(list(values)[:12])
-        missing = f"no trace among {keys}; put the crash's text under the name trace"
-        raise InputError("the trace is empty" if "trace" in values else missing)
-    if isinstance(fields["trace"], list) and all(isinstance(v, str) for v in fields["trace"]):
-        fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
-    if not isinstance(fields.get("fingerprint", ""), str):
-        extra["fingerprint"] = fields.pop("fingerprint")  # Sentry's is a list.
-    _gather_truth(fields, extra)
-    if "screenshots" in fields:
-        shots = fields["screenshots"]
-        fields["screenshots"] = [
-            load_screenshot(s, folder) for s in (shots if isinstance(shots, list) else [shots])
-        ]
-    if extra and isinstance(fields.setdefault("metadata", {}), dict):
-        fields["metadata"] = extra | fields["metadata"]
-    _settle_id(fields, name)
-    try:
-        return Sample(**fields)
-    except ValidationError as error:
-        raise InputError(first_problem(error)) from error
-
-
-def _is_empty(value: object) -> bool:
-    return (
-        value is None
-        or value == []
-        or value == {}
-        or (isinstance(value, str) and not value.strip())
-    )
-
-
-def _settle_id(fields: dict[str, Any], name: str) -> None:
-    given = fields.pop("sample_id", None)
-    given = fields.get("id", given)
-    if isinstance(given, float) and given.is_integer():
-        given = int(given)  # pandas writes 7 as 7.0 in a column that has gaps.
-    if given is None and isinstance(fields["trace"], str):
-        crash = samples_from_log(fields["trace"], name)[-1]
-        fields |= {"id": crash.id, "fingerprint": crash.fingerprint}
-    else:
-        fields["id"] = str(given).strip() if type(given) in (str, int, float) else given
-
-
-def _gather_truth(fields: dict[str, Any], extra: dict[str, Any]) -> None:
-    flat = {key: fields.pop(column) for column, key in _TRUTH_COLUMNS.items() if column in fields}
-    truth = fields.pop("truth", {})
-    if not isinstance(truth, dict):
-        raise InputError(
-            'truth is an object, such as {"category": "other", "locations": ["a.py:3"]}'
-        )
-    truth = {key: value for key, value in (flat | truth).items() if not _is_empty(value)}
-    if "location" in truth and "locations" not in truth:
-        truth["locations"] = truth.pop("location")
-    known = {key: truth.pop(key) for key in ("category", "locations") if key in truth}
-    if truth and not known:
-        raise InputError(f"truth has {', '.join(truth)}, but neither category nor locations")
-    if truth:
-        extra["truth"] = truth
-    if "locations" in known:
-        known["locations"] = list_cell(known["locations"])
-    if isinstance(known.get("category"), str):
-        known["category"] = known["category"].strip()
-    if known:
-        fields["truth"] = known
-
-
-def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
-    values = {column: cell for column, cell in cells.items() if cell.strip() or column == "trace"}
-    for column in _STRUCTURED:
-        if column in values:
-            try:
-                values[column] = json.loads(values[column], strict=False)
-            except (ValueError, RecursionError) as error:
-                raise InputError(
-                    f"the {column} cell must hold JSON, not {values[column][:40]!r}"
-                ) from error
-    if "screenshots" in values and not values["screenshots"].startswith("data:"):
-        values["screenshots"] = list_cell(values["screenshots"])
-    return values
-
-
 def holds_samples(text: str, name: str) -> bool:
+    """A damaged samples file counts, so that it gets its error and is not taken for a log."""
     suffix = PurePath(name.removesuffix(".gz")).suffix.lower()
     lines = re.split(r"\r\n?|\n", text[:_OPENING_CHARACTERS], maxsplit=_OPENING_LINES)
     start = _FIRST_OBJECT.match(text)
@@ -248,29 +104,120 @@ def _is_sheet(lines: list[str], suffix: str) -> bool:
     return is_table and bool(found & _ID_KEYS) and not is_log
 
 
+def sample_from_record(record: Record, folder: Path | None) -> Sample:
+    try:
+        values = _from_cells(record.values) if record.from_spreadsheet else record.values
+        return sample_from_values(values, folder, record.where)
+    except InputError as error:
+        raise InputError(f"{record.where}: {error}") from error
+
+
+def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -> Sample:
+    """An omitted, null or empty field is absent. Unknown keys are kept as metadata."""
+    fields = {
+        key: value for key, value in values.items() if key in COLUMNS and not _is_empty(value)
+    }
+    extra = {key: value for key, value in values.items() if key not in COLUMNS}
+    if "trace" not in fields:
+        keys = ", ".join(list(values)[:12])
+        missing = f"no trace among {keys}; put the crash's text under the name trace"
+        raise InputError("the trace is empty" if "trace" in values else missing)
+    if isinstance(fields["trace"], list) and all(isinstance(v, str) for v in fields["trace"]):
+        fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
+    if not isinstance(fields.get("fingerprint", ""), str):
+        extra["fingerprint"] = fields.pop("fingerprint")  # Sentry's is a list.
+    _gather_truth(fields, extra)
+    if "screenshots" in fields:
+        shots = fields["screenshots"]
+        fields["screenshots"] = [
+            _screenshot(s, folder) for s in (shots if isinstance(shots, list) else [shots])
+        ]
+    if extra and isinstance(fields.setdefault("metadata", {}), dict):
+        fields["metadata"] = extra | fields["metadata"]
+    _settle_id(fields, name)
+    try:
+        return Sample(**fields)
+    except ValidationError as error:
+        raise InputError(first_problem(error)) from error
+
+
+def _is_empty(value: object) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+
+
+def _settle_id(fields: dict[str, Any], name: str) -> None:
+    given = fields.pop("sample_id", None)
+    given = fields.get("id", given)
+    if isinstance(given, float) and given.is_integer():
+        given = int(given)  # pandas writes 7 as 7.0 in a column that has gaps.
+    if given is None and isinstance(fields["trace"], str):
+        crash = samples_from_log(fields["trace"], name)[-1]
+        fields |= {"id": crash.id, "fingerprint": crash.fingerprint}
+    else:
+        fields["id"] = str(given).strip() if type(given) in (str, int, float) else given
+
+
+def _gather_truth(fields: dict[str, Any], extra: dict[str, Any]) -> None:
+    flat = {key: fields.pop(column) for column, key in _TRUTH_COLUMNS.items() if column in fields}
+    truth = fields.pop("truth", {})
+    if not isinstance(truth, dict):
+        raise InputError(
+            'truth is an object, such as {"category": "other", "locations": ["a.py:3"]}'
+        )
+    truth = {key: value for key, value in (flat | truth).items() if not _is_empty(value)}
+    if "location" in truth and "locations" not in truth:
+        truth["locations"] = truth.pop("location")
+    known = {key: truth.pop(key) for key in ("category", "locations") if key in truth}
+    if truth and not known:
+        raise InputError(f"truth has {', '.join(truth)}, but neither category nor locations")
+    if truth:
+        extra["truth"] = truth
+    if "locations" in known:
+        known["locations"] = list_cell(known["locations"])
+    if isinstance(known.get("category"), str):
+        known["category"] = known["category"].strip()
+    if known:
+        fields["truth"] = known
+
+
+def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
+    values = {column: cell for column, cell in cells.items() if cell.strip() or column == "trace"}
+    for column in _STRUCTURED:
+        if column in values:
+            try:
+                values[column] = json.loads(values[column], strict=False)
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"the {column} cell must hold JSON, not {values[column][:40]!r}"
+                ) from error
+    if "screenshots" in values and not values["screenshots"].startswith("data:"):
+        values["screenshots"] = list_cell(values["screenshots"])
+    return values
+
+
 def is_sample_folder(folder: Path) -> bool:
     """A `trace.txt` among other logs is one of those logs."""
-    if not (folder / TRACE_FILE).is_file():
+    if not (folder / _TRACE_FILE).is_file():
         return False
-    if (folder / SETTINGS_FILE).is_file() or (folder / "src").is_dir():
+    if (folder / _SETTINGS_FILE).is_file() or (folder / "src").is_dir():
         return True
-    others = (path for path in folder.iterdir() if path.name != TRACE_FILE)
+    others = (path for path in folder.iterdir() if path.name != _TRACE_FILE)
     return not any(path.suffix in (".log", ".txt", ".xml", ".json", ".jsonl") for path in others)
 
 
 def load_sample_folder(folder: Path) -> Sample:
-    settings = _settings(folder / SETTINGS_FILE)
+    settings = _settings(folder / _SETTINGS_FILE)
     sources = _texts(folder / "src")
     values = {
         **settings,
         "id": settings.get("id") or folder.resolve().name,
-        "trace": _text(folder / TRACE_FILE),
+        "trace": _text(folder / _TRACE_FILE),
         "sources": sources or settings.get("sources"),
     }
     if run := values.pop("run", None):
         if not isinstance(run, dict):
             raise InputError(
-                f'{folder / SETTINGS_FILE}: run is an object, such as {{"command": [...]}}'
+                f'{folder / _SETTINGS_FILE}: run is an object, such as {{"command": [...]}}'
             )
         files = sources | _texts(folder / "harness")
         values["reproduction"] = {**run, "files": files, "fixed_files": _texts(folder / "fix")}
@@ -300,3 +247,47 @@ def _texts(folder: Path) -> dict[str, str]:
         except BinaryFileError:
             _log.info("Skipping %s, which is not text", folder / path)
     return texts
+
+
+def _screenshot(reference: object, folder: Path | None) -> Screenshot:
+    """A path is relative to `folder`, and refused without one. The bytes give the media type."""
+    if isinstance(reference, dict) and isinstance(reference.get("base64_data"), str):
+        name, data = "a screenshot", _decoded(reference["base64_data"])
+    elif not isinstance(reference, str):
+        raise InputError(f"a screenshot is a path or a data URL, not {str(reference)[:40]}")
+    elif reference.startswith("data:"):
+        name, data = "a screenshot's data URL", _decoded(reference.partition(",")[2])
+    elif folder is None:
+        raise InputError("a sample that is not in a file gives its screenshots as data URLs")
+    else:
+        name = f"screenshot {reference[:200]}"
+        data = _file_bytes(reference, folder, name)
+    if len(data) > limits.MAX_SCREENSHOT_BYTES:
+        raise limits.too_large(name, limits.MAX_SCREENSHOT_BYTES, "crop it or scale it down")
+    for media_type, signature in _MEDIA_TYPES.items():
+        if re.match(signature, data, re.DOTALL):
+            return Screenshot(media_type=media_type, base64_data=base64.b64encode(data).decode())
+    raise InputError(f"{name} is not a PNG, JPEG, GIF or WebP image")
+
+
+def _decoded(text: str) -> bytes:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError as error:
+        raise InputError("a screenshot's data is not valid base64") from error
+
+
+def _file_bytes(reference: str, folder: Path, name: str) -> bytes:
+    if "://" in reference:
+        raise InputError(f"{name} is not fetched; save it beside the sample and give its path")
+    try:
+        path = (folder / reference.replace("\\", "/")).resolve()
+        # A samples file from someone else must not be able to send off the user's pictures.
+        if not path.is_relative_to(folder.resolve()):
+            raise InputError(f"{name} lies outside {folder}; copy it there")
+        if not path.is_file():
+            raise InputError(f"{name} does not exist in {folder}")
+        with path.open("rb") as stream:
+            return stream.read(limits.MAX_SCREENSHOT_BYTES + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read: {error}") from error

@@ -40,6 +40,14 @@ class Language:
         return (files(__package__) / "probes" / self.probe_source).read_text(encoding="utf-8")
 
 
+@dataclass(frozen=True, slots=True)
+class Interpreter:
+    command: tuple[str, ...]
+    visible: tuple[Path, ...]
+    """Never its whole prefix, which may be the user's home or ~/.local."""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
 def _python_call(code: str, awaits: bool) -> str:
     probe = "__import__('driftgate_probe')"
     return f"await {probe}.visit_awaiting({code!a})" if awaits else f"{probe}.visit({code!a})"
@@ -109,14 +117,6 @@ LANGUAGES = (PYTHON, JAVASCRIPT, JAVA)
 def language_of(path: str) -> Language | None:
     suffix = PurePosixPath(path).suffix
     return next((language for language in LANGUAGES if suffix in language.suffixes), None)
-
-
-@dataclass(frozen=True, slots=True)
-class Interpreter:
-    command: tuple[str, ...]
-    visible: tuple[Path, ...]
-    """Never its whole prefix, which may be the user's home or ~/.local."""
-    environment: dict[str, str] = field(default_factory=dict)
 
 
 @cache

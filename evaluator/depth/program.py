@@ -125,14 +125,14 @@ def _name_of(function: "Node") -> str | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class StepPlace:
     path: str
     program: Program
     lines: tuple[int, ...]
     """The likeliest first."""
 
 
-def find_place(location: str | None, trace: str, files: dict[str, str]) -> Place | None:
+def find_place(location: str | None, trace: str, files: dict[str, str]) -> StepPlace | None:
     """None when the program has no such place. With no location, the crash's origin is meant."""
     traced = _traced_lines(trace, files)
     named = parse_location(location or "")
@@ -157,7 +157,7 @@ def find_place(location: str | None, trace: str, files: dict[str, str]) -> Place
             scope = next(filter(None, scopes), None)
             lines = _lines_within(scope, program, crashing) if scope else []
         if lines:
-            return Place(path, program, tuple(dict.fromkeys(lines)))
+            return StepPlace(path, program, tuple(dict.fromkeys(lines)))
     return None
 
 

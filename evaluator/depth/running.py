@@ -1,30 +1,71 @@
-"""Runs an answer's verification step against a crash's reproduction and its fix."""
+"""Runs an answer's verification step against a crash's reproduction and its fix, and compares.
+
+At each line the step is tried before the statement, after it, and inside an arrow function on it.
+The best outcome counts. A step that raises in one program only repeats the crash, and any step
+would differ at a line that one program never reaches, so both are errors.
+"""
 
 import json
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
 from evaluator.crashes.sample import Reproduction, Sample
 from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language, find_interpreter
 from evaluator.depth.program import (
-    Place,
     Position,
+    StepPlace,
     find_place,
     first_line,
     line_in_fix,
     read_program,
 )
-from evaluator.depth.sandbox import DEFAULT_LIMITS, Limits, run_sandboxed
+from evaluator.depth.sandbox import DEFAULT_LIMITS, Finished, Limits, run_sandboxed
 from evaluator.depth.step_code import StepCode, find_code
-from evaluator.depth.trial import Outcome, Trial, Visits, run_program, try_step
 from evaluator.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _RECORDED_VISITS = 5
 _RECORDED_CHARACTERS = 500
+_MARK = re.compile(r"\n@@driftgate (begin|held|failed|error .*)\n")
+# These differ between two versions of a program whatever the fault is.
+_ADDRESS_OR_LINE = re.compile(
+    r"0x[0-9a-fA-F]+|@[0-9a-f]{4,}\b|\.(?:py|[cm]?js|java)(?::\d+)+|\bline \d+"
+)
+
+# A step that tosses a coin repeats a difference this often once in 512 trials.
+_ROUNDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    output: str
+    failed: bool = False
+    """An assertion failed."""
+    error: str | None = None
+
+
+Visits = Sequence[Visit]
+
+
+class Outcome(StrEnum):
+    DISCRIMINATES = "discriminates"
+    SAME = "same"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    outcome: Outcome
+    reason: str
+    crashing: Visits = ()
+    fixed: Visits = ()
+    exceeded_limit: bool = False
 
 
 def require_sandbox() -> None:
@@ -86,17 +127,17 @@ def _fault_of_fix(sample_id: str, reproduction_json: str) -> str | None:
     require_sandbox()
     reproduction = Reproduction.model_validate_json(reproduction_json)
     fixed = reproduction.files | reproduction.fixed_files
-    finished = run_program(reproduction, fixed, DEFAULT_LIMITS)
+    finished = _run_program(reproduction, fixed, DEFAULT_LIMITS)
     if finished.status == 0:
         return None
     cause = f"over the limit on {finished.exceeded}" if finished.exceeded else None
     fault = f"its fix fails in the sandbox ({cause or _last_line(finished.output)})"
-    logger.warning("The steps of %s are not run: %s", sample_id, fault)
+    _log.warning("The steps of %s are not run: %s", sample_id, fault)
     return fault
 
 
 def _trials(
-    reproduction: Reproduction, place: Place, code: StepCode, limits: Limits
+    reproduction: Reproduction, place: StepPlace, code: StepCode, limits: Limits
 ) -> Iterator[tuple[str, Trial]]:
     """A step may mean the state before its line or after it, so each is tried."""
     program, language = place.program, place.program.language
@@ -119,7 +160,7 @@ def _trials(
                     fixed_tree | {place.path: _with_probe_source(fixed, language)},
                 )
                 where = f"{position} {place.path}:{line}"
-                yield where, try_step(reproduction, trees, language, limits)
+                yield where, _try_step(reproduction, trees, language, limits)
 
 
 def _with_probe_source(text: str, language: Language) -> str:
@@ -159,3 +200,121 @@ def _record(outcome: Outcome | None, reason: str, **details: Any) -> str:
 
 def _last_line(output: str) -> str:
     return output.strip().rpartition("\n")[2][:_RECORDED_CHARACTERS]
+
+
+def _run_program(
+    reproduction: Reproduction,
+    files: dict[str, str],
+    limits: Limits,
+    language: Language | None = None,
+) -> Finished:
+    """Run these files by the reproduction's command, with the probe of `language` at hand."""
+    program, *arguments = reproduction.command
+    interpreter = find_interpreter(program)
+    assert interpreter is not None
+    environment = interpreter.environment | reproduction.environment
+    if language:
+        separator = ":" if language is PYTHON else " "
+        for name, value in language.environment.items():
+            environment[name] = separator.join(filter(None, (value, environment.get(name))))
+        if language.probe_path:
+            files = files | {language.probe_path: language.probe_text()}
+    return run_sandboxed(
+        [*interpreter.command, *arguments],
+        files=files,
+        environment=environment,
+        visible=interpreter.visible,
+        limits=limits,
+    )
+
+
+def _try_step(
+    reproduction: Reproduction,
+    trees: tuple[dict[str, str], dict[str, str]],
+    language: Language,
+    limits: Limits,
+) -> Trial:
+    """`trees` are the crashing and the fixed program, each with the step already in it."""
+    rounds: list[tuple[Visits, Visits]] = []
+    # The two take turns, so a clock cannot tick between them without also ticking within one.
+    for _ in range(_ROUNDS):
+        sides = []
+        for tree in trees:
+            finished = _run_program(reproduction, tree, limits, language)
+            if finished.exceeded:
+                reason = f"it went over the limit on {finished.exceeded}"
+                return Trial(Outcome.ERROR, reason, exceeded_limit=True)
+            sides.append(_read_visits(finished))
+        crashing, fixed = _compared(*sides)
+        if problem := _problem(crashing, sides[1]):
+            return Trial(Outcome.ERROR, problem, crashing, fixed)
+        rounds.append((crashing, fixed))
+        if not differ(rounds):
+            varies = len(rounds) > 1
+            reason = "it varies from run to run" if varies else "it shows the same on both"
+            return Trial(Outcome.SAME, reason, crashing, fixed)
+    return Trial(Outcome.DISCRIMINATES, "it comes out differently on the two", *rounds[0])
+
+
+def _problem(crashing: Visits, fixed: Visits) -> str | None:
+    for visits in _compared(crashing, fixed):
+        if error := next((visit.error for visit in visits if visit.error), None):
+            return error
+    if not crashing and not fixed:
+        return "it does not compile there, or the program never gets there"
+    if not crashing or not fixed:
+        return f"the {'fix' if crashing else 'reproduction'} never gets there"
+    return None
+
+
+def _read_visits(finished: Finished) -> list[Visit]:
+    parts = _MARK.split(finished.output)
+    events, outputs = parts[1::2], parts[2::2]
+    visits = []
+    for event, output, ending in zip(events, outputs, [*events[1:], "begin"], strict=False):
+        if event == "begin":
+            error = "the step never finished" if ending == "begin" else None
+            if ending.startswith("error "):
+                error = ending.removeprefix("error ")
+            visits.append(Visit(output.strip(), ending == "failed", error))
+    return visits
+
+
+def _compared(crashing: Visits, fixed: Visits) -> tuple[Visits, Visits]:
+    """The fix gets further only because it does not crash, so its later visits show nothing."""
+    return crashing, fixed[: len(crashing)]
+
+
+def differ(rounds: Sequence[tuple[Visits, Visits]]) -> bool:
+    """Whether each program shows one thing in every round, and the two show different things."""
+    for view in (_assertions, _exact_output, _output_without_numbers):
+        seen = {_view_both(view, *_compared(*both)) for both in rounds}
+        if len(seen) == 1 and len(set(seen.pop())) == 2:
+            return True
+    return False
+
+
+def _view_both(
+    view: Callable[[Visits, int], object], crashing: Visits, fixed: Visits
+) -> tuple[object, object]:
+    return view(crashing, len(fixed)), view(fixed, len(fixed))
+
+
+def _assertions(visits: Visits, _shared: int) -> bool:
+    return any(visit.failed for visit in visits)
+
+
+def _exact_output(visits: Visits, shared: int) -> tuple[str, ...]:
+    return tuple(_ADDRESS_OR_LINE.sub("#", visit.output) for visit in visits[:shared])
+
+
+def _output_without_numbers(visits: Visits, shared: int) -> tuple[str, ...]:
+    """A clock or a random number beside a real difference must not hide it."""
+    return tuple(
+        re.sub(r"[\w.+-]+", lambda token: _masked(token[0]), output)
+        for output in _exact_output(visits, shared)
+    )
+
+
+def _masked(token: str) -> str:
+    return "#" if any(map(str.isdigit, token)) else token

@@ -1,4 +1,8 @@
-"""Finds the code in a verification step, which may be prose around it."""
+"""Finds the code in a verification step, which may be prose around it.
+
+That is the whole step, else its fenced blocks, else its inline code, else the printing and
+asserting calls in its prose.
+"""
 
 import re
 import textwrap

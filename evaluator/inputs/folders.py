@@ -1,8 +1,8 @@
 """Lists the files inside a folder, and picks those that an --include pattern names."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+import posixpath
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evaluator.errors import InputError
@@ -27,21 +27,13 @@ def files_under(root: Path) -> Iterator[str]:
 
 
 def matching_paths(pattern: str, paths: Iterable[str], root: Path) -> list[str]:
-    """A pattern with no folder matches at any depth."""
+    """As in a .gitignore: a pattern with no folder matches at any depth, and a folder takes all."""
+    from pathspec import GitIgnoreSpec
+
     relative = pattern.replace("\\", "/").removeprefix(f"{root.resolve().as_posix()}/")
     if relative.startswith(("/", "~")) or ".." in relative.split("/"):
         raise InputError(f"--include {pattern} leads outside {root}; give a path within it")
-    parts = tuple(part for part in relative.split("/") if part not in ("", "."))
-    if len(parts) == 1 and not relative.startswith("./"):
-        parts = ("**", *parts)
-    return [path for path in paths if _glob_matches(parts, path.split("/"))]
-
-
-def _glob_matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
-    """A pattern that matches a folder takes all that is in it."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_glob_matches(pattern[1:], parts[skip:]) for skip in range(len(parts)))
-    matches = bool(parts) and (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0]))
-    return matches and _glob_matches(pattern[1:], parts[1:])
+    glob = posixpath.normpath(relative)
+    rule = "**" if glob == "." else f"/{glob}" if "/" in relative.rstrip("/") else f"**/{glob}"
+    # Brackets may be part of a name, as in pages/[id].js.
+    return list(GitIgnoreSpec.from_lines([rule, rule.replace("[", r"\[")]).match_files(paths))

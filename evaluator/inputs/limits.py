@@ -14,5 +14,9 @@ def too_large(name: str, limit: int, cure: str) -> InputError:
     return InputError(f"{name} is over the limit of {limit // MEGABYTE} MB; {cure}")
 
 
+def file_too_large(name: str) -> InputError:
+    return too_large(name, MAX_FILE_BYTES, "split it, or pass the part that matters")
+
+
 def too_deep(name: str) -> InputError:
     return InputError(f"{name} is nested deeper than the limit of {MAX_NESTING} levels")

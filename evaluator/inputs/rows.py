@@ -2,234 +2,32 @@
 
 import ast
 import csv
+import io
 import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
 from evaluator.errors import InputError
 from evaluator.inputs import limits
-from evaluator.inputs.text import display_name, file_too_large, open_text, without_lone_surrogates
+from evaluator.inputs.text import display_name, open_text, without_lone_surrogates
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _LONGEST_HEADER = 2**16
 # Quotes are skipped, so that text which itself starts with a guard survives the round trip.
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+\-@＝＋－＠])")
-
-Row = tuple[int, dict[str, Any]]
-
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\x1a\x1e]++|(?:#|//|```)[^\n]*+)*+")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:$|[\[\]{"\d]))')
 _NOT_A_ROW = re.compile(r"\s*(?:$|#|//|```)")
-
-
-def guard_formula(text: str) -> str:
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def column_name(header: str, expected: frozenset[str]) -> str:
-    """
-    >>> [column_name(text, frozenset({"sample_id"})) for text in (" Sample-ID ", "sampleId", "A b")]
-    ['sample_id', 'sample_id', 'a_b']
-    """
-    plain = unicodedata.normalize("NFKC", header).strip("\ufeff\u200b").strip().lower()
-    letters = re.sub(r"[\W_]", "", plain)
-    known = (column for column in sorted(expected) if column.replace("_", "") == letters)
-    return next(known, None) or re.sub(r"\s+", "_", plain)
-
-
-def find_header(lines: list[str], expected: frozenset[str]) -> tuple[int, str, set[str]] | None:
-    """The index, separator and expected columns of the first line that names most of them."""
-    best: tuple[int, str, set[str]] | None = None
-    for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-        if len(line) > _LONGEST_HEADER:
-            continue
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            cells = (cell.strip().strip('"') for cell in line.split(separator, 500))
-            found = {column_name(cell, expected) for cell in cells if len(cell) < 80} & expected
-            if len(found) > (len(best[2]) if best else 0):
-                best = (index, separator, found)
-        if best and len(best[2]) > 1:
-            break
-    return best
-
-
-def read_csv_rows(
-    lines: Iterator[str], name: str, expected: frozenset[str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    opening = list(islice(lines, _HEADER_WITHIN_LINES))
-    header = find_header(opening, expected)
-    if header is None:
-        raise InputError(
-            f"{name} line 1: neither JSON nor CSV with a header row; "
-            f"the known columns are {', '.join(sorted(expected))}"
-        )
-    skipped, separator, _ = header
-    padded = separator + " " in opening[skipped]
-    rows = _split_rows(chain(opening[skipped:], lines), name, separator, skipped, padded)
-    number, titles = next(rows)
-    columns = [column_name(title, expected) for title in titles]
-    for column, count in Counter(filter(None, columns)).items():
-        if count > 1:
-            raise InputError(f"{name} line {number}: the column {column} appears twice")
-    for number, cells in rows:
-        if cells in (titles, ["```"]) or not any(cell.strip() for cell in cells):
-            continue
-        if any(cell.strip() for cell in cells[len(columns) :]):
-            raise InputError(
-                f"{name} line {number}: {len(cells)} cells under {len(columns)} headers; "
-                f"put quotes round a cell that holds {separator!r}"
-            )
-        cells += [""] * (len(columns) - len(cells))
-        pairs = zip(columns, cells, strict=False)
-        yield number, {column: _cell_text(cell) for column, cell in pairs if column}
-
-
-def _split_rows(
-    lines: Iterable[str], name: str, separator: str, skipped: int, padded: bool
-) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=padded)
-    number = skipped + 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{name} line {number}: a quoted cell is not closed properly ({error}); "
-            'write a quote inside a cell as ""'
-        ) from error
-
-
-def _cell_text(cell: str) -> str:
-    if cell.startswith("'") and _FORMULA.match(cell):
-        cell = cell[1:]
-    return cell.replace("\r\n", "\n")
-
-
-class _RepeatedKeyError(ValueError):
-    pass
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values = dict(pairs)
-    if len(values) < len(pairs):
-        for key, value in pairs:
-            if values[key] != value:
-                raise _RepeatedKeyError(f"the key {key!r} appears twice, with different values")
-    return values
-
-
-# pandas writes an empty cell as NaN, and a pasted trace may hold a raw tab.
-_DECODER = json.JSONDecoder(
-    strict=False, parse_constant=lambda _: None, object_pairs_hook=_without_repeats
-)
-
-
-def read_json_rows(lines: Iterator[str], name: str, expected: frozenset[str]) -> Iterator[Row]:
-    """Streams while each line is one object, and reads the rest whole when one is not."""
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            value = _DECODER.decode(line)
-        except (ValueError, RecursionError):
-            value = None
-        if isinstance(value, dict):
-            yield from _rows(value, line, name, number, expected)
-        else:
-            yield from _document_rows(_rest(line, lines, name), name, number, expected)
-
-
-def _nesting_exceeds_limit(value: object) -> bool:
-    level = [value]
-    for _ in range(limits.MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return False
-        level = [x for item in containers for x in (item.values() if type(item) is dict else item)]
-    return True
-
-
-def _rest(first: str, lines: Iterator[str], name: str) -> str:
-    parts, size = [first], len(first)
-    for line in lines:
-        parts.append(line)
-        size += len(line)
-        if size > limits.MAX_FILE_BYTES:
-            raise file_too_large(f"{name}, which is not one JSON object a line,")
-    return "".join(parts).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _document_rows(text: str, name: str, number: int, expected: frozenset[str]) -> Iterator[Row]:
-    position = counted = 0
-    in_array = False
-    while gap := _BETWEEN_VALUES.match(text, position):
-        position = gap.end()
-        if position == len(text):
-            break
-        number += text.count("\n", counted, position)
-        counted = position
-        if text[position] == ("]" if in_array else "["):
-            in_array = not in_array
-            position += 1
-            continue
-        value, position = _decode_at(text, position, name, number)
-        yield from _rows(value, text[counted:position], name, number, expected)
-    if in_array:
-        raise InputError(f"{name} line {number}: the file ends inside a JSON array; is it cut off?")
-
-
-def _decode_at(text: str, position: int, name: str, number: int) -> tuple[object, int]:
-    try:
-        return _DECODER.raw_decode(text, position)
-    except json.JSONDecodeError as error:
-        # A row that was cut off on its own line fails only somewhere in the next one.
-        is_one_line = text[position + 1 : position + 2] == '"'
-        line = number if is_one_line else number + text.count("\n", position, error.pos)
-        cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-        raise InputError(f"{name} line {line}: not valid JSON: {cause}") from error
-    except RecursionError as error:
-        raise limits.too_deep(f"{name} line {number}") from error
-    except ValueError as error:
-        raise InputError(f"{name} line {number}: {error}") from error
-
-
-def _rows(
-    value: object, text: str, name: str, number: int, expected: frozenset[str]
-) -> Iterator[Row]:
-    if not isinstance(value, dict):
-        raise InputError(f"{name} line {number}: expected a JSON object, not {text[:40]!r}")
-    if text.count("{") + text.count("[") > limits.MAX_NESTING and _nesting_exceeds_limit(value):
-        raise limits.too_deep(f"{name} line {number}")
-    if _SURROGATE_ESCAPE.search(text):
-        value = json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))
-    for row in _enveloped_rows(value, expected) or [value]:
-        yield number, row
-
-
-def _enveloped_rows(value: dict[str, Any], expected: frozenset[str]) -> list[dict[str, Any]]:
-    """The rows of `{"samples": [...]}`."""
-    if not expected.isdisjoint(value):
-        return []
-    lists = [
-        rows
-        for rows in value.values()
-        if isinstance(rows, list)
-        and rows
-        and all(isinstance(row, dict) and not expected.isdisjoint(row) for row in rows)
-    ]
-    return lists[0] if len(lists) == 1 else []
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,25 +59,201 @@ def parse_records(
         opening.append(line)
         if not _NOT_A_ROW.match(line):
             break
-    if not any(line.strip() for line in opening):
-        return
-    expected = frozenset(expected_columns)
-    if _JSON_START.match(opening[-1]):
-        for number, values in read_json_rows(chain(opening, lines), name, expected):
-            keys = _usual_keys(tuple(values), expected)
-            renamed = dict(zip(keys, values.values(), strict=True)) if keys else values
+    if any(line.strip() for line in opening):
+        read = _json_records if _JSON_START.match(opening[-1]) else _csv_records
+        yield from read(chain(opening, lines), name, frozenset(expected_columns))
+
+
+def _bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
+    number = 0
+    while line := stream.readline(limits.MAX_LINE_CHARACTERS + 1):
+        number += 1
+        if len(line) > limits.MAX_LINE_CHARACTERS:
+            cure = "write one row a line"
+            raise limits.too_large(f"{name} line {number}", limits.MAX_LINE_CHARACTERS, cure)
+        yield line.removeprefix("\ufeff")  # Files joined with `cat` keep their marks.
+
+
+def column_name(header: str, expected: frozenset[str]) -> str:
+    """
+    >>> [column_name(text, frozenset({"sample_id"})) for text in (" Sample-ID ", "sampleId", "A b")]
+    ['sample_id', 'sample_id', 'a_b']
+    """
+    plain = unicodedata.normalize("NFKC", header).strip("\ufeff\u200b").strip().lower()
+    letters = re.sub(r"[\W_]", "", plain)
+    known = (column for column in sorted(expected) if column.replace("_", "") == letters)
+    return next(known, None) or re.sub(r"\s+", "_", plain)
+
+
+def find_header(lines: list[str], expected: frozenset[str]) -> tuple[int, str, set[str]] | None:
+    """The index, separator and expected columns of the first line that names most of them."""
+    best: tuple[int, str, set[str]] | None = None
+    for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
+        if len(line) > _LONGEST_HEADER:
+            continue
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+            cells = (cell.strip().strip('"') for cell in line.split(separator, 500))
+            found = {column_name(cell, expected) for cell in cells if len(cell) < 80} & expected
+            if len(found) > (len(best[2]) if best else 0):
+                best = (index, separator, found)
+        if best and len(best[2]) > 1:
+            break
+    return best
+
+
+def _csv_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> Iterator[Record]:
+    opening = list(islice(lines, _HEADER_WITHIN_LINES))
+    header = find_header(opening, expected)
+    if header is None:
+        raise InputError(
+            f"{name} line 1: neither JSON nor CSV with a header row; "
+            f"the known columns are {', '.join(sorted(expected))}"
+        )
+    skipped, separator, _ = header
+    padded = separator + " " in opening[skipped]
+    csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
+    table = chain(opening[skipped:], lines)
+    reader = csv.reader(table, delimiter=separator, strict=True, skipinitialspace=padded)
+    number = skipped + 1
+    try:
+        titles = next(reader)
+        columns = [column_name(title, expected) for title in titles]
+        for column, count in Counter(filter(None, columns)).items():
+            if count > 1:
+                raise InputError(f"{name} line {number}: the column {column} appears twice")
+        number = skipped + reader.line_num + 1
+        for cells in reader:
+            if "".join(cells[len(columns) :]).strip():
+                raise InputError(
+                    f"{name} line {number}: {len(cells)} cells under {len(columns)} headers; "
+                    f"put quotes round a cell that holds {separator!r}"
+                )
+            if cells not in (titles, ["```"]) and any(map(str.strip, cells)):
+                pairs = zip_longest(columns, cells, fillvalue="")
+                values = {column: _cell_text(cell) for column, cell in pairs if column}
+                yield Record(name, number, values, from_spreadsheet=True)
+            number = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name} line {number}: a quoted cell is not closed properly ({error}); "
+            'write a quote inside a cell as ""'
+        ) from error
+
+
+def _cell_text(cell: str) -> str:
+    if cell.startswith("'") and _FORMULA.match(cell):
+        cell = cell[1:]
+    return cell.replace("\r\n", "\n")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    for key, value in pairs if len(values) < len(pairs) else ():
+        if values[key] != value:
+            raise ValueError(f"the key {key!r} appears twice, with different values")
+    return values
+
+
+# pandas writes an empty cell as NaN, and a pasted trace may hold a raw tab.
+_DECODER = json.JSONDecoder(
+    strict=False, parse_constant=lambda _: None, object_pairs_hook=_without_repeats
+)
+
+
+def _json_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> Iterator[Record]:
+    for number, value, text in _json_values(lines, name):
+        if not isinstance(value, dict):
+            raise InputError(f"{name} line {number}: expected a JSON object, not {text[:40]!r}")
+        if text.count("{") + text.count("[") > limits.MAX_NESTING and _is_too_deep(value):
+            raise limits.too_deep(f"{name} line {number}")
+        if _SURROGATE_ESCAPE.search(text):
+            value = json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))
+        for row in _enveloped_rows(value, expected) or [value]:
+            keys = _usual_keys(tuple(row), expected)
+            renamed = dict(zip(keys, row.values(), strict=True)) if keys else row
             yield Record(name, number, renamed, from_spreadsheet=False)
-    else:
-        for number, cells in read_csv_rows(chain(opening, lines), name, expected):
-            yield Record(name, number, cells, from_spreadsheet=True)
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write what a spreadsheet opens as UTF-8 and never runs. Lists and objects become JSON."""
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+def _json_values(lines: Iterator[str], name: str) -> Iterator[tuple[int, object, str]]:
+    """Each value, with its line and text. Streams while each line is one object."""
+    for number, line in enumerate(lines, 1):
+        value = None
+        with suppress(ValueError, RecursionError):
+            value = _DECODER.decode(line)
+        if isinstance(value, dict):
+            yield number, value, line
+        elif line.strip():
+            rest = io.StringIO(newline=None)
+            for part in chain([line], lines):
+                rest.write(part)
+                if rest.tell() > limits.MAX_FILE_BYTES:
+                    raise limits.file_too_large(f"{name}, which is not one JSON object a line,")
+            yield from _document_values(rest.getvalue(), name, number)
+
+
+def _document_values(text: str, name: str, number: int) -> Iterator[tuple[int, object, str]]:
+    position = counted = 0
+    in_array = False
+    while gap := _BETWEEN_VALUES.match(text, position):
+        position = gap.end()
+        if position == len(text):
+            break
+        number += text.count("\n", counted, position)
+        counted = position
+        if text[position] == ("]" if in_array else "["):
+            in_array = not in_array
+            position += 1
+            continue
+        value, position = _decode_at(text, position, name, number)
+        yield number, value, text[counted:position]
+    if in_array:
+        raise InputError(f"{name} line {number}: the file ends inside a JSON array; is it cut off?")
+
+
+def _decode_at(text: str, position: int, name: str, number: int) -> tuple[object, int]:
+    try:
+        return _DECODER.raw_decode(text, position)
+    except json.JSONDecodeError as error:
+        # A row that was cut off on its own line fails only somewhere in the next one.
+        is_one_line = text[position + 1 : position + 2] == '"'
+        line = number if is_one_line else number + text.count("\n", position, error.pos)
+        cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        raise InputError(f"{name} line {line}: not valid JSON: {cause}") from error
+    except RecursionError as error:
+        raise limits.too_deep(f"{name} line {number}") from error
+    except ValueError as error:
+        raise InputError(f"{name} line {number}: {error}") from error
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(limits.MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [x for item in containers for x in (item.values() if type(item) is dict else item)]
+    return True
+
+
+def _enveloped_rows(value: dict[str, Any], expected: frozenset[str]) -> list[dict[str, Any]]:
+    """The rows of `{"samples": [...]}`."""
+    if not expected.isdisjoint(value):
+        return []
+    lists = [
+        rows
+        for rows in value.values()
+        if isinstance(rows, list)
+        and rows
+        and all(isinstance(row, dict) and not expected.isdisjoint(row) for row in rows)
+    ]
+    return lists[0] if len(lists) == 1 else []
+
+
+@lru_cache(maxsize=256)
+def _usual_keys(keys: tuple[str, ...], expected: frozenset[str]) -> tuple[str, ...] | None:
+    """`Sample ID` means `sample_id`. None when no key needs another spelling."""
+    usual = tuple(name if (name := column_name(key, expected)) in expected else key for key in keys)
+    return usual if usual != keys and len(set(usual)) == len(keys) else None
 
 
 def list_cell(value: object) -> list[str]:
@@ -311,26 +285,17 @@ def _written_list(text: str) -> object:
     return re.findall(r"(?:\([^()\n]*+\)|<[^<>\n]*+>|[^,;|\n])++", text)
 
 
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write what a spreadsheet opens as UTF-8 and never runs. Lists and objects become JSON."""
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return guard_formula(value)
+        return "'" + value if _FORMULA.match(value) else value
     if isinstance(value, bool | list | tuple | dict):
         return json.dumps(value, ensure_ascii=False)
     return value
-
-
-def _bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
-    number = 0
-    while line := stream.readline(limits.MAX_LINE_CHARACTERS + 1):
-        number += 1
-        if len(line) > limits.MAX_LINE_CHARACTERS:
-            cure = "write one row a line"
-            raise limits.too_large(f"{name} line {number}", limits.MAX_LINE_CHARACTERS, cure)
-        yield line.removeprefix("\ufeff")  # Files joined with `cat` keep their marks.
-
-
-@lru_cache(maxsize=256)
-def _usual_keys(keys: tuple[str, ...], expected: frozenset[str]) -> tuple[str, ...] | None:
-    """`Sample ID` means `sample_id`. None when no key needs another spelling."""
-    usual = tuple(name if (name := column_name(key, expected)) in expected else key for key in keys)
-    return usual if usual != keys and len(set(usual)) == len(keys) else None

@@ -1,4 +1,4 @@
-"""Keeps keys out of everything that is stored or printed."""
+"""Keeps a setup's keys out of everything that is stored or printed."""
 
 import base64
 import contextlib
@@ -9,28 +9,19 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from evaluator.errors import InputError
+from evaluator.secrets import is_secret_name
 from evaluator.setups.setup import Setup
 
 MASK = "[key]"
 
-_SECRET_NAME = re.compile(
-    r"(?:^|[-_])(?:(?:api)?key(?:[-_]id)?|token|secret|password|credentials?|authorization|sig)$",
-    re.IGNORECASE,
-)
-_HARMLESS_NAME = re.compile(r"(?:^|_)(?:(?:eos|bos|pad|unk|stop)_token|cache_key)$", re.IGNORECASE)
-_SECRET_ARGUMENT = re.compile(
-    r"(?:--(?:[\w-]+[-_])?(?:api-?key|key|token|secret|password)[= ]"
-    r"|_(?:KEY|TOKEN|SECRET)=|Bearer )"
-    r"""["']?(?![./~])[\w.+/=-]{12,}"""
+_ARGUMENT = re.compile(
+    r"(?:--([\w-]+)[= ]|\b(\w+)=|Bearer )"
+    r"""(?=["']?(?![./~]|--)[\w.+/=-]{12})"""
 )
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Shorter values are placeholders, such as `EMPTY`, and could be ordinary words of a reply.
 _SHORTEST_IN_REPLY = 16
 _SHORTEST_IN_ERROR = 6
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 def without_login(text: str) -> str:
@@ -117,7 +108,8 @@ def refuse_stored_keys(setup: Setup) -> None:
     address = urlsplit(setup.api_base or "")
     if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):
         raise InputError(f"api_base holds a key, which would be stored with the sweep: {cure}")
-    if _SECRET_ARGUMENT.search(setup.model):
+    names = (option or variable for option, variable in _ARGUMENT.findall(setup.model))
+    if any(not name or is_secret_name(name) for name in names):  # A bearer token has no name.
         raise InputError(
             "the command holds a key, which would be stored with the sweep: "
             "write it as '$NAME', in single quotes, for the command's shell to expand"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer
 from evaluator.code.places import place_of
-from evaluator.metrics.agreement import measure_agreement
 from evaluator.metrics.region import group_nearby, region_votes, vote_bounds
+from evaluator.metrics.summary import CellSummary
 from tests.support.answer_reading import index_of
 
 PYTHON = """\
@@ -31,7 +31,7 @@ TRACES = {"none": "It failed", "python": PYTHON, "java": JAVA}
 
 def agreement_of(locations, trace="It failed", sources=None):
     index = index_of(trace, sources)
-    return measure_agreement(
+    return CellSummary(
         [Answer(n, regions=index.regions(each)) for n, each in enumerate(locations, start=1)]
     )
 

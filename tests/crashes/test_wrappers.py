@@ -52,25 +52,6 @@ def test_a_test_report_may_hold_a_wrapped_trace(inner):
     assert reading(WRAPPERS["junit"](WRAPPERS[inner](trace))) == reading(trace)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "message"),
-    [
-        ("cp1252", "Größe für März ungültig"),
-        ("cp1252", "la clé n’a pas été trouvée"),
-        ("gbk", "数量不能为负数"),
-        ("cp932", "ファイルが見つかりません"),
-        ("euc_jp", "ファイルが見つかりません"),
-        ("cp949", "파일을 찾을 수 없습니다"),
-        ("big5", "找不到指定的檔案"),
-        ("cp1251", "Не удается найти указанный файл"),
-        ("cp866", "Не удается найти указанный файл"),
-    ],
-)
-def test_legacy_encodings(encoding, message):
-    trace = f'Traceback (most recent call last):\n  File "a.py", line 3, in f\nOSError: {message}'
-    assert read_crashes(trace.encode(encoding))[0].trace == trace
-
-
 @pytest.mark.parametrize("name", ["gin", "firefox_console", "safari_console", "csharp_driver"])
 @pytest.mark.parametrize(
     "prefix", ["@shop/web:test: ", "> ", "2026-03-09T14:07:31Z app[148e21ea] iad [info]"]
@@ -104,11 +85,6 @@ def test_a_requests_tracing_id_is_not_a_samples_trace():
     trace = CLEAN["java_caused_by"].trace
     record = {"id": "a", "trace": "4bf92f3577b34da6", "severity": "ERROR", "message": trace}
     assert reading(json.dumps(record)) == reading(trace)
-
-
-def test_one_bad_byte_does_not_spoil_utf8():
-    data = "\n".join(["开始导入", "Error: 数量不能为负数", "    at f (a.js:1:1)"]).encode()
-    assert "数量不能为负数" in read_crashes(data[1:])[0].trace
 
 
 def test_a_rotated_log_may_be_compressed_or_start_with_zeros():

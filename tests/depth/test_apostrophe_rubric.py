@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.text_accuracy import rubric_levels
-from evaluator.assistants.factory import create_assistant
+from evaluator.assistants.kinds import create_assistant
 from evaluator.depth.rubric import check_rubric, grade
 from evaluator.depth.terms import shown_text
 from evaluator.prompts.build import build_prompt

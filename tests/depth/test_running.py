@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from evaluator.crashes.sample import Reproduction, Sample
-from evaluator.depth.running import can_run, require_sandbox, run_outcome, run_step
+from evaluator.depth.running import Visit, can_run, differ, require_sandbox, run_outcome, run_step
 from evaluator.errors import InputError
 from tests.support.bundled import bundled_sample, needs_sandbox, skip_without_interpreter
 
@@ -155,3 +155,20 @@ def test_a_bubblewrap_that_cannot_start_is_refused_in_its_own_words(tmp_path, mo
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="bwrap: No permissions"):
         require_sandbox()
+
+
+HELD, FAILED = Visit(""), Visit("", failed=True)
+
+
+def test_an_assertion_that_changes_its_mind_between_rounds_shows_nothing():
+    assert differ([([FAILED], [HELD])] * 2)
+    assert not differ([([FAILED], [HELD]), ([HELD], [FAILED])])
+
+
+def test_an_assertion_that_fails_on_both_at_different_visits_is_the_same():
+    assert not differ([([HELD, FAILED], [FAILED, HELD])])
+
+
+def test_a_steady_number_counts_and_a_drifting_one_does_not():
+    assert differ([([Visit("0")], [Visit("2")])] * 2)
+    assert not differ([([Visit("0")], [Visit("2")]), ([Visit("3")], [Visit("4")])])
