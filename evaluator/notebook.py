@@ -10,7 +10,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError, StoppedError
 from evaluator.exchange.exporting import answer_rows
 from evaluator.loading import load_samples
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.progress import ProgressDisplay
 from evaluator.results.cache import cell_summaries
 from evaluator.sampler import sweep

@@ -8,7 +8,7 @@ from dashboard import parts
 from dashboard.views import labelling
 from dashboard.visit import Visit
 from evaluator.answers.answer import Answer, RawAnswer
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.panels import RUN_OUTCOMES, defined
 from evaluator.results.cache import CellReading
 from evaluator.store.labels import crash_labels, hypothesis_key
@@ -18,7 +18,7 @@ _VERDICTS = {"Confirmed": True, "Refuted": False}
 
 
 def show(visit: Visit, reading: CellReading) -> None:
-    typical = reading.agreement().representative
+    typical = reading.summary().representative
     parts.section(
         "The answers",
         f"Those of {reading.stored.name}. The typical one comes first: a verdict on it decides "

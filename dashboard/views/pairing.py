@@ -4,8 +4,8 @@ import streamlit as st
 
 from dashboard import effort, parts
 from dashboard.visit import Visit
-from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.comparison import Difference
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import difference_chart
 from evaluator.reporting.comparison_text import conclusions, shift_sentences
 from evaluator.reporting.panels import Panel
@@ -48,7 +48,7 @@ def _compared(version: object, _database: Database, _a: StoredSetup, _b: StoredS
 
 
 def _findings(comparison: Comparison) -> None:
-    parts.show("verdict", [_titled(text) for text in conclusions(comparison)])
+    parts.show("verdict", list(conclusions(comparison)))
     for warning in comparison.warnings:
         parts.notice(warning, "warning")
     metrics = {key: one for key, one in comparison.findings.metrics.items() if one.samples}
@@ -62,14 +62,6 @@ def _findings(comparison: Comparison) -> None:
         cost = comparison.per_answer("cost")
         rows.append(["Cost an answer", dollars(cost["a"]), dollars(cost["b"]), "", ""])
         parts.table(Table(["Metric", "A", "B", "B − A", "p, corrected"], rows))
-
-
-def _titled(sentence: str) -> str:
-    """The terminal's sentences name metrics by their keys."""
-    opening, joint, keys = sentence.removesuffix(".").partition(" in ")
-    if not all(key in METRICS for key in keys.split(", ")):
-        return sentence
-    return f"{opening}{joint}{', '.join(METRICS[key].title.lower() for key in keys.split(', '))}."
 
 
 def _basis(comparison: Comparison) -> str:

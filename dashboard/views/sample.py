@@ -5,7 +5,7 @@ import streamlit as st
 from dashboard import address, parts
 from dashboard.views import answers, labelling
 from dashboard.visit import Visit
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
 from evaluator.reporting.panels import Panel, defined
 from evaluator.reporting.sample import cited_lines, repeat_strips, shaded_documents
@@ -117,7 +117,7 @@ def _evidence(reading: CellReading) -> None:
     lines = cited_lines(reading.context.index, reading.answers)
     if not lines:
         return
-    summary, _ = reading.summary()
+    summary = reading.summary()
     repeats = [answer.repeat for answer in reading.answers]
     more = (
         f" These are the first {_MOST_LINES} of {len(lines)}." if len(lines) > _MOST_LINES else ""

@@ -9,7 +9,7 @@ import streamlit as st
 from dashboard import address, effort, parts
 from dashboard.visit import Visit
 from evaluator.metrics.agreement import PATTERNS
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting import panels
 from evaluator.reporting.charts.cells import heat_map
 from evaluator.reporting.tables import setup_entry

@@ -71,8 +71,10 @@ def _progress(
 ) -> None:
     counts = [activity.progress(database, stored) for stored in setups]
     answered, planned = sum(done for done, _ in counts), sum(whole for _, whole in counts)
-    if activity.is_running(database, sweep):
+    if running := activity.is_running(database, sweep):
         state = "is running. This page follows it"
+    elif answered < planned and running is None:
+        state = "has work left"
     elif answered < planned:
         state = f"has stopped with work left. Its command, with --name {sweep.name}, resumes it"
     else:

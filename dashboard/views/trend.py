@@ -2,7 +2,7 @@
 
 from dashboard import address, effort, parts
 from dashboard.visit import Visit
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import trend_chart
 from evaluator.reporting.panels import MAIN_METRICS, Panel, direction
 from evaluator.reporting.words import counted

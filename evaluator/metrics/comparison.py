@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.intervals import mean, t_interval
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.summary import METRICS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,7 +23,6 @@ _TOLERANCE = 1e-9
 COLLAPSE_DROP = 0.25
 _COLLAPSE_ALPHA = 0.005
 _DECIMALS = 12
-_NORMAL_975 = 1.959964
 
 Paired = tuple[Sequence[float], Sequence[float]]
 """A's and B's values, on the samples where both are known."""
@@ -194,9 +193,11 @@ def _difference(key: str, a: Sequence[float], b: Sequence[float]) -> Difference:
 
 def _yes_or_no_interval(differences: list[float]) -> tuple[float, float]:
     """Bonett and Price's interval for paired proportions. Student's has no width if all agree."""
+    from scipy.special import ndtri
+
     size = len(differences) + 2
     gained, lost = (differences.count(1) + 1) / size, (differences.count(-1) + 1) / size
-    margin = _NORMAL_975 * math.sqrt((gained + lost - (gained - lost) ** 2) / size)
+    margin = float(ndtri(1 - ALPHA / 2)) * math.sqrt((gained + lost - (gained - lost) ** 2) / size)
     return gained - lost - margin, gained - lost + margin
 
 

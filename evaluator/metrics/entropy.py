@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from evaluator.answers.answer import Answer
 from evaluator.answers.embedding import embed, is_legible
 from evaluator.answers.prose import gist
 
@@ -52,6 +53,16 @@ def running_entropy(categories: Sequence[str | None]) -> list[float | None]:
     ]
 
 
+def hypothesis_entropy(answers: Sequence[Answer]) -> float | None:
+    """Unknown if an answer states no cause: without it, the cell would look steadier."""
+    explained = [answer for answer in answers if answer.hypothesis]
+    causes = [answer.cause for answer in explained if answer.cause]
+    if len(causes) < len(explained):
+        return None
+    excerpted = any(answer.from_text and answer.cause != answer.hypothesis for answer in explained)
+    return meaning_entropy(causes, by_gist=excerpted)
+
+
 def meaning_entropy(hypotheses: Sequence[str], *, by_gist: bool = False) -> float | None:
     """Shannon entropy in bits of the clusters. None under 2 hypotheses, or if one is illegible.
 
@@ -60,23 +71,12 @@ def meaning_entropy(hypotheses: Sequence[str], *, by_gist: bool = False) -> floa
     """
     if len(hypotheses) < 2 or not all(map(is_legible, hypotheses)):
         return None
-    total = len(hypotheses)
-    sizes = cluster_sizes([gist(text) for text in hypotheses] if by_gist else hypotheses)
-    return sum(size / total * math.log2(total / size) for size in sizes)
+    return _bits(cluster_sizes([gist(text) for text in hypotheses] if by_gist else hypotheses))
 
 
 def cluster_sizes(hypotheses: Sequence[str]) -> list[int]:
     """Average-linkage clusters. The texts are sorted first, so that their order breaks no tie."""
-    import numpy as np
+    from scipy.cluster.hierarchy import fcluster, linkage
 
-    vectors = embed(sorted(hypotheses)).astype(float)
-    similarity = vectors @ vectors.T
-    np.fill_diagonal(similarity, -np.inf)
-    sizes = [1] * len(hypotheses)
-    while similarity.max() >= SAME_MEANING:
-        kept, merged = divmod(int(similarity.argmax()), len(sizes))
-        joined = sizes[kept] * similarity[kept] + sizes[merged] * similarity[merged]
-        sizes[kept], sizes[merged] = sizes[kept] + sizes[merged], 0
-        similarity[kept] = similarity[:, kept] = joined / sizes[kept]
-        similarity[merged] = similarity[:, merged] = -np.inf
-    return sorted(size for size in sizes if size)
+    tree = linkage(embed(sorted(hypotheses)), "average", "cosine").clip(0)  # Rounding goes below.
+    return sorted(Counter(fcluster(tree, 1 - SAME_MEANING, "distance")).values())

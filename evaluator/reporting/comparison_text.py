@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.comparison import ALPHA, Difference
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.words import UNKNOWN, counted, p_value, wrapped
 from evaluator.results.comparison import Comparison
 
-_ROW = "{:<22}{:>10}{:>10}{:>11}{:>19}{:>8}{:>9}  {}"
+_ROW = "{:<28}{:>9}{:>9}{:>10}{:>18}{:>8}{:>9}  {}"
 _PER_ANSWER = {
     "invalid_share": ("invalid answers", "{:{sign}z.1%}"),
     "input_tokens": ("input tokens/answer", "{:{sign}z,.0f}"),
@@ -59,7 +59,7 @@ def conclusions(comparison: Comparison) -> Iterator[str]:
         )
     for change, words in (("worse", "is worse"), ("better", "is better"), ("changed", "differs")):
         if keys := findings.changed(change):
-            yield f"B {words} in {', '.join(keys)}."
+            yield f"B {words} in {', '.join(METRICS[key].name for key in keys)}."
     if not findings.metrics_differ and not comparison.collapsed:
         moved = " in any metric, but the diagnosis moved" if findings.moved else ""
         yield f"Result: no detectable difference{moved}."
@@ -101,7 +101,7 @@ def _metric_row(key: str, metric: Difference) -> str:
     digits = 1 if (METRICS[key].ceiling or 0) > 10 else 2
     known = metric.low is not None
     return _ROW.format(
-        key,
+        METRICS[key].name,
         f"{metric.a:.{digits}f}",
         f"{metric.b:.{digits}f}",
         f"{metric.difference:+z.{digits}f}",

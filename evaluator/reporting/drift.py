@@ -1,8 +1,8 @@
 """Says in plain words how one cell's answers agree or drift."""
 
 from evaluator.metrics.agreement import Cutoffs
+from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.words import brief, tally
-from evaluator.results.cell import CellSummary
 
 
 def describe_drift(cell: CellSummary, cutoffs: Cutoffs) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.kappa import WEAK_KAPPA
+from evaluator.metrics.summary import TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.words import counted, number, percent
-from evaluator.results.cell import TRUSTED_CELL_SIZE
 from evaluator.results.setup import Estimate, SetupSummary
 
 _INVALID = {

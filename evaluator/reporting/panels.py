@@ -8,7 +8,7 @@ from plotly.graph_objects import Figure
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.agreement import PATTERNS, Cutoffs
-from evaluator.metrics.catalogue import HEADLINE_METRICS, METRICS, Metric
+from evaluator.metrics.summary import HEADLINE_METRICS, METRICS, Metric
 from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette

@@ -6,9 +6,9 @@ from typing import Any
 
 from evaluator.calibration.replay import Replayed
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.drift import drifts
 from evaluator.results.cache import cell_summaries, least_stable, setup_summary
-from evaluator.results.cell import CellSummary
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.results.comparison import shifts_as_json
 from evaluator.results.setup import SetupSummary

@@ -5,24 +5,50 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
+from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import notes
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
 from evaluator.reporting.words import counted, dollars, number, percent, plain_table, tally, wrapped
 from evaluator.results.setup import Estimate, SetupSummary
 
-_COLUMNS = {
-    "entropy": "entropy\n(bits)",
-    "cause_certainty": "cause\ncertainty",
-    "jaccard": "evidence\noverlap",
-    "falsifiability": "falsifi-\nability",
-    "region_consensus": "region\nconsensus",
-    "correct": "accuracy",
+_COLUMNS = (
+    "entropy",
+    "cause_certainty",
+    "jaccard",
+    "falsifiability",
+    "region_consensus",
+    "correct",
+    "valid_share",
+)
+_TOPICS = {
+    "Causes": {
+        "entropy_corrected": "{number}",
+        "meaning_entropy": "{number}",
+        "label_disagreement": "in {percent}",
+        "confidence": "{number}",
+        "category_correct": "in {count}",
+        "region_correct": "in {count}",
+    },
+    "Evidence": {
+        "jaccard_chance": "{number}",
+        "grounded_share": "{percent}{checked}",
+        "counter_empty_share": "in {percent}",
+        "counter_repeats_share": "in {percent}",
+    },
+    "Depth": {
+        "discriminating_share": "{percent}",
+        "run_agreement": "in {percent}",
+        "rubric_score": "{whole} of 100",
+        "rubric_level": "{number} of 5",
+    },
 }
+_PLACED = {*_COLUMNS, "weak_share", *(key for forms in _TOPICS.values() for key in forms)}
+"""Any other metric is written under "Other"."""
 _KEY = (
-    "Means over samples, with 95% intervals. Low entropy is steady; elsewhere high is good. "
-    "Region consensus is the leading place's share of the votes: an answer that names k places "
-    "gives each 1/k. Agreement is not correctness."
+    "Means over samples, with 95% intervals. Low entropy (in bits) is steady; elsewhere high is "
+    "good. Region consensus is the leading place's share of the votes: an answer that names k "
+    "places gives each 1/k. Agreement is not correctness."
 )
 
 
@@ -49,12 +75,13 @@ def _headline(report: Report) -> str:
 def _table(report: Report) -> str:
     table = Table()
     table.add_column("setup", overflow="fold")
-    for heading in (*_COLUMNS.values(), "valid"):
+    for key in _COLUMNS:
+        heading = METRICS[key].name.replace(" ", "\n").replace("falsifi", "falsifi-\n")
         table.add_column(heading, justify="right", no_wrap=True)
     for one in report.setups:
         summary = one.summary
         valid = percent(summary.valid / summary.answers if summary.answers else None)
-        estimates = (_estimate(summary.metrics[key]) for key in _COLUMNS)
+        estimates = (_estimate(summary.metrics[key]) for key in _COLUMNS[:-1])
         table.add_row(Text(summary.setup), *estimates, valid)
     return plain_table(table)
 
@@ -70,13 +97,15 @@ def _estimate(estimate: Estimate) -> str:
 
 def _details(one: SetupReport) -> str:
     summary = one.summary
+    others = {key: "{number}" for key in METRICS if key not in _PLACED}
     lines = [
         f"{topic + ':':<10}{'; '.join(facts)}"
         for topic, facts in (
             ("Patterns", [tally(summary.patterns)] if summary.patterns else []),
             ("Causes", list(_cause_facts(summary))),
-            ("Evidence", list(_evidence_facts(summary))),
+            ("Evidence", list(_known(summary, _TOPICS["Evidence"]))),
             ("Depth", list(_depth_facts(summary))),
+            ("Other", list(_known(summary, others))),
             ("Usage", list(_usage_facts(summary))),
         )
         if facts
@@ -90,55 +119,37 @@ def _details(one: SetupReport) -> str:
     )
 
 
-def _known(summary: SetupSummary, **phrases: str) -> Iterator[str]:
-    """Each phrase, filled in with its metric's mean, where that is known."""
-    for key, phrase in phrases.items():
-        if (value := summary.metrics[key].mean) is not None:
-            yield phrase.format(number=number(value), percent=percent(value), whole=round(value))
+def _known(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
+    """Each metric whose mean is known, by its name and in its form."""
+    for key, form in forms.items():
+        mean, samples = summary.metrics[key].mean, summary.metrics[key].samples
+        if mean is not None:
+            figure = form.format(
+                number=number(mean),
+                percent=percent(mean),
+                whole=round(mean),
+                count=f"{round(mean * samples):,} of {samples:,}",
+                checked=" of those that could be checked" if summary.unchecked_quotes else "",
+            )
+            yield f"{METRICS[key].name} {figure}"
 
 
 def _cause_facts(summary: SetupSummary) -> Iterator[str]:
     if kappa := summary.category_kappa:
-        yield f"category kappa {number(kappa.mean)} ({number(kappa.low)} to {number(kappa.high)})"
-    yield from _known(
-        summary,
-        entropy_corrected="corrected entropy {number}",
-        meaning_entropy="entropy by meaning {number}",
-        label_disagreement="own label disagrees with its text in {percent}",
-        confidence="own confidence {number}",
-    )
-    for key, what in (("category_correct", "category"), ("region_correct", "region")):
-        marks = summary.metrics[key]
-        if marks.mean is not None:
-            yield f"right {what} in {round(marks.mean * marks.samples):,} of {marks.samples:,}"
-
-
-def _evidence_facts(summary: SetupSummary) -> Iterator[str]:
-    quotes = "the quotes that could be checked were" if summary.unchecked_quotes else "quotes"
-    return _known(
-        summary,
-        jaccard_chance="overlap by chance {number}",
-        grounded_share=f"{{percent}} of {quotes} found",
-        counter_empty_share="counter-evidence empty in {percent}",
-        counter_repeats_share="only repeats the evidence in {percent}",
-    )
+        interval = f"{number(kappa.low)} to {number(kappa.high)}"
+        yield f"{CATEGORY_KAPPA.name} {number(kappa.mean)} ({interval})"
+    yield from _known(summary, _TOPICS["Causes"])
 
 
 def _depth_facts(summary: SetupSummary) -> Iterator[str]:
     if summary.valid and summary.without_check == summary.valid:
         yield "no answer offers a check"
-    elif summary.without_check:
-        yield from _known(summary, weak_share="{percent} of answers have a weak check or none")
     else:
-        yield from _known(summary, weak_share="{percent} of verification steps are weak")
+        lacking = ", counting answers that offer none" if summary.without_check else ""
+        yield from _known(summary, {"weak_share": "{percent}" + lacking})
     if summary.runs:
         yield f"ran {counted(sum(summary.runs.values()), 'step')} ({tally(summary.runs)})"
-    yield from _known(
-        summary,
-        run_agreement="the static score agrees with the run in {percent}",
-        rubric_score="rubric {whole} of 100",
-        rubric_level="level {number} of 5",
-    )
+    yield from _known(summary, _TOPICS["Depth"])
 
 
 def _usage_facts(summary: SetupSummary) -> Iterator[str]:

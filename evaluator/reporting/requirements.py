@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from evaluator.errors import InputError
-from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
+from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.report import Report
 from evaluator.reporting.words import percent
 from evaluator.results.setup import SetupSummary

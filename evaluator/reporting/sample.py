@@ -11,11 +11,11 @@ from evaluator.answers.index import Line, SampleIndex
 from evaluator.answers.regions import line_region
 from evaluator.crashes.parse import parse_trace
 from evaluator.metrics.region import group_nearby
+from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.charts.frame import Palette
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.tables import Entry, setup_entry
 from evaluator.results.cache import CellReading
-from evaluator.results.cell import CellSummary
 
 _WHOLE_UP_TO = 400
 _AROUND = 12
@@ -147,7 +147,7 @@ def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
     }
     rows = []
     for reading, own in zip(readings, ballots, strict=True):
-        summary, _ = reading.summary()
+        summary = reading.summary()
         answers = reading.answers
         rows.append(
             Strip(

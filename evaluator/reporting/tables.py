@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from evaluator.metrics.catalogue import CATEGORY_KAPPA, METRICS
+from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.charts.frame import Look, Palette
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
 from evaluator.results.setup import Estimate, SetupSummary

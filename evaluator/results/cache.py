@@ -1,18 +1,22 @@
 """Stored cells through the analysis, and the stored summaries that are kept true to them."""
 
+import inspect
 import json
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.crashes.sample import Sample
-from evaluator.metrics.agreement import Agreement
+from evaluator.metrics import summary as declarations
+from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import ANALYSIS_VERSION, CellContext, analyse_answers, can_embed
-from evaluator.results.cell import CellSummary, marked_agreement, summarise_cell
-from evaluator.results.labels import Knowledge, LabelStatus, resolve_labels
+from evaluator.results.cell import summarise_cell
+from evaluator.results.labels import Knowledge, resolve_labels
 from evaluator.results.setup import SetupSummary, summarise_setup
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import CELL_COLUMNS, Cell, stale_cells
@@ -25,7 +29,17 @@ STORED_PREFIXES = (3, 5, 10)
 """The numbers of answers whose agreement is stored, besides that of the whole cell."""
 
 _BATCH = 200
-_AGREEMENT_FIELDS = [field.name for field in fields(Agreement)]
+_GATED = [key for key, value in KEYS.items() if value.gated]
+
+
+@cache
+def _declared() -> bytes:
+    return inspect.getsource(declarations).encode()
+
+
+def summary_version() -> int:
+    """Summaries that were stored under another are rebuilt, so a new metric needs no other step."""
+    return zlib.crc32(_declared(), ANALYSIS_VERSION)
 
 
 def cell_context(database: Database, stored: StoredSetup, cell_id: int) -> CellContext:
@@ -52,11 +66,7 @@ class CellReading:
     answers: list[Answer]
     knowledge: Knowledge
 
-    def agreement(self, repeats: int | None = None) -> Agreement:
-        """Of the first `repeats` answers, or of all."""
-        return marked_agreement(self.answers[:repeats], self.context, self.knowledge)
-
-    def summary(self, repeats: int | None = None) -> tuple[CellSummary, Agreement]:
+    def summary(self, repeats: int | None = None) -> CellSummary:
         """Of the first `repeats` answers, or of all."""
         return summarise_cell(
             self.raws[:repeats],
@@ -82,7 +92,7 @@ def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = Fa
     while batch := list(islice(stale, _BATCH)):
         # Analysed before the write lock is taken, so that a running sweep never waits for it.
         rows = [_summary_row(read_cell(database, stored, cell)) for cell in batch]
-        with database.transaction():
+        with database.caching():
             for cell, row in zip(batch, rows, strict=True):
                 # A slower process must not put an older summary in place of a newer one.
                 if database.execute(
@@ -99,23 +109,20 @@ def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:
         "SELECT analysis_version, json_extract(summary, '$.text_unread') FROM setups WHERE id = ?",
         (stored.id,),
     ).fetchall()
-    if version != ANALYSIS_VERSION or (text_unread and can_embed()):
-        with database.transaction():
+    if version != summary_version() or (text_unread and can_embed()):
+        with database.caching():
             mark_stale(database, stored)
             database.execute(
                 "UPDATE setups SET analysis_version = ?, summary = NULL, revision = revision + 1"
                 " WHERE id = ?",
-                (ANALYSIS_VERSION, stored.id),
+                (summary_version(), stored.id),
             )
 
 
 def _summary_row(reading: CellReading) -> tuple[Any, ...]:
-    summary, whole = reading.summary()
-    agreements = [reading.agreement(size) for size in STORED_PREFIXES if size < summary.answers]
-    by_size = {
-        agreement.answers: [getattr(agreement, name) for name in _AGREEMENT_FIELDS]
-        for agreement in (*agreements, whole)
-    }
+    summary = reading.summary()
+    firsts = [reading.summary(size) for size in STORED_PREFIXES if size < summary.answers]
+    by_size = {one.answers: [one[key] for key in _GATED] for one in (*firsts, summary)}
     return (
         reading.cell.id,
         reading.stored.id,
@@ -131,7 +138,7 @@ def _summary_row(reading: CellReading) -> tuple[Any, ...]:
         summary.falsifiability,
         summary.region_consensus,
         json.dumps(by_size, separators=(",", ":")),
-        json.dumps(summary.as_json(), separators=(",", ":")),
+        json.dumps({key: summary[key] for key in KEYS}, separators=(",", ":")),
     )
 
 
@@ -171,10 +178,11 @@ def setup_summary(database: Database, stored: StoredSetup) -> SetupSummary:
         return SetupSummary.from_json(json.loads(held))
     cells = (cell for _, cell in _stored_cell_summaries(database, stored))
     summary = summarise_setup(stored.name, stored.setup.model, cells)
-    database.execute(
-        "UPDATE setups SET summary = ?, summarised = ? WHERE id = ?",
-        (json.dumps(summary.as_json()), revision, stored.id),
-    )
+    with database.caching():
+        database.execute(
+            "UPDATE setups SET summary = ?, summarised = ? WHERE id = ?",
+            (json.dumps(summary.as_json()), revision, stored.id),
+        )
     return summary
 
 
@@ -182,7 +190,8 @@ def setup_summary(database: Database, stored: StoredSetup) -> SetupSummary:
 class CellAgreement:
     cell: Cell
     label: LabelStatus
-    agreement: Agreement
+    agreement: CellSummary
+    """Of a stored size, it holds only the values that are declared as `gated`."""
 
 
 def agreements(
@@ -205,9 +214,9 @@ def agreements(
     for *columns, label, held in rows:
         cell = Cell(*columns)
         if held:
-            agreement = Agreement(*json.loads(held))
+            agreement = CellSummary(**dict(zip(_GATED, json.loads(held), strict=True)))
         else:
-            agreement = read_cell(database, stored, cell).agreement(repeats)
+            agreement = read_cell(database, stored, cell).summary(repeats)
         results.append(CellAgreement(cell, label, agreement))
     return results
 
@@ -220,7 +229,7 @@ def backlog(database: Database, stored: StoredSetup, limit: int) -> int:
     """How many cells and answers await analysis. The count stops soon after `limit`."""
     version = database.value("SELECT analysis_version FROM setups WHERE id = ?", (stored.id,))
     cells = "cells WHERE"
-    if version == ANALYSIS_VERSION:
+    if version == summary_version():
         cells = "cells INDEXED BY stale_cells WHERE analysed <> revision AND"
     query = f"SELECT total(answered + 1) FROM (SELECT answered FROM {cells} setup_id = ? LIMIT ?)"
     return int(database.value(query, (stored.id, limit + 1)))
@@ -232,7 +241,7 @@ def held_summary(database: Database, stored: StoredSetup) -> tuple[SetupSummary 
         "SELECT summary, analysis_version, revision = summarised FROM setups WHERE id = ?",
         (stored.id,),
     ).fetchall()
-    if held is None or version != ANALYSIS_VERSION:
+    if held is None or version != summary_version():
         return None, False
     current = bool(summarised) and not backlog(database, stored, 0)
     return SetupSummary.from_json(json.loads(held)), current
@@ -241,7 +250,11 @@ def held_summary(database: Database, stored: StoredSetup) -> tuple[SetupSummary 
 def revisions(database: Database, setups: Sequence[StoredSetup]) -> tuple[object, ...]:
     """A key for a cache. It changes whenever one of these setups' cell summaries does."""
     query = "SELECT revision FROM setups WHERE id = ?"
-    return str(database.path), *(
-        (stored.id, stored.sweep.created_at, database.value(query, (stored.id,)))
-        for stored in setups
+    return (
+        str(database.path),
+        database.stamp,
+        *(
+            (stored.id, stored.sweep.created_at, database.value(query, (stored.id,)))
+            for stored in setups
+        ),
     )

@@ -3,31 +3,27 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evaluator.answers.reading import read_answer
 from evaluator.errors import InputError
-from evaluator.metrics.catalogue import METRICS
 from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift
-from evaluator.results.cache import cell_context
-from evaluator.results.cell import CellSummary
+from evaluator.metrics.summary import METRICS, CellSummary
 from evaluator.results.comparison import Comparison, LeftOut, Side
 from evaluator.results.pairing import CellPair, Pairing, common_ground
-from evaluator.store.answers import raw_answers
-from evaluator.store.cells import Cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, find_sweep, setup_named, sweep_named, sweep_setups
 
 MOST_SAMPLES = 500
-"""Regions are read from the raw answers, so a larger sweep gives an evenly spaced subset."""
+"""A shift shuffles each sample's answers, so a larger sweep gives an evenly spaced subset."""
 
 
 def diagnosis_shift(database: Database, a: StoredSetup, b: StoredSetup) -> dict[str, Shift]:
     """The shift of `category` and of `region`, where known, with p-values corrected for both."""
-    shifts = measure_shifts(Pairing(database, a, b, common_ground(database, a, b)))
+    pairing = Pairing(database, a, b, common_ground(database, a, b))
+    shifts = _shifts(pairing, list(pairing.pairs(every=_spacing(pairing))))
     corrected = holm({key: shift.p_value for key, shift in shifts.items()})
     return {key: replace(shift, p_value=corrected[key]) for key, shift in shifts.items()}
 
@@ -41,17 +37,20 @@ def unrenamed_twin(database: Database, stored: StoredSetup) -> StoredSetup | Non
     return next((other for other in setups if other.setup.identity() == twin), None)
 
 
-def measure_shifts(pairing: Pairing) -> dict[str, Shift]:
+def _spacing(pairing: Pairing) -> int:
+    return math.ceil(pairing.count() / MOST_SAMPLES) or 1
+
+
+def _shifts(pairing: Pairing, pairs: Sequence[CellPair]) -> dict[str, Shift]:
     # Shuffling needs independent answers, and two from one request are not.
     if any(side.setup.prompt_arm.answers_per_request > 1 for side in (pairing.a, pairing.b)):
         return {}
-    pairs = list(pairing.pairs(every=math.ceil(pairing.count() / MOST_SAMPLES) or 1))
     categorised = pairs if pairing.ground.categories_from else []
     shifts = {
         "category": measure_shift(
             (_ballots(pair.a.categories), _ballots(pair.b.categories)) for pair in categorised
         ),
-        "region": measure_shift(_regions(pairing, pair) for pair in pairs),
+        "region": measure_shift(map(_regions, pairs)),
     }
     return {key: shift for key, shift in shifts.items() if shift}
 
@@ -60,23 +59,11 @@ def _ballots(categories: dict[str, int]) -> Ballots:
     return [(category,) for category in Counter(categories).elements()]
 
 
-def _regions(pairing: Pairing, pair: CellPair) -> tuple[Ballots, Ballots]:
-    a, b = (
-        _named_regions(pairing.database, stored, cell, pair.a.answers)
-        for stored, cell in zip((pairing.a, pairing.b), pair.cells, strict=True)
-    )
+def _regions(pair: CellPair) -> tuple[Ballots, Ballots]:
+    a, b = pair.a.places, pair.b.places
     # Grouped together, or one place could have another name on each side.
     grouped = group_nearby([*a, *b])
     return grouped[: len(a)], grouped[len(a) :]
-
-
-def _named_regions(database: Database, stored: StoredSetup, cell: Cell, repeats: int) -> Ballots:
-    context = cell_context(database, stored, cell.id)
-    answers = (
-        read_answer(raw, stored.setup, context.index, context.renaming)
-        for raw in raw_answers(database, cell.id)[:repeats]
-    )
-    return [answer.regions for answer in answers if answer.valid and answer.regions is not None]
 
 
 def find_setup(database: Database, reference: str) -> StoredSetup:
@@ -96,7 +83,10 @@ def compare_setups(database: Database, a: StoredSetup, b: StoredSetup) -> Compar
     compared = [key for key in METRICS if key not in pairing.ground.incomparable]
     sizes: Counter[int] = Counter()
     cut_samples = 0
-    for pair in pairing.pairs():
+    spacing, spaced = _spacing(pairing), []
+    for position, pair in enumerate(pairing.pairs()):
+        if position % spacing == 0:
+            spaced.append(pair)
         side_a.add(pair.a)
         side_b.add(pair.b)
         sizes[pair.a.answers] += 1
@@ -107,7 +97,7 @@ def compare_setups(database: Database, a: StoredSetup, b: StoredSetup) -> Compar
     left_out = pairing.left_out()
     if not sizes:
         raise InputError(_nothing_shared(side_a, side_b, left_out))
-    findings = compare_values(values, measure_shifts(pairing))
+    findings = compare_values(values, _shifts(pairing, spaced))
     return Comparison(
         side_a,
         side_b,
@@ -127,7 +117,7 @@ def _side(stored: StoredSetup) -> Side:
 
 def _known_on_both(pair: CellPair, keys: list[str]) -> Iterator[tuple[str, float, float]]:
     for key in keys:
-        a, b = getattr(pair.a, key), getattr(pair.b, key)
+        a, b = pair.a[key], pair.b[key]
         if a is None or b is None:
             continue
         # Being right on category and region is harder than being right on one of them.

@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.metrics.comparison import Findings, collapsed
 from evaluator.metrics.shift import Shift
-from evaluator.results.cell import CellSummary
+from evaluator.metrics.summary import CellSummary
 
 USAGE = ("input_tokens", "output_tokens", "cost")
 

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Literal
 
 from evaluator.answers.index import SampleIndex
+from evaluator.metrics.summary import LabelStatus
 from evaluator.setups.categories import spelling
 from evaluator.store.labels import SAMPLE_FILE, Label, hypothesis_key
-
-LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import read_cell, setup_summary
-from evaluator.results.cell import CellSummary
 from evaluator.results.comparison import LeftOut
 from evaluator.results.setup import SetupSummary
 from evaluator.setups.setup import Categoriser, Setup
@@ -58,7 +58,7 @@ class CommonGround:
         if from_text:
             unlabelled = [replace(answer, stated_category=None) for answer in reading.answers]
             reading = replace(reading, answers=unlabelled)
-        return reading.summary(repeats)[0]
+        return reading.summary(repeats)
 
     def _alike(self, stored: StoredSetup) -> StoredSetup:
         if self.categories_from != "embedding":
@@ -127,7 +127,6 @@ def _judge(setup: Setup) -> dict[str, Any] | None:
 class CellPair:
     """Two complete cells of one sample, summarised alike at the smaller one's size."""
 
-    cells: tuple[Cell, Cell]
     a: CellSummary
     b: CellSummary
     was_cut: bool
@@ -166,7 +165,6 @@ class Pairing:
             held_a, held_b = (CellSummary(**json.loads(summary)) for summary in row[4:6])
             repeats = min(held_a.answers, held_b.answers)
             yield CellPair(
-                (cell_a, cell_b),
                 self.ground.summary(self.database, self.a, cell_a, held_a, repeats),
                 self.ground.summary(self.database, self.b, cell_b, held_b, repeats),
                 was_cut=held_a.answers != held_b.answers,

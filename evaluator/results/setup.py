@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from evaluator.metrics.catalogue import METRICS, Metric
 from evaluator.metrics.intervals import binomial_interval, t_interval
 from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
-from evaluator.results.cell import CellSummary, total
+from evaluator.metrics.summary import METRICS, CellSummary, Metric
+from evaluator.results.cell import total
 
 
 @dataclass(frozen=True)

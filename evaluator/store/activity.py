@@ -115,6 +115,7 @@ def _lock(database: Database, name: str) -> FileLock:
 @contextmanager
 def sweep_lock(database: Database, name: str) -> Iterator[None]:
     """Be a sweep's only writer. The system frees the lock when a process dies."""
+    database.require_writable()
     lock = _lock(database, name)
     try:
         # A moment's patience, since `is_running` takes the lock to look.
@@ -129,7 +130,10 @@ def sweep_lock(database: Database, name: str) -> Iterator[None]:
         lock.release()
 
 
-def is_running(database: Database, sweep: StoredSweep) -> bool:
+def is_running(database: Database, sweep: StoredSweep) -> bool | None:
+    """Unknown to a user who may only read, since looking takes the lock."""
+    if database.read_only:
+        return None
     try:
         with _lock(database, sweep.name).acquire(timeout=0):
             return False

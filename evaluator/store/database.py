@@ -2,11 +2,14 @@
 
 import logging
 import os
+import shutil
 import sqlite3
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
@@ -30,13 +33,17 @@ _CAUSES = {
     "SQLITE_CANTOPEN": "cannot be opened; check its folder's permissions and free space",
 }
 
+_copies: dict[Path, tuple[object, TemporaryDirectory[str]]] = {}
+"""Of read-only databases, with their stamps. Kept, since each page opens the database anew."""
+_copying = threading.Lock()
 
-def migrate(connection: sqlite3.Connection, path: Path) -> None:
+
+def migrate(connection: sqlite3.Connection, path: Path, *, back_up: bool) -> None:
     """The schema version is the number of migrations applied."""
     version = _version(connection, path)
     if version == len(MIGRATIONS):
         return
-    if version:
+    if version and back_up:
         _back_up(connection, path, version)
     _use_wal(connection)
     connection.execute("BEGIN IMMEDIATE")
@@ -88,23 +95,110 @@ def _back_up(connection: sqlite3.Connection, path: Path, version: int) -> None:
     log.info("Upgrading the database. Its backup is %s.", backup)
 
 
+def _connect(path: Path, query: str = "") -> sqlite3.Connection:
+    return sqlite3.connect(
+        f"{path.resolve().as_uri()}?{query}",
+        uri=True,
+        timeout=LOCK_PATIENCE_S,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+
+
+def _stamp(*files: Path) -> tuple[tuple[int, int], ...]:
+    """It changes whenever one of the files does."""
+    return tuple((stat.st_mtime_ns, stat.st_size) for stat in map(os.stat, files))
+
+
 class Database:
-    """Use it in a `with` block. A statement outside `transaction` commits at once."""
+    """Use it in a `with` block. A statement outside `transaction` commits at once.
+
+    One that the user may only read is read in place, and nothing is written beside it. Where its
+    schema or its summaries are out of date, a temporary copy takes its place.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, real = path, path.resolve()
+        self.read_only = real.exists() and not all(
+            os.access(each, os.W_OK) for each in (real, real.parent)
+        )
+        self.stamp: tuple[tuple[int, int], ...] = ()
+        self._opened: list[sqlite3.Connection] = []
+        self._copy: TemporaryDirectory[str] | None = None
         with self._explained():
-            self._connection = sqlite3.connect(
-                path, timeout=LOCK_PATIENCE_S, isolation_level=None, check_same_thread=False
-            )
             try:
-                migrate(self._connection, path)
-                self._connection.execute("PRAGMA foreign_keys = ON")
-                # In WAL mode this survives a killed process, without a flush for each answer.
-                self._connection.execute("PRAGMA synchronous = NORMAL")
+                if self.read_only:
+                    self._open_to_read(real)
+                else:
+                    self._open_to_write(path)
             except BaseException:
-                self._connection.close()
+                self.close()
                 raise
+
+    def _use(self, connection: sqlite3.Connection) -> None:
+        # An earlier one stays open, since a cursor may still be reading from it.
+        self._opened.append(connection)
+        self._connection = connection
+
+    def _open_to_write(self, path: Path) -> None:
+        self._use(_connect(path))
+        migrate(self._connection, path, back_up=not self.read_only)
+        self._connection.execute("PRAGMA foreign_keys = ON")
+        # In WAL mode this survives a killed process, without a flush for each answer.
+        self._connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _open_to_read(self, path: Path) -> None:
+        log_file, index = Path(f"{path}-wal"), Path(f"{path}-shm")
+        self._files = [path, log_file] if log_file.exists() else [path]
+        self.stamp = _stamp(*self._files)
+        # SQLite reads a write-ahead log only through its index, and would create both if it could.
+        self._live = log_file.exists() and index.exists()
+        self._use(_connect(path, "mode=ro" if self._live else "immutable=1"))
+        unindexed = log_file.exists() and not self._live
+        copied = _copies.get(path, (None,))[0] == self.stamp
+        if copied or unindexed or _version(self._connection, self.path) < len(MIGRATIONS):
+            self._move_to_copy()
+
+    def _move_to_copy(self) -> None:
+        source = self._files[0]
+        with _copying, self._explained():
+            stamp, folder = _copies.get(source, (None, None))
+            if folder is None or stamp != self.stamp:
+                folder = TemporaryDirectory(prefix="driftgate-")
+                if self._live:
+                    with closing(_connect(Path(folder.name, source.name))) as copy:
+                        self._connection.backup(copy)
+                else:
+                    for file in self._files:
+                        shutil.copyfile(file, Path(folder.name, file.name))
+                    self._require_unchanged()
+                _copies[source] = self.stamp, folder
+            self._copy = folder
+            self._open_to_write(Path(folder.name, source.name))
+            self._connection.execute("PRAGMA query_only = ON")
+
+    def _require_unchanged(self) -> None:
+        """Without the log's index there is no lock to keep the database's owner from writing."""
+        if not self._live and _stamp(*self._files) != self.stamp:
+            raise StoreError(f"the database {self.path} changed while it was read; try again")
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise StoreError(f"the database {self.path} {_CAUSES['SQLITE_READONLY']}")
+
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        """A transaction for what can be worked out again, which even a reader may start."""
+        if self.read_only and self._copy is None:
+            self._move_to_copy()
+        if self.read_only:
+            self.execute("PRAGMA query_only = OFF")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            if self.read_only:
+                self.execute("PRAGMA query_only = ON")
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         try:
@@ -136,7 +230,8 @@ class Database:
             raise
 
     def close(self) -> None:
-        self._connection.close()
+        for connection in self._opened:
+            connection.close()
 
     def __enter__(self) -> "Database":
         return self
@@ -148,6 +243,8 @@ class Database:
         # A damaged page may show itself only when a cursor reaches it.
         if isinstance(error, sqlite3.Error):
             raise self._in_words(error) from error
+        if error is None and self.read_only and self._copy is None:
+            self._require_unchanged()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -9,7 +9,6 @@ from evaluator.clock import now
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample
@@ -110,9 +109,9 @@ def register_setup(
         _refuse_changes(before, setup, instructions)
     database.execute(
         "INSERT INTO setups (sweep_id, name, spec, instructions, analysis_version)"
-        " VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET spec = excluded.spec,"
+        " VALUES (?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET spec = excluded.spec,"
         " instructions = excluded.instructions",
-        (sweep.id, setup.name, setup.model_dump_json(), instructions, ANALYSIS_VERSION),
+        (sweep.id, setup.name, setup.model_dump_json(), instructions),
     )
     if before and _reading(before.setup) != _reading(setup):
         mark_stale(database, before)

@@ -8,9 +8,10 @@ from evaluator.answers.index import SampleIndex
 from evaluator.answers.prose import read_prose, without_names
 from evaluator.assistants.base import Reply
 from evaluator.crashes.sample import Sample
+from evaluator.metrics.entropy import hypothesis_entropy
 from evaluator.metrics.jaccard import chance_jaccard, cited_evidence, jaccard
-from evaluator.metrics.shares import grounded_share
-from evaluator.results.analysis import CellContext, analyse_answers, hypothesis_entropy
+from evaluator.metrics.summary import CellSummary
+from evaluator.results.analysis import CellContext, analyse_answers
 from evaluator.setups.setup import Setup
 
 TRACE = """\
@@ -135,12 +136,11 @@ def test_a_long_answer_that_states_no_cause_has_none_and_no_category():
 
 
 def test_meaning_is_compared_on_the_causes_and_is_unknown_without_one():
-    setup = Setup(name="m", model="m")
     rival = "The root cause is that two threads deadlock on one lock."
     same = analysed([f"{OPENING}\n\n{CAUSE}", CAUSE])
     rivals = analysed([f"{OPENING * 3}\n\n{cause}" for cause in (CAUSE, rival)])
-    assert (hypothesis_entropy(same, setup), hypothesis_entropy(rivals, setup)) == (0, 1)
-    assert hypothesis_entropy([*same, one(OPENING)], setup) is None
+    assert (hypothesis_entropy(same), hypothesis_entropy(rivals)) == (0, 1)
+    assert hypothesis_entropy([*same, one(OPENING)]) is None
 
 
 def test_only_the_cause_is_categorised():
@@ -271,8 +271,8 @@ def test_without_sources_a_quote_is_neither_grounded_nor_invented_and_still_over
     quoting = f"It does this:\n```\n{READS}\n{MULTIPLIES}\n```"
     other = f"It does this:\n```\n12 : {READS}\n13 : weeks = days / 7\n```"
     answers = analysed([quoting, other], BARE)
-    assert grounded_share(answers) == 1
-    assert grounded_share(answers[1:]) is None
+    assert CellSummary(answers).grounded_share == 1
+    assert CellSummary(answers[1:]).grounded_share is None
     assert jaccard(cited_evidence(answers)) == pytest.approx(1 / 3)
     assert chance_jaccard(cited_evidence(answers), lines=6) is None
 

@@ -26,17 +26,17 @@ def test_json_gives_b_less_a_with_interval_and_corrected_p_value(driftgate, regr
 def test_only_a_regression_fails_and_only_when_asked(driftgate, regressed):
     assert driftgate("compare", "old", "new").status == 0
     failed = driftgate("compare", "old", "new", "--fail-on-regression")
-    assert (failed.status, "B is worse in entropy" in failed.out) == (1, True)
-    assert "a regression in entropy" in failed.err
+    assert (failed.status, "B is worse in category entropy" in failed.out) == (1, True)
+    assert "a regression in category entropy" in failed.err
     improved = driftgate("compare", "new", "old", "--fail-on-regression")
-    assert (improved.status, "B is better in entropy" in improved.out) == (0, True)
+    assert (improved.status, "B is better in category entropy" in improved.out) == (0, True)
 
 
 def test_the_text_fits_100_columns(driftgate, regressed):
     lines = driftgate("compare", "old", "new").out.splitlines()
     assert max(map(len, lines)) <= 100
-    row = next(line for line in lines if line.startswith("entropy "))
-    assert row.split()[:7] == ["entropy", "0.00", "1.00", "+1.00", "+1.00", "to", "+1.00"]
+    row = next(line for line in lines if line.startswith("category entropy "))
+    assert row.split()[1:8] == ["entropy", "0.00", "1.00", "+1.00", "+1.00", "to", "+1.00"]
 
 
 def test_equal_sweeps_show_no_detectable_difference(driftgate):

@@ -1,4 +1,4 @@
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import Palette, setup_labels
 from evaluator.reporting.notes import standing
 from evaluator.reporting.panels import depth_panels

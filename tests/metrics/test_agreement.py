@@ -1,154 +1,39 @@
-from fractions import Fraction
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from evaluator.metrics.agreement import Agreement, measure_agreement
-from evaluator.metrics.region import group_nearby, region_votes
-from tests.support.answers import cell, cites
+from evaluator.metrics.agreement import Cutoffs, pattern
+from evaluator.metrics.summary import CellSummary
 
 
-def causes(*names):
-    return cell(*({"stated_category": name} if name else None for name in names))
-
-
-def places(*ballots):
-    return cell(*(None if ballot is None else {"regions": tuple(ballot)} for ballot in ballots))
-
-
-def test_invalid_answers_count_against_certainty():
-    agreement = measure_agreement(causes("a", "b", "b", None))
-    assert (agreement.answers, agreement.valid) == (4, 3)
-    assert (agreement.category, agreement.cause_certainty) == ("b", 0.5)
-
-
-def test_a_tie_goes_to_the_earliest_repeat():
-    assert measure_agreement(causes("z", "a", "a", "z")).category == "z"
-    assert measure_agreement(places(["z", "a"], ["a", "z"])).region == "z"
-
-
-def test_no_valid_answer_is_no_agreement():
-    assert measure_agreement(cell(None, None)) == Agreement(
-        2, 0, None, 0, None, None, 0, None, None
+def agreement(valid, certainty, jaccard, consensus):
+    return CellSummary(
+        valid=valid,
+        cause_certainty=certainty,
+        jaccard=jaccard,
+        region_consensus=consensus,
+        region_named=None,
     )
-
-
-def test_no_answer_at_all_is_unknown():
-    assert measure_agreement([]) == Agreement(0, 0, *[None] * 7)
-
-
-def test_fields_that_are_not_given_are_unknown():
-    assert measure_agreement(cell({}, {})) == Agreement(2, 2, *[None] * 6, representative=1)
-
-
-def test_a_category_from_text_serves_only_where_none_is_stated():
-    answers = cell({"stated_category": "a", "text_category": "b"}, {"text_category": "a"}, {})
-    assert measure_agreement(answers).cause_certainty == 2 / 3
-
-
-def test_an_answer_splits_its_vote_and_abstentions_count():
-    agreement = measure_agreement(places(["f", "g"], ["g"], [], None))
-    assert (agreement.region, agreement.region_consensus) == ("g", 1.5 / 4)
-
-
-def test_abstaining_throughout_is_no_consensus():
-    agreement = measure_agreement(places([], []))
-    assert (agreement.region, agreement.region_consensus) == (None, 0)
-
-
-def test_votes_tie_exactly():
-    tenths = [["late", *(f"{row}{column}" for column in range(9))] for row in "abcdefghij"]
-    votes = region_votes([["early"], *tenths])
-    assert votes["early"] == votes["late"] == 1
-    assert region_votes([["f", "g", "h"], [], ["f", "g"]])["f"] == Fraction(5, 6)
 
 
 @pytest.mark.parametrize(
-    ("named", "grouped"),
+    ("figures", "expected"),
     [
-        (["a.py:10", "a.py:15"], ["a.py:10-15"] * 2),
-        (["a.py:10", "a.py:16"], ["a.py:10", "a.py:16"]),
-        (["a.py:10", "b.py:11"], ["a.py:10", "b.py:11"]),
-        (["a.py:18", "a.py:14", "a.py:10"], ["a.py:18", "a.py:10-14", "a.py:10-14"]),
-        (["a.py:9", "a.py:10", "a.py:11"], ["a.py:9-11"] * 3),
-        (["a.py:run", "a.py:10"], ["a.py:run", "a.py:10"]),
+        ((1, 0.1, None, 0.1), "insufficient"),
+        ((2, 0.8, 0.61, 0.0), "stable"),
+        ((10, 0.8, 0.6, 1.0), "surface"),
+        ((10, 0.79, 1.0, 0.8), "region_only"),
+        ((10, 0.79, 1.0, 0.79), "scattered"),
+        ((10, 0.5, 1.0, None), "scattered"),
+        ((10, None, 1.0, 1.0), None),
+        ((10, 1.0, None, 1.0), None),
     ],
 )
-def test_nearby_lines_of_one_file_are_one_region(named, grouped):
-    assert group_nearby([[name] for name in named]) == [(name,) for name in grouped]
+def test_each_pattern_at_its_edge(figures, expected):
+    assert pattern(agreement(*figures), Cutoffs()) == expected
 
 
-@pytest.mark.parametrize("stray", [10, 21])
-def test_a_stray_line_does_not_part_the_lines_that_most_answers_name(stray):
-    agreement = measure_agreement(places(*([f"a.py:{n}"] for n in [stray, *[15, 16] * 4, 16])))
-    assert (agreement.region, agreement.region_consensus) == ("a.py:15-16", 0.9)
-
-
-def test_two_nearby_lines_in_one_answer_are_one_whole_vote():
-    assert measure_agreement(places(["a.py:1", "a.py:2"], ["a.py:3"])).region_consensus == 1
-
-
-def test_confidence_and_overlap_are_of_the_answers_that_give_them():
-    answers = cell(
-        {"confidence": 0.2, "evidence": cites("a")},
-        {"confidence": 0.6, "evidence": cites("a", "b")},
-        {},
-        None,
-    )
-    agreement = measure_agreement(answers)
-    assert (agreement.confidence, agreement.jaccard) == (0.4, 0.5)
-
-
-def test_the_representative_has_the_top_cause_then_place_then_most_shared_evidence():
-    def answer(category, region, *quotes):
-        return {"stated_category": category, "regions": (region,), "evidence": cites(*quotes)}
-
-    answers = cell(
-        answer("rare", "f", "a", "b"),
-        answer("common", "elsewhere", "a", "b"),
-        answer("common", "f", "z"),
-        answer("common", "f", "a"),
-        answer("common", "f", "a"),
-    )
-    assert measure_agreement(answers).representative == 4
-
-
-def test_an_answer_is_not_typical_for_agreeing_with_itself():
-    answers = cell({"evidence": cites("?x")}, {"evidence": cites("a")}, {})
-    assert measure_agreement(answers).representative == 1
-
-
-answer_specs = st.none() | st.fixed_dictionaries(
-    {
-        "stated_category": st.sampled_from("abc"),
-        "regions": st.lists(
-            st.sampled_from(["f", "g", "a.py:3", "a.py:7", "a.py:11"]), unique=True, max_size=3
-        ).map(tuple),
-        "evidence": st.lists(st.sampled_from(["x", "y", "?z"])).map(lambda names: cites(*names)),
-    }
-)
-
-
-@given(st.lists(answer_specs, min_size=1, max_size=10), st.randoms())
-def test_shares_are_bounded_and_do_not_depend_on_order(specs, random):
-    first = measure_agreement(cell(*specs))
-    second = measure_agreement(cell(*random.sample(specs, len(specs))))
-    for key in ("cause_certainty", "jaccard", "region_consensus"):
-        assert getattr(first, key) == getattr(second, key)
-        assert 0 <= (getattr(first, key) or 0) <= 1
-
-
-@pytest.mark.parametrize(
-    ("category", "region", "verdict", "correct"),
-    [
-        (None, None, None, None),
-        (True, None, None, True),
-        (None, False, None, False),
-        (True, False, None, False),
-        (True, True, False, False),
-        (False, False, True, True),
-    ],
-)
-def test_a_verdict_outranks_the_truth(category, region, verdict, correct):
-    assert Agreement(1, 1, *[None] * 7, category, region, verdict).correct is correct
+def test_the_cut_offs_are_settings():
+    cell = agreement(10, 0.7, 0.5, 0.7)
+    assert pattern(cell, Cutoffs()) == "scattered"
+    assert pattern(cell, Cutoffs(consensus=0.7)) == "region_only"
+    assert pattern(cell, Cutoffs(certainty=0.7)) == "surface"
+    assert pattern(cell, Cutoffs(certainty=0.7, jaccard=0.4)) == "stable"

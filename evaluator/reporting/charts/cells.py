@@ -8,7 +8,7 @@ from typing import NamedTuple
 from plotly.graph_objects import Figure
 
 from evaluator.metrics.agreement import PATTERNS, Cutoffs
-from evaluator.metrics.catalogue import METRICS
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import (
     BAD,
     CLEAR,

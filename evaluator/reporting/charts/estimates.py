@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from plotly.graph_objects import Figure
 
-from evaluator.metrics.catalogue import METRICS, Metric
 from evaluator.metrics.comparison import Difference
+from evaluator.metrics.summary import METRICS, Metric
 from evaluator.reporting.charts.frame import (
     BAD,
     GOOD,

@@ -1,11 +1,18 @@
 import pytest
 
-from evaluator.answers.answer import Answer, InvalidReason
+from evaluator.answers.answer import Answer, InvalidReason, RawAnswer
+from evaluator.assistants.base import Reply
 from evaluator.crashes.sample import Sample
+from evaluator.metrics.agreement import Cutoffs
 from evaluator.results.analysis import CellContext
-from evaluator.results.cell import marked_agreement
+from evaluator.results.cell import summarise_cell
 from evaluator.results.labels import Knowledge
 from evaluator.setups.setup import AnswerMap, Setup
+
+
+def marked_agreement(answers, context, knowledge):
+    raws = [RawAnswer(answer.repeat, Reply("")) for answer in answers]
+    return summarise_cell(raws, answers, context, knowledge, planned=2, cutoffs=Cutoffs())
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,489 @@
+"""The one summary of a cell, which declares each metric: its words, range, direction and method.
+
+To add a metric, add a method under `@metric`. Reports, comparisons, `--require`, the notebook and
+the pages learn of it from `METRICS`, and stored summaries are rebuilt when this file changes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, Generic, Literal, TypeVar
+
+from evaluator.answers.answer import Answer, Citation
+from evaluator.metrics import agreement, entropy, jaccard, region
+from evaluator.metrics.intervals import mean
+
+TRUSTED_CELL_SIZE = 5
+WEAK_BELOW = 0.5
+
+LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
+Direction = Literal["lower", "higher"] | None
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    key: str
+    title: str
+    explanation: str
+    better: Direction
+    ceiling: float | None = 1.0
+    """No metric is negative. Entropy's ceiling depends on the categories and the repeats."""
+    yes_or_no: bool = False
+
+    @property
+    def name(self) -> str:
+        """The title, inside a sentence."""
+        return self.title[0].lower() + self.title[1:]
+
+
+METRICS: dict[str, Metric] = {}
+KEYS: dict[str, "_Value[Any]"] = {}
+"""Every value that a summary stores, the metrics among them."""
+
+
+class _Value(Generic[_T]):
+    """Worked out when first read. One without a method is told to the summary by its maker."""
+
+    def __init__(
+        self,
+        method: Callable[[Any], _T] | None = None,
+        *,
+        gated: bool = False,
+        reported: bool = True,
+        describe: Callable[[str], Metric] | None = None,
+    ) -> None:
+        self.method, self.describe = method, describe
+        self.gated, self.reported = gated, reported
+
+    def __set_name__(self, _owner: type, key: str) -> None:
+        self.key = key
+        if not key.startswith("_"):
+            KEYS[key] = self
+        if self.describe:
+            METRICS[key] = self.describe(key)
+
+    def __get__(self, cell: object, _owner: type) -> _T:
+        if cell is None or self.method is None:
+            raise AttributeError(f"this summary was not told its {self.key}")
+        vars(cell)[self.key] = found = self.method(cell)
+        return found
+
+
+def value(
+    *, gated: bool = False, reported: bool = True
+) -> Callable[[Callable[[Any], _T]], _Value[_T]]:
+    """Declares what is kept of a cell, and is not averaged over a setup."""
+    return lambda method: _Value(method, gated=gated, reported=reported)
+
+
+def metric(
+    title: str,
+    explanation: str,
+    better: Direction,
+    *,
+    ceiling: float | None = 1.0,
+    yes_or_no: bool = False,
+    gated: bool = False,
+) -> Callable[[Callable[[Any], _T]], _Value[_T]]:
+    """Declares a metric, whose key is the method's name. It returns None where it is unknown.
+
+    What is `gated` is stored for a cell's first answers too, where calibration reads it.
+    """
+
+    def describe(key: str) -> Metric:
+        return Metric(key, title, explanation, better, ceiling, yes_or_no)
+
+    return lambda method: _Value(method, gated=gated, describe=describe)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What the metrics need beside the answers. Without it, those that do are unknown."""
+
+    category_count: int | None = None
+    citable_lines: int | None = None
+    gives_regions: bool = True
+    embeds: bool = False
+    """The setup reads text with the embedding model, and that is at hand."""
+    cutoffs: agreement.Cutoffs = field(default_factory=agreement.Cutoffs)
+    true_category: str | None = None
+    mark_region: Callable[[str | None], tuple[bool | None, str | None]] | None = None
+    """Whether a region is right or, where it and its label cannot be compared, why not."""
+    verdict_on: Callable[[str], bool | None] | None = None
+    """A person's verdict on a hypothesis."""
+
+
+_NO_SETTING = Setting()
+
+
+class CellSummary:
+    """Of answers in repeat order, or of the values that were stored of them.
+
+    Values are worked out when first read, so the gate pays only for those that it uses. Their
+    names are the keys of a cell in the report's JSON.
+    """
+
+    def __init__(
+        self, given: Sequence[Answer] | None = None, setting: Setting = _NO_SETTING, **told: Any
+    ) -> None:
+        if unknown := told.keys() - KEYS.keys():
+            raise TypeError(f"a cell summary has no {min(unknown)}")
+        if given is not None:
+            self.given = tuple(given)
+            self.usable = [answer for answer in given if answer.valid]
+        self.setting = setting
+        vars(self).update(told)
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key)
+
+    def changed(self, **told: Any) -> "CellSummary":
+        """A copy with other values. What was worked out from the old ones stays."""
+        held = {key: one for key, one in vars(self).items() if key in KEYS}
+        return CellSummary(vars(self).get("given"), self.setting, **held | told)
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: self[key] for key, one in KEYS.items() if one.reported}
+
+    @property
+    def stability(self) -> float | None:
+        """Ranks cells from drifting to steady. It is not the gate's score."""
+        return mean((self.cause_certainty, self.jaccard, self.region_consensus))
+
+    # What was asked, and what the answers say.
+
+    sample_id = _Value[str]()
+    setup = _Value[str]()
+    model = _Value[str]()
+    planned = _Value[int]()
+
+    @value(gated=True)
+    def answers(self) -> int:
+        return len(self.given)
+
+    @value(gated=True)
+    def valid(self) -> int:
+        return len(self.usable)
+
+    @value()
+    def complete(self) -> bool:
+        return self.answers >= self.planned
+
+    @value()
+    def too_small(self) -> bool:
+        return self.answers < TRUSTED_CELL_SIZE
+
+    @value()
+    def invalid(self) -> dict[str, int]:
+        return _count(answer.invalid_reason for answer in self.given)
+
+    @value()
+    def repaired(self) -> int:
+        return sum(bool(answer.repairs) for answer in self.usable)
+
+    @value()
+    def categories(self) -> dict[str, int]:
+        return _count(self._categories)
+
+    @value(gated=True)
+    def category(self) -> str | None:
+        return next(iter(self.categories), None)
+
+    @value()
+    def categories_from_text(self) -> int:
+        return len(self._categories) - sum(bool(one.stated_category) for one in self.usable)
+
+    @value(reported=False)
+    def places(self) -> list[tuple[str, ...]]:
+        """The regions of each answer that can give any, as named. A shift is measured on them."""
+        return [answer.regions for answer in self.usable if answer.regions is not None]
+
+    @_Value
+    def _categories(self) -> list[str]:
+        return [answer.category for answer in self.usable if answer.category is not None]
+
+    @_Value
+    def _evidence(self) -> list[jaccard.Evidence]:
+        return jaccard.cited_evidence(self.usable)
+
+    @_Value
+    def _ballots(self) -> list[tuple[str, ...]]:
+        return region.group_nearby([answer.regions or () for answer in self.usable])
+
+    @_Value
+    def _votes(self) -> dict[str, Fraction]:
+        return region.region_votes(self._ballots)
+
+    @_Value
+    def _region_mark(self) -> tuple[bool | None, str | None]:
+        mark = self.setting.mark_region
+        return mark(self.region) if mark and self.region_consensus is not None else (None, None)
+
+    @value(gated=True)
+    def region(self) -> str | None:
+        return max(self._votes, key=self._votes.__getitem__, default=None)
+
+    @value()
+    def pattern(self) -> str | None:
+        return agreement.pattern(self, self.setting.cutoffs)
+
+    label = _Value[LabelStatus]()
+
+    @value(gated=True)
+    def representative(self) -> int | None:
+        """The repeat whose hypothesis best stands for the others."""
+        return agreement.most_typical(self.usable, self._ballots, self.category, self.region)
+
+    # The metrics.
+
+    @metric(
+        "Category entropy",
+        "How much the root-cause category varies, in bits: 0 is one cause every time, "
+        "1 is a coin toss between two.",
+        "lower",
+        ceiling=None,
+    )
+    def entropy(self) -> float | None:
+        return entropy.entropy(self._categories)
+
+    @metric(
+        "Corrected entropy",
+        "Category entropy without the low bias of a small cell. Use it across different repeats.",
+        "lower",
+        ceiling=None,
+    )
+    def entropy_corrected(self) -> float | None:
+        count = self.setting.category_count
+        return entropy.corrected_entropy(self._categories, count) if count else None
+
+    @metric(
+        "Meaning entropy",
+        "Entropy of the hypotheses grouped by meaning, since two causes can share a category.",
+        "lower",
+        ceiling=None,
+    )
+    def meaning_entropy(self) -> float | None:
+        return entropy.hypothesis_entropy(self.usable) if self.setting.embeds else None
+
+    @metric(
+        "Cause certainty",
+        "The share of all answers, invalid ones included, that name the commonest category.",
+        "higher",
+        gated=True,
+    )
+    def cause_certainty(self) -> float | None:
+        if not self.given or (self.usable and not self.categories):
+            return None
+        return max(self.categories.values(), default=0) / self.answers
+
+    @metric(
+        "Evidence overlap",
+        "The Jaccard overlap of the lines that two answers cite: 1 is the same lines, 0 is none.",
+        "higher",
+        gated=True,
+    )
+    def jaccard(self) -> float | None:
+        return jaccard.jaccard(self._evidence)
+
+    @metric("Overlap by chance", "The overlap expected from citing as many lines at random.", None)
+    def jaccard_chance(self) -> float | None:
+        lines = self.setting.citable_lines
+        return None if lines is None else jaccard.chance_jaccard(self._evidence, lines)
+
+    @metric(
+        "Grounded quotes",
+        "The share of evidence quotes that really stand in the crash or its sources.",
+        "higher",
+    )
+    def grounded_share(self) -> float | None:
+        quotes = (cited for answer in self.usable for cited in answer.evidence or ())
+        return mean(cited.span is not None for cited in quotes if cited.checked)
+
+    @metric(
+        "Falsifiability",
+        "Whether the verification step could prove the hypothesis wrong: 0 observes nothing, "
+        "1 observes this crash and says which result refutes it.",
+        "higher",
+    )
+    def falsifiability(self) -> float | None:
+        return mean(answer.falsifiability for answer in self.usable)
+
+    @metric(
+        "Weak steps", "The share of verification steps that observe nothing of this crash.", "lower"
+    )
+    def weak_share(self) -> float | None:
+        scores = (answer.falsifiability for answer in self.usable)
+        return mean(score < WEAK_BELOW for score in scores if score is not None)
+
+    @metric(
+        "Region consensus",
+        "The leading place's share of the votes. Each answer has one vote, split evenly among the "
+        "places that it names.",
+        "higher",
+        gated=True,
+    )
+    def region_consensus(self) -> float | None:
+        if not self.given or not (self.places if self.usable else self.setting.gives_regions):
+            return None
+        return float(max(self._votes.values(), default=0) / self.answers)
+
+    @value(gated=True)
+    def region_named(self) -> float | None:
+        """The share of all answers that name the region, alone or among others."""
+        naming = sum(self.region in ballot for ballot in self._ballots)
+        return naming / self.answers if self.region else None
+
+    @metric("Valid answers", "The share of answers that can be read.", "higher")
+    def valid_share(self) -> float | None:
+        return mean(answer.valid for answer in self.given)
+
+    @metric("Own confidence", "What the model reports of itself.", None, gated=True)
+    def confidence(self) -> float | None:
+        return mean(answer.confidence for answer in self.usable)
+
+    @metric("Empty counter-evidence", "The share of answers that give no counter-evidence.", None)
+    def counter_empty_share(self) -> float | None:
+        counters = (answer.counter_evidence for answer in self.usable)
+        return mean(not counter for counter in counters if counter is not None)
+
+    @metric(
+        "Repeated counter-evidence",
+        "The share of answers whose counter-evidence only repeats their evidence.",
+        None,
+    )
+    def counter_repeats_share(self) -> float | None:
+        return mean(
+            bool(one.counter_evidence) and _lines(one.counter_evidence) <= _lines(one.evidence)
+            for one in self.usable
+            if one.counter_evidence is not None and one.evidence is not None
+        )
+
+    @metric(
+        "Label disagrees with text",
+        "How often the model's own category differs from the one read from its hypothesis.",
+        None,
+    )
+    def label_disagreement(self) -> float | None:
+        both = (one for one in self.usable if one.stated_category and one.text_category)
+        return mean(one.stated_category != one.text_category for one in both)
+
+    @metric(
+        "Discriminating steps",
+        "Of the steps that were run, the share that tell the crash from its fix.",
+        "higher",
+    )
+    def discriminating_share(self) -> float | None:
+        return mean(one.run_outcome == "discriminates" for one in self.usable if one.run_outcome)
+
+    @metric(
+        "Static score agrees with run",
+        "Of the steps that were run, the share that score 0.5 or more just when they discriminate.",
+        None,
+    )
+    def run_agreement(self) -> float | None:
+        return mean(
+            (one.falsifiability >= WEAK_BELOW) == (one.run_outcome == "discriminates")
+            for one in self.usable
+            if one.run_outcome and one.falsifiability is not None
+        )
+
+    @metric("Rubric score", "Points on the sample's rubric.", "higher", ceiling=100)
+    def rubric_score(self) -> float | None:
+        return mean(answer.rubric_score for answer in self.usable)
+
+    @metric("Rubric level", "Debugging depth, from 0 to 5.", "higher", ceiling=5)
+    def rubric_level(self) -> float | None:
+        return mean(answer.rubric_level for answer in self.usable)
+
+    @metric(
+        "Right category",
+        "Whether the commonest category is the true one.",
+        "higher",
+        yes_or_no=True,
+        gated=True,
+    )
+    def category_correct(self) -> bool | None:
+        truth = self.setting.true_category
+        return None if truth is None or self.cause_certainty is None else self.category == truth
+
+    @metric(
+        "Right region",
+        "Whether the leading place is a true location, or lies inside one.",
+        "higher",
+        yes_or_no=True,
+        gated=True,
+    )
+    def region_correct(self) -> bool | None:
+        return self._region_mark[0]
+
+    @value(gated=True, reported=False)
+    def verdict_correct(self) -> bool | None:
+        """A person's verdict on the representative hypothesis."""
+        if verdict_on := self.setting.verdict_on:
+            for answer in self.usable:
+                if answer.repeat == self.representative and answer.hypothesis:
+                    return verdict_on(answer.hypothesis)
+        return None
+
+    @metric(
+        "Accuracy",
+        "A person's verdict on the typical hypothesis; else whether category and region are right.",
+        "higher",
+        yes_or_no=True,
+    )
+    def correct(self) -> bool | None:
+        if self.verdict_correct is not None:
+            return self.verdict_correct
+        if self.region_incomparable and self.category_correct:
+            return None
+        known = [mark for mark in (self.category_correct, self.region_correct) if mark is not None]
+        return all(known) if known else None
+
+    # Usage, and what the report's notes rest on.
+
+    @value()
+    def runs(self) -> dict[str, int]:
+        return _count(answer.run_outcome for answer in self.usable)
+
+    input_tokens = _Value[float | None]()
+    output_tokens = _Value[float | None]()
+    cost = _Value[float | None]()
+    latency_s = _Value[float | None]()
+    model_versions = _Value[list[str]]()
+    cached_replies = _Value[int]()
+    trimmed = _Value[str | None]()
+    evidence_enumerated = _Value[bool]()
+    text_unread = _Value[bool]()
+    unlisted_truth = _Value[str | None]()
+    unread_judgements = _Value[int]()
+    read_from_text = _Value[int]()
+    without_check = _Value[int]()
+    unchecked_quotes = _Value[int]()
+    invalid_prose = _Value[int]()
+
+    @value(gated=True)
+    def region_incomparable(self) -> str | None:
+        """Why the region could not be compared with its label, which leaves it unmarked."""
+        return self._region_mark[1]
+
+
+CATEGORY_KAPPA = Metric(
+    "category_kappa",
+    "Category kappa",
+    "Agreement on the category beyond the setup's habit of naming one: 0 is habit or chance "
+    "alone, 1 is full agreement.",
+    "higher",
+)
+"""Of a whole setup. No cell has one."""
+HEADLINE_METRICS = ("entropy", "jaccard", "falsifiability", "region_consensus")
+
+
+def _count(names: Iterable[str | None]) -> dict[str, int]:
+    """The commonest comes first, and of equals the one first named."""
+    return dict(Counter(str(name) for name in names if name is not None).most_common())
+
+
+def _lines(citations: Sequence[Citation]) -> set[str]:
+    return {line for citation in citations for line in citation.units or (citation.quote,)}
