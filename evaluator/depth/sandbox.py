@@ -14,8 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-import psutil
-
 from evaluator.errors import InputError
 from evaluator.inputs.limits import MEGABYTE
 
@@ -188,6 +186,8 @@ def _watch(process: "subprocess.Popen[bytes]", output: bytearray, limits: Limits
 
 def _usage(root_pid: int) -> tuple[float, int]:
     """CPU seconds and resident bytes of a process tree. The kernel limits only each process."""
+    import psutil
+
     cpu_s, memory_bytes = 0.0, 0
     for child in psutil.Process(root_pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):

@@ -9,12 +9,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
-
-from charset_normalizer import CharsetMatch, from_bytes
+from typing import IO, TYPE_CHECKING
 
 from evaluator.errors import InputError
 from evaluator.inputs import limits
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 STANDARD_INPUT = Path("-")
 
@@ -87,7 +88,9 @@ def without_lone_surrogates(text: str) -> str:
     return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
-def _recognise(data: bytes, name: str) -> CharsetMatch:
+def _recognise(data: bytes, name: str) -> "CharsetMatch":
+    from charset_normalizer import from_bytes
+
     for signature, description in _FORMATS:
         if data.startswith(signature):
             raise BinaryFileError(f"{name} is a binary file: {description}")
