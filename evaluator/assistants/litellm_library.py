@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from evaluator.setups.keys import Masker, is_secret_name
+from evaluator.secrets import is_secret_name
+from evaluator.setups.keys import Masker
 from evaluator.setups.setup import Price
 
 # The prompt and its schema are stored by themselves.
