@@ -18,6 +18,7 @@ _ARGUMENT = re.compile(
     r"(?:--([\w-]+)[= ]|\b(\w+)=|Bearer )"
     r"""(?=["']?(?![./~]|--)[\w.+/=-]{12})"""
 )
+_SESSION_ID = re.compile(r"session_?id$", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Shorter values are placeholders, such as `EMPTY`, and could be ordinary words of a reply.
 _SHORTEST_IN_REPLY = 16
@@ -103,7 +104,8 @@ def refuse_stored_keys(setup: Setup) -> None:
     if setup.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", setup.api_key_env):
         raise InputError("api_key_env takes the name of an environment variable, not the key")
     for name in _names(setup.params):
-        if is_secret_name(name):
+        # To a provider or a tracing tool, a session's id only groups requests.
+        if is_secret_name(name) and not _SESSION_ID.search(name):
             raise InputError(f"params.{name} would be stored with the sweep: {cure}")
     address = urlsplit(setup.api_base or "")
     if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):

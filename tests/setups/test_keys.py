@@ -19,3 +19,9 @@ def test_a_secret_by_any_name_is_kept_out_of_what_is_stored(name, monkeypatch):
             refuse_stored_keys(Setup(**{"name": "a", "model": "openai/m"} | fields))
     monkeypatch.setenv(name, KEY)
     assert Masker(Setup(name="a", model="openai/m")).reply(f"sent {KEY}") == "sent [key]"
+
+
+def test_a_session_id_that_groups_requests_is_stored_with_its_setup():
+    setup = Setup(name="a", model="openai/m", params={"metadata": {"session_id": "nightly"}})
+    refuse_stored_keys(setup)
+    assert "nightly" in setup.model_dump_json()
