@@ -45,49 +45,6 @@ class Tally:
         return {key: getattr(self, key) for key in keys}
 
 
-def tally_at(crashes: Sequence[Scored], threshold: float | None) -> Tally:
-    shown = [crash for crash in crashes if threshold is not None and crash.score >= threshold]
-    wrong = sum(crash.wrong for crash in shown)
-    return Tally(len(crashes), len(shown), wrong, threshold, auroc(crashes))
-
-
-def certified_tally(crashes: Sequence[Scored], target: Target | None) -> Tally:
-    step = certify(risk_steps(crashes), target) if target else None
-    return tally_at(crashes, step.threshold if step else None)
-
-
-def alternatives(
-    data: CalibrationData, target: Target | None, shown: int
-) -> dict[str, Tally | None]:
-    """None where the answers do not support one. `shown` is how many the gate shows."""
-    labelled = data.labelled
-    reported = _by_self_report(data)
-    matched = default = None
-    if reported and shown:
-        matched = Tally(
-            len(reported), shown, expected_wrong(reported, shown), auroc=auroc(reported)
-        )
-    if data.default_rule:
-        tally = tally_at(data.default_rule, 1)
-        default = Tally(tally.labelled, tally.shown, tally.wrong)
-    return {
-        "no_gate": Tally(len(labelled), len(labelled), sum(crash.wrong for crash in labelled)),
-        "self_reported_confidence": certified_tally(reported, target) if reported else None,
-        "self_reported_confidence_same_coverage": matched,
-        "default_rule": default,
-    }
-
-
-def _by_self_report(data: CalibrationData) -> list[Scored]:
-    if all(crash.confidence is None for crash in data.crashes):
-        return []
-    return [
-        Scored(crash.confidence or 0.0, crash.wrong)
-        for crash in data.crashes
-        if crash.wrong is not None
-    ]
-
-
 @dataclass(frozen=True, slots=True)
 class CurvePoint:
     threshold: float
@@ -161,7 +118,7 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     selection = data.selection
     certifiable = None if selection else target
     labelled = data.labelled
-    tally = tally_at(labelled, threshold) if by_hand else certified_tally(labelled, certifiable)
+    tally = tally_at(labelled, threshold) if by_hand else _certified_tally(labelled, certifiable)
     policy = _policy(data, tally)
     if not by_hand and tally.threshold is not None:
         policy = policy.with_certificate(target.max_error, target.confidence)
@@ -174,13 +131,48 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
         by_hand=by_hand,
         tally=tally,
         curve=[_point(step, len(labelled), target.confidence) for step in steps],
-        alternatives=alternatives(data, certifiable, tally.shown),
+        alternatives=_alternatives(data, certifiable, tally.shown),
         by_repeats={
-            size: tally_at(scored, threshold) if by_hand else certified_tally(scored, certifiable)
+            size: tally_at(scored, threshold) if by_hand else _certified_tally(scored, certifiable)
             for size, scored in data.by_repeats.items()
         },
         shortfall=_shortfall(steps, target) if falls_short else None,
     )
+
+
+def tally_at(crashes: Sequence[Scored], threshold: float | None) -> Tally:
+    shown = [crash for crash in crashes if threshold is not None and crash.score >= threshold]
+    wrong = sum(crash.wrong for crash in shown)
+    return Tally(len(crashes), len(shown), wrong, threshold, auroc(crashes))
+
+
+def _certified_tally(crashes: Sequence[Scored], target: Target | None) -> Tally:
+    step = certify(risk_steps(crashes), target) if target else None
+    return tally_at(crashes, step.threshold if step else None)
+
+
+def _alternatives(
+    data: CalibrationData, target: Target | None, shown: int
+) -> dict[str, Tally | None]:
+    """None where the answers do not support one. `shown` is how many the gate shows."""
+    labelled = data.labelled
+    reports = any(crash.confidence is not None for crash in data.crashes)
+    judged = [crash for crash in data.crashes if reports and crash.wrong is not None]
+    reported = [Scored(crash.confidence or 0.0, bool(crash.wrong)) for crash in judged]
+    matched = default = None
+    if reported and shown:
+        matched = Tally(
+            len(reported), shown, expected_wrong(reported, shown), auroc=auroc(reported)
+        )
+    if data.default_rule:
+        tally = tally_at(data.default_rule, 1)
+        default = Tally(tally.labelled, tally.shown, tally.wrong)
+    return {
+        "no_gate": Tally(len(labelled), len(labelled), sum(crash.wrong for crash in labelled)),
+        "self_reported_confidence": _certified_tally(reported, target) if reported else None,
+        "self_reported_confidence_same_coverage": matched,
+        "default_rule": default,
+    }
 
 
 def _policy(data: CalibrationData, tally: Tally) -> Policy:

@@ -1,7 +1,7 @@
 """What came of the diagnoses shown. That is a biased sample, so it never certifies anything."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -101,30 +101,16 @@ def live_records(database: Database) -> list[LiveRecord]:
     for outcome, decision in decided_outcomes(database):
         if decision.diagnosis:
             outcomes[decision.setup, decision.policy].append(outcome)
-    return [
-        _record(setup, basis, decisions, shown, outcomes[setup, basis])
-        for setup, policy, decisions, shown in decision_counts(database)
-        for basis in [Basis.model_validate_json(policy)]
-    ]
-
-
-def _record(
-    setup: str, policy: Basis, decisions: int, shown: int, outcomes: Sequence[Outcome]
-) -> LiveRecord:
-    counts = Counter(outcome.outcome for outcome in outcomes)
-    minutes = [
-        one.minutes for one in outcomes if one.minutes is not None and one.outcome != "ignored"
-    ]
-    return LiveRecord(
-        setup,
-        policy,
-        decisions,
-        shown,
-        counts["confirmed"],
-        counts["refuted"],
-        counts["ignored"],
-        median(minutes) if minutes else None,
-    )
+    records = []
+    for setup, policy, decisions, shown in decision_counts(database):
+        basis = Basis.model_validate_json(policy)
+        own = outcomes[setup, basis]
+        counts = Counter(one.outcome for one in own)
+        ended = counts["confirmed"], counts["refuted"], counts["ignored"]
+        timed = [one.minutes for one in own if one.minutes is not None and one.outcome != "ignored"]
+        minutes = median(timed) if timed else None
+        records.append(LiveRecord(setup, basis, decisions, shown, *ended, minutes))
+    return records
 
 
 def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:

@@ -78,8 +78,7 @@ def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
                     # Whole files are too large to repeat in each of a cell's rows.
                     cited_files=dict(reading.context.cited_files) if raw is reading.raws[0] else {},
                 )
-                circumstances = shared | own.model_dump(exclude_defaults=True)
-                yield _row(reading, raw, answer) | {"driftgate": circumstances}
+                yield _row(reading, raw, answer, shared | own.model_dump(exclude_defaults=True))
 
 
 def _cell_circumstances(reading: CellReading) -> Row:
@@ -97,49 +96,30 @@ def _cell_circumstances(reading: CellReading) -> Row:
     return {"format": EXPORT_FORMAT} | circumstances.model_dump(exclude_defaults=True)
 
 
-def _row(reading: CellReading, raw: RawAnswer, answer: Answer) -> Row:
-    setup, reply = reading.stored.setup, raw.reply
-    plain = json.loads(reply.text) if raw.plain else {}
-    return {
+def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Row) -> Row:
+    """A column that is not given here is the answer's field of that name, or else the reply's."""
+    setup = reading.stored.setup
+    plain = json.loads(raw.reply.text) if raw.plain else {}
+    given = {
         "sample_id": reading.cell.sample_id,
         "model": setup.model,
         "setup": setup.name,
         "arm": setup.arm,
         "temperature": setup.temperature,
-        "repeat": raw.repeat,
-        "response": None if raw.plain else reply.text,
+        "response": None if raw.plain else raw.reply.text,
         "hypothesis": plain.get("hypothesis", answer.hypothesis),
-        "cause": answer.cause,
         "locations": plain.get("locations"),
-        "valid": answer.valid,
         "invalid_reason": answer.invalid_reason and answer.invalid_reason.value,
-        "invalid_detail": answer.invalid_detail,
-        "repairs": list(answer.repairs),
-        "category": answer.category,
-        "text_category": answer.text_category,
-        "location": answer.location,
-        "regions": _listed(answer.regions),
         "evidence": _citations(answer.evidence),
         "counter_evidence": _citations(answer.counter_evidence),
-        "verification": answer.verification,
-        "falsifiability": answer.falsifiability,
-        "falsifiability_reason": answer.falsifiability_reason,
-        "confidence": answer.confidence,
-        "run_outcome": answer.run_outcome,
-        "rubric_score": answer.rubric_score,
-        "rubric_level": answer.rubric_level,
-        "rubric_items": _listed(answer.rubric_items),
-        "finish_reason": reply.finish_reason,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "latency_s": reply.latency_s,
-        "cost": reply.cost,
-        "response_id": reply.response_id,
+        "driftgate": circumstances,
     }
+    return {key: given[key] if key in given else _field(key, answer, raw) for key in _COLUMNS}
 
 
-def _listed(items: Sequence[str] | None) -> list[str] | None:
-    return None if items is None else list(items)
+def _field(key: str, answer: Answer, raw: RawAnswer) -> Any:
+    value = getattr(answer if hasattr(answer, key) else raw.reply, key)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _citations(citations: Sequence[Citation] | None) -> list[Row] | None:

@@ -40,11 +40,12 @@ class Inquiry:
         if self._checkout:
             for raw in raws:
                 cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | cited
-        if cited == self.context.cited_files:
-            self.answers = sorted([*self.answers, *self._analysed(raws)], key=_by_repeat)
-        else:
-            self.context = replace(self.context, cited_files=cited)
-            self.answers = self._analysed(self._raws)
+        kept = self.answers
+        if cited != self.context.cited_files:
+            self.context, kept, raws = replace(self.context, cited_files=cited), [], self._raws
+        # The embedding model may have to be downloaded, so it reads only uncategorised answers.
+        analysed = analyse_answers(raws, self.context, trust_stated=True)
+        self.answers = sorted([*kept, *analysed], key=_by_repeat)
 
     def verdict(self, answers: list[Answer]) -> Verdict | None:
         return settled_verdict(answers, self.rule, sources_may_grow=bool(self._checkout))
@@ -79,11 +80,6 @@ class Inquiry:
                 f"The policy was not calibrated on {min(new)}, which answered. Calibrate again."
             )
         return caveats
-
-    def _analysed(self, raws: list[RawAnswer]) -> list[Answer]:
-        """A stated category outranks one read from the text, so the embedding model, which may
-        have to be downloaded, is loaded only for an answer that states none."""
-        return analyse_answers(raws, self.context, trust_stated=True)
 
 
 def _by_repeat(answer: Answer | RawAnswer) -> int:

@@ -26,6 +26,7 @@ def command(a: str, b: str, fail_on_regression: bool, db: Path | None, as_json: 
     A is the baseline. Each is NAME or NAME:SETUP, and nightly~1 is a series' previous sweep.
     """
     from evaluator.cli.output import print_json, print_text
+    from evaluator.metrics.summary import METRICS
     from evaluator.reporting.comparison_text import comparison_text
     from evaluator.results.compare import compare_setups, find_setup
     from evaluator.store.database import open_database
@@ -39,6 +40,7 @@ def command(a: str, b: str, fail_on_regression: bool, db: Path | None, as_json: 
     else:
         print_text(comparison_text(comparison))
     if fail_on_regression and comparison.regressions:
-        log.info("Failed: a regression in %s.", ", ".join(comparison.regressions))
+        names = ", ".join(METRICS[key].name for key in comparison.regressions)
+        log.info("Failed: a regression in %s.", names)
         return 1
     return 0
