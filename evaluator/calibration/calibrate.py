@@ -12,6 +12,8 @@ from evaluator.calibration.certify import (
     certify,
     error_bound,
     expected_wrong,
+    fewest_more_labels,
+    is_out_of_reach,
     lowest_certifiable_error,
     more_labels_needed,
     risk_steps,
@@ -62,6 +64,10 @@ class Shortfall:
 
     lowest_certifiable_error: float | None
     more_labels_needed: int | None
+    at_least: bool = False
+    """That number supposes that they are all right. Otherwise, that they are like those so far."""
+    too_few_to_tell: bool = False
+    """The labels neither show that the target can be reached, nor that it cannot."""
 
 
 @dataclass(frozen=True)
@@ -200,10 +206,16 @@ def _point(step: Step, labelled: int, confidence: float) -> CurvePoint:
     )
 
 
+def labels_wanted(data: CalibrationData, target: Target) -> Shortfall | None:
+    """How many more labels a certificate takes. None when those there are give one."""
+    steps = risk_steps(data.labelled)
+    return None if certify(steps, target) else _shortfall(steps, target)
+
+
 def _shortfall(steps: Sequence[Step], target: Target) -> Shortfall:
-    if not steps:
-        flawless = more_labels_needed([Step(1.0, 1, 0)], target)
-        return Shortfall(None, flawless and flawless + 1)
-    return Shortfall(
-        lowest_certifiable_error(steps, target.confidence), more_labels_needed(steps, target)
-    )
+    lowest = lowest_certifiable_error(steps, target.confidence)
+    if (more := more_labels_needed(steps, target)) is not None:
+        return Shortfall(lowest, more, too_few_to_tell=target.allows(steps[-1].shown) < 0)
+    if is_out_of_reach(steps, target):
+        return Shortfall(lowest, None)
+    return Shortfall(lowest, fewest_more_labels(steps, target), at_least=True, too_few_to_tell=True)

@@ -5,7 +5,7 @@ from the top down, each at the full level, and stop at the first that fails. doc
 argues why leaving weak tests out of the sequence keeps the guarantee.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,9 @@ _OPENING_SHARE = (1 / 8, 1 / 3)
 """The first test tolerates two errors if it can do so within these shares of the crashes."""
 
 _MOST_LABELS = 100_000
+_MOST_SHOWN = 10**9
 _GROWTH = 1.02
+_BEYOND_CHANCE = 0.95
 
 
 @lru_cache(maxsize=65536)
@@ -187,7 +189,7 @@ def lowest_certifiable_error(steps: Sequence[Step], confidence: float) -> float 
 def more_labels_needed(steps: Sequence[Step], target: Target) -> int | None:
     """About how many more labels would certify the target, if they came out like these.
 
-    None when no number would: the error seen is too high at every threshold.
+    None when they gave too high an error at every threshold, if only by chance.
     """
     if not any(step.threshold > 0 and step.error < target.max_error for step in steps):
         return None
@@ -197,6 +199,31 @@ def more_labels_needed(steps: Sequence[Step], target: Target) -> int | None:
             return total - labelled
         total = ceil(total * _GROWTH)
     return None
+
+
+def fewest_more_labels(steps: Sequence[Step], target: Target) -> int:
+    """What it would take if every further crash were shown and right."""
+    tested = [step for step in steps if step.threshold > 0] or [Step(1.0, 0, 0)]
+    return max(1, min(_fewest_to_allow(step.wrong, target) - step.shown for step in tested))
+
+
+def is_out_of_reach(steps: Sequence[Step], target: Target) -> bool:
+    """Whether the labels show, beyond chance, that the error is too high wherever it is tested."""
+    labelled = steps[-1].shown if steps else 0
+    return labelled >= _fewest_to_allow(0, target) and all(
+        error_floor(step.wrong, step.shown, _BEYOND_CHANCE) > target.max_error
+        for step in steps
+        if step.threshold > 0 and step.shown >= labelled * _OPENING_SHARE[0]
+    )
+
+
+def _fewest_to_allow(wrong: int, target: Target) -> int:
+    return bisect_left(
+        range(_MOST_SHOWN),
+        True,
+        lo=wrong + 1,
+        key=lambda shown: bdtr(wrong, shown, target.max_error) <= 1 - target.confidence,
+    )
 
 
 def _scaled(steps: Sequence[Step], total: int) -> list[Step]:

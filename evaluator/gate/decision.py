@@ -85,6 +85,10 @@ class Decision(_Record):
     id: str = Field(min_length=1)
     verdict: Literal["show", "uncertain"]
     answers_used: int
+    score: float | None = None
+    """The policy's score of the answers used. None under the default rule, or with no answer."""
+    model_versions: tuple[str, ...] = ()
+    """As the provider named them in its replies."""
     diagnosis: Diagnosis | None = None
     reason: str | None = None
     """Why the verdict is "uncertain"."""

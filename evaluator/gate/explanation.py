@@ -51,6 +51,8 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
         id=f"d-{secrets.token_hex(8)}",
         verdict="show" if verdict is Verdict.SHOW else "uncertain",
         answers_used=len(answers),
+        score=policy.rule.score.of(agreement, rule.claim) if policy and answers else None,
+        model_versions=inquiry.model_versions,
         agreement=Figures.model_validate(agreement, from_attributes=True),
         policy=policy.basis if policy else _DEFAULT_BASIS,
         setup=context.setup.name,

@@ -56,6 +56,11 @@ class Inquiry:
             return 0
         return answers_to_ask(self.answers, self.rule, sources_may_grow=bool(self._checkout))
 
+    @property
+    def model_versions(self) -> tuple[str, ...]:
+        provenances = (raw.reply.provenance for raw in self._raws if raw.reply.provenance)
+        return tuple(sorted({one.model_version for one in provenances if one.model_version}))
+
     def caveats(self, calibrated_versions: Collection[str]) -> list[str]:
         """What makes these answers worth less than their agreement suggests."""
         caveats = []
@@ -73,9 +78,7 @@ class Inquiry:
                 "Most replies are prose, not JSON. To read prose, use a setup whose arm is "
                 "free-text (--arm free-text)."
             )
-        provenances = (raw.reply.provenance for raw in self._raws if raw.reply.provenance)
-        versions = {one.model_version for one in provenances if one.model_version}
-        if calibrated_versions and (new := versions.difference(calibrated_versions)):
+        if calibrated_versions and (new := {*self.model_versions} - {*calibrated_versions}):
             caveats.append(
                 f"The policy was not calibrated on {min(new)}, which answered. Calibrate again."
             )

@@ -29,6 +29,8 @@ from evaluator.setups.setup import AnswerMap, Categoriser, Setup
 _ALWAYS_KNOWN = ("model", "arm", "categories", "categoriser", "answer_map", "judge")
 _KNOWN_WHEN_ASKED = ("version", "temperature", "max_tokens", "params", "template", "examples")
 _TOO_LONG_TO_QUOTE = ("categories", "answer_map", "judge", "params", "template", "examples")
+_SINCE_VERSION_2 = ("expected",)
+"""An older policy's text leaves these out, since its decisions are known by a digest of that."""
 
 if TYPE_CHECKING:
     _SignalName = str
@@ -161,6 +163,18 @@ class Certificate(_Record):
     """A digest of what was certified. It shows an edit by hand, and is no signature."""
 
 
+class Expected(_Record):
+    """What the live gate would have done with every crash of the sweep, labelled or not."""
+
+    crashes: int
+    shown: int
+    scores: tuple[tuple[float, int], ...]
+    """Each `Decision.score` to three decimals, lowest first, and how many crashes had it."""
+    answers: int
+    """Those used before it stopped."""
+    invalid_answers: int
+
+
 class Observed(_Record):
     """What the threshold does to the labelled crashes."""
 
@@ -187,6 +201,7 @@ class Policy(_Record):
     certificate: Certificate | None = None
     assumption: str = ASSUMPTION
     observed: Observed
+    expected: Expected | None = None
     setup: Binding
 
     @model_validator(mode="after")
@@ -230,7 +245,8 @@ class Policy(_Record):
 
     def to_json(self) -> str:
         """The file's text. It has no time in it, so the same data gives the same bytes."""
-        return json.dumps(self.model_dump(), indent=2) + "\n"
+        absent = {name for name in _SINCE_VERSION_2 if getattr(self, name) is None}
+        return json.dumps(self.model_dump(exclude=absent), indent=2) + "\n"
 
     def require_setup(self, setup: Setup, instructions: str | None) -> None:
         if differences := self.setup.differences(setup, instructions):

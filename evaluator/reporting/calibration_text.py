@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.table import Table
 
 from evaluator.calibration.calibrate import Calibration, CurvePoint, Shortfall, Tally
+from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import CalibrationData, Selection
 from evaluator.reporting.decision_text import exact_percent
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
@@ -83,6 +84,11 @@ def _shortfall(shortfall: Shortfall, calibration: Calibration) -> str:
             f"{reachable} More labels like these would not help: too few crashes are diagnosed "
             "that reliably."
         )
+    if shortfall.at_least:
+        return (
+            f"The labels are too few to tell whether the target can be reached. It takes at least "
+            f"{more:,} more, and more still if any of those is wrong or not shown."
+        )
     estimate = f"{reachable} About {counted(more, 'more label')} like these would reach the target."
     within = (point for point in calibration.curve if point.error < calibration.target.max_error)
     support = max((point.shown for point in within), default=0)
@@ -90,7 +96,20 @@ def _shortfall(shortfall: Shortfall, calibration: Calibration) -> str:
         estimate += (
             f" Do not count on that: it rests on the {support} with the highest score alone."
         )
+    if shortfall.too_few_to_tell:
+        estimate += " So far they are too few to tell."
     return estimate
+
+
+def labels_wanted_text(shortfall: Shortfall | None, target: Target) -> str:
+    """One line, for someone who is labelling."""
+    goal = f"{exact_percent(target.max_error)} error"
+    if shortfall is None:
+        return f"There are enough labels to certify {goal}."
+    if (more := shortfall.more_labels_needed) is None:
+        return f"More labels like these would not certify {goal}."
+    about = "at least" if shortfall.at_least else "about"
+    return f"A certificate of {goal} takes {about} {counted(more, 'more label')}."
 
 
 def _summary(calibration: Calibration) -> list[str]:

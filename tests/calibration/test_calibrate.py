@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.calibration.calibrate import Shortfall, Tally, calibrate
+from evaluator.calibration.calibrate import Shortfall, Tally, calibrate, labels_wanted
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import ScoredCrash, Selection, load_calibration_data
 from evaluator.calibration.replay import Replayed, replay
@@ -61,6 +61,8 @@ def test_every_figure_of_a_small_calibration(database):
         "selection": None,
         "lowest_certifiable_error": None,
         "more_labels_needed": None,
+        "at_least": False,
+        "too_few_to_tell": False,
         "alternatives": {
             "no_gate": tally_json(None, 20, 8, None),
             "self_reported_confidence": tally_json(None, 0, 0, 0.0),
@@ -107,7 +109,7 @@ def test_too_few_labels_give_a_policy_that_shows_nothing(database):
     data = data_of(database, (10, STEADY, TRUTH))
     calibration = calibrate(data, Target(0.1))
     assert (calibration.policy.certified, calibration.policy.threshold) == (False, None)
-    assert calibration.shortfall == Shortfall(0.21, 12)
+    assert calibration.shortfall == Shortfall(0.21, 12, too_few_to_tell=True)
     assert calibration.as_json()["more_labels_needed"] == 12
     assert not calibration.shows(data.crashes[0])
 
@@ -115,9 +117,26 @@ def test_too_few_labels_give_a_policy_that_shows_nothing(database):
 def test_with_no_labels_it_says_how_many_it_takes(database):
     data = data_of(database, (2, STEADY, None))
     calibration = calibrate(data, Target(0.1))
-    assert calibration.shortfall == Shortfall(None, 22)
+    assert calibration.shortfall == Shortfall(None, 22, at_least=True, too_few_to_tell=True)
     assert (calibration.tally.coverage, calibration.tally.error) == (None, None)
     assert (data.claim, data.left_out, data.by_repeats) == ("category", {"unlabelled": 2}, {5: []})
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "wanted"),
+    [
+        (1, 1, (36, True)),
+        (0, 2, (50, True)),
+        (26, 4, (48, True)),
+        (20, 10, (None, False)),
+    ],
+)
+def test_a_target_is_given_up_only_when_the_labels_rule_it_out(database, right, wrong, wanted):
+    data = data_of(database, (right, STEADY[:2], TRUTH), (wrong, [rival()] * 2, TRUTH))
+    shortfall = calibrate(data, Target(0.1)).shortfall
+    assert (shortfall.more_labels_needed, shortfall.too_few_to_tell) == wanted
+    assert labels_wanted(data, Target(0.1)) == shortfall
+    assert (labels_wanted(data, Target(0.9)) is None) is (right > 1)
 
 
 def test_a_threshold_by_hand_is_never_certified(database):

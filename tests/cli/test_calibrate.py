@@ -78,7 +78,9 @@ def test_nothing_certified_is_a_result(driftgate, sweep, out):
 @pytest.mark.parametrize(
     ("groups", "sentence"),
     [
-        ([(3, ASTRAY, TRUTH)], "no target, however loose. More labels like these would not"),
+        ([(2, ASTRAY, TRUTH)], "too few to tell whether the target can be reached. It takes at"),
+        ([(2, STEADY, TRUTH)], "20 more labels like these would reach the target. So far they are"),
+        ([(22, ASTRAY, TRUTH)], "no target, however loose. More labels like these would not"),
         ([(3, STEADY, None)], "No crash is labelled. It takes at least 22"),
         (
             [(22, STEADY, TRUTH), (8, ASTRAY, None)],

@@ -36,6 +36,8 @@ def test_five_like_answers_are_shown_by_the_default_rule():
         "version": 1,
         "verdict": "show",
         "answers_used": 5,
+        "score": None,
+        "model_versions": [],
         "diagnosis": {
             "hypothesis": "The item has no sku.",
             "category": "input_validation",

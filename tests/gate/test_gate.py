@@ -216,6 +216,14 @@ def test_another_version_of_the_model_is_pointed_out(batched):
     )
 
 
+def test_a_decision_records_its_score_and_who_answered(batched):
+    decision = Gate(setup=SCRIPTED, policy=policy_for()).diagnose(TRACE)
+    assert (decision.score, decision.model_versions) == (1, ("x-2",))
+    assert Gate(policy=policy_for()).decide(TRACE, [reply(), rival()]).score == 0.5
+    assert Gate(policy=policy_for()).decide(TRACE, []).score is None
+    assert Gate().decide(TRACE, [reply()] * 5).score is None
+
+
 def test_a_judge_reads_each_answer_but_grades_no_rubric():
     setup = SCRIPTED.model_copy(update={"categoriser": "judge", "judge": SCRIPTED})
     unstated = {key: value for key, value in reply().items() if key != "category"}
