@@ -70,6 +70,17 @@ class Citation:
     """False when there was no source to look in. It is then neither grounded nor invented."""
 
 
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    """How likely an answer is to state the same cause as each earlier one of its cell."""
+
+    reader: str | None = None
+    to: dict[int, float] = field(default_factory=dict)
+    """From 0 to 1, by repeat."""
+    unread: str | None = None
+    """Why it is not known."""
+
+
 @dataclass(slots=True)
 class Answer:
     """What a reply says. A field that the setup does not give is None."""
@@ -82,6 +93,7 @@ class Answer:
     hypothesis: str | None = None
     cause: str | None = None
     """The sentences of the hypothesis that state the cause."""
+    likeness: Likeness | None = None
     from_text: bool = False
     """Its evidence and check were read from prose, not given as fields or by a judge."""
     stated_category: str | None = None

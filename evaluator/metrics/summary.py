@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.metrics import agreement, entropy, jaccard, region
+from evaluator.metrics import stories as story
 from evaluator.metrics.intervals import mean
 
 TRUSTED_CELL_SIZE = 5
@@ -200,6 +201,30 @@ class CellSummary:
         """The regions of each answer that can give any, as named. A shift is measured on them."""
         return [answer.regions for answer in self.usable if answer.regions is not None]
 
+    @value()
+    def stories(self) -> list[list[int]] | None:
+        """The repeats that state each distinct cause, the commonest first."""
+        return story.group_stories(self._told)
+
+    @value(gated=True)
+    def story_count(self) -> int | None:
+        return len(self.stories) if self.stories else None
+
+    @value(gated=True)
+    def story_reader(self) -> str | None:
+        """The models, or the judge, that compared the stories."""
+        last = self._told[-1].likeness if self.story_agreement is not None else None
+        return last.reader if last else None
+
+    @value()
+    def stories_uncompared(self) -> str | None:
+        """Why two hypotheses or more have no story agreement."""
+        return story.why_uncompared(self._told)
+
+    @_Value
+    def _told(self) -> list[Answer]:
+        return [answer for answer in self.usable if answer.hypothesis]
+
     @_Value
     def _categories(self) -> list[str]:
         return [answer.category for answer in self.usable if answer.category is not None]
@@ -277,6 +302,15 @@ class CellSummary:
         if not self.given or (self.usable and not self.categories):
             return None
         return max(self.categories.values(), default=0) / self.answers
+
+    @metric(
+        "Story agreement",
+        "The chance that two answers state one and the same cause, in whatever words.",
+        "higher",
+        gated=True,
+    )
+    def story_agreement(self) -> float | None:
+        return story.story_agreement(self._told)
 
     @metric(
         "Evidence overlap",

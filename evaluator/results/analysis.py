@@ -12,6 +12,7 @@ from evaluator.answers.index import SampleIndex
 from evaluator.answers.mapping import mapped_paths
 from evaluator.answers.reading import read_answer
 from evaluator.answers.references import with_classes_marked
+from evaluator.answers.stories import compare_stories
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome
@@ -99,6 +100,14 @@ def analyse_answers(
     unread = [(raw, one) for raw, one in valid if not (trust_stated and one.stated_category)]
     read_text_categories(unread, context)
     return answers
+
+
+def read_stories(
+    raws: Sequence[RawAnswer], answers: Sequence[Answer], context: CellContext
+) -> None:
+    """Compare a cell's answers, in repeat order. Each is compared only with those before it."""
+    if context.setup.categoriser != "none":
+        compare_stories(answers)
 
 
 def own_words(answer: Answer) -> str:

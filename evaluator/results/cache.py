@@ -14,7 +14,13 @@ from evaluator.crashes.sample import Sample
 from evaluator.metrics import summary as declarations
 from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
 from evaluator.prompts.prompt import Prompt
-from evaluator.results.analysis import ANALYSIS_VERSION, CellContext, analyse_answers, can_embed
+from evaluator.results.analysis import (
+    ANALYSIS_VERSION,
+    CellContext,
+    analyse_answers,
+    can_embed,
+    read_stories,
+)
 from evaluator.results.cell import summarise_cell
 from evaluator.results.labels import Knowledge, resolve_labels
 from evaluator.results.setup import SetupSummary, summarise_setup
@@ -82,7 +88,9 @@ def read_cell(database: Database, stored: StoredSetup, cell: Cell) -> CellReadin
     context = cell_context(database, stored, cell.id)
     raws = raw_answers(database, cell.id)
     knowledge = resolve_labels(crash_labels(database, cell.crash_key), context.index)
-    return CellReading(stored, cell, context, raws, analyse_answers(raws, context), knowledge)
+    answers = analyse_answers(raws, context)
+    read_stories(raws, answers, context)
+    return CellReading(stored, cell, context, raws, answers, knowledge)
 
 
 def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:
