@@ -2,12 +2,9 @@
 ended whenever the visitor leaves or the server stops."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +14,11 @@ from evaluator.crashes.sample import Sample
 from evaluator.errors import DriftgateError
 from evaluator.gate.decision import Decision
 from evaluator.gate.policy import Policy
+from evaluator.processes import run_as_command, spawned
 from evaluator.setups.setup import Setup
 
 DEADLINE_S = 600
 _POLL_S = 0.5
-_CLOSING_S = 10
 
 
 def ask(
@@ -53,26 +50,17 @@ def _with_headers(setup: Setup) -> dict[str, Any]:
 
 
 def _run(command: list[str], request: bytes, waiting: Callable[[], None]) -> None:
-    process = subprocess.Popen(command, stdin=subprocess.PIPE)
-    assert process.stdin
-    try:
-        with suppress(BrokenPipeError):
-            process.stdin.write(request + b"\n")
-            process.stdin.flush()
-        while not _has_ended(process, _POLL_S):
-            waiting()
-    finally:
-        process.terminate()
-        if not _has_ended(process, _CLOSING_S):
-            process.kill()
-            process.wait()
-        with suppress(BrokenPipeError):
-            process.stdin.close()
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(request)
+        stdin.seek(0)
+        with spawned(command, stdin=stdin) as process:
+            while not _has_ended(process):
+                waiting()
 
 
-def _has_ended(process: "subprocess.Popen[bytes]", patience_s: float) -> bool:
+def _has_ended(process: "subprocess.Popen[bytes]") -> bool:
     with suppress(subprocess.TimeoutExpired):
-        process.wait(patience_s)
+        process.wait(_POLL_S)
     return process.returncode is not None
 
 
@@ -88,17 +76,9 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         return {"error": str(error)}
 
 
-def _end_with_the_server() -> None:
-    """However the server ends, its end of the pipe closes."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
 def _main(outcome: Path) -> None:
-    request = json.loads(sys.stdin.buffer.readline())
-    # An orderly exit lets the gate end the assistant's own processes.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
+    run_as_command()
+    request = json.loads(sys.stdin.buffer.read())
     outcome.write_text(json.dumps(_answer(request)), encoding="utf-8")
 
 

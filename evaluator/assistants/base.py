@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
@@ -112,6 +113,9 @@ class Assistant(ABC):
     def resume_mode(self, mode: str, *, settled: bool) -> None:  # noqa: B027
         """Keep to the schema mode of earlier answers, or go on with a search for one."""
 
+    def limit_calls(self, most: int) -> None:  # noqa: B027
+        """Where a call that was given up runs on, let no more than `most` run at once."""
+
     async def close(self) -> None:  # noqa: B027
         """Free the model or the connections. A later `ask` opens them again."""
 
@@ -181,8 +185,13 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
 
 
-async def in_daemon_thread(work: Callable[[], Result]) -> Result:
-    """Unlike with `asyncio.to_thread`, work that never returns does not keep the process alive."""
+async def in_daemon_thread(
+    work: Callable[[], Result], ended: Callable[[], None] = lambda: None
+) -> Result:
+    """Unlike with `asyncio.to_thread`, work that never returns does not keep the process alive.
+
+    The thread calls `ended` last, even if nobody waits for it any more.
+    """
     outcome: Future[Result] = Future()
 
     def run() -> None:
@@ -191,6 +200,7 @@ async def in_daemon_thread(work: Callable[[], Result]) -> Result:
                 outcome.set_result(work())
             except BaseException as error:
                 outcome.set_exception(error)
+        ended()
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     return await asyncio.wrap_future(outcome)

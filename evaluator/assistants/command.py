@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import json
 import os
-import signal
 from typing import Any
 
 from evaluator.assistants.base import AskError, CrashedError, Failure
 from evaluator.assistants.own import OwnAssistant
 from evaluator.errors import InputError
+from evaluator.processes import ProcessTree
 from evaluator.setups.setup import Setup
 
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
@@ -37,24 +37,26 @@ class CommandAssistant(OwnAssistant):
             )
 
     async def _call(self, request: dict[str, Any]) -> str:
-        starting = asyncio.create_task(self._start())
+        tree = ProcessTree()
+        starting = asyncio.create_task(self._start(tree))
         try:
             process, streams = await asyncio.shield(starting)
         except asyncio.CancelledError:
             # Cancelled halfway, asyncio would end the shell alone.
             with contextlib.suppress(CrashedError):
-                await _kill(*await starting)
+                await _kill(tree, *await starting)
             raise
         try:
             async with asyncio.timeout(self._setup.timeout_s):
                 _feed(process, request)
                 await streams.finished()
         except BaseException as error:
-            await _kill(process, streams)
+            await _kill(tree, process, streams)
             if isinstance(error, TimeoutError):
                 raise self._timed_out() from None
             raise
         finally:
+            tree.release()
             process.close()
         status = process.get_returncode()
         output = streams.output.decode("utf-8-sig", errors="replace")
@@ -62,15 +64,18 @@ class CommandAssistant(OwnAssistant):
             raise self._failure(status, streams.complaint.decode(errors="replace") or output)
         return output
 
-    async def _start(self) -> tuple[asyncio.SubprocessTransport, "_Streams"]:
+    async def _start(self, tree: ProcessTree) -> tuple[asyncio.SubprocessTransport, "_Streams"]:
         temperature = self._setup.temperature
         given = {} if temperature is None else {TEMPERATURE_VARIABLE: f"{temperature:g}"}
+        environment = tree.environment(os.environ | given)
         try:
-            return await asyncio.get_running_loop().subprocess_shell(
-                _Streams, self._command, env=os.environ | given, start_new_session=True
+            process, streams = await asyncio.get_running_loop().subprocess_shell(
+                _Streams, self._command, env=environment, start_new_session=True
             )
         except OSError as error:
             raise CrashedError(f"the command cannot start: {error}", Failure.TRANSIENT) from None
+        tree.rooted_at(process.get_pid())
+        return process, streams
 
     def _failure(self, status: int | None, complaint: str) -> AskError:
         what = f"ended with status {status}" if status else "printed nothing"
@@ -81,10 +86,10 @@ class CommandAssistant(OwnAssistant):
         return kind(message, Failure.TRANSIENT)
 
 
-async def _kill(process: asyncio.SubprocessTransport, streams: "_Streams") -> None:
-    """By its group: a walk down the process tree would miss the children of a shell that ended."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.get_pid(), signal.SIGKILL)
+async def _kill(
+    tree: ProcessTree, process: asyncio.SubprocessTransport, streams: "_Streams"
+) -> None:
+    tree.end()
     await asyncio.wait([streams.exited], timeout=_LINGER_S)
     process.close()
 

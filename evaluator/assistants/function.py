@@ -7,8 +7,9 @@ import importlib
 import inspect
 import json
 import sys
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,11 @@ from pydantic import BaseModel
 from evaluator.assistants.base import AskError, CrashedError, Failure, in_daemon_thread
 from evaluator.assistants.own import OwnAssistant
 from evaluator.errors import InputError
+from evaluator.processes import adopt_children, children_end_with_us
 from evaluator.setups.setup import Setup
+
+callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
+"""Where an async function runs, as the caller's sessions and locks belong to that loop."""
 
 
 class FunctionAssistant(OwnAssistant):
@@ -30,8 +35,13 @@ class FunctionAssistant(OwnAssistant):
             raise InputError(f"{setup.model}: write python:module:function")
         self._keywords = {} if setup.temperature is None else {"temperature": setup.temperature}
         self._function: Callable[..., Any] | None = None
+        self._threads: asyncio.Semaphore | None = None
+
+    def limit_calls(self, most: int) -> None:
+        self._threads = asyncio.Semaphore(most)
 
     def _load(self) -> Callable[..., Any]:
+        adopt_children()
         # An installed command, unlike `python -m`, does not look in the working directory.
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))
@@ -50,20 +60,31 @@ class FunctionAssistant(OwnAssistant):
     async def _call(self, request: dict[str, Any]) -> str:
         function = self._function = self._function or self._load()
         # A function that changes its argument must not change the next repeat's.
-        argument = copy.deepcopy(request)
+        call = partial(function, copy.deepcopy(request), **self._keywords)
         limit = asyncio.timeout(self._setup.timeout_s)
         try:
             async with limit:
-                result = await in_daemon_thread(
-                    lambda: _guarded(function, argument, self._keywords)
-                )
-                result = await result if inspect.isawaitable(result) else result
+                is_async = inspect.iscoroutinefunction(function)
+                result = call() if is_async else await self._in_thread(call)
+                result = await _on_callers_loop(result) if inspect.isawaitable(result) else result
         except (Exception, SystemExit) as error:
             if limit.expired():
                 raise self._timed_out() from None
             kind = AskError if isinstance(error, ConnectionError | TimeoutError) else CrashedError
             raise kind(f"the function raised {self._described(error)}", Failure.TRANSIENT) from None
         return self._as_text(result)
+
+    async def _in_thread(self, call: Callable[[], Any]) -> Any:
+        """A thread cannot be stopped, so it keeps its place until the function returns."""
+        threads, loop = self._threads, asyncio.get_running_loop()
+        if threads is None:
+            return await in_daemon_thread(partial(_guarded, call))
+
+        def free_its_place() -> None:
+            loop.call_soon_threadsafe(threads.release)
+
+        await threads.acquire()
+        return await in_daemon_thread(partial(_guarded, call), free_its_place)
 
     def _as_text(self, result: Any) -> str:
         if result is None:
@@ -80,12 +101,25 @@ class FunctionAssistant(OwnAssistant):
         return f"{type(error).__name__}: {self._brief(str(error))}"
 
 
-def _guarded(function: Callable[..., Any], argument: Any, keywords: dict[str, float]) -> Any:
+def _guarded(call: Callable[[], Any]) -> Any:
     try:
-        return function(argument, **keywords)
+        with children_end_with_us():
+            return call()
     except (SystemExit, StopIteration) as error:
         # A future cannot carry either to the task that waits for it.
         raise RuntimeError(repr(error)) from None
+
+
+async def _on_callers_loop(awaitable: Awaitable[Any]) -> Any:
+    async def guarded() -> Any:
+        try:
+            return await awaitable
+        except SystemExit as error:  # It would stop the loop.
+            raise RuntimeError(repr(error)) from None
+
+    if (loop := callers_loop.get()) is None:
+        return await guarded()
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(guarded(), loop))
 
 
 def _plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ import click
 
 from evaluator.cli.output import print_notice
 from evaluator.errors import DriftgateError
+from evaluator.processes import run_as_command
 from evaluator.version import VERSION
 
 COMMANDS = (
@@ -90,4 +91,5 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    run_as_command()
     sys.exit(run(sys.argv[1:]))

@@ -9,11 +9,13 @@ import time
 import weakref
 from collections.abc import Coroutine, Iterable
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from evaluator.assistants.base import AskError
+from evaluator.assistants.function import callers_loop
 from evaluator.assistants.kinds import kind_of
 from evaluator.code.checkout import Checkout
 from evaluator.errors import InputError
@@ -41,6 +43,7 @@ logger = logging.getLogger(__name__)
 
 _OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
 _CLOSING_S = 2.0
+_WAKING_S = 0.2
 _THREAD_NAME = "driftgate"
 # Re-entrant, since a finaliser may submit work at any moment.
 _starting = threading.RLock()
@@ -90,23 +93,25 @@ class Gate:
         inquiry, asker = self._prepare(crash)
         asking = _submit(asker.ask(inquiry))
         try:
-            wait([asking], deadline.left())
+            # An endless wait would sleep through a signal that another thread took.
+            while not asking.done() and (left := deadline.left()) > 0:
+                wait([asking], min(left, _WAKING_S))
         finally:
             asking.cancel()
         return self._conclude(inquiry, _shortage(asking, deadline))
 
     async def adiagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
-        """`diagnose`, without blocking the event loop."""
+        """`diagnose`, without blocking the event loop, on which an async assistant then runs."""
         deadline = _Deadline(deadline_s)
         inquiry, asker = await asyncio.to_thread(self._prepare, crash)
-        asking = _submit(asker.ask(inquiry))
+        asking = _submit(asker.ask(inquiry), asyncio.get_running_loop())
         waiting = asyncio.wrap_future(asking)
         try:
-            await asyncio.wait([waiting], timeout=deadline.left())
+            await asyncio.wait([waiting], timeout=None if deadline_s is None else deadline.left())
         finally:
             asking.cancel()
             waiting.cancel()
-        return self._conclude(inquiry, _shortage(asking, deadline))
+        return await asyncio.to_thread(self._conclude, inquiry, _shortage(asking, deadline))
 
     def decide(self, crash: GivenCrash, answers: Iterable[GivenAnswer]) -> Decision:
         """Decide on replies that the caller has fetched, with no database and no request.
@@ -150,8 +155,8 @@ class _Deadline:
         self.seconds = seconds
         self._start = time.monotonic()
 
-    def left(self) -> float | None:
-        return None if self.seconds is None else self._start + self.seconds - time.monotonic()
+    def left(self) -> float:
+        return math.inf if self.seconds is None else self._start + self.seconds - time.monotonic()
 
 
 def _shortage(asking: Future[AskError | None], deadline: _Deadline) -> Shortage | None:
@@ -169,10 +174,15 @@ def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _submit(work: Coroutine[Any, Any, _Result]) -> Future[_Result]:
+def _submit(
+    work: Coroutine[Any, Any, _Result], caller: asyncio.AbstractEventLoop | None = None
+) -> Future[_Result]:
+    """The work sees the caller's context variables."""
     with _starting:
         loop = _loop_of(os.getpid())
-    return asyncio.run_coroutine_threadsafe(work, loop)
+    context = copy_context()
+    context.run(callers_loop.set, caller)
+    return context.run(asyncio.run_coroutine_threadsafe, work, loop)
 
 
 def _close(askers: dict[int, Asker]) -> None:

@@ -95,7 +95,10 @@ class Asker:
         self._parallel = parallel
         self._assistant = create_assistant(setup)
         self._judge = create_assistant(setup.judge) if setup.judge else None
-        self._slots = asyncio.Semaphore(setup.limits.concurrency or _USUAL_CONCURRENCY)
+        concurrency = setup.limits.concurrency or _USUAL_CONCURRENCY
+        self._slots = asyncio.Semaphore(concurrency)
+        for assistant in filter(None, (self._assistant, self._judge)):
+            assistant.limit_calls(concurrency)
         self._requests: set[asyncio.Task[AskError | None]] = set()
 
     async def ask(self, inquiry: Inquiry) -> AskError | None:

@@ -18,7 +18,7 @@ from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
-from evaluator.sampler.interrupts import interruptible
+from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.lane import Lane, Pacers, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
@@ -112,6 +112,7 @@ class _Run:
 
     async def work(self, workplace: Workplace) -> None:
         self._loop = asyncio.get_running_loop()
+        keep_waking()
         try:
             await workplace.open()
             await self._ask(workplace)

@@ -69,13 +69,14 @@ def command(
     from evaluator.gate.policy import load_policy
     from evaluator.loading import load_samples
     from evaluator.reporting.decision_text import decision_text
+    from evaluator.sampler.interrupts import interruptible
 
     policy = load_policy(policy_file) if policy_file else None
     setup = _chosen_setup(setup_choice, policy)
     gate = Gate(setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel)
     crash = last_crash(load_samples([file], repo=repo, include=include, redact=not no_redact))
     # A Python assistant runs in this process, and what it prints is no part of the result.
-    with redirect_stdout(sys.stderr):
+    with interruptible(), redirect_stdout(sys.stderr):
         decision = gate.diagnose(crash, deadline_s=deadline)
     _store(decision, db)
     if as_json:
