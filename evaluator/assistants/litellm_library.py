@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,9 +21,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from evaluator.processes import is_command
 from evaluator.secrets import is_secret_name
 from evaluator.setups.keys import Masker
 from evaluator.setups.setup import Price
+
+log = logging.getLogger(__name__)
 
 # The prompt and its schema are stored by themselves.
 _PROMPT_KEYS = frozenset(
@@ -30,6 +34,15 @@ _PROMPT_KEYS = frozenset(
     | {"instructions", "images", "tools", "toolConfig", "json_schema", "schema", "format"}
     | {"response_schema", "response_json_schema", "extra_headers"}
 )
+# Without these it fetches a price list and loads a `.env` file.
+_OFFLINE = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+}
+
+_importing = threading.Lock()
+_in_our_call = ContextVar("in_our_call", default=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +82,23 @@ def _entry(model: str) -> dict[str, Any]:
 
 @cache
 def load_litellm() -> Any:
-    # Without these it fetches a price list and loads a `.env` file.
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-    os.environ["LITELLM_OFFLINE_MODE"] = "true"
-    os.environ["LITELLM_MODE"] = "PRODUCTION"
-    collecting = gc.isenabled()
+    """In another program's process, it leaves the environment, warnings and collector as found."""
+    with _importing:
+        if is_command():
+            _import_as_owner()
+        elif "litellm" not in sys.modules:
+            _import_as_guest()
+    import litellm
+
+    # Its log lines quote requests and errors, keys included. Every error reaches us as well.
+    logging.getLogger("LiteLLM").addFilter(lambda _: not _in_our_call.get())
+    if litellm.drop_params:
+        log.warning("litellm.drop_params is on, so a setup's params may silently go unsent.")
+    return litellm
+
+
+def _import_as_owner() -> None:
+    os.environ.update(_OFFLINE)
     # The import makes a great many lasting objects, which the collector would walk again and again.
     gc.disable()
     try:
@@ -81,28 +106,43 @@ def load_litellm() -> Any:
 
         gc.freeze()
     finally:
-        if collecting:
-            gc.enable()
-
-    litellm.suppress_debug_info = True
-    litellm.drop_params = False
-    # Its log lines quote requests and errors, keys included. Every error reaches us as well.
+        gc.enable()
+    litellm.suppress_debug_info, litellm.drop_params = True, False
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Pydantic serializer warnings|Item .* `ReadOnly` qualifier")
     # A request that is cancelled early, as at a deadline, leaves one behind inside litellm.
     warnings.filterwarnings("ignore", r"coroutine '[\w.]*completion\w*' was never awaited")
-    return litellm
+
+
+def _import_as_guest() -> None:
+    """litellm takes these settings only from the environment, so they stand there meanwhile."""
+    before = {name: os.environ.get(name) for name in _OFFLINE}
+    os.environ.update(_OFFLINE)
+    try:
+        with warnings.catch_warnings():
+            import litellm
+            from litellm.anthropic_beta_headers_manager import reload_beta_headers_config
+
+            reload_beta_headers_config()  # Or the first request would fetch it.
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+    litellm.suppress_debug_info, litellm.drop_params = True, False
 
 
 @contextmanager
 def unlogged() -> Iterator[None]:
     """Spare litellm the record that it builds of each call, for loggers that we do not have."""
     flag = _internal_call_flag()
-    token = flag.set(True)
+    token, ours = flag.set(True), _in_our_call.set(True)
     try:
         yield
     finally:
         flag.reset(token)
+        _in_our_call.reset(ours)
 
 
 @cache

@@ -1,6 +1,9 @@
 """What a gate leaves alone in the program that holds it."""
 
 import asyncio
+import json
+import os
+import subprocess
 import sys
 import threading
 import types
@@ -11,6 +14,7 @@ import pytest
 from evaluator import Gate
 from evaluator.setups.setup import Limits
 from tests.support.gate import SCRIPTED, TRACE, Script, reply
+from tests.support.stand_in_server import StandInServer
 
 tenant = ContextVar("tenant", default=None)
 
@@ -81,3 +85,37 @@ def test_stalled_calls_keep_to_the_limit_and_free_it_when_they_end():
     finally:
         over.set()
     assert gate.diagnose(TRACE).verdict == "show"
+
+
+HOST = """
+import gc, json, logging, os, sys, warnings
+from evaluator import Gate
+
+def state():
+    level = logging.getLogger("LiteLLM").level
+    return [dict(os.environ), repr(warnings.filters), gc.get_freeze_count(), gc.isenabled(), level]
+
+gate = Gate("openai/gpt-4o", api_base=sys.argv[1])
+gate.decide("Error: boom", [])
+before = state()
+used = gate.diagnose("Error: boom").answers_used
+from litellm.anthropic_beta_headers_manager import loaded_beta_headers_config
+print(json.dumps([before, state(), used, bool(loaded_beta_headers_config())]))
+"""
+
+
+def test_a_hosted_gate_leaves_its_process_as_it_was(tmp_path, request):
+    (tmp_path / ".env").write_text("LOADED_BY_LITELLM=1")
+    environment = {
+        "PATH": os.defpath,
+        "PYTHONPATH": str(request.config.rootpath),
+        "LITELLM_MODE": "DEV",
+    }
+    environment |= {"HOME": os.environ["HOME"], "HF_HUB_OFFLINE": "1"}
+    with StandInServer() as server:
+        command = [sys.executable, "-c", HOST, server.url]
+        output = subprocess.check_output(command, env=environment, cwd=tmp_path)
+    before, after, used, needs_no_fetch = json.loads(output)
+    assert after == before
+    assert used > 0
+    assert needs_no_fetch
