@@ -1,0 +1,178 @@
+"""From a fix commit to a truth: the functions that it changes, tests apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from evaluator import secrets
+from evaluator.code.history import Change, Commit, Repository
+from evaluator.code.roles import is_product, is_source
+from evaluator.code.symbols import CONSTRUCTOR
+from evaluator.code.syntax import ANONYMOUS, Definition, code_tokens, grammar_of, outline
+from evaluator.crashes.sample import Truth
+from evaluator.errors import InputError
+from evaluator.inputs import limits
+
+LONGEST_DIFF = 20_000
+
+_BOOKKEEPING = re.compile(
+    r"(?:import|from|using|use|package|#include|require|__all__|__version__)\b|.*\brequire \("
+)
+_Key = tuple[tuple[str, ...], tuple[str, ...] | None, int]
+_Line = tuple[int, str]
+
+
+def read_fix(repository: Repository, revision: str, *, redact: bool = True) -> Truth:
+    """Raises InputError when the commit is unknown, or changes nothing that can hold a bug."""
+    fix = Fix(repository, repository.commit(revision))
+    if not fix.commit.parent:
+        raise InputError(f"the fix {revision} has no parent to compare it with")
+    if not fix.locations:
+        raise InputError(f"the fix {revision} changes no existing code outside the tests")
+    return fix.truth(redact)
+
+
+class Fix:
+    """Comments, docstrings, imports and layout are no part of a fix."""
+
+    def __init__(self, repository: Repository, commit: Commit) -> None:
+        self._repository = repository
+        self.commit = commit
+        product = [change for change in commit.changes if is_product(change.path)]
+        self._changes = [change for change in product if is_source(change.path)] or product
+
+    @cached_property
+    def files(self) -> list["ChangedFile"]:
+        sides = [
+            (one.old_path and one.old_blob, one.new_path and one.new_blob) for one in self._changes
+        ]
+        blobs = self._repository.blobs(blob for pair in sides for blob in pair if blob)
+        return [
+            ChangedFile(change, *(_text(blobs.get(blob or "", b"")) for blob in pair))
+            for change, pair in zip(self._changes, sides, strict=True)
+        ]
+
+    @cached_property
+    def locations(self) -> tuple[str, ...]:
+        """The changed functions. With none: the changed lines, or else the classes that grew."""
+        files = [file for file in self.files if file.change.old_path]
+        for find in (ChangedFile.functions, ChangedFile.lines, ChangedFile.grown_classes):
+            if found := [place for file in files for place in find(file)]:
+                return tuple(dict.fromkeys(found))
+        return ()
+
+    def truth(self, redact: bool) -> Truth:
+        diff = self._repository.diff(self.commit, self._changes)
+        diff = secrets.redact(diff) if redact else diff
+        if len(diff) > LONGEST_DIFF:
+            diff = diff[: diff.rfind("\n", 0, LONGEST_DIFF - 6)] + "\n[...]"
+        return Truth(locations=self.locations, fix_commit=self.commit.id, fix_diff=diff)
+
+
+def _text(data: bytes) -> str:
+    is_readable = len(data) <= limits.MAX_SOURCE_BYTES and b"\0" not in data
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n") if is_readable else ""
+
+
+@dataclass
+class ChangedFile:
+    """Its places are named as they were before the fix."""
+
+    change: Change
+    old_text: str
+    new_text: str
+
+    @cached_property
+    def _old(self) -> "_Version":
+        return _Version(self.change.old_path or self.change.path, self.old_text)
+
+    @cached_property
+    def _new(self) -> "_Version":
+        return _Version(self.change.path, self.new_text)
+
+    def functions(self) -> Iterator[str]:
+        old, new = self._old, self._new
+        for key, before in old.functions.items():
+            after = new.functions.get(key)
+            if after is None or (
+                old.text_of(before) != new.text_of(after) and old.code(before) != new.code(after)
+            ):
+                yield old.location(before)
+
+    def lines(self) -> Iterator[str]:
+        """The first line of each edit outside the functions. An insertion goes by the one above."""
+        old, new = self._old.loose_lines(), self._new.loose_lines()
+        matcher = SequenceMatcher(None, [code for _, code in old], [code for _, code in new])
+        for kind, start, _, new_start, new_end in matcher.get_opcodes() if old else ():
+            if kind == "insert" and self._only_declares(new[new_start:new_end]):
+                continue
+            if kind != "equal":
+                yield f"{self._old.path}:{old[max(start - (kind == 'insert'), 0)][0]}"
+
+    def _only_declares(self, added: Sequence[_Line]) -> bool:
+        """Lines that hold a new function or class, or export one, mend nothing that was there."""
+        known = {part for parts, _, _ in self._old.functions for part in parts}
+        names = {part for parts, _, _ in self._new.functions for part in parts} - known
+        return any(not names.isdisjoint(re.findall(r"\w+", code)) for _, code in added)
+
+    def grown_classes(self) -> Iterator[str]:
+        """A missing method, such as `equals`, is a fault of its class."""
+        classes = {parts[:-1] for parts, _, _ in self._old.functions if parts[1:]}
+        for parts, _, _ in self._new.functions:
+            if parts[:-1] in classes and (parts, *_) not in self._old.functions:
+                yield f"{self._old.path}:{'.'.join(parts[:-1])}"
+
+
+class _Version:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self._text = path, text
+        self._rows = text.split("\n")
+        self.functions: dict[_Key, Definition] = {}
+        seen: Counter[object] = Counter()
+        for one in outline(path, text):
+            if one.parts[-1] != ANONYMOUS:
+                seen[one.parts, one.parameters] += 1
+                self.functions[one.parts, one.parameters, seen[one.parts, one.parameters]] = one
+
+    def text_of(self, function: Definition) -> list[str]:
+        return self._rows[function.lines.start - 1 : function.lines.stop - 1]
+
+    def code(self, function: Definition) -> list[str]:
+        """Its tokens, without those of the functions within it."""
+        inner = {
+            line
+            for other in self.functions.values()
+            if other.parts[: len(function.parts)] == function.parts != other.parts
+            for line in other.lines
+        }
+        tokens = code_tokens(self.path, self._text, function.lines)
+        return [token for line, token in tokens if line not in inner]
+
+    def loose_lines(self) -> list[_Line]:
+        """The lines of code outside every function."""
+        if not grammar_of(self.path):
+            rows = enumerate(map(str.strip, self._rows), 1)
+            return [(line, row) for line, row in rows if row and not row.startswith(("#", "//"))]
+        inside = {line for function in self.functions.values() for line in function.lines}
+        by_line: dict[int, list[str]] = {}
+        for line, token in code_tokens(self.path, self._text, range(1, len(self._rows) + 1)):
+            if line not in inside and token.strip():
+                by_line.setdefault(line, []).append(token)
+        lines = ((line, " ".join(tokens)) for line, tokens in by_line.items())
+        return [(line, code) for line, code in lines if not _BOOKKEEPING.match(code)]
+
+    def location(self, function: Definition) -> str:
+        """With its parameters' types, or else by its line, where its name does not single it out."""
+        parts = function.parts
+        if parts[-1] == CONSTRUCTOR and parts[1:]:
+            parts = (*parts[:-1], parts[-2])
+        namesakes = [key for key in self.functions if key[0] == function.parts]
+        name = f"{self.path}:{'.'.join(parts)}"
+        if len(namesakes) == 1:
+            return name
+        if function.parameters is None:
+            return f"{self.path}:{function.lines.start}"
+        return f"{name}({', '.join(function.parameters)})"

@@ -1,0 +1,145 @@
+"""Reads a git repository's commits and files, with no checkout and no write."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from evaluator.errors import InputError
+
+_ORDINARY_FILE = "100"
+"""How the mode of a file begins, unlike that of a link or a submodule."""
+# A hook sets these, and they would turn every command on the user's own checkout.
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_CHANGES = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One file of a commit. A path is None where the file does not exist."""
+
+    old_path: str | None
+    new_path: str | None
+    old_blob: str
+    new_blob: str
+
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    parent: str | None
+    changes: tuple[Change, ...]
+
+
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+
+
+def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """Run git, and return what it prints."""
+    command = ["git", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-C", folder]
+    try:
+        done = subprocess.run(  # noqa: PLW1510
+            [*map(str, command), *arguments],
+            input=given,
+            capture_output=True,
+            env=git_environment(),
+        )
+    except FileNotFoundError:
+        raise InputError("reading commits takes the git command, which is not installed") from None
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise InputError(f"git cannot read {folder}: {complaint.removeprefix('fatal: ')}")
+    return done.stdout
+
+
+class Repository:
+    """Paths are relative to `root`, which may be a folder within the repository."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @cached_property
+    def prefix(self) -> str:
+        """The path of `root` within the repository. Raises InputError outside one."""
+        return os.fsdecode(git(self.root, "rev-parse", "--show-prefix")).strip("\n")
+
+    def resolve(self, revision: str) -> str:
+        """The full hash of the commit that a hash, tag or branch names."""
+        _ = self.prefix
+        try:
+            named = f"{revision.strip()}^{{commit}}"
+            found = git(self.root, "rev-parse", "--verify", "--end-of-options", named)
+        except (InputError, ValueError):
+            raise InputError(
+                f"{self.root} has no commit {revision[:80]!r}; check it, or fetch it"
+            ) from None
+        return found.decode().strip()
+
+    def commit(self, revision: str) -> Commit:
+        """A merge is compared with its first parent."""
+        return next(self._log("--no-walk", "--diff-merges=first-parent", self.resolve(revision)))
+
+    def commits(self, since: str | None = None) -> Iterator[Commit]:
+        """From HEAD backwards, without merges."""
+        older = [f"^{self.resolve(since)}"] if since else []
+        return self._log("--no-merges", self.resolve("HEAD"), *older)
+
+    def _log(self, *arguments: str) -> Iterator[Commit]:
+        output = git(
+            self.root, "log", "--no-show-signature", "--format=%H %P", *_CHANGES, *arguments, "--"
+        )
+        fields = map(os.fsdecode, output.split(b"\0"))
+        heading: list[str] = []
+        changes: list[Change] = []
+        for field in fields:
+            if field.lstrip().startswith(":"):
+                changes += _change(field, fields)
+                continue
+            if heading:
+                yield Commit(heading[0], heading[1] if heading[1:] else None, tuple(changes))
+            heading, changes = field.split(), []
+
+    def files(self, commit: str) -> dict[str, tuple[str, int]]:
+        """Each ordinary file's blob and size, by its path."""
+        listing = os.fsdecode(git(self.root, "ls-tree", "-r", "-l", "-z", commit))
+        entries = (entry.partition("\t") for entry in listing.split("\0"))
+        return {
+            path: (about.split()[2], int(about.split()[3]))
+            for about, _, path in entries
+            if about.startswith(_ORDINARY_FILE)
+        }
+
+    def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        wanted = list(dict.fromkeys(ids))
+        output = git(self.root, "cat-file", "--batch", given="\n".join(wanted).encode())
+        contents, start = {}, 0
+        for blob in wanted:
+            end = output.index(b"\n", start)
+            size = output[start:end].split()[-1]
+            if not size.isdigit():
+                raise InputError(f"{self.root} lacks the file {blob}; is it a partial clone?")
+            contents[blob] = output[end + 1 : end + 1 + int(size)]
+            start = end + int(size) + 2
+        return contents
+
+    def diff(self, commit: Commit, changes: Iterable[Change]) -> str:
+        paths = [path for one in changes for path in (one.old_path, one.new_path) if path]
+        between = (commit.parent or commit.id, commit.id)
+        options = ("-p", "--find-renames", "--relative")
+        return git(self.root, "diff-tree", *options, *between, "--", *paths).decode(errors="replace")
+
+
+def _change(about: str, paths: Iterator[str]) -> list[Change]:
+    old_mode, new_mode, old_blob, new_blob, status = about.strip().removeprefix(":").split()
+    old_path = next(paths)
+    new_path = next(paths) if status[0] in "RC" else old_path
+    old, new = old_mode.startswith(_ORDINARY_FILE), new_mode.startswith(_ORDINARY_FILE)
+    change = Change(old_path if old else None, new_path if new else None, old_blob, new_blob)
+    return [change] if old or new else []
