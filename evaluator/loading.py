@@ -8,6 +8,8 @@ from pathlib import Path
 
 from evaluator.bundle import bundled_folder
 from evaluator.code.checkout import Checkout
+from evaluator.code.fixes import read_fix
+from evaluator.code.history import Repository
 from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.sample_files import (
@@ -72,7 +74,27 @@ def _prepared(
     samples = _distinct(located)
     if redact:
         samples = [redact_sample(sample) for sample in samples]
+    repository = Repository(repo) if repo else None
+    samples = [_with_fix(sample, repository, redact) for sample in samples]
     return [checkout.attach(sample, include) for sample in samples] if checkout else samples
+
+
+def _with_fix(sample: Sample, repository: Repository | None, redact: bool) -> Sample:
+    truth = sample.truth
+    if not (truth and truth.fix_commit) or (truth.locations and truth.fix_diff):
+        return sample
+    try:
+        if repository is None:
+            raise InputError("add --repo DIR to read its fix_commit")
+        fix = read_fix(repository, truth.fix_commit, redact=redact)
+    except InputError as error:
+        if not (truth.category or truth.locations):
+            raise InputError(f"the truth of {sample.id}: {error}") from None
+        if repository or not truth.locations:
+            _log.warning("The truth of %s leaves out its fix: %s", sample.id, error)
+        return sample
+    given = {"category": truth.category, "locations": truth.locations or fix.locations}
+    return sample.changed(truth=fix.model_copy(update=given))
 
 
 def _distinct(located: Iterable[_Located]) -> list[Sample]:

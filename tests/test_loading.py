@@ -75,7 +75,7 @@ def test_samples_with_their_own_ids_are_never_folded(load):
         (lines({"id": "a", "trace": "x"}, {"id": "b", "trace": " "}), "line 2: the trace is empty"),
         (lines({"id": "a", "trce": "x"}), "line 1: no trace among id, trce"),
         (lines({"id": "a", "trace": "x", "sources": ["a.js"]}), "line 1: sources: "),
-        (lines({"id": "a", "trace": "x", "truth": {"cat": "a"}}), "neither category nor locations"),
+        (lines({"id": "a", "trace": "x", "truth": {"cat": "a"}}), "no category, locations or"),
         ('{"id": "a", "trace": "cut', "line 1: not valid JSON"),
         ("oops\n" + lines({"id": "a", "trace": "x"}), "line 1: neither JSON nor CSV"),
         ("\n", "is empty"),

@@ -3,16 +3,17 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from evaluator import secrets
+from evaluator.code.history import Repository
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Ranges, Sample, line_count, windows
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts, source_path
 from evaluator.errors import InputError
 from evaluator.inputs import limits
-from evaluator.inputs.folders import files_under, matching_paths
+from evaluator.inputs.folders import files_under, is_of_the_project, matching_paths
 from evaluator.inputs.text import decode
 
 CONTEXT_LINES = 20
@@ -26,6 +27,7 @@ _PRIVATE_FILE = re.compile(
 _NAMED_FILE = re.compile(r"(?<![\w./\\@-])[\w./\\@-]++")
 _BUILD_FOLDERS = frozenset({"build", "dist", "target", "out", "bin", "obj", ".next", ".aws-sam"})
 _MOST_CITED_FILES = 50
+_REMEMBERED_COMMITS = 8
 
 
 class Checkout:
@@ -38,9 +40,39 @@ class Checkout:
         self._redact = redact
         self._texts: dict[str, str | None] = {}
         self._included: dict[str, list[str]] = {}
+        self._at = lru_cache(_REMEMBERED_COMMITS)(self._revision)
 
     def attach(self, sample: Sample, include: Sequence[str] = ()) -> Sample:
         """Add the files that the frames name, and those that match `include`, shown whole."""
+        files = self._at(sample.commit)
+        return files._attach(sample, include) if files else sample
+
+    def files_cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
+        """The files beyond the sample's own that a reply names, or else quotes a line of."""
+        files = self._at(sample.commit)
+        return files._cited(reply_text, sample) if files else {}
+
+    def _revision(self, commit: str | None) -> "Checkout | None":
+        """Another commit's code is worse than none: it may even hold the fix."""
+        if commit is None or not self._repository:
+            return self
+        try:
+            return _Revision(self._repository, self._repository.resolve(commit), self._redact)
+        except InputError as error:
+            _log.warning("No code is attached for a crash at that commit: %s", error)
+            return None
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        repository = Repository(self._root)
+        try:
+            _ = repository.prefix
+        except InputError as error:
+            _log.warning("Its files are taken as they are, whatever a sample's commit: %s", error)
+            return None
+        return repository
+
+    def _attach(self, sample: Sample, include: Sequence[str]) -> Sample:
         whole = [path for pattern in include for path in self._matching(pattern)]
         sources: dict[str, str] = {}
         excerpts: dict[str, Ranges] = {}
@@ -56,8 +88,7 @@ class Checkout:
             return sample
         return sample.changed(sources=sources | sample.sources, excerpts=excerpts | sample.excerpts)
 
-    def files_cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
-        """The files beyond the sample's own that a reply names, or else quotes a line of."""
+    def _cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
         plain = re.sub(r"\\[nt\"]", " ", reply_text.replace("\\\\", "/"))
         words = dict.fromkeys(word.rstrip(".") for word in _NAMED_FILE.findall(plain))
         named = filter(None, (self._find(word) for word in words if re.search(r"[./]", word)))
@@ -82,6 +113,7 @@ class Checkout:
     def _paths_by_line(self) -> dict[int, str]:
         """The first file that holds each line, by the line's hash. Built on the first need."""
         by_line: dict[int, str] = {}
+        self._prefetch(self._paths)
         for paths in self._paths_by_name.values():
             for path in paths:
                 for line in (self._read(path, warn=False) or "").split("\n"):
@@ -154,8 +186,7 @@ class Checkout:
 
     def _read(self, path: str, warn: bool) -> str | None:
         try:
-            with (self._root / path).open("rb") as stream:
-                data = stream.read(limits.MAX_SOURCE_BYTES + 1)
+            data = self._bytes(path)
             if len(data) > limits.MAX_SOURCE_BYTES:
                 raise limits.too_large(path, limits.MAX_SOURCE_BYTES, "is it generated?")
             if not warn:
@@ -165,6 +196,40 @@ class Checkout:
             if warn:
                 _log.warning("Not attached: %s", error)
             return None
+
+    def _bytes(self, path: str) -> bytes:
+        with (self._root / path).open("rb") as stream:
+            return stream.read(limits.MAX_SOURCE_BYTES + 1)
+
+    def _prefetch(self, paths: Iterable[str]) -> None:
+        """Say which files are about to be read."""
+
+
+class _Revision(Checkout):
+    """The files of one commit, read from git."""
+
+    def __init__(self, repository: Repository, commit: str, redact: bool) -> None:
+        super().__init__(repository.root, redact)
+        self._git = repository
+        self._listing = repository.files(commit)
+        self._blobs: dict[str, bytes] = {}
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return list(filter(is_of_the_project, self._listing))
+
+    def _bytes(self, path: str) -> bytes:
+        blob, size = self._listing[path]
+        if size > limits.MAX_SOURCE_BYTES:
+            raise limits.too_large(path, limits.MAX_SOURCE_BYTES, "is it generated?")
+        self._prefetch([path])
+        return self._blobs[blob]
+
+    def _prefetch(self, paths: Iterable[str]) -> None:
+        files = (self._listing[path] for path in paths)
+        small = {blob for blob, size in files if size <= limits.MAX_SOURCE_BYTES}
+        if missing := small - self._blobs.keys():
+            self._blobs |= self._git.blobs(missing)
 
 
 def _is_namesake(named: str, path: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import pairwise
 
 from evaluator import secrets
 from evaluator.code.history import Change, Commit, Repository
@@ -101,16 +102,23 @@ class ChangedFile:
                 old.text_of(before) != new.text_of(after) and old.code(before) != new.code(after)
             ):
                 yield old.location(before)
+        if old.unnamed_lines:
+            yield from (f"{old.path}:{line}" for line in self._edits if line in old.unnamed_lines)
 
     def lines(self) -> Iterator[str]:
-        """The first line of each edit outside the functions. An insertion goes by the one above."""
+        return (f"{self._old.path}:{line}" for line in self._edits)
+
+    @cached_property
+    def _edits(self) -> list[int]:
+        """Where each edit outside the named functions begins. An insertion is on the line above."""
         old, new = self._old.loose_lines(), self._new.loose_lines()
         matcher = SequenceMatcher(None, [code for _, code in old], [code for _, code in new])
-        for kind, start, _, new_start, new_end in matcher.get_opcodes() if old else ():
-            if kind == "insert" and self._only_declares(new[new_start:new_end]):
-                continue
-            if kind != "equal":
-                yield f"{self._old.path}:{old[max(start - (kind == 'insert'), 0)][0]}"
+        return [
+            old[max(start - (kind == "insert"), 0)][0]
+            for kind, start, _, new_start, new_end in (matcher.get_opcodes() if old else ())
+            if kind != "equal"
+            and not (kind == "insert" and self._only_declares(new[new_start:new_end]))
+        ]
 
     def _only_declares(self, added: Sequence[_Line]) -> bool:
         """Lines that hold a new function or class, or export one, mend nothing that was there."""
@@ -121,8 +129,8 @@ class ChangedFile:
     def grown_classes(self) -> Iterator[str]:
         """A missing method, such as `equals`, is a fault of its class."""
         classes = {parts[:-1] for parts, _, _ in self._old.functions if parts[1:]}
-        for parts, _, _ in self._new.functions:
-            if parts[:-1] in classes and (parts, *_) not in self._old.functions:
+        for key in self._new.functions:
+            if (parts := key[0])[:-1] in classes and key not in self._old.functions:
                 yield f"{self._old.path}:{'.'.join(parts[:-1])}"
 
 
@@ -130,12 +138,17 @@ class _Version:
     def __init__(self, path: str, text: str) -> None:
         self.path, self._text = path, text
         self._rows = text.split("\n")
+        self.unnamed_lines: set[int] = set()
+        """Those of callbacks, but not of a function that only wraps a module."""
         self.functions: dict[_Key, Definition] = {}
         seen: Counter[object] = Counter()
-        for one in outline(path, text):
+        for one, following in pairwise([*outline(path, text), None]):
+            assert one is not None
             if one.parts[-1] != ANONYMOUS:
                 seen[one.parts, one.parameters] += 1
                 self.functions[one.parts, one.parameters, seen[one.parts, one.parameters]] = one
+            elif not (following and following.lines.start in one.lines):
+                self.unnamed_lines.update(one.lines)
 
     def text_of(self, function: Definition) -> list[str]:
         return self._rows[function.lines.start - 1 : function.lines.stop - 1]
@@ -165,9 +178,9 @@ class _Version:
         return [(line, code) for line, code in lines if not _BOOKKEEPING.match(code)]
 
     def location(self, function: Definition) -> str:
-        """With its parameters' types, or else by its line, where its name does not single it out."""
+        """Namesakes are told apart by their parameters' types, or else by their lines."""
         parts = function.parts
-        if parts[-1] == CONSTRUCTOR and parts[1:]:
+        if parts[-1] == CONSTRUCTOR and parts[1:] and function.parameters is not None:
             parts = (*parts[:-1], parts[-2])
         namesakes = [key for key in self.functions if key[0] == function.parts]
         name = f"{self.path}:{'.'.join(parts)}"

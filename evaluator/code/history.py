@@ -45,7 +45,7 @@ def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     """Run git, and return what it prints."""
     command = ["git", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-C", folder]
     try:
-        done = subprocess.run(  # noqa: PLW1510
+        done = subprocess.run(
             [*map(str, command), *arguments],
             input=given,
             capture_output=True,
@@ -133,7 +133,9 @@ class Repository:
         paths = [path for one in changes for path in (one.old_path, one.new_path) if path]
         between = (commit.parent or commit.id, commit.id)
         options = ("-p", "--find-renames", "--relative")
-        return git(self.root, "diff-tree", *options, *between, "--", *paths).decode(errors="replace")
+        return git(self.root, "diff-tree", *options, *between, "--", *paths).decode(
+            errors="replace"
+        )
 
 
 def _change(about: str, paths: Iterator[str]) -> list[Change]:

@@ -82,6 +82,7 @@ def grammar_of(file: str) -> str | None:
     return _GRAMMARS.get(extension.lower()) if dot else None
 
 
+@lru_cache(maxsize=16)
 def parse_source(grammar: str, text: str) -> "Node":
     """The root of the syntax tree. Broken code gives a tree too, with error nodes in it."""
     from tree_sitter import Parser
@@ -100,6 +101,35 @@ def descendants(root: "Node") -> Iterator["Node"]:
 
 def text_of(node: "Node | None") -> str:
     return node.text.decode(errors="replace") if node and node.text else ""
+
+
+def is_remark(node: "Node") -> bool:
+    """A comment, or a string that stands alone, as a docstring does."""
+    if node.type == "expression_statement":
+        return node.named_child_count == 1 and node.named_children[0].type == "string"
+    return node.type.endswith("comment")
+
+
+def code_tokens(file: str, text: str, lines: range) -> Iterator[tuple[int, str]]:
+    """The tokens on some lines, with the line of each. An empty token ends each block."""
+    grammar = grammar_of(file)
+    pending: list[Node | int] = [parse_source(grammar, text)] if grammar else []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, int):
+            yield node, ""
+            continue
+        first, last = node.start_point[0] + 1, node.end_point[0] + 1
+        if first >= lines.stop or last < lines.start or is_remark(node):
+            continue
+        if node.type == "block" and first in lines:
+            pending.append(first)  # Python's indentation is no token, yet it has meaning.
+        if node.child_count and node.type != "string_content":
+            pending.extend(reversed(node.children))
+        elif node.type in ("string_start", "string_end", "'"):
+            yield first, text_of(node).replace("'", '"')
+        else:
+            yield first, text_of(node)
 
 
 def outline(file: str, text: str) -> tuple[Definition, ...]:

@@ -21,6 +21,9 @@ class Truth(_Record):
 
     category: str | None = None
     locations: tuple[str, ...] = ()
+    fix_commit: str | None = None
+    """Loading takes the locations from it, unless they are given."""
+    fix_diff: str | None = None
 
 
 class Screenshot(_Record):
@@ -53,6 +56,8 @@ class Sample(_Record):
     sources: dict[str, str] = {}
     excerpts: dict[str, tuple[tuple[int, int], ...]] = {}
     """The inclusive line ranges that a prompt shows. A file not named here is shown whole."""
+    commit: str | None = None
+    """The revision that crashed."""
     question: str | None = None
     screenshots: tuple[Screenshot, ...] = ()
     fingerprint: str | None = None
@@ -66,7 +71,8 @@ class Sample(_Record):
     def content_digest(self) -> str:
         """Names what an assistant sees. With the id, it is the sample's identity."""
         screenshots = [screenshot.base64_data for screenshot in self.screenshots]
-        return digest(self.trace, self.sources, self.excerpts, self.question, screenshots)
+        seen = (self.trace, self.sources, self.excerpts, self.question, screenshots)
+        return digest(*seen, self.commit) if self.commit else digest(*seen)
 
     @cached_property
     def crash_key(self) -> str:
@@ -116,6 +122,9 @@ def redact_sample(sample: Sample) -> Sample:
     if program := sample.reproduction:
         texts = program.model_dump(include={"files", "fixed_files", "environment"})
         fields["reproduction"] = program.model_copy(update=redact_values(texts))
+    if sample.truth and sample.truth.fix_diff:
+        diff = redact_values(sample.truth.fix_diff)
+        fields["truth"] = sample.truth.model_copy(update={"fix_diff": diff})
     if all(value == getattr(sample, name) for name, value in fields.items()):
         return sample
     return sample.changed(**fields)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evaluator.crashes.logs import samples_from_log
-from evaluator.crashes.sample import Sample, Screenshot
+from evaluator.crashes.sample import Sample, Screenshot, Truth
 from evaluator.errors import InputError, first_problem
 from evaluator.inputs import limits
 from evaluator.inputs.folders import files_under
@@ -28,7 +28,7 @@ _MEDIA_TYPES = {
 
 _FIELDS = frozenset(Sample.model_fields)
 _STRUCTURED = ("sources", "excerpts", "truth", "reproduction", "rubric", "metadata")
-_TRUTH_COLUMNS = {"truth_category": "category", "truth_locations": "locations"}
+_TRUTH_COLUMNS = {f"truth_{key}": key for key in ("category", "locations", "fix_commit")}
 COLUMNS = _FIELDS | {"sample_id", *_TRUTH_COLUMNS}
 
 _OPENING_CHARACTERS = 2**20
@@ -126,6 +126,11 @@ def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -
         fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
     if not isinstance(fields.get("fingerprint", ""), str):
         extra["fingerprint"] = fields.pop("fingerprint")  # Sentry's is a list.
+    if "commit" in fields:
+        if commit := _revision(fields["commit"]):
+            fields["commit"] = commit
+        else:
+            extra["commit"] = fields.pop("commit")
     _gather_truth(fields, extra)
     if "screenshots" in fields:
         shots = fields["screenshots"]
@@ -143,6 +148,11 @@ def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -
 
 def _is_empty(value: object) -> bool:
     return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+
+
+def _revision(value: object) -> str | None:
+    """A short hash may be all digits, and so be written as a number."""
+    return str(value).strip() if type(value) in (str, int) else None
 
 
 def _settle_id(fields: dict[str, Any], name: str) -> None:
@@ -167,13 +177,15 @@ def _gather_truth(fields: dict[str, Any], extra: dict[str, Any]) -> None:
     truth = {key: value for key, value in (flat | truth).items() if not _is_empty(value)}
     if "location" in truth and "locations" not in truth:
         truth["locations"] = truth.pop("location")
-    known = {key: truth.pop(key) for key in ("category", "locations") if key in truth}
+    known = {key: truth.pop(key) for key in Truth.model_fields if key in truth}
     if truth and not known:
-        raise InputError(f"truth has {', '.join(truth)}, but neither category nor locations")
+        raise InputError(f"truth has {', '.join(truth)}, but no category, locations or fix_commit")
     if truth:
         extra["truth"] = truth
     if "locations" in known:
         known["locations"] = list_cell(known["locations"])
+    if "fix_commit" in known:
+        known["fix_commit"] = _revision(known["fix_commit"]) or known["fix_commit"]
     if isinstance(known.get("category"), str):
         known["category"] = known["category"].strip()
     if known:

@@ -12,6 +12,8 @@ from typing import Any
 from unicodedata import normalize
 
 from evaluator.clock import now
+from evaluator.code.fixes import read_fix
+from evaluator.code.history import Repository
 from evaluator.errors import InputError
 from evaluator.files import replacing
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
@@ -34,6 +36,7 @@ _COLUMNS = (
     "sample_id",
     "category",
     "locations",
+    "fix_commit",
     "cannot_tell",
     "hypothesis",
     "verdict",
@@ -55,10 +58,11 @@ _NO = ("", "no", "n", "false", "0")
 _VERDICTS = {"confirmed": True, "refuted": False}
 _MINUTES = re.compile(r"((?:\d+\.?\d*|\.\d+|\d+,\d{1,2})(?:e[+-]?\d+)?)\s*(?:mins?|minutes?)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
+_FULL_HASH = re.compile(r"[\da-f]{40,64}")
 _CLOCK_SKEW = timedelta(days=1)
 _TRACE_END = 1000
 _NAMES_A_ROW = {"sample_id", "crash", "decision_id"}
-_SAYS_SOMETHING = {"category", "locations", "cannot_tell", "verdict", "outcome"}
+_SAYS_SOMETHING = {"category", "locations", "fix_commit", "cannot_tell", "verdict", "outcome"}
 
 
 @dataclass
@@ -120,6 +124,7 @@ def _label_cells(label: Label) -> dict[str, Any]:
     return {
         "category": label.category,
         "locations": readable if list_cell(readable) == [*label.locations] else label.locations,
+        "fix_commit": label.fix_commit,
         "cannot_tell": "yes" if label.cannot_tell else None,
         "hypothesis": label.hypothesis,
         "verdict": verdict,
@@ -135,20 +140,23 @@ def _shortened(trace: str) -> str:
     return f"{trace[:_TRACE_END]}\n[...]\n{trace[-_TRACE_END:]}"
 
 
-def import_labels(database: Database, path: Path, author: str) -> Counts:
-    """All or nothing, and a second import adds nothing. `author` signs the unsigned rows."""
+def import_labels(database: Database, path: Path, author: str, repo: Path = Path()) -> Counts:
+    """All or nothing, and a second import adds nothing.
+
+    `author` signs the unsigned rows, and fix commits are read from `repo`.
+    """
     if author.strip() in ("", SAMPLE_FILE):
         raise InputError(f"the author must be a person's name, not {author!r}")
     records = list(read_records(path, expected_columns=_COLUMNS))
     columns = {column for record in records for column in record.values}
     if not columns & _NAMES_A_ROW or not columns & _SAYS_SOMETHING:
         raise InputError(
-            f"{path} holds no labels: it needs rows with a sample_id, and a category, locations or "
-            "verdict. `driftgate labels export` writes a sheet to start from"
+            f"{path} holds no labels: it needs rows with a sample_id, and a category, locations, "
+            "fix_commit or verdict. `driftgate labels export` writes a sheet to start from"
         )
     counts = Counts()
     with database.transaction():
-        reader = _SheetReader(database, author.strip())
+        reader = _SheetReader(database, author.strip(), Repository(repo))
         for record in records:
             entry = reader.read(record)
             if entry is None:
@@ -206,6 +214,7 @@ class _Row:
             hypothesis=hypothesis,
             confirmed=_VERDICTS.get(verdict),
             cannot_tell=cannot_tell,
+            fix_commit=self.text("fix_commit"),
         )
         _refuse_mixed(label)
         return label
@@ -214,7 +223,7 @@ class _Row:
         decision_id = self.text("decision_id")
         if not decision_id:
             raise InputError("an outcome, its minutes or its real cause needs a decision_id")
-        if any(map(self.text, ("category", "locations", "verdict"))) or self._flag():
+        if any(map(self.text, ("category", "locations", "fix_commit", "verdict"))) or self._flag():
             raise InputError("a row holds an outcome or a label; put the label on a row of its own")
         return Outcome(
             decision_id,
@@ -259,7 +268,7 @@ class _Row:
 
 
 def _refuse_mixed(label: Label) -> None:
-    has_truth = label.category or label.locations
+    has_truth = label.category or label.locations or label.fix_commit
     if label.confirmed is not None and not label.hypothesis:
         raise InputError("a verdict needs the hypothesis that it judges")
     if label.hypothesis and has_truth:
@@ -271,8 +280,9 @@ def _refuse_mixed(label: Label) -> None:
 
 
 class _SheetReader:
-    def __init__(self, database: Database, author: str) -> None:
+    def __init__(self, database: Database, author: str, repository: Repository) -> None:
         self._database, self._author, self._now = database, author, now()
+        self._repository = repository
         self._keys: dict[str, set[str]] = defaultdict(set)
         self._names: dict[str, str] = {}
         for name, key in database.execute("SELECT name, crash_key FROM samples ORDER BY id"):
@@ -306,7 +316,7 @@ class _SheetReader:
 
     def _label(self, row: _Row) -> Label | None:
         label = row.label("", "")
-        if not label.says_something and not row.is_stamped:
+        if not (label.says_something or label.fix_commit or row.is_stamped):
             return None
         key = self._crash_key(row)
         known = key in self._names
@@ -317,11 +327,30 @@ class _SheetReader:
             sample_id=self._names.get(key) or row.text("sample_id") or key,
             category=label.category and self._category(label.category, strictly=known),
         )
+        if label.fix_commit:
+            label = self._with_fix(label, label.fix_commit, row.is_stamped)
         if not self._was_edited(label):
             return label
         # Under the sample file's name, the next sweep would put the file's truth back.
         author = self._author if label.author == SAMPLE_FILE else label.author
         return replace(label, author=author, labelled_at=self._now)
+
+    def _with_fix(self, label: Label, revision: str, exported: bool) -> Label:
+        """Locations that are given stand, unless they were left over from another fix."""
+        held = [one for one in label_history(self._database, label.crash_key) if one.fix_commit]
+        same = [one for one in held if one.fix_commit == revision]
+        if same and label.locations:
+            return replace(label, fix_diff=same[-1].fix_diff)
+        left_over = any(one.locations == label.locations for one in held)
+        given = () if left_over else label.locations
+        try:
+            fix = read_fix(self._repository, revision)
+        except InputError as error:
+            if exported and given and _FULL_HASH.fullmatch(revision):
+                return label  # A colleague's label, whose fix has been read already.
+            raise InputError(f"fix_commit: {error} (see --repo)") from None
+        locations = given or fix.locations
+        return replace(label, locations=locations, fix_commit=fix.fix_commit, fix_diff=fix.fix_diff)
 
     def _was_edited(self, label: Label) -> bool:
         """An exported row that was changed keeps its old time, yet is newer than any other copy."""
@@ -379,4 +408,4 @@ def _subject(label: Label) -> tuple[str, ...]:
 
 
 def _content(label: Label) -> tuple[object, ...]:
-    return label.category, label.locations, label.confirmed, label.cannot_tell
+    return label.category, label.locations, label.confirmed, label.cannot_tell, label.fix_commit

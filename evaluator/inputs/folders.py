@@ -26,6 +26,10 @@ def files_under(root: Path) -> Iterator[str]:
                 yield path.relative_to(real_root).as_posix()
 
 
+def is_of_the_project(path: str) -> bool:
+    return _NOT_THE_PROJECT.isdisjoint(path.split("/"))
+
+
 def matching_paths(pattern: str, paths: Iterable[str], root: Path) -> list[str]:
     """As in a .gitignore: a pattern with no folder matches at any depth, and a folder takes all."""
     from pathspec import GitIgnoreSpec

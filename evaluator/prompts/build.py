@@ -116,4 +116,4 @@ def _for_own_assistant(sample: Sample, trimmed: bool) -> dict[str, Any]:
         "trace": sample.trace,
         "sources": excerpted_sources(sample) if trimmed else sample.sources,
         "question": sample.question,
-    }
+    } | ({"commit": sample.commit} if sample.commit else {})

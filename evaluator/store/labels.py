@@ -13,7 +13,7 @@ SAMPLE_FILE = "sample file"
 
 _COLUMNS = (
     "crash_key, sample_id, author, labelled_at, category, locations, hypothesis, confirmed,"
-    " cannot_tell"
+    " cannot_tell, fix_commit, fix_diff"
 )
 
 
@@ -34,6 +34,9 @@ class Label:
     hypothesis: str | None = None
     confirmed: bool | None = None
     cannot_tell: bool = False
+    fix_commit: str | None = None
+    """The fix that the locations came from."""
+    fix_diff: str | None = None
 
     @property
     def says_something(self) -> bool:
@@ -47,12 +50,10 @@ def hypothesis_key(hypothesis: str) -> str:
 
 
 def _label(row: tuple[Any, ...]) -> Label:
-    crash_key, sample_id, author, time, category, locations, hypothesis, confirmed, unsure = row
+    locations, hypothesis, confirmed, unsure = row[5:9]
     verdict = None if confirmed is None else bool(confirmed)
-    places = tuple(json.loads(locations))
-    return Label(
-        crash_key, sample_id, author, time, category, places, hypothesis, verdict, bool(unsure)
-    )
+    values = (*row[:5], tuple(json.loads(locations)), hypothesis, verdict, bool(unsure), *row[9:])
+    return Label(*values)
 
 
 def _question(label: Label) -> tuple[str, str, str]:
@@ -98,7 +99,7 @@ def add_label(database: Database, label: Label) -> bool:
         ):
             return False
         database.execute(
-            f"INSERT INTO labels ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO labels ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 label.crash_key,
                 label.sample_id,
@@ -109,6 +110,8 @@ def add_label(database: Database, label: Label) -> bool:
                 label.hypothesis and storable(label.hypothesis),
                 label.confirmed,
                 label.cannot_tell,
+                label.fix_commit,
+                label.fix_diff and storable(label.fix_diff),
             ),
         )
         database.execute(

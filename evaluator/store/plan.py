@@ -1,6 +1,7 @@
 """Starts a sweep or extends it, and refuses what would mix unlike answers under one name."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -15,7 +16,11 @@ from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
 from evaluator.version import VERSION
 
-_SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "question", "screenshots")
+_SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "commit", "question", "screenshots")
+_BEFORE_SELECTION = "0.1.0"
+"""It took `commit` for metadata, added no called function, and showed inline sources whole."""
+
+logger = logging.getLogger(__name__)
 
 
 def plan_sweep(
@@ -80,16 +85,35 @@ def register_samples(
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
     held = {name: (row, digest) for name, row, digest in _held_samples(database, sweep)}
+    kept: dict[str, Sample] = {}
     for sample in samples:
         row, digest = held.get(sample.id, (0, sample.content_digest))
-        if digest != sample.content_digest:
-            before = load_sample(database, row)
-            parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(sample, k)]
+        if digest == sample.content_digest:
+            continue
+        before = load_sample(database, row)
+        parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(sample, k)]
+        if sweep.product_version != _BEFORE_SELECTION or not _only_reselected(before, sample):
             raise InputError(
                 f"the sample {sample.id} has changed ({', '.join(parts)}) since the sweep "
                 f"{sweep.name} asked about it; use a new --name"
             )
-    return {sample.id: store_sample(database, sample) for sample in samples}
+        kept[sample.id] = sample.changed(**{part: getattr(before, part) for part in parts})
+    if kept:
+        logger.info(
+            "The sweep %s keeps the code that it began with, in %d of its samples. "
+            "Under a new --name, the code would be chosen afresh.",
+            *(sweep.name, len(kept)),
+        )
+    return {sample.id: store_sample(database, kept.get(sample.id, sample)) for sample in samples}
+
+
+def _only_reselected(before: Sample, given: Sample) -> bool:
+    """Whether the two differ only in the code that is chosen for one and the same crash."""
+    if any(getattr(before, k) != getattr(given, k) for k in ("trace", "question", "screenshots")):
+        return False
+    if given.commit:
+        return given.commit == str(before.metadata.get("commit")).strip()
+    return bool(before.sources) and before.sources.items() <= given.sources.items()
 
 
 def _held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:

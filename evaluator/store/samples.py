@@ -31,8 +31,7 @@ def store_sample(database: Database, sample: Sample) -> int:
             (sample.id, sample.content_digest, crash_key, _body(sample)),
         )
     if truth := sample.truth:
-        label = Label(crash_key, sample.id, SAMPLE_FILE, now(), truth.category, truth.locations)
-        add_label(database, label)
+        add_label(database, Label(crash_key, sample.id, SAMPLE_FILE, now(), **dict(truth)))
     return int(row)
 
 

@@ -21,7 +21,8 @@ CHANGES = {
     "stale cells": "UPDATE cells SET revision = revision + 1; DELETE FROM cell_summaries",
     "stale setup": "UPDATE setups SET revision = revision + 1, summary = NULL",
     "older analysis": "UPDATE setups SET analysis_version = 3",
-    "older schema": "DROP TABLE decisions; DROP TABLE outcomes; PRAGMA user_version = 1",
+    "older schema": "DROP TABLE decisions; DROP TABLE outcomes; PRAGMA user_version = 1;"
+    " ALTER TABLE labels DROP fix_commit; ALTER TABLE labels DROP fix_diff",
 }
 
 

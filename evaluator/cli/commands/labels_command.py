@@ -46,9 +46,15 @@ def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
 @command.command("import")
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--author", metavar="NAME", help="For rows that name none. Default: your user name.")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    help="The repository of the fix_commit column. Default: this folder.",
+)
 @db_option
 @json_option
-def import_(file: Path, author: str | None, db: Path | None, as_json: bool) -> None:
+def import_(file: Path, author: str | None, repo: Path, db: Path | None, as_json: bool) -> None:
     """Take in a sheet of labels and outcomes: all of it, or none if a row is wrong."""
     from evaluator.exchange.label_sheets import import_labels
     from evaluator.reporting.words import counted
@@ -56,7 +62,8 @@ def import_(file: Path, author: str | None, db: Path | None, as_json: bool) -> N
     from evaluator.store.labels import default_author
 
     with open_database(db, create=True) as database:
-        counts = import_labels(database, file, default_author() if author is None else author)
+        signed = default_author() if author is None else author
+        counts = import_labels(database, file, signed, repo)
         done = (
             f"Added {counted(counts.labels, 'label')} and {counted(counts.outcomes, 'outcome')}. "
             f"Already held, or older: {counts.already_held:,}. Left empty: {counts.unlabelled:,}."
