@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
+from evaluator.assistants.model_list import UNLISTED, ModelFacts
 from evaluator.errors import DriftgateError, InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Price, Setup
@@ -27,6 +28,10 @@ class Provenance:
     params_sent: dict[str, Any] = field(default_factory=dict)
     schema_mode: str | None = None
     """`json_schema`, `tool_call`, `json_object`, `grammar` or `prompt`."""
+    host: str | None = None
+    """Who ran the model, where a router chose among several."""
+    cache: str | None = None
+    """A sign of a response cache: `hit`, or `no_tokens` where a usage of 0 was stated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,26 @@ class Reply:
     provenance: Provenance | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a sweep adds to a request for its cost's sake. Neither changes what a model writes."""
+
+    reply_tokens: int | None = None
+    """A limit for a setup that has none. A reply that reaches it is an `OutgrewLimitError`."""
+    repeated: bool = False
+    """More requests for the prompt follow its first reply, so it is worth caching."""
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """How a request is put, while it is not yet known which way its provider takes."""
+
+    mode: str
+    doubted: bool = False
+    """It was refused once, for no reason that was named."""
+    limit_renamed: bool = False
+
+
 class Failure(StrEnum):
     """Why a request gave no answer, by what should happen next."""
 
@@ -59,6 +84,9 @@ class Failure(StrEnum):
 class AskError(DriftgateError):
     """A transport failure. It is never an answer."""
 
+    cost: float | None = 0.0
+    """What the attempt was billed. None if it may have been, and nothing says how much."""
+
     def __init__(self, message: str, failure: Failure, retry_after_s: float | None = None) -> None:
         super().__init__(message, failure, retry_after_s)
         self.failure = failure
@@ -70,9 +98,17 @@ class AskError(DriftgateError):
 
 
 class ModeRefusedError(AskError):
-    """The provider refused one way of enforcing the schema. The next attempt uses another."""
+    """The provider refused the form of the request. The next attempt uses another."""
 
-    next_mode: str | None = None
+    next_form: Form | None = None
+
+
+class OutgrewLimitError(AskError):
+    """The reply was cut off by `Terms.reply_tokens`, which is no part of the setup."""
+
+
+class LimitRefusedError(AskError):
+    """The model has no room for `Terms.reply_tokens`."""
 
 
 class UnreachableError(AskError):
@@ -82,9 +118,13 @@ class UnreachableError(AskError):
 class TimedOutError(AskError):
     """No reply came in time. The provider may still charge for one."""
 
+    cost = None
+
 
 class CrashedError(AskError):
     """The user's own assistant failed, which is more often a bug than an outage."""
+
+    cost = None
 
 
 class Assistant(ABC):
@@ -99,6 +139,10 @@ class Assistant(ABC):
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
         """Make one attempt at `count` independent replies. Raises AskError and never retries."""
 
+    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
+        """`ask`, on these terms if its kind `takes_terms`."""
+        return await self.ask(prompt, count)
+
     def prompt_budget(self) -> int | None:
         """The most tokens that a prompt may have, leaving room for the reply. None if unknown."""
         return None
@@ -110,8 +154,11 @@ class Assistant(ABC):
     def require_images(self, whose: str) -> None:  # noqa: B027
         """Raise InputError unless it can be shown the screenshot of `whose`."""
 
-    def resume_mode(self, mode: str, *, settled: bool) -> None:  # noqa: B027
-        """Keep to the schema mode of earlier answers, or go on with a search for one."""
+    def resume_mode(self, mode: str) -> None:  # noqa: B027
+        """Keep to the schema mode of earlier answers."""
+
+    def resume_search(self, form: Form) -> None:  # noqa: B027
+        """Go on from where another process was told to try a different form."""
 
     def limit_calls(self, most: int) -> None:  # noqa: B027
         """Where a call that was given up runs on, let no more than `most` run at once."""
@@ -134,6 +181,8 @@ class Kind(Assistant):
     name_may_hold_secrets: ClassVar[bool] = False
     takes_endpoint: ClassVar[bool] = False
     """`--api-base` and `--api-key-env` apply to it."""
+    takes_terms: ClassVar[bool] = False
+    """Its replies can be limited, and its provider may have a prompt cache."""
     loads_model: ClassVar[bool] = False
     """It fetches weights and runs them in this process, on every core."""
     bounds_schema: ClassVar[bool] = False
@@ -147,9 +196,9 @@ class Kind(Assistant):
         return model.startswith(cls.prefixes)
 
     @classmethod
-    def listed_price(cls, model: str) -> Price | None:
-        """The price when the setup gives none."""
-        return None
+    def facts(cls, model: str) -> ModelFacts:
+        """What is known of the model when the setup says nothing, such as its price."""
+        return UNLISTED
 
     def takes_images(self) -> bool | None:
         """None if unknown."""
@@ -170,13 +219,23 @@ class Kind(Assistant):
 
 
 def cost_of(
-    price: Price | None, input_tokens: int | None, output_tokens: int | None
+    price: Price | None,
+    input_tokens: int | None,
+    output_tokens: int | None,
+    cached: int = 0,
+    cache_writes: int = 0,
 ) -> float | None:
+    """The last two are those of the input tokens that were read from a cache, or put in it."""
     if price is None:
         return None
     priced = [(input_tokens, price.input_per_million), (output_tokens, price.output_per_million)]
     if any(tokens is None and rate for tokens, rate in priced):
         return None
+    in_cache = (
+        (cached, price.cached_input_per_million),
+        (cache_writes, price.cache_write_per_million),
+    )
+    priced += [(n, rate - price.input_per_million) for n, rate in in_cache if rate is not None]
     return price.per_request + sum((tokens or 0) * rate for tokens, rate in priced) / 1e6
 
 

@@ -1,14 +1,17 @@
 """Sorts a provider's errors by what should happen next.
 
-Providers agree on neither status codes nor wording, so both are read.
+The first of `RULES` that fits decides. Codes come before statuses and statuses before words, since
+one status stands for several causes, and a message may quote the crash.
 """
 
+import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from evaluator.assistants.base import (
     AskError,
@@ -19,6 +22,11 @@ from evaluator.assistants.base import (
 )
 
 _LONGEST_MESSAGE = 400
+_CODE_FIELDS = ("code", "type", "status", "error_code", "reason", "quotaId")
+_NESTING_FIELDS = ("error", "details", "violations", "innererror", "metadata", "raw", "message")
+_PASSING_STATUSES = (408, 409, 425, 429, 498, 499)
+_ABANDONED_STATUSES = (408, 499, 504, 524)
+"""Someone gave up waiting, and the model may have finished all the same."""
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -26,121 +34,363 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _LITELLM_PREFIX = re.compile(r"^(?:[\w.]+(?:Error|Exception|Timeout)(?::| -) )+")
-_QUOTA = _words(
-    r"insufficient[_ ](?:quota|credit|balance|funds)|credit balance|budget has been exceeded"
-    r"|billing[_ ]hard[_ ]limit|exceeded your current quota"
-)
-_BAD_KEY = _words(
-    r"api[_ -]?key.{0,30}(?:not valid|invalid|must be set|missing|not set)"
-    r"|(?:invalid|incorrect|missing).{0,20}(?:api[_ -]?key|credentials)"
-)
-_BAD_HEADER = _words(
-    r"character detected in headers|(?:illegal|invalid) header (?:name|value)"
-    r"|'(?:ascii|latin-1)' codec can't encode"
-)
-_TOO_LONG = _words(
-    r"context[_ ]?(?:length|window|size)|(?:prompt|input|request|string) (?:is )?too (?:long|large)"
-    r"|too many (?:input )?tokens|input token count|maximum (?:model|prompt) length"
-)
-_FILTERED = _words(r"content[_ ]?(?:filter|policy|management)|moderation|flagged|safety")
-_UNKNOWN_MODEL = _words(
-    r"model[_ ]not[_ ]found|(?:unknown|invalid|no such|not a valid) model"
-    r"|model\b.{0,100}(?:does not exist|not found|not exist)"
-)
+_LITELLM_ADVICE = _words(r"(?:[^.]|\.(?! ))*(?:drop_params|allowed_openai_params).*")
+_RETRY_DELAY = _words(r"""(?:retryDelay\W{1,12}|retry in )(\d+(?:\.\d+)?)s\b""")
 _SCHEMA = _words(
     r"response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured output|invalid schema"
     r"|\btools?\b|tool[_ ](?:choice|call|use)|function[_ ]call|grammar"
+    r"|no endpoints found that can handle"
 )
-_PARAMETER = _words(r"temperature|top_p|max_(?:completion_)?tokens|param|unrecognized|argument")
+_LIMIT = _words(r"max_?(?:completion_|output_?|new_)?tokens")
+_OTHER_LIMIT_NAME = _words(
+    r"(?=.*max_completion_tokens).*(?:unsupported|not supported|unrecognized|unknown|extra)"
+)
+_TOO_MANY_TOKENS = _words(
+    r"(?=.*token).*(?:too (?:large|long|high)|maximum|exceed|at most|less than|range|context|<=)"
+)
+_NEVER_CONNECTED = re.compile(r"^Connect(?:Error|Timeout)|Connector|ConnectionRefused|gaierror")
 _NO_CONNECTION = _words(r"connection error|cannot connect|connection refused")
 
 
 @dataclass(frozen=True, slots=True)
 class ProviderError:
-    """A failed request, whichever exception litellm chose for it."""
+    """A failed request, as the provider described it."""
 
     status: int | None
     kind: str
-    """The exception's class name, and the provider's error code if it gave one."""
+    """The codes in the body, and `param:NAME` for a parameter that it blames."""
     message: str
     headers: Mapping[str, str]
+    retry_delay_s: float | None = None
+    """A wait that the body asks for."""
+    exception: str = ""
+    """The name of the exception that litellm chose, which it did by words."""
 
     @classmethod
-    def of(cls, error: Exception, masked_message: str) -> "ProviderError":
-        body = getattr(error, "body", None)
-        code = body.get("code") or body.get("type") if isinstance(body, dict) else None
+    def of_response(
+        cls, status: int | None, masked_body: str, headers: Mapping[str, str], exception: str = ""
+    ) -> "ProviderError":
+        parts = list(_parts(masked_body))
+        codes = [part.get(name) for part in parts for name in _CODE_FIELDS]
+        codes += [f"param:{part['param']}" for part in parts if part.get("param")]
+        said = [part.get(name) for part in parts for name in ("message", "error", "raw")]
+        texts = [text for text in said if isinstance(text, str) and not any(_parts(text))]
         # The words of a traceback, litellm's own or a sample's, would pass for the cause.
-        cause = masked_message.partition("Traceback (most recent call last)")[0]
-        message = _LITELLM_PREFIX.sub("", one_line(cause))
+        cause = (" ".join(texts) or masked_body).partition("Traceback (most recent call last)")[0]
+        message = _LITELLM_PREFIX.sub("", one_line(cause[: 4 * _LONGEST_MESSAGE]))
+        delay = _RETRY_DELAY.search(masked_body)
         return cls(
-            getattr(error, "status_code", None),
-            f"{type(error).__name__} {code or ''}",
-            message[:_LONGEST_MESSAGE],
-            getattr(error, "litellm_response_headers", None) or {},
+            status,
+            " ".join(code for code in codes if isinstance(code, str)),
+            _LITELLM_ADVICE.sub("", message[:_LONGEST_MESSAGE]).strip(),
+            headers,
+            float(delay[1]) if delay else None,
+            exception,
+        )
+
+    @classmethod
+    def of(cls, error: Exception, mask: Callable[[str], str]) -> "ProviderError":
+        """litellm changes a status by the message's words, so the response itself is sought."""
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        status, body = getattr(error, "status_code", None), str(error)
+        if (response := _error_response(error)) is not None:
+            status, body, headers = response.status_code, response.text, response.headers
+        return cls.of_response(
+            status, mask(body) or f"HTTP {status}", headers, type(error).__name__
         )
 
     def says(self, words: re.Pattern[str]) -> bool:
-        return bool(words.search(f"{self.kind} {self.message}"))
+        return bool(words.search(f"{self.exception} {self.kind} {self.message}"))
+
+    @property
+    def wait_s(self) -> float | None:
+        wait = retry_after(self.headers)
+        return self.retry_delay_s if wait is None else wait
 
     @property
     def is_refusal(self) -> bool:
         """The request itself was found wrong, so sending it again would not help."""
-        return self.status is not None and 400 <= self.status < 500 and not self._passes
-
-    @property
-    def _passes(self) -> bool:
-        return self.status in (408, 409, 425, 429, 499)
+        return 400 <= (self.status or 0) < 500 and self.status not in _PASSING_STATUSES
 
     @property
     def blames_schema(self) -> bool:
         return self.status in (400, 404, 422, 500, 501) and self.says(_SCHEMA)
 
+    @property
+    def blames_limit(self) -> bool:
+        return self.is_refusal and self.says(_LIMIT)
+
+    @property
+    def blames_limit_s_name(self) -> bool:
+        return self.is_refusal and self.says(_OTHER_LIMIT_NAME)
+
+    @property
+    def finds_too_many_tokens(self) -> bool:
+        return self.status in (400, 422) and self.says(_TOO_MANY_TOKENS)
+
+
+def may_be_billed(raised: Exception, error: ProviderError) -> bool:
+    """A request is free only if the provider turned it down, or was never reached."""
+    if any(_NEVER_CONNECTED.search(type(cause).__name__) for cause in _causes(raised)):
+        return False
+    if error.status in _ABANDONED_STATUSES:
+        return True
+    # litellm reports a lost connection, and a 200 that it cannot read, as a 500 of its own.
+    return _error_response(raised) is None and not 400 <= (error.status or 0) < 500
+
+
+def _error_response(raised: Exception) -> Any:
+    """Found by name, since the providers' clients do not all use one HTTP library."""
+    named = (one for one in _causes(raised) if type(one).__name__.endswith("HTTPStatusError"))
+    return getattr(next(named, None), "response", None)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _parts(value: Any) -> Iterator[dict[str, Any]]:
+    """An error's objects. A gateway passes its provider's on as a string of JSON."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return
+    for part in value if isinstance(value, list) else [value]:
+        if isinstance(part, dict):
+            yield part
+            for name in _NESTING_FIELDS:
+                yield from _parts(part.get(name))
+
+
+@dataclass(frozen=True)
+class Cause:
+    failure: Failure
+    words: str
+    quotes_provider: bool = True
+
+
+_SPENT = Cause(Failure.QUOTA_SPENT, "the quota is spent")
+_SPEND_LIMIT = Cause(Failure.QUOTA_SPENT, "the account's spend limit is reached")
+_DAY_SPENT = Cause(Failure.QUOTA_SPENT, "the day's quota is spent")
+_WAIT = Cause(Failure.RATE_LIMITED, "rate limited")
+_BAD_KEY = Cause(Failure.BAD_SETUP, "the API key is missing or rejected")
+_NOT_ALLOWED = Cause(Failure.BAD_SETUP, "the API key is not allowed this")
+# The library's message may quote the key, in a form that no mask would match.
+_UNSENDABLE = Cause(
+    Failure.BAD_SETUP,
+    "the API key or a header holds a line break or another unsendable character; copy it again",
+    quotes_provider=False,
+)
+_UNKNOWN_MODEL = Cause(Failure.BAD_SETUP, "unknown model or endpoint")
+_NO_TEMPERATURE = Cause(
+    Failure.BAD_SETUP, "the model does not take this temperature; leave the temperature out"
+)
+_BAD_PARAMETER = Cause(Failure.BAD_SETUP, "a parameter was refused")
+_TOO_LONG = Cause(
+    Failure.BAD_SAMPLE, "too long for the model (set --context-tokens to have it trimmed)"
+)
+_FILTERED = Cause(Failure.BAD_SAMPLE, "the provider's filter refused it")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """It fits an error that meets every condition given."""
+
+    name: str
+    cause: Cause
+    source: str
+    codes: str = ""
+    statuses: tuple[int, ...] = ()
+    words: str = ""
+    when: Callable[[ProviderError], object] = lambda _: True
+    only_at_first: bool = False
+    """What has worked before is not the cause, whatever the message says."""
+
+    def fits(self, error: ProviderError, has_answered: bool) -> bool:
+        return bool(
+            (not self.statuses or error.status in self.statuses)
+            and _words(self.codes).search(error.kind)
+            and error.says(_words(self.words))
+            and self.when(error)
+            and not (self.only_at_first and has_answered)
+        )
+
+
+def _refused(error: ProviderError) -> bool:
+    return error.is_refusal
+
+
+def _refused_but_not_for_schema(error: ProviderError) -> bool:
+    return error.is_refusal and not error.blames_schema
+
+
+_OPENAI = "https://developers.openai.com/api/docs/guides/error-codes"
+_OPENAI_BILLING = "https://help.openai.com/en/articles/6614457"
+_ANTHROPIC = "https://platform.claude.com/docs/en/api/errors"
+_GEMINI = "https://github.com/google-gemini/gemini-cli/issues/8437"
+_GEMINI_FREE = "https://github.com/continuedev/continue/issues/9570"
+_OLLAMA = "https://github.com/ollama/ollama/pull/17944"
+_GROQ = "https://console.groq.com/docs/flex-processing"
+_HTTP = "RFC 9110, section 15.5"
+_LITELLM = "litellm/litellm_core_utils/exception_mapping_utils.py"
+
+RULES = (
+    Rule("OpenAI's spend limits", _SPEND_LIMIT, _OPENAI_BILLING, r"(spend|usage)_limit_exceeded"),
+    Rule("OpenAI's credit", _SPENT, _OPENAI_BILLING, r"insufficient_quota|credit_balance_exhaust"),
+    Rule("Anthropic's monthly cap", _SPEND_LIMIT, _ANTHROPIC, r"enforced_spend_limit_reached"),
+    # It asks for a wait of seconds even then.
+    Rule("Gemini's daily quota", _DAY_SPENT, _GEMINI, r"PerDay"),
+    Rule("Gemini's lack of any quota", _SPENT, _GEMINI_FREE, "RESOURCE_EXH", words=r"limit: 0\b"),
+    Rule("Gemini's per-minute quota", _WAIT, _GEMINI, r"PerMinute"),
+    Rule("Cerebras' token rate", _WAIT, "its replies, as users report them", r"token_quota_exc"),
+    Rule("a key's code", _BAD_KEY, _ANTHROPIC, r"invalid_api_key|authentication_error|KEY_INVALID"),
+    Rule("a length's code", _TOO_LONG, _LITELLM, r"context_length_exceeded"),
+    Rule("Ollama's context", _TOO_LONG, _OLLAMA, r"exceed_context_size"),
+    Rule("a filter's code", _FILTERED, _LITELLM, r"content_(filter|policy)", when=_refused),
+    Rule("a model's code", _UNKNOWN_MODEL, _LITELLM, r"model_not_found|DeploymentNotFound"),
+    Rule("the temperature's name", _NO_TEMPERATURE, _OPENAI, r"param:temperature", when=_refused),
+    Rule("payment required", _SPENT, _ANTHROPIC, statuses=(402,)),
+    Rule("unauthorised", _BAD_KEY, _HTTP, statuses=(401,)),
+    Rule("content too large", _TOO_LONG, _HTTP, statuses=(413,)),
+    Rule("Groq's flex capacity", _WAIT, _GROQ, statuses=(498,)),
+    # No wait makes room for it.
+    Rule("more than a minute's tokens", _TOO_LONG, _LITELLM, "", (429,), r"request too large"),
+    Rule(
+        "a 429 that says when to come back",
+        _WAIT,
+        "RFC 6585, section 4",
+        statuses=(429,),
+        when=lambda error: error.wait_s is not None or "retry" in error.message.lower(),
+    ),
+    Rule(
+        "a spend limit in words",
+        _SPEND_LIMIT,
+        _ANTHROPIC,
+        words=r"reached your (specified )?(workspace )?API usage limit|spend(ing)?[_ ](limit|cap)",
+        statuses=(400, 403, 429),
+    ),
+    Rule(
+        "a quota in words",
+        _SPENT,
+        _OPENAI,
+        words=r"insufficient[_ ](quota|credit|balance|funds)|credit balance"
+        r"|budget has been exceeded|billing[_ ]hard[_ ]limit|exceeded your current quota",
+    ),
+    Rule("too many requests", _WAIT, "RFC 6585, section 4", statuses=(429,)),
+    Rule(
+        "a header that cannot be sent",
+        _UNSENDABLE,
+        "the errors of aiohttp and httpx",
+        words=r"character detected in headers|(illegal|invalid) header (name|value)"
+        r"|'(ascii|latin-1)' codec can't encode",
+        when=lambda error: not error.headers,
+    ),
+    Rule(
+        "a key in words",
+        _BAD_KEY,
+        _LITELLM,
+        words=r"api[_ -]?key.{0,30}(not valid|invalid|must be set|missing|not set)"
+        r"|(invalid|incorrect|missing).{0,20}(api[_ -]?key|credentials)",
+    ),
+    Rule(
+        "a length in words",
+        _TOO_LONG,
+        _LITELLM,
+        words=r"context[_ ]?(length|window|size)|(prompt|input|request|string) (is )?too (long|lar)"
+        r"|too many (input )?tokens|input token count|maximum (model|prompt) length",
+        when=lambda error: error.status not in (502, 503, 504),
+    ),
+    Rule(
+        "a filter in words",
+        _FILTERED,
+        _LITELLM,
+        words=r"content[_ ]?(filter|policy|management)|moderation|flagged|safety",
+        when=_refused,
+    ),
+    Rule("forbidden", _NOT_ALLOWED, _HTTP, statuses=(403,)),
+    Rule("not found", _UNKNOWN_MODEL, _HTTP, "", (404, 405), when=_refused_but_not_for_schema),
+    Rule(
+        "a model in words",
+        _UNKNOWN_MODEL,
+        _LITELLM,
+        words=r"model[_ ]not[_ ]found|(unknown|invalid|no such|not a valid) model"
+        r"|model\b.{0,100}(does not exist|not found|not exist)",
+        when=_refused_but_not_for_schema,
+    ),
+    Rule(
+        "the temperature in words",
+        _NO_TEMPERATURE,
+        "litellm's UnsupportedParamsError",
+        words="temperature",
+        when=_refused_but_not_for_schema,
+        only_at_first=True,
+    ),
+    Rule(
+        "a parameter in words",
+        _BAD_PARAMETER,
+        _OPENAI,
+        words=r"top_p|max_(completion_)?tokens|param(?!:messages)|unrecognized|argument",
+        when=_refused_but_not_for_schema,
+        only_at_first=True,
+    ),
+)
+
+UNFINISHED = {
+    "error": "vllm/v1/engine/__init__.py, and OpenRouter",
+    "abort": "vllm/v1/engine/__init__.py",
+    "aborted": "DeepSeek's chat completions",
+    "insufficient_system_resource": "DeepSeek's chat completions",
+    "network_error": "Zhipu, in litellm/litellm_core_utils/core_helpers.py",
+}
+"""Finish reasons, with their sources, that tell of the server and not of the model."""
+
+
+def rule_for(error: ProviderError, *, has_answered: bool) -> Rule | None:
+    return next((rule for rule in RULES if rule.fits(error, has_answered)), None)
+
 
 def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | None:
     """The failure, where the provider names a cause that no retry would cure."""
-    # A per-minute limit may also speak of a quota, but then it says when to come back.
-    comes_back = error.status == 429 and (retry_after(error.headers) or "retry" in error.message)
-    if error.status == 402 or "insufficient_quota" in error.kind:
-        return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
-    if error.says(_QUOTA) and not comes_back:
-        return AskError(f"the quota is spent: {error.message}", Failure.QUOTA_SPENT)
-    if error.says(_BAD_HEADER) and not error.headers:
-        # The library's message may quote the key, in a form that no mask would match.
-        message = "the API key or a header holds a line break or another unsendable character"
-        return AskError(f"{message}; copy it again", Failure.BAD_SETUP)
-    if error.status == 401 or error.says(_BAD_KEY):
-        return AskError(f"the API key is missing or rejected: {error.message}", Failure.BAD_SETUP)
-    if error.status == 413 or (error.says(_TOO_LONG) and error.status not in (502, 503, 504)):
-        cure = "set --context-tokens to have it trimmed"
-        return AskError(f"too long for the model ({cure}): {error.message}", Failure.BAD_SAMPLE)
-    if not error.is_refusal:
+    rule = rule_for(error, has_answered=has_answered)
+    if rule is None or rule.cause is _WAIT:
         return None
-    if error.says(_FILTERED):
-        return AskError(f"the provider's filter refused it: {error.message}", Failure.BAD_SAMPLE)
-    if error.status == 403:
-        return AskError(f"the API key is not allowed this: {error.message}", Failure.BAD_SETUP)
-    if error.blames_schema:
-        return None
-    if error.status in (404, 405) or error.says(_UNKNOWN_MODEL):
-        return AskError(f"unknown model or endpoint: {error.message}", Failure.BAD_SETUP)
-    # Parameters that have worked before are not the cause, whatever the message says.
-    if error.says(_PARAMETER) and not has_answered:
-        return AskError(f"a parameter was refused: {error.message}", Failure.BAD_SETUP)
-    return None
+    cause = rule.cause
+    quote = f": {error.message}" if cause.quotes_provider else ""
+    return AskError(cause.words + quote, cause.failure)
 
 
 def passing_cause(error: ProviderError) -> AskError:
     """The failure, for an error that is worth another attempt."""
-    wait = retry_after(error.headers)
-    if error.status == 429:
-        return AskError(f"rate limited: {error.message}", Failure.RATE_LIMITED, wait)
+    rule = rule_for(error, has_answered=True)
+    if rule and rule.cause is _WAIT:
+        return AskError(f"{_WAIT.words}: {error.message}", _WAIT.failure, error.wait_s)
     if error.status == 408:
         return TimedOutError(
             f"no reply in time (see --timeout): {error.message}", Failure.TRANSIENT
         )
     if error.says(_NO_CONNECTION):
         return UnreachableError(f"no connection: {error.message}", Failure.TRANSIENT)
-    return AskError(f"the request failed: {error.message}", Failure.TRANSIENT, wait)
+    return AskError(f"the request failed: {error.message}", Failure.TRANSIENT, error.wait_s)
+
+
+def failure_of(error: ProviderError, *, has_answered: bool = True) -> AskError:
+    """For a caller that has no other schema mode to try."""
+    if lasting := lasting_cause(error, has_answered=has_answered):
+        return lasting
+    if error.is_refusal:
+        return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
+    return passing_cause(error)
+
+
+def check_finished(finish_reason: str | None) -> None:
+    if finish_reason and finish_reason.lower() in UNFINISHED:
+        message = f"the provider failed partway through its reply ({finish_reason.lower()})"
+        raise AskError(message, Failure.TRANSIENT)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

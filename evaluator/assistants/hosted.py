@@ -1,117 +1,142 @@
 """Hosted and self-hosted models, through litellm. Each `ask` is exactly one HTTP request."""
 
 import asyncio
+import math
 import os
 import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
 from evaluator.assistants.base import (
     AskError,
     Failure,
+    Form,
     Kind,
+    LimitRefusedError,
     ModeRefusedError,
+    OutgrewLimitError,
     Provenance,
     Reply,
+    Terms,
     TimedOutError,
-    cost_of,
 )
-from evaluator.assistants.failures import ProviderError, lasting_cause, passing_cause
-from evaluator.assistants.litellm_library import (
-    WireRecorder,
-    load_litellm,
-    model_facts,
-    skip_pricing,
-    unlogged,
+from evaluator.assistants.failures import (
+    ProviderError,
+    check_finished,
+    failure_of,
+    lasting_cause,
+    may_be_billed,
+    passing_cause,
+)
+from evaluator.assistants.litellm_library import Exchange, WireRecorder, load_litellm, unlogged
+from evaluator.assistants.model_list import ModelFacts, model_facts
+from evaluator.assistants.pricing import most_tokens, price_for
+from evaluator.assistants.providers import (
+    cache_arguments,
+    is_ollama,
+    is_openrouter,
+    limit_names,
+    provider_headers,
+    provider_params,
+)
+from evaluator.assistants.responses import (
+    Usage,
+    says_hit,
+    stated_cost,
+    states_no_tokens,
+    text_and_finish,
+    usage_of,
 )
 from evaluator.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.keys import Masker, expanded_headers, from_environment
-from evaluator.setups.setup import Price, Setup
+from evaluator.setups.setup import Setup
 
 _SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
 _NAME = "answer"
 _REPLY_ROOM = 1024
-# Ollama silently cuts a prompt to its context, so we state the context and trim to it ourselves.
-_OLLAMA_CONTEXT = 8192
+_NO_TERMS = Terms()
+_NEARLY = 0.9
+"""A reply that a limit cut off may count a few tokens less than the limit."""
 
 
 class HostedAssistant(Kind):
     takes_endpoint = True
+    takes_terms = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._params = dict(setup.params)
+        self._params = provider_params(setup)
         chosen = self._params.pop("schema_mode", None)
         if chosen and chosen not in _SCHEMA_MODES:
             raise InputError(f"params.schema_mode: choose from {', '.join(_SCHEMA_MODES)}")
-        self._mode: str = chosen or _SCHEMA_MODES[0]
+        self._form = Form(chosen or _SCHEMA_MODES[0])
         self._mode_settled = bool(chosen)
-        if setup.model.startswith(("ollama/", "ollama_chat/")):
-            self._params.setdefault("num_ctx", setup.context_tokens or _OLLAMA_CONTEXT)
         self._masker = Masker(setup)
+        self._routed = is_openrouter(setup)
+        self._provider = ""
         self._arguments: dict[str, Any] | None = None
         self._litellm_prices = setup.price is None
-        self._sent: dict[str | None, WireRecorder] = {}
+        self._sent: dict[tuple[str | None, int | None], WireRecorder] = {}
+        """What was sent in each schema mode and under each added limit, once it was answered."""
 
     @classmethod
-    def listed_price(cls, model: str) -> Price | None:
-        return model_facts(model).price
+    def facts(cls, model: str) -> ModelFacts:
+        return model_facts(model)
+
+    @property
+    def _facts(self) -> ModelFacts:
+        return model_facts(self._setup.model)
 
     def takes_images(self) -> bool | None:
         stated = self._setup.takes_images
-        return (model_facts(self._setup.model).takes_images or None) if stated is None else stated
+        return (self._facts.takes_images or None) if stated is None else stated
 
-    def resume_mode(self, mode: str, *, settled: bool) -> None:
+    def resume_mode(self, mode: str) -> None:
         if not self._mode_settled:
-            self._mode, self._mode_settled = mode, settled
+            self._form, self._mode_settled = replace(self._form, mode=mode, doubted=False), True
+
+    def resume_search(self, form: Form) -> None:
+        self._form = replace(form, mode=self._form.mode) if self._mode_settled else form
 
     def prompt_budget(self) -> int | None:
         context = (
-            self._params.get("num_ctx")
-            or self._setup.context_tokens
-            or model_facts(self._setup.model).input_tokens
+            self._params.get("num_ctx") or self._setup.context_tokens or self._facts.input_tokens
         )
         if not context:
             return None
         return int(context) - min(self._setup.max_tokens or _REPLY_ROOM, int(context) // 2)
 
+    def count_tokens(self, text: str) -> int:
+        """Other providers refuse a prompt that is too long. An older Ollama only cuts it."""
+        usual = super().count_tokens(text)
+        return max(usual, most_tokens(text)) if is_ollama(self._setup) else usual
+
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
+        return await self.ask_on(_NO_TERMS, prompt, count)
+
+    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
         if _has_images(prompt):
             self.require_images("the sample")
-        return [await self._request(prompt) for _ in range(count)]
+        return [await self._request(prompt, terms) for _ in range(count)]
 
-    async def _request(self, prompt: Prompt) -> Reply:
-        litellm = load_litellm()
-        self._arguments = self._arguments or self._fixed_arguments(litellm)
-        mode = self._mode if prompt.schema else None
-        arguments = self._arguments | _schema_arguments(mode or "prompt", prompt.schema or {})
-        sent = self._sent.get(mode)
-        if sent is None:
-            sent = arguments["logger_fn"] = WireRecorder(self._masker)
-        elif not self._litellm_prices:
-            arguments["logger_fn"] = skip_pricing
-        started = time.monotonic()
-        try:
-            # litellm's own limit is for each read, which a trickling reply never reaches.
-            async with asyncio.timeout(self._setup.timeout_s):
-                messages = [dict(message) for message in prompt.messages]
-                with unlogged():
-                    response = await litellm.acompletion(messages=messages, **arguments)
-        except TimeoutError:
-            message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
-            raise TimedOutError(message, Failure.TRANSIENT) from None
-        except Exception as error:  # litellm's errors share no base class.
-            masked = self._masker.error(str(error))
-            raise self._failure(ProviderError.of(error, masked), mode, sent) from None
-        if not response.choices:
-            raise AskError("the response held no reply", Failure.TRANSIENT)
-        self._settle(mode, sent)
-        return self._reply(response, time.monotonic() - started, mode, sent)
+    def arguments(self, prompt: Prompt, terms: Terms = _NO_TERMS) -> dict[str, Any]:
+        """What `litellm.acompletion` is given for this prompt, in the present schema mode."""
+        self._arguments = self._arguments or self._fixed_arguments()
+        arguments = self._arguments | {"messages": [dict(message) for message in prompt.messages]}
+        if prompt.schema:
+            arguments |= _schema_arguments(self._form.mode, prompt.schema)
+        if limit := self._setup.max_tokens or terms.reply_tokens:
+            arguments[limit_names(self._setup)[self._form.limit_renamed]] = limit
+        if terms.repeated:
+            arguments |= cache_arguments(self._setup, self._provider, prompt)
+        return arguments
 
-    def _fixed_arguments(self, litellm: Any) -> dict[str, Any]:
-        setup = self._setup
+    def _fixed_arguments(self) -> dict[str, Any]:
+        setup, litellm = self._setup, load_litellm()
         try:
-            provider = litellm.get_llm_provider(setup.model, api_base=setup.api_base)[1]
+            self._provider = litellm.get_llm_provider(setup.model, api_base=setup.api_base)[1]
         except litellm.BadRequestError:
             raise AskError(
                 f"unknown model {setup.model!r}: write provider/model as litellm does, "
@@ -120,10 +145,10 @@ class HostedAssistant(Kind):
             ) from None
         try:
             key = from_environment(setup.api_key_env) if setup.api_key_env else None
-            headers = expanded_headers(setup)
+            headers = provider_headers(setup) | expanded_headers(setup)
         except InputError as error:
             raise AskError(str(error), Failure.BAD_SETUP) from None
-        if not key and provider == "openai" and setup.api_base:
+        if not key and self._provider == "openai" and setup.api_base:
             # The OpenAI client insists on a key, even for a server that wants none.
             key = os.environ.get("OPENAI_API_KEY", "").strip() or "none"
         given = {
@@ -131,7 +156,6 @@ class HostedAssistant(Kind):
             "api_key": key,
             "extra_headers": headers or None,
             "temperature": setup.temperature,
-            "max_tokens": setup.max_tokens,
         }
         return {
             **self._params,
@@ -144,75 +168,182 @@ class HostedAssistant(Kind):
             "caching": False,
         }
 
-    def _failure(self, error: ProviderError, mode: str | None, sent: WireRecorder) -> AskError:
-        if lasting := lasting_cause(error, has_answered=bool(self._sent)):
-            return lasting
-        if not (error.is_refusal or error.blames_schema):
-            passing = passing_cause(error)
-            if sent.began or error.headers or type(passing) is not AskError:
-                return passing
-            # It never left this machine, so waiting would not help.
-            return AskError(f"litellm cannot make the request: {error.message}", Failure.BAD_SETUP)
-        if mode in (None, "prompt") or (self._mode_settled and mode == self._mode):
-            return self._refusal(error, mode)
-        if mode == self._mode:
-            # An error that does not blame the schema earns one attempt without any.
-            step = _SCHEMA_MODES.index(self._mode) + 1 if error.blames_schema else -1
-            self._mode = _SCHEMA_MODES[step]
-        refused = ModeRefusedError(f"{mode} was refused: {error.message}", Failure.TRANSIENT, 0)
-        refused.next_mode = self._mode
-        return refused
-
-    def _refusal(self, error: ProviderError, mode: str | None) -> AskError:
-        if not error.is_refusal:
-            return passing_cause(error)
-        if error.blames_schema and mode != "prompt" and mode not in self._sent:
-            return AskError(
-                f"the schema mode {mode} was refused, and answers given in two modes cannot share "
-                f"a cell; start a new sweep: {error.message}",
-                Failure.BAD_SETUP,
+    async def _request(self, prompt: Prompt, terms: Terms) -> Reply:
+        form, arguments = self._form, self.arguments(prompt, terms)
+        mode = form.mode if prompt.schema else None
+        known = self._sent.get((mode, terms.reply_tokens))
+        sent = known or WireRecorder(self._masker)
+        exchange = Exchange(priced=self._litellm_prices, sent=None if known else sent)
+        started = time.monotonic()
+        try:
+            response = await self._complete(arguments, exchange)
+        except TimeoutError:
+            message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
+            raise TimedOutError(message, Failure.TRANSIENT) from None
+        except Exception as raised:  # litellm's errors share no base class.
+            error = ProviderError.of(raised, self._masker.error)
+            failure = self._limit_failure(error, form, terms) or self._failure(
+                error, form, mode, began=exchange.began
             )
-        if not self._mode_settled:
-            self._mode = _SCHEMA_MODES[0]  # It was not the schema, so the next sample tries anew.
-        return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
-
-    def _settle(self, mode: str | None, sent: WireRecorder) -> None:
-        if self._setup.temperature is not None and sent.lacks("temperature"):
-            raise AskError(
-                "this model takes no temperature: litellm left it out of the request, so the "
-                "setup would be the same at any temperature. Leave the temperature out",
-                Failure.BAD_SETUP,
-            )
-        self._sent[mode] = sent
-        if mode and not self._mode_settled:
-            self._mode, self._mode_settled = mode, True
-
-    def _reply(self, response: Any, latency: float, mode: str | None, sent: WireRecorder) -> Reply:
-        text, finish_reason = _text_and_finish(response.choices[0])
-        # litellm reports 0 tokens where the provider reported nothing.
-        usage: Any = getattr(response, "usage", None)
-        counted = bool(usage and usage.prompt_tokens)
-        read, written = (usage.prompt_tokens, usage.completion_tokens) if counted else (None, None)
-        # litellm's figure knows of cached and reasoning tokens; the user's price overrides it.
-        listed = response.hidden_params.get("response_cost") if counted else None
-        if counted and not listed:
-            self._litellm_prices = False
-        cost = cost_of(self._setup.price or self.listed_price(self._setup.model), read, written)
+            if usage := usage_of(exchange.body):
+                failure.cost = self._own_cost(exchange.body, usage)
+            else:
+                failure.cost = None if exchange.began and may_be_billed(raised, error) else 0.0
+            raise failure from None
+        latency, usage = time.monotonic() - started, usage_of(response)
+        cache = self._cache_sign(response, usage, exchange)
+        cost = self._cost(response, usage) if usage else 0.0 if cache == "hit" else None
+        try:
+            text, finish_reason = self._read(response, usage, exchange, terms)
+            self._require_temperature(sent)
+        except AskError as unusable:
+            unusable.cost = cost
+            raise
+        self._sent[mode, terms.reply_tokens] = sent
+        if mode:
+            self.resume_mode(mode)
+        host = getattr(response, "provider", None)
         return Reply(
             self._masker.reply(text),
             finish_reason,
-            read,
-            written,
+            usage.input_tokens if usage else None,
+            usage.output_tokens if usage else None,
             latency,
-            listed if listed and not self._setup.price else cost,
+            cost,
             response.id,
             Provenance(
                 model_version=response.model,
                 endpoint=self._setup.api_base or sent.endpoint,
                 params_sent=sent.params,
                 schema_mode=mode,
+                host=host if isinstance(host, str) else None,
+                cache=cache,
             ),
         )
+
+    async def _complete(self, arguments: dict[str, Any], exchange: Exchange) -> Any:
+        # litellm's own limit is for each read, which a trickling reply never reaches.
+        async with asyncio.timeout(self._setup.timeout_s), AsyncExitStack() as stack:
+            if self._provider == "ollama":  # litellm drops the finish reason on this route.
+                arguments["client"] = await stack.enter_async_context(exchange.client())
+            with unlogged():
+                return await load_litellm().acompletion(**arguments, logger_fn=exchange)
+
+    # A request that failed.
+
+    def _limit_failure(self, error: ProviderError, form: Form, terms: Terms) -> AskError | None:
+        if not (self._setup.max_tokens or terms.reply_tokens):
+            return None
+        if error.blames_limit_s_name and not form.limit_renamed:
+            name = limit_names(self._setup)[0]
+            return self._try_again(form, replace(form, limit_renamed=True), name, error)
+        if not terms.reply_tokens:
+            return None
+        if error.finds_too_many_tokens and self._facts.output_tokens is None:
+            return LimitRefusedError(error.message, Failure.TRANSIENT)
+        if error.blames_limit and not self._sent and not error.finds_too_many_tokens:
+            cure = "the limit that --max-cost puts on a reply was refused; give --max-tokens"
+            return AskError(f"{cure}: {error.message}", Failure.BAD_SETUP)
+        return None
+
+    def _failure(
+        self, error: ProviderError, form: Form, mode: str | None, *, began: bool
+    ) -> AskError:
+        if lasting := lasting_cause(error, has_answered=bool(self._sent)):
+            return lasting
+        if not (error.is_refusal or error.blames_schema):
+            passing = passing_cause(error)
+            if began or self._sent or error.headers or type(passing) is not AskError:
+                return passing
+            # It never left this machine, so waiting would not help.
+            return AskError(f"litellm cannot make the request: {error.message}", Failure.BAD_SETUP)
+        if mode in (None, "prompt") or (self._mode_settled and mode == self._form.mode):
+            return self._refusal(error, mode)
+        if error.blames_schema:
+            after = _SCHEMA_MODES[_SCHEMA_MODES.index(form.mode) + 1]
+        else:
+            # An error that does not blame the schema must come twice to earn a try without any.
+            after = "prompt" if form.doubted else form.mode
+        following = replace(form, mode=after, doubted=after == form.mode)
+        return self._try_again(form, following, form.mode, error)
+
+    def _try_again(self, form: Form, following: Form, what: str, error: ProviderError) -> AskError:
+        """Requests that were in flight together take one step between them."""
+        if form == self._form:
+            self._form = following
+        refused = ModeRefusedError(f"{what} was refused: {error.message}", Failure.TRANSIENT, 0)
+        refused.next_form = self._form
+        return refused
+
+    def _refusal(self, error: ProviderError, mode: str | None) -> AskError:
+        never_worked = all(mode != answered for answered, _ in self._sent)
+        if error.is_refusal and error.blames_schema and mode != "prompt" and never_worked:
+            return AskError(
+                f"the schema mode {mode} was refused, and answers given in two modes cannot share "
+                f"a cell; start a new sweep: {error.message}",
+                Failure.BAD_SETUP,
+            )
+        if error.is_refusal and not self._mode_settled:
+            # It was not the schema, so the next sample tries anew.
+            self._form = replace(self._form, mode=_SCHEMA_MODES[0], doubted=False)
+        return failure_of(error)
+
+    # A request that was answered.
+
+    def _read(
+        self, response: Any, usage: Usage | None, exchange: Exchange, terms: Terms
+    ) -> tuple[str, str | None]:
+        if not response.choices:
+            raise AskError("the response held no reply", Failure.TRANSIENT)
+        text, finish_reason = text_and_finish(response.choices[0])
+        cut_off = response.choices[0].finish_reason == "length"
+        if self._provider == "ollama":
+            finish_reason = exchange.body.get("done_reason") or finish_reason
+            cut_off = finish_reason == "length"
+        check_finished(finish_reason)
+        context = self._params.get("num_ctx")
+        if context and usage and usage.input_tokens >= int(context) - 1:
+            message = f"the prompt filled the context of {context} tokens, so it was cut"
+            raise AskError(f"{message}; raise --context-tokens", Failure.BAD_SAMPLE)
+        limit = terms.reply_tokens
+        if limit and cut_off and (usage is None or usage.output_tokens >= _NEARLY * limit):
+            message = f"a reply passed the {limit:,} tokens that --max-cost had reserved for it"
+            raise OutgrewLimitError(message, Failure.TRANSIENT)
+        return text, finish_reason
+
+    def _require_temperature(self, sent: WireRecorder) -> None:
+        if self._setup.temperature is not None and sent.lacks("temperature"):
+            raise AskError(
+                "this model takes no temperature: litellm left it out of the request, so the "
+                "setup would be the same at any temperature. Leave the temperature out",
+                Failure.BAD_SETUP,
+            )
+
+    def _cache_sign(self, response: Any, usage: Usage | None, exchange: Exchange) -> str | None:
+        if says_hit(response.hidden_params.get("additional_headers") or {}):
+            return "hit"
+        if usage or not states_no_tokens(exchange.body):
+            return None
+        return "hit" if self._routed else "no_tokens"
+
+    def _own_cost(self, response: Any, usage: Usage) -> float | None:
+        setup = self._setup
+        if self._routed and not setup.price and (stated := stated_cost(response)) is not None:
+            return stated
+        tier = getattr(response, "service_tier", None)
+        return usage.cost(price_for(setup, self._facts, usage.input_tokens, tier))
+
+    def _cost(self, response: Any, usage: Usage) -> float | None:
+        """litellm's pricing is slow, so it goes on only where it proves to know more than ours."""
+        own = self._own_cost(response, usage)
+        theirs = None if self._setup.price else response.hidden_params.get("response_cost")
+        if not theirs:
+            self._litellm_prices = False
+            return own
+        if own is not None and math.isclose(own, theirs) and not self._facts.irregular_rates:
+            self._litellm_prices = False
+        hides_tokens = usage.output_tokens > response.usage.completion_tokens
+        return float(max(theirs, own or 0) if hides_tokens else theirs)
 
 
 def _has_images(prompt: Prompt) -> bool:
@@ -236,17 +367,3 @@ def _schema_arguments(mode: str, schema: dict[str, Any]) -> dict[str, Any]:
             "tool_choice": {"type": "function", "function": {"name": _NAME}},
         }
     return {"response_format": {"type": "json_object"}} if mode == "json_object" else {}
-
-
-def _text_and_finish(choice: Any) -> tuple[str, str | None]:
-    message = choice.message
-    own_fields = getattr(message, "provider_specific_fields", None) or {}
-    if refusal := getattr(message, "refusal", None) or own_fields.get("refusal"):
-        return str(refusal), "refusal"
-    # litellm turns a reason that it does not know into `stop`.
-    own_fields = getattr(choice, "provider_specific_fields", None) or {}
-    finish_reason = own_fields.get("native_finish_reason") or choice.finish_reason
-    if finish_reason == "error":
-        raise AskError("the provider failed partway through its reply", Failure.TRANSIENT)
-    text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
-    return text or "", finish_reason

@@ -5,6 +5,7 @@ from evaluator.assistants.command import CommandAssistant
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
+from evaluator.assistants.pricing import batch_price_for, price_for
 from evaluator.prompts.build import wording_digest
 from evaluator.setups.setup import Price, Setup
 
@@ -27,12 +28,23 @@ def create_assistant(setup: Setup, schema_mode: str | None = None) -> Assistant:
     """
     assistant = kind_of(setup.model)(setup)
     if schema_mode:
-        assistant.resume_mode(schema_mode, settled=True)
+        assistant.resume_mode(schema_mode)
     return assistant
 
 
-def price_of(setup: Setup) -> Price | None:
-    return setup.price or kind_of(setup.model).listed_price(setup.model)
+def price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
+    """Some models charge more for every token of a request whose prompt is long."""
+    return price_for(setup, kind_of(setup.model).facts(setup.model), prompt_tokens)
+
+
+def batch_price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
+    """None where the price is unknown, or the provider takes no batches."""
+    return batch_price_for(setup, kind_of(setup.model).facts(setup.model), prompt_tokens)
+
+
+def is_cacheable(setup: Setup, prompt_tokens: int) -> bool:
+    kind = kind_of(setup.model)
+    return kind.takes_terms and prompt_tokens >= kind.facts(setup.model).shortest_cached_prompt
 
 
 def instructions_digest(setup: Setup) -> str:

@@ -11,10 +11,9 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +23,6 @@ from urllib.parse import urlsplit
 from evaluator.processes import is_command
 from evaluator.secrets import is_secret_name
 from evaluator.setups.keys import Masker
-from evaluator.setups.setup import Price
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +30,7 @@ log = logging.getLogger(__name__)
 _PROMPT_KEYS = frozenset(
     {"messages", "prompt", "input", "inputs", "contents", "system", "system_instruction"}
     | {"instructions", "images", "tools", "toolConfig", "json_schema", "schema", "format"}
-    | {"response_schema", "response_json_schema", "extra_headers"}
+    | {"response_schema", "response_json_schema", "extra_headers", "prompt_cache_key"}
 )
 # Without these it fetches a price list and loads a `.env` file.
 _OFFLINE = {
@@ -45,27 +43,7 @@ _importing = threading.Lock()
 _in_our_call = ContextVar("in_our_call", default=False)
 
 
-@dataclass(frozen=True, slots=True)
-class ModelFacts:
-    price: Price | None = None
-    input_tokens: int | None = None
-    takes_images: bool = False
-
-
-@cache
-def model_facts(model: str) -> ModelFacts:
-    entry = _entry(model)
-    price = None
-    if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
-        price = Price(
-            input_per_million=entry["input_cost_per_token"] * 1e6,
-            output_per_million=entry["output_cost_per_token"] * 1e6,
-            per_request=entry.get("input_cost_per_request") or 0,
-        )
-    return ModelFacts(price, entry.get("max_input_tokens"), bool(entry.get("supports_vision")))
-
-
-def _entry(model: str) -> dict[str, Any]:
+def listed_entry(model: str) -> dict[str, Any]:
     """Read from the file behind `litellm.model_cost`, since importing litellm takes seconds."""
     spec = find_spec("litellm")
     if spec is None or spec.origin is None:
@@ -152,30 +130,59 @@ def _internal_call_flag() -> ContextVar[bool]:
     return getattr(context, "is_internal_call", None) or ContextVar("is_internal_call")
 
 
-def skip_pricing(details: dict[str, Any]) -> None:
-    """A `logger_fn` that spares litellm a search for a price that it does not have.
+class Exchange:
+    """A `logger_fn` for one request, which litellm calls with what it sends and receives."""
 
-    The search takes half of a request's CPU. The mark is made after the reply, and only on
-    litellm's own record of the call: nothing is cached.
-    """
-    if details.get("log_event_type") == "post_api_call":
-        details["cache_hit"] = True
+    def __init__(self, *, priced: bool, sent: "WireRecorder | None" = None) -> None:
+        self._priced, self._sent = priced, sent
+        self.began = False
+        self._received: object = None
+
+    def __call__(self, details: dict[str, Any]) -> None:
+        event = details.get("log_event_type")
+        if event == "pre_api_call":
+            self.began = True
+            if self._sent:
+                self._sent.record(details.get("additional_args") or {})
+        elif event == "post_api_call":
+            self._received = details.get("original_response")
+            if not self._priced:
+                # Its search for a price takes half of a request's CPU. This mark ends the search,
+                # and is only on litellm's own record of the call: nothing is cached.
+                details["cache_hit"] = True
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Any]:
+        """A `client` that overhears the response, for a provider whose logger is not shown it."""
+        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+        async def overhear(response: Any) -> None:
+            self._received = await response.aread()
+
+        handler = AsyncHTTPHandler(event_hooks={"response": [overhear]})
+        try:
+            yield handler
+        finally:
+            await handler.close()
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """The response as the provider wrote it. Empty unless that was a JSON object."""
+        body = self._received
+        with suppress(ValueError):
+            body = json.loads(body) if isinstance(body, str | bytes) else body
+        return body if isinstance(body, dict) else {}
 
 
 class WireRecorder:
-    """A `logger_fn` for litellm, which calls it with the provider's request body."""
+    """Keeps the parameters of a request's body, as the provider was sent them."""
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self.began = False
         self.params: dict[str, Any] = {}
         self.endpoint: str | None = None
 
-    def __call__(self, details: dict[str, Any]) -> None:
-        if details.get("log_event_type") != "pre_api_call":
-            return
-        self.began = True
-        call = details.get("additional_args") or {}
+    def record(self, call: dict[str, Any]) -> None:
         body = call.get("complete_input_dict")
         body = json.loads(body) if isinstance(body, str | bytes) else body
         if isinstance(body, dict):

@@ -76,6 +76,8 @@ class ProgressDisplay:
         words = f"{progress.stage}: {progress.done:,} of {progress.total:,}"
         if progress.cost > 0:
             words += f", ${progress.cost:.2f}"
+        if round(progress.reserved, 2):
+            words += f", ${progress.reserved:.2f} reserved"
         if self._first and (gained := progress.done - self._first.done):
             left = (now - self._started) / gained * (progress.total - progress.done)
             words += f", about {duration(left)} left"

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluator.reporting.words import counted, dollars, plain_table
+from evaluator.results.cell import total
 from evaluator.sampler.estimate import Estimate
 from evaluator.store.activity import is_running, progress
 from evaluator.store.database import Database
@@ -15,13 +16,14 @@ from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 
 def _total(estimates: Sequence[Estimate]) -> Estimate:
-    costs = [estimate.cost for estimate in estimates]
     return Estimate(
         "In all",
         sum(estimate.requests for estimate in estimates),
         sum(estimate.input_tokens for estimate in estimates),
         sum(estimate.output_tokens for estimate in estimates),
-        None if None in costs else sum(cost or 0 for cost in costs),
+        total([estimate.cost for estimate in estimates]),
+        total([estimate.cached_cost for estimate in estimates]),
+        total([estimate.batch_cost for estimate in estimates]),
     )
 
 
@@ -36,10 +38,24 @@ def estimate_text(estimates: Sequence[Estimate]) -> str:
     lines = [
         f"{estimate.setup}: {counted(estimate.requests, 'request')}, "
         f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens, "
-        + ("cost unknown" if estimate.cost is None else f"about {dollars(estimate.cost)}")
+        + _costs(estimate)
         for estimate in shown
     ]
     return "\n".join([*lines, "This was a dry run: nothing was asked or stored."])
+
+
+def _costs(estimate: Estimate) -> str:
+    if not estimate.cost:
+        return "cost unknown" if estimate.cost is None else f"about {dollars(0)}"
+    batched = (
+        "no batch rate"
+        if estimate.batch_cost is None
+        else f"{dollars(estimate.batch_cost)} in batches"
+    )
+    return (
+        f"about {dollars(estimate.cost)} plain, {dollars(estimate.cached_cost)} with the prompt "
+        f"cache, {batched}"
+    )
 
 
 def sweep_listing(database: Database) -> list[dict[str, Any]]:

@@ -1,13 +1,11 @@
-"""The caps on a whole sweep. A request is charged before it is sent, and settled when it ends."""
+"""The caps on a whole sweep. A request's cost is reserved before it is sent, and then settled."""
 
-import json
 import math
 
 from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import cost_of
 from evaluator.assistants.kinds import price_of
 from evaluator.errors import InputError
-from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import charge, spend, unpriced_usage
@@ -16,23 +14,7 @@ from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
-TYPICAL_REPLY_TOKENS = 300
-LONG_REPLY_TOKENS = 1000
-_IMAGE_TOKENS = 1500
-_BYTES_PER_TOKEN = 3
 _ROUNDING = 1e-9
-
-
-def prompt_tokens(prompt: Prompt) -> int:
-    """An estimate that errs high, as most tokenizers give about four bytes of code a token."""
-    size = len(json.dumps(prompt.schema)) if prompt.schema else 0
-    images = 0
-    for message in prompt.messages:
-        content = message["content"]
-        for block in [{"text": content}] if isinstance(content, str) else content:
-            size += len(block.get("text", "").encode(errors="replace"))
-            images += "image_url" in block
-    return size // _BYTES_PER_TOKEN + images * _IMAGE_TOKENS + 1
 
 
 def reports_cost(setup: Setup) -> bool:
@@ -55,7 +37,7 @@ class Budget:
         self.caps_cost = options.max_cost is not None
         self.capped = self.caps_cost or options.max_requests is not None
         spent = spend(database, sweep)
-        self.requests, self.cost = spent.requests, spent.cost
+        self.requests, self.cost, self.reserved = spent.requests, spent.cost, spent.reserved
 
     def catch_up(self, stored: StoredSetup) -> None:
         """Charge for the answers that came before the setup had a price, or a map to its cost."""
@@ -67,7 +49,7 @@ class Budget:
         if price and not cost:
             requests, read, written = usage
             cost = (cost_of(price, read, written) or 0) + (requests - 1) * price.per_request
-        self.charge(stored, cost=cost)
+        self._charge(stored, cost=cost)
 
     def _reported(self, stored: StoredSetup) -> float:
         return sum(
@@ -77,24 +59,41 @@ class Budget:
             if not raw.part
         )
 
+    @property
+    def money_left(self) -> float:
+        return self._max_cost - self.cost - self.reserved + _ROUNDING
+
     def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
         """How many requests at this cost fit, beside what is held for earlier cells."""
         by_count = self._max_requests - self.requests - held_requests
-        money = self._max_cost - self.cost - held_cost + _ROUNDING
+        money = self.money_left - held_cost
         if money == math.inf or (each == 0 and money >= 0):
             return by_count
         return min(by_count, money // each) if each else 0
 
-    def charge(self, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0) -> None:
-        if requests or cost:
-            charge(self._database, stored, requests=requests, cost=cost)
+    def reserve(self, stored: StoredSetup, requests: int, cost: float) -> None:
+        """It counts against the cap, in later runs too, until it is settled."""
+        self._charge(stored, requests=requests, reserved=cost)
+
+    def settle(self, stored: StoredSetup, reserved: float, cost: float | None) -> None:
+        """Put what was billed in a reserve's place. With None, for unknown, the reserve stands."""
+        if cost is not None:
+            self._charge(stored, cost=cost, reserved=-reserved)
+
+    def _charge(
+        self, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0, reserved: float = 0.0
+    ) -> None:
+        if requests or cost or reserved:
+            charge(self._database, stored, requests=requests, cost=cost, reserved=reserved)
             self.requests += requests
             self.cost += cost
+            self.reserved += reserved
 
     def reached(self) -> str:
         if self.requests >= self._max_requests:
             return f"the cap of {self._max_requests} requests is reached; raise --max-requests"
+        unknown = f", ${self.reserved:.4f} is reserved for requests whose cost is not known"
         return (
-            f"${self.cost:.4f} is spent, and another request could pass the cap of "
-            f"${self._max_cost:g}; raise --max-cost"
+            f"${self.cost:.4f} is spent{unknown if self.reserved > _ROUNDING else ''}, and another "
+            f"request could pass the cap of ${self._max_cost:g}; raise --max-cost"
         )

@@ -1,4 +1,4 @@
-"""Decides which request goes next, and sees it from its charge to what becomes of it.
+"""Decides which request goes next, and sees it from its reserve to what becomes of it.
 
 Jobs are served in the order that they were opened, and the lanes open them in step, sample by
 sample. So a sweep that is cut short has whole cells, evenly over its setups.
@@ -15,14 +15,16 @@ from dataclasses import replace
 from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import (
     AskError,
-    CrashedError,
     Failure,
+    LimitRefusedError,
     ModeRefusedError,
+    OutgrewLimitError,
     Reply,
-    TimedOutError,
+    Terms,
 )
+from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS
 from evaluator.errors import DriftgateError, StoreError
-from evaluator.sampler.budget import TYPICAL_REPLY_TOKENS, Budget, reports_cost
+from evaluator.sampler.budget import Budget, reports_cost
 from evaluator.sampler.lane import Job, Lane
 
 logger = logging.getLogger(__name__)
@@ -35,13 +37,15 @@ _FEWEST_FAILING_JOBS = 3
 
 
 class _Request:
-    """One attempt, from its charge to its stored replies or its failure."""
+    """One attempt, from its reserve to its stored replies or its failure."""
 
-    def __init__(self, job: Job, count: int, budget: Budget) -> None:
+    def __init__(self, job: Job, count: int, budget: Budget, spare: float) -> None:
         self.job, self._lane, self._count, self._budget = job, job.lane, count, budget
-        self._reserved = self._lane.reserve(job.prompt_tokens)
+        reserve = self._lane.reserves.of(job.most_prompt_tokens, spare if budget.caps_cost else 0)
+        self._reserved = reserve.cost
+        self._terms = Terms(reserve.reply_tokens if budget.caps_cost else None, job.uses_cache)
         self._tokens = job.prompt_tokens + (self._lane.setup.max_tokens or TYPICAL_REPLY_TOKENS)
-        budget.charge(self._lane.stored, requests=count, cost=count * self._reserved)
+        budget.reserve(self._lane.stored, count, count * self._reserved)
         self._sent_at = time.monotonic()
         self._lane.pacer.sent(self._sent_at, count, count * self._tokens)
         self._lane.in_flight += 1
@@ -49,10 +53,10 @@ class _Request:
         self._turns, job.turns = job.turns[:count], job.turns[count:]
 
     async def send(self) -> int:
-        """Returns the progress made. If it is cancelled, its charge stands."""
+        """Returns the progress made. If it is cancelled, its reserve stands."""
         replies: list[Reply] = []
         try:
-            replies = await self._lane.assistant.ask(self.job.prompt, self._count)
+            replies = await self._lane.assistant.ask_on(self._terms, self.job.prompt, self._count)
         except AskError as error:
             self._failed(error)
         except DriftgateError as error:
@@ -78,12 +82,12 @@ class _Request:
     def _answered(self, replies: list[Reply]) -> int:
         lane, job = self._lane, self.job
         job.failures = job.lone_failures = 0
-        job.retry_at = 0
+        job.retry_at, job.answered = 0, True
         # A reply of unknown cost keeps what was reserved for it.
         known = [reply.cost for reply in replies if reply.cost is not None]
         with lane.database.transaction():
             advance = job.store(dict(zip(self._turns, replies, strict=True)))
-            self._budget.charge(lane.stored, cost=sum(known) - len(known) * self._reserved)
+            self._budget.settle(lane.stored, len(known) * self._reserved, sum(known))
             for reply in replies:
                 lane.learn(reply, time.monotonic())
         if self._budget.caps_cost and reports_cost(lane.setup) and not (known or self._reserved):
@@ -92,13 +96,11 @@ class _Request:
 
     def _failed(self, error: AskError) -> None:
         lane, job, now = self._lane, self.job, time.monotonic()
-        if not isinstance(error, TimedOutError | CrashedError):
-            self._budget.charge(lane.stored, cost=-self._count * self._reserved)
+        self._budget.settle(lane.stored, self._count * self._reserved, error.cost)
         if job.dropped:
             return
         job.turns = sorted(job.turns + self._turns)
-        if isinstance(error, ModeRefusedError):
-            lane.record("schema_mode", str(error))
+        if self._adapts_to(error):
             return
         if self._sent_at > job.failed_at:
             job.failures += 1
@@ -120,6 +122,18 @@ class _Request:
             lane.pacer.rate_limited(now, self._sent_at, wait)
         elif job.lone_failures >= _LONE_FAILURES:
             lane.skip(job, f"{error} ({job.failures} times in a row, while others were answered)")
+
+    def _adapts_to(self, error: AskError) -> bool:
+        """Whether the next request will differ in what failed, and so may go at once."""
+        lane, limit = self._lane, self._terms.reply_tokens
+        if limit and isinstance(error, OutgrewLimitError):
+            lane.remember(lane.reserves.outgrown(limit))
+        elif limit and isinstance(error, LimitRefusedError):
+            lane.remember(lane.reserves.limit_refused(limit, self.job.most_prompt_tokens))
+        elif not isinstance(error, ModeRefusedError):
+            return False
+        lane.record("asked_differently", str(error))
+        return True
 
 
 class Dispatcher:
@@ -166,15 +180,27 @@ class Dispatcher:
 
     async def _step(self) -> bool:
         self._woken.clear()
+        busy = self.in_flight
         self._collect()
         self._wake_at = self._leave_at
         if self._leave_at < math.inf:
             return bool(self._flying) and time.monotonic() < self._leave_at
+        while self._runs_short(busy) and await self._open_next(ahead=True):
+            pass
+        self._send(warming_only=True)
         self._send()
         while await self._open_next():
             self._collect()
             self._send()
         return bool(self._flying) or self._wake_at < math.inf
+
+    def _runs_short(self, busy: int) -> bool:
+        """Whether a prompt must go to the cache now, for its repeats to fill the next slots.
+
+        Warming no more than that keeps a prompt from expiring before its turn.
+        """
+        waiting = sum(job.unsent for job in self._open)
+        return waiting < 2 * busy and any(job.uses_cache for job in self._open)
 
     async def _sleep(self) -> None:
         delay = None if self._wake_at == math.inf else self._wake_at - time.monotonic()
@@ -209,38 +235,40 @@ class Dispatcher:
         self._wake_at = min(self._wake_at, moment)
         return False
 
-    def _send(self) -> None:
+    def _send(self, *, warming_only: bool = False) -> None:
         """Earlier jobs hold what they may still need of the budget, a retry of each request in
         flight included, so that a cap cuts the latest short."""
         held_requests, held_cost = 0, 0.0
         for job in self._open:
             if job.lane.stop or not (job.unsent or self._budget.capped):
                 continue
-            each = job.lane.reserve(job.prompt_tokens)
-            while job.unsent and self.in_flight < self._concurrency:
+            each = job.least_cost if self._budget.caps_cost else 0
+            its_turn = job.warming or not warming_only
+            while its_turn and job.unsent and self.in_flight < self._concurrency:
                 affordable = self._budget.affordable(each, held_requests, held_cost)
-                retrying = job.failures and job.in_flight
-                if affordable < 1 or retrying:
+                if affordable < 1 or (job.in_flight and (job.failures or job.warming)):
                     break
                 if not self._due(max(job.retry_at, job.lane.ready_at())):
                     break
-                self._start(job, int(min(job.unsent, job.lane.assistant.batch_size, affordable)))
+                count = int(min(job.unsent, job.lane.assistant.batch_size, affordable))
+                spare = self._budget.money_left - held_cost - job.unsent * each
+                self._start(job, count, max(spare, 0) / self._concurrency)
             held_requests += job.unsent + job.in_flight
             held_cost += (job.unsent + job.in_flight) * each
 
-    def _start(self, job: Job, count: int) -> None:
-        task = asyncio.create_task(_Request(job, count, self._budget).send())
+    def _start(self, job: Job, count: int, spare: float) -> None:
+        task = asyncio.create_task(_Request(job, count, self._budget, spare).send())
         task.add_done_callback(self._on_end)
         self._flying[task] = job
 
-    async def _open_next(self) -> bool:
+    async def _open_next(self, *, ahead: bool = False) -> bool:
         if self.in_flight >= self._concurrency or not self._budget_has_room():
             return False
         upcoming = [job for lane in self._lanes if (job := lane.upcoming())]
         for job in sorted(upcoming, key=lambda job: (job.rank, not job.lane.judging)):
             if any(other.rank < job.rank and self._holds_back(other.lane) for other in upcoming):
                 return False
-            if self._has_room(job.lane):
+            if self._has_room(job.lane, ahead):
                 await self._open_job(job)
                 return True
         return False
@@ -249,18 +277,19 @@ class Dispatcher:
         if not self._budget.capped:
             return True
         live = [job for job in self._open if not job.lane.stop]
-        held_cost = sum(job.unsent * job.lane.reserve(job.prompt_tokens) for job in live)
+        held_cost = sum(job.unsent * job.least_cost for job in live)
         return self._budget.affordable(0, sum(job.unsent for job in live), held_cost) >= 1
 
     def _holds_back(self, lane: Lane) -> bool:
         """The others pass a lane in an outage, unless they would spend its share of a cap."""
         return self._budget.capped or lane.judging or not lane.troubled
 
-    def _has_room(self, lane: Lane) -> bool:
+    def _has_room(self, lane: Lane, ahead: bool) -> bool:
         if lane.exclusive and any(job.lane.exclusive for job in self._open):
             return False
         own = [job for job in self._open if job.lane is lane]
-        if any(job.unsent and not job.failures for job in own):
+        ready = (job for job in own if job.unsent and not job.failures)
+        if not all(job.uses_cache and (ahead or (job.warming and job.in_flight)) for job in ready):
             return False
         # A few failing jobs tell an outage from a bad sample. More would only hammer the provider.
         failing = sum(bool(job.failures) for job in own)

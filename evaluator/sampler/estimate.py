@@ -1,21 +1,29 @@
 """What a sweep would ask and cost. It sends nothing, downloads nothing and stores nothing."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from evaluator.answers.extraction import extraction_prompt
 from evaluator.assistants.base import Assistant, Reply, cost_of
-from evaluator.assistants.kinds import create_assistant, kind_of, price_of
+from evaluator.assistants.kinds import (
+    batch_price_of,
+    create_assistant,
+    is_cacheable,
+    kind_of,
+    price_of,
+)
+from evaluator.assistants.pricing import reply_limit
+from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, prompt_tokens
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
+from evaluator.results.cell import total
 from evaluator.sampler.answering import requests_for
-from evaluator.sampler.budget import TYPICAL_REPLY_TOKENS, prompt_tokens
 from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.setups.setup import Setup
+from evaluator.setups.setup import Price, Setup
 from evaluator.store.activity import followups_stored
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -30,6 +38,10 @@ class Estimate:
     input_tokens: int
     output_tokens: int
     cost: float | None
+    """With no discount."""
+    cached_cost: float | None
+    """If every repeat after a cell's first finds its prompt in the provider's cache."""
+    batch_cost: float | None
 
 
 @dataclass(frozen=True)
@@ -86,29 +98,53 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
 def _answers(setup: Setup, work: Sequence[_Work]) -> Estimate:
     assistant = _Unloaded() if kind_of(setup.model).loads_model else create_assistant(setup)
     parts = setup.prompt_arm.answers_per_request
-    requests = read = 0
-    for item in work:
-        if count := requests_for(item.answers, parts):
-            requests += count
-            read += count * prompt_tokens(build_prompt(item.sample, setup, assistant))
-    return _priced(setup.name, setup, requests, read, parts * TYPICAL_REPLY_TOKENS)
+    prompts = [
+        (prompt_tokens(build_prompt(item.sample, setup, assistant)), count)
+        for item in work
+        if (count := requests_for(item.answers, parts))
+    ]
+    return _priced(setup.name, setup, prompts, parts * TYPICAL_REPLY_TOKENS)
 
 
 def _judging(setup: Setup, judge: Setup, work: Sequence[_Work]) -> Estimate:
     """Every question is sized as the longest kind, which shows the sample and the answer."""
-    read = sum(
-        item.questions * (prompt_tokens(extraction_prompt(item.sample, "")) + TYPICAL_REPLY_TOKENS)
+    prompts = [
+        (prompt_tokens(extraction_prompt(item.sample, "")) + TYPICAL_REPLY_TOKENS, item.questions)
         for item in work
         if item.questions
+    ]
+    estimate = _priced(f"the judge of {setup.name}", judge, prompts, TYPICAL_REPLY_TOKENS)
+    # No two of its questions are alike, and each is asked when its answer has come.
+    return replace(estimate, cached_cost=estimate.cost, batch_cost=estimate.cost)
+
+
+def _priced(
+    name: str, setup: Setup, prompts: Sequence[tuple[int, int]], reply_tokens: int
+) -> Estimate:
+    """`prompts` gives each one's tokens, and how often it is sent."""
+    written = min(reply_tokens, reply_limit(setup) or reply_tokens)
+
+    def in_all(cost: Callable[[int, int], float | None]) -> float | None:
+        return total([cost(read, count) for read, count in prompts]) if prompts else 0.0
+
+    def uncached(price: Price | None, read: int, count: int) -> float | None:
+        each = cost_of(price, read, written)
+        return None if each is None else count * each
+
+    def cached(read: int, count: int) -> float | None:
+        price = price_of(setup, read)
+        if count == 1 or not is_cacheable(setup, read):
+            return uncached(price, read, count)
+        first = cost_of(price, read, written, cache_writes=read)
+        return total([first, *[cost_of(price, read, written, cached=read)] * (count - 1)])
+
+    requests = sum(count for _, count in prompts)
+    return Estimate(
+        name,
+        requests,
+        sum(read * count for read, count in prompts),
+        requests * written,
+        in_all(lambda read, count: uncached(price_of(setup, read), read, count)),
+        in_all(cached),
+        in_all(lambda read, count: uncached(batch_price_of(setup, read), read, count)),
     )
-    requests = sum(item.questions for item in work)
-    return _priced(f"the judge of {setup.name}", judge, requests, read, TYPICAL_REPLY_TOKENS)
-
-
-def _priced(name: str, setup: Setup, requests: int, read: int, reply_tokens: int) -> Estimate:
-    written = requests * min(reply_tokens, setup.max_tokens or reply_tokens)
-    price = price_of(setup)
-    cost = cost_of(price, read, written)
-    if price and cost is not None:
-        cost += (requests - 1) * price.per_request
-    return Estimate(name, requests, read, written, cost if requests else 0.0)

@@ -4,13 +4,13 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply, cost_of
-from evaluator.assistants.kinds import price_of
+from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply
+from evaluator.assistants.kinds import is_cacheable
+from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.prompts.prompt import Prompt
-from evaluator.sampler.budget import LONG_REPLY_TOKENS, prompt_tokens
 from evaluator.sampler.options import Stop
 from evaluator.setups.setup import Limits, Setup
 from evaluator.store.activity import record_event, update_state
@@ -91,6 +91,9 @@ class Job(ABC):
 
     prompt: Prompt
     prompt_tokens: int
+    most_prompt_tokens: int
+    uses_cache = False
+    """Its first request goes alone, to leave the prompt in the provider's cache for the rest."""
 
     def __init__(self, lane: "Lane", rank: int, sample_id: str, requests: int) -> None:
         self.lane = lane
@@ -100,7 +103,7 @@ class Job(ABC):
         self.turns = list(range(requests))
         """The requests that are still to be sent. A failed one comes back under its number."""
         self.in_flight = 0
-        self.dropped = False
+        self.answered = self.dropped = False
         self.failures = 0
         """In a row. Requests that were in flight together count once."""
         self.lone_failures = 0
@@ -111,9 +114,20 @@ class Job(ABC):
     def unsent(self) -> int:
         return len(self.turns)
 
+    @property
+    def warming(self) -> bool:
+        return self.uses_cache and not self.answered
+
+    @property
+    def least_cost(self) -> float:
+        """What must be left under a cap for one more of its requests."""
+        return self.lane.reserves.of(self.most_prompt_tokens).cost
+
     def open(self) -> None:
         self.prompt = self._prepare()
         self.prompt_tokens = prompt_tokens(self.prompt)
+        self.most_prompt_tokens = most_prompt_tokens(self.prompt)
+        self.uses_cache = self.unsent > 1 and is_cacheable(self.lane.setup, self.prompt_tokens)
 
     @abstractmethod
     def _prepare(self) -> Prompt: ...
@@ -157,8 +171,8 @@ class Lane:
         self.stop: Stop | None = None
         self._skipped = 0
         self._first_skip = ""
-        self._price = price_of(self.setup)
         self._learnt = dict(stored.state.get(state_key(judging), {}))
+        self.reserves = Reserves(self.setup, dict(self._learnt))
         self._events: set[str] = set()
         self._warned_at = -math.inf
 
@@ -178,27 +192,20 @@ class Lane:
         most = self.most_in_flight if self.policy.has_answered else 1
         return math.inf if self.in_flight >= most else self.pacer.ready_at
 
-    def reserve(self, prompt_tokens: int) -> float:
-        """The most that a request is expected to cost."""
-        longest = max(LONG_REPLY_TOKENS, 2 * self._learnt.get("longest_reply", 0))
-        listed = cost_of(self._price, prompt_tokens, self.setup.max_tokens or longest)
-        return float(max(listed or 0, self._learnt.get("dearest", 0)))
-
     def learn(self, reply: Reply, now: float) -> None:
         """Keep what a resumed run must know: the schema mode, and how dear a request can be."""
         self.policy.answered()
         self.pacer.answered()
         self.answered_at, self.troubled = now, False
-        changes: dict[str, object] = {
-            name: value
-            for name, value in (("dearest", reply.cost), ("longest_reply", reply.output_tokens))
-            if value and value > self._learnt.get(name, 0)
-        }
-        if not self._learnt:
+        changes: dict[str, object] = dict(self.reserves.answered(reply))
+        if not self._has_answered_before:
             changes["answered"] = True
         mode = reply.provenance and reply.provenance.schema_mode
         if mode and "schema_mode" not in self._learnt:
             changes["schema_mode"] = mode
+        self.remember(changes)
+
+    def remember(self, changes: Mapping[str, object]) -> None:
         if changes:
             self._learnt |= changes
             update_state(self.database, self.stored, {state_key(self.judging): changes})
@@ -232,7 +239,11 @@ class Lane:
 
     @property
     def _never_answered(self) -> bool:
-        return not (self.policy.has_answered or self._learnt)
+        return not (self.policy.has_answered or self._has_answered_before)
+
+    @property
+    def _has_answered_before(self) -> bool:
+        return "answered" in self._learnt
 
     def give_up(self, message: str, exit_status: int) -> None:
         if self.stop is None:

@@ -38,6 +38,7 @@ class Progress:
     done: int
     total: int
     cost: float
+    reserved: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 
 from evaluator.assistants.kinds import create_assistant, instructions_digest, kind_of
@@ -67,7 +67,7 @@ def plan(
         held = [stored for stored in held if stored not in mistakes]
         planned = _plan(database, samples, setups, options, held)
         for spent in dropped:
-            charge(database, planned[0], requests=spent.requests, cost=spent.cost)
+            charge(database, planned[0], **asdict(spent))
     for name in {stored.name for stored in mistakes} - {stored.name for stored in planned}:
         logger.info("%s never answered and is not named now, so it leaves the sweep.", name)
     return planned

@@ -181,10 +181,13 @@ class _Run:
 
     def _advance(self, steps: int) -> None:
         self._done += steps
-        self._on_progress(Progress("Asking", self._done, self._total, self._budget.cost))
+        self._on_progress(self._progress("Asking", self._done, self._total))
 
     def _checked(self, done: int, total: int) -> None:
-        self._on_progress(Progress("Running checks", done, total, self._budget.cost))
+        self._on_progress(self._progress("Running checks", done, total))
+
+    def _progress(self, stage: str, done: int, total: int) -> Progress:
+        return Progress(stage, done, total, self._budget.cost, self._budget.reserved)
 
     def conclude(self) -> SweepOutcome:
         general = None

@@ -19,8 +19,10 @@ from evaluator.assistants.base import (
     AskError,
     Assistant,
     Failure,
+    Form,
     ModeRefusedError,
     Reply,
+    Terms,
     TimedOutError,
     in_daemon_thread,
 )
@@ -169,7 +171,8 @@ class _RemoteAssistant(Assistant):
 
     def __init__(self, cluster: Cluster, setup: Setup, schema_mode: str | None) -> None:
         self._cluster, self._setup = cluster, setup
-        self._mode = self._trying = schema_mode
+        self._mode = schema_mode
+        self._trying: Form | None = None
         self._local = create_assistant(setup, schema_mode)
         self.batch_size = self._local.batch_size
         self.enumerates_evidence = self._local.enumerates_evidence
@@ -187,14 +190,17 @@ class _RemoteAssistant(Assistant):
         await self._local.close()
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        modes = self._mode, self._trying
+        return await self.ask_on(Terms(), prompt, count)
+
+    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
+        request = self._setup, (self._mode, self._trying), terms, prompt, count
         try:
-            replies: list[Reply] = await self._cluster.call(_ask, self._setup, modes, prompt, count)
+            replies: list[Reply] = await self._cluster.call(_ask, *request)
         except AskError as error:
             if isinstance(error, ModeRefusedError):
-                self._trying = error.next_mode
+                self._trying = error.next_form
             elif error.failure is Failure.BAD_SAMPLE:
-                self._trying = self._mode
+                self._trying = None
             raise
         if provenance := replies[0].provenance:
             self._mode = self._mode or provenance.schema_mode
@@ -238,15 +244,17 @@ def _event_loop() -> asyncio.AbstractEventLoop:
 
 
 def _ask(
-    setup: Setup, modes: tuple[str | None, str | None], prompt: Prompt, count: int
+    setup: Setup, modes: tuple[str | None, Form | None], terms: Terms, prompt: Prompt, count: int
 ) -> list[Reply]:
     settled, trying = modes
     assistant = create_assistant(setup, settled)
     if trying:
-        assistant.resume_mode(trying, settled=False)
+        assistant.resume_search(trying)
     with _starting:
         loop = _event_loop()
-    replies = asyncio.run_coroutine_threadsafe(assistant.ask(prompt, count), loop).result()
+    replies = asyncio.run_coroutine_threadsafe(
+        assistant.ask_on(terms, prompt, count), loop
+    ).result()
     if kind_of(setup.model).loads_model:
         _last_loaded[:] = [assistant]  # This keeps its model loaded for the next cell.
     return replies

@@ -23,6 +23,9 @@ class Price(_Record):
     input_per_million: float = Field(default=0, ge=0)
     output_per_million: float = Field(default=0, ge=0)
     per_request: float = Field(default=0, ge=0)
+    cached_input_per_million: float | None = Field(default=None, ge=0)
+    """For what is read from the provider's prompt cache. None is the input's rate."""
+    cache_write_per_million: float | None = Field(default=None, ge=0)
 
 
 class Limits(_Record):

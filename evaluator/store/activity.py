@@ -15,12 +15,16 @@ from evaluator.errors import StoppedError
 from evaluator.store.database import Database, storable
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
+_DECIMALS = 9
+
 
 @dataclass(frozen=True)
 class Spend:
     requests: int
     cost: float
-    """What the budget has been charged. Requests of unknown price add nothing to it."""
+    """What is known to be billed, for unusable replies and a judge's too."""
+    reserved: float = 0.0
+    """The most that the other requests may cost: those pending, lost or with no token count."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +37,35 @@ class Event:
 
 
 def charge(
-    database: Database, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0
+    database: Database,
+    stored: StoredSetup,
+    *,
+    requests: int = 0,
+    cost: float = 0.0,
+    reserved: float = 0.0,
 ) -> None:
-    """Charge before sending, so that a killed process has counted what was in flight."""
+    """Reserve before sending, so that a killed process has counted what was in flight."""
     database.execute(
-        "UPDATE setups SET requests = requests + ?, spent = spent + ? WHERE id = ?",
-        (requests, cost, stored.id),
+        "UPDATE setups SET requests = requests + ?1, spent = spent + ?2 + ?3,"
+        " reserved = reserved + ?3 WHERE id = ?4",
+        (requests, cost, reserved, stored.id),
     )
 
 
-def spend(database: Database, sweep: StoredSweep) -> Spend:
-    query = "SELECT total(requests), total(spent) FROM setups WHERE sweep_id = ?"
-    [(requests, cost)] = database.execute(query, (sweep.id,)).fetchall()
-    return Spend(int(requests), cost)
+def spend(database: Database, of: StoredSweep | StoredSetup) -> Spend:
+    column = "sweep_id" if isinstance(of, StoredSweep) else "id"
+    query = f"SELECT total(requests), total(spent), total(reserved) FROM setups WHERE {column} = ?"
+    [(requests, *amounts)] = database.execute(query, (of.id,)).fetchall()
+    # Reserving and releasing leave a rounding error, which must not show as a debt.
+    charged, reserved = (max(round(amount, _DECIMALS), 0.0) for amount in amounts)
+    return Spend(int(requests), round(charged - reserved, _DECIMALS), reserved)
 
 
 def drop_setup(database: Database, stored: StoredSetup) -> Spend:
     """Take a setup out of its sweep, and return what it had been charged."""
-    query = "DELETE FROM setups WHERE id = ? RETURNING requests, spent"
-    [row] = database.execute(query, (stored.id,)).fetchall()
-    return Spend(*row)
+    spent = spend(database, stored)
+    database.execute("DELETE FROM setups WHERE id = ?", (stored.id,))
+    return spent
 
 
 def unpriced_usage(database: Database, stored: StoredSetup) -> tuple[int, int, int] | None:

@@ -158,7 +158,7 @@ def test_a_mode_that_is_refused_later_stops_the_setup_rather_than_mix(sweep, ser
 
 def test_a_refusal_that_names_no_cause_is_tried_without_a_schema(sweep, serve):
     server = serve(lambda request: None if mode_of(request) == "prompt" else error(422, "Bad."))
-    assert (sweep(*server.options()).status, server.count) == (0, 13)
+    assert (sweep(*server.options()).status, server.count) == (0, 14)
 
 
 def test_the_mode_can_be_chosen(sweep, serve, tmp_path):

@@ -6,12 +6,12 @@ import pytest
 
 from evaluator.assistants import litellm_library
 from evaluator.assistants.litellm_library import (
+    Exchange,
     WireRecorder,
     load_litellm,
-    model_facts,
-    skip_pricing,
     unlogged,
 )
+from evaluator.assistants.model_list import model_facts
 from evaluator.setups.keys import Masker
 from evaluator.setups.setup import Setup
 
@@ -32,26 +32,29 @@ def complete(server, **arguments):
 
 def test_the_price_file_says_what_the_public_list_does():
     listed, facts = load_litellm().model_cost["gpt-4o"], model_facts(MODEL)
-    assert facts.price.input_per_million == listed["input_cost_per_token"] * 1e6 > 0
-    assert facts.price.output_per_million == listed["output_cost_per_token"] * 1e6 > 0
+    assert facts.price().input_per_million == listed["input_cost_per_token"] * 1e6 > 0
+    assert facts.price().output_per_million == listed["output_cost_per_token"] * 1e6 > 0
     assert (facts.input_tokens, facts.takes_images) == (listed["max_input_tokens"], True)
 
 
 def test_a_logger_is_shown_the_request_s_body(serve):
     server, sent = serve(), WireRecorder(Masker(Setup(name="m", model=MODEL)))
-    complete(server, temperature=0.3, logger_fn=sent)
+    exchange = Exchange(priced=True, sent=sent)
+    complete(server, temperature=0.3, logger_fn=exchange)
+    assert (exchange.began, exchange.body["usage"]["prompt_tokens"]) == (True, 100)
     assert sent.params == {"model": "gpt-4o", "temperature": 0.3}
     assert sent.endpoint.startswith(server.url)
 
 
 def test_a_reply_is_priced_unless_it_is_marked_as_a_cache_hit(serve):
-    server, price = serve(), model_facts(MODEL).price
+    server, price = serve(), model_facts(MODEL).price()
     priced = complete(server)
     read, written = priced.usage.prompt_tokens, priced.usage.completion_tokens
     cost = (read * price.input_per_million + written * price.output_per_million) / 1e6
     assert priced.hidden_params["response_cost"] == pytest.approx(cost)
     for _ in range(2):
-        assert not complete(server, logger_fn=skip_pricing).hidden_params["response_cost"]
+        unpriced = complete(server, logger_fn=Exchange(priced=False))
+        assert not unpriced.hidden_params["response_cost"]
     assert server.count == 3
 
 

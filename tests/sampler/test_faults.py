@@ -179,7 +179,7 @@ def test_a_filtered_reply_is_a_refusal_and_does_not_stop_the_rest(sweep, serve):
 def test_a_setup_whose_every_sample_is_refused_stops_early(sweep, serve):
     server = serve(lambda _: error(400, "No."))
     result = sweep(*server.options(), samples=30)
-    assert (result.status, server.count) == (2, 10)
+    assert (result.status, server.count) == (2, 15)
 
 
 def test_warns_of_a_caching_proxy(sweep, serve):

@@ -23,9 +23,10 @@ from evaluator.assistants.base import (
 from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
 from evaluator.assistants.embedded.grammar import grammar_for
 from evaluator.assistants.embedded.model_files import find_model_file, names_model_file
+from evaluator.assistants.model_list import FREE, ModelFacts
 from evaluator.errors import InputError, first_problem
 from evaluator.prompts.prompt import Prompt
-from evaluator.setups.setup import Price, Setup
+from evaluator.setups.setup import Setup
 
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_MAX_TOKENS = 512
@@ -167,8 +168,8 @@ class EmbeddedAssistant(Kind):
         return names_model_file(model)
 
     @classmethod
-    def listed_price(cls, model: str) -> Price:
-        return Price()
+    def facts(cls, model: str) -> ModelFacts:
+        return FREE
 
     def takes_images(self) -> bool:
         return False

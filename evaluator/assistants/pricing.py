@@ -1,0 +1,60 @@
+"""A setup's rates, and the most tokens that it may be billed for."""
+
+import re
+from typing import Any
+
+from evaluator.assistants.model_list import BATCH_TIER, ModelFacts
+from evaluator.setups.setup import Price, Setup
+
+_BATCH_PROVIDERS = ("openai", "anthropic")
+_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+# Many tokenizers spend a token on each digit, and a change of case often begins a new one.
+_TOKEN = re.compile(rb"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,8}|[\x80-\xff]{1,2}| (?![A-Za-z])|[^ ]")
+
+
+def most_tokens(text: str) -> int:
+    """An estimate that errs high for ids, times and hashes too, which pass 3 bytes a token.
+
+    >>> most_tokens("the cart is empty"), most_tokens("at 12:30:59")
+    (5, 10)
+    """
+    return _TOKEN.subn(b"", text.encode(errors="replace"))[1]
+
+
+def sent_param(setup: Setup, name: str) -> Any:
+    """A parameter, whether it is given by itself or inside `extra_body`."""
+    extra_body = setup.params.get("extra_body")
+    inner = extra_body.get(name) if isinstance(extra_body, dict) else None
+    return setup.params.get(name) if inner is None else inner
+
+
+def reply_limit(setup: Setup) -> int | None:
+    """The user's own limit on a reply's tokens, under any of its names."""
+    limits = [setup.max_tokens, *(sent_param(setup, name) for name in _LIMIT_NAMES)]
+    return max((limit for limit in limits if isinstance(limit, int)), default=None)
+
+
+def price_for(
+    setup: Setup, facts: ModelFacts, prompt_tokens: int = 0, served_tier: str | None = None
+) -> Price | None:
+    """The user's own price, or the listed one of the tier that served, or that was asked for."""
+    tier = served_tier or sent_param(setup, "service_tier")
+    listed = facts.price(prompt_tokens, tier if isinstance(tier, str) else None)
+    own = setup.price
+    if own is None:
+        return listed
+    if own.cache_write_per_million is None and listed and listed.cache_write_per_million:
+        premium = listed.cache_write_per_million / (listed.input_per_million or 1)
+        return own.model_copy(update={"cache_write_per_million": own.input_per_million * premium})
+    return own
+
+
+def batch_price_for(setup: Setup, facts: ModelFacts, prompt_tokens: int = 0) -> Price | None:
+    """None where the provider takes no batches. Both that do charge half."""
+    if (facts.provider or setup.model.partition("/")[0]) not in _BATCH_PROVIDERS:
+        return None
+    own = setup.price and price_for(setup, facts)
+    if own is None:
+        return facts.price(prompt_tokens, BATCH_TIER)
+    halved = {name: rate / 2 for name, rate in own if rate and name != "per_request"}
+    return own.model_copy(update=halved)

@@ -1,0 +1,122 @@
+"""The most that one request may cost, and the limit on its reply that makes that true."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from evaluator.assistants.base import Reply, cost_of
+from evaluator.assistants.kinds import kind_of, price_of
+from evaluator.assistants.pricing import most_tokens, reply_limit, sent_param
+from evaluator.prompts.prompt import Prompt
+from evaluator.setups.setup import Price, Setup
+
+TYPICAL_REPLY_TOKENS = 300
+_LONG_REPLY_TOKENS = 1000
+_THINKING_TOKENS = 16_384
+_ROOMIER = 4
+_IMAGE_TOKENS = 1500
+_MOST_IMAGE_TOKENS = 5000
+_BYTES_PER_TOKEN = 3
+_FRAMING_TOKENS = 20
+
+
+def _blocks(prompt: Prompt) -> Iterator[str | None]:
+    """Its texts, and None for each image."""
+    yield json.dumps(prompt.schema) if prompt.schema else ""
+    for message in prompt.messages:
+        content = message["content"]
+        yield from [content] if isinstance(content, str) else (one.get("text") for one in content)
+
+
+def prompt_tokens(prompt: Prompt) -> int:
+    """An estimate that errs high, as most tokenizers give about four bytes of code a token."""
+    sizes = (
+        _IMAGE_TOKENS * _BYTES_PER_TOKEN if text is None else len(text.encode(errors="replace"))
+        for text in _blocks(prompt)
+    )
+    return sum(sizes) // _BYTES_PER_TOKEN + 1
+
+
+def most_prompt_tokens(prompt: Prompt) -> int:
+    counts = (_MOST_IMAGE_TOKENS if text is None else most_tokens(text) for text in _blocks(prompt))
+    return max(sum(counts) + _FRAMING_TOKENS, prompt_tokens(prompt))
+
+
+@dataclass(frozen=True, slots=True)
+class Reserve:
+    cost: float
+    reply_tokens: int | None = None
+    """The limit that the request must carry for the cost to hold, if it needs one of ours."""
+
+
+class Reserves:
+    """What to set aside for a setup's requests, by what its replies have shown so far.
+
+    A model's longest reply may cost more than a whole cap. So where the setup has no limit on a
+    reply and the longest is too dear to reserve, the request is given one, well above any reply so
+    far. A reply that reaches it is asked for again with more room, and is never an answer.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        learnt: dict[str, float] | None = None,
+        price: Callable[[Setup, int], Price | None] = price_of,
+    ) -> None:
+        self._setup, self._price = setup, price
+        self.learnt = {} if learnt is None else learnt
+        """`dearest`, `longest_reply` and `reply_ceiling`, where they are known."""
+        kind = kind_of(setup.model)
+        self._own_limit = reply_limit(setup)
+        self._can_limit = kind.takes_terms
+        self._ceiling = kind.facts(setup.model).output_tokens
+        self._shortest_limit = _LONG_REPLY_TOKENS + _thinking_tokens(setup)
+
+    def of(self, most_prompt_tokens: int, spare: float = 0.0) -> Reserve:
+        """The least that will do, or a roomier reserve if that takes at most `spare` more."""
+        price = self._price(self._setup, most_prompt_tokens)
+        if self._own_limit:
+            return Reserve(self._cost(price, most_prompt_tokens, self._own_limit))
+        limit = max(self._shortest_limit, 2 * int(self.learnt.get("longest_reply", 0)))
+        if not (self._can_limit and price and price.output_per_million):
+            return Reserve(self._cost(price, most_prompt_tokens, limit))
+        ceiling = int(self.learnt.get("reply_ceiling", 0)) or self._ceiling
+        limits = [limit, _ROOMIER * limit, *([ceiling] if ceiling else [])]
+        least, *roomier = (
+            Reserve(self._cost(price, most_prompt_tokens, ceiling))
+            if ceiling and tokens >= ceiling
+            else Reserve(self._cost(price, most_prompt_tokens, tokens), tokens)
+            for tokens in limits
+        )
+        return next((one for one in reversed(roomier) if one.cost <= least.cost + spare), least)
+
+    def _cost(self, price: Price | None, read: int, written: int) -> float:
+        premium = price and (price.cache_write_per_million or 0) > price.input_per_million
+        listed = cost_of(price, read, written, cache_writes=read if premium else 0)
+        return float(max(listed or 0, self.learnt.get("dearest", 0)))
+
+    def answered(self, reply: Reply) -> dict[str, float]:
+        """This and the next two return what was new."""
+        return self._learn(dearest=reply.cost, longest_reply=reply.output_tokens)
+
+    def outgrown(self, limit: int) -> dict[str, float]:
+        return self._learn(longest_reply=limit)
+
+    def limit_refused(self, limit: int, most_prompt_tokens: int) -> dict[str, float]:
+        """A model that has no room for the limit stays under it unasked."""
+        ceiling = limit + most_prompt_tokens
+        return self._learn(reply_ceiling=ceiling, longest_reply=-(-ceiling // 2))
+
+    def _learn(self, **seen: float | None) -> dict[str, float]:
+        new = {name: one for name, one in seen.items() if one and one > self.learnt.get(name, 0)}
+        self.learnt |= new
+        return new
+
+
+def _thinking_tokens(setup: Setup) -> int:
+    """Claude's allowance for thinking must fit in the limit, or litellm shrinks it."""
+    thinking = sent_param(setup, "thinking")
+    if isinstance(thinking, dict) and isinstance(stated := thinking.get("budget_tokens"), int):
+        return stated
+    thinks = "claude" in setup.model.lower() and sent_param(setup, "reasoning_effort")
+    return _THINKING_TOKENS if thinks else 0

@@ -1,0 +1,83 @@
+"""Reads a provider's response: its text, its tokens, and whether a model wrote it just now."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.assistants.base import cost_of
+from evaluator.setups.setup import Price
+
+_HIT = re.compile(r"(?<![\w-])hit(?![\w-])", re.IGNORECASE)
+_RESPONSE_CACHE = re.compile(r"(?!.*(?:prompt|prefix|kv)).*cache", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int
+    """All of the prompt's, the cached ones included."""
+    output_tokens: int
+    cached: int = 0
+    cache_writes: int = 0
+
+    def cost(self, price: Price | None) -> float | None:
+        return cost_of(price, self.input_tokens, self.output_tokens, self.cached, self.cache_writes)
+
+
+def _field(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, dict) else getattr(holder, name, None)
+
+
+def usage_of(response: Any) -> Usage | None:
+    """Of a chat completion, as JSON or litellm's object. None for counts that cannot be true."""
+    usage = _field(response, "usage")
+    details = _field(usage, "prompt_tokens_details")
+    counts = [
+        *(_field(usage, f"{part}_tokens") or 0 for part in ("prompt", "completion", "total")),
+        _field(details, "cached_tokens") or 0,
+        _field(details, "cache_write_tokens") or 0,
+    ]
+    if not all(isinstance(count, int) and count >= 0 for count in counts):
+        return None
+    read, written, total, cached, cache_writes = counts
+    # litellm reports 0 tokens where the provider reported nothing.
+    if not read or cached + cache_writes > read:
+        return None
+    # Some providers count hidden reasoning in the total alone, and bill it as output.
+    return Usage(read, max(written, total - read), cached, cache_writes)
+
+
+def stated_cost(response: Any) -> float | None:
+    cost = _field(_field(response, "usage"), "cost")
+    return float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None
+
+
+def states_no_tokens(body: Any) -> bool:
+    usage = _field(body, "usage")
+    return _field(usage, "prompt_tokens") == _field(usage, "completion_tokens") == 0
+
+
+def says_hit(headers: Mapping[str, Any]) -> bool:
+    """OpenRouter, Cloudflare, Helicone, Portkey and CDNs each name the header in their own way.
+
+    >>> says_hit({"X-OpenRouter-Cache-Status": "HIT"}), says_hit({"cf-aig-cache-status": "MISS"})
+    (True, False)
+    """
+    return any(
+        _HIT.search(f"{value}") or (name.lower().endswith("hit") and f"{value}".lower() == "true")
+        for name, value in headers.items()
+        if _RESPONSE_CACHE.match(name)
+    )
+
+
+def text_and_finish(choice: Any) -> tuple[str, str | None]:
+    message = choice.message
+    own_fields = getattr(message, "provider_specific_fields", None) or {}
+    if refusal := getattr(message, "refusal", None) or own_fields.get("refusal"):
+        return str(refusal), "refusal"
+    # litellm turns a reason that it does not know into `stop`.
+    own_fields = getattr(choice, "provider_specific_fields", None) or {}
+    finish_reason = own_fields.get("native_finish_reason") or choice.finish_reason
+    text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
+    return text or "", finish_reason
