@@ -18,6 +18,7 @@ from evaluator.assistants.kinds import kind_of
 from evaluator.errors import InputError, first_problem
 from evaluator.inputs.text import read_text
 from evaluator.setups.categories import spelling
+from evaluator.setups.independence import check_independence
 from evaluator.setups.keys import refuse_stored_keys
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Price, Setup
@@ -26,23 +27,6 @@ _SHARED_KEYS = ("categories", "categoriser", "judge")
 _NUMBER_KEYS = ("temperature", "max_tokens", "context_tokens", "timeout_s")
 _TOP_KEYS = ("setup", "cutoffs", *_SHARED_KEYS)
 _SETUP_KEYS = sorted(Setup.model_fields.keys() - {"examples", "imported", "template"} | {"prompt"})
-
-
-_INDEPENDENCE = "every answer must come from a request of its own, to the model named"
-_REFUSED_PARAMS = {
-    "seed": "a seed shared between repeats would pass for consistency",
-    **dict.fromkeys(("n", "best_of", "caching", "cache", "mock_response"), _INDEPENDENCE),
-    **dict.fromkeys(("fallbacks", "context_window_fallback_dict", "model_list"), _INDEPENDENCE),
-    **dict.fromkeys(("drop_params", "additional_drop_params"), "it would hide an ignored setting"),
-    **dict.fromkeys(("num_retries", "max_retries"), "driftgate retries; see --patience"),
-    **dict.fromkeys(("response_format", "tools", "tool_choice"), "set params.schema_mode"),
-    **dict.fromkeys(("headers", "extra_headers"), "set headers on the setup itself"),
-    **dict.fromkeys(("api_base", "base_url"), "set api_base on the setup itself"),
-    **dict.fromkeys(("model", "temperature", "max_tokens"), "set it on the setup itself"),
-    "timeout": "set timeout_s on the setup itself",
-    "messages": "give a prompt file instead",
-    "stream": "replies are read whole",
-}
 
 
 def build_setup(values: Mapping[str, Any]) -> Setup:
@@ -102,14 +86,8 @@ def _check_params(setup: Setup) -> None:
         raise InputError(
             "params: use only text, finite numbers, booleans, lists and tables"
         ) from None
-    if kind_of(setup.model).makes_own_requests:
-        return
-    for name in setup.params.keys() & _REFUSED_PARAMS.keys():
-        raise InputError(f"params.{name} is not allowed: {_REFUSED_PARAMS[name]}")
-    extra_body = setup.params.get("extra_body")
-    for name in ("seed", "n", "temperature"):
-        if isinstance(extra_body, dict) and name in extra_body:
-            raise InputError(f"params.extra_body.{name} is not allowed: {_REFUSED_PARAMS[name]}")
+    if not kind_of(setup.model).makes_own_requests:
+        check_independence(setup)
 
 
 def load_config(

@@ -9,6 +9,7 @@ from evaluator.reporting import panels
 from evaluator.reporting.notes import notes, standing, warnings
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.tables import metrics_table, outcomes_table, setup_entry
+from evaluator.store.activity import spend
 
 _QUESTION = "Which setup is steadiest, and is it right?"
 
@@ -17,7 +18,11 @@ def show(visit: Visit) -> None:
     heading = st.empty()
     with st.container(key="freshness"):
         held = effort.summaries(visit.database, visit.setups)
-    reports = [SetupReport(one, held[one.id], [], None) for one in visit.setups if one.id in held]
+    reports = [
+        SetupReport(one, held[one.id], [], None, spend(visit.database, one))
+        for one in visit.setups
+        if one.id in held
+    ]
     summaries = [one.summary for one in reports]
     with heading:
         parts.title(_QUESTION, standing(summaries) if summaries else "Nothing is analysed yet.")

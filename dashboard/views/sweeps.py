@@ -113,7 +113,10 @@ def _spending(
         known = f"{dollars(spend.cost)}+" if spend.cost else dollars(None)
         spent = Entry(known, f"no price for {counted(len(unpriced), 'setup')}")
     limit = "no cap" if most_requests is None else f"of at most {most_requests:,}"
-    return {"Requests": Entry(f"{spend.requests:,}", limit), "Spent": spent}
+    figures = {"Requests": Entry(f"{spend.requests:,}", limit), "Spent": spent}
+    if spend.reserved:
+        figures["Reserved"] = Entry(dollars(spend.reserved), "for requests pending or lost")
+    return figures
 
 
 def _events(database: Database, sweep: StoredSweep) -> None:

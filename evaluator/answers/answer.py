@@ -57,6 +57,7 @@ class InvalidReason(StrEnum):
     UNKNOWN_FIELD = "unknown_field"
     BAD_VALUE = "bad_value"
     NO_EVIDENCE = "no_evidence"
+    REPLAYED = "replayed"
 
 
 @dataclass(frozen=True, slots=True)

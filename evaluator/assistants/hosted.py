@@ -188,7 +188,9 @@ class HostedAssistant(Kind):
             if usage := usage_of(exchange.body):
                 failure.cost = self._own_cost(exchange.body, usage)
             else:
-                failure.cost = None if exchange.began and may_be_billed(raised, error) else 0.0
+                # litellm does not tell of a request that it sends to OpenAI's Responses API.
+                may_have_left = exchange.began or failure.failure is not Failure.BAD_SETUP
+                failure.cost = None if may_have_left and may_be_billed(raised, error) else 0.0
             raise failure from None
         latency, usage = time.monotonic() - started, usage_of(response)
         cache = self._cache_sign(response, usage, exchange)

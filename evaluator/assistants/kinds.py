@@ -1,5 +1,8 @@
 """The kinds of assistant. A new one is a subclass of `Kind`, and a line in `KINDS`."""
 
+import logging
+from datetime import UTC, datetime, timedelta
+
 from evaluator.assistants.base import Assistant, Kind
 from evaluator.assistants.command import CommandAssistant
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
@@ -8,6 +11,10 @@ from evaluator.assistants.hosted import HostedAssistant
 from evaluator.assistants.pricing import batch_price_for, price_for
 from evaluator.prompts.build import wording_digest
 from evaluator.setups.setup import Price, Setup
+
+log = logging.getLogger(__name__)
+
+_RETIRES_SOON = timedelta(days=90)
 
 KINDS: tuple[type[Kind], ...] = (
     CommandAssistant,
@@ -45,6 +52,15 @@ def batch_price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
 def is_cacheable(setup: Setup, prompt_tokens: int) -> bool:
     kind = kind_of(setup.model)
     return kind.takes_terms and prompt_tokens >= kind.facts(setup.model).shortest_cached_prompt
+
+
+def warn_of_retirement(model: str) -> None:
+    """A policy, or a series of sweeps, ends with its model."""
+    facts, today = kind_of(model).facts(model), datetime.now(UTC).date()
+    if facts.retires and facts.retires - today <= _RETIRES_SOON:
+        verb = "retires" if facts.retires > today else "was retired"
+        successor = f" Its successor is {facts.successor}." if facts.successor else ""
+        log.warning("By litellm's list, %s %s on %s.%s", model, verb, facts.retires, successor)
 
 
 def instructions_digest(setup: Setup) -> str:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from evaluator.assistants.base import AskError
 from evaluator.assistants.function import callers_loop
-from evaluator.assistants.kinds import kind_of
+from evaluator.assistants.kinds import kind_of, warn_of_retirement
 from evaluator.code.checkout import Checkout
 from evaluator.errors import InputError
 from evaluator.gate.decision import Decision
@@ -132,6 +132,7 @@ class Gate:
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:
             setup = setup_to_ask(self._named, self._policy)
+            warn_of_retirement(setup.model)
             self._askers.setdefault(process, Asker(setup, parallel=self._parallel))
         asker = self._askers[process]
         context = CellContext(read_crash(crash, self._repo, self._redact), asker.setup)

@@ -35,16 +35,17 @@ class Inquiry:
 
     def add(self, raws: list[RawAnswer]) -> None:
         """Each is analysed once, unless a later one brings in a file that it may have quoted."""
-        self._raws = sorted([*self._raws, *raws], key=_by_repeat)
+        earlier, self._raws = self._raws, sorted([*self._raws, *raws], key=_by_repeat)
         cited = dict(self.context.cited_files)
         if self._checkout:
             for raw in raws:
                 cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | cited
         kept = self.answers
         if cited != self.context.cited_files:
-            self.context, kept, raws = replace(self.context, cited_files=cited), [], self._raws
+            self.context = replace(self.context, cited_files=cited)
+            kept, earlier, raws = [], [], self._raws
         # The embedding model may have to be downloaded, so it reads only uncategorised answers.
-        analysed = analyse_answers(raws, self.context, trust_stated=True)
+        analysed = analyse_answers(raws, self.context, trust_stated=True, earlier=earlier)
         self.answers = sorted([*kept, *analysed], key=_by_repeat)
 
     def verdict(self, answers: list[Answer]) -> Verdict | None:
@@ -66,7 +67,7 @@ class Inquiry:
         caveats = []
         if self.context.prompt and self.context.prompt.trimmed:
             caveats.append(f"The crash was trimmed to fit the model: {self.context.prompt.trimmed}")
-        if count_cached(self._raws):
+        if count_cached(self.answers):
             caveats.append(
                 "Some replies are copies from a cache, so their agreement is no evidence."
             )

@@ -486,6 +486,7 @@ class CellSummary:
     cost = _Value[float | None]()
     latency_s = _Value[float | None]()
     model_versions = _Value[list[str]]()
+    hosts = _Value[list[str]]()
     cached_replies = _Value[int]()
     trimmed = _Value[str | None]()
     evidence_enumerated = _Value[bool]()

@@ -7,7 +7,7 @@ from evaluator.metrics.kappa import WEAK_KAPPA
 from evaluator.metrics.summary import TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import SetupReport
-from evaluator.reporting.words import counted, number, percent
+from evaluator.reporting.words import counted, dollars, number, percent
 from evaluator.results.setup import Estimate, SetupSummary
 
 _INVALID = {
@@ -21,6 +21,7 @@ _INVALID = {
     InvalidReason.BAD_VALUE: "with a value that is not allowed: `driftgate export` gives each "
     "one's invalid_detail",
     InvalidReason.NO_EVIDENCE: "without evidence: the prompt must ask for at least one quoted line",
+    InvalidReason.REPLAYED: "played back by a response cache: turn that cache off",
 }
 
 # Entropy would flatter a setup whose answers are mostly invalid.
@@ -36,8 +37,15 @@ def warnings(one: SetupReport) -> list[str]:
     found = []
     if summary.cached_replies:
         found.append(
-            f"{counted(summary.cached_replies, 'answer')} had the text and response id of an "
-            "earlier one. A caching proxy does that, and it passes for perfect consistency."
+            f"{counted(summary.cached_replies, 'answer')} came from a gateway's response cache, "
+            "which would pass for perfect consistency, so each counts as invalid. Turn that cache "
+            "off, and sweep under a new --name."
+        )
+    if summary.mixed_host_cells:
+        found.append(
+            f"Several hosts answered within {counted(summary.mixed_host_cells, 'cell')} "
+            f"({', '.join(summary.hosts)}), and their differences may pass for drift. Name one "
+            "in params.extra_body.provider.only."
         )
     if len(summary.model_versions) > 1:
         versions = ", ".join(summary.model_versions)
@@ -53,6 +61,8 @@ def warnings(one: SetupReport) -> list[str]:
 def notes(one: SetupReport) -> list[str]:
     return [
         *_progress_notes(one),
+        *_spend_notes(one),
+        *_schema_notes(one),
         *_invalid_notes(one),
         *_habit_notes(one),
         *_text_notes(one),
@@ -81,6 +91,31 @@ def _progress_notes(one: SetupReport) -> list[str]:
             "ones read low on entropy: see entropy_corrected."
         )
     return found
+
+
+def _spend_notes(one: SetupReport) -> list[str]:
+    found = []
+    if one.summary.cost is not None and (beyond := one.cost_beyond_answers):
+        others = "the judge or unusable replies" if one.stored.setup.judge else "unusable replies"
+        found.append(
+            f"Spent: {dollars(one.spend.cost)}, of which {dollars(beyond)} was for {others}."
+        )
+    if one.spend.reserved:
+        found.append(
+            f"Reserved, beside the {dollars(one.spend.cost)} known to be spent: up to "
+            f"{dollars(one.spend.reserved)} for requests that are pending, were lost or gave no "
+            "token count."
+        )
+    return found
+
+
+def _schema_notes(one: SetupReport) -> list[str]:
+    mode = one.stored.state.get("assistant", {}).get("schema_mode")
+    setup = one.stored.setup
+    if mode not in ("json_object", "prompt") or not setup.prompt_arm.fields:
+        return []
+    why = "as params ask" if "schema_mode" in setup.params else "after the provider refused it"
+    return [f"The schema was not enforced: it was dropped {why} (schema mode {mode})."]
 
 
 def _invalid_notes(one: SetupReport) -> list[str]:

@@ -1,6 +1,7 @@
 """Gathers what is reported of a sweep, for the terminal, JSON, HTML and the dashboard alike."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from evaluator.results.cache import cell_summaries, least_stable, setup_summary
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.results.comparison import shifts_as_json
 from evaluator.results.setup import SetupSummary
+from evaluator.store.activity import Spend, spend
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
@@ -25,6 +27,12 @@ class SetupReport:
     least_stable: list[CellSummary]
     shifts: dict[str, Shift] | None
     """For the renamed arm, how far its diagnoses are from those of its skeleton twin."""
+    spend: Spend
+
+    @property
+    def cost_beyond_answers(self) -> float:
+        """What is known to be billed, and is not in the summary's cost."""
+        return max(round(self.spend.cost - (self.summary.cost or 0), 8), 0)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,16 @@ def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
     summary = setup_summary(database, stored)
     twin = unrenamed_twin(database, stored)
     shifts = diagnosis_shift(database, twin, stored) if twin else None
-    return SetupReport(stored, summary, least_stable(database, stored, LEAST_STABLE_SHOWN), shifts)
+    unsteady = least_stable(database, stored, LEAST_STABLE_SHOWN)
+    return SetupReport(stored, summary, unsteady, shifts, spend(database, stored))
+
+
+def _spend_json(setups: Sequence[SetupReport]) -> dict[str, Any]:
+    return {
+        "requests": sum(one.spend.requests for one in setups),
+        "known": math.fsum(one.spend.cost for one in setups),
+        "reserved": math.fsum(one.spend.reserved for one in setups),
+    }
 
 
 def report_json(
@@ -68,6 +85,7 @@ def report_json(
     return {
         "sweep": report.sweep.name,
         "complete": report.complete,
+        "spend": _spend_json(report.setups),
         "cells": [
             cell.as_json() | verdict(cell_id)
             for one in report.setups

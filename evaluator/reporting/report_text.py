@@ -106,7 +106,7 @@ def _details(one: SetupReport) -> str:
             ("Evidence", list(_known(summary, _TOPICS["Evidence"]))),
             ("Depth", list(_depth_facts(summary))),
             ("Other", list(_known(summary, others))),
-            ("Usage", list(_usage_facts(summary))),
+            ("Usage", list(_usage_facts(one))),
         )
         if facts
     ]
@@ -152,12 +152,15 @@ def _depth_facts(summary: SetupSummary) -> Iterator[str]:
     yield from _known(summary, _TOPICS["Depth"])
 
 
-def _usage_facts(summary: SetupSummary) -> Iterator[str]:
+def _usage_facts(one: SetupReport) -> Iterator[str]:
+    summary = one.summary
     if summary.input_tokens is not None and summary.output_tokens is not None:
         yield f"{summary.input_tokens:,.0f} tokens in, {summary.output_tokens:,.0f} out"
     if summary.latency_s is not None:
         yield f"{summary.latency_s:.1f} s an answer"
-    if summary.cost is not None or summary.latency_s is not None:
+    if one.cost_beyond_answers:
+        yield f"cost {dollars(one.spend.cost)}"
+    elif summary.cost is not None or summary.latency_s is not None:
         yield f"cost {dollars(summary.cost)}"
     if summary.repaired:
         yield f"{counted(summary.repaired, 'answer')} repaired"

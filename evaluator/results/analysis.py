@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from evaluator.answers.answer import Answer, Followup, RawAnswer
+from evaluator.answers.answer import Answer, Followup, InvalidReason, RawAnswer
 from evaluator.answers.categorising import categorise, judged_category
 from evaluator.answers.embedding import EmbeddingUnavailableError, embed
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.mapping import mapped_paths
 from evaluator.answers.reading import read_answer
 from evaluator.answers.references import with_classes_marked
+from evaluator.answers.replays import replays
 from evaluator.answers.stories import compare_stories
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
@@ -87,13 +88,24 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: Cel
 
 
 def analyse_answers(
-    raws: Sequence[RawAnswer], context: CellContext, *, trust_stated: bool = False
+    raws: Sequence[RawAnswer],
+    context: CellContext,
+    *,
+    trust_stated: bool = False,
+    earlier: Sequence[RawAnswer] = (),
 ) -> list[Answer]:
-    """Each answer is judged alone, so the first K results are those of the first K replies.
+    """No answer depends on a later one, so the first K results are those of the first K replies.
 
     With `trust_stated`, no category is read from the text of an answer that states one.
+    `earlier` holds the cell's replies that are analysed already, of which these may be copies.
     """
-    answers = [read_answer(raw, context.setup, context.index, context.renaming) for raw in raws]
+    copies = replays([*earlier, *raws])
+    answers = [
+        Answer(raw.repeat, InvalidReason.REPLAYED, copies[raw.repeat])
+        if raw.repeat in copies
+        else read_answer(raw, context.setup, context.index, context.renaming)
+        for raw in raws
+    ]
     valid = [(raw, answer) for raw, answer in zip(raws, answers, strict=True) if answer.valid]
     for raw, answer in valid:
         _score(answer, raw, context)

@@ -34,6 +34,7 @@ def summarise_cell(
     valid = [answer for answer in answers if answer.valid]
     replies = [raw.reply for raw in raws]
     versions = {reply.provenance.model_version for reply in replies if reply.provenance}
+    hosts = {reply.provenance.host for reply in replies if reply.provenance}
     reads_text = setup.categoriser == "embedding" and any(answer.hypothesis for answer in valid)
     setting = Setting(
         category_count=len(setup.categories),
@@ -58,7 +59,8 @@ def summarise_cell(
         cost=total([reply.cost for reply in replies]),
         latency_s=mean(reply.latency_s for reply in replies),
         model_versions=sorted(version for version in versions if version),
-        cached_replies=count_cached(raws),
+        hosts=sorted(host for host in hosts if host),
+        cached_replies=count_cached(answers),
         trimmed=prompt.trimmed if prompt else None,
         evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
         text_unread=reads_text and not setting.embeds,
@@ -104,18 +106,15 @@ def total(amounts: Sequence[float | None]) -> float | None:
     return math.fsum(known) if known and len(known) == len(amounts) else None
 
 
-def count_cached(raws: Sequence[RawAnswer]) -> int:
-    """Replies that repeat an earlier one's text and response id, as a caching proxy's do."""
-    marks = [
-        (raw.reply.response_id, raw.reply.text, raw.part) for raw in raws if raw.reply.response_id
-    ]
-    return len(marks) - len(set(marks))
+def count_cached(answers: Sequence[Answer]) -> int:
+    return sum(answer.invalid_reason is InvalidReason.REPLAYED for answer in answers)
 
 
 def is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
     """Whether the reply would do as free text. Prose may quote JSON, but does not lead with it."""
     cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
-    if answer.valid or answer.invalid_reason is InvalidReason.REFUSED or cut_by_provider:
+    unread = answer.invalid_reason in (InvalidReason.REFUSED, InvalidReason.REPLAYED)
+    if answer.valid or unread or cut_by_provider:
         return False
     try:
         text = repair_prose(raw.reply.text).value.strip()

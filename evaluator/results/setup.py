@@ -58,6 +58,8 @@ class SetupSummary:
     cost: float | None = None
     latency_s: float | None = None
     model_versions: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+    mixed_host_cells: int = 0
     evidence_enumerated: bool = False
     text_unread: bool = False
     read_from_text: int = 0
@@ -150,6 +152,8 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     summary.evidence_enumerated |= cell.evidence_enumerated
     summary.text_unread |= cell.text_unread
     summary.model_versions = sorted({*summary.model_versions, *cell.model_versions})
+    summary.hosts = sorted({*summary.hosts, *cell.hosts})
+    summary.mixed_host_cells += len(cell.hosts) > 1
     _merge(summary.invalid, cell.invalid)
     _merge(summary.categories, cell.categories)
     _merge(summary.runs, cell.runs)

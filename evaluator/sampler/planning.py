@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import count
 
-from evaluator.assistants.kinds import create_assistant, instructions_digest, kind_of
+from evaluator.assistants.kinds import (
+    create_assistant,
+    instructions_digest,
+    kind_of,
+    warn_of_retirement,
+)
 from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
@@ -42,6 +47,8 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
                 "input. Unless it uses them, they change nothing.",
                 setup.name,
             )
+    for model in sorted({one.model for setup in setups for one in (setup, setup.judge) if one}):
+        warn_of_retirement(model)
     for template in {setup.template or "" for setup in setups}:
         for sample in samples:
             if sample.rubric:

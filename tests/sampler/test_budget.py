@@ -5,8 +5,15 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.stand_in_server import Completion, Response, Stall, error, skeleton
-from tests.support.sweeps import answer_count, cell_sizes, query, script_model, write_config
+from tests.support.stand_in_server import Completion, Reset, Response, Stall, error, skeleton
+from tests.support.sweeps import (
+    answer_count,
+    cell_sizes,
+    query,
+    script_model,
+    write_config,
+    write_samples,
+)
 
 A_CENT_EACH = ("--price-input", 0, "--price-output", 200, "--max-tokens", 50)
 
@@ -190,3 +197,67 @@ def test_a_dry_run_of_the_default_model_is_free(sweep):
     result = sweep("--dry-run", "--json")
     assert (result.json["requests"], result.json["cost"]) == (12, 0)
     assert "local/SmolLM2-360M-Instruct" in result.err
+
+
+@pytest.mark.parametrize(
+    "unusable",
+    [
+        Completion("{", finish_reason="error"),
+        Completion(None, fields={"choices": []}),
+        Completion(None, fields={"choices": None}, usage=None),
+        Completion(skeleton(), usage=(-100, -50)),
+    ],
+    ids=["failed midway", "no choices", "nor usage", "negative counts"],
+)
+def test_all_that_may_be_billed_counts(sweep, serve, unusable):
+    server = serve(lambda request: None if request.number % 2 else unusable)
+    result = sweep(*server.options(), *A_CENT_EACH, "--max-cost", 0.1, "--json", samples=5)
+    assert (result.status, server.count) == (3, 10)
+    known = 0.1 if unusable.usage == (100, 50) else 0.05
+    spend = {"requests": 10, "known": known, "reserved": 0.1 - known}
+    assert result.json["spend"] == pytest.approx(spend)
+
+
+def test_the_report_keeps_what_is_known_apart_from_what_is_reserved(sweep, serve):
+    faults = {2: Completion("{", finish_reason="error"), 3: Reset(), 4: Reset()}
+    server = serve(lambda request: faults.get(request.number))
+    text = " ".join(sweep(*server.options(), *A_CENT_EACH, samples=1).out.split())
+    assert "cost $0.05" in text
+    assert "of which $0.01 was for unusable replies" in text
+    assert "up to $0.02 for requests" in text
+
+
+@pytest.mark.parametrize(("cap", "status"), [(0.05, 3), (0.3, 3), (2, 0)])
+def test_the_cap_holds_without_max_tokens_and_cuts_no_answer(sweep, serve, db_path, cap, status):
+    billed = []
+
+    def long_winded(request):
+        wanted = 50 if request.number < 3 else 9000
+        billed.append(min(wanted, request.body["max_tokens"]))
+        reason = "stop" if billed[-1] == wanted else "length"
+        return Completion(skeleton(), reason, usage=(100, billed[-1]))
+
+    price = ("--price-input", 0, "--price-output", 10, "--concurrency", 1)
+    assert sweep(*serve(long_winded).options(), *price, "--max-cost", cap).status == status
+    assert sum(billed) * 10 / 1e6 <= cap
+    assert query(db_path, "SELECT DISTINCT finish_reason FROM answers") == [("stop",)]
+
+
+def test_a_user_s_own_price_takes_a_cached_rate(sweep, serve, tmp_path, db_path):
+    usage = {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 800}}
+    server = serve(lambda _: Completion(skeleton(), usage=None, fields={"usage": usage}))
+    price = "input_per_million = 10, output_per_million = 0, cached_input_per_million = 1"
+    text = f'[[setup]]\nmodel = "openai/x"\napi_base = "{server.url}"\nprice = {{ {price} }}'
+    sweep("--config", write_config(tmp_path, text), samples=1)
+    assert query(db_path, "SELECT DISTINCT cost FROM answers") == [(pytest.approx(0.0028),)]
+
+
+def test_a_dry_run_prices_the_plain_cached_and_batch_ways(sweep, tmp_path):
+    samples = write_samples(tmp_path, 1, question="Why? " * 2000)
+    arguments = ("--model", "anthropic/claude-sonnet-5", "--dry-run")
+    estimate = sweep(*arguments, "--json", samples=samples, n=10).json
+    read, written = estimate["input_tokens"] / 1e6, estimate["output_tokens"] / 1e6
+    assert estimate["cost"] == pytest.approx(2 * read + 10 * written)
+    assert estimate["cached_cost"] == pytest.approx((0.25 + 0.18) * read + 10 * written)
+    assert estimate["batch_cost"] == pytest.approx(estimate["cost"] / 2)
+    assert "with the prompt cache" in sweep(*arguments, samples=samples).out

@@ -61,6 +61,9 @@ class Completion:
     model: str | None = None
     refusal: str | None = None
     usage: tuple[int, int] | None = (100, 50)
+    headers: dict[str, str] = field(default_factory=dict)
+    fields: dict = field(default_factory=dict)
+    """Added to the body, or put in place of its own."""
 
 
 @dataclass
@@ -167,7 +170,7 @@ def _completion_body(request: Request, completion: Completion) -> str:
             "completion_tokens": written,
             "total_tokens": read + written,
         }
-    return json.dumps(body)
+    return json.dumps(body | completion.fields)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -259,7 +262,7 @@ class StandInServer(ThreadingHTTPServer):
         if isinstance(outcome, str | dict):
             outcome = Completion(outcome)
         if isinstance(outcome, Completion):
-            return Response(200, _completion_body(request, outcome))
+            return Response(200, _completion_body(request, outcome), outcome.headers)
         if isinstance(outcome, Stall):
             self._closing.wait(outcome.seconds)
         return outcome
