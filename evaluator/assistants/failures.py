@@ -36,6 +36,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 _LITELLM_PREFIX = re.compile(r"^(?:[\w.]+(?:Error|Exception|Timeout)(?::| -) )+")
 _LITELLM_ADVICE = _words(r"(?:[^.]|\.(?! ))*(?:drop_params|allowed_openai_params).*")
 _RETRY_DELAY = _words(r"""(?:retryDelay\W{1,12}|retry in )(\d+(?:\.\d+)?)s\b""")
+_NO_ALLOWANCE = re.compile(r"\blimit: 0\b")
 _SCHEMA = _words(
     r"response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured output|invalid schema"
     r"|\btools?\b|tool[_ ](?:choice|call|use)|function[_ ]call|grammar"
@@ -58,7 +59,7 @@ class ProviderError:
 
     status: int | None
     kind: str
-    """The codes in the body, and `param:NAME` for a parameter that it blames."""
+    """The codes in the body, `param:NAME` for a parameter that it blames, and `limit:0`."""
     message: str
     headers: Mapping[str, str]
     retry_delay_s: float | None = None
@@ -73,6 +74,7 @@ class ProviderError:
         parts = list(_parts(masked_body))
         codes = [part.get(name) for part in parts for name in _CODE_FIELDS]
         codes += [f"param:{part['param']}" for part in parts if part.get("param")]
+        codes += ["limit:0"] if _NO_ALLOWANCE.search(masked_body) else []
         said = [part.get(name) for part in parts for name in ("message", "error", "raw")]
         texts = [text for text in said if isinstance(text, str) and not any(_parts(text))]
         # The words of a traceback, litellm's own or a sample's, would pass for the cause.
@@ -245,7 +247,7 @@ RULES = (
     Rule("Anthropic's monthly cap", _SPEND_LIMIT, _ANTHROPIC, r"enforced_spend_limit_reached"),
     # It asks for a wait of seconds even then.
     Rule("Gemini's daily quota", _DAY_SPENT, _GEMINI, r"PerDay"),
-    Rule("Gemini's lack of any quota", _SPENT, _GEMINI_FREE, "RESOURCE_EXH", words=r"limit: 0\b"),
+    Rule("Gemini's lack of any quota", _SPENT, _GEMINI_FREE, r"RESOURCE_EXH.*limit:0"),
     Rule("Gemini's per-minute quota", _WAIT, _GEMINI, r"PerMinute"),
     Rule("Cerebras' token rate", _WAIT, "its replies, as users report them", r"token_quota_exc"),
     Rule("a key's code", _BAD_KEY, _ANTHROPIC, r"invalid_api_key|authentication_error|KEY_INVALID"),
@@ -261,18 +263,18 @@ RULES = (
     # No wait makes room for it.
     Rule("more than a minute's tokens", _TOO_LONG, _LITELLM, "", (429,), r"request too large"),
     Rule(
-        "a 429 that says when to come back",
-        _WAIT,
-        "RFC 6585, section 4",
-        statuses=(429,),
-        when=lambda error: error.wait_s is not None or "retry" in error.message.lower(),
-    ),
-    Rule(
         "a spend limit in words",
         _SPEND_LIMIT,
         _ANTHROPIC,
         words=r"reached your (specified )?(workspace )?API usage limit|spend(ing)?[_ ](limit|cap)",
         statuses=(400, 403, 429),
+    ),
+    Rule(
+        "a 429 that says when to come back",
+        _WAIT,
+        "RFC 6585, section 4",
+        statuses=(429,),
+        when=lambda error: error.wait_s is not None or "retry" in error.message.lower(),
     ),
     Rule(
         "a quota in words",

@@ -55,7 +55,7 @@ def stated_cost(response: Any) -> float | None:
 
 def states_no_tokens(body: Any) -> bool:
     usage = _field(body, "usage")
-    return _field(usage, "prompt_tokens") == _field(usage, "completion_tokens") == 0
+    return all(_field(usage, f"{part}_tokens") == 0 for part in ("prompt", "completion"))
 
 
 def says_hit(headers: Mapping[str, Any]) -> bool:

@@ -73,7 +73,10 @@ def test_unfinished_cells_stay_out_of_the_means(swept, driftgate):
 
 def test_one_response_id_throughout_warns_of_a_cache(swept):
     assert "caching proxy" not in swept().err
-    assert "9 answers had the text" in swept([skeleton()] * 10, "cached", response_id="r1").err
+    assert (
+        "9 answers came from a gateway's response cache"
+        in swept([skeleton()] * 10, "cached", response_id="r1").err
+    )
 
 
 @pytest.mark.parametrize(

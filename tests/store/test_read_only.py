@@ -11,18 +11,36 @@ from contextlib import closing, contextmanager
 import pytest
 
 from evaluator.errors import StoreError
-from evaluator.store.database import open_database
+from evaluator.store.database import MIGRATIONS, open_database
 from tests.support.records import answer_rows, import_rows, read_lines, skeleton
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's capabilities")
+
+
+def back_to_the_first_schema():
+    def columns(migrations):
+        with closing(sqlite3.connect(":memory:")) as empty:
+            empty.executescript("\n".join(one.read_text() for one in migrations))
+            query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+            return set(empty.execute(query))
+
+    first = columns(MIGRATIONS[:1])
+    tables = {table for table, _ in first}
+    drops = (
+        f"ALTER TABLE {table} DROP {column};"
+        if table in tables
+        else f"DROP TABLE IF EXISTS {table};"
+        for table, column in columns(MIGRATIONS) - first
+    )
+    return "".join(drops) + "PRAGMA user_version = 1"
+
 
 CHANGES = {
     "current": "",
     "stale cells": "UPDATE cells SET revision = revision + 1; DELETE FROM cell_summaries",
     "stale setup": "UPDATE setups SET revision = revision + 1, summary = NULL",
     "older analysis": "UPDATE setups SET analysis_version = 3",
-    "older schema": "DROP TABLE decisions; DROP TABLE outcomes; PRAGMA user_version = 1;"
-    " ALTER TABLE labels DROP fix_commit; ALTER TABLE labels DROP fix_diff",
+    "older schema": back_to_the_first_schema(),
 }
 
 
