@@ -10,6 +10,7 @@ from evaluator.bundle import bundled_folder
 from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
+from evaluator.crashes.live import holds_decisions, logged_samples
 from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.sample_files import (
@@ -154,6 +155,9 @@ def _from_folder(folder: Path) -> Iterator[_Located]:
 
 def _from_text(text: str, name: str, folder: Path | None) -> Iterator[_Located]:
     text = text.removeprefix("\ufeff")
+    if holds_decisions(text):
+        yield from ((sample, name) for sample in logged_samples(text, name))
+        return
     if not holds_samples(text, name):
         yield from ((sample, name) for sample in samples_from_log(text, name))
         return

@@ -45,7 +45,7 @@ def allowed_errors(shown: int, max_error: float, confidence: float) -> int:
     return passing - 1
 
 
-def error_bound(wrong: int, shown: int, confidence: float) -> float:
+def error_bound(wrong: float, shown: int, confidence: float) -> float:
     """The one-sided Clopper-Pearson upper bound on the rate."""
     return 1.0 if wrong == shown else float(betaincinv(wrong + 1, shown - wrong, confidence))
 

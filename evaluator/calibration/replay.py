@@ -1,6 +1,7 @@
 """Applies a policy to the stored answers of a sweep, as the live gate would have."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from evaluator.errors import InputError
@@ -20,6 +21,29 @@ class Replayed:
     answers_used: int
     wrong: bool | None
     """Whether the policy's claim is wrong, shown or not. None where the labels do not tell."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayTotals:
+    cells: int
+    shown: int
+    judged: int
+    """Those shown whose labels tell."""
+    wrong: int
+
+    @classmethod
+    def of(cls, replayed: Collection[Replayed]) -> "ReplayTotals":
+        shown = [cell for cell in replayed if cell.verdict is Verdict.SHOW]
+        judged = [cell.wrong for cell in shown if cell.wrong is not None]
+        return cls(len(replayed), len(shown), len(judged), sum(judged))
+
+    @property
+    def coverage(self) -> float | None:
+        return self.shown / self.cells if self.cells else None
+
+    @property
+    def shown_error(self) -> float | None:
+        return self.wrong / self.judged if self.judged else None
 
 
 def replay(database: Database, sweep: StoredSweep, policy: Policy) -> dict[int, Replayed]:

@@ -19,6 +19,8 @@ COMMANDS = (
     "calibrate",
     "diagnose",
     "feedback",
+    "monitor",
+    "draw",
     "labels",
     "list",
     "delete",

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -47,6 +48,32 @@ categoriser_option = click.option(
     "--categoriser",
     type=click.Choice(["embedding", "judge", "none"]),
     help="Who reads a category from a hypothesis. Default: embedding.",
+)
+
+summary_option = click.option(
+    "--summary",
+    type=FILE,
+    help="Also append the result to this Markdown file, such as $GITHUB_STEP_SUMMARY.",
+)
+
+
+def _stored_time(_context: object, _option: object, text: str | None) -> str:
+    """In the form of `clock.now`. The empty text is before every time."""
+    if text is None:
+        return ""
+    try:
+        moment = datetime.fromisoformat(text.removesuffix("UTC").strip())
+        in_utc = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{text!r} is not like 2026-03-04 or 2026-03-04T10:00") from None
+    return in_utc.isoformat(timespec="microseconds")
+
+
+since_option = click.option(
+    "--since",
+    metavar="TIME",
+    callback=_stored_time,
+    help="Only decisions from this date or time on, in UTC unless it has an offset.",
 )
 
 Command = Callable[..., Any]

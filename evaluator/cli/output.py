@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 from typing import TextIO
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -15,6 +16,16 @@ def print_json(document: object) -> None:
 
 def print_text(text: str) -> None:
     _print_result(_harmless(text, sys.stdout))
+
+
+def append_summary(path: Path | None, command: str, text: str, *, failed: bool) -> None:
+    """As Markdown, in a fence that nothing in the text can close."""
+    if path is None:
+        return
+    fence = "`" * (1 + max(map(len, re.findall("`+", f"`` {text}"))))
+    heading = f"### driftgate {command}{': FAILED' if failed else ''}"
+    with path.open("a", encoding="utf-8") as summary:
+        summary.write(f"{heading}\n\n{fence}text\n{_harmless(text, summary)}\n{fence}\n\n")
 
 
 def _print_result(text: str) -> None:

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import append_summary, print_json, print_text
 
 if TYPE_CHECKING:
     from evaluator.gate.policy import Policy
@@ -17,12 +19,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _parse(_context: object, _option: object, texts: Sequence[str]) -> "list[Requirement]":
+def _parse(context: click.Context, _option: object, texts: Sequence[str]) -> "list[Requirement]":
     if not texts:
         return []
     from evaluator.reporting.requirements import parse_requirement
 
-    return [parse_requirement(text) for text in texts]
+    with_policy = bool(context.params.get("policy"))
+    return [parse_requirement(text, with_policy=with_policy) for text in texts]
 
 
 require_option = click.option(
@@ -43,10 +46,11 @@ def show_report(
     requirements: "Sequence[Requirement]" = (),
     extra: Mapping[str, Any] | None = None,
     policy: "Policy | None" = None,
+    summary: Path | None = None,
 ) -> int:
     """Return 1 if a requirement fails. `extra` joins the JSON, and `policy` is replayed."""
-    from evaluator.calibration.replay import replay
-    from evaluator.reporting.decision_text import replay_text
+    from evaluator.calibration.replay import ReplayTotals, replay
+    from evaluator.reporting.decision_text import replay_text, replay_warning
     from evaluator.reporting.notes import notes, warnings
     from evaluator.reporting.report import build_report, report_json
     from evaluator.reporting.report_text import report_text
@@ -55,20 +59,29 @@ def show_report(
 
     report = build_report(database, sweep)
     alarms = [f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)]
-    failed = failures(report, requirements)
     replayed = replay(database, sweep, policy) if policy else None
+    cells = [*(replayed or {}).values()]
+    totals = ReplayTotals.of(cells)
+    failed = failures(report, requirements, totals)
+    verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
+    if requirements and not failed:
+        verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
+    gated = replay_text(policy, cells) if policy else None
+    text = "\n\n".join(filter(None, (report_text(report), gated, verdict)))
+    cautions = (wrapped(f"Warning: {alarm}") for alarm in alarms)
+    append_summary(summary, "report", "\n\n".join([text, *cautions]), failed=bool(failed))
+    if policy and (broken := replay_warning(policy, totals)):
+        alarms.append(broken)
     if as_json:
         remarks = [f"{one.stored.name}: {text}" for one in report.setups for text in notes(one)]
         document = report_json(database, report, replayed)
-        document |= {"policy": policy.basis.model_dump()} if policy else {}
+        if policy:
+            rates = {"coverage": totals.coverage, "shown_error": totals.shown_error}
+            document |= {"policy": policy.basis.model_dump(), "replay": asdict(totals) | rates}
         document |= {"notes": remarks, "warnings": alarms, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:
-        verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
-        if requirements and not failed:
-            verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
-        gated = replay_text(policy, replayed.values()) if policy and replayed is not None else None
-        print_text("\n\n".join(filter(None, (report_text(report), gated, verdict))))
+        print_text(text)
     for alarm in alarms:
         log.warning("%s", alarm)
     return 1 if failed else 0

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-DECISION_FORMAT = "driftgate-decision"
 CutShort = Literal["deadline", "provider", "missing_answers"]
 
 
@@ -75,6 +74,10 @@ class CrashNote(_Record):
     id: str
     key: str
     trace: str
+    question: str | None = None
+    commit: str | None = None
+    files: tuple[str, ...] = ()
+    """The sources that came with it, whose text is not kept."""
 
 
 class Decision(_Record):

@@ -2,27 +2,20 @@
 
 import fcntl
 import json
-import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from evaluator.crashes.live import logged_documents, opens_as_log
 from evaluator.errors import InputError, first_problem
 from evaluator.exchange.formats import TEXT_ROWS, format_of
-from evaluator.gate.decision import DECISION_FORMAT, Decision
+from evaluator.gate.decision import Decision
 from evaluator.inputs.text import open_text
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_decision_row, all_outcomes, decision_body
-
-log = logging.getLogger(__name__)
-
-_LINE_START = json.dumps({"format": DECISION_FORMAT})[:-1]
-# Inside a decision these quotes would be escaped, so one begins wherever this stands.
-_NEXT_DECISION = re.compile(f"(?={re.escape(_LINE_START)})")
 
 
 def add_decision(database: Database, decision: Decision) -> bool:
@@ -71,39 +64,18 @@ def is_decision_log(path: Path) -> bool:
     if format_of(path) is not TEXT_ROWS:
         return False
     with open_text(path) as stream:
-        entries = (entry for line in stream for entry in _entries(line))
-        first = next((entry for entry in entries if not _LINE_START.startswith(entry)), "")
-    try:
-        return bool(json.loads(first)["format"] == DECISION_FORMAT)
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return first.startswith(_LINE_START)
+        return opens_as_log(stream)
 
 
 def import_decisions(database: Database, path: Path) -> int:
     """Take in every whole decision of a log, or none on an error, and return how many were new."""
     with open_text(path) as stream, database.transaction():
-        decisions = (
-            _logged_decision(entry, f"{path} line {number}")
-            for number, line in enumerate(stream, start=1)
-            for entry in _entries(line)
-        )
-        return sum(add_decision(database, decision) for decision in decisions if decision)
+        documents = logged_documents(stream, str(path))
+        return sum(add_decision(database, _decision(*logged)) for logged in documents)
 
 
-def _entries(line: str) -> list[str]:
-    """One, unless a decision was appended to the fragment that a short write had left."""
-    return [entry.strip() for entry in _NEXT_DECISION.split(line) if entry.strip()]
-
-
-def _logged_decision(entry: str, where: str) -> Decision | None:
+def _decision(document: object, where: str) -> Decision:
     try:
-        return Decision.model_validate(json.loads(entry))
+        return Decision.model_validate(document)
     except ValidationError as error:
         raise InputError(f"{where} is not a decision: {first_problem(error)}") from None
-    except (ValueError, RecursionError):
-        if not _LINE_START.startswith(entry[: len(_LINE_START)]):
-            raise InputError(f"{where} is not valid JSON; mend or delete that line") from None
-    log.warning(
-        "%s is cut off, by a full disk or a write in progress; that part was left out.", where
-    )
-    return None

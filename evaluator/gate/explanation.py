@@ -57,7 +57,14 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
         policy=policy.basis if policy else _DEFAULT_BASIS,
         setup=context.setup.name,
         decided_at=now(),
-        crash=CrashNote(id=sample.id, key=sample.crash_key, trace=sample.trace),
+        crash=CrashNote(
+            id=sample.id,
+            key=sample.crash_key,
+            trace=sample.trace,
+            question=sample.question,
+            commit=sample.commit,
+            files=tuple(sample.sources),
+        ),
     )
     if verdict is Verdict.SHOW:
         diagnosis = _diagnosis_of(answers, agreement, rule.claim)

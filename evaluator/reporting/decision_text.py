@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 from rich.table import Table
 from rich.text import Text
 
+from evaluator.calibration.certify import error_floor
+from evaluator.calibration.feedback import LiveRecord
 from evaluator.calibration.labellers import LabellerAgreement
-from evaluator.calibration.monitoring import LiveRecord
-from evaluator.calibration.replay import Replayed
+from evaluator.calibration.replay import Replayed, ReplayTotals
 from evaluator.gate.decision import Basis, Check, Decision, Diagnosis, Quote
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import DefaultRule, Verdict
+from evaluator.gate.rule import DefaultRule
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
 
 _SUBJECTS = {
@@ -22,6 +23,7 @@ _SUBJECTS = {
 }
 
 _DISPUTES_NAMED = 10
+_BEYOND_CHANCE = 0.95
 
 
 def exact_percent(share: float) -> str:
@@ -49,22 +51,36 @@ def basis_text(basis: Basis) -> str:
 
 def replay_text(policy: Policy, replayed: Collection[Replayed]) -> str:
     """What `report --policy` adds to the report."""
-    shown = [cell for cell in replayed if cell.verdict is Verdict.SHOW]
-    judged = [cell.wrong for cell in shown if cell.wrong is not None]
-    lines = [basis_text(policy.basis)]
+    totals = ReplayTotals.of(replayed)
+    warning = replay_warning(policy, totals)
+    lines = [f"Warning: {warning}"] if warning else []
+    lines.append(basis_text(policy.basis))
     if replayed:
         used = sum(cell.answers_used for cell in replayed) / len(replayed)
         lines.append(
-            f"For {policy.setup.name} it shows {len(shown):,} of {counted(len(replayed), 'cell')} "
-            f"({percent(len(shown) / len(replayed))}), and uses {used:.1f} of {policy.repeats} "
+            f"For {policy.setup.name} it shows {totals.shown:,} of {counted(totals.cells, 'cell')} "
+            f"({percent(totals.coverage)}), and uses {used:.1f} of {policy.repeats} "
             "answers on average."
         )
-    if judged:
+    if totals.judged:
         lines.append(
-            f"Wrong among the {len(judged):,} shown that are labelled: {sum(judged):,} "
-            f"({percent(sum(judged) / len(judged))})."
+            f"Wrong among the {totals.judged:,} shown that are labelled: {totals.wrong:,} "
+            f"({percent(totals.shown_error)})."
         )
     return "\n".join(map(wrapped, lines))
+
+
+def replay_warning(policy: Policy, totals: ReplayTotals) -> str | None:
+    certified, error = policy.basis.max_error, totals.shown_error
+    if certified is None or error is None or error <= certified:
+        return None
+    found = (
+        f"{totals.wrong:,} of the {totals.judged:,} labelled diagnoses that the policy shows are "
+        f"wrong ({percent(error)}), above the {exact_percent(certified)} that was certified."
+    )
+    if error_floor(totals.wrong, totals.judged, _BEYOND_CHANCE) > certified:
+        return f"{found} The certificate does not hold for these crashes: calibrate again."
+    return f"{found} So few could still be chance."
 
 
 def decision_text(decision: Decision) -> str:

@@ -8,14 +8,14 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from evaluator.calibration.replay import replay
+from evaluator.calibration.replay import ReplayTotals, replay
 from evaluator.errors import InputError
 from evaluator.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
 from evaluator.reporting.charts.cells import heat_map
 from evaluator.reporting.charts.frame import CONFIG, Palette
-from evaluator.reporting.decision_text import replay_text
+from evaluator.reporting.decision_text import replay_text, replay_warning
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
 from evaluator.reporting.notes import notes, standing, warnings
@@ -41,6 +41,7 @@ def write_html_report(
 
 
 def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
+    replayed = [*replay(database, sweep, policy).values()] if policy else []
     report = build_report(database, sweep)
     summaries = [one.summary for one in report.setups]
     palette = Palette.of([one.stored.setup for one in report.setups])
@@ -60,8 +61,10 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         drifts=_drifts(report, palette),
         metrics=metrics_table(summaries, palette),
         notes=[(setup_entry(one.stored.name, palette), notes(one)) for one in report.setups],
-        gated=replay_text(policy, replay(database, sweep, policy).values()) if policy else None,
-        certified=bool(policy and policy.certified),
+        gated=replay_text(policy, replayed) if policy else None,
+        certified=bool(
+            policy and policy.certified and not replay_warning(policy, ReplayTotals.of(replayed))
+        ),
         specification=_specification,
         styles=Markup((TEMPLATES / "parts.css").read_text(encoding="utf-8")),
     )

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evaluator.errors import InputError
 from evaluator.store.database import Database, storable
@@ -91,3 +91,46 @@ def shown_by_trace(database: Database) -> dict[str, bool]:
         " GROUP BY 1"
     )
     return {trace.strip(): bool(shown) for trace, shown in rows}
+
+
+class LiveDecision(NamedTuple):
+    """What monitoring reads of a decision."""
+
+    decided_at: str
+    crash_key: str
+    shown: bool
+    cut_short: bool
+    score: float | None
+    answers: int
+    valid: int
+    model_versions: list[str]
+    outcome: str | None
+
+
+def live_decisions(
+    database: Database, policy_id: str | None, since: str = "", *, only_judged: bool = False
+) -> list[LiveDecision]:
+    """In the order they were made. The default rule has no id."""
+    rows = database.execute(
+        "SELECT decided_at, verdict = 'show', outcome, json_extract(body, '$.crash.key',"
+        " '$.cut_short', '$.score', '$.answers_used', '$.agreement.valid', '$.model_versions')"
+        f" FROM decisions {'' if only_judged else 'LEFT'} JOIN outcomes ON decision_id = id"
+        " WHERE json_extract(policy, '$.id') IS ? AND decided_at >= ?"
+        " ORDER BY decided_at, decisions.rowid",
+        (policy_id, since),
+    )
+    return [
+        LiveDecision(at, key, bool(shown), bool(cut), score, used, valid, versions or [], outcome)
+        for at, shown, outcome, extracted in rows
+        for key, cut, score, used, valid, versions in [json.loads(extracted)]
+    ]
+
+
+def decided_crash_keys(database: Database, policy_id: str | None, since: str) -> dict[str, str]:
+    """Each crash, with the id of its first decision. With no policy, those of every rule."""
+    rows = database.execute(
+        "SELECT json_extract(body, '$.crash.key'), id, min(decided_at) FROM decisions"
+        " WHERE (?1 IS NULL OR json_extract(policy, '$.id') = ?1) AND decided_at >= ?2 GROUP BY 1",
+        (policy_id, since),
+    )
+    return {key: decision_id for key, decision_id, _ in rows}

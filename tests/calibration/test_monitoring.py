@@ -1,119 +1,172 @@
-from itertools import count
+import csv
+import json
 
+import numpy as np
 import pytest
 
 from evaluator import Gate
-from evaluator.calibration.monitoring import confirmed_examples, live_records, outcome_rows
-from evaluator.errors import InputError
+from evaluator.calibration.monitoring import watch
+from evaluator.calibration.sequential import find_rise
 from evaluator.gate.decision_log import add_decision
-from evaluator.store.decisions import Outcome, add_outcome
-from tests.support.gate import CHECKOUT, TOTAL, TRACE, policy_for, reply
+from evaluator.gate.policy import Expected, Observed
+from evaluator.loading import load_samples
+from evaluator.reporting.monitor_text import monitor_text
+from evaluator.store.decisions import LiveDecision, Outcome, add_outcome
+from tests.support.gate import (
+    TRACE,
+    TRUTH,
+    cells,
+    policy_for,
+    reply,
+    rival,
+    store_cells,
+)
 
-CERTIFIED = Gate(policy=policy_for(repeats=2).with_certificate(0.1, 0.9))
-_clock = count(10_000)
-
-
-def record(database, outcome, minutes=None, *, gate=CERTIFIED, answer=None, trace=TRACE):
-    decision = gate.decide(trace, [answer or reply()] * 5)
-    add_decision(database, decision)
-    if outcome:
-        add_outcome(database, Outcome(decision.id, outcome, "a", str(next(_clock)), minutes, "why"))
-    return decision
-
-
-def test_each_setup_and_rule_has_its_own_record(database):
-    for outcome, minutes in [("confirmed", 2), ("confirmed", 30), ("confirmed", None)]:
-        record(database, outcome, minutes)
-    for outcome, minutes in [("refuted", 4), ("ignored", 0), (None, None)]:
-        record(database, outcome, minutes)
-    record(database, "refuted", 99, answer="never shown")
-    record(database, None, gate=Gate())
-    add_outcome(database, Outcome("d-elsewhere", "refuted", "a", "1"))
-    default, certified = (one.as_json() for one in live_records(database))
-    assert certified.pop("policy")["max_error"] == 0.1
-    assert certified == {
-        "setup": "scripted",
-        "decisions": 7,
-        "shown": 6,
-        "confirmed": 3,
-        "refuted": 1,
-        "ignored": 1,
-        "confirmation_rate": 0.75,
-        "adoption_rate": 0.8,
-        "live_error": 0.25,
-        "median_minutes": 4,
-        "warning": "scripted: the live error is 25% (1 of 4 refuted), above the 10% that was "
-        "certified. So few outcomes could still be chance.",
-    }
-    unknown = ("confirmation_rate", "adoption_rate", "live_error", "median_minutes", "warning")
-    assert [default[key] for key in unknown] == [None] * 5
+USUAL = (0.3, 0.5, 0.7, 0.8, 1.0)
+EXPECTED = Expected(
+    crashes=200,
+    shown=120,
+    scores=tuple((score, 40) for score in USUAL),
+    answers=2000,
+    invalid_answers=10,
+)
+SEEN = Observed(sweep="s", labelled=200, shown=120, wrong=5, model_versions=("v1",))
+POLICY = policy_for(expected=EXPECTED, observed=SEEN).with_certificate(0.1, 0.9)
 
 
-def test_the_warning_comes_only_above_a_certified_error(database):
-    record(database, "refuted", gate=Gate())
-    for outcome in ["confirmed"] * 9 + ["refuted"]:
-        record(database, outcome)
-    assert [one.warning for one in live_records(database)] == [None, None]
-    for _ in range(4):
-        record(database, "refuted")
-    assert live_records(database)[1].warning.endswith(
-        ". That is more than chance explains: label a fresh draw of crashes and calibrate again."
+def stretch(count, scores=USUAL, **changes):
+    usual = LiveDecision("", "", True, False, 0, 10, 10, ["v1"], None)
+    cycle = (scores[n % len(scores)] for n in range(count))
+    return [usual._replace(score=score, shown=score >= 0.6, **changes) for score in cycle]
+
+
+def watched(decisions, policy=POLICY):
+    timed = [d._replace(decided_at=f"{n:05}", crash_key=n) for n, d in enumerate(decisions)]
+    return watch(timed, policy.basis, policy)
+
+
+def test_false_alarms_stay_under_the_bound_though_every_outcome_is_read():
+    random = np.random.default_rng(1)
+    trials = [find_rise(random.random(1000) < 0.1, 0.1, 1000) for _ in range(600)]
+    assert 0 < sum(map(bool, trials)) <= 30
+
+
+@pytest.mark.parametrize("past", [0, 241, 20_000])
+def test_a_good_past_does_not_delay_an_alarm(past):
+    rise = find_rise([0] * past + [1] * 15, 0.1, 1000)
+    assert (rise.began, rise.noticed - past) == (past, 6)
+
+
+@pytest.mark.parametrize(
+    ("changed", "alarms"),
+    [
+        (stretch(300), set()),
+        (stretch(300, [0.3]), {"coverage", "scores"}),
+        (stretch(300, [1.0]), {"coverage", "scores"}),
+        (stretch(300, [0.1, 0.1, 0.6, 0.6, 0.6]), {"scores"}),
+        (stretch(300, valid=7), {"invalid_replies"}),
+        (stretch(1, model_versions=["v2"]), {"model_version"}),
+        (stretch(300, [0.1], cut_short=True), set()),
+    ],
+)
+def test_with_no_outcome_it_says_what_departed_and_since_when(changed, alarms):
+    found = watched(stretch(500) + changed).alarms
+    assert found.keys() == alarms
+    assert all(abs(int(since) - 500) <= 5 for since in found.values())
+
+
+def test_what_a_policy_does_not_record_is_said_and_the_rest_is_watched():
+    old = policy_for(observed=SEEN.model_copy(update={"model_versions": ()}))
+    result = watched(stretch(50) + stretch(99, [0.3], valid=1, model_versions=["v2"]), old)
+    assert result.alarms == {"coverage": "00050", "model_version": "00050"}
+    text = monitor_text(result)
+    assert "Invalid replies: not checked, as the policy does not record it" in text
+    assert "Refuted diagnoses: not checked, as no error was certified" in text
+
+
+def test_an_alarm_that_has_passed_stands_and_says_when_it_ended():
+    result = watched(stretch(50) + stretch(100, [0.3]) + stretch(2000))
+    assert "Coverage: 0% in 102 decisions since 00050 (to 00151), against 60%" in monitor_text(
+        result
     )
+    periods = result.readings[1].periods()
+    assert (len(periods), sum(one.count for one in periods)) == (40, 2150)
 
 
-def test_the_data_set_pairs_each_hypothesis_with_its_outcome(database):
-    add_outcome(database, Outcome("d-elsewhere", "refuted", "a", "1"))
-    decision = record(database, "refuted", 3)
-    record(database, None)
-    record(database, "ignored", answer="never shown")
-    shown, uncertain = outcome_rows(database)
-    assert shown == {
-        "decision_id": decision.id,
-        "decided_at": decision.decided_at,
-        "setup": "scripted",
-        "policy": "certified",
-        "verdict": "show",
-        "sample_id": decision.crash.id,
-        "hypothesis": "The item has no sku.",
-        "category": "input_validation",
-        "region": "cart.js:totalFor",
-        "verification": "Look at the logs.",
-        **dict.fromkeys(["cause_certainty", "jaccard", "region_consensus"], 1),
-        "outcome": "refuted",
-        "minutes": 3,
-        "real_cause": "why",
-        "author": "a",
-        "recorded_at": shown["recorded_at"],
-        "trace": decision.crash.trace,
-    }
-    assert (uncertain["verdict"], uncertain["hypothesis"]) == ("uncertain", None)
+@pytest.fixture
+def policy_file(tmp_path):
+    policy = policy_for(repeats=2).with_certificate(0.1, 0.9)
+    (path := tmp_path / "policy.json").write_text(policy.to_json())
+    return path
 
 
-def test_only_quickly_confirmed_diagnoses_are_examples(database):
-    for outcome, minutes in [("refuted", 1), ("confirmed", None), ("confirmed", 16)]:
-        record(database, outcome, minutes)
-    record(database, "confirmed", 1, answer="never shown")
-    record(database, "confirmed", 1, answer=reply(evidence_from_stack=["an invented line"]))
-    with pytest.raises(
-        InputError, match=r"^no diagnosis has been confirmed within 15 .* --minutes X`$"
-    ):
-        confirmed_examples(database)
-    decision = record(database, "confirmed", 15, answer=reply(counter_evidence=[CHECKOUT, "prose"]))
-    [example] = confirmed_examples(database)
-    assert (example.crash_key, example.trace) == (decision.crash.key, decision.crash.trace)
-    assert example.answer == reply(evidence_from_stack=[TOTAL], counter_evidence=[CHECKOUT])
+def decided(database, policy_file, outcomes):
+    first = Gate(policy=policy_file).decide(TRACE, [reply()] * 2)
+    for number, outcome in enumerate(outcomes):
+        time = f"2026-03-{1 + number // 24:02}T{number % 24:02}:00:00.000000+00:00"
+        add_decision(database, first.model_copy(update={"id": f"d{number}", "decided_at": time}))
+        add_outcome(database, Outcome(f"d{number}", outcome, "a", "1"))
 
 
-def test_examples_are_the_quickest_of_each_category_and_one_a_crash(database):
-    given = [
-        (5, "a", "other"),
-        (1, "b", "other"),
-        (2, "b", "other"),
-        (3, "c", "other"),
-        (3, "e", "other"),
-    ]
-    for minutes, crash, category in [*given, (9, "d", "type_misuse")]:
-        answer = reply(category=category, fault_hypothesis=f"{crash}{minutes}")
-        record(database, "confirmed", minutes, answer=answer, trace=TRACE.replace("price", crash))
-    chosen = [example.answer["fault_hypothesis"] for example in confirmed_examples(database)]
-    assert chosen == ["b1", "d9", "c3"]
+def test_a_run_of_refutations_fails_monitor_and_warns_in_feedback(
+    database, driftgate, policy_file, tmp_path
+):
+    monitor = ("monitor", "--policy", policy_file)
+    nothing = driftgate(*monitor)
+    assert (nothing.status, "holds no decision of this policy" in nothing.err) == (2, True)
+    decided(database, policy_file, ["confirmed"] * 241)
+    assert driftgate(*monitor).status == 0
+    decided(database, policy_file, ["confirmed"] * 241 + ["refuted"] * 15 + ["confirmed"] * 9)
+    failed = driftgate(*monitor, "--summary", tmp_path / "summary.md")
+    assert failed.status == 1
+    assert "100% in 15 outcomes since 2026-03-11 01:00:00 UTC" in failed.out
+    assert (tmp_path / "summary.md").read_text().startswith("### driftgate monitor: FAILED")
+    [alarm] = json.loads(driftgate(*monitor, "--json").out)["alarms"]
+    assert alarm == {"check": "error", "since": "2026-03-11T01:00:00.000000+00:00"}
+    assert "100% (15 of 15 refuted) since 2026-03-11" in driftgate("feedback").err
+    assert driftgate(*monitor, "--since", "2026-03-11T17:00+01:00").status == 0
+    assert "is not like 2026-03-04" in driftgate(*monitor, "--since", "3/4/26").err
+
+
+def test_a_report_warns_of_a_broken_certificate_and_can_fail_on_it(database, driftgate, tmp_path):
+    stored = store_cells(
+        database, cells((12, [rival()] * 2, TRUTH), (4, [reply(), rival()], TRUTH))
+    )
+    policy = policy_for(stored.setup, repeats=2).with_certificate(0.1, 0.9)
+    (path := tmp_path / "policy.json").write_text(policy.to_json())
+    required = ("--require", "shown_error<=0.1", "--require", "coverage>=0.75")
+    report = driftgate("report", *required, "--policy", path, "--html", tmp_path / "r.html")
+    assert report.status == 1
+    assert report.out.index("Warning: 12 of the 12") < report.out.index("Certified policy")
+    assert report.out.count("FAILED") == report.out.count("shown_error<=0.1: the policy has 1") == 1
+    assert "12 of the 12" in (tmp_path / "r.html").read_text()
+    document = json.loads(driftgate("report", "--policy", path, "--json").out)
+    assert (document["replay"]["shown_error"], document["replay"]["coverage"]) == (1, 0.75)
+    assert "does not hold for these crashes" in document["warnings"][-1]
+    for command in ("report", "sweep"):
+        refused = driftgate(command, *required)
+        assert (refused.status, "is of a policy" in refused.err) == (2, True)
+
+
+def test_live_crashes_are_drawn_whatever_their_verdict_and_can_be_labelled(
+    database, driftgate, tmp_path
+):
+    gate = Gate(policy=policy_for(repeats=2), log=tmp_path / "log.jsonl")
+    for number in [*range(30), *[0] * 30]:
+        crash = {"trace": TRACE.replace("totalFor", f"total{'x' * number}"), "question": "Why?"}
+        gate.decide(crash, [reply(), rival() if number % 2 else reply()])
+    assert driftgate("import", tmp_path / "log.jsonl").status == 0
+    sheet = tmp_path / "labels.csv"
+    assert "driftgate draw" in driftgate("labels", "export", sheet).out
+    assert "Drew 12 of 30 distinct" in driftgate("draw", 12, "--out", tmp_path / "a.jsonl").out
+    drawn = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert {tuple(sample) for sample in drawn} == {("id", "trace", "question")}
+    assert {sample["trace"].split(" (cart")[0].count("x") % 2 for sample in drawn} == {0, 1}
+    driftgate("labels", "export", sheet)
+    with sheet.open(encoding="utf-8-sig") as rows:
+        assert {row["sample_id"] for row in csv.DictReader(rows)} == {one["id"] for one in drawn}
+    assert "exists already" in driftgate("draw", 1, "--out", tmp_path / "a.jsonl").err
+    driftgate("draw", 12, "--seed", 1, "--out", tmp_path / "b.jsonl")
+    assert (tmp_path / "b.jsonl").read_text() != (tmp_path / "a.jsonl").read_text()
+    for source, count in (("a.jsonl", 12), ("log.jsonl", 30)):
+        assert len(load_samples([tmp_path / source])) == count

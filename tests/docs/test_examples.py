@@ -77,7 +77,8 @@ def _run(arguments, driftgate, url, monkeypatch):
     _parse(arguments)
     if any(re.search(pattern, " ".join(arguments)) for pattern in NOT_RUN):
         return
-    if "nightly~1" in arguments:
+    if "$baseline" in arguments:
+        arguments = [f"nightly-{date.min}" if one == "$baseline" else one for one in arguments]
         with monkeypatch.context() as earlier:
             earlier.setattr("evaluator.sampler.options.series_name", lambda s: f"{s}-{date.min}")
             driftgate("sweep", "crashes/", "--model", "gpt-4o", "--series", "nightly")

@@ -17,7 +17,7 @@ from tests.support.manual import CHECKOUT, PAGES
 
 _FIGURE = re.compile(r"<!-- from: (.+?) -->\n+(```text\n.*?```|(?:\|[^\n]*\n)+)", re.DOTALL)
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?%?")
-_SLOW = ("gate_simulation", "compare_simulation")
+_SLOW = ("gate_simulation", "compare_simulation", "monitor_simulation")
 _THIRD_PARTY = ("gate_guarantee", "real_crashes")
 
 

@@ -48,7 +48,7 @@ def command(
     ID is the decision's, from `diagnose` or an imported log. A later outcome replaces an earlier
     one. Without an ID, it prints each setup's record so far.
     """
-    from evaluator.calibration.monitoring import live_records
+    from evaluator.calibration.feedback import live_records
     from evaluator.clock import now
     from evaluator.reporting.decision_text import feedback_text
     from evaluator.store.database import open_database
@@ -96,7 +96,7 @@ def _record(database: "Database", outcome: "Outcome") -> None:
 
 
 def _export(database: "Database", path: Path) -> None:
-    from evaluator.calibration.monitoring import DATA_SET_COLUMNS, outcome_rows
+    from evaluator.calibration.feedback import DATA_SET_COLUMNS, outcome_rows
     from evaluator.files import replacing
     from evaluator.inputs.rows import write_csv
 

@@ -31,6 +31,7 @@ def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
     from evaluator.exchange.label_sheets import export_labels
     from evaluator.reporting.words import counted
     from evaluator.store.database import open_database
+    from evaluator.store.decisions import decision_counts
 
     if file.suffix.lower() != ".csv":
         raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
@@ -40,6 +41,8 @@ def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
             f"Wrote {counted(counts.labels, 'label')}, {counted(counts.outcomes, 'outcome')} and "
             f"{counted(counts.unlabelled, 'row')} to fill in to {file}."
         )
+        if not counts.unlabelled and any(decision_counts(database)):
+            done += " To label live crashes, first choose them with `driftgate draw`."
         _show(database, counts, done, as_json)
 
 

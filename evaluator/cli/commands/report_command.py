@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
+from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, summary_option
 from evaluator.cli.show_report import require_option, show_report
 
 if TYPE_CHECKING:
@@ -14,9 +14,15 @@ if TYPE_CHECKING:
 
 @click.command("report")
 @click.argument("name", required=False)
-@click.option("--policy", type=EXISTING_FILE, help="Replay this policy over the stored answers.")
+@click.option(
+    "--policy",
+    type=EXISTING_FILE,
+    is_eager=True,  # --require looks at it.
+    help="Replay this policy. --require then takes shown_error and coverage too.",
+)
 @click.option("--html", type=FILE, help="Also write the main charts to this self-contained file.")
 @require_option
+@summary_option
 @db_option
 @json_option
 def command(
@@ -24,6 +30,7 @@ def command(
     policy: Path | None,
     html: Path | None,
     requirements: "list[Requirement]",
+    summary: Path | None,
     db: Path | None,
     as_json: bool,
 ) -> int:
@@ -42,4 +49,6 @@ def command(
             from evaluator.reporting.html_report import write_html_report
 
             write_html_report(database, sweep, html, replayed)
-        return show_report(database, sweep, as_json, requirements=requirements, policy=replayed)
+        return show_report(
+            database, sweep, as_json, requirements=requirements, policy=replayed, summary=summary
+        )

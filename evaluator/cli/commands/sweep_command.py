@@ -94,7 +94,7 @@ def command(
 
 
 def _confirmed_examples(db: Path | None) -> "tuple[Example, ...]":
-    from evaluator.calibration.monitoring import confirmed_examples
+    from evaluator.calibration.feedback import confirmed_examples
     from evaluator.store.database import open_database
 
     with open_database(db) as database:

@@ -1,0 +1,174 @@
+"""What came of the diagnoses shown. That is a biased sample, so it never certifies anything."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from evaluator.calibration.monitoring import Period, error_reading
+from evaluator.errors import InputError
+from evaluator.gate.decision import Basis, CrashNote, Diagnosis
+from evaluator.gate.decision_log import decided_outcomes
+from evaluator.setups.setup import Example
+from evaluator.store.database import Database
+from evaluator.store.decisions import Outcome, decision_counts, live_decisions
+
+DATA_SET_COLUMNS = (
+    "decision_id",
+    "decided_at",
+    "setup",
+    "policy",
+    "verdict",
+    "sample_id",
+    "hypothesis",
+    "category",
+    "region",
+    "verification",
+    "cause_certainty",
+    "jaccard",
+    "region_consensus",
+    "outcome",
+    "minutes",
+    "real_cause",
+    "author",
+    "recorded_at",
+    "trace",
+)
+
+QUICK_MINUTES = 15
+MOST_EXAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class LiveRecord:
+    """One setup under one rule. Outcomes count only where a diagnosis was shown."""
+
+    setup: str
+    policy: Basis
+    decisions: int
+    shown: int
+    confirmed: int
+    refuted: int
+    ignored: int
+    median_minutes: float | None
+    """To confirm or refute."""
+    too_wrong: Period | None
+    """The outcomes that the sequential test finds beyond chance."""
+
+    @property
+    def verified(self) -> int:
+        return self.confirmed + self.refuted
+
+    @property
+    def confirmation_rate(self) -> float | None:
+        return self.confirmed / self.verified if self.verified else None
+
+    @property
+    def adoption_rate(self) -> float | None:
+        reported = self.verified + self.ignored
+        return self.verified / reported if reported else None
+
+    @property
+    def live_error(self) -> float | None:
+        return self.refuted / self.verified if self.verified else None
+
+    @property
+    def warning(self) -> str | None:
+        certified, error = self.policy.max_error, self.live_error
+        if certified is None or error is None:
+            return None
+        above = f"above the {100 * certified:g}% that was certified"
+        if run := self.too_wrong:
+            return (
+                f"{self.setup}: the live error is {run.value:.0%} ({run.value * run.count:.0f} of "
+                f"{run.count} refuted) since {run.first[:10]}, {above}. That is more than chance "
+                "explains: label a fresh draw of crashes and calibrate again. "
+                "`driftgate monitor` fails on it."
+            )
+        if error <= certified:
+            return None
+        return (
+            f"{self.setup}: the live error is {error:.0%} ({self.refuted} of {self.verified} "
+            f"refuted), {above}. So few outcomes could still be chance."
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        counts = ("setup", "decisions", "shown", "confirmed", "refuted", "ignored")
+        rates = ("confirmation_rate", "adoption_rate", "live_error", "median_minutes", "warning")
+        figures = {key: getattr(self, key) for key in (*counts, *rates)}
+        return figures | {"policy": self.policy.model_dump()}
+
+
+def live_records(database: Database) -> list[LiveRecord]:
+    outcomes: dict[tuple[str, Basis], list[Outcome]] = defaultdict(list)
+    for outcome, decision in decided_outcomes(database):
+        if decision.diagnosis:
+            outcomes[decision.setup, decision.policy].append(outcome)
+    records = []
+    for setup, policy, decisions, shown in decision_counts(database):
+        basis = Basis.model_validate_json(policy)
+        own = outcomes[setup, basis]
+        counts = Counter(one.outcome for one in own)
+        ended = counts["confirmed"], counts["refuted"], counts["ignored"]
+        timed = [one.minutes for one in own if one.minutes is not None and one.outcome != "ignored"]
+        minutes = median(timed) if timed else None
+        judged = live_decisions(database, basis.id, only_judged=True) if basis.max_error else []
+        too_wrong = error_reading(judged, basis).departure
+        records.append(LiveRecord(setup, basis, decisions, shown, *ended, minutes, too_wrong))
+    return records
+
+
+def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
+    """The hypothesis-outcome data set, in `DATA_SET_COLUMNS`."""
+    for outcome, decision in decided_outcomes(database):
+        values = {
+            **decision.as_json(),
+            **decision.agreement.model_dump(),
+            **(decision.diagnosis.model_dump() if decision.diagnosis else {}),
+            **vars(outcome),
+            "policy": decision.policy.status,
+            "sample_id": decision.crash.id,
+            "trace": decision.crash.trace,
+        }
+        yield {column: values.get(column) for column in DATA_SET_COLUMNS}
+
+
+def confirmed_examples(database: Database) -> tuple[Example, ...]:
+    """The most quickly verified, one a crash, and of different categories where there are any."""
+    quick = [
+        (outcome.minutes, decision.crash, diagnosis)
+        for outcome, decision in decided_outcomes(database)
+        if outcome.outcome == "confirmed"
+        and outcome.minutes is not None
+        and outcome.minutes <= QUICK_MINUTES
+        and (diagnosis := decision.diagnosis)
+        and diagnosis.hypothesis
+        and diagnosis.evidence
+    ]
+    by_trace: dict[str, Example] = {}
+    for _, crash, confirmed in sorted(quick, key=lambda entry: entry[0]):
+        by_trace.setdefault(crash.trace, _example(crash, confirmed))
+    if not by_trace:
+        raise InputError(
+            f"no diagnosis has been confirmed within {QUICK_MINUTES} minutes yet; record one with "
+            "`driftgate feedback ID --outcome confirmed --minutes X`"
+        )
+    examples = list(by_trace.values())
+    categories = [example.answer.get("category") for example in examples]
+    places = sorted(range(len(examples)), key=lambda at: categories.index(categories[at]) < at)
+    return tuple(examples[at] for at in places[:MOST_EXAMPLES])
+
+
+def _example(crash: CrashNote, diagnosis: Diagnosis) -> Example:
+    answer = {
+        "fault_hypothesis": diagnosis.hypothesis,
+        "category": diagnosis.category,
+        "fault_location": diagnosis.location,
+        "evidence_from_stack": [quote.span.strip() for quote in diagnosis.evidence if quote.span],
+        "counter_evidence": [one.span.strip() for one in diagnosis.counter_evidence if one.span],
+        "verification_code": diagnosis.verification,
+        "confidence": diagnosis.confidence,
+    }
+    given = {field: value for field, value in answer.items() if value is not None}
+    return Example(crash_key=crash.key, trace=crash.trace, answer=given)
