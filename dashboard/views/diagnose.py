@@ -27,7 +27,9 @@ _DEFAULT_RULE = "The default rule (uncalibrated)"
 def show(visit: Visit) -> None:
     database = visit.database
     sweeps = [visit.sweep, *list_sweeps(database)]
-    swept = [stored.setup for sweep in sweeps for stored in sweep_setups(database, sweep)]
+    held = (stored for sweep in sweeps for stored in sweep_setups(database, sweep))
+    # A bundle could otherwise name an endpoint of its own for one of this machine's keys.
+    swept = [stored.setup for stored in held if not stored.state.get("foreign")]
     show_for(visit.launch, swept, st.query_params.get("setup"))
 
 

@@ -110,9 +110,9 @@ def parse_row(record: Record) -> AnswerRow:
     try:
         return AnswerRow.model_validate(_given_values(record))
     except ValidationError as error:
-        raise InputError(f"{record.where}: {first_problem(error)}") from None
-    except (InputError, ValueError) as error:
-        raise InputError(f"{record.where}: {error}") from None
+        raise InputError(first_problem(error)) from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def _given_values(record: Record) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -21,6 +22,8 @@ from evaluator.store.database import Database, storable
 from evaluator.store.sweeps import StoredSweep, sweep_setups
 
 Row = dict[str, Any]
+
+log = logging.getLogger(__name__)
 
 # Each column's type in Parquet. Where a format has no lists of objects, they are JSON text.
 _COLUMNS = {
@@ -185,7 +188,8 @@ def export_answers(database: Database, sweep: StoredSweep, path: Path) -> int:
     """Write the form that the file's ending names, and return the number of answers."""
     write = next((w for ending, w in _WRITERS.items() if path.name.lower().endswith(ending)), None)
     if write is None:
-        raise InputError(f"cannot tell the format of {path}; end it with {', '.join(_WRITERS)}")
+        endings = ", ".join(_WRITERS)
+        raise InputError(f"cannot tell the format of {path}; end it with {endings} or .zip")
     count = 0
 
     def counted() -> Iterator[Row]:
@@ -196,4 +200,7 @@ def export_answers(database: Database, sweep: StoredSweep, path: Path) -> int:
 
     with replacing(path) as draft:
         write(draft, counted())
+    setups = sweep_setups(database, sweep)
+    if any(cell.planned and not cell.answered for s in setups for cell in setup_cells(database, s)):
+        log.warning("Rows cannot show the cells that have no answer yet. A .zip bundle keeps them.")
     return count

@@ -3,26 +3,31 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from evaluator.answers.answer import RawAnswer
+from evaluator.assistants.base import one_line
 from evaluator.code.checkout import Checkout
-from evaluator.crashes.sample import Sample
+from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.errors import InputError, first_problem
 from evaluator.exchange.answer_rows import AnswerRow, Circumstances, parse_row
-from evaluator.exchange.formats import format_of
+from evaluator.exchange.formats import read_logs
+from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
+from evaluator.exchange.logs.samples import SampleFinder
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Setup
-from evaluator.store.answers import Origin, add_answers
+from evaluator.store.answers import Origin, add_answers, raw_answers
 from evaluator.store.cells import add_cited_files, set_prompt
 from evaluator.store.database import Database, storable
-from evaluator.store.plan import register_samples, register_setup, register_sweep
+from evaluator.store.plan import held_samples, register_samples, register_setup, register_sweep
+from evaluator.store.samples import store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
 _HOW_TO_READ = {"answer_map", "categories", "categoriser"}
@@ -45,27 +50,37 @@ def import_answers(
     paths: Sequence[Path],
     samples: Sequence[Sample],
     *,
+    samples_named: bool = True,
+    field_paths: Mapping[str, str] | None = None,
     configured: Sequence[Setup] = (),
     overrides: Mapping[str, Any] | None = None,
     cutoffs: Cutoffs | None = None,
     checkout: Checkout | None = None,
+    include: Sequence[str] = (),
+    redact: bool = True,
 ) -> Imported:
-    """`configured` setups and `overrides` say how to read the replies, as by an answer map."""
+    """`configured` setups and `overrides` say how to read the replies, as by an answer map.
+
+    Samples that the user did not name are stored only where they are answered.
+    """
+
+    def prepare(sample: Sample) -> Sample:
+        sample = redact_sample(sample) if redact else sample
+        return checkout.attach(sample, include) if checkout else sample
+
     with database.transaction():
         sweep = register_sweep(database, name, cutoffs=cutoffs)
+        held = {name: digest for name, _, digest in held_samples(database, sweep)}
+        finder = SampleFinder(samples, held, prepare)
         setups = _Setups(database, sweep, configured, overrides or {})
-        importer = _Importer(database, sweep, samples, setups, checkout)
-        for path in _distinct(paths):
-            importer.take_file(path)
+        importer = _Importer(database, sweep, finder, setups, checkout)
+        importer.sample_rows |= register_samples(database, sweep, samples if samples_named else ())
+        for entries in read_logs(_distinct(paths), field_paths or {}):
+            importer.take_log(entries)
         importer.plan_cells()
         sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
-    if importer.changed_samples:
-        log.warning(
-            "%d samples, such as %s, differ from those that the answers were given for, so their "
-            "metrics may differ too.",
-            len(importer.changed_samples),
-            min(importer.changed_samples),
-        )
+    finder.tell(samples_named=samples_named)
+    importer.tell()
     taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
     return Imported(sweep, importer.added, importer.already_held, taken)
 
@@ -102,7 +117,8 @@ class _Setups:
         return {stored.id for stored in self._seen.values()}
 
     def of(self, row: AnswerRow) -> StoredSetup:
-        key = (row.setup, row.model, row.arm, row.temperature)
+        params = row.driftgate.setup.get("params") if row.driftgate else None
+        key = (row.setup, row.model, row.arm, row.temperature, str(params))
         if key not in self._seen:
             instructions = row.driftgate.instructions if row.driftgate else None
             setup = self._named(row)
@@ -168,7 +184,7 @@ class _Setups:
 def _same_source(held: Setup, given: Setup, *, named: bool) -> bool:
     if named or given.name != given.model:
         return held.name == given.name
-    traits = ("model", "arm", "temperature")
+    traits = ("model", "arm", "temperature", "params")
     return all(getattr(held, trait) == getattr(given, trait) for trait in traits)
 
 
@@ -177,6 +193,31 @@ class _OpenCell:
     id: int
     last_repeat: int = 0
     planned: int = 0
+    asked: int | None = None
+    """The hash of its logged input."""
+
+
+class _HeldReplies:
+    """What a cell held before one log. Each reply can be matched once, so agreement is kept."""
+
+    def __init__(self, raws: list[RawAnswer]) -> None:
+        self._repeats = {raw.repeat for raw in raws}
+        self._unmatched = [(raw.reply.text, raw.reply.response_id or "") for raw in raws]
+
+    def match(self, raw: RawAnswer) -> bool:
+        text, given = storable(raw.reply.text), raw.reply.response_id or ""
+        for held_text, held in self._unmatched:
+            replayed = any(one.startswith(REPLAYED) for one in (held, given))
+            if held_text == text and (held == given or replayed):
+                self._unmatched.remove((held_text, held))
+                return True
+        return False
+
+    def free_repeat(self, wanted: int | None) -> int:
+        if wanted is None or wanted in self._repeats:
+            wanted = max(self._repeats, default=0) + 1
+        self._repeats.add(wanted)
+        return wanted
 
 
 class _Importer:
@@ -184,37 +225,65 @@ class _Importer:
         self,
         database: Database,
         sweep: StoredSweep,
-        samples: Sequence[Sample],
+        finder: SampleFinder,
         setups: _Setups,
         checkout: Checkout | None,
     ) -> None:
-        self._database, self._setups, self._checkout = database, setups, checkout
-        self._samples = {sample.id: sample for sample in samples}
-        self._sample_rows = register_samples(database, sweep, samples)
+        self._database, self._sweep, self._finder = database, sweep, finder
+        self._setups, self._checkout = setups, checkout
+        self.sample_rows: dict[str, int] = {}
         self._cells: dict[tuple[int, str], _OpenCell] = {}
+        self._held: dict[int, _HeldReplies] = {}
+        self._requests: Counter[int] = Counter()
         self.added = self.already_held = 0
-        self.changed_samples: set[str] = set()
         self.exported_cutoffs: Cutoffs | None = None
+        self._changed_samples: set[str] = set()
+        self._mixed: set[tuple[str, int]] = set()
+        self._failures: list[str] = []
 
-    def take_file(self, path: Path) -> None:
-        before = self.added + self.already_held
-        for record in format_of(path).records(path):
-            row = parse_row(record)
+    def take_log(self, entries: Iterable[Entry]) -> None:
+        self._held.clear()
+        self._requests.clear()
+        for entry in entries:
+            if entry.failure:
+                self._failures.append(f"{entry.record.where}: {one_line(entry.failure)[:200]}")
+                if not entry.fields.get("model"):
+                    continue
             try:
-                self._take(row)
+                self._take(entry)
             except InputError as error:
-                raise InputError(f"{record.where}: {error}") from None
-        if self.added + self.already_held == before:
-            raise InputError(f"{path} holds no answers")
+                raise InputError(f"{entry.record.where}: {error}") from None
 
-    def _take(self, row: AnswerRow) -> None:
-        sample = self._samples.get(row.sample_id)
-        if sample is None:
-            known = ", ".join(sorted(self._samples)[:3])
-            raise InputError(f"there is no sample {row.sample_id!r} in --samples (it has {known})")
+    def _take(self, entry: Entry) -> None:
+        fields = entry.fields
+        asked = asked_parts(fields.get("input") or fields.get("trace"))
+        given = "" if fields.get("sample_id") is None else str(fields["sample_id"]).strip()
+        sample = self._finder.find(given or None, asked, fields.get("request_id"))
+        fields = fields | {"sample_id": sample.id} | ({"response": ""} if entry.failure else {})
+        row = parse_row(replace(entry.record, values=fields))
         cell = self._cell(row, sample)
-        raw = row.as_raw(cell.last_repeat + 1 if row.repeat is None else row.repeat)
-        cell.last_repeat = max(cell.last_repeat, raw.repeat)
+        if asked and cell.asked != (latest := hash(tuple(asked))):
+            if cell.asked is not None:
+                self._mixed.add((sample.id, cell.id))
+            cell.asked = latest
+        if entry.is_export_shaped:
+            repeat = cell.last_repeat + 1 if row.repeat is None else row.repeat
+            cell.last_repeat = max(cell.last_repeat, repeat)
+            self._store(cell, row, sample, repeat)
+            return
+        self._requests[cell.id] += 1
+        cell.planned = max(cell.planned, self._requests[cell.id])
+        if entry.failure:
+            return
+        if cell.id not in self._held:
+            self._held[cell.id] = _HeldReplies(raw_answers(self._database, cell.id))
+        if self._held[cell.id].match(row.as_raw(0)):
+            self.already_held += 1
+        else:
+            self._store(cell, row, sample, self._held[cell.id].free_repeat(row.repeat))
+
+    def _store(self, cell: _OpenCell, row: AnswerRow, sample: Sample, repeat: int) -> None:
+        raw = row.as_raw(repeat)
         if not add_answers(self._database, cell.id, [raw], _origin(row)):
             self._require_same(cell, raw, row)
             self.already_held += 1
@@ -228,11 +297,15 @@ class _Importer:
 
     def _cell(self, row: AnswerRow, sample: Sample) -> _OpenCell:
         key = (self._setups.of(row).id, sample.id)
+        if sample.id in self._finder.made and sample.id not in self.sample_rows:
+            self.sample_rows[sample.id] = store_sample(self._database, sample)
+        elif sample.id not in self.sample_rows:
+            self.sample_rows |= register_samples(self._database, self._sweep, [sample])
         if key not in self._cells:
             cell_id = self._database.value(
                 "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, 0)"
                 " ON CONFLICT DO UPDATE SET planned = planned RETURNING id",
-                (key[0], self._sample_rows[sample.id]),
+                (key[0], self.sample_rows[sample.id]),
             )
             self._cells[key] = _OpenCell(cell_id)
             if row.driftgate:
@@ -244,7 +317,7 @@ class _Importer:
         if exported.prompt:
             set_prompt(self._database, cell.id, exported.prompt.as_prompt())
         if exported.sample_digest not in (None, sample.content_digest):
-            self.changed_samples.add(sample.id)
+            self._changed_samples.add(sample.id)
         if exported.cutoffs:
             self.exported_cutoffs = exported.cutoffs
 
@@ -262,12 +335,36 @@ class _Importer:
         )
 
     def plan_cells(self) -> None:
-        """An imported cell is complete as it is, unless its export says that more was planned."""
+        """An imported cell is complete as it is, unless its file says that more was asked for."""
+        if not (self.added or self.already_held):
+            raise InputError(f"no request has an answer. {self._failures[0]}")
         self._database.execute_many(
             "UPDATE cells SET planned = max(answered, ?1), revision = revision + 1"
             " WHERE id = ?2 AND planned < max(answered, ?1)",
             ((cell.planned, cell.id) for cell in self._cells.values()),
         )
+
+    def tell(self) -> None:
+        if self._failures:
+            log.warning(
+                "Requests that failed: %d. They are not answers. The first: %s",
+                len(self._failures),
+                self._failures[0],
+            )
+        if self._mixed:
+            log.warning(
+                "Cells that mix the answers to different prompts: %d, such as %s. Tell the prompts "
+                "apart with --map setup=PATH, under a new --name.",
+                len(self._mixed),
+                min(self._mixed)[0],
+            )
+        if self._changed_samples:
+            log.warning(
+                "%d samples, such as %s, differ from those that the answers were given for, so "
+                "their metrics may differ too.",
+                len(self._changed_samples),
+                min(self._changed_samples),
+            )
 
 
 def _origin(row: AnswerRow) -> Origin | None:

@@ -30,6 +30,14 @@ _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:$|[\[\]{"\d]))')
 _NOT_A_ROW = re.compile(r"\s*(?:$|#|//|```)")
 
 
+class NoHeaderError(InputError):
+    """No row names an expected column. `titles` are those of the row most like a header."""
+
+    def __init__(self, message: str, titles: list[str]) -> None:
+        super().__init__(message)
+        self.titles = titles
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     """One row. From a spreadsheet every value is text, and an empty cell is the empty string."""
@@ -101,13 +109,24 @@ def find_header(lines: list[str], expected: frozenset[str]) -> tuple[int, str, s
     return best
 
 
+def _likely_titles(lines: list[str]) -> list[str]:
+    """The first line of several short cells."""
+    for line in lines:
+        cells = line[:_LONGEST_HEADER].split(max(_SEPARATORS, key=line.count))
+        titles = [title for cell in cells if (title := cell.strip().strip('"'))]
+        if len(titles) > 1 and all(len(title) < 80 for title in titles):
+            return [column_name(title, frozenset()) for title in titles]
+    return []
+
+
 def _csv_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> Iterator[Record]:
     opening = list(islice(lines, _HEADER_WITHIN_LINES))
     header = find_header(opening, expected)
     if header is None:
-        raise InputError(
+        raise NoHeaderError(
             f"{name} line 1: neither JSON nor CSV with a header row; "
-            f"the known columns are {', '.join(sorted(expected))}"
+            f"the known columns are {', '.join(sorted(expected))}",
+            _likely_titles(opening),
         )
     skipped, separator, _ = header
     padded = separator + " " in opening[skipped]

@@ -20,7 +20,7 @@ from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Example, Setup
-from evaluator.store.activity import charge, drop_setup
+from evaluator.store.activity import charge, drop_setup, update_state
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, plan_sweep
 from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
@@ -90,7 +90,7 @@ def _plan(
     if options.examples:
         setups = [_with_examples(setup, options.examples, held) for setup in setups]
     setups = _named_within(setups, [stored.setup for stored in held])
-    asked = {stored.name: stored.setup for stored in held if has_answers(database, stored)}
+    asked = {stored.name: stored for stored in held if has_answers(database, stored)}
     setups = [_with_earlier_judge(setup, asked.get(setup.name)) for setup in setups]
     sweep = plan_sweep(
         database,
@@ -104,6 +104,8 @@ def _plan(
         settings={"max_cost": options.max_cost, "max_requests": options.max_requests},
     )
     rows = {stored.name: stored for stored in sweep_setups(database, sweep)}
+    for setup in setups:
+        update_state(database, rows[setup.name], {"foreign": None})
     return [replace(rows[setup.name], setup=setup) for setup in setups]
 
 
@@ -152,9 +154,14 @@ def _named_within(setups: Sequence[Setup], held: Sequence[Setup]) -> list[Setup]
     return [setup.model_copy(update={"name": names[place]}) for place, setup in enumerate(setups)]
 
 
-def _with_earlier_judge(setup: Setup, earlier: Setup | None) -> Setup:
+def _with_earlier_judge(setup: Setup, earlier: StoredSetup | None) -> Setup:
     """Otherwise some of a setup's answers would be judged, and others not."""
-    if setup.judge or earlier is None or earlier.judge is None:
+    if setup.judge or earlier is None or (judge := earlier.setup.judge) is None:
         return setup
-    logger.info("%s keeps its judge, %s.", setup.name, earlier.judge.model)
-    return setup.model_copy(update={"judge": earlier.judge})
+    if earlier.state.get("foreign"):
+        raise InputError(
+            f"{setup.name} came in a bundle, with the judge {judge.model!r}. If you trust that, "
+            "name it with --judge"
+        )
+    logger.info("%s keeps its judge, %s.", setup.name, judge.model)
+    return setup.model_copy(update={"judge": judge})

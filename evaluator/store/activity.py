@@ -1,9 +1,9 @@
 """What a sweep has spent, what went wrong on the way, and whether it is running."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -59,6 +59,17 @@ def spend(database: Database, of: StoredSweep | StoredSetup) -> Spend:
     # Reserving and releasing leave a rounding error, which must not show as a debt.
     charged, reserved = (max(round(amount, _DECIMALS), 0.0) for amount in amounts)
     return Spend(int(requests), round(charged - reserved, _DECIMALS), reserved)
+
+
+def setup_spend(database: Database, stored: StoredSetup) -> Spend:
+    query = "SELECT requests, spent FROM setups WHERE id = ?"
+    return Spend(*database.execute(query, (stored.id,)).fetchone())
+
+
+def restore_spend(database: Database, stored: StoredSetup, spent: Spend) -> bool:
+    """Take the figures of another copy of the setup. False if this one has got further."""
+    query = "UPDATE setups SET requests = ?1, spent = ?2 WHERE id = ?3 AND requests <= ?1"
+    return bool(database.execute(query, (spent.requests, spent.cost, stored.id)).rowcount)
 
 
 def drop_setup(database: Database, stored: StoredSetup) -> Spend:
@@ -118,6 +129,15 @@ def events(database: Database, sweep: StoredSweep, limit: int = 100) -> list[Eve
         (sweep.id, limit),
     )
     return [Event(*row) for row in rows]
+
+
+def restore_events(database: Database, sweep: StoredSweep, copied: Iterable[Event]) -> None:
+    database.execute_many(
+        "INSERT INTO events (sweep_id, setup, kind, message, count, last_at)"
+        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+        " count = max(count, excluded.count), last_at = max(last_at, excluded.last_at)",
+        ((sweep.id, *astuple(event)) for event in copied),
+    )
 
 
 def _lock(database: Database, name: str) -> FileLock:

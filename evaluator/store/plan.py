@@ -84,7 +84,7 @@ def register_samples(
     database: Database, sweep: StoredSweep, samples: Sequence[Sample]
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
-    held = {name: (row, digest) for name, row, digest in _held_samples(database, sweep)}
+    held = {name: (row, digest) for name, row, digest in held_samples(database, sweep)}
     kept: dict[str, Sample] = {}
     for sample in samples:
         row, digest = held.get(sample.id, (0, sample.content_digest))
@@ -116,7 +116,7 @@ def _only_reselected(before: Sample, given: Sample) -> bool:
     return bool(before.sources) and before.sources.items() <= given.sources.items()
 
 
-def _held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
+def held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
     return database.execute(
         "SELECT name, id, content_digest FROM samples WHERE id IN (SELECT sample_row FROM cells"
         " JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)",

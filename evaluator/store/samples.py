@@ -13,25 +13,25 @@ def _body(sample: Sample) -> str:
     return sample.model_dump_json(exclude_defaults=True, exclude={"truth"})
 
 
-def store_sample(database: Database, sample: Sample) -> int:
-    """Store a sample and its truth, and return its row."""
+def store_sample(database: Database, sample: Sample, crash_key: str | None = None) -> int:
+    """Store a sample and its truth, and return its row. A new one takes `crash_key`, if given."""
     found = database.execute(
         "SELECT id, crash_key, body FROM samples WHERE name = ? AND content_digest = ?",
         (sample.id, sample.content_digest),
     ).fetchone()
     if found:
-        row, crash_key, body = found
+        row, key, body = found
         if body != _body(sample):
             _update(database, row, Sample.model_validate_json(body), sample)
     else:
-        crash_key = sample.crash_key
+        key = crash_key or sample.crash_key
         row = database.value(
             "INSERT INTO samples (name, content_digest, crash_key, body) VALUES (?, ?, ?, ?)"
             " RETURNING id",
-            (sample.id, sample.content_digest, crash_key, _body(sample)),
+            (sample.id, sample.content_digest, key, _body(sample)),
         )
     if truth := sample.truth:
-        add_label(database, Label(crash_key, sample.id, SAMPLE_FILE, now(), **dict(truth)))
+        add_label(database, Label(key, sample.id, SAMPLE_FILE, now(), **dict(truth)))
     return int(row)
 
 

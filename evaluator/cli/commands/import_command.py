@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from evaluator.cli.options import (
     COUNT,
@@ -38,7 +39,15 @@ log = logging.getLogger(__name__)
     "--samples",
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
-    help="The crashes that were answered. May be repeated. Default: the bundled ones.",
+    help="The crashes that were answered. May be repeated. Default: the logged inputs, or the "
+    "bundled crashes.",
+)
+@click.option(
+    "--map",
+    "field_paths",
+    multiple=True,
+    metavar="FIELD=PATH",
+    help="Where a field stands in a log's rows, as response=output.text. May be repeated.",
 )
 @click.option("--name", help="The sweep to create or add to.")
 @click.option(
@@ -83,6 +92,7 @@ log = logging.getLogger(__name__)
 def command(
     answers: tuple[Path, ...],
     samples: tuple[Path, ...],
+    field_paths: tuple[str, ...],
     name: str | None,
     config: Path | None,
     arm: str | None,
@@ -100,20 +110,25 @@ def command(
 ) -> int:
     """Evaluate answers that were recorded elsewhere.
 
-    ANSWERS are JSON Lines, CSV or Parquet files. A gate's decision logs are taken in too, and
-    need no other option.
+    ANSWERS are JSON Lines, CSV or Parquet files, inspect_ai logs, promptfoo results, OpenAI batch
+    files or, with --map, any other log. A .zip bundle and a gate's decision logs are taken in too,
+    and need no other option.
     """
     from evaluator.cli.sweeping import raise_stops
     from evaluator.code.checkout import Checkout
     from evaluator.config import load_config, read_categories
     from evaluator.depth.rubric import check_rubric
+    from evaluator.exchange.bundles import is_bundle
     from evaluator.exchange.importing import import_answers
+    from evaluator.exchange.logs.mapped import parse_map
     from evaluator.gate.decision_log import is_decision_log
     from evaluator.loading import load_samples
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.arms import ARMS
     from evaluator.store.database import open_database
 
+    if any(map(is_bundle, answers)):
+        return _import_bundle(answers, name, db, as_json)
     logs = [is_decision_log(path) for path in answers]
     if any(logs):
         if not all(logs):
@@ -133,6 +148,7 @@ def command(
     if categories:
         overrides["categories"] = read_categories(categories)
     configured = load_config(config) if config else []
+    paths = parse_map(field_paths)
     crashes = load_samples(samples, repo=repo, include=include, redact=not no_redact)
     for crash in crashes:
         if crash.rubric:
@@ -143,10 +159,14 @@ def command(
             name,
             answers,
             crashes,
+            samples_named=bool(samples),
+            field_paths=paths,
             configured=configured,
             overrides=overrides,
             cutoffs=SetupChoice(config=config).cutoffs(),
             checkout=Checkout(repo, redact=not no_redact) if repo else None,
+            include=include,
+            redact=not no_redact,
         )
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
         if judge_setup is None:
@@ -204,6 +224,28 @@ def _ask_judge(
     if not (outcome.requests or outcome.stops):
         log.info("The judge was asked nothing: no valid prose or rubric is left for it to read.")
     return outcome
+
+
+def _import_bundle(
+    files: tuple[Path, ...], name: str | None, db: Path | None, as_json: bool
+) -> int:
+    from evaluator.exchange.bundles import import_bundle
+    from evaluator.store.database import open_database
+
+    context = click.get_current_context()
+    unused = [
+        option.opts[0]
+        for option in context.command.params
+        if option.name not in ("answers", "name", "db", "as_json")
+        and context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+    ]
+    if len(files) > 1 or unused:
+        extra = unused[0] if unused else "the other files"
+        raise click.UsageError(f"a bundle is a whole sweep, and is taken as it is: drop {extra}")
+    with open_database(db, create=True) as database:
+        imported = import_bundle(database, files[0], name)
+        log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
+        return show_report(database, imported.sweep, as_json)
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:

@@ -1,0 +1,1 @@
+"""Other tools' logs, as entries that `import` can take."""

@@ -1,0 +1,99 @@
+"""One logged request, and the text in the shapes that chat messages are logged in."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.crashes.parse import parse_trace
+from evaluator.digest import digest
+from evaluator.inputs.rows import Record
+
+REPLAYED = "cache:"
+"""Starts the response id of a reply that a tool took from its own cache."""
+
+_TEXT_PARTS = (None, "text", "input_text", "output_text")
+_SYSTEM_ROLES = ("system", "developer")
+
+
+@dataclass(slots=True)
+class Entry:
+    record: Record
+    """The row as it was logged. The paths of `--map` lead into it."""
+    fields: dict[str, Any]
+    """The keys of an `AnswerRow`, and `input`: the text or messages that were asked."""
+    failure: str | None = None
+    """Why the request has no answer. It is planned, but is no vote."""
+    is_export_shaped: bool = False
+    """Its repeat is its identity. A tool's log numbers each run afresh, so there the reply is."""
+
+
+def variant(*settings: object) -> dict[str, Any]:
+    """The `driftgate` field that keeps the answers to unlike prompts or settings apart."""
+    return {"setup": {"params": {"variant": digest(*settings)[:6]}}}
+
+
+def part(value: Any, *keys: str) -> dict[str, Any]:
+    """The object under these keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def reply_text(value: Any) -> Any:
+    """The text of a logged reply. What is no chat message is the assistant's own, and stays."""
+    replies = [one for one in _messages(value) if one["role"] in ("assistant", "model")]
+    return message_text(replies[-1]) if replies else value
+
+
+def message_text(message: Mapping[str, Any]) -> str:
+    """Without its reasoning. A message that only calls a tool says the call's arguments."""
+    content = message.get("content") or message.get("parts") or ""
+    if isinstance(content, list):
+        content = "\n".join(filter(None, map(_part_text, content)))
+    if not content and (calls := message.get("tool_calls")):
+        content = (part(calls[0], "function") or calls[0]).get("arguments", "")
+    return _as_text(content)
+
+
+def asked_parts(value: Any) -> list[tuple[str, str]]:
+    """The role and text of each part of a logged input."""
+    if messages := _messages(value):
+        return [(one["role"], message_text(one)) for one in messages]
+    if isinstance(value, dict) and all(isinstance(each, str) for each in value.values()):
+        value = "\n\n".join(value.values())  # The arguments of a traced function.
+    return [("user", _as_text(value))] if value else []
+
+
+def crash_in(parts: list[tuple[str, str]]) -> str:
+    """What the user said. The system prompt joins it only when that holds no stack trace."""
+    said = "\n\n".join(text for role, text in parts if role == "user")
+    if not parse_trace(said).frames:
+        said = "\n\n".join(text for role, text in parts if role in ("user", *_SYSTEM_ROLES))
+    return said.strip()
+
+
+def _messages(value: Any) -> list[dict[str, Any]]:
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            value = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return []
+    if isinstance(value, dict):
+        choices = value.get("choices")
+        first = part(choices[0], "message") if isinstance(choices, list) and choices else None
+        value = value.get("messages") or [first or value]
+    if not isinstance(value, list):
+        return []
+    return [one for one in value if isinstance(one, dict) and isinstance(one.get("role"), str)]
+
+
+def _part_text(block: Any) -> str:
+    if not isinstance(block, dict):
+        return _as_text(block)
+    text = block.get("text") or block.get("content") or ""
+    return _as_text(text) if block.get("type") in _TEXT_PARTS else ""
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,211 @@
+"""Writes the answers known to be right as a set to fine-tune on, and sets other crashes aside."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.answers.index import SampleIndex
+from evaluator.answers.repair import repair_json, repair_prose
+from evaluator.crashes.logs import samples_from_log
+from evaluator.crashes.sample import Sample, Truth
+from evaluator.digest import digest
+from evaluator.errors import InputError
+from evaluator.files import replacing
+from evaluator.prompts.build import build_prompt
+from evaluator.results.cache import CellReading, read_cell
+from evaluator.results.labels import resolve_labels
+from evaluator.store.cells import setup_cells
+from evaluator.store.database import Database, storable
+from evaluator.store.labels import crash_labels
+from evaluator.store.samples import load_sample
+from evaluator.store.sweeps import StoredSetup
+
+Message = dict[str, Any]
+
+
+@dataclass
+class TrainingSet:
+    examples: int = 0
+    crashes: int = 0
+    held_out: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Answers, by why."""
+
+
+def held_out_path(path: Path) -> Path:
+    return path.with_suffix(".held-out.jsonl")
+
+
+def export_training(
+    database: Database, setups: Sequence[StoredSetup], path: Path, held_out_share: float
+) -> TrainingSet:
+    """The crashes that are set aside go to `held_out_path`, as samples to sweep."""
+    if path.suffix.lower() != ".jsonl":
+        raise InputError(f"a training set is JSON Lines; end {path} with .jsonl")
+    cells = [(stored, cell) for stored in setups for cell in setup_cells(database, stored)]
+    labelled = _labelled(database, {cell.sample_row: cell.crash_key for _, cell in cells})
+    aside = _set_aside(labelled, held_out_share)
+    unseen = {cell.crash_key for _, cell in cells if cell.sample_row in aside}
+    result = TrainingSet(held_out=sorted(sample.id for sample in aside.values()))
+    written: set[str] = set()
+    taught: set[int] = set()
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        for stored, cell in cells:
+            if cell.sample_row not in labelled:
+                result.left_out["without a label"] += cell.answered
+            elif unseen & {cell.crash_key, *(one.crash_key for one in stored.setup.examples)}:
+                result.left_out["set aside"] += cell.answered
+            else:
+                for messages in _examples(read_cell(database, stored, cell), result.left_out):
+                    if digest(messages) in written:
+                        result.left_out["repeated word for word"] += 1
+                        continue
+                    written.add(digest(messages))
+                    taught.add(cell.sample_row)
+                    file.write(_line({"messages": messages}))
+        result.examples, result.crashes = len(written), len(taught)
+        result.left_out = +result.left_out
+        if not written:
+            reasons = ", ".join(f"{count} {why}" for why, count in result.left_out.items())
+            raise InputError(f"no answer is left to train on: {reasons or 'the sweep has none'}")
+        _write_samples(held_out_path(path), list(aside.values()))
+    return result
+
+
+def _line(value: object) -> str:
+    return storable(json.dumps(value, ensure_ascii=False)) + "\n"
+
+
+def _write_samples(path: Path, samples: list[Sample]) -> None:
+    """Even with none, since an earlier split's file would name crashes that are now taught."""
+    if samples or path.exists():
+        with replacing(path) as draft:
+            lines = (_line(sample.model_dump(exclude_defaults=True)) for sample in samples)
+            draft.write_text("".join(lines), encoding="utf-8", newline="\n")
+
+
+def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sample]:
+    """The samples on which an answer can be right, with their truths, by row."""
+    samples = {}
+    for row, crash_key in crash_keys.items():
+        if labels := crash_labels(database, crash_key):
+            sample = load_sample(database, row)
+            known = resolve_labels(labels, SampleIndex(sample))
+            fixed = next((label for label in labels if label.fix_commit), labels[0])
+            truth = Truth(
+                category=known.category,
+                locations=known.locations,
+                fix_commit=fixed.fix_commit,
+                fix_diff=fixed.fix_diff,
+            )
+            if known.status == "labelled":
+                has_truth = known.category or known.locations
+                samples[row] = sample.changed(truth=truth if has_truth else None)
+    return samples
+
+
+def _set_aside(samples: dict[int, Sample], share: float) -> dict[int, Sample]:
+    """By a hash, whatever was answered. Samples of one crash, or of one fix, stay together."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    kin = DisjointSet()
+    names = {row: _fingerprint(sample) for row, sample in samples.items()}
+    for row, sample in samples.items():
+        fix = sample.truth and sample.truth.fix_commit
+        for name in (names[row], fix or names[row]):
+            kin.add(name)
+            kin.merge(names[row], name)
+    groups = sorted(kin.subsets(), key=lambda group: digest(min(group)))
+    chosen = set().union(*groups[: min(math.ceil(round(share * len(groups), 9)), len(groups) - 1)])
+    return {row: sample for row, sample in samples.items() if names[row] in chosen}
+
+
+def _fingerprint(sample: Sample) -> str:
+    try:
+        return samples_from_log(sample.trace, sample.id)[-1].crash_key
+    except InputError:
+        return digest(sample.trace)
+
+
+def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Message]]:
+    pairs = list(zip(reading.raws, reading.answers, strict=True))
+    faults = [_fault(reading, *pair) for pair in pairs]
+    # A reply that holds two answers is taught whole, or not at all.
+    spoiled = {raw.reply.text for raw, fault in zip(reading.raws, faults, strict=True) if fault}
+    for (raw, answer), fault in zip(pairs, faults, strict=True):
+        if raw.reply.text in spoiled:
+            left_out[fault or "beside a wrong one"] += 1
+        elif _fits_its_prompt(reading, raw):
+            reply = _unwrapped(reading, raw, answer)
+            yield [*_prompt(reading), {"role": "assistant", "content": reply}]
+        elif answer.hypothesis:
+            yield [*_prompt(reading, "free-text"), {"role": "assistant", "content": _prose(answer)}]
+        else:
+            left_out["with no explanation"] += 1
+
+
+def _fault(reading: CellReading, raw: RawAnswer, answer: Answer) -> str | None:
+    if not answer.valid:
+        return "invalid"
+    # An answer is right if a cell that holds nothing else would be.
+    correct = replace(reading, raws=[raw, raw], answers=[answer, answer]).summary().correct
+    if not correct:
+        return "not comparable with the label" if correct is None else "wrong"
+    if not answer.from_text and any(one.checked and not one.span for one in answer.evidence or ()):
+        return "with invented evidence"
+    return None
+
+
+def _fits_its_prompt(reading: CellReading, raw: RawAnswer) -> bool:
+    """An assistant's own JSON is not what our prompt asks for."""
+    setup = reading.stored.setup
+    return not raw.plain and not (setup.answer_map and setup.template is None)
+
+
+def _unwrapped(reading: CellReading, raw: RawAnswer, answer: Answer) -> str:
+    """Code fences, drafts and broken JSON are not to be learnt."""
+    setup = reading.stored.setup
+    if not (setup.prompt_arm.fields or setup.answer_map):
+        return str(repair_prose(raw.reply.text).value).strip()
+    if not answer.repairs:
+        return raw.reply.text.strip()
+    keys = ("hypotheses", "fault_hypothesis")
+    return json.dumps(repair_json(raw.reply.text, keys).value, ensure_ascii=False)
+
+
+def _prose(answer: Answer) -> str:
+    text = answer.hypothesis or ""
+    if answer.location and answer.location not in text:
+        text += f"\nThe fault is in {answer.location}."
+    if answer.verification and answer.verification not in text:
+        text += f"\nTo check: {answer.verification}"
+    return text
+
+
+class _Unlimited:
+    """The tuned model's context is not known, so nothing is trimmed."""
+
+    enumerates_evidence = False
+
+    def prompt_budget(self) -> None:
+        return None
+
+    def count_tokens(self, text: str) -> int:
+        return len(text)
+
+    def require_images(self, whose: str) -> None:
+        pass
+
+
+def _prompt(reading: CellReading, arm: str | None = None) -> list[Message]:
+    """What was sent or, where that is unknown, what a sweep of the tuned model will send."""
+    context = reading.context
+    if arm is None and context.prompt and context.prompt.messages:
+        return context.prompt.messages
+    setup = context.setup.model_copy(update={"arm": arm, "template": None} if arm else {})
+    return build_prompt(context.sample, setup, _Unlimited()).messages
