@@ -1,13 +1,13 @@
 """Keeps other sites out of the dashboard, and the dashboard's pages away from other sites."""
 
-import ipaddress
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
+
+from evaluator.service.address import foreign_request
 
 _CONTENT_POLICY = (
     "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
@@ -22,7 +22,7 @@ class Guard:
     """
 
     def __init__(self, app: ASGIApp, names: Sequence[str]) -> None:
-        self._app, self._names = app, {name.lower() for name in names}
+        self._app, self._names = app, names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -31,26 +31,7 @@ class Guard:
             await send(message)
 
         app = self._app
-        if scope["type"] != "lifespan" and (refusal := self._refusal(Headers(scope=scope))):
+        is_request = scope["type"] != "lifespan"
+        if is_request and (refusal := foreign_request(Headers(scope=scope), self._names)):
             app = PlainTextResponse(refusal, 403) if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send_with_policy)
-
-    def _refusal(self, headers: Headers) -> str | None:
-        host, origin = headers.get("host", ""), headers.get("origin")
-        try:
-            name = urlsplit(f"//{host}").hostname or ""
-            foreign = origin is not None and urlsplit(origin).netloc != host
-        except ValueError:
-            return "The Host or Origin header cannot be read."
-        if name not in self._names and not _is_address(name):
-            return "This host name is not allowed. Start the dashboard with --allow-host NAME."
-        return "Requests from other sites are refused." if foreign else None
-
-
-def _is_address(name: str) -> bool:
-    """Only a name can be rebound."""
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return True

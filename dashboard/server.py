@@ -1,10 +1,7 @@
 """Serves the app. An installed copy has no `.streamlit/`, so every option is set here."""
 
-import errno
-import ipaddress
 import logging
 import signal
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -16,13 +13,12 @@ from streamlit.web.bootstrap import load_config_options
 from dashboard.app import forbid_downloads, main
 from dashboard.guard import Guard
 from dashboard.launch import Launch
-from evaluator.errors import InputError
+from evaluator.service.address import LOOPBACK_NAMES, is_loopback, listen, url_of
 from evaluator.store.database import open_database
 
 # Under `evaluator`, so that the command prints these as it does its other notices.
 log = logging.getLogger("evaluator.dashboard")
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 _CLOSING_S = 3
 _OPTIONS = {
     "browser.gatherUsageStats": False,
@@ -54,10 +50,10 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
         open_database(launch.database).close()
     else:
         log.info("There is no database at %s yet.", launch.database)
-    with _listener(host, port) as listener:
+    with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        names = [*_LOOPBACK_NAMES, host, *allowed_hosts]
-        if not ipaddress.ip_address(address).is_loopback:
+        names = [*LOOPBACK_NAMES, host, *allowed_hosts]
+        if not is_loopback(address):
             log.warning("Whoever can reach this port can read the crashes, label and ask models.")
         # The guard holds the list of host names, for every request and not the WebSocket alone.
         where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
@@ -77,18 +73,5 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
         # Uvicorn closes on either signal and then raises it again. Both are a normal end.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            shown = f"[{host}]" if ":" in host else host
-            print(f"The dashboard is at http://{shown}:{port} (Ctrl+C ends it).", flush=True)
+            print(f"The dashboard is at {url_of(host, port)} (Ctrl+C ends it).", flush=True)
             uvicorn.Server(config).run([listener])
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    if not host.strip():
-        raise InputError("--host is blank; 0.0.0.0 listens on every interface")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise InputError(f"port {port} is in use; choose another with --port") from None
-        raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from None

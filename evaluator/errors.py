@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fastapi.exceptions import RequestValidationError
     from pydantic import ValidationError
 
 
@@ -26,7 +27,7 @@ class StoppedError(DriftgateError):
     exit_status = 3
 
 
-def first_problem(error: "ValidationError") -> str:
+def first_problem(error: "ValidationError | RequestValidationError") -> str:
     """Put pydantic's first complaint in one line, such as `truth.locations: not a valid list`."""
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])

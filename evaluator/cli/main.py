@@ -18,6 +18,7 @@ COMMANDS = (
     "compare",
     "calibrate",
     "diagnose",
+    "serve",
     "feedback",
     "monitor",
     "draw",

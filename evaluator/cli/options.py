@@ -156,7 +156,7 @@ _OPTIONS = (
         "--timeout", metavar="SECONDS", type=POSITIVE, help="For one request. Default: 120."
     ),
 )
-_SPEND_OPTIONS = (
+_PRICE_OPTIONS = (
     click.option(
         "--price-input", metavar="USD", type=NOT_NEGATIVE, help="For a million prompt tokens."
     ),
@@ -164,6 +164,8 @@ _SPEND_OPTIONS = (
         "--price-output", metavar="USD", type=NOT_NEGATIVE, help="For a million reply tokens."
     ),
     click.option("--price-request", metavar="USD", type=NOT_NEGATIVE, help="For each request."),
+)
+_RATE_OPTIONS = (
     click.option(
         "--requests-per-minute", metavar="K", type=POSITIVE, help="A limit for each model."
     ),
@@ -182,9 +184,13 @@ def setup_options(command: Command) -> Command:
     return with_options(_given_a_choice(command), _OPTIONS)
 
 
+def setup_options_with_prices(command: Command) -> Command:
+    return with_options(_given_a_choice(command), (*_OPTIONS, *_PRICE_OPTIONS))
+
+
 def priced_setup_options(command: Command) -> Command:
-    """The same, with the prices and limits that only a sweep acts on."""
-    return with_options(_given_a_choice(command), (*_OPTIONS, *_SPEND_OPTIONS))
+    """The same, with the limits on rate that only a sweep acts on."""
+    return with_options(_given_a_choice(command), (*_OPTIONS, *_PRICE_OPTIONS, *_RATE_OPTIONS))
 
 
 def _given_a_choice(command: Command) -> Command:

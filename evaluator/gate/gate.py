@@ -128,13 +128,19 @@ class Gate:
         )
         return self._conclude(inquiry, Shortage("missing_answers", reason))
 
-    def _prepare(self, crash: GivenCrash) -> tuple[Inquiry, Asker]:
+    def _new_asker(self, setup: Setup) -> Asker:
+        return Asker(setup, parallel=self._parallel)
+
+    def _asker(self) -> Asker:
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:
             setup = setup_to_ask(self._named, self._policy)
             warn_of_retirement(setup.model)
-            self._askers.setdefault(process, Asker(setup, parallel=self._parallel))
-        asker = self._askers[process]
+            self._askers.setdefault(process, self._new_asker(setup))
+        return self._askers[process]
+
+    def _prepare(self, crash: GivenCrash) -> tuple[Inquiry, Asker]:
+        asker = self._asker()
         context = CellContext(read_crash(crash, self._repo, self._redact), asker.setup)
         reads_checkout = kind_of(asker.setup.model).reads_checkout
         return Inquiry(context, self._rule, self._checkout if reads_checkout else None), asker

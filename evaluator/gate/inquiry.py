@@ -1,11 +1,11 @@
 """Asks a setup about one crash, a few answers at a time, until the verdict is settled."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from evaluator.answers.answer import Answer, RawAnswer
-from evaluator.assistants.base import AskError, Failure
+from evaluator.assistants.base import AskError, Assistant, Failure
 from evaluator.assistants.kinds import create_assistant
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.code.checkout import Checkout
@@ -91,11 +91,14 @@ def _by_repeat(answer: Answer | RawAnswer) -> int:
 
 
 class Asker:
-    def __init__(self, setup: Setup, *, parallel: bool) -> None:
+    def __init__(
+        self, setup: Setup, *, parallel: bool, create: Callable[[Setup], Assistant] | None = None
+    ) -> None:
+        create = create or create_assistant
         self.setup = setup
         self._parallel = parallel
-        self._assistant = create_assistant(setup)
-        self._judge = create_assistant(setup.judge) if setup.judge else None
+        self._assistant = create(setup)
+        self._judge = create(setup.judge) if setup.judge else None
         concurrency = setup.limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
         for assistant in filter(None, (self._assistant, self._judge)):

@@ -183,7 +183,7 @@ def _json_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> 
     for number, value, text in _json_values(lines, name):
         if not isinstance(value, dict):
             raise InputError(f"{name} line {number}: expected a JSON object, not {text[:40]!r}")
-        if text.count("{") + text.count("[") > limits.MAX_NESTING and _is_too_deep(value):
+        if text.count("{") + text.count("[") > limits.MAX_NESTING and is_too_deep(value):
             raise limits.too_deep(f"{name} line {number}")
         if _SURROGATE_ESCAPE.search(text):
             value = json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))
@@ -244,7 +244,7 @@ def _decode_at(text: str, position: int, name: str, number: int) -> tuple[object
         raise InputError(f"{name} line {number}: {error}") from error
 
 
-def _is_too_deep(value: object) -> bool:
+def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(limits.MAX_NESTING + 1):
         containers = [item for item in level if isinstance(item, dict | list)]

@@ -24,6 +24,7 @@ from tests.support.stand_in_server import StandInServer, skeleton
 # These are parsed, so a wrong command or option still fails, but they are not run.
 NOT_RUN = {
     r"^dashboard": "it serves until it is stopped",
+    r"^serve": "tests/service runs it, with its curl",
     r"--cluster": "it needs other machines",
     r"anthropic/": "the stand-in speaks OpenAI's protocol",
     r"--run-checks": "the sandbox has tests of its own",

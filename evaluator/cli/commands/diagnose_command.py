@@ -11,12 +11,14 @@ import click
 from evaluator.cli.options import (
     EXISTING_FILE,
     POSITIVE,
+    Command,
     db_option,
     include_option,
     json_option,
     redact_option,
     repo_option,
     setup_options,
+    with_options,
 )
 from evaluator.cli.output import print_json, print_text
 from evaluator.sampler.setup_choice import SetupChoice
@@ -28,19 +30,32 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_GATE_OPTIONS = (
+    click.option(
+        "--policy",
+        "policy_file",
+        type=EXISTING_FILE,
+        help="From `calibrate`. Without one, the uncalibrated default rule applies.",
+    ),
+    click.option(
+        "--deadline",
+        type=POSITIVE,
+        metavar="SECONDS",
+        help='Say "uncertain" if not settled by then.',
+    ),
+    click.option(
+        "--parallel", is_flag=True, help="Request every answer at once: quicker, and dearer."
+    ),
+)
+
+
+def gate_options(command: Command) -> Command:
+    return with_options(command, _GATE_OPTIONS)
+
 
 @click.command("diagnose")
 @click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
-@click.option(
-    "--policy",
-    "policy_file",
-    type=EXISTING_FILE,
-    help="From `calibrate`. Without one, the uncalibrated default rule applies.",
-)
-@click.option(
-    "--deadline", type=POSITIVE, metavar="SECONDS", help='Say "uncertain" if not settled by then.'
-)
-@click.option("--parallel", is_flag=True, help="Request every answer at once: quicker, and dearer.")
+@gate_options
 @repo_option
 @include_option
 @redact_option
@@ -72,7 +87,7 @@ def command(
     from evaluator.sampler.interrupts import interruptible
 
     policy = load_policy(policy_file) if policy_file else None
-    setup = _chosen_setup(setup_choice, policy)
+    setup = chosen_setup(setup_choice, policy)
     gate = Gate(setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel)
     crash = last_crash(load_samples([file], repo=repo, include=include, redact=not no_redact))
     # A Python assistant runs in this process, and what it prints is no part of the result.
@@ -88,7 +103,7 @@ def command(
     return 3 if decision.cut_short == "provider" else 0
 
 
-def _chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None":
+def chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None":
     """None stands for the policy's own."""
     from evaluator.gate.inputs import one_setup
 

@@ -1,0 +1,19 @@
+"""What the service has spent on each day."""
+
+from evaluator.store.database import Database
+
+
+def spend_on(database: Database, day: str) -> tuple[int, float]:
+    """Requests, and dollars."""
+    row = database.execute(
+        "SELECT requests, cost FROM daily_spend WHERE day = ?", (day,)
+    ).fetchone()
+    return (row[0], row[1]) if row else (0, 0.0)
+
+
+def add_spend(database: Database, day: str, requests: int, cost: float) -> None:
+    database.execute(
+        "INSERT INTO daily_spend VALUES (?1, ?2, ?3) ON CONFLICT (day)"
+        " DO UPDATE SET requests = requests + ?2, cost = cost + ?3",
+        (day, requests, cost),
+    )
