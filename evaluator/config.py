@@ -51,23 +51,26 @@ def build_setup(values: Mapping[str, Any]) -> Setup:
 
 def _with_login_as_header(setup: Setup) -> Setup:
     """Move `user:password@` out of the address, which is stored, into a header, which is not."""
-    if setup.api_base is None:
+    field = "model" if kind_of(setup.model).name_is_address else "api_base"
+    if field == "model" and setup.api_base:
+        raise InputError("api_base: the model's name is its address already")
+    if getattr(setup, field) is None:
         return setup
     try:
-        address = urlsplit(setup.api_base)
+        address = urlsplit(getattr(setup, field))
         usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
     except ValueError:
         usable = False
     if not usable:
-        raise InputError("api_base: write a whole address, such as http://127.0.0.1:8000/v1")
+        raise InputError(f"{field}: write a whole address, such as http://127.0.0.1:8000/v1")
     login, _, host = address.netloc.rpartition("@")
     if not login:
         return setup
     encoded = base64.b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
     headers = {"Authorization": f"Basic {encoded}"} | setup.headers
-    return setup.model_copy(
-        update={"api_base": address._replace(netloc=host).geturl(), "headers": headers}
-    )
+    bare = address._replace(netloc=host).geturl()
+    name = bare if setup.name == getattr(setup, field) else setup.name
+    return setup.model_copy(update={field: bare, "name": name, "headers": headers})
 
 
 def _check_price(price: Price | None) -> None:

@@ -181,6 +181,8 @@ class Kind(Assistant):
     name_may_hold_secrets: ClassVar[bool] = False
     takes_endpoint: ClassVar[bool] = False
     """`--api-base` and `--api-key-env` apply to it."""
+    name_is_address: ClassVar[bool] = False
+    """Its model's name is its endpoint, so of those two only the key applies."""
     takes_terms: ClassVar[bool] = False
     """Its replies can be limited, and its provider may have a prompt cache."""
     loads_model: ClassVar[bool] = False

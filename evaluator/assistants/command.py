@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from evaluator.assistants.base import AskError, CrashedError, Failure
-from evaluator.assistants.own import OwnAssistant
+from evaluator.assistants.own import MOST_REPLY_BYTES, OwnAssistant
 from evaluator.errors import InputError
 from evaluator.processes import ProcessTree
 from evaluator.setups.setup import Setup
@@ -15,7 +15,6 @@ from evaluator.setups.setup import Setup
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
 _TRY_LATER = 75  # EX_TEMPFAIL of sysexits.h
 _CANNOT_RUN = (126, 127)
-_MOST_OUTPUT_BYTES = 4_000_000
 _COMPLAINT_BYTES = 65_536
 _LINGER_S = 1.0
 _STDOUT = 1
@@ -118,7 +117,7 @@ class _Streams(asyncio.SubprocessProtocol):
             self.complaint = (self.complaint + data)[-_COMPLAINT_BYTES:]
         elif not self._flooded.done():
             self.output += data
-            if len(self.output) >= _MOST_OUTPUT_BYTES:
+            if len(self.output) >= MOST_REPLY_BYTES:
                 self._flooded.set_result(None)
 
     def process_exited(self) -> None:
@@ -135,5 +134,5 @@ class _Streams(asyncio.SubprocessProtocol):
             printed = len(self.output) or -1
             await asyncio.wait([self._closed], timeout=_LINGER_S)
         if self._flooded.done():
-            message = f"the command printed {_MOST_OUTPUT_BYTES:,} bytes or more"
+            message = f"the command printed {MOST_REPLY_BYTES:,} bytes or more"
             raise CrashedError(message, Failure.TRANSIENT)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from evaluator.assistants.base import Assistant, Kind
 from evaluator.assistants.command import CommandAssistant
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
+from evaluator.assistants.endpoint import EndpointAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
 from evaluator.assistants.pricing import batch_price_for, price_for
@@ -20,6 +21,7 @@ KINDS: tuple[type[Kind], ...] = (
     CommandAssistant,
     FunctionAssistant,
     EmbeddedAssistant,
+    EndpointAssistant,
 )
 """The first that claims a model's name has it. Any other name is litellm's."""
 

@@ -18,6 +18,7 @@ from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.keys import Masker
 from evaluator.setups.setup import Setup
 
+MOST_REPLY_BYTES = 4_000_000
 _LONGEST_MESSAGE = 300
 
 

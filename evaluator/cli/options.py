@@ -107,8 +107,8 @@ _OPTIONS = (
         "models",
         metavar="MODEL",
         multiple=True,
-        help="A litellm name, local/NAME, a GGUF file, cmd:COMMAND or python:module:function. "
-        "May be repeated.",
+        help="A litellm name, local/NAME, a GGUF file, cmd:COMMAND, python:module:function "
+        "or http://HOST/PATH. May be repeated.",
     ),
     click.option(
         "--arm",

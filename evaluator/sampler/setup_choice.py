@@ -92,17 +92,22 @@ class SetupChoice(NamedTuple):
             )
         if self.judge_api_base and not (self.judge and _takes_endpoint(self.judge)):
             raise InputError("--judge-api-base needs a hosted --judge")
-        hosted = any(_takes_endpoint(model) for model in (*self.models, self.judge) if model)
-        if (self.api_base or self.api_key_env) and not hosted:
+        models = [model for model in (*self.models, self.judge) if model]
+        idle_key = self.api_key_env and not any(map(_is_address, models))
+        if (self.api_base or idle_key) and not any(map(_takes_endpoint, models)):
             raise InputError("--api-base and --api-key-env need a hosted --model, such as openai/x")
         if (self.price_input is None) != (self.price_output is None):
             raise InputError("give both --price-input and --price-output")
 
     def _endpoint(self, model: str, api_base: str | None) -> dict[str, Any]:
+        # A key is for one endpoint, so a model or a judge elsewhere is not sent it.
+        asked = [one for one in (*self.models, self.judge) if one and _is_address(one)]
+        keyed = self.api_base or next(iter(asked), None)
+        if _is_address(model):
+            return _present(api_key_env=self.api_key_env if _one_host(model, keyed) else None)
         if not _takes_endpoint(model):
             return {}
-        # A key is for one endpoint, so a judge elsewhere is not sent it.
-        key = self.api_key_env if api_base == self.api_base else None
+        key = self.api_key_env if api_base == keyed else None
         return _present(api_base=api_base, api_key_env=key)
 
     def _shared_values(self) -> dict[str, Any]:
@@ -137,6 +142,16 @@ def _takes_endpoint(model: str) -> bool:
     from evaluator.assistants.kinds import kind_of
 
     return kind_of(model).takes_endpoint
+
+
+def _is_address(model: str) -> bool:
+    from evaluator.assistants.kinds import kind_of
+
+    return kind_of(model).name_is_address
+
+
+def _one_host(address: str, other: str | None) -> bool:
+    return address.split("/")[:3] == (other or "").split("/")[:3]
 
 
 def _default_model() -> str:

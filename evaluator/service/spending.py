@@ -155,7 +155,9 @@ class _Metered(Assistant):
         return replies
 
     def _cost(self, reply: Reply, reserved: float | None) -> float | None:
-        said = reported_cost(reply.text, self._setup.answer_map) if reports_cost(self._setup) else None
+        said = (
+            reported_cost(reply.text, self._setup.answer_map) if reports_cost(self._setup) else None
+        )
         cost = reply.cost if said is None else said
         self._reserves.answered(replace(reply, cost=cost))
         return reserved if cost is None else cost

@@ -107,9 +107,10 @@ def refuse_stored_keys(setup: Setup) -> None:
         # To a provider or a tracing tool, a session's id only groups requests.
         if is_secret_name(name) and not _SESSION_ID.search(name):
             raise InputError(f"params.{name} would be stored with the sweep: {cure}")
-    address = urlsplit(setup.api_base or "")
-    if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):
-        raise InputError(f"api_base holds a key, which would be stored with the sweep: {cure}")
+    for field, text in (("api_base", setup.api_base or ""), ("model", setup.model)):
+        address = urlsplit(text if text.lower().startswith("http") else "")
+        if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):
+            raise InputError(f"{field} holds a key, which would be stored with the sweep: {cure}")
     names = (option or variable for option, variable in _ARGUMENT.findall(setup.model))
     if any(not name or is_secret_name(name) for name in names):  # A bearer token has no name.
         raise InputError(

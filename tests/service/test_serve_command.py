@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -32,10 +33,7 @@ def test_no_returned_decision_is_lost_to_a_kill(db_path):
     returned = []
 
     def flood(url):
-        with (
-            httpx.Client(timeout=120, trust_env=False) as client,
-            pytest.raises(httpx.TransportError),
-        ):
+        with httpx.Client(timeout=120, trust_env=False) as client, suppress(httpx.TransportError):
             while True:
                 body = {"crash": TRACE, "answers": [reply()] * 5}
                 returned.append(client.post(f"{url}/v1/decide", json=body).json()["id"])
