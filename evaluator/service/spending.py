@@ -30,7 +30,7 @@ from evaluator.sampler.budget import reports_cost, require_price
 from evaluator.service.records import Records
 from evaluator.service.telemetry import Telemetry
 from evaluator.setups.setup import Setup
-from evaluator.store.daily_spend import add_spend, spend_on
+from evaluator.store.daily_spend import add_spend, latest_dearest, spend_on
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ class Meter:
         self.telemetry.model_requests.inc(requests)
         return day
 
-    def correct(self, day: str, cost: float) -> None:
+    def correct(self, day: str, cost: float, dearest: float) -> None:
         """The replies are paid for, so a database that cannot be written must not cost them."""
         try:
             with self.records.writing() as database:
-                add_spend(database, day, 0, cost)
+                add_spend(database, day, 0, cost, dearest)
         except StoreError as error:
             log.warning("A request stays charged at its estimate: %s", error)
 
@@ -112,6 +112,10 @@ class _Metered(Assistant):
         self.enumerates_evidence = self._inner.enumerates_evidence
         self._is_priced = price_of(setup) is not None
         self._reserves = Reserves(setup)
+        if reports_cost(setup):
+            # Or each restart would send one request with nothing reserved for it.
+            with meter.records.writing() as database:
+                self._reserves.answered(Reply("", cost=latest_dearest(database)))
         self._alone = asyncio.Lock()
         self._says_no_cost = False
 
@@ -165,7 +169,7 @@ class _Metered(Assistant):
     def _settle(self, day: str, reserved: float, costs: list[float | None]) -> None:
         known = sum(filter(None, costs))
         if known != reserved:
-            self._meter.correct(day, known - reserved)
+            self._meter.correct(day, known - reserved, self._reserves.learnt.get("dearest", 0))
         self._meter.telemetry.dollars.inc(known)
         self._meter.telemetry.unpriced.inc(costs.count(None))
 

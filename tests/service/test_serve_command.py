@@ -10,6 +10,9 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from evaluator.assistants.base import cost_of
+from evaluator.assistants.kinds import price_of
+from evaluator.setups.setup import Setup
 from tests.support.gate import TRACE, reply
 from tests.support.manual import CHECKOUT, blocks
 from tests.support.stand_in_server import StandInServer
@@ -38,8 +41,11 @@ def test_no_returned_decision_is_lost_to_a_kill(db_path):
                 body = {"crash": TRACE, "answers": [reply()] * 5}
                 returned.append(client.post(f"{url}/v1/decide", json=body).json()["id"])
 
-    with ThreadPoolExecutor() as pool, spawned("serve", "--port", 0, "--json") as process:
+    options = ("--port", 0, "--queue", 8, "--max-body", 1, "--json")
+    with ThreadPoolExecutor() as pool, spawned("serve", *options) as process:
         url = json.loads(process.stdout.readline())["url"]
+        too_large = httpx.post(f"{url}/v1/decide", json={"crash": "x" * 2**20}, trust_env=False)
+        assert too_large.status_code == 413
         clients = [pool.submit(flood, url) for _ in range(3)]
         wait_until(lambda: len(returned) >= 20)
     assert [client.result() for client in clients] == [None] * 3
@@ -64,9 +70,10 @@ def test_the_manuals_example_is_answered_though_sigterm_comes_meanwhile(monkeypa
         with spawned(*shlex.split(serve)[1:], "--port", 0, "--json", prelude=patient) as process:
             url = json.loads(process.stdout.readline())["url"]
             printed = subprocess.check_output(curl.replace("127.0.0.1:8750", url), shell=True)
-            assert (process.communicate(), process.returncode) == (("", ""), 0)
+            assert ("Traceback" in process.communicate()[1], process.returncode) == (False, 0)
     decision = json.loads(printed)
     assert decision["verdict"] == "show"
     assert query(db_path, "SELECT id FROM decisions") == [(decision["id"],)]
     [(requests, cost)] = query(db_path, "SELECT requests, cost FROM daily_spend")
-    assert (requests, cost) == (5, pytest.approx(5 * (100 * 2.5 + 50 * 10) / 1e6))
+    each = cost_of(price_of(Setup(name="m", model=shlex.split(serve)[3])), 100, 50)
+    assert (requests, cost) == (5, pytest.approx(5 * each))

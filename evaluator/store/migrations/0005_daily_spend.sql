@@ -2,5 +2,6 @@
 CREATE TABLE daily_spend (
     day TEXT PRIMARY KEY,
     requests INTEGER NOT NULL,
-    cost REAL NOT NULL
+    cost REAL NOT NULL,
+    dearest REAL NOT NULL
 );
