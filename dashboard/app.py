@@ -8,7 +8,7 @@ from streamlit.navigation.page import Page
 
 from dashboard import address, parts
 from dashboard.launch import Launch
-from dashboard.views import diagnose, models, sample, samples, sweeps, threshold
+from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
 from dashboard.visit import Visit
 from evaluator.errors import DriftgateError
 from evaluator.exchange.recorded import recorded_database
@@ -22,6 +22,7 @@ VIEWS = {
     "sample": sample.show,
     "threshold": threshold.show,
     "diagnose": diagnose.show,
+    "monitor": lambda visit: monitor.show(visit.launch),
     "sweeps": sweeps.show,
 }
 _RECORDED = (
@@ -53,7 +54,7 @@ def forbid_downloads() -> None:
 def _open(name: str, launch: Launch, pages: dict[str, Page]) -> None:
     st.set_page_config(page_title=f"{name.title()} · driftgate")
     try:
-        path = _database_to_show(launch)
+        path = None if name == "monitor" else _database_to_show(launch)
         if path is None:
             _without_sweeps(name, launch, pages)
             return
@@ -76,6 +77,8 @@ def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
     _links(st.container(horizontal=True, vertical_alignment="center", key="bar"), name, pages)
     if name == "diagnose":
         diagnose.show_for(launch, swept=[], chosen=None)
+    elif name == "monitor":
+        monitor.show(launch)
     else:
         parts.show("welcome", launch.database)
 

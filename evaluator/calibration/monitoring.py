@@ -12,7 +12,7 @@ from evaluator.errors import InputError
 from evaluator.gate.decision import Basis
 from evaluator.gate.policy import Expected, Policy
 from evaluator.store.database import Database
-from evaluator.store.decisions import LiveDecision, live_decisions
+from evaluator.store.decisions import LiveDecision, decision_counts, live_decisions
 
 OUTCOME_HORIZON = 1000
 _DECISION_HORIZON = 100_000
@@ -33,6 +33,7 @@ Decisions = Sequence[LiveDecision]
 class Measure:
     key: str
     name: str
+    meaning: str
     unit: str
     """What it is counted in."""
     applies: Callable[[LiveDecision], bool]
@@ -43,6 +44,7 @@ class Measure:
 ERROR = Measure(
     "error",
     "Refuted diagnoses",
+    "Of the shown diagnoses that someone confirmed or refuted.",
     "outcome",
     lambda one: one.shown and one.outcome in ("confirmed", "refuted"),
     lambda some: fmean(one.outcome == "refuted" for one in some),
@@ -50,6 +52,7 @@ ERROR = Measure(
 COVERAGE = Measure(
     "coverage",
     "Coverage",
+    "The share of decisions that showed a diagnosis.",
     "decision",
     lambda one: not one.cut_short,
     lambda some: fmean(one.shown for one in some),
@@ -57,6 +60,7 @@ COVERAGE = Measure(
 SCORES = Measure(
     "scores",
     "Mean score",
+    "The policy's score. The alarm watches its quartiles, and not this mean.",
     "decision",
     lambda one: one.score is not None and not one.cut_short,
     lambda some: fmean(one.score or 0 for one in some),
@@ -65,6 +69,7 @@ SCORES = Measure(
 INVALID_REPLIES = Measure(
     "invalid_replies",
     "Invalid replies",
+    "The share of replies that could not be used.",
     "decision",
     lambda one: one.answers > 0,
     lambda some: 1 - sum(one.valid for one in some) / sum(one.answers for one in some),
@@ -151,6 +156,16 @@ class Watch:
         """That of the commonest crash, if it is enough to move the rates by itself."""
         share = max(Counter(one.crash_key for one in self.decisions).values()) / len(self.decisions)
         return share if share >= _DOMINANT_SHARE else None
+
+
+def live_rules(database: Database) -> dict[str, tuple[str, Basis]]:
+    """Each setup and rule that has decided, by a name for the pair. A setup's newest is first."""
+    rules = {}
+    for setup, policy, *_ in reversed([*decision_counts(database)]):
+        basis = Basis.model_validate_json(policy)
+        rule = f"{basis.status} policy {basis.id}" if basis.id else "the default rule"
+        rules[f"{setup}, {rule}"] = setup, basis
+    return rules
 
 
 def watch_policy(database: Database, policy: Policy, since: str = "") -> Watch:

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator
 from starlette.exceptions import HTTPException as RoutingError
 
 from evaluator.assistants.base import AskError
@@ -33,6 +33,24 @@ log = logging.getLogger(__name__)
 _MOST_ANSWERS = 1000
 _LONGEST_S = 86_400
 _TRACE = "TypeError: item is undefined\n    at totalFor (cart.js:14:22)"
+_TEXT = {"type": "string", "pattern": r"[!-~]"}
+# The gate's own reader checks a sample, with the messages that a samples file gets.
+_CRASH_SCHEMA: dict[str, Any] = {
+    "description": "A trace or a log, or a sample with the keys of a samples file.",
+    "anyOf": [
+        _TEXT,
+        {
+            "type": "object",
+            "required": ["trace"],
+            "properties": {
+                "trace": _TEXT,
+                "id": {"type": ["string", "number", "null"]},
+                "sources": {"type": ["object", "null"], "additionalProperties": {"type": "string"}},
+                "question": {"type": ["string", "null"]},
+            },
+        },
+    ],
+}
 _REFUSALS = {
     400: "The body is not JSON, or is nested too deeply.",
     401: "The bearer token is missing or wrong.",
@@ -50,11 +68,7 @@ class _Body(BaseModel):
 
 
 class _AboutCrash(_Body):
-    crash: str | dict[str, Any] = Field(
-        description="A trace or a log, or a sample: an object with `trace`, and perhaps `id`, "
-        "`sources` and `question`.",
-        examples=[_TRACE],
-    )
+    crash: Annotated[str | dict[str, Any], WithJsonSchema(_CRASH_SCHEMA)] = Field(examples=[_TRACE])
 
     @field_validator("crash", mode="before")
     @classmethod

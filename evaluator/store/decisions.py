@@ -108,7 +108,12 @@ class LiveDecision(NamedTuple):
 
 
 def live_decisions(
-    database: Database, policy_id: str | None, since: str = "", *, only_judged: bool = False
+    database: Database,
+    policy_id: str | None,
+    since: str = "",
+    *,
+    setup: str | None = None,
+    only_judged: bool = False,
 ) -> list[LiveDecision]:
     """In the order they were made. The default rule has no id."""
     rows = database.execute(
@@ -116,8 +121,9 @@ def live_decisions(
         " '$.cut_short', '$.score', '$.answers_used', '$.agreement.valid', '$.model_versions')"
         f" FROM decisions {'' if only_judged else 'LEFT'} JOIN outcomes ON decision_id = id"
         " WHERE json_extract(policy, '$.id') IS ? AND decided_at >= ?"
+        " AND setup = coalesce(?, setup)"
         " ORDER BY decided_at, decisions.rowid",
-        (policy_id, since),
+        (policy_id, since, setup),
     )
     return [
         LiveDecision(at, key, bool(shown), bool(cut), score, used, valid, versions or [], outcome)

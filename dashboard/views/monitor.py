@@ -1,0 +1,64 @@
+"""Whether a live rule's decisions still look as they did at calibration."""
+
+from dashboard import address, parts
+from dashboard.launch import Launch
+from evaluator.calibration.monitoring import Reading, live_rules, watch
+from evaluator.reporting import monitor_text as words
+from evaluator.reporting.charts.monitor import reading_chart
+from evaluator.reporting.decision_text import basis_text
+from evaluator.reporting.panels import Panel
+from evaluator.store.database import Database, open_database
+from evaluator.store.decisions import live_decisions
+
+_NOTHING_YET = (
+    "No decision is stored yet. They come from `driftgate diagnose` and `driftgate serve`, or from "
+    "a gate's log through `driftgate import`."
+)
+
+
+def show(launch: Launch) -> None:
+    parts.title(
+        "Does the certificate still hold?",
+        "Each dot is a stretch of live decisions. The dashed line is the figure at calibration, "
+        "and a shaded stretch raised an alarm.",
+    )
+    if not launch.database.exists():
+        parts.notice(_NOTHING_YET)
+        return
+    with open_database(launch.database) as database:
+        _show(launch, database)
+
+
+def _show(launch: Launch, database: Database) -> None:
+    rules = live_rules(database)
+    if not rules:
+        parts.notice(_NOTHING_YET)
+        return
+    given = launch.policy.basis if launch.policy else None
+    usual = next((name for name, (_, basis) in rules.items() if basis == given), next(iter(rules)))
+    name = address.known("rule", rules) or usual
+    address.picker("Rule", "rule", list(rules), name, width=560)
+    setup, basis = rules[name]
+    decisions = live_decisions(database, basis.id, setup=setup)
+    seen = watch(decisions, basis, launch.policy if basis == given else None)
+    parts.notice(words.verdict_text(seen), "warning" if seen.alarms else "info")
+    for alarm in words.alarm_texts(seen):
+        parts.notice(alarm, "warning")
+    parts.aside(f"{basis_text(basis)} {words.span_text(seen)}")
+    parts.panels([_panel(reading) for reading in seen.readings])
+    for note in words.note_texts(seen):
+        parts.aside(note)
+    if basis.id and basis != given:
+        parts.aside("To check the rest, start the dashboard with this rule's --policy.")
+    if seen.alarms:
+        parts.aside(words.ADVICE)
+
+
+def _panel(reading: Reading) -> Panel:
+    measure = reading.measure
+    hint = f"{words.figure_text(measure, reading.live)} overall"
+    if reading.calibrated is not None:
+        hint += f"; calibrated: {words.calibrated_text(reading)}"
+    drawn = reading_chart(reading) if reading.decisions else None
+    absence = f"No {measure.unit} tells yet."
+    return Panel(measure.name, measure.meaning, drawn, absence, hint if drawn else "")

@@ -1,0 +1,37 @@
+"""One measure of the live decisions, over time."""
+
+from plotly.graph_objects import Figure
+
+from evaluator.calibration.monitoring import Reading
+from evaluator.reporting.charts.frame import BAD, GOOD, faded, figure, guide, hover
+from evaluator.reporting.monitor_text import figure_text, moment
+from evaluator.reporting.words import counted
+
+
+def reading_chart(reading: Reading) -> Figure:
+    measure, periods = reading.measure, reading.periods()
+    line = {
+        "x": [one.last for one in periods],
+        "y": [one.value for one in periods],
+        "mode": "lines+markers",
+        "line": {"color": GOOD},
+        "hovertext": [
+            hover(
+                f"{figure_text(measure, one.value)} in {counted(one.count, measure.unit)}",
+                f"from {moment(one.first)}",
+                f"to {moment(one.last)}",
+            )
+            for one in periods
+        ],
+    }
+    shapes = [] if reading.calibrated is None else [guide("y", reading.calibrated)]
+    if alarm := reading.departure:
+        across = {"x0": alarm.first, "x1": alarm.last, "yref": "paper", "y0": 0, "y1": 1}
+        shapes.append({"type": "rect", "fillcolor": faded(BAD, 0.2), "line_width": 0} | across)
+    return figure(
+        [line],
+        230,
+        shapes=shapes,
+        xaxis={"type": "date", "showgrid": False, "nticks": 5},
+        yaxis={"range": [-0.04, 1.04], "tickformat": ".0%" if measure.is_share else ".1f"},
+    )
