@@ -1,35 +1,81 @@
-"""The URL holds the chosen sweep, setup and sample, so that any view can be shared."""
+"""The URL holds every choice, so that a view survives a reload and can be shared."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from dashboard import parts
 
-_KEPT = ("sweep", "setup", "sample", "blind")
+_T = TypeVar("_T")
+_Default = TypeVar("_Default")
 
 
 def place(**changes: str | None) -> dict[str, str]:
-    """The query for a link to another page."""
-    values = {name: st.query_params.get(name) for name in _KEPT} | changes
+    """The query for a link to another page. It carries every page's choices."""
+    values = st.query_params.to_dict() | changes
     return {name: value for name, value in values.items() if value is not None}
 
 
-def put(name: str, value: str | None) -> None:
+def put(name: str, value: object) -> None:
     if value is None:
         st.query_params.pop(name, None)
-    elif st.query_params.get(name) != value:
-        st.query_params[name] = value
+    elif st.query_params.get(name) != str(value):
+        st.query_params[name] = str(value)
 
 
-def known(name: str, options: Collection[str]) -> str | None:
+def known(name: str, options: Collection[str], noun: str = "") -> str | None:
     """The URL's value, if it is one of the options. A stale link says so."""
     value = st.query_params.get(name)
     if value is None or value in options:
         return value
-    parts.notice(f"There is no {name} “{value}” here, so another is shown.", "warning")
+    parts.notice(f"There is no {noun or name} “{value}” here, so another is shown.", "warning")
     put(name, None)
     return None
+
+
+def chosen(name: str, options: Iterable[_T], default: _Default, noun: str = "") -> _T | _Default:
+    by_text = {str(option): option for option in options}
+    value = known(name, by_text, noun)
+    return default if value is None else by_text[value]
+
+
+def binding(
+    name: str, current: object, default: object = None, resets: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The arguments that make any widget show `current`, and write its changes to the URL.
+
+    The default is left out of the URL. A change also drops the names in `resets`.
+    """
+    key = f"pick-{name}"
+
+    def changed() -> None:
+        value = st.session_state[key]
+        put(name, None if value == default else value)
+        st.session_state[f"moved-{name}"] = value
+        for other in resets:
+            put(other, None)
+
+    # Told the value that it has just sent, a slider would jump back under quick keys.
+    if st.session_state.pop(f"moved-{name}", ...) != current:
+        st.session_state[key] = current
+    return {"key": key, "on_change": changed}
+
+
+def select(
+    label: str,
+    name: str,
+    options: Iterable[_T],
+    default: _Default,
+    resets: Sequence[str] = (),
+    **looks: Any,
+) -> _T | _Default:
+    """A select box whose default is left out of the URL. With None for that, it can be cleared."""
+    listed = list(options)
+    current = chosen(name, listed, default, f"“{label}” choice")
+    index = None if default is None else 0
+    st.selectbox(label, listed, index, **binding(name, current, default, resets), **looks)
+    return current
 
 
 def picker(
@@ -37,32 +83,16 @@ def picker(
     name: str,
     options: Sequence[str],
     current: str | None,
-    *,
-    width: int | None = None,
-    bare: bool = False,
-    placeholder: str | None = None,
-    open_ended: bool = False,
+    resets: Sequence[str] = (),
+    **looks: Any,
 ) -> None:
-    """A select box that stands for one name in the URL. With a placeholder, it can be cleared."""
-    key = f"pick-{name}"
-
-    def chosen() -> None:
-        put(name, st.session_state[key])
-        if name == "sweep":
-            # The other sweep may have neither, and that is no stale link.
-            put("setup", None)
-            put("sample", None)
-
+    """A select box whose choice is always in the URL, since its first option may change."""
     put(name, current)
-    st.session_state[key] = current
-    st.selectbox(
-        label,
-        options,
-        index=None if placeholder else 0,
-        key=key,
-        on_change=chosen,
-        placeholder=placeholder,
-        accept_new_options=open_ended,
-        label_visibility="collapsed" if bare else "visible",
-        width=width or "stretch",
-    )
+    index = None if current is None else 0
+    st.selectbox(label, options, index, **binding(name, current, None, resets), **looks)
+
+
+def toggle(label: str, name: str, **looks: Any) -> bool:
+    current = name in st.query_params
+    st.toggle(label, **binding(name, current, False), **looks)
+    return current

@@ -1,5 +1,6 @@
 """The frame around every page: the data to show, the navigation and the choice of sweep."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +26,8 @@ VIEWS = {
     "monitor": lambda visit: monitor.show(visit.launch),
     "sweeps": sweeps.show,
 }
+_OF_ONE_SWEEP = ("page", "a", "b", "answers")
+_LOOK_AGAIN_S = 2
 _RECORDED = (
     "This is the recorded experiment: real answers from two very small models, which show how "
     "the measures work and not how well an LLM can debug. There is no sweep in {database} yet: "
@@ -36,11 +39,13 @@ def main(launch: Launch) -> None:
     st.set_page_config(page_icon=str(parts.ASSETS / "icon.svg"), layout="wide")
     st.html(TEMPLATES / "parts.css")
     st.html(parts.ASSETS / "dashboard.css")
+    script = "".join(path.read_text(encoding="utf-8") for path in sorted(parts.ASSETS.glob("*.js")))
+    st.container(key="script").html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     pages: dict[str, Page] = {}
     for name in VIEWS:
         run = partial(_open, name, launch, pages)
         pages[name] = st.Page(run, title=name.title(), url_path=name, default=not pages)
-    # Streamlit's own menu drops the query, and with it the sweep, setup and sample.
+    # Streamlit's own menu drops the query, and with it every choice.
     st.navigation(list(pages.values()), position="hidden").run()
 
 
@@ -64,11 +69,25 @@ def _open(name: str, launch: Launch, pages: dict[str, Page]) -> None:
         parts.problem(error)
 
 
+def _has_sweep(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with open_database(path) as database:
+        return bool(list_sweeps(database))
+
+
+@st.fragment(run_every=_LOOK_AGAIN_S)
+def _await_first_sweep(launch: Launch) -> None:
+    # A database that is being made may not open yet.
+    with suppress(DriftgateError):
+        if _has_sweep(launch.database):
+            st.query_params.clear()
+            st.rerun()
+
+
 def _database_to_show(launch: Launch) -> Path | None:
-    if launch.database.exists():
-        with open_database(launch.database) as database:
-            if list_sweeps(database):
-                return launch.database
+    if _has_sweep(launch.database):
+        return launch.database
     with st.spinner("Reading the recorded experiment, once"):
         return recorded_database()
 
@@ -76,11 +95,12 @@ def _database_to_show(launch: Launch) -> Path | None:
 def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
     _links(st.container(horizontal=True, vertical_alignment="center", key="bar"), name, pages)
     if name == "diagnose":
-        diagnose.show_for(launch, swept=[], chosen=None)
+        diagnose.show_for(launch, swept=[])
     elif name == "monitor":
         monitor.show(launch)
     else:
         parts.show("welcome", launch.database)
+        _await_first_sweep(launch)
 
 
 def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Database) -> None:
@@ -92,6 +112,8 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
     if visit.is_recorded:
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
+            if name == "sweeps":
+                _await_first_sweep(launch)
     # Drawn before the page, to be there while it loads, and again with what the page chose.
     _links(links, name, pages)
     if visit.setups or name in ("diagnose", "sweeps"):
@@ -107,7 +129,15 @@ def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep
         name = address.known("sweep", by_name) or stored[0].name
     with bar:
         st.html(parts.markup("aside", "Sweep"), width="content")
-        address.picker("Sweep", "sweep", list(by_name), name, width=300, bare=True)
+        address.picker(
+            "Sweep",
+            "sweep",
+            list(by_name),
+            name,
+            _OF_ONE_SWEEP,
+            width=300,
+            label_visibility="collapsed",
+        )
     return by_name[name]
 
 

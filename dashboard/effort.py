@@ -22,11 +22,15 @@ def _has_little_backlog(database: Database, setups: Sequence[StoredSetup]) -> bo
     return sum(backlog(database, stored, QUICK_ANSWERS) for stored in setups) <= QUICK_ANSWERS
 
 
-def _asked(reason: str, action: str) -> bool:
+def is_quick(database: Database, setups: Sequence[StoredSetup]) -> bool:
+    return _is_small(database, setups) and _has_little_backlog(database, setups)
+
+
+def _asked(reason: str, action: str, key: str | None = None) -> bool:
     offer = st.empty()
     with offer.container(horizontal=True, vertical_alignment="center"):
         parts.notice(reason)
-        if not st.button(action):
+        if not st.button(action, key=key):
             return False
     offer.empty()
     return True
@@ -47,8 +51,7 @@ def summaries(
     held = {stored.id: held_summary(database, stored) for stored in setups}
     behind = [stored for stored in setups if not held[stored.id][1]]
     reason = "Answers or labels have come in since these figures were worked out."
-    quick = _is_small(database, behind) and _has_little_backlog(database, behind)
-    if quick or _asked(reason, action):
+    if is_quick(database, behind) or _asked(reason, action):
         with st.spinner("Analysing new answers"):
             return {stored.id: setup_summary(database, stored) for stored in setups}
     return {key: summary for key, (summary, _) in held.items() if summary}
@@ -58,8 +61,8 @@ def may_read_all(database: Database, setups: Sequence[StoredSetup], action: str)
     """Whether to read every cell of these setups. Once asked for, it holds for the visitor."""
     agreed = st.session_state.setdefault("long reads", set())
     read = (action, *(stored.id for stored in setups))
-    if read in agreed or (_is_small(database, setups) and _has_little_backlog(database, setups)):
+    if read in agreed or is_quick(database, setups):
         return True
-    if _asked("This reads every cell of a large sweep, which takes a while.", action):
+    if _asked("This reads every cell of a large sweep, which takes a while.", action, repr(read)):
         agreed.add(read)
     return read in agreed

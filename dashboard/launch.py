@@ -12,3 +12,5 @@ class Launch:
     database: Path
     setups: tuple[Setup, ...] = ()
     policy: Policy | None = None
+    repo: Path = Path()
+    """Where a label's fix commit is read from."""

@@ -1,5 +1,6 @@
 """Serves the app. An installed copy has no `.streamlit/`, so every option is set here."""
 
+import importlib
 import logging
 import signal
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from evaluator.store.database import open_database
 log = logging.getLogger("evaluator.dashboard")
 
 _CLOSING_S = 3
+# Plotly and Streamlit take these from `sys.modules`, even while another thread is importing them.
+_PEEKED_AT = ("numpy", "pandas", "pyarrow", "PIL.Image")
 _OPTIONS = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "type",
@@ -60,6 +63,8 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
         # Private, so Streamlit's version is bounded. `App.run` would not take our listener.
         load_config_options(_OPTIONS | where)
         forbid_downloads()
+        for name in _PEEKED_AT:
+            importlib.import_module(name)
 
         def run() -> None:
             main(launch)

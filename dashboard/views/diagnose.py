@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard import parts
+from dashboard import address, parts
 from dashboard.asking import ask
 from dashboard.launch import Launch
 from dashboard.visit import Visit
@@ -16,7 +16,7 @@ from evaluator.gate.decision import Decision
 from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
 from evaluator.loading import read_crashes
-from evaluator.reporting.decision_text import basis_text
+from evaluator.reporting.decision_text import basis_text, uncertain_opening
 from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import list_sweeps, sweep_setups
@@ -30,10 +30,10 @@ def show(visit: Visit) -> None:
     held = (stored for sweep in sweeps for stored in sweep_setups(database, sweep))
     # A bundle could otherwise name an endpoint of its own for one of this machine's keys.
     swept = [stored.setup for stored in held if not stored.state.get("foreign")]
-    show_for(visit.launch, swept, st.query_params.get("setup"))
+    show_for(visit.launch, swept)
 
 
-def show_for(launch: Launch, swept: Sequence[Setup], chosen: str | None) -> None:
+def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
     parts.title(
         "What would an end user see?",
         "The gate asks about your crash until its verdict is settled. It then shows a diagnosis, "
@@ -51,26 +51,62 @@ def show_for(launch: Launch, swept: Sequence[Setup], chosen: str | None) -> None
         )
         upload = st.file_uploader("Or upload a file, which then takes the text's place")
         first, second = st.columns(2)
-        names = list(setups)
-        setup = setups[
-            first.selectbox("Setup to ask", names, names.index(chosen) if chosen in setups else 0)
-        ]
-        policy = policies[second.selectbox("Policy", list(policies))]
-        parts.aside(_destination(setup))
-        asked = st.button("Diagnose", type="primary")
+        with first:
+            setup = _chosen_setup(setups, {one.name for one in swept if one.imported})
+        with second:
+            titles = {name: title for name, (title, _) in policies.items()}
+            name = address.select(
+                "Policy", "policy", titles, next(iter(titles)), format_func=titles.get
+            )
+        policy = policies[name][1]
+        parts.aside(_destination(setup) if setup else "Choose whom to ask.")
+        asked = st.button("Diagnose", type="primary", disabled=setup is None)
+    # What the visitor had before their eyes when they pressed.
+    seen, st.session_state["offered"] = st.session_state.get("offered", setups), setups
     with right:
-        if asked:
-            st.session_state.pop("decision", None)
-            try:
-                st.session_state["decision"] = _decide(
-                    setup, policy, upload.getvalue() if upload else text
-                )
-            except DriftgateError as error:
-                parts.problem(error)
-                return
-        decision = st.session_state.get("decision")
-        basis = decision and basis_text(decision.policy)
-        parts.show("decision", decision, basis, template="decision.html")
+        if cancelled := st.session_state.pop("asking", None):
+            parts.notice(
+                f"Asking {cancelled} was cancelled, since a control was changed or the page was "
+                "left. What had been sent by then may be charged.",
+                "warning",
+            )
+        crash = upload.getvalue() if upload else text
+        question = (setup, policy, crash)
+        try:
+            if setup and asked:
+                st.session_state.pop("decision", None)
+                if seen.get(setup.name) != setup:
+                    raise InputError(
+                        f"nothing was sent: {setup.name} has changed since this page was drawn. "
+                        "See where the crash now goes, and press Diagnose again"
+                    )
+                st.session_state["decision"] = question, _decide(setup, policy, crash)
+        except DriftgateError as error:
+            parts.problem(error)
+            return
+        answered, decision = st.session_state.get("decision", (None, None))
+        if answered == question:
+            words = uncertain_opening(decision), basis_text(decision.policy)
+            parts.show("decision", decision, *words, template="decision.html")
+        else:
+            parts.show("awaited", template="decision.html")
+
+
+def _chosen_setup(setups: dict[str, Setup], imported: set[str]) -> Setup | None:
+    """No other setup ever stands in for the chosen one, since the crash would go elsewhere."""
+    browsed = st.query_params.get("setup")
+    if browsed in imported - setups.keys():
+        browsed = None
+    name = st.query_params.get("ask") or browsed or next(iter(setups))
+    setup = setups.get(name)
+    if setup is None:
+        parts.notice(f"“{name}” cannot be asked from here.", "warning")
+    else:
+        address.put("ask", name)
+    st.selectbox(
+        "Setup to ask", list(setups), 0 if setup else None, **address.binding("ask", setup and name)
+    )
+    return setup
 
 
 def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
@@ -92,16 +128,17 @@ def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
     return offered
 
 
-def _policies(launch: Launch) -> dict[str, Policy | None]:
-    def titled(origin: str, policy: Policy) -> str:
-        return f"{origin} ({'certified' if policy.certified else 'uncertified'})"
+def _policies(launch: Launch) -> dict[str, tuple[str, Policy | None]]:
+    """Each one's title and policy, by its name in the URL."""
 
-    given = {titled("From --policy", launch.policy): launch.policy} if launch.policy else {}
+    def titled(origin: str, policy: Policy) -> tuple[str, Policy]:
+        return f"{origin} ({'certified' if policy.certified else 'uncertified'})", policy
+
     tried = st.session_state.get("policy")
     return {
-        **given,
-        _DEFAULT_RULE: None,
-        **({titled("From the Threshold page", tried): tried} if tried else {}),
+        **({"given": titled("From --policy", launch.policy)} if launch.policy else {}),
+        "default": (_DEFAULT_RULE, None),
+        **({"threshold": titled("From the Threshold page", tried)} if tried else {}),
     }
 
 
@@ -117,7 +154,10 @@ def _destination(setup: Setup) -> str:
 
 def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision:
     if not crash.strip():
-        raise InputError("paste a crash first, or upload one")
+        uploaded = isinstance(crash, bytes)
+        raise InputError(
+            "the uploaded file is empty" if uploaded else "paste a crash first, or upload one"
+        )
     crashes = read_crashes(crash)
     checked_setup(setup, policy)
     progress, started = st.empty(), time.monotonic()
@@ -127,11 +167,15 @@ def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision
         with progress:
             parts.notice(f"Asking {setup.name}: {time.monotonic() - started:.0f} s so far.")
 
+    # Streamlit stops a script by an exception of its own, which leaves this for the next one.
+    st.session_state["asking"] = setup.name
     try:
         decision = ask(setup, policy, crashes[-1], waiting)
     except DriftgateError:
+        st.session_state.pop("asking", None)
         progress.empty()
         raise
+    st.session_state.pop("asking", None)
     progress.empty()
     if len(crashes) > 1:
         which = f"There are {len(crashes)} crashes in the input. This is about the last."

@@ -1,25 +1,80 @@
-"""Setting a crash's truth, and moving on to the next crash that has none."""
+"""Setting a crash's truth, and moving on to the next crash that the author has not labelled."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import unquote
 
 import streamlit as st
 
-from dashboard import address, parts
+from dashboard import address, calibrating, effort, parts
 from dashboard.visit import Visit
 from evaluator.answers.index import SampleIndex
+from evaluator.calibration.calibrate import labels_wanted
 from evaluator.clock import now
+from evaluator.code.history import Repository
 from evaluator.errors import DriftgateError, InputError
-from evaluator.reporting.markup import printable
+from evaluator.exchange.label_sheets import locations_text, with_fix
+from evaluator.gate.score import Claim
+from evaluator.inputs.rows import list_cell
+from evaluator.reporting.calibration_text import labels_wanted_text
 from evaluator.reporting.sample import known_places
-from evaluator.results.browsing import next_unlabelled
+from evaluator.results.browsing import next_to_label
 from evaluator.results.cache import CellReading
-from evaluator.store.database import open_database
-from evaluator.store.labels import SAMPLE_FILE, Label, add_label, crash_labels, default_author
+from evaluator.setups.categories import category_named
+from evaluator.store.database import Database, open_database
+from evaluator.store.labels import (
+    SAMPLE_FILE,
+    Label,
+    add_label,
+    crash_labels,
+    default_author,
+    own_labels,
+    own_truth,
+    withdraw_labels,
+)
+from evaluator.store.sweeps import StoredSetup
+
+_NEEDS = {
+    Claim.CATEGORY: "a category",
+    Claim.REGION: "a location",
+    Claim.BOTH: "a category and a location",
+    Claim.HYPOTHESIS: "a verdict on the typical answer",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What one setup's certificate still asks of a labeller."""
+
+    need: str
+    unlabelled: list[str]
+    count: str
+
+
+def goal_for(visit: Visit, stored: StoredSetup) -> Goal:
+    choice = calibrating.Choice.from_address()
+    count = "The Threshold page says how many more labels a certificate takes."
+    if effort.is_quick(visit.database, [stored]):
+        # A setup that cannot be calibrated yet can be labelled all the same.
+        with suppress(InputError):
+            data = calibrating.data(visit.database, stored, None, choice.claim)
+            count = labels_wanted_text(labels_wanted(data, choice.target), choice.target)
+            if data.selection:
+                count = "The labels so far look chosen by their verdict. Label the rest."
+            return Goal(_NEEDS[data.claim], calibrating.unlabelled(data), count)
+    return Goal(_NEEDS[choice.claim or Claim.BOTH], [], count)
 
 
 def author() -> str:
-    name: str = st.session_state.setdefault("author", default_author())
+    if "author" not in st.session_state:
+        remembered = st.context.cookies.to_dict().get("driftgate_author")
+        st.session_state["author"] = unquote(remembered) if remembered else default_author()
+    # The field's own state is the newer, but is dropped on a page that lacks the field.
+    name: str = st.session_state.get("author-field", st.session_state["author"])
+    st.session_state["author"] = name
     return name.strip()
 
 
@@ -27,105 +82,161 @@ def own_index(reading: CellReading) -> SampleIndex:
     return SampleIndex(reading.context.sample)
 
 
-def own_label(visit: Visit, reading: CellReading) -> Label | None:
-    labels = crash_labels(visit.database, reading.cell.crash_key)
-    return next((one for one in labels if one.author == author() and not one.hypothesis), None)
+def has_labelled(visit: Visit, reading: CellReading) -> bool:
+    return bool(own_labels(visit.database, reading.cell.crash_key, author()))
 
 
-def save(visit: Visit, reading: CellReading, **says: Any) -> bool:
+def _write(visit: Visit, change: Callable[[Database], object]) -> bool:
     """For a widget's callback, which runs when the page's own connection has been closed."""
-    cell = reading.cell
     try:
         if author() in ("", SAMPLE_FILE):
             raise InputError("nothing was saved: give your name as the author")
         with open_database(visit.database.path) as database:
-            add_label(database, Label(cell.crash_key, cell.sample_id, author(), now(), **says))
+            change(database)
     except DriftgateError as error:
         st.session_state["label problem"] = error
         return False
     return True
 
 
-def _go_on(visit: Visit, reading: CellReading) -> None:
-    with open_database(visit.database.path) as database:
-        following = next_unlabelled(database, visit.sweep, reading.cell.crash_key)
-    if following:
-        address.put("sample", following)
-    else:
-        st.toast("Every other sample of this sweep is labelled.")
+def save(visit: Visit, reading: CellReading, **says: Any) -> bool:
+    label = Label(reading.cell.crash_key, reading.cell.sample_id, author(), now(), **says)
+    return _write(visit, lambda database: add_label(database, label))
 
 
-def controls(visit: Visit, reading: CellReading, blind: bool) -> None:
-    # Apart from the widget's own state, which is dropped on a page that lacks the widget.
-    st.session_state["author field"] = author()
+def controls() -> None:
+    st.session_state["author-field"] = author()
     st.text_input(
         "Author",
-        key="author field",
-        on_change=lambda: st.session_state.update(author=st.session_state["author field"]),
-        help="Your labels and verdicts are signed with this name.",
+        key="author-field",
+        help="Your labels and verdicts are signed with this name. This browser remembers it.",
         width=150,
     )
-    st.session_state["blind"] = blind
-    st.toggle(
+    address.toggle(
         "Label blind",
-        key="blind",
-        on_change=lambda: address.put("blind", "1" if st.session_state["blind"] else None),
+        "blind",
         help="Hide the answers to each crash until you have labelled it, so they cannot sway you.",
     )
-    st.button(
-        "Next unlabelled",
-        icon=":material/arrow_forward:",
-        on_click=_go_on,
-        args=(visit, reading),
-        help="In a shuffled order that owes nothing to the answers, as certifying requires.",
-    )
 
 
-def form(visit: Visit, reading: CellReading, hidden: bool) -> None:
-    own, categories = own_label(visit, reading), reading.stored.setup.categories
-    # New keys for each crash and each saved label, or the last choice would linger.
-    key = f"{reading.cell.id}-{own.labelled_at if own else ''}"
-    held = own.locations if own else ()
+class Form:
+    """Its keys name the crash and the saved label, so no click or choice carries over."""
 
-    def submit(go_on: bool, **instead: Any) -> None:
-        category = st.session_state[f"category-{key}"]
-        places = tuple(filter(None, map(str.strip, st.session_state[f"places-{key}"])))
-        if not (instead or category or places):
-            st.session_state["label problem"] = InputError("choose a category or a location first")
-        elif save(visit, reading, **(instead or {"category": category, "locations": places})):
-            st.toast("Label withdrawn." if instead == {"category": None} else "Label saved.")
-            if go_on:
-                _go_on(visit, reading)
+    def __init__(self, visit: Visit, reading: CellReading, goal: Goal) -> None:
+        self.visit, self.reading, self.goal = visit, reading, goal
+        self.crash_key, self.categories = reading.cell.crash_key, reading.stored.setup.categories
+        self.blank = Label(self.crash_key, reading.cell.sample_id, author(), "")
+        self.own = own_truth(visit.database, self.crash_key, author()) or self.blank
+        self.own_category = category_named(self.own.category or "", self.categories)
+        self.key = f"{self.crash_key}-{self.own.labelled_at}"
 
-    with st.form("label", enter_to_submit=False, height="stretch"):
-        labels = [] if hidden else crash_labels(visit.database, reading.cell.crash_key)
-        status = None if hidden else reading.knowledge.status
-        parts.show("labels", labels, status, visit.is_recorded, template="sample.html")
+    def show(self, hidden: bool) -> None:
+        visit, reading = self.visit, self.reading
+        with st.container(border=True, height="stretch", key="label-form"):
+            status = None if hidden else reading.knowledge.status
+            _show("truth_heading", status, reading.stored.name, self.goal.need)
+            # Whatever changes in height lies below the buttons, so that they never move.
+            with st.form(f"label-{self.key}", border=False):
+                self._fields()
+                self._buttons()
+            if problem := st.session_state.pop("label problem", None):
+                parts.problem(problem)
+            labels = [] if hidden else crash_labels(visit.database, self.crash_key)
+            if status == "labelled" and reading.cell.sample_id in self.goal.unlabelled:
+                parts.notice(f"It does not count yet: it needs {self.goal.need}.", "warning")
+            _show("labels", labels, status, self.goal.count, visit.is_recorded)
+            with st.expander("What the categories mean", type="compact"):
+                _show("definitions", self.categories, visit.palette.categories)
+            _show("suggestions", known_places(own_index(reading)))
+
+    def _fields(self) -> None:
         st.pills(
             "True category",
-            list(categories),
-            default=own.category if own and own.category in categories else None,
+            list(self.categories),
+            default=self.own_category,
             # A pill reads Markdown, which words alone cannot be.
             format_func=lambda name: re.sub(r"[\W_]+", " ", name).strip() or "unnamed",
-            key=f"category-{key}",
+            key=f"category-{self.key}",
         )
-        st.multiselect(
+        st.text_input(
             "True location",
-            list(dict.fromkeys([*held, *map(printable, known_places(own_index(reading)))])),
-            default=list(held),
-            accept_new_options=True,
-            select_all=False,
-            placeholder="Choose, or type file:line",
-            key=f"places-{key}",
+            locations_text(self.own.locations),
+            placeholder="file:line or a function; another",
+            autocomplete="off",
+            key=f"places-{self.key}",
+        )
+        st.text_input(
+            "Fix commit",
+            self.own.fix_commit or "",
+            placeholder="Or the fix, whose functions are the location",
+            autocomplete="off",
+            key=f"fix-{self.key}",
         )
 
-        if problem := st.session_state.pop("label problem", None):
-            parts.problem(problem)
+    def _buttons(self) -> None:
+        def button(label: str, name: str, action: Callable[[], bool], go_on: bool) -> None:
+            st.form_submit_button(
+                label,
+                key=f"{name}-{self.key}",
+                type="primary" if name == "next" else "secondary",
+                on_click=self._pressed,
+                args=(action, go_on),
+            )
+
         with st.container(horizontal=True, gap="xsmall"):
-            st.form_submit_button("Save and next", type="primary", on_click=submit, args=(True,))
-            st.form_submit_button("Save", on_click=submit, args=(False,))
-            st.form_submit_button("Cannot tell", on_click=lambda: submit(True, cannot_tell=True))
-            if own:
-                st.form_submit_button("Withdraw", on_click=lambda: submit(False, category=None))
-        with st.expander("What the categories mean", type="compact"):
-            parts.show("definitions", categories, visit.palette.categories, template="sample.html")
+            button("Save and next", "next", self._save, go_on=True)
+            button("Save", "save", self._save, go_on=False)
+            button("Cannot tell", "unsure", self._cannot_tell, go_on=True)
+            button("Skip", "skip", lambda: True, go_on=True)
+            if has_labelled(self.visit, self.reading):
+                button("Withdraw", "withdraw", self._withdraw, go_on=False)
+
+    def _pressed(self, action: Callable[[], bool], go_on: bool) -> None:
+        if not (action() and go_on):
+            return
+        with open_database(self.visit.database.path) as database:
+            sweep, wanted = self.visit.sweep, self.goal.unlabelled
+            following = next_to_label(database, sweep, author(), self.crash_key, wanted)
+        if following:
+            address.put("sample", following)
+        else:
+            st.toast("You have labelled every other sample of this sweep.")
+
+    def _save(self) -> bool:
+        category = st.session_state[f"category-{self.key}"]
+        if not category and not self.own_category:
+            # One from another setup's list has no pill here, and was not taken back.
+            category = self.own.category
+
+        def add(database: Database) -> None:
+            label = replace(
+                self.blank,
+                author=author(),
+                labelled_at=now(),
+                category=category,
+                locations=tuple(list_cell(st.session_state[f"places-{self.key}"])),
+                fix_commit=st.session_state[f"fix-{self.key}"].strip() or None,
+            )
+            label = with_fix(database, Repository(self.visit.launch.repo), label)
+            if not label.says_something:
+                raise InputError("choose a category, or give a location or a fix commit first")
+            add_label(database, label)
+
+        return _told("saved", _write(self.visit, add))
+
+    def _cannot_tell(self) -> bool:
+        return _told("saved", save(self.visit, self.reading, cannot_tell=True))
+
+    def _withdraw(self) -> bool:
+        done = _write(self.visit, lambda db: withdraw_labels(db, self.crash_key, author(), now()))
+        return _told("withdrawn", done)
+
+
+def _told(outcome: str, done: bool) -> bool:
+    if done:
+        st.toast(f"Label {outcome}.", duration=1)
+    return done
+
+
+def _show(macro: str, *values: object) -> None:
+    parts.show(macro, *values, template="labelling.html")

@@ -5,30 +5,37 @@ import streamlit as st
 from dashboard import address, effort, parts
 from dashboard.views import pairing, trend
 from dashboard.visit import Visit
+from evaluator.metrics.shift import Shift
 from evaluator.reporting import panels
 from evaluator.reporting.notes import notes, standing, warnings
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.tables import metrics_table, outcomes_table, setup_entry
+from evaluator.results.cache import revisions
+from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.store.activity import spend
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
 
 _QUESTION = "Which setup is steadiest, and is it right?"
+_TABS = ("Overview", "Compare two", "Trend")
 
 
 def show(visit: Visit) -> None:
-    heading = st.empty()
+    database, heading = visit.database, st.empty()
     with st.container(key="freshness"):
-        held = effort.summaries(visit.database, visit.setups)
-    reports = [
-        SetupReport(one, held[one.id], [], None, spend(visit.database, one))
-        for one in visit.setups
-        if one.id in held
-    ]
+        held = effort.summaries(database, visit.setups)
+        reports = [
+            SetupReport(
+                one, held[one.id], [], _renaming_shifts(database, one), spend(database, one)
+            )
+            for one in visit.setups
+            if one.id in held
+        ]
     summaries = [one.summary for one in reports]
     with heading:
         parts.title(_QUESTION, standing(summaries) if summaries else "Nothing is analysed yet.")
-    overview, paired, over_time = st.tabs(
-        ["Overview", "Compare two", "Trend"], key="view", on_change="rerun"
-    )
+    tab = address.chosen("tab", _TABS, _TABS[0])
+    overview, paired, over_time = st.tabs(_TABS, **address.binding("tab", tab, _TABS[0]))
     if overview.open and reports:
         with overview:
             _overview(visit, reports)
@@ -38,6 +45,21 @@ def show(visit: Visit) -> None:
     if over_time.open:
         with over_time:
             trend.show(visit)
+
+
+def _renaming_shifts(database: Database, stored: StoredSetup) -> dict[str, Shift] | None:
+    twin = unrenamed_twin(database, stored)
+    action = "Measure what renaming changes"
+    if twin is None or not effort.may_read_all(database, [twin, stored], action):
+        return None
+    return _shifts(revisions(database, [twin, stored]), database, twin, stored)
+
+
+@st.cache_resource(max_entries=32, show_spinner="Measuring what renaming changes")
+def _shifts(
+    version: object, _database: Database, _a: StoredSetup, _b: StoredSetup
+) -> dict[str, Shift]:
+    return diagnosis_shift(_database, _a, _b)
 
 
 def _overview(visit: Visit, reports: list[SetupReport]) -> None:
@@ -54,7 +76,7 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
         visit.pages["samples"],
         label="See where it drifts",
         icon=":material/arrow_forward:",
-        query_params=address.place(setup=None),
+        query_params=address.place(),
     )
     parts.section("Accuracy, validity and cost", "Accuracy comes with its 95% interval.")
     parts.table(outcomes_table(summaries, palette))

@@ -2,20 +2,23 @@
 
 import streamlit as st
 
-from dashboard import effort, parts
+from dashboard import address, effort, parts
 from dashboard.visit import Visit
 from evaluator.metrics.comparison import Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import difference_chart
-from evaluator.reporting.comparison_text import conclusions, shift_sentences
+from evaluator.reporting.comparison_text import basis_sentences, conclusions, shift_sentences
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
-from evaluator.reporting.words import counted, dollars, number, p_value, tally
+from evaluator.reporting.words import dollars, number, p_value
 from evaluator.results.cache import refresh, revisions
 from evaluator.results.compare import compare_setups
 from evaluator.results.comparison import Comparison
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
+
+_DIAMOND = "A diamond is a difference that holds after correcting for all these tests."
+_SIDES = ("A, the baseline", "B, the change")
 
 
 def show(visit: Visit) -> None:
@@ -31,15 +34,33 @@ def show(visit: Visit) -> None:
             "There is only one setup so far. Sweep another, or this one again, to compare."
         )
         return
-    # With one setup in this sweep, it is the change and the other sweep is the baseline.
-    first = int(len(visit.setups) == 1)
-    left, right = st.columns(2)
-    a = options[left.selectbox("A, the baseline", list(options), first)]
-    b = options[right.selectbox("B, the change", list(options), 1 - first)]
+    names = {stored.id: name for name, stored in options.items()}
+    usual = [names[stored.id] for stored in _usual_pair(visit, list(options.values()))]
+    pair = [
+        address.known(side, options, "setup") or one for side, one in zip("ab", usual, strict=True)
+    ]
+    for column, side, label, name in zip(st.columns(2), "ab", _SIDES, pair, strict=True):
+        with column:
+            address.picker(label, side, list(options), name)
+    a, b = (options[name] for name in pair)
     if effort.may_read_all(database, [a, b], "Compare them"):
         for stored in (a, b):
             refresh(database, stored)
         _findings(_compared(revisions(database, [a, b]), database, a, b))
+
+
+def _usual_pair(visit: Visit, options: list[StoredSetup]) -> tuple[StoredSetup, StoredSetup]:
+    """In a series, a setup and its last run before this one. This sweep's setups come first."""
+    chosen, sweep = visit.chosen_setup(), visit.sweep
+    earlier = [
+        one
+        for one in options
+        if sweep.series and (one.sweep.series, one.name) == (sweep.series, chosen.name)
+        if one.sweep.name < sweep.name
+    ]
+    if earlier:
+        return max(earlier, key=lambda one: one.sweep.name), chosen
+    return (options[1], chosen) if len(visit.setups) == 1 else (options[0], options[1])
 
 
 @st.cache_resource(max_entries=32, show_spinner="Pairing the samples")
@@ -49,28 +70,20 @@ def _compared(version: object, _database: Database, _a: StoredSetup, _b: StoredS
 
 def _findings(comparison: Comparison) -> None:
     parts.show("verdict", list(conclusions(comparison)))
+    parts.aside(" ".join(basis_sentences(comparison)))
     for warning in comparison.warnings:
         parts.notice(warning, "warning")
     metrics = {key: one for key, one in comparison.findings.metrics.items() if one.samples}
     left, right = st.columns([2, 3], gap="large")
     with left:
-        parts.panel(Panel("Paired differences", _basis(comparison), difference_chart(metrics)))
+        parts.panel(Panel("Paired differences", _DIAMOND, difference_chart(metrics)))
         for sentence in shift_sentences(comparison.findings.shifts):
             parts.aside(sentence)
     with right:
         rows = [_row(key, one) for key, one in metrics.items()]
         cost = comparison.per_answer("cost")
-        rows.append(["Cost an answer", dollars(cost["a"]), dollars(cost["b"]), "", ""])
-        parts.table(Table(["Metric", "A", "B", "B − A", "p, corrected"], rows))
-
-
-def _basis(comparison: Comparison) -> str:
-    left_out = {name.replace("_", " "): n for name, n in vars(comparison.left_out).items() if n}
-    return (
-        f"On the {counted(comparison.samples, 'sample')} that both have finished, at equal numbers "
-        "of answers. A diamond is a difference that holds after correcting for all these tests."
-        + (f" Left out: {tally(left_out)}." if left_out else "")
-    )
+        rows.append(["Cost an answer", dollars(cost["a"]), dollars(cost["b"]), "", "", ""])
+        parts.table(Table(["Metric", "A", "B", "B − A", "p, corrected", "Samples"], rows))
 
 
 def _row(key: str, one: Difference) -> list[str | Entry]:
@@ -81,4 +94,5 @@ def _row(key: str, one: Difference) -> list[str | Entry]:
         number(one.b),
         Entry(f"{one.difference:+z.2f}", interval),
         Entry(p_value(one.p_value), one.change or ""),
+        f"{one.samples:,}",
     ]

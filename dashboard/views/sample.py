@@ -10,7 +10,7 @@ from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, ru
 from evaluator.reporting.panels import Panel, defined
 from evaluator.reporting.sample import cited_lines, repeat_strips, shaded_documents
 from evaluator.reporting.words import counted, number
-from evaluator.results.browsing import next_unlabelled, sample_ids
+from evaluator.results.browsing import next_to_label, sample_ids
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.cells import find_cell
 
@@ -23,23 +23,32 @@ def show(visit: Visit) -> None:
     heading, controls = st.empty(), st.container(horizontal=True, vertical_alignment="bottom")
     with st.container(key="freshness"):
         listed = sample_ids(visit.database, visit.sweep, _LISTED_SAMPLES + 1)
-        readings = _readings(visit, listed, blind)
-        wanted = visit.chosen_setup().name
-    if not readings:
-        with heading:
-            parts.title("How does it drift?", "This sweep has no sample yet.")
-        return
-    reading = readings.get(wanted) or next(iter(readings.values()))
-    hidden = blind and not labelling.own_label(visit, reading)
+        stored = visit.chosen_setup()
+        goal = labelling.goal_for(visit, stored)
+        readings = _readings(visit, listed, goal.unlabelled if blind else None)
+        if not readings:
+            with heading:
+                parts.title("How does it drift?", "This sweep has no sample yet.")
+            return
+        reading = readings.get(stored.name) or next(iter(readings.values()))
+        if stored.name not in readings:
+            goal = labelling.goal_for(visit, reading.stored)
+            if "setup" in st.query_params:
+                parts.notice(
+                    f"{stored.name} was not asked about {reading.cell.sample_id}, so "
+                    f"{reading.stored.name} is shown.",
+                    "warning",
+                )
+    hidden = blind and not labelling.has_labelled(visit, reading)
     with heading:
         _title(reading, hidden)
     with controls:
         many = len(listed) > _LISTED_SAMPLES
         ids = list(dict.fromkeys([*listed, reading.cell.sample_id]))
         label = "Sample (type an id that is not listed)" if many else "Sample"
-        address.picker(label, "sample", ids, reading.cell.sample_id, open_ended=many)
+        address.picker(label, "sample", ids, reading.cell.sample_id, accept_new_options=many)
         address.picker("Setup", "setup", list(readings), reading.stored.name)
-        labelling.controls(visit, reading, blind)
+        labelling.controls()
     with st.container(key="drift"):
         if not hidden:
             _across_setups(visit, readings)
@@ -47,19 +56,21 @@ def show(visit: Visit) -> None:
     with crash:
         _crash(reading, hidden)
     with form:
-        labelling.form(visit, reading, hidden)
+        labelling.Form(visit, reading, goal).show(hidden)
     if not hidden and reading.answers:
         _evidence(reading)
         answers.show(visit, reading)
 
 
-def _readings(visit: Visit, listed: list[str], blind: bool) -> dict[str, CellReading]:
-    """Of the URL's sample, else the first, by each setup that was asked about it."""
+def _readings(
+    visit: Visit, listed: list[str], to_label: list[str] | None
+) -> dict[str, CellReading]:
+    """Of the URL's sample, else the next to label or the first, by each setup that was asked."""
     database, named = visit.database, st.query_params.get("sample")
     if named and not any(find_cell(database, stored, named) for stored in visit.setups):
         named = address.known("sample", ())
-    if not named and blind:
-        named = next_unlabelled(database, visit.sweep)
+    if not named and to_label is not None:
+        named = next_to_label(database, visit.sweep, labelling.author(), wanted=to_label)
     sample_id = named or next(iter(listed), "")
     cells = ((stored, find_cell(database, stored, sample_id)) for stored in visit.setups)
     return {stored.name: read_cell(database, stored, cell) for stored, cell in cells if cell}
@@ -105,7 +116,7 @@ def _crash(reading: CellReading, hidden: bool) -> None:
         documents = shaded_documents(index, cited)
         heading = st.container()
         abridged = any(line.left_out_before for lines in documents.values() for line in lines)
-        if abridged and st.toggle("Show every line"):
+        if abridged and address.toggle("Show every line", "whole"):
             documents = shaded_documents(index, cited, whole=True)
         with heading:
             parts.show(

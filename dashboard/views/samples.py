@@ -12,6 +12,7 @@ from evaluator.metrics.agreement import PATTERNS
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting import panels
 from evaluator.reporting.charts.cells import heat_map
+from evaluator.reporting.charts.frame import least_width
 from evaluator.reporting.tables import setup_entry
 from evaluator.reporting.words import counted
 from evaluator.results import browsing
@@ -21,6 +22,7 @@ from evaluator.store.database import Database
 
 PAGE_SIZE = 25
 _LISTED = 12
+_PAGE = ("page",)
 _MEASURES = METRICS | {"stability": panels.STABILITY}
 _ORDERS: dict[Order, str] = {"worst": "Worst first", "best": "Best first", "name": "By name"}
 _LABELS: dict[str, dict[str, Any]] = {
@@ -67,29 +69,29 @@ def _cached(key: str, _query: Callable[..., Any], _database: Database, _argument
 
 
 def _filters(visit: Visit) -> CellFilter:
-    name = address.known("setup", visit.by_name)
     columns = st.columns([3, 3, 3, 2])
-    search = columns[0].text_input(
+    search = st.query_params.get("search", "")
+    columns[0].text_input(
         "Search",
         placeholder="Part of a sample's id",
         type="search",
-        key="search",
-        persist_state="session",
+        **address.binding("search", search, "", _PAGE),
     )
     with columns[1]:
-        address.picker("Setup", "setup", list(visit.by_name), name, placeholder="All setups")
-    pattern = columns[2].selectbox(
-        "Pattern",
-        list(PATTERNS),
-        None,
-        PATTERNS.__getitem__,
-        placeholder="Any pattern",
-        key="pattern",
-        persist_state="session",
-    )
-    label = columns[3].selectbox(
-        "Label", list(_LABELS), None, placeholder="Any", key="label", persist_state="session"
-    )
+        # Not `setup`, which opening a sample sets.
+        name = address.select("Setup", "only", visit.by_name, None, _PAGE, placeholder="All setups")
+    with columns[2]:
+        pattern = address.select(
+            "Pattern",
+            "pattern",
+            PATTERNS,
+            None,
+            _PAGE,
+            format_func=PATTERNS.get,
+            placeholder="Any pattern",
+        )
+    with columns[3]:
+        label = address.select("Label", "label", _LABELS, None, _PAGE, placeholder="Any")
     setup_ids = (visit.by_name[name].id,) if name else tuple(visit.names)
     return CellFilter(setup_ids, search, pattern, **_LABELS.get(label or "", {}))
 
@@ -134,22 +136,24 @@ def _choose_cell(visit: Visit, cells: list[tuple[str, int]], total: int) -> None
 
 def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        heading = st.container()
-        measure = st.selectbox(
+        heading = st.container(key="heat-heading")
+        measure = address.select(
             "Measure",
+            "measure",
             browsing.MEASURES,
+            browsing.MEASURES[0],
+            _PAGE,
             format_func=lambda key: _MEASURES[key].title,
             width=220,
-            key="measure",
-            persist_state="session",
         )
-        order = st.selectbox(
+        order = address.select(
             "Order",
-            list(_ORDERS),
-            format_func=_ORDERS.__getitem__,
+            "order",
+            _ORDERS,
+            next(iter(_ORDERS)),
+            _PAGE,
+            format_func=_ORDERS.get,
             width=160,
-            key="order",
-            persist_state="session",
         )
     with heading:
         parts.section(
@@ -157,15 +161,17 @@ def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
             f"{panels.defined(_MEASURES[measure])} Orange is worse and blue is better. "
             "✓ is a right diagnosis, and ✗ a wrong one.",
         )
-    drawing, page = st.container(), 1
-    if total > PAGE_SIZE:
-        # A new key for each choice starts again at its first page.
-        page = st.pagination(math.ceil(total / PAGE_SIZE), key=repr((wanted, measure, order)))
+    pages = math.ceil(total / PAGE_SIZE)
+    page = address.chosen("page", range(1, pages + 1), 1)
+    drawing = st.container(key="heat-map")
+    if pages > 1:
+        st.pagination(pages, **address.binding("page", page, 1))
     offset = (page - 1) * PAGE_SIZE
     shown = _query(visit, browsing.sample_page, wanted, measure, order, PAGE_SIZE, offset)
     cells = browsing.cell_values(visit.database, visit.setups, shown, measure)
     with drawing:
         figure = heat_map(shown, visit.setups, cells, measure, visit.palette)
+        st.html(f"<style>.st-key-heat-map > * {{ min-width: {least_width(figure)}px }}</style>")
         point = parts.chart(figure, "Heat map", clickable=True)
     if point:
         visit.open_sample(shown[point["y"]], visit.setups[point["x"]].name)

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import parts
+from dashboard import address, parts
 from dashboard.visit import Visit
 from evaluator.errors import DriftgateError
 from evaluator.exchange.exporting import export_answers
 from evaluator.exchange.label_sheets import export_labels
 from evaluator.reporting.html_report import write_html_report
+from evaluator.reporting.notes import remarks_json
 from evaluator.reporting.report import build_report, report_json
 from evaluator.reporting.sweep_text import sweep_listing
 from evaluator.reporting.tables import Entry, Table, setup_entry
@@ -45,7 +46,8 @@ def show(visit: Visit) -> None:
         [(setup_entry(one.name, visit.palette), _facts(one)) for one in visit.setups],
         visit.sweep.cutoffs,
     )
-    listing = st.expander("Every sweep in this database", key="listing", on_change="rerun")
+    opened = address.binding("listing", "listing" in st.query_params, False)
+    listing = st.expander("Every sweep in this database", **opened)
     if listing.open:
         with listing:
             parts.table(_listing(visit.database))
@@ -138,7 +140,8 @@ def _events(database: Database, sweep: StoredSweep) -> None:
 
 
 def _write_report(database: Database, sweep: StoredSweep, path: Path) -> None:
-    document = report_json(database, build_report(database, sweep))
+    report = build_report(database, sweep)
+    document = report_json(database, report) | remarks_json(report)
     path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
 
 

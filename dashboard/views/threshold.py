@@ -1,15 +1,15 @@
 """Threshold: when should it say "uncertain"?"""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard import address, effort, parts
+from dashboard import address, calibrating, effort, parts
+from dashboard.calibrating import CLAIMS, CONFIDENCES, ERRORS, THRESHOLDS, Choice
 from dashboard.visit import Visit
-from evaluator.calibration.calibrate import Calibration, calibrate
-from evaluator.calibration.certify import Target
-from evaluator.calibration.labelled import CalibrationData, load_calibration_data
+from evaluator.calibration.calibrate import Calibration
+from evaluator.calibration.labelled import ScoredCrash
 from evaluator.errors import InputError
 from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
@@ -17,27 +17,15 @@ from evaluator.reporting.calibration_text import headline, obstacle
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.words import counted, tally
-from evaluator.results.cache import revisions, setup_summary
+from evaluator.results.browsing import next_to_label
+from evaluator.results.cache import setup_summary
 from evaluator.results.setup import SetupSummary
-from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
-_CONFIDENCES = (50, 80, 85, 90, 95, 99)
-_CLAIMS = {
-    Claim.CATEGORY: "The category",
-    Claim.REGION: "The place",
-    Claim.BOTH: "Category and place",
-    Claim.HYPOTHESIS: "The hypothesis",
-}
 _MARKS = {True: "wrong", False: "right", None: "unknown"}
 _MOST_FLIPS = 500
-
-
-class _Choice(NamedTuple):
-    target: Target
-    repeats: int | None
-    claim: Claim | None
-    threshold: float | None
+_FIRST_BY_HAND = 0.8
+_BASELINE = "base_"
 
 
 def show(visit: Visit) -> None:
@@ -56,95 +44,65 @@ def show(visit: Visit) -> None:
         if not allowed:
             return
         summary = setup_summary(database, stored)
-        choice = _controls(stored, summary)
-        with right:
-            try:
-                calibration = _calibrated(
-                    repr((revisions(database, [stored]), choice)), database, stored, choice
-                )
-            except InputError as error:
+        try:
+            choice = _controls(visit, stored, summary)
+            with right, st.spinner("Scoring the crashes"):
+                calibration = calibrating.calibration(database, stored, choice)
+        except InputError as error:
+            with right:
                 parts.problem(error)
-                return
+            return
         _download(calibration)
     with right:
-        _results(visit, stored, calibration, summary)
+        _results(visit, stored, choice, calibration, summary)
 
 
-def _controls(stored: StoredSetup, summary: SetupSummary) -> _Choice:
-    by_hand = st.session_state.get("by hand", False)
-    error = st.slider(
+def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choice:
+    choice, usual = Choice.from_address(), Choice()
+    by_hand = choice.threshold is not None
+    st.slider(
         "Target error",
-        1,
-        50,
-        10,
+        ERRORS[0],
+        ERRORS[-1],
         format="%d%%",
         disabled=by_hand,
-        key="error",
-        persist_state="session",
         help="The share of the diagnoses shown that may be wrong.",
+        **address.binding("error", choice.error, usual.error),
     )
-    confidence = st.select_slider(
+    st.select_slider(
         "Confidence",
-        _CONFIDENCES,
-        90,
+        CONFIDENCES,
         format_func="{}%".format,
-        key="confidence",
-        persist_state="session",
         help="How sure the guarantee is, given that the labelled crashes are only a sample.",
+        **address.binding("confidence", choice.confidence, usual.confidence),
     )
-    repeats = st.selectbox(
+    repeats = address.select(
         "Answers a crash",
+        "repeats",
         range(2, max(summary.cell_sizes, default=0) + 1),
-        index=None,
+        None,
         placeholder="As in the sweep",
-        key=f"repeats-{stored.id}",
-        persist_state="session",
         help="A threshold holds only for the number of answers that it was certified with.",
     )
-    claim = st.selectbox(
+    claims = calibrating.data(visit.database, stored, repeats, None).claims
+    claim = address.select(
         "What must be right",
-        list(_CLAIMS),
+        "claim",
+        [claim for claim in CLAIMS if claim in claims],
         None,
-        _CLAIMS.__getitem__,
+        format_func=CLAIMS.get,
         placeholder="All that the labels judge",
-        key=f"claim-{stored.id}",
-        persist_state="session",
     )
-    threshold = None
-    if st.toggle("Set the threshold by hand", key="by hand", persist_state="session"):
-        threshold = round(
-            st.slider(
-                "Threshold, not certified",
-                0.01,
-                1.0,
-                0.8,
-                0.01,
-                key="threshold",
-                persist_state="session",
-            ),
-            2,
-        )
-    return _Choice(Target(error / 100, confidence / 100), repeats, claim, threshold)
-
-
-@st.cache_resource(max_entries=64, show_spinner=False)
-def _calibrated(
-    key: str, _database: Database, _stored: StoredSetup, _choice: _Choice
-) -> Calibration:
-    version = revisions(_database, [_stored])
-    data = _data(version, _choice.repeats, _choice.claim, _database, _stored)
-    return calibrate(data, _choice.target, _choice.threshold)
-
-
-@st.cache_resource(max_entries=8, show_spinner="Scoring the crashes")
-def _data(
-    version: object,
-    repeats: int | None,
-    claim: Claim | None,
-    _database: Database,
-    _stored: StoredSetup,
-) -> CalibrationData:
-    return load_calibration_data(_database, _stored, repeats, claim)
+    st.session_state["by hand"] = by_hand
+    st.toggle(
+        "Set the threshold by hand",
+        key="by hand",
+        on_change=lambda: address.put("threshold", None if by_hand else _FIRST_BY_HAND),
+    )
+    if by_hand:
+        bound = address.binding("threshold", choice.threshold)
+        st.select_slider("Threshold, not certified", THRESHOLDS, **bound)
+    return choice._replace(repeats=repeats, claim=claim)
 
 
 def _download(calibration: Calibration) -> None:
@@ -164,18 +122,24 @@ def _download(calibration: Calibration) -> None:
 
 
 def _results(
-    visit: Visit, stored: StoredSetup, calibration: Calibration, summary: SetupSummary
+    visit: Visit,
+    stored: StoredSetup,
+    choice: Choice,
+    calibration: Calibration,
+    summary: SetupSummary,
 ) -> None:
     data, look = calibration.data, visit.palette.setups[stored.name]
     words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
     parts.notice(words, "info" if calibration.policy.certified else "warning")
     parts.show("figures", trade_offs.key_figures(calibration, summary))
-    if data.left_out.get("unlabelled"):
+    if wanted := calibrating.unlabelled(data):
+        blind = data.claim is not Claim.HYPOTHESIS
+        first = next_to_label(visit.database, visit.sweep, author="", wanted=wanted)
         st.page_link(
             visit.pages["sample"],
-            label=f"Label the {counted(data.left_out['unlabelled'], 'unlabelled crash')}, blind",
+            label=f"Label the {counted(len(wanted), 'unlabelled crash')}{', blind' * blind}",
             icon=":material/arrow_forward:",
-            query_params=address.place(sample=None, blind="1"),
+            query_params=address.place(sample=first, blind="1" if blind else None),
         )
     with st.container(border=True, key="curve"):
         if calibration.tally.labelled:
@@ -192,7 +156,7 @@ def _results(
                 trade_offs.coverage_steps(data), calibration.tally.threshold, look
             )
             parts.panel(Panel("Coverage by threshold", explanation, drawn))
-    _flips(visit, stored, calibration)
+    _flips(visit, stored, choice, calibration)
     if calibration.tally.labelled:
         parts.section(
             "Beside the alternatives",
@@ -205,24 +169,25 @@ def _results(
     _terms(calibration)
 
 
-def _flips(visit: Visit, stored: StoredSetup, calibration: Calibration) -> None:
-    before, latest = st.session_state.get(f"calibrations-{stored.id}", (None, None))
-    if latest and (latest.target, latest.policy) != (calibration.target, calibration.policy):
-        before = latest
-    st.session_state[f"calibrations-{stored.id}"] = before, calibration
-    flips = trade_offs.flipped(before, calibration) if before else []
-    if not flips:
-        unmoved = "No sample changed its verdict with your last change."
-        parts.section(
-            "Samples that flip", unmoved if before else "Move a control to see them here."
-        )
+def _flips(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calibration) -> None:
+    baseline = Choice.from_address(_BASELINE)
+    heading, against = "Samples that flip", f"The baseline is {baseline}."
+    if choice == baseline:
+        parts.section(heading, f"{against} Move a control to see whose verdict changes.")
         return
-    gained = sum(map(calibration.shows, flips))
-    parts.section(
-        "Samples that flip",
-        f"With your last change, {gained:,} more get a diagnosis and {len(flips) - gained:,} turn "
-        "uncertain. Click one to open it.",
-    )
+    flips: Sequence[ScoredCrash] = []
+    try:
+        before = calibrating.calibration(visit.database, stored, baseline)
+        flips = trade_offs.flipped(before, calibration)
+        gained = sum(map(calibration.shows, flips))
+        lost = len(flips) - gained
+        found = f"Against it, {gained:,} more get a diagnosis and {lost:,} turn uncertain."
+    except InputError as error:
+        found = f"It does not apply here: {error}."
+    parts.section(heading, f"{against} {found}{' Click one to open it.' * bool(flips)}")
+    st.button("Make these settings the baseline", on_click=choice.to_address, args=(_BASELINE,))
+    if not flips:
+        return
     rows = [
         {
             "Sample": crash.sample_id,

@@ -1,12 +1,17 @@
 """One setup's means over the sweeps of a series."""
 
+import streamlit as st
+
 from dashboard import address, effort, parts
 from dashboard.visit import Visit
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import trend_chart
 from evaluator.reporting.panels import MAIN_METRICS, Panel, direction
 from evaluator.reporting.words import counted
-from evaluator.store.sweeps import series_sweeps, sweep_setups
+from evaluator.results.cache import refresh, revisions
+from evaluator.results.trend import Trend, series_trend
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup, series_sweeps, sweep_setups
 
 _MOST_SWEEPS = 60
 
@@ -27,23 +32,51 @@ def show(visit: Visit) -> None:
         for stored in sweep_setups(database, sweep)
         if stored.name == chosen.name
     ]
-    held = effort.summaries(database, members, action="Bring the series up to date")
-    by_sweep = {one.sweep.name: held[one.id] for one in members if one.id in held}
-    parts.aside(
-        f"Means with 95% intervals in {counted(len(by_sweep), 'sweep')} of the series {series}. "
-        "To tell a change from noise, compare two of them."
-    )
+    if not effort.may_read_all(database, members, "Draw the trend"):
+        return
+    for stored in members:
+        refresh(database, stored)
+    trend = _trend(revisions(database, members), database, members)
+    _basis(trend, series)
     if any(one.setup.identity() != chosen.setup.identity() for one in members):
         parts.notice("The setup's model or parameters changed within the series.", "warning")
-    if partial := [name for name, summary in by_sweep.items() if summary.incomplete_cells]:
-        parts.notice(f"Incomplete, and so of fewer samples: {', '.join(partial)}.", "warning")
+    if not trend.shared:
+        return
     panels = []
-    for metric in (METRICS[key] for key in MAIN_METRICS):
-        estimates = {
-            name.removeprefix(f"{series}-"): summary.metrics[metric.key]
-            for name, summary in by_sweep.items()
-        }
-        known = any(estimate.samples for estimate in estimates.values())
-        drawn = trend_chart(metric, estimates, visit.palette.setups[chosen.name]) if known else None
-        panels.append(Panel(metric.title, metric.explanation, drawn, hint=direction(metric)))
+    for key, by_sweep in trend.estimates.items():
+        metric, crashes = METRICS[key], max(one.samples for one in by_sweep.values())
+        estimates = {name.removeprefix(f"{series}-"): one for name, one in by_sweep.items()}
+        drawn = (
+            trend_chart(metric, estimates, visit.palette.setups[chosen.name]) if crashes else None
+        )
+        hint = f"{direction(metric)}; {counted(crashes, 'crash')}"
+        panels.append(Panel(metric.title, metric.explanation, drawn, hint=hint))
     parts.panels(panels)
+
+
+@st.cache_resource(max_entries=16, show_spinner="Finding the shared crashes")
+def _trend(version: object, _database: Database, _members: list[StoredSetup]) -> Trend:
+    return series_trend(_database, _members, MAIN_METRICS)
+
+
+def _basis(trend: Trend, series: str) -> None:
+    if trend.shared:
+        totals = " to ".join(
+            f"{n:,}" for n in sorted({f(trend.crashes.values()) for f in (min, max)})
+        )
+        parts.aside(
+            f"Means with 95% intervals on the {counted(trend.shared, 'crash')} shared by "
+            f"{counted(len(trend.crashes), 'sweep')} of the series {series}, which have {totals} "
+            "each. To tell a change from noise, compare two of them."
+        )
+    if trend.unfinished:
+        parts.notice(f"Left out until finished: {', '.join(trend.unfinished)}.", "warning")
+    if trend.unrelated:
+        names = ", ".join(trend.unrelated)
+        parts.notice(f"Left out, having none of the later sweeps' crashes: {names}.", "warning")
+    if len(trend.cell_sizes) > 1:
+        parts.notice(
+            f"Cells have {trend.cell_sizes[0]} to {trend.cell_sizes[-1]} answers, and fewer read "
+            "as steadier. A comparison cuts both sides to one number.",
+            "warning",
+        )

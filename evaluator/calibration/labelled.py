@@ -57,6 +57,8 @@ class CalibrationData:
     model_versions: tuple[str, ...]
     repeats: int
     claim: Claim
+    claims: tuple[Claim, ...]
+    """Those that these answers can be judged by."""
     score: Score
     crashes: list[ScoredCrash]
     """Each crash with a complete cell, once."""
@@ -116,6 +118,7 @@ def load_calibration_data(
         model_versions=tuple(setup_summary(database, stored).model_versions),
         repeats=repeats,
         claim=claim,
+        claims=_possible_claims(signals),
         score=score,
         crashes=crashes,
         left_out=dict(sorted(left_out.items())),
@@ -154,11 +157,15 @@ def _each_crash_once(cells: Sequence[CellAgreement]) -> list[CellAgreement]:
     return list(first.values())
 
 
+def _possible_claims(signals: tuple[str, ...]) -> tuple[Claim, ...]:
+    return tuple(claim for claim in Claim if set(claim.signals) <= set(signals))
+
+
 def _checked_claim(
     cells: Sequence[CellSummary], signals: tuple[str, ...], wanted: Claim | None
 ) -> Claim:
     """The strongest claim that nearly all the labels can judge. Their results are not read."""
-    possible = [claim for claim in Claim if set(claim.signals) <= set(signals)]
+    possible = _possible_claims(signals)
     if wanted:
         if wanted not in possible:
             raise InputError(

@@ -18,7 +18,9 @@ class LabellerAgreement:
     labelled_twice: int
     """Crashes on which two people or more answered the same question."""
     disputed: tuple[str, ...]
-    """Their sample ids."""
+    """The sample ids of those whose truth they differ on."""
+    disputed_answers: int
+    """Hypotheses whose verdict they differ on."""
     agreement: float | None
     category_kappa: float | None
     """Agreement on the category beyond chance."""
@@ -31,16 +33,17 @@ def labeller_agreement(database: Database) -> LabellerAgreement:
             questions[label.crash_key, hypothesis_key(label.hypothesis or "")].append(label)
     pairs = [pair for given in questions.values() for pair in combinations(given, 2)]
     crashes = {first.crash_key for first, _ in pairs}
-    disputed = {
-        first.crash_key: first.sample_id
-        for first, second in pairs
-        if not labels_agree(first, second, _index(database, first))
+    differing = [a for a, b in pairs if not labels_agree(a, b, _index(database, a))]
+    disputed = {one.crash_key: one.sample_id for one in differing if not one.hypothesis}
+    answers = {
+        (one.crash_key, hypothesis_key(one.hypothesis)) for one in differing if one.hypothesis
     }
     categories = [(a.category, b.category) for a, b in pairs if a.category and b.category]
     return LabellerAgreement(
         len(crashes),
         tuple(sorted(disputed.values())),
-        1 - len(disputed) / len(crashes) if crashes else None,
+        len(answers),
+        1 - len({one.crash_key for one in differing}) / len(crashes) if crashes else None,
         kappa(categories),
     )
 

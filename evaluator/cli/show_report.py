@@ -51,14 +51,15 @@ def show_report(
     """Return 1 if a requirement fails. `extra` joins the JSON, and `policy` is replayed."""
     from evaluator.calibration.replay import ReplayTotals, replay
     from evaluator.reporting.decision_text import replay_text, replay_warning
-    from evaluator.reporting.notes import notes, warnings
+    from evaluator.reporting.notes import remarks_json
     from evaluator.reporting.report import build_report, report_json
     from evaluator.reporting.report_text import report_text
     from evaluator.reporting.requirements import failures
     from evaluator.reporting.words import wrapped
 
     report = build_report(database, sweep)
-    alarms = [f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)]
+    remarks = remarks_json(report)
+    alarms = remarks["warnings"]
     replayed = replay(database, sweep, policy) if policy else None
     cells = [*(replayed or {}).values()]
     totals = ReplayTotals.of(cells)
@@ -73,12 +74,11 @@ def show_report(
     if policy and (broken := replay_warning(policy, totals)):
         alarms.append(broken)
     if as_json:
-        remarks = [f"{one.stored.name}: {text}" for one in report.setups for text in notes(one)]
         document = report_json(database, report, replayed)
         if policy:
             rates = {"coverage": totals.coverage, "shown_error": totals.shown_error}
             document |= {"policy": policy.basis.model_dump(), "replay": asdict(totals) | rates}
-        document |= {"notes": remarks, "warnings": alarms, "failed_requirements": failed}
+        document |= remarks | {"warnings": alarms, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:
         print_text(text)

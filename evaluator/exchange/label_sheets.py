@@ -1,9 +1,10 @@
 """Carries labels and outcomes through a spreadsheet."""
 
+import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -27,6 +28,7 @@ from evaluator.store.labels import (
     all_labels,
     hypothesis_key,
     label_history,
+    own_truth,
 )
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
@@ -120,10 +122,9 @@ def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]
 
 def _label_cells(label: Label) -> dict[str, Any]:
     verdict = {True: "confirmed", False: "refuted", None: None}[label.confirmed]
-    readable = "; ".join(label.locations)
     return {
         "category": label.category,
-        "locations": readable if list_cell(readable) == [*label.locations] else label.locations,
+        "locations": locations_text(label.locations),
         "fix_commit": label.fix_commit,
         "cannot_tell": "yes" if label.cannot_tell else None,
         "hypothesis": label.hypothesis,
@@ -131,6 +132,16 @@ def _label_cells(label: Label) -> dict[str, Any]:
         "author": label.author,
         "labelled_at": label.labelled_at,
     }
+
+
+def locations_text(locations: Sequence[str]) -> str:
+    """What `list_cell` reads back as the same list."""
+    readable = "; ".join(locations)
+    return (
+        readable
+        if list_cell(readable) == [*locations]
+        else json.dumps(locations, ensure_ascii=False)
+    )
 
 
 def _shortened(trace: str) -> str:
@@ -196,6 +207,9 @@ class _Row:
     def is_stamped(self) -> bool:
         """It came from an export with something in it, so emptying it withdraws that."""
         return bool(self.text("author") and self.text("labelled_at"))
+
+    def empties(self, column: str) -> bool:
+        return self.is_stamped and column in self._values
 
     def label(self, crash_key: str, sample_id: str) -> Label:
         category, verdict = self._word("category"), self._word("verdict")
@@ -327,30 +341,25 @@ class _SheetReader:
             sample_id=self._names.get(key) or row.text("sample_id") or key,
             category=label.category and self._category(label.category, strictly=known),
         )
-        if label.fix_commit:
-            label = self._with_fix(label, label.fix_commit, row.is_stamped)
-        if not self._was_edited(label):
-            return label
-        # Under the sample file's name, the next sweep would put the file's truth back.
-        author = self._author if label.author == SAMPLE_FILE else label.author
-        return replace(label, author=author, labelled_at=self._now)
+        label = with_fix(self._database, self._repository, label, exported=row.is_stamped)
+        if self._was_edited(label):
+            # Under the sample file's name, the next sweep would put the file's truth back.
+            author = self._author if label.author == SAMPLE_FILE else label.author
+            label = replace(label, author=author, labelled_at=self._now)
+        return self._with_held_fields(label, row)
 
-    def _with_fix(self, label: Label, revision: str, exported: bool) -> Label:
-        """Locations that are given stand, unless they were left over from another fix."""
-        held = [one for one in label_history(self._database, label.crash_key) if one.fix_commit]
-        same = [one for one in held if one.fix_commit == revision]
-        if same and label.locations:
-            return replace(label, fix_diff=same[-1].fix_diff)
-        left_over = any(one.locations == label.locations for one in held)
-        given = () if left_over else label.locations
-        try:
-            fix = read_fix(self._repository, revision)
-        except InputError as error:
-            if exported and given and _FULL_HASH.fullmatch(revision):
-                return label  # A colleague's label, whose fix has been read already.
-            raise InputError(f"fix_commit: {error} (see --repo)") from None
-        locations = given or fix.locations
-        return replace(label, locations=locations, fix_commit=fix.fix_commit, fix_diff=fix.fix_diff)
+    def _with_held_fields(self, label: Label, row: _Row) -> Label:
+        """Each field replaces only itself. Only emptying a cell of an export takes one back."""
+        held = own_truth(self._database, label.crash_key, label.author)
+        if not held or not (label.category or label.locations):
+            return label
+        if not label.category and not row.empties("category"):
+            label = replace(label, category=held.category)
+        if not label.locations and not row.empties("locations"):
+            label = replace(
+                label, locations=held.locations, fix_commit=held.fix_commit, fix_diff=held.fix_diff
+            )
+        return label
 
     def _was_edited(self, label: Label) -> bool:
         """An exported row that was changed keeps its old time, yet is newer than any other copy."""
@@ -401,6 +410,28 @@ class _SheetReader:
             raise InputError(
                 f"it contradicts line {earlier_line}; keep one, or give each its own author"
             )
+
+
+def with_fix(
+    database: Database, repository: Repository, label: Label, *, exported: bool = False
+) -> Label:
+    """Reads a label's fix. Its locations stand, unless they were left over from another fix."""
+    if not (revision := label.fix_commit):
+        return label
+    held = [one for one in label_history(database, label.crash_key) if one.fix_commit]
+    same = [one for one in held if one.fix_commit == revision]
+    if same and label.locations:
+        return replace(label, fix_diff=same[-1].fix_diff)
+    left_over = any(one.locations == label.locations for one in held)
+    given = () if left_over else label.locations
+    try:
+        fix = read_fix(repository, revision)
+    except InputError as error:
+        if exported and given and _FULL_HASH.fullmatch(revision):
+            return label  # A colleague's label, whose fix has been read already.
+        raise InputError(f"fix_commit: {error} (see --repo)") from None
+    locations = given or fix.locations
+    return replace(label, locations=locations, fix_commit=fix.fix_commit, fix_diff=fix.fix_diff)
 
 
 def _subject(label: Label) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from evaluator.metrics.intervals import mean
 
 TRUSTED_CELL_SIZE = 5
 WEAK_BELOW = 0.5
+_SHARES_OF_ANSWERS = ("cause_certainty", "region_consensus")
 
 LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
 Direction = Literal["lower", "higher"] | None
@@ -148,10 +149,23 @@ class CellSummary:
     def as_json(self) -> dict[str, Any]:
         return {key: self[key] for key, one in KEYS.items() if one.reported}
 
+    def measured(self, key: str) -> Any:
+        """A value for means and rankings, which leave out a lone answer's agreement with itself."""
+        return None if self.answers < 2 and key in _SHARES_OF_ANSWERS else self[key]
+
+    @property
+    def names_no_place(self) -> bool:
+        return bool(self.valid) and self.region_consensus == 0
+
+    @property
+    def place_agreement(self) -> float | None:
+        """Region consensus, for rankings. Answers that name no place do not drift on it."""
+        return None if self.names_no_place else self.measured("region_consensus")
+
     @property
     def stability(self) -> float | None:
         """Ranks cells from drifting to steady. It is not the gate's score."""
-        return mean((self.cause_certainty, self.jaccard, self.region_consensus))
+        return mean((self.measured("cause_certainty"), self.jaccard, self.place_agreement))
 
     # What was asked, and what the answers say.
 

@@ -22,6 +22,12 @@ _SUBJECTS = {
     "region": "the place",
 }
 
+_CUT_SHORT = {
+    "provider": "asking the model failed, so the crash was not judged.",
+    "deadline": "time ran out before the crash was judged.",
+    "missing_answers": "too few answers came to judge the crash.",
+}
+
 _DISPUTES_NAMED = 10
 _BEYOND_CHANCE = 0.95
 
@@ -121,8 +127,13 @@ def _quoted(quote: Quote) -> str:
     return quote.span.strip() if quote.span else f"{quote.quote} (not a line of the crash)"
 
 
+def uncertain_opening(decision: Decision) -> str:
+    """Answers that never came say nothing of the evidence."""
+    return _CUT_SHORT.get(decision.cut_short or "", "the evidence is not enough to name a cause.")
+
+
 def _uncertain(decision: Decision) -> list[str]:
-    opening = ["Uncertain: the evidence is not enough to name a cause.", decision.reason]
+    opening = [f"Uncertain: {uncertain_opening(decision)}", decision.reason]
     place = decision.where_to_look
     anomalies = [
         anomaly.span + (f"  (cited by {anomaly.cited_by})" if anomaly.cited_by else "")
@@ -212,4 +223,6 @@ def labellers_text(agreement: LabellerAgreement) -> str:
         more = len(disputed) - _DISPUTES_NAMED
         names = ", ".join(disputed[:_DISPUTES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
         lines.append(f"Disputed, and kept out of calibration: {names}.")
+    if answers := agreement.disputed_answers:
+        lines.append(f"Disputed, and left without a verdict: {counted(answers, 'answer')}.")
     return "\n".join(map(wrapped, lines))

@@ -6,7 +6,7 @@ from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.kappa import WEAK_KAPPA
 from evaluator.metrics.summary import TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
-from evaluator.reporting.report import SetupReport
+from evaluator.reporting.report import Report, SetupReport
 from evaluator.reporting.words import counted, dollars, number, percent
 from evaluator.results.setup import Estimate, SetupSummary
 
@@ -85,6 +85,13 @@ def _progress_notes(one: SetupReport) -> list[str]:
             f"Too small to trust: {counted(summary.small_cells, 'cell')} of fewer than "
             f"{TRUSTED_CELL_SIZE} answers."
         )
+    if summary.placeless_cells:
+        found.append(
+            f"No answer names a place for {counted(summary.placeless_cells, 'sample')}. That is 0 "
+            "in the mean region consensus, but is not ranked as drift."
+        )
+    if 1 in summary.cell_sizes:
+        found.append("A cell of one answer has no agreement, and is left out of those means.")
     if len(summary.cell_sizes) > 1:
         found.append(
             f"Cells have {summary.cell_sizes[0]} to {summary.cell_sizes[-1]} answers, and small "
@@ -218,6 +225,14 @@ def _method_notes(one: SetupReport) -> list[str]:
     return found
 
 
+def remarks_json(report: Report) -> dict[str, list[str]]:
+    """What the report's JSON adds to its figures."""
+    return {
+        key: [f"{one.stored.name}: {text}" for one in report.setups for text in remarks(one)]
+        for key, remarks in (("notes", notes), ("warnings", warnings))
+    }
+
+
 def standing(summaries: Sequence[SetupSummary]) -> str:
     if not any(one.cells > one.incomplete_cells for one in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
@@ -235,6 +250,8 @@ def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Esti
 def _steadiest(summaries: Sequence[SetupSummary]) -> str:
     key = max(_STEADINESS, key=lambda key: sum(bool(one.metrics[key].mean) for one in summaries))
     ranked = _ranked(summaries, key)
+    if {size for one in summaries for size in one.cell_sizes} == {1}:
+        return "With one answer a crash, steadiness is unknown."
     if not ranked or not ranked[0][1].mean:
         return "No valid answer names a cause or a place, so steadiness is unknown."
     habitual = {one.setup for one in summaries if one.habit}

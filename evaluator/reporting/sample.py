@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from string import ascii_uppercase
 
@@ -119,8 +119,8 @@ class Mark:
 class Strip:
     setup: Entry
     summary: CellSummary
-
     drift: str
+    repeats: list[int]
     causes: list[Mark]
     places: list[Mark]
 
@@ -134,9 +134,7 @@ class Strips:
 
 
 def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
-    # Grouped over all setups, so that one place has one letter.
-    grouped = iter(group_nearby([one.regions or () for each in readings for one in each.answers]))
-    ballots = [[next(grouped) for _ in reading.answers] for reading in readings]
+    ballots = _ballots(readings)
     named = Counter(region for own in ballots for ballot in own for region in ballot)
     letters = dict(zip((name for name, _ in named.most_common()), ascii_uppercase, strict=False))
     given = {one.category for reading in readings for one in reading.answers if one.valid}
@@ -154,11 +152,25 @@ def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
                 setup_entry(reading.stored.name, palette),
                 summary,
                 describe_drift(summary, reading.stored.sweep.cutoffs),
+                [one.repeat for one in answers],
                 [causes.get(one.category or "") or _blank(one, "no category") for one in answers],
                 [_place(one, ballot, letters) for one, ballot in zip(answers, own, strict=True)],
             )
         )
     return Strips(rows, list(causes.values()), [Mark(mark, name) for name, mark in letters.items()])
+
+
+def _ballots(readings: Sequence[CellReading]) -> list[list[tuple[str, ...]]]:
+    """Each answer's places, named alike over all setups, so that one place has one letter."""
+    named = [one.regions or () for each in readings for one in each.answers]
+    # Only a setup that read a file knows which function a line of it is in.
+    if files := {k: v for each in readings for k, v in each.context.cited_files.items()}:
+        index = replace(readings[0].context, cited_files=files).index
+        named = [
+            tuple(index.region(one) if line_region(one) else one for one in own) for own in named
+        ]
+    grouped = iter(group_nearby(named))
+    return [[next(grouped) for _ in reading.answers] for reading in readings]
 
 
 def _initials(category: str) -> str:

@@ -1,7 +1,9 @@
 """Sorts, filters and pages a sweep's cells in SQL, without reading their JSON or their answers."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, get_args
 
 from evaluator.store.database import Database
@@ -19,7 +21,7 @@ _IN_SWEEP = (
     " WHERE sample_row = samples.id AND sweep_id = ?1)"
 )
 _HAS_LABEL = (
-    "EXISTS (SELECT 1 FROM labels given WHERE crash_key = samples.crash_key"
+    "EXISTS (SELECT 1 FROM labels given WHERE crash_key = samples.crash_key AND {}"
     " AND (category IS NOT NULL OR locations <> '[]' OR confirmed IS NOT NULL OR cannot_tell)"
     " AND NOT EXISTS (SELECT 1 FROM labels newer WHERE newer.crash_key = given.crash_key"
     " AND newer.author = given.author AND newer.hypothesis IS given.hypothesis"
@@ -156,18 +158,31 @@ def sample_ids(database: Database, sweep: StoredSweep, limit: int) -> list[str]:
     return [name for (name,) in database.execute(query, (sweep.id, limit))]
 
 
-def next_unlabelled(database: Database, sweep: StoredSweep, after: str = "") -> str | None:
-    """The id of the next unlabelled sample after the crash key `after`, going round.
+def next_to_label(
+    database: Database,
+    sweep: StoredSweep,
+    author: str,
+    after: str = "",
+    wanted: Collection[str] = (),
+) -> str | None:
+    """The id of the next sample that the author has not labelled, after the crash key `after`.
 
-    Crash keys are digests. Their order owes nothing to the answers, so that the crashes labelled
-    so far are a fair draw wherever the labelling stops.
+    First come the `wanted` ids and those that nobody has labelled. Last come those that are still
+    wanted despite the author's label. Each group goes round by crash key, a digest that owes
+    nothing to the answers, so the labels are a fair draw wherever the labelling stops.
     """
-    query = (
-        "SELECT name FROM samples INDEXED BY samples_by_crash WHERE crash_key {} ?2"
-        f" AND {_IN_SWEEP} AND NOT {_HAS_LABEL} ORDER BY crash_key LIMIT 1"
-    )
-    found = (database.value(query.format(side), (sweep.id, after)) for side in (">", "<"))
-    return next((name for name in found if name is not None), None)
+    is_wanted = "name IN (SELECT value FROM json_each(?4))"
+    not_own = f"NOT {_HAS_LABEL.format('author = ?3')}"
+    groups = (f"{is_wanted} AND {not_own}", f"NOT {_HAS_LABEL.format('TRUE')}", not_own, is_wanted)
+    values = (sweep.id, after, author, json.dumps(list(wanted)))
+    for group, side in product(groups, "><"):
+        query = (
+            f"SELECT name, ?4 FROM samples INDEXED BY samples_by_crash WHERE crash_key {side} ?2"
+            f" AND {group} AND {_IN_SWEEP} ORDER BY crash_key LIMIT 1"
+        )
+        if found := database.execute(query, values).fetchone():
+            return str(found[0])
+    return None
 
 
 def is_unpriced(database: Database, stored: StoredSetup) -> bool:

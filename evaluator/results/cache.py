@@ -141,10 +141,10 @@ def _summary_row(reading: CellReading) -> tuple[Any, ...]:
         summary.correct,
         summary.stability,
         summary.entropy,
-        summary.cause_certainty,
+        summary.measured("cause_certainty"),
         summary.jaccard,
         summary.falsifiability,
-        summary.region_consensus,
+        summary.place_agreement,
         json.dumps(by_size, separators=(",", ":")),
         json.dumps({key: summary[key] for key in KEYS}, separators=(",", ":")),
     )

@@ -46,7 +46,7 @@ def summarise_cell(
         mark_region=partial(_mark_region, context.index, knowledge),
         verdict_on=lambda hypothesis: knowledge.verdicts.get(hypothesis_key(hypothesis)),
     )
-    return CellSummary(
+    summary = CellSummary(
         answers,
         setting,
         sample_id=context.sample.id,
@@ -71,6 +71,10 @@ def summarise_cell(
         unchecked_quotes=sum(not one.checked for each in valid for one in each.evidence or ()),
         invalid_prose=sum(map(is_invalid_prose, raws, answers)),
     )
+    contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in knowledge.disputed)
+    if any(answer.repeat == summary.representative for answer in contested):
+        return summary.changed(label="disputed", correct=None)
+    return summary
 
 
 def true_category(context: CellContext, knowledge: Knowledge) -> str | None:

@@ -117,7 +117,7 @@ def _side(stored: StoredSetup) -> Side:
 
 def _known_on_both(pair: CellPair, keys: list[str]) -> Iterator[tuple[str, float, float]]:
     for key in keys:
-        a, b = pair.a[key], pair.b[key]
+        a, b = pair.a.measured(key), pair.b.measured(key)
         if a is None or b is None:
             continue
         # Being right on category and region is harder than being right on one of them.

@@ -19,6 +19,8 @@ class Knowledge:
     locations: tuple[str, ...] = ()
     verdicts: dict[str, bool] = field(default_factory=dict)
     """By `hypothesis_key`."""
+    disputed: frozenset[str] = frozenset()
+    """The keys of the hypotheses on which people differ. The crash's other labels still hold."""
 
 
 def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
@@ -41,23 +43,33 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
 
 def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
     """Combine each author's current labels on one crash."""
-    by_question: dict[str | None, list[Label]] = {}
+    by_question: dict[str, list[Label]] = {}
     for label in labels:
-        question = hypothesis_key(label.hypothesis) if label.hypothesis else None
-        by_question.setdefault(question, []).append(label)
-    for question, given in by_question.items():
-        by_question[question] = [label for label in given if label.author != SAMPLE_FILE] or given
-    pairs = (pair for given in by_question.values() for pair in combinations(given, 2))
-    if not all(labels_agree(*pair, index) for pair in pairs):
+        if label.author != SAMPLE_FILE:
+            by_question.setdefault(hypothesis_key(label.hypothesis or ""), []).append(label)
+    disputed = frozenset(
+        question
+        for question, given in by_question.items()
+        if not all(labels_agree(*pair, index) for pair in combinations(given, 2))
+    )
+    if "" in disputed:
         return Knowledge("disputed")
-    truths = by_question.pop(None, [])
-    category = next((label.category for label in truths if label.category), None)
-    locations = tuple(dict.fromkeys(place for label in truths for place in label.locations))
+    truths = by_question.pop("", [])
+    cannot_tell = any(label.cannot_tell for label in truths)
+    # People's labels replace the sample file's truth field by field.
+    filed = [] if cannot_tell else [label for label in labels if label.author == SAMPLE_FILE]
+    category = next((label.category for label in (*truths, *filed) if label.category), None)
+    locations = _locations(truths) or _locations(filed)
     verdicts = {
         question: given[0].confirmed
         for question, given in by_question.items()
-        if question and given[0].confirmed is not None
+        if question not in disputed and given[0].confirmed is not None
     }
     if category or locations or verdicts:
-        return Knowledge("labelled", category, locations, verdicts)
-    return Knowledge("cannot_tell" if labels else "unlabelled")
+        return Knowledge("labelled", category, locations, verdicts, disputed)
+    unsure = cannot_tell or by_question.keys() - disputed
+    return Knowledge("cannot_tell" if unsure else "unlabelled", disputed=disputed)
+
+
+def _locations(labels: Sequence[Label]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(place for label in labels for place in label.locations))

@@ -38,6 +38,7 @@ class SetupSummary:
     cells: int = 0
     incomplete_cells: int = 0
     small_cells: int = 0
+    placeless_cells: int = 0
     trimmed_cells: int = 0
     cell_sizes: list[int] = field(default_factory=list)
     planned: int = 0
@@ -117,7 +118,7 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
         if cell.complete:
             categories.add(cell.categories)
             for key, known in values.items():
-                if (value := getattr(cell, key)) is not None:
+                if (value := cell.measured(key)) is not None:
                     known.append(value)
     complete = summary.cells - summary.incomplete_cells
     summary.metrics = {key: estimate(METRICS[key], values[key], complete) for key in METRICS}
@@ -161,6 +162,7 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     _merge(summary.labels, {cell.label: 1})
     if cell.complete:
         summary.small_cells += cell.too_small
+        summary.placeless_cells += cell.names_no_place
         summary.cell_sizes = list({*summary.cell_sizes, cell.answers})
         _merge(summary.patterns, {cell.pattern: 1} if cell.pattern else {})
 

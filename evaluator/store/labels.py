@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.store.database import Database, storable
 
 SAMPLE_FILE = "sample file"
-"""The author of a truth that came with its sample. A person's label replaces it."""
+"""The author of a sample's own truth. People's labels replace it field by field."""
 
 _COLUMNS = (
     "crash_key, sample_id, author, labelled_at, category, locations, hypothesis, confirmed,"
@@ -21,7 +21,8 @@ _COLUMNS = (
 class Label:
     """A crash's truth or, when `hypothesis` is set, a verdict on that hypothesis.
 
-    A label that says nothing withdraws its author's earlier one.
+    A label that says nothing withdraws its author's earlier one. "Cannot tell" of the crash
+    withdraws their earlier verdicts too.
     """
 
     crash_key: str
@@ -64,6 +65,10 @@ def _newest(rows: Iterable[tuple[Any, ...]]) -> dict[tuple[str, str, str], Label
     return {_question(label): label for label in map(_label, rows)}
 
 
+def _withdrawal(label: Label, time: str) -> Label:
+    return Label(label.crash_key, label.sample_id, label.author, time, hypothesis=label.hypothesis)
+
+
 def _rows(database: Database, crash_key: str) -> Iterable[tuple[Any, ...]]:
     return database.execute(
         f"SELECT {_COLUMNS} FROM labels WHERE crash_key = ? ORDER BY labelled_at, id", (crash_key,)
@@ -74,6 +79,16 @@ def crash_labels(database: Database, crash_key: str) -> list[Label]:
     """Each author's current labels on one crash."""
     newest = _newest(_rows(database, crash_key))
     return [label for label in newest.values() if label.says_something]
+
+
+def own_labels(database: Database, crash_key: str, author: str) -> list[Label]:
+    return [label for label in crash_labels(database, crash_key) if label.author == author]
+
+
+def own_truth(database: Database, crash_key: str, author: str) -> Label | None:
+    """The author's label on the crash itself, and not on a hypothesis."""
+    own = own_labels(database, crash_key, author)
+    return next((label for label in own if not label.hypothesis), None)
 
 
 def label_history(database: Database, crash_key: str) -> list[Label]:
@@ -90,6 +105,10 @@ def all_labels(database: Database) -> list[Label]:
 def add_label(database: Database, label: Label) -> bool:
     """Store a label, unless its author has said the same already, or something newer."""
     with database.transaction():
+        if label.cannot_tell and not label.hypothesis:
+            for one in own_labels(database, label.crash_key, label.author):
+                if one.hypothesis and one.labelled_at < label.labelled_at:
+                    add_label(database, _withdrawal(one, label.labelled_at))
         current = _newest(_rows(database, label.crash_key)).get(_question(label))
         if current is None and not label.says_something:
             return False
@@ -120,6 +139,13 @@ def add_label(database: Database, label: Label) -> bool:
             (label.crash_key,),
         )
     return True
+
+
+def withdraw_labels(database: Database, crash_key: str, author: str, time: str) -> None:
+    """All that one author has said of a crash, their verdicts included."""
+    with database.transaction():
+        for label in own_labels(database, crash_key, author):
+            add_label(database, _withdrawal(label, time))
 
 
 def default_author() -> str:

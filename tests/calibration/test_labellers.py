@@ -6,7 +6,7 @@ from tests.support.gate import cells, reply, store_cells
 def test_labellers_agree_when_their_labels_can_both_be_right(database):
     made = cells((5, [reply()], None))
     store_cells(database, made)
-    assert labeller_agreement(database) == LabellerAgreement(0, (), None, None)
+    assert labeller_agreement(database) == LabellerAgreement(0, (), 0, None, None)
     labels = [
         (0, "a", {"category": "x", "locations": ("cart.js:14",)}),
         (0, "b", {"category": "x", "locations": ("cart.js:totalFor",)}),
@@ -24,7 +24,7 @@ def test_labellers_agree_when_their_labels_can_both_be_right(database):
         add_label(database, Label(sample.crash_key, sample.id, author, "1", **values))
     for author in "ab":
         add_label(database, Label("unswept", "u", author, "1", locations=("f",)))
-    assert labeller_agreement(database) == LabellerAgreement(4, ("s001",), 0.75, -1 / 3)
+    assert labeller_agreement(database) == LabellerAgreement(4, ("s001",), 0, 0.75, -1 / 3)
 
 
 def test_kappa_takes_chance_out():

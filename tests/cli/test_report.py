@@ -38,7 +38,9 @@ def test_agreement_on_the_surface_is_told_apart(swept):
 
 def test_abstaining_throughout_is_not_called_disagreement(driftgate, tmp_path):
     rows = [{"sample_id": "cart", "model": "m", "locations": []}] * 2
-    assert "cart names no place in any answer" in import_rows(driftgate, tmp_path, rows).out
+    printed = import_rows(driftgate, tmp_path, rows).out
+    assert "No answer names a place for 1 sample" in printed
+    assert "Least stable" not in printed
 
 
 def test_fits_100_columns_with_long_names_and_markup(swept):

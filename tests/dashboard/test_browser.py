@@ -181,14 +181,11 @@ def test_from_the_overview_to_a_label_to_the_policy(page, server, database, drif
     click_on(page, page.get_by_test_id("stPlotlyChart").last.locator(".textpoint").last)
     expect(page.locator("h1")).to_have_text(f"How does {UNLABELLED} drift?")
     settle(page)
-    assert query(page) == {"sweep": "main", "setup": "beta", "sample": UNLABELLED}
+    assert query(page) == {"sweep": "main", "search": "0007", "setup": "beta", "sample": UNLABELLED}
 
     page.get_by_label("Author", exact=True).fill("tester")
     page.get_by_text("input validation", exact=True).click()
-    page.get_by_label("True location").click()
-    page.get_by_role("option", name="cart.js:totalFor").click()
-    page.keyboard.press("Escape")
-
+    page.get_by_label("True location").fill("cart.js:totalFor")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator(".dg-label")).to_contain_text("input_validation in cart.js:totalFor")
     with open_database(database) as opened:
@@ -208,9 +205,6 @@ def test_from_the_overview_to_a_label_to_the_policy(page, server, database, drif
         "calibrate", "main", "--setup", "beta", "--max-error", 0.3, "--out", out, "--db", database
     )
     assert downloaded(page, "Download the policy") == out.read_bytes()
-
-    page.go_back()
-    expect(page.locator("h1")).to_have_text(f"How does {UNLABELLED} drift?")
 
 
 def test_a_mark_on_the_map_leads_to_its_samples(page, server):

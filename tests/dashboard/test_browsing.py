@@ -49,14 +49,14 @@ def test_each_cell_is_at_one_spot_which_lies_where_it_does(database, setups, mea
     assert not cells
 
 
-def test_next_unlabelled_keeps_to_its_sweep_and_sees_a_withdrawn_label(db_path):
+def test_the_next_to_label_keeps_to_its_sweep_and_sees_a_withdrawn_label(db_path):
     drifting_sweep(db_path, "wide", 3, ["alpha"], labelled=False, repeats=2)
     narrow = drifting_sweep(db_path, "narrow", 1, ["alpha"], labelled=False, repeats=2)
     key = Sample(**cart_sample("crash-0000")).crash_key
     with open_database(db_path) as database:
         add_label(database, Label(key, "crash-0000", "me", "2030", "other"))
-        assert browsing.next_unlabelled(database, narrow) is None
+        assert browsing.next_to_label(database, narrow, "me") is None
         add_label(database, Label(key, "crash-0000", "me", "2031"))
-        assert browsing.next_unlabelled(database, narrow) == "crash-0000"
-        assert browsing.next_unlabelled(database, narrow, after="z") == "crash-0000"
-        assert browsing.next_unlabelled(database, narrow, after=key) is None
+        assert browsing.next_to_label(database, narrow, "me") == "crash-0000"
+        assert browsing.next_to_label(database, narrow, "me", after="z") == "crash-0000"
+        assert browsing.next_to_label(database, narrow, "me", after=key) is None

@@ -55,7 +55,7 @@ def test_the_samples_that_flip_are_listed(labelled, driftgate, tmp_path):
 def test_a_threshold_by_hand_is_marked_wherever_it_appears(labelled, driftgate, tmp_path):
     app = open_page(labelled, "threshold")
     app = rerun(widget(app.toggle, "Set the threshold by hand").set_value(True))
-    app = rerun(widget(app.slider, "Threshold, not certified").set_value(0.57))
+    app = rerun(widget(app.select_slider, "Threshold, not certified").set_value(0.57))
     _, out = calibrated(driftgate, tmp_path, "--threshold", 0.57)
     assert app.session_state["policy"].to_json() == out.read_text()
     for words in ("UNCERTIFIED", "0.57 not certified", "This policy (uncertified)"):

@@ -17,9 +17,7 @@ from tests.support.synthetic_sweeps import drifting_sweep, import_sweep
 
 
 def open_tab(launch, name, **query):
-    app = open_page(launch, "models", **query)
-    app.session_state["view"] = name
-    return rerun(app)
+    return open_page(launch, "models", tab=name, **query)
 
 
 def dots(chart):

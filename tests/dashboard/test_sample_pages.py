@@ -31,7 +31,7 @@ def written(launch, db_path):
 
 def test_the_heat_map_sorts_filters_and_searches(labelled, driftgate):
     cells = [c for c in driftgate("report", "--json").json["cells"] if c["setup"] == "beta"]
-    app = open_page(labelled, "samples", setup="beta")
+    app = open_page(labelled, "samples", only="beta")
     app = rerun(widget(app.selectbox, "Measure").set_value("entropy"))
     by_entropy = sorted(cells, key=lambda cell: (-cell["entropy"], cell["sample_id"]))
     assert heat_rows(app) == [cell["sample_id"] for cell in by_entropy[:25]]
@@ -80,7 +80,7 @@ def test_blind_labelling_hides_what_the_answers_say_until_there_is_a_label(writt
         assert clue not in markup(app)
     app = rerun(widget(app.text_input, "Author").set_value("first"))
     widget(app.pills, "True category").set_value("type_misuse")
-    widget(app.multiselect, "True location").set_value(["cart.js:totalFor"])
+    widget(app.text_input, "True location").set_value("cart.js:totalFor")
     app = rerun(widget(app.button, "Save").click())
     [label] = labels(db_path)
     assert (label.author, label.category, label.locations) == (
@@ -132,7 +132,7 @@ def test_the_order_of_labelling_does_not_depend_on_the_answers(launch, db_path, 
         app = rerun(widget(app.button, "Cannot tell").click())
     shuffled = sorted(crashes(4), key=lambda crash: Sample(**crash).crash_key)
     assert visited == [crash["id"] for crash in shuffled]
-    assert "Every other sample" in app.toast[-1].value
+    assert "every other sample" in app.toast[-1].value
 
 
 def test_a_long_file_keeps_the_lines_that_are_cited(launch, db_path):

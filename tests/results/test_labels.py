@@ -39,11 +39,19 @@ def test_two_spellings_of_one_place_agree(other):
         ({"category": "other"}, {"category": "type_misuse"}),
         ({"locations": ("cart.js:2",)}, {"locations": ("cart.js:checkout",)}),
         ({"category": "other"}, {"cannot_tell": True}),
-        ({"hypothesis": "a  b", "confirmed": True}, {"hypothesis": "a b", "confirmed": False}),
     ],
 )
 def test_a_dispute_leaves_nothing_known(first, second):
     assert resolve(a=first, b=second) == Knowledge("disputed")
+
+
+def test_a_dispute_on_one_hypothesis_leaves_the_rest_known():
+    known = resolve(
+        a={"hypothesis": "a  b", "confirmed": True},
+        b={"hypothesis": "a b", "confirmed": False},
+        c={"category": "other"},
+    )
+    assert known == Knowledge("labelled", "other", disputed=frozenset({"a b"}))
 
 
 def test_cannot_tell_is_not_a_truth():

@@ -28,7 +28,7 @@ def go_to(app, name):
 
 def rerun(app_or_widget):
     app = app_or_widget.run()
-    assert not app.exception, (app.exception[0].message, app.exception[0].stack_trace)
+    assert not app.exception, "\n".join([*app.exception[0].stack_trace, app.exception[0].message])
     return app
 
 
@@ -38,7 +38,7 @@ def markup(app):
 
 def text(app):
     """What the page's own templates say."""
-    visible = re.sub(r"<style>.*?</style>|<[^>]+>", " ", markup(app), flags=re.DOTALL)
+    visible = re.sub(r"<(style|script)>.*?</\1>|<[^>]+>", " ", markup(app), flags=re.DOTALL)
     return " ".join(html.unescape(visible).split())
 
 

@@ -30,6 +30,12 @@ from evaluator.sampler.setup_choice import SetupChoice
     help="Another name by which browsers reach this machine. May be repeated.",
 )
 @click.option("--policy", type=EXISTING_FILE, help="A policy for the Diagnose page.")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    help="The repository of the fix commits in labels. Default: this folder.",
+)
 @setup_options
 @db_option
 def command(
@@ -37,6 +43,7 @@ def command(
     host: str,
     allowed_hosts: tuple[str, ...],
     policy: Path | None,
+    repo: Path,
     setup_choice: SetupChoice,
     db: Path | None,
 ) -> None:
@@ -54,5 +61,6 @@ def command(
         database=database_path(db),
         setups=tuple(setup_choice.resolve()) if setup_choice != SetupChoice() else (),
         policy=load_policy(policy) if policy else None,
+        repo=repo,
     )
     serve(launch, host, port, allowed_hosts)

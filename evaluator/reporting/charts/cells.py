@@ -1,6 +1,7 @@
 """Charts of a sweep's cells: the heat map, the pattern map and the mixes."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -16,7 +17,6 @@ from evaluator.reporting.charts.frame import (
     GREY,
     PATTERN_COLOURS,
     Palette,
-    Trace,
     faded,
     figure,
     hover,
@@ -30,6 +30,7 @@ from evaluator.results.browsing import CellValue, Measure, Spot
 from evaluator.store.sweeps import StoredSetup
 
 _ROW = 28
+_LETTER = 6.4
 _SCALE = [
     (0, faded(BAD, 0.75)),
     (0.6, faded(BAD, 0.07)),
@@ -71,28 +72,31 @@ def heat_map(
         "ygap": 3,
         "showscale": False,
     }
+    found = {(columns[cell.setup_id], rows[cell.sample_id]): cell for cell in cells}
+    places = list(product(columns.values(), rows.values()))
+    texts = [_text(found.get(place), measure, len(setups) <= _ROOM_FOR_WORDS) for place in places]
     # A heat map cannot be selected, so unseen markers take the clicks.
     targets = {
-        "x": [columns[cell.setup_id] for cell in cells],
-        "y": [rows[cell.sample_id] for cell in cells],
+        "x": [x for x, _ in places],
+        "y": [y for _, y in places],
         "mode": "markers+text",
         "marker": {"color": CLEAR, "size": _ROW, "symbol": "square"},
-        "text": [_text(cell, len(setups) <= _ROOM_FOR_WORDS) for cell in cells],
+        "text": texts,
         "textfont": {"size": 12},
-        "hovertext": [_hover(cell, setups[columns[cell.setup_id]].name) for cell in cells],
+        "hovertext": [
+            hover(sample_ids[y], setups[x].name, *_facts(found.get((x, y)))) for x, y in places
+        ],
     }
-    asked = {(columns[cell.setup_id], rows[cell.sample_id]) for cell in cells}
-    gaps = [place for place in product(columns.values(), rows.values()) if place not in asked]
-    unasked: Trace = {"x": [x for x, _ in gaps], "y": [y for _, y in gaps], "mode": "text"}
-    unasked |= {"text": ["not asked"] * len(gaps), "opacity": 0.55}
     headings = _headings([stored.name for stored in setups], palette)
     heading_height = 16 * (1 + max(heading.count("<br>") for heading in headings)) + 14
+    names = [label(sample_id, 34) for sample_id in sample_ids]
     return figure(
-        [colours, targets, unasked],
+        [colours, targets],
         len(sample_ids) * _ROW + heading_height + 4,
+        meta={"least_width": _width(names) + len(setups) * _width([*texts, *headings])},
         margin={"t": heading_height},
         hoverdistance=-1,
-        yaxis=row_axis([label(sample_id, 34) for sample_id in sample_ids]),
+        yaxis=row_axis(names),
         xaxis=row_axis(headings)
         | {
             "range": [-0.5, len(setups) - 0.5],
@@ -103,8 +107,14 @@ def heat_map(
     )
 
 
+def _width(texts: Sequence[str]) -> int:
+    """The pixels that the longest line needs, with its gap."""
+    lines = (line for text in texts for line in re.split("<[^>]*>", text))
+    return round(_LETTER * max(map(len, lines), default=0)) + 14
+
+
 def _headings(names: Sequence[str], palette: Palette) -> list[str]:
-    labels = setup_labels(names, max(130 // len(names), 6), lines=4)
+    labels = setup_labels(names, min(max(130 // len(names), 6), 32), lines=4)
     looks = (palette.setups[name] for name in names)
     return [
         f'{text}<br><span style="color:{look.colour}">{look.glyph}</span>'
@@ -112,18 +122,20 @@ def _headings(names: Sequence[str], palette: Palette) -> list[str]:
     ]
 
 
-def _text(cell: CellValue, with_pattern: bool) -> str:
-    if not cell.complete:
-        return "unfinished"
+def _text(cell: CellValue | None, measure: Measure, with_pattern: bool) -> str:
+    if cell is None or not cell.complete:
+        return "unfinished" if cell else "not asked"
+    no_place = (
+        measure == "region_consensus" and cell.value is None and cell.pattern != "insufficient"
+    )
     words = f"  ·  {PATTERNS[cell.pattern]}" if with_pattern and cell.pattern else ""
-    return number(cell.value) + _MARKS[cell.correct] + words
+    return ("no place" if no_place else number(cell.value)) + _MARKS[cell.correct] + words
 
 
-def _hover(cell: CellValue, setup: str) -> str:
-    if not cell.complete:
-        return hover(cell.sample_id, setup, "Answers are still to come")
-    pattern = PATTERNS.get(cell.pattern or "", "").capitalize()
-    return hover(cell.sample_id, setup, pattern, _JUDGED[cell.correct])
+def _facts(cell: CellValue | None) -> list[str]:
+    if cell is None or not cell.complete:
+        return ["Answers are still to come" if cell else "It was not asked"]
+    return [PATTERNS.get(cell.pattern or "", "").capitalize(), _JUDGED[cell.correct]]
 
 
 class _Area(NamedTuple):

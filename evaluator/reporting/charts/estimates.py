@@ -132,7 +132,10 @@ def trend_chart(metric: Metric, by_sweep: Mapping[str, Estimate], look: Look) ->
             "width": 0,
             "thickness": 3,
         },
-        "hovertext": [hover(name, _with_interval(one)) for name, one in by_sweep.items()],
+        "hovertext": [
+            hover(name, _with_interval(one), counted(one.samples, "crash"))
+            for name, one in by_sweep.items()
+        ],
     }
     every = len(estimates) // 6 + 1
     top = _top(metric, estimates)

@@ -178,6 +178,11 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     return drawn.update_layout(**layout)
 
 
+def least_width(drawn: Figure) -> int:
+    """In pixels. Narrower, its words would overprint, so a small screen scrolls it instead."""
+    return int((drawn.layout.meta or {}).get("least_width", 0))
+
+
 def row_axis(labels: Sequence[str]) -> dict[str, Any]:
     """Rows by position, from the top, so that two names cut short alike stay two rows."""
     return {
