@@ -10,6 +10,8 @@ from evaluator.bundle import bundled_folder
 from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
+from evaluator.code.mismatch import warn_of_other_code
+from evaluator.code.selection import select_code
 from evaluator.crashes.live import holds_decisions, logged_samples
 from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.sample import Sample, redact_sample
@@ -77,7 +79,11 @@ def _prepared(
         samples = [redact_sample(sample) for sample in samples]
     repository = Repository(repo) if repo else None
     samples = [_with_fix(sample, repository, redact) for sample in samples]
-    return [checkout.attach(sample, include) for sample in samples] if checkout else samples
+    if checkout:
+        return [checkout.attach(sample, include) for sample in samples]
+    for sample in samples:
+        warn_of_other_code(sample)
+    return [select_code(sample, sample) for sample in samples]
 
 
 def _with_fix(sample: Sample, repository: Repository | None, redact: bool) -> Sample:

@@ -25,6 +25,7 @@ COMMANDS = (
     "labels",
     "list",
     "delete",
+    "harvest",
     "inspect",
     "probe",
     "import",

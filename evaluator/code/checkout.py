@@ -8,6 +8,8 @@ from pathlib import Path
 
 from evaluator import secrets
 from evaluator.code.history import Repository
+from evaluator.code.mismatch import warn_of_other_code
+from evaluator.code.selection import CONTEXT_LINES, is_among, select_code
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Ranges, Sample, line_count, windows
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts, source_path
@@ -16,7 +18,6 @@ from evaluator.inputs import limits
 from evaluator.inputs.folders import files_under, is_of_the_project, matching_paths
 from evaluator.inputs.text import decode
 
-CONTEXT_LINES = 20
 MOST_INCLUDED_FILES = 200
 
 _log = logging.getLogger(__name__)
@@ -28,6 +29,8 @@ _NAMED_FILE = re.compile(r"(?<![\w./\\@-])[\w./\\@-]++")
 _BUILD_FOLDERS = frozenset({"build", "dist", "target", "out", "bin", "obj", ".next", ".aws-sam"})
 _MOST_CITED_FILES = 50
 _REMEMBERED_COMMITS = 8
+# Most files are the same from one commit to the next.
+_masked = lru_cache(maxsize=64)(secrets.redact)
 
 
 class Checkout:
@@ -43,14 +46,26 @@ class Checkout:
         self._at = lru_cache(_REMEMBERED_COMMITS)(self._revision)
 
     def attach(self, sample: Sample, include: Sequence[str] = ()) -> Sample:
-        """Add the files that the frames name, and those that match `include`, shown whole."""
+        """Add the code round the frames, what a failing test calls, and `include`, shown whole."""
         files = self._at(sample.commit)
-        return files._attach(sample, include) if files else sample
+        attached = files._attach(sample, include) if files else sample
+        warn_of_other_code(attached, attached.sources.keys() - sample.sources.keys())
+        return select_code(sample, attached, files)
 
     def files_cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
         """The files beyond the sample's own that a reply names, or else quotes a line of."""
         files = self._at(sample.commit)
         return files._cited(reply_text, sample) if files else {}
+
+    def paths(self) -> list[str]:
+        return [path for paths in self._paths_by_name.values() for path in paths]
+
+    def peek(self, paths: Iterable[str]) -> dict[str, str]:
+        """Texts to search, which are not masked and so must not be kept."""
+        wanted = list(paths)
+        self._prefetch(wanted)
+        texts = {path: self._read(path, warn=False) for path in wanted}
+        return {path: text.replace("\r\n", "\n") for path, text in texts.items() if text}
 
     def _revision(self, commit: str | None) -> "Checkout | None":
         """Another commit's code is worse than none: it may even hold the fix."""
@@ -77,13 +92,13 @@ class Checkout:
         sources: dict[str, str] = {}
         excerpts: dict[str, Ranges] = {}
         for path, lines in self._frame_lines(sample).items():
-            if (text := self._text(path)) is not None:
+            if (text := self.text(path)) is not None:
                 ranges = self._windows(path, lines, line_count(text))
                 if ranges:
                     sources[path] = text
                 if ranges and path not in whole and ranges != ((1, line_count(text)),):
                     excerpts[path] = ranges
-        sources |= {path: text for path in whole if (text := self._text(path)) is not None}
+        sources |= {path: text for path in whole if (text := self.text(path)) is not None}
         if not sources:
             return sample
         return sample.changed(sources=sources | sample.sources, excerpts=excerpts | sample.excerpts)
@@ -91,10 +106,10 @@ class Checkout:
     def _cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
         plain = re.sub(r"\\[nt\"]", " ", reply_text.replace("\\\\", "/"))
         words = dict.fromkeys(word.rstrip(".") for word in _NAMED_FILE.findall(plain))
-        named = filter(None, (self._find(word) for word in words if re.search(r"[./]", word)))
+        named = filter(None, (self.find(word) for word in words if re.search(r"[./]", word)))
         paths = [path for path in dict.fromkeys(named) if path not in sample.sources]
         paths += [path for path in self._quoted(reply_text, sample, paths) if path not in paths]
-        texts = {path: self._text(path) for path in paths[:_MOST_CITED_FILES]}
+        texts = {path: self.text(path) for path in paths[:_MOST_CITED_FILES]}
         return {path: text for path, text in texts.items() if text is not None}
 
     @cached_property
@@ -121,12 +136,12 @@ class Checkout:
         return by_line
 
     def _quoted(self, reply_text: str, sample: Sample, named: list[str]) -> list[str]:
-        known = [sample.trace, *sample.sources.values(), *filter(None, map(self._text, named))]
+        known = [sample.trace, *sample.sources.values(), *filter(None, map(self.text, named))]
         quotes = [q for q in _code_quotes(reply_text) if not any(q in text for text in known)]
         found = (self._paths_by_line.get(hash(" ".join(quote.split()))) for quote in quotes)
         return [path for path in dict.fromkeys(found) if path and path not in sample.sources]
 
-    def _find(self, named: str) -> str | None:
+    def find(self, named: str) -> str | None:
         candidates = self._paths_by_name.get(file_name(named).lower(), [])
         # A build often leaves a copy of each source file.
         written = [path for path in candidates if _BUILD_FOLDERS.isdisjoint(path_parts(path))]
@@ -136,22 +151,25 @@ class Checkout:
         """Library frames count when no other maps: the checkout may be that library's."""
         parsed = parse_trace(sample.trace)
         own = [frame for frame in (parsed.origin, *parsed.frames) if frame and frame.in_app]
-        lines = self._map(own) or self._map(f for f in parsed.frames if self._is_packaged(f))
+        packaged = (frame for frame in parsed.frames if self._is_packaged(frame))
+        lines = self._map(own, sample) or self._map(packaged, sample)
         if own and not lines and not sample.sources:
             _log.warning("%s: no frame matches a file of %s", sample.id, self._root)
-        return {path: rows for path, rows in lines.items() if not match_path(path, sample.sources)}
+        return {path: rows for path, rows in lines.items() if not is_among(path, sample.sources)}
 
     def _is_packaged(self, frame: Frame) -> bool:
         """Whether the frame's folder matches as well as its file name."""
         named = source_path(frame) or ""
-        found = self._find(named) or ""
+        found = self.find(named) or ""
         return len(path_parts(found)) > 1 and path_parts(found)[-2:] == path_parts(named)[-2:]
 
-    def _map(self, frames: Iterable[Frame]) -> dict[str, set[int]]:
+    def _map(self, frames: Iterable[Frame], sample: Sample) -> dict[str, set[int]]:
         lines: dict[str, set[int]] = {}
         for named, line in dict.fromkeys((source_path(frame), frame.line) for frame in frames):
-            if named and (path := self._find(named)) and not _is_namesake(named, path):
-                lines.setdefault(path, set()).add(line or 1)
+            if named and (path := self.find(named)) and not _is_namesake(named, path):
+                rivals = {path, *sample.sources}
+                if is_among(path, sample.sources) or match_path(named, rivals) == path:
+                    lines.setdefault(path, set()).add(line or 1)
         return lines
 
     def _windows(self, path: str, lines: set[int], length: int) -> Ranges:
@@ -174,14 +192,14 @@ class Checkout:
                 f"--include {pattern} matches {len(paths)} files; "
                 f"narrow it to {MOST_INCLUDED_FILES} at most"
             )
-        if not any(self._text(path) is not None for path in paths):
+        if not any(self.text(path) is not None for path in paths):
             raise InputError(f"--include {pattern} matches no text file in {self._root}")
         return paths
 
-    def _text(self, path: str) -> str | None:
+    def text(self, path: str) -> str | None:
         if path not in self._texts:
             text = self._read(path, warn=True)
-            self._texts[path] = secrets.redact(text) if text and self._redact else text
+            self._texts[path] = _masked(text) if text and self._redact else text
         return self._texts[path]
 
     def _read(self, path: str, warn: bool) -> str | None:

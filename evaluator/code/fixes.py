@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from evaluator import secrets
+from evaluator.code.calls import pieces
 from evaluator.code.history import Change, Commit, Repository
 from evaluator.code.roles import is_product, is_source
 from evaluator.code.symbols import CONSTRUCTOR
@@ -47,14 +48,7 @@ class Fix:
 
     @cached_property
     def files(self) -> list["ChangedFile"]:
-        sides = [
-            (one.old_path and one.old_blob, one.new_path and one.new_blob) for one in self._changes
-        ]
-        blobs = self._repository.blobs(blob for pair in sides for blob in pair if blob)
-        return [
-            ChangedFile(change, *(_text(blobs.get(blob or "", b"")) for blob in pair))
-            for change, pair in zip(self._changes, sides, strict=True)
-        ]
+        return changed_files(self._repository, self._changes)
 
     @cached_property
     def locations(self) -> tuple[str, ...]:
@@ -70,7 +64,18 @@ class Fix:
         diff = secrets.redact(diff) if redact else diff
         if len(diff) > LONGEST_DIFF:
             diff = diff[: diff.rfind("\n", 0, LONGEST_DIFF - 6)] + "\n[...]"
-        return Truth(locations=self.locations, fix_commit=self.commit.id, fix_diff=diff)
+        aliases = (alias for file in self.files for alias in file.aliases(self.locations))
+        locations = tuple(dict.fromkeys((*self.locations, *aliases)))
+        return Truth(locations=locations, fix_commit=self.commit.id, fix_diff=diff)
+
+
+def changed_files(repository: Repository, changes: Sequence[Change]) -> list["ChangedFile"]:
+    sides = [(one.old_path and one.old_blob, one.new_path and one.new_blob) for one in changes]
+    blobs = repository.blobs(blob for pair in sides for blob in pair if blob)
+    return [
+        ChangedFile(change, *(_text(blobs.get(blob or "", b"")) for blob in pair))
+        for change, pair in zip(changes, sides, strict=True)
+    ]
 
 
 def _text(data: bytes) -> str:
@@ -107,6 +112,19 @@ class ChangedFile:
 
     def lines(self) -> Iterator[str]:
         return (f"{self._old.path}:{line}" for line in self._edits)
+
+    def aliases(self, locations: Sequence[str]) -> Iterator[str]:
+        """The variables that hold these places, by which an answer may name them just as well."""
+        old = self._old
+        for function in old.functions.values():
+            if function.alias and old.location(function) in locations:
+                yield f"{old.path}:{function.alias}"
+        lines = [
+            int(line) for one in locations if (line := one.removeprefix(f"{old.path}:")).isdigit()
+        ]
+        for piece in pieces(old.path, self.old_text) if lines else ():
+            if piece.is_variable and any(line in piece.lines for line in lines):
+                yield f"{old.path}:{piece.name}"
 
     @cached_property
     def _edits(self) -> list[int]:

@@ -75,6 +75,8 @@ class Definition:
     lines: range
     parameters: tuple[str, ...] | None = None
     """Their types, in a language with overloads."""
+    alias: str | None = None
+    """The variable that holds it, where it has another name of its own."""
 
 
 def grammar_of(file: str) -> str | None:
@@ -154,7 +156,9 @@ def _outline(grammar: str, text: str) -> tuple[Definition, ...]:
         node, scopes, enclosed = pending.pop()
         if name := _function_name(node, enclosed):
             scopes = name_parts(".".join((*scopes, name))) or (*scopes, name)
-            definitions.append(Definition(scopes, _lines(node), _parameters(grammar, node)))
+            bound = _bound_name(node).rpartition(".")[2]
+            alias = bound if bound not in ("", scopes[-1]) else None
+            definitions.append(Definition(scopes, _lines(node), _parameters(grammar, node), alias))
             enclosed = True
         else:
             scopes += name_parts(_scope_name(node))

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from evaluator.clock import now
+from evaluator.code.roles import is_test
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
@@ -113,7 +114,8 @@ def _only_reselected(before: Sample, given: Sample) -> bool:
         return False
     if given.commit:
         return given.commit == str(before.metadata.get("commit")).strip()
-    return bool(before.sources) and before.sources.items() <= given.sources.items()
+    could_be_added = bool(before.sources) or any(map(is_test, given.sources))
+    return could_be_added and before.sources.items() <= given.sources.items()
 
 
 def held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:

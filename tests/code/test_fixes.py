@@ -40,6 +40,7 @@ JAVA = """class Cart {
 """
 ROUTES = "const tax = (n) => {\n  return n * 2;\n};\napp.get('/', (req) => {\n  send(req.a);\n});\n"
 FILES = {"cart.py": CART, "Cart.java": JAVA, "routes.js": ROUTES, "cart.pl": "a;\nb;\nc;\n"}
+FILES["split.js"] = "var split = function splitQuery(a) {\n  return a;\n};\n"
 
 
 def fixed(root, path, *edits, also=None):
@@ -58,11 +59,12 @@ def fixed(root, path, *edits, also=None):
         ("cart.py", [("        return self", "            return self")], {"Cart.total": 11}),
         ("cart.py", [("item.price", "0"), ("The sum", "A sum")], {"Cart.add.price": 15}),
         ("cart.py", [("+= price()", "= 1"), ("(item)\n", "(\n  item)  # x\n")], {"Cart.add": 17}),
-        ("cart.py", [("= 3", "= 4")], {"3": 3}),
+        ("cart.py", [("= 3", "= 4")], {"3": 3, "LIMIT": None}),
         ("cart.py", [("Cart:\n", "Cart:\n    def __len__(self):\n        1\n")], {"Cart": 9}),
         ("Cart.java", [("return 1", "return 2")], {"Cart.add(List)": 5}),
         ("Cart.java", [("size = 0", "size = 1")], {"Cart.Cart()": 3}),
         ("routes.js", [("* 2", "* 3"), ("req.a", "req.b")], {"tax": 2, "5": 5}),
+        ("split.js", [("a;", "b;")], {"splitQuery": 2, "split": None}),
         ("cart.pl", [("b;", "d;")], {"2": 2}),
     ],
 )
@@ -72,7 +74,9 @@ def test_the_truth_is_the_code_that_a_fix_changes(tmp_path, path, edits, lines_b
     assert "test_cart" not in truth.fix_diff
     index = SampleIndex(Sample(id="a", trace="x", sources=FILES))
     for location, line in zip(truth.locations, lines_by_location.values(), strict=True):
-        assert index.compare(index.region(f"{path}:{line}"), location)
+        assert index.compare(
+            index.region(f"{path}:{line}" if line else location.split(":")[1]), location
+        )
         assert not index.compare(index.region("Cart.java:4"), location)
 
 

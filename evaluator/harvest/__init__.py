@@ -1,0 +1,1 @@
+"""Labelled samples from the fix commits of a repository."""

@@ -1,0 +1,151 @@
+"""Runs tests in a temporary tree, so that its code runs and the user's checkout is left alone."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from evaluator.code.history import Change, Repository, git, git_environment
+from evaluator.processes import spawned
+
+SHOWN_ROOT = "/workspace"
+"""Stands for the tree in a trace, which is then the same in every run."""
+
+_DEPENDENCIES = ("node_modules", ".venv", "venv", "vendor")
+_SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB", "PERL5LIB")
+_MOST_OUTPUT_BYTES = 2**21
+_GLANCE_S = 0.02
+
+
+class AbandonedError(Exception):
+    """The harvest is ending, and has no use for this run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    status: int | None
+    """None when it ran out of time."""
+    output: str
+    seconds: float
+
+
+class Tree:
+    """A clone that borrows the repository's objects and the checkout's installed packages."""
+
+    def __init__(self, repository: Repository, folder: Path, stop: threading.Event) -> None:
+        self._checkout = repository.root.resolve()
+        self._top = self._checkout.joinpath(*[".."] * repository.prefix.count("/")).resolve()
+        self._clone = folder.resolve() / self._top.name
+        self._root = self._clone / repository.prefix
+        self._output = folder / f"{self._top.name}.output"
+        self._stop = stop
+        git(folder, "clone", "-q", "--shared", "--no-checkout", str(self._top), str(self._clone))
+        self._installed = self._installed_folders()
+
+    def lay_out(self, commit: str, tests_of: str, tests: Sequence[Change] = ()) -> None:
+        """The files of one commit, with the changes that another made to the tests."""
+        git(self._clone, "checkout", "-q", "--force", "--detach", commit)
+        git(self._clone, "clean", "-qffdx", *(f"--exclude=/{path}" for path in self._installed))
+        for gone in (one.old_path for one in tests if one.old_path != one.new_path):
+            if gone:
+                (self._root / gone).unlink(missing_ok=True)
+        self._root.mkdir(parents=True, exist_ok=True)
+        if written := [one.new_path for one in tests if one.new_path]:
+            git(self._root, "checkout", "-q", tests_of, "--", *written)
+        for path in self._installed:
+            if not os.path.lexists(self._clone / path) and (self._clone / path).parent.is_dir():
+                self._link(self._top / path, self._clone / path)
+
+    def run(self, command: str, tests: Sequence[str], sources: Sequence[str], limit: float) -> Run:
+        """`sources` are the files under test, which must not be imported from anywhere else."""
+        named = shlex.join(f"./{path}" if path.startswith("-") else path for path in tests)
+        with (
+            self._output.open("wb") as output,
+            spawned(
+                command.replace("{tests}", named),
+                shell=True,
+                cwd=self._root,
+                env=self._environment(sources),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            ) as process,
+        ):
+            started, status = time.monotonic(), None
+            while status is None and time.monotonic() - started < limit:
+                with suppress(subprocess.TimeoutExpired):
+                    status = process.wait(_GLANCE_S)
+                if self._stop.is_set():
+                    raise AbandonedError
+            seconds = time.monotonic() - started
+        with self._output.open("rb") as output:
+            output.seek(max(self._output.stat().st_size - _MOST_OUTPUT_BYTES, 0))
+            text = output.read().decode(errors="replace")
+        for spelling in (self._clone.as_uri().removeprefix("file://"), str(self._clone)):
+            text = text.replace(spelling, SHOWN_ROOT)
+        return Run(status, text, seconds)
+
+    def strays(self, run: Run, sources: Sequence[str]) -> bool:
+        """Whether the output shows that the checkout's copy of a source ran."""
+        return any(
+            re.search(rf"{re.escape(str(self._checkout / path))}(?::\d|\", line)", run.output)
+            for path in sources
+        )
+
+    def _installed_folders(self) -> list[str]:
+        if not (self._top / ".git").exists():
+            return []  # A bare repository has no checkout.
+        untracked = os.fsdecode(git(self._top, "ls-files", "-z", "--others", "--directory"))
+        paths = (PurePosixPath(path) for path in untracked.split("\0"))
+        return [str(path) for path in paths if path.name in _DEPENDENCIES]
+
+    def _link(self, installed: Path, link: Path) -> None:
+        """npm links a workspace's own packages into node_modules. Those must lead to the tree."""
+        if installed.name == "node_modules" or installed.name.startswith("@"):
+            link.mkdir()
+            for package in installed.iterdir():
+                if package.name not in (".cache", ".vite"):
+                    self._link(package, link / package.name)
+        else:
+            link.symlink_to(self._in_tree(installed))
+
+    def _in_tree(self, path: Path) -> Path:
+        """The tree's counterpart of a path into the checkout's own code."""
+        real = path.resolve()
+        if not real.is_relative_to(self._top):
+            return path
+        within = real.relative_to(self._top)
+        return self._clone / within if set(within.parts).isdisjoint(_DEPENDENCIES) else path
+
+    def _environment(self, sources: Sequence[str]) -> dict[str, str]:
+        variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self._root)}
+        for name in variables.keys() & _SEARCH_PATHS:
+            entries = variables[name].split(os.pathsep)
+            moved = (self._in_tree(Path(e)) if Path(e).is_absolute() else e for e in entries)
+            variables[name] = os.pathsep.join(map(str, moved))
+        # These come before an editable or ordinary install of the package itself.
+        ahead = [*map(str, self._import_roots(sources)), variables.get("PYTHONPATH")]
+        return variables | {"PYTHONPATH": os.pathsep.join(filter(None, ahead))}
+
+    def _import_roots(self, sources: Sequence[str]) -> list[Path]:
+        """Every folder from which Python could import the sources, unless it hides Python's own."""
+        above = (up for path in sources if path.endswith(".py") for up in Path(path).parents[::-1])
+        folders = (self._root / folder for folder in dict.fromkeys([Path(), Path("src"), *above]))
+        roots: list[Path] = []
+        packages: list[Path] = []
+        for folder in filter(Path.is_dir, folders):
+            if folder != self._root and (folder / "__init__.py").exists():
+                packages.append(folder)
+            hides = any(file.stem in sys.stdlib_module_names for file in folder.glob("*.py"))
+            if not any(map(folder.is_relative_to, packages)) and (
+                folder == self._root or not hides
+            ):
+                roots.append(folder)
+        return roots

@@ -1,0 +1,200 @@
+"""Tries one commit: do its tests fail before it and pass after it, because of a bug?"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from evaluator.code.calls import NAME, names_in, without_remarks
+from evaluator.code.checkout import Checkout
+from evaluator.code.fixes import Fix, changed_files
+from evaluator.code.history import Commit, Repository
+from evaluator.code.roles import is_source, is_test, runnable_tests
+from evaluator.crashes.logs import NoCrashError, samples_from_log
+from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.sample import Sample, redact_sample
+from evaluator.crashes.trace import file_name, match_path, source_path
+from evaluator.harvest.remarks import as_if_printed, without_new_remarks
+from evaluator.harvest.trees import Run, Tree
+
+REASONS = {
+    "passes_before": "the tests pass before the fix",
+    "fails_after": "the tests fail after the fix too",
+    "does_not_build": "does not build",
+    "missing_name": "a new feature's missing name",
+    "too_wide": "a fix too wide to locate",
+    "no_location": "no existing code changed",
+    "flaky": "flaky",
+    "timed_out": "timed out",
+    "other_code": "the checkout's code ran, not the commit's",
+    "silent": "the failure printed nothing",
+    "duplicate": "the same fix as another commit",
+}
+CANNOT_RUN = (126, 127)
+
+_MISSING_NAME = re.compile(
+    r"(?:has no attribute|cannot import name|No module named|is not defined|is not a function"
+    r"|is not a constructor|Cannot find (?:module|name|package)|does not provide an export"
+    r"|cannot find (?:symbol|function|value|type)|does not exist|undefined(?::| method| reference)"
+    r"|[Uu]nresolved|no (?:method|member) named|undeclared|uninitialized constant"
+    r"|Undefined subroutine|not contain a definition|unexpected keyword argument)"
+)
+_NEW_SIGNATURE = re.compile(
+    r"\) takes .* (?:was|were) given|\) missing \d+ required|cannot be applied to given types"
+    r"|no suitable (?:method|constructor) found|(?:too many|not enough) arguments in call"
+)
+_BUILD_ERROR = re.compile(
+    r"^\S+\.(?:java|kt|scala|c|cc|cpp|h|cs|swift|tsx?)[:(][\d,:)]+ (?:- |fatal )?error\b"
+    r"|COMPILATION ERROR|Compilation failed|\[build failed\]|could not compile|ERROR collecting"
+    r"|Failed to import test module|ImportError while|Cannot find (?:module|package) '"
+    r"|^\S+: No module named|at (?:wrapSafe|compileSourceTextModule) |Test suite failed to run",
+    re.MULTILINE,
+)
+_PLAIN_WORDS = frozenset({"object", "module", "from", "name", "class", "type", "an", "in", "self"})
+_CANNOT_LOAD = ("SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")
+_TELLING = re.compile(r"(?i)error|exception|not found|no module|not ok")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    command: str
+    timeout_s: float
+    reruns: int
+    most_locations: int
+    redact: bool
+
+
+@dataclass
+class Verdict:
+    commit: str
+    sample: Sample | None = None
+    reason: str | None = None
+    detail: str = ""
+    runs: list[Run] = field(default_factory=list)
+
+
+class _DroppedError(Exception):
+    def __init__(self, reason: str, run: Run | None = None) -> None:
+        lines = run.output.strip().split("\n") if run else [""]
+        self.reason = reason
+        self.detail = next(filter(_TELLING.search, lines), lines[-1]).strip()[:200]
+
+
+def is_candidate(commit: Commit) -> bool:
+    has_tests = runnable_tests(one.new_path for one in commit.changes if one.new_path)
+    return bool(commit.parent and has_tests) and any(is_source(c.path) for c in commit.changes)
+
+
+class Trial:
+    def __init__(self, repository: Repository, commit: Commit, settings: Settings) -> None:
+        self._repository, self._commit, self._settings = repository, commit, settings
+        self._parent = commit.parent or commit.id
+        self._fix = Fix(repository, commit)
+        self._test_changes = [change for change in commit.changes if is_test(change.path)]
+        self._tests = runnable_tests(one.new_path for one in self._test_changes if one.new_path)
+        self._sources = [change.path for change in commit.changes if is_source(change.path)]
+        self._verdict = Verdict(commit.id)
+
+    def judge(self, tree: Tree, checkout: Checkout) -> Verdict:
+        try:
+            self._verdict.sample = self._sample(self._failure(tree), checkout)
+        except _DroppedError as dropped:
+            self._verdict.reason, self._verdict.detail = dropped.reason, dropped.detail
+        return self._verdict
+
+    def _failure(self, tree: Tree) -> Sample:
+        if len(self._fix.locations) > self._settings.most_locations:
+            raise _DroppedError("too_wide")
+        before = self._run(tree, fixed=False)
+        if before.status == 0:
+            raise _DroppedError("passes_before")
+        after = self._run(tree, fixed=True)
+        if after.status:
+            raise _DroppedError("does_not_build" if _is_unbuilt(after) else "fails_after", after)
+        crashes = _crashes(before)
+        if self._lacks_a_new_name(before, crashes):
+            raise _DroppedError("missing_name")
+        if _is_unbuilt(before):
+            raise _DroppedError("does_not_build", before)
+        if not (crashes and self._fix.locations):
+            raise _DroppedError("no_location" if crashes else "silent")
+        # In this order, a test that fails on every other run is caught too.
+        for fixed in [True] * self._settings.reruns + [False] * self._settings.reruns:
+            if (self._run(tree, fixed=fixed).status == 0) != fixed:
+                raise _DroppedError("flaky")
+        return next((one for one in crashes if parse_trace(one.trace).frames), crashes[0])
+
+    def _run(self, tree: Tree, *, fixed: bool) -> Run:
+        if fixed:
+            tree.lay_out(self._commit.id, self._commit.id)
+        else:
+            tree.lay_out(self._parent, self._commit.id, self._test_changes)
+        run = tree.run(self._settings.command, self._tests, self._sources, self._settings.timeout_s)
+        self._verdict.runs.append(run)
+        if run.status is None:
+            raise _DroppedError("timed_out")
+        if tree.strays(run, self._sources):
+            raise _DroppedError("other_code")
+        return run
+
+    def _lacks_a_new_name(self, before: Run, crashes: list[Sample]) -> bool:
+        """The tests themselves ask for a name or a signature that only the commit brings."""
+        added = set()
+        for file in self._fix.files:
+            lines = set(file.new_text.split("\n")) - set(file.old_text.split("\n"))
+            added |= {*NAME.findall(without_remarks("\n".join(lines)))}
+            if file.change.new_path != file.change.old_path:
+                added |= {*NAME.findall(file.change.path)}
+        for complaint in self._complaints(before, crashes):
+            named = names_in(_MISSING_NAME.sub(" ", complaint)) - _PLAIN_WORDS
+            if _NEW_SIGNATURE.search(complaint) or (
+                _MISSING_NAME.search(complaint) and named & added
+            ):
+                return True
+        return False
+
+    def _complaints(self, before: Run, crashes: list[Sample]) -> Iterator[str]:
+        """What went wrong in the tests' own lines, or else whatever a compiler said."""
+        traces = [parse_trace(crash.trace) for crash in crashes]
+        paths = [change.path for change in self._commit.changes]
+        for trace in traces:
+            origin = trace.origin and source_path(trace.origin)
+            if not origin or is_test(match_path(origin, paths) or file_name(origin)):
+                yield trace.message or ""
+        if _is_unbuilt(before) or not any(trace.frames for trace in traces):
+            lines = before.output.split("\n")
+            for row, line in enumerate(lines):
+                if _MISSING_NAME.search(line) or _NEW_SIGNATURE.search(line):
+                    yield "\n".join(lines[row : row + 4])
+
+    def _sample(self, crash: Sample, checkout: Checkout) -> Sample:
+        """It holds the parent's code and the failing test, and so needs no repository."""
+        changed = {one.new_path: one for one in self._test_changes if one.new_path}
+        named = (source_path(frame) or "" for frame in parse_trace(crash.trace).frames)
+        known = [*changed, *self._sources]
+        failing = [path for name in named if (path := match_path(name, known)) in changed]
+        shown = [changed[path] for path in dict.fromkeys(failing or self._tests) if path]
+        trace, tests = crash.trace, {}
+        for file in changed_files(self._repository, shown):
+            path = file.change.path
+            tests[path] = without_new_remarks(path, file.old_text, file.new_text)
+            trace = as_if_printed(trace, file.new_text, tests[path])
+        sample = Sample(
+            id=f"{crash.id}-{self._parent[:7]}", trace=trace, sources=tests, commit=self._parent
+        )
+        sample = checkout.attach(redact_sample(sample) if self._settings.redact else sample)
+        return sample.changed(truth=self._fix.truth(self._settings.redact))
+
+
+def _crashes(run: Run) -> list[Sample]:
+    try:
+        return samples_from_log(run.output, "the tests' output")
+    except NoCrashError:
+        return []
+
+
+def _is_unbuilt(run: Run) -> bool:
+    if run.status in CANNOT_RUN or _BUILD_ERROR.search(run.output):
+        return True
+    trace = parse_trace(run.output)
+    on_import = trace.origin is None or trace.origin.function in (None, "<module>")
+    return trace.language == "python" and trace.error_type in _CANNOT_LOAD and on_import
