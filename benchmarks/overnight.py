@@ -6,7 +6,8 @@ import sys
 BENCHMARKS = (
     ["start_up"],
     ["request_cpu"],
-    ["request_cpu", "--model", "openai/gpt-4o"],
+    ["request_cpu", "--model", "openai/gpt-6-luna"],
+    ["sweep_time"],
     ["sweep_memory"],
     ["store_scale"],
 )

@@ -10,30 +10,31 @@ import subprocess
 import sys
 import venv
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in, write_samples
-from evaluator.answers.categorising import categorise
 from evaluator.assistants.kinds import create_assistant
 from evaluator.cache import cache_folder
 from evaluator.loading import load_samples
 from evaluator.prompts.build import build_prompt
-from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.setup import Setup
 
 PEERS = Path(__file__).with_name("peers")
 REPEATS, CONCURRENCY, DELAY_S = 10, 64, 0.2
-LOOP, INSPECT = "plain litellm loop", "inspect-ai"
+INSPECT_VERSION = "0.3.298"
+LOOP, INSPECT = "plain litellm loop", f"inspect-ai {INSPECT_VERSION}"
 
 
 def inspect_python() -> Path:
     """inspect-ai pins packages that we use too, so it gets an environment of its own."""
-    folder = cache_folder() / "inspect-venv"
+    folder = cache_folder() / f"inspect-{INSPECT_VERSION}"
     python, installed = folder / "bin" / "python", folder / "installed"
     if not installed.exists():
         venv.create(folder, with_pip=True, clear=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "inspect-ai", "openai"], check=True)
+        pins = f"inspect-ai=={INSPECT_VERSION}", f"openai=={version('openai')}"
+        subprocess.run([python, "-m", "pip", "install", "-q", *pins], check=True)
         installed.touch()
     return python
 
@@ -63,7 +64,6 @@ def contenders(
 
     return {
         LOOP: peer(sys.executable, "litellm_loop.py"),
-        "driftgate": ours(),
         "driftgate --categoriser none": ours("--categoriser", "none"),
     } | ({INSPECT: peer(peer_python, "inspect_eval.py")} if peer_python else {})
 
@@ -72,7 +72,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument(
-        "--model", default=MODEL, help="try openai/gpt-4o too: litellm prices a model that it lists"
+        "--model",
+        default=MODEL,
+        help="try openai/gpt-6-luna too: litellm prices a model that it lists",
     )
     parser.add_argument("--rounds", type=int, default=3, help="the median round is reported")
     parser.add_argument("--inspect-python", type=Path, help="a Python that has inspect-ai")
@@ -81,7 +83,6 @@ def main() -> None:
     cells = given.requests // REPEATS
     requests = cells * REPEATS
     peer_python = None if given.no_inspect else given.inspect_python or inspect_python()
-    categorise(["A first download is no part of the measurement."], DEFAULT_CATEGORIES)
 
     with TemporaryDirectory() as folder:
         samples = write_samples(Path(folder, "samples.jsonl"), cells)
@@ -103,7 +104,7 @@ def main() -> None:
             f"{name:30}{seconds:8.1f}{wall:8.1f}{seconds / requests * 1000:9.1f}"
             f"{seconds / cpu[LOOP]:8.2f}{of_inspect:>11}"
         )
-    print("Targets for driftgate: at most 1.15 of the loop, and under 0.50 of inspect-ai.")
+    print("Target: with --categoriser none, at most 1 of the loop. See sweep_time for the default.")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,8 @@ def _with_login_as_header(setup: Setup) -> Setup:
 def _check_price(price: Price | None) -> None:
     """A part that is left out counts as free, which must not happen by oversight."""
     given = price.model_fields_set if price else {"per_request"}
-    if not given or ("input_per_million" in given) != ("output_per_million" in given):
+    rates = {"input_per_million", "output_per_million"}
+    if given != {"per_request"} and not rates <= given:
         raise InputError(
             "price: give both input_per_million and output_per_million, or per_request"
         )

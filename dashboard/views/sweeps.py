@@ -17,11 +17,12 @@ from evaluator.exchange.label_sheets import export_labels
 from evaluator.reporting.html_report import write_html_report
 from evaluator.reporting.notes import remarks_json
 from evaluator.reporting.report import build_report, report_json
-from evaluator.reporting.sweep_text import sweep_listing
+from evaluator.reporting.sweep_text import state_of, sweep_listing
 from evaluator.reporting.tables import Entry, Table, setup_entry
 from evaluator.reporting.words import counted, dollars
 from evaluator.results.browsing import is_unpriced
 from evaluator.store import activity
+from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database, open_database
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_setups
 
@@ -63,6 +64,7 @@ def _live(visit: Visit) -> None:
             if sweep is None or [one.id for one in setups] != list(visit.names):
                 st.rerun()
             _progress(visit, database, sweep, setups)
+            _batches(database, setups)
             _events(database, sweep)
     except DriftgateError as error:
         parts.problem(error)
@@ -75,6 +77,8 @@ def _progress(
     answered, planned = sum(done for done, _ in counts), sum(whole for _, whole in counts)
     if running := activity.is_running(database, sweep):
         state = "is running. This page follows it"
+    elif any(pending_batches(database, stored) for stored in setups):
+        state = "has batches pending. Its command collects them"
     elif answered < planned and running is None:
         state = "has work left"
     elif answered < planned:
@@ -119,6 +123,21 @@ def _spending(
     if spend.reserved:
         figures["Reserved"] = Entry(dollars(spend.reserved), "for requests pending or lost")
     return figures
+
+
+def _batches(database: Database, setups: list[StoredSetup]) -> None:
+    rows = [
+        (
+            Entry(batch.provider_id or "not confirmed yet", stored.name),
+            f"{batch.done:,} of {batch.size:,}",
+            Entry(batch.sent_at[11:19], batch.sent_at[:10]) if batch.sent_at else "not yet",
+        )
+        for stored in setups
+        for batch in pending_batches(database, stored)
+    ]
+    if rows:
+        parts.section("Pending batches", "As the provider had them when the sweep last asked.")
+        parts.table(Table(["Batch", "Requests done", "Submitted, UTC"], rows))
 
 
 def _events(database: Database, sweep: StoredSweep) -> None:
@@ -194,7 +213,7 @@ def _listing(database: Database) -> Table:
     rows = [
         (
             Entry(one["name"], ", ".join(one["setups"])),
-            "running" if one["running"] else "complete" if one["complete"] else "incomplete",
+            state_of(one),
             f"{one['answers']:,} of {one['planned']:,}",
             one["created_at"][:16].replace("T", " "),
         )

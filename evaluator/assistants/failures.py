@@ -40,7 +40,7 @@ _NO_ALLOWANCE = re.compile(r"\blimit: 0\b")
 _SCHEMA = _words(
     r"response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured output|invalid schema"
     r"|\btools?\b|tool[_ ](?:choice|call|use)|function[_ ]call|grammar"
-    r"|no endpoints found that can handle"
+    r"|no endpoints found that can handle|output_(?:config\.)?format"
 )
 _LIMIT = _words(r"max_?(?:completion_|output_?|new_)?tokens")
 _OTHER_LIMIT_NAME = _words(

@@ -302,6 +302,12 @@ class HostedAssistant(Kind):
         if self._provider == "ollama":
             finish_reason = exchange.body.get("done_reason") or finish_reason
             cut_off = finish_reason == "length"
+        self._check_whole(finish_reason, cut_off, usage, terms)
+        return text, finish_reason
+
+    def _check_whole(
+        self, finish_reason: str | None, cut_off: bool, usage: Usage | None, terms: Terms
+    ) -> None:
         check_finished(finish_reason)
         context = self._params.get("num_ctx")
         if context and usage and usage.input_tokens >= int(context) - 1:
@@ -311,7 +317,6 @@ class HostedAssistant(Kind):
         if limit and cut_off and (usage is None or usage.output_tokens >= _NEARLY * limit):
             message = f"a reply passed the {limit:,} tokens that --max-cost had reserved for it"
             raise OutgrewLimitError(message, Failure.TRANSIENT)
-        return text, finish_reason
 
     def _require_temperature(self, sent: WireRecorder) -> None:
         if self._setup.temperature is not None and sent.lacks("temperature"):

@@ -9,7 +9,8 @@ from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.assistants.endpoint import EndpointAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
-from evaluator.assistants.pricing import batch_price_for, price_for
+from evaluator.assistants.pricing import batch_price_for, price_for, sent_param, takes_batches
+from evaluator.errors import InputError
 from evaluator.prompts.build import wording_digest
 from evaluator.setups.setup import Price, Setup
 
@@ -49,6 +50,16 @@ def price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
 def batch_price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
     """None where the price is unknown, or the provider takes no batches."""
     return batch_price_for(setup, kind_of(setup.model).facts(setup.model), prompt_tokens)
+
+
+def require_batches(setup: Setup) -> None:
+    if not takes_batches(setup, kind_of(setup.model).facts(setup.model)):
+        raise InputError(
+            f"{setup.name} cannot be asked with --batch, which needs OpenAI's or Anthropic's batch "
+            "API (openai/NAME or anthropic/NAME); sweep it without --batch, under the same --name"
+        )
+    if sent_param(setup, "service_tier") in ("flex", "priority"):
+        raise InputError(f"{setup.name}: a batch has a rate of its own; leave service_tier out")
 
 
 def is_cacheable(setup: Setup, prompt_tokens: int) -> bool:

@@ -14,6 +14,8 @@ import warnings
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -128,6 +130,68 @@ def _internal_call_flag() -> ContextVar[bool]:
     """The flag is not public. A release without it is only slower."""
     context = sys.modules.get("litellm._internal_context")
     return getattr(context, "is_internal_call", None) or ContextVar("is_internal_call")
+
+
+@dataclass(frozen=True)
+class UnsentRequest:
+    address: str
+    headers: dict[str, str]
+    body: dict[str, Any]
+    call: dict[str, Any]
+    """As a `WireRecorder` takes it."""
+
+
+class _StoppedInTime(BaseException):
+    """litellm would take an `Exception` for the provider's."""
+
+
+def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
+    """What litellm would send to OpenAI or Anthropic, stopped at the last moment.
+
+    `litellm.utils.return_raw_request` does the same, but hides the key and the kind of error.
+    """
+    litellm = load_litellm()
+    record = litellm.litellm_core_utils.litellm_logging.Logging(
+        model=arguments["model"],
+        messages=arguments["messages"],
+        stream=False,
+        call_type="completion",
+        start_time=datetime.now(),  # noqa: DTZ005 (litellm's own times have no zone)
+        litellm_call_id="unsent",
+        function_id="unsent",
+    )
+    calls: list[dict[str, Any]] = []
+
+    def stop(**call: Any) -> None:
+        calls.append(call)
+        raise _StoppedInTime
+
+    record.pre_call = stop
+    with suppress(_StoppedInTime), unlogged():
+        litellm.completion(**arguments, litellm_logging_obj=record)
+    key, call = calls[0]["api_key"], calls[0]["additional_args"]
+    body = dict(call["complete_input_dict"])
+    headers = {name.lower(): value for name, value in (call.get("headers") or {}).items()}
+    headers.pop("content-type", None)
+    address = call["api_base"]
+    if call.get("openai_sdk"):  # The rest is left to OpenAI's client.
+        body.pop("extra_headers", None)
+        body |= body.pop("extra_body", None) or {}
+        headers = _openai_headers(key, arguments) | headers
+        address = f"{str(address._replace(query=None)).rstrip('/')}/chat/completions"
+    if schema := body.pop("output_format", None):  # Anthropic's name for it while it was in beta.
+        body["output_config"] = body.get("output_config", {}) | {"format": schema}
+    return UnsentRequest(address, headers, body, call)
+
+
+def _openai_headers(key: str, arguments: dict[str, Any]) -> dict[str, str]:
+    variables = os.environ.get("OPENAI_ORGANIZATION") or os.environ.get("OPENAI_ORG_ID")
+    headers = {
+        "authorization": f"Bearer {key}",
+        "openai-organization": arguments.get("organization") or variables,
+        "openai-project": os.environ.get("OPENAI_PROJECT_ID"),
+    }
+    return {name: value for name, value in headers.items() if value}
 
 
 class Exchange:

@@ -49,9 +49,13 @@ def price_for(
     return own
 
 
+def takes_batches(setup: Setup, facts: ModelFacts) -> bool:
+    return (facts.provider or setup.model.partition("/")[0]) in _BATCH_PROVIDERS
+
+
 def batch_price_for(setup: Setup, facts: ModelFacts, prompt_tokens: int = 0) -> Price | None:
     """None where the provider takes no batches. Both that do charge half."""
-    if (facts.provider or setup.model.partition("/")[0]) not in _BATCH_PROVIDERS:
+    if not takes_batches(setup, facts):
         return None
     own = setup.price and price_for(setup, facts)
     if own is None:

@@ -90,6 +90,10 @@ class Reserves:
         )
         return next((one for one in reversed(roomier) if one.cost <= least.cost + spare), least)
 
+    def roomier(self, most_prompt_tokens: int) -> Reserve:
+        """One step above the least, where there is a limit of ours to raise."""
+        return self.of(most_prompt_tokens, (_ROOMIER - 1) * self.of(most_prompt_tokens).cost)
+
     def _cost(self, price: Price | None, read: int, written: int) -> float:
         premium = price and (price.cache_write_per_million or 0) > price.input_per_million
         listed = cost_of(price, read, written, cache_writes=read if premium else 0)

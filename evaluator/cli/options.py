@@ -163,6 +163,12 @@ _PRICE_OPTIONS = (
     click.option(
         "--price-output", metavar="USD", type=NOT_NEGATIVE, help="For a million reply tokens."
     ),
+    click.option(
+        "--price-cached",
+        metavar="USD",
+        type=NOT_NEGATIVE,
+        help="For a million prompt tokens that the provider had cached.",
+    ),
     click.option("--price-request", metavar="USD", type=NOT_NEGATIVE, help="For each request."),
 )
 _RATE_OPTIONS = (

@@ -19,7 +19,7 @@ from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
 from evaluator.store.database import Database
-from evaluator.store.plan import has_answers
+from evaluator.store.plan import has_answers, has_begun
 from evaluator.store.sweeps import delete_sweep, sweep_setups
 
 logger = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ def raise_stops(database: Database, outcome: SweepOutcome) -> None:
     if not outcome.stops:
         return
     misconfigured = all(stop.exit_status == InputError.exit_status for stop in outcome.stops)
-    answered = any(has_answers(database, one) for one in sweep_setups(database, outcome.sweep))
+    answered = any(has_begun(database, one) for one in sweep_setups(database, outcome.sweep))
     if misconfigured and not answered and not _named_by_user():
         # Or a typing mistake would stand as the latest sweep.
         delete_sweep(database, outcome.sweep)

@@ -11,6 +11,7 @@ from evaluator.reporting.words import counted, dollars, plain_table
 from evaluator.results.cell import total
 from evaluator.sampler.estimate import Estimate
 from evaluator.store.activity import is_running, progress
+from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
@@ -73,9 +74,18 @@ def sweep_listing(database: Database) -> list[dict[str, Any]]:
                 "planned": sum(planned for _, planned in counts),
                 "complete": all(answered >= planned for answered, planned in counts),
                 "running": is_running(database, sweep),
+                "pending": sum(one.size for s in setups for one in pending_batches(database, s)),
             }
         )
     return listing
+
+
+def state_of(listed: dict[str, Any]) -> str:
+    if listed["running"]:
+        return "running"
+    if listed["pending"]:
+        return f"{listed['pending']:,} pending"
+    return "complete" if listed["complete"] else "incomplete"
 
 
 def listing_text(listing: list[dict[str, Any]]) -> str:
@@ -88,12 +98,11 @@ def listing_text(listing: list[dict[str, Any]]) -> str:
     table.add_column("state", no_wrap=True)
     table.add_column("setups", overflow="fold")
     for sweep in listing:
-        state = "complete" if sweep["complete"] else "incomplete"
         table.add_row(
             Text(sweep["name"]),
             sweep["created_at"][:16].replace("T", " "),
             f"{sweep['answers']:,}/{sweep['planned']:,}",
-            "running" if sweep["running"] else state,
+            state_of(sweep),
             Text("\n".join(sweep["setups"])),
         )
     return plain_table(table)

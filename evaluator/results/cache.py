@@ -95,9 +95,17 @@ def read_cell(database: Database, stored: StoredSetup, cell: Cell) -> CellReadin
 
 def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:
     """Analyse the cells that have changed. This makes no request, and is cheap when none has."""
+    for _ in refreshing(database, stored, finished_only=finished_only):
+        pass
+
+
+def refreshing(
+    database: Database, stored: StoredSetup, *, finished_only: bool, at_once: int = _BATCH
+) -> Iterator[int]:
+    """`refresh` in steps, each of which gives how many cells it has stored."""
     _notice_new_analysis(database, stored)
     stale = stale_cells(database, stored, finished_only=finished_only)
-    while batch := list(islice(stale, _BATCH)):
+    while batch := list(islice(stale, at_once)):
         # Analysed before the write lock is taken, so that a running sweep never waits for it.
         rows = [_summary_row(read_cell(database, stored, cell)) for cell in batch]
         with database.caching():
@@ -110,6 +118,7 @@ def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = Fa
                     marks = ", ".join("?" * len(row))
                     database.execute(f"REPLACE INTO cell_summaries VALUES ({marks})", row)
             database.execute("UPDATE setups SET revision = revision + 1 WHERE id = ?", (stored.id,))
+        yield len(batch)
 
 
 def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -16,7 +17,7 @@ from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
-from evaluator.results.cache import cell_context, refresh
+from evaluator.results.cache import cell_context
 from evaluator.sampler.lane import Job, Lane
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
@@ -92,19 +93,24 @@ class Answering:
         self,
         lane: Lane,
         checkout: Checkout | None,
-        on_cell: Callable[[Cell], None] | None,
+        on_cell: Callable[[Cell], None],
         *,
         allow_invalid: bool,
     ) -> None:
         self.lane = lane
         self.checkout = checkout
-        self._on_cell = on_cell
+        self.cell_finished = on_cell
         self._watch = _ValidityWatch()
         self._watch.satisfied = allow_invalid
-        cells = setup_cells(lane.database, lane.stored, unfinished_only=True)
-        lane.backlog = (_CellJob(self, cell) for cell in cells)
-        if lane.upcoming():
+        if operator.lt(*progress(lane.database, lane.stored)):
             self._watch_stored_answers()
+
+    def jobs(self, ordered: Mapping[int, Collection[int]]) -> Iterator["CellJob"]:
+        """`ordered` has each cell's repeats that a batch holds, which are not asked for again."""
+        for cell in setup_cells(self.lane.database, self.lane.stored, unfinished_only=True):
+            job = CellJob(self, cell, ordered.get(cell.id, ()))
+            if job.unsent:
+                yield job
 
     def _watch_stored_answers(self) -> None:
         """Under today's answer map, which may have cured them."""
@@ -132,21 +138,16 @@ class Answering:
         else:
             logger.warning("%s: %s", lane.name, complaint)
 
-    def cell_finished(self, cell: Cell) -> None:
-        refresh(self.lane.database, self.lane.stored, finished_only=True)
-        if self._on_cell:
-            self._on_cell(cell)
 
-
-class _CellJob(Job):
-    def __init__(self, answering: Answering, cell: Cell) -> None:
+class CellJob(Job):
+    def __init__(self, answering: Answering, cell: Cell, ordered: Collection[int]) -> None:
         self._parts = answering.lane.setup.prompt_arm.answers_per_request
-        requests = requests_for(cell.planned - cell.answered, self._parts)
+        requests = requests_for(cell.planned - cell.answered - len(ordered), self._parts)
         super().__init__(answering.lane, cell.sample_row, cell.sample_id, requests)
-        self._answering, self._cell = answering, cell
+        self._answering, self.cell, self._ordered = answering, cell, ordered
 
     def _prepare(self) -> Prompt:
-        lane, cell = self.lane, self._cell
+        lane, cell = self.lane, self.cell
         sample = load_sample(lane.database, cell.sample_row)
         # Outside the `try`: a model that cannot be loaded is not this sample's fault.
         lane.assistant.prompt_budget()
@@ -156,30 +157,36 @@ class _CellJob(Job):
         except InputError as error:
             raise AskError(str(error), Failure.BAD_SAMPLE) from None
         set_prompt(lane.database, cell.id, prompt)
-        taken = answered_repeats(lane.database, cell.id)
+        taken = {*answered_repeats(lane.database, cell.id), *self._ordered}
         self._missing = [repeat for repeat in range(1, cell.planned + 1) if repeat not in taken]
         self._context = CellContext(sample, lane.setup, prompt)
         return prompt
 
-    def store(self, replies: dict[int, Reply]) -> int:
+    def repeats_of(self, turn: int) -> list[int]:
         """Repeats are numbered as they are asked, so that a quick reply wins no tie."""
-        raws = []
-        for turn, reply in replies.items():
-            repeats = self._missing[turn * self._parts : (turn + 1) * self._parts]
-            raws += [
-                RawAnswer(repeat, _share(reply, part, len(repeats)), part=part)
-                for part, repeat in enumerate(repeats)
-            ]
-        added = add_answers(self.lane.database, self._cell.id, raws)
+        return self._missing[turn * self._parts : (turn + 1) * self._parts]
+
+    def store(self, replies: dict[int, Reply]) -> int:
+        raws = [
+            raw for turn, one in replies.items() for raw in answers_in(one, self.repeats_of(turn))
+        ]
+        added = add_answers(self.lane.database, self.cell.id, raws)
         if checkout := self._answering.checkout:
             for reply in replies.values():
                 cited = checkout.files_cited(reply.text, self._context.sample)
-                add_cited_files(self.lane.database, self._cell.id, cited)
+                add_cited_files(self.lane.database, self.cell.id, cited)
         self._answering.watch(raws, self._context)
         return added
 
     def finish(self) -> None:
-        self._answering.cell_finished(self._cell)
+        self._answering.cell_finished(self.cell)
+
+
+def answers_in(reply: Reply, repeats: Sequence[int]) -> list[RawAnswer]:
+    return [
+        RawAnswer(repeat, _share(reply, part, len(repeats)), part=part)
+        for part, repeat in enumerate(repeats)
+    ]
 
 
 def _share(reply: Reply, part: int, parts: int) -> Reply:

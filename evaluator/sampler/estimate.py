@@ -25,6 +25,7 @@ from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
 from evaluator.setups.setup import Price, Setup
 from evaluator.store.activity import followups_stored
+from evaluator.store.batches import pending_repeats
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample
@@ -82,7 +83,7 @@ def estimate_sweep(
 
 
 def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
-    setup, work = stored.setup, []
+    setup, work, ordered = stored.setup, [], pending_repeats(database, stored)
     for cell in setup_cells(database, stored, unfinished_only=setup.judge is None):
         sample = load_sample(database, cell.sample_row)
         questions = 0
@@ -91,7 +92,8 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
                 (not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric))
             )
             questions = max(each * cell.planned - followups_stored(database, cell.id), 0)
-        work.append(_Work(sample, cell.planned - cell.answered, questions))
+        answers = cell.planned - cell.answered - len(ordered.get(cell.id, ()))
+        work.append(_Work(sample, answers, questions))
     return work
 
 

@@ -4,15 +4,15 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply
-from evaluator.assistants.kinds import is_cacheable
+from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.options import Stop
-from evaluator.setups.setup import Limits, Setup
+from evaluator.setups.setup import Limits, Price, Setup
 from evaluator.store.activity import record_event, update_state
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
@@ -152,6 +152,7 @@ class Lane:
         *,
         judging: bool = False,
         exclusive: bool = False,
+        price: Callable[[Setup, int], Price | None] = price_of,
     ) -> None:
         self.database = database
         self.stored = stored
@@ -172,7 +173,7 @@ class Lane:
         self._skipped = 0
         self._first_skip = ""
         self._learnt = dict(stored.state.get(state_key(judging), {}))
-        self.reserves = Reserves(self.setup, dict(self._learnt))
+        self.reserves = Reserves(self.setup, dict(self._learnt), price)
         self._events: set[str] = set()
         self._warned_at = -math.inf
 
@@ -228,12 +229,14 @@ class Lane:
 
     def skip(self, job: Job, reason: str) -> None:
         """Leave one sample unfinished. If every sample fails so, the setup is at fault."""
-        if job.dropped:
-            return
-        job.dropped, job.turns = True, []
+        if not job.dropped:
+            job.dropped, job.turns = True, []
+            self.skip_sample(job.sample_id, reason)
+
+    def skip_sample(self, sample_id: str, reason: str) -> None:
         self._skipped += 1
-        self._first_skip = self._first_skip or f"{job.sample_id}: {reason}"
-        self.record("skipped", f"{job.sample_id}: {reason}")
+        self._first_skip = self._first_skip or f"{sample_id}: {reason}"
+        self.record("skipped", f"{sample_id}: {reason}")
         if self._skipped >= _SKIPS_BEFORE_ANY_ANSWER and self._never_answered:
             self.give_up(f"its first {self._skipped} samples all failed; {self._first_skip}", 2)
 

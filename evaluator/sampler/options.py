@@ -30,6 +30,9 @@ class SweepOptions:
     allow_invalid: bool = False
     run_checks: bool = False
     cluster: str | None = None
+    batch: bool = False
+    wait: bool = True
+    """For pending batches to end."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Everything that is checked and stored before a sweep's first request."""
 
 import logging
+import operator
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import count
@@ -9,21 +10,24 @@ from evaluator.assistants.kinds import (
     create_assistant,
     instructions_digest,
     kind_of,
+    require_batches,
     warn_of_retirement,
 )
 from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
 from evaluator.depth.running import require_sandbox
+from evaluator.digest import digest
 from evaluator.errors import InputError
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Example, Setup
-from evaluator.store.activity import charge, drop_setup, update_state
+from evaluator.store.activity import charge, drop_setup, progress, update_state
+from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database
-from evaluator.store.plan import has_answers, plan_sweep
-from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
+from evaluator.store.plan import has_begun, plan_sweep
+from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_named, sweep_setups
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +39,7 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
     pictured = next((sample for sample in samples if sample.screenshots), None)
     for setup in setups:
         instructions_digest(setup)
-        for asked in filter(None, (setup, setup.judge)):
-            create_assistant(asked)
-            if options.max_cost is not None:
-                require_price(asked)
+        _check_asking(setup, options)
         if pictured:
             create_assistant(setup).require_images(f"the sample {pictured.id}")
         if kind_of(setup.model).makes_own_requests and (shapes_prompt(setup) or options.examples):
@@ -57,6 +58,15 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
         require_sandbox()
 
 
+def _check_asking(setup: Setup, options: SweepOptions) -> None:
+    if options.batch:
+        require_batches(setup)
+    for asked in filter(None, (setup, setup.judge)):
+        create_assistant(asked)
+        if options.max_cost is not None:
+            require_price(asked)
+
+
 def plan(
     database: Database, samples: Sequence[Sample], setups: Sequence[Setup], options: SweepOptions
 ) -> list[StoredSetup]:
@@ -68,7 +78,7 @@ def plan(
         mistakes = [
             stored
             for stored in held
-            if stored.state.get("misconfigured") and not has_answers(database, stored)
+            if stored.state.get("misconfigured") and not has_begun(database, stored)
         ]
         dropped = [drop_setup(database, stored) for stored in mistakes]
         held = [stored for stored in held if stored not in mistakes]
@@ -90,7 +100,7 @@ def _plan(
     if options.examples:
         setups = [_with_examples(setup, options.examples, held) for setup in setups]
     setups = _named_within(setups, [stored.setup for stored in held])
-    asked = {stored.name: stored for stored in held if has_answers(database, stored)}
+    asked = {stored.name: stored for stored in held if has_begun(database, stored)}
     setups = [_with_earlier_judge(setup, asked.get(setup.name)) for setup in setups]
     sweep = plan_sweep(
         database,
@@ -101,12 +111,36 @@ def _plan(
         instructions={setup.name: instructions_digest(setup) for setup in setups},
         series=options.series,
         cutoffs=options.cutoffs,
-        settings={"max_cost": options.max_cost, "max_requests": options.max_requests},
+        settings={"max_cost": options.max_cost, "max_requests": options.max_requests}
+        | ({"batch_order": _order(samples, setups)} if options.batch else {}),
     )
     rows = {stored.name: stored for stored in sweep_setups(database, sweep)}
     for setup in setups:
         update_state(database, rows[setup.name], {"foreign": None})
     return [replace(rows[setup.name], setup=setup) for setup in setups]
+
+
+def _order(samples: Sequence[Sample], setups: Sequence[Setup]) -> str:
+    """Apart from examples, which may have been confirmed overnight."""
+    asked = [setup.identity() | {"examples": None} for setup in setups]
+    return digest([sorted(sample.id for sample in samples), asked])
+
+
+def uncollected_sweep(
+    database: Database, samples: Sequence[Sample], setups: Sequence[Setup], series: str | None
+) -> str | None:
+    """The sweep that the same `--batch` command left, where that command gives it no name.
+
+    A series goes on to its next night as soon as nothing is pending.
+    """
+    order = _order(samples, setups)
+    for sweep in list_sweeps(database):
+        if sweep.series == series and sweep.settings.get("batch_order") == order:
+            held = sweep_setups(database, sweep)
+            unfinished = any(operator.lt(*progress(database, stored)) for stored in held)
+            if any(pending_batches(database, one) for one in held) or (unfinished and not series):
+                return sweep.name
+    return None
 
 
 def _named_by_us(setup: Setup) -> bool:

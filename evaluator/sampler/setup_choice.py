@@ -42,6 +42,7 @@ class SetupChoice(NamedTuple):
     timeout: float | None = None
     price_input: float | None = None
     price_output: float | None = None
+    price_cached: float | None = None
     price_request: float | None = None
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
@@ -129,6 +130,7 @@ class SetupChoice(NamedTuple):
             price=_present(
                 input_per_million=self.price_input,
                 output_per_million=self.price_output,
+                cached_input_per_million=self.price_cached,
                 per_request=self.price_request,
             ),
             limits=_present(

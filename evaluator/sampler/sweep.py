@@ -5,15 +5,16 @@ import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import combinations, islice
 
 from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
-from evaluator.results.analysis import can_embed
-from evaluator.results.cache import refresh
+from evaluator.errors import InputError, StoppedError
+from evaluator.sampler.analysing import Analyst
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price
 from evaluator.sampler.checks import run_checks
@@ -27,9 +28,10 @@ from evaluator.sampler.workplaces import Cluster, Workplace
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress, record_event, sweep_lock, update_state
 from evaluator.store.answers import raw_answers
-from evaluator.store.cells import setup_cells
+from evaluator.store.batches import pending_batches
+from evaluator.store.cells import Cell, setup_cells
 from evaluator.store.database import Database
-from evaluator.store.sweeps import StoredSetup
+from evaluator.store.sweeps import StoredSetup, setup_named
 
 logger = logging.getLogger(__name__)
 
@@ -91,8 +93,8 @@ class _Run:
         self._lanes: list[Lane] = []
         self._dispatcher: Dispatcher | None = None
         self._out_of_budget = self.interrupted = False
-        counts = [progress(database, stored) for stored in setups if not stored.setup.imported]
-        self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
+        self._done = self._total = 0
+        self._analyst = Analyst(database.path, setups)
 
     def run(self, workplace: Workplace) -> SweepOutcome:
         try:
@@ -115,79 +117,111 @@ class _Run:
         keep_waking()
         try:
             await workplace.open()
-            await self._ask(workplace)
+            for stored in self._setups:
+                self._prepare(stored)
+            await self._ask_in_batches()
+            with self._analyst.at_work():
+                await self._ask(workplace)
             if self._options.run_checks and not self.interrupted:
-                await run_checks(self._database, self._setups, workplace, self._checked)
+                checked = partial(self._show, "Running checks")
+                await run_checks(self._database, self._setups, workplace, checked)
         finally:
             for lane in self._lanes:
                 await lane.assistant.close()
             await workplace.close()
-
-    async def _ask(self, workplace: Workplace) -> None:
-        concurrency = self._options.concurrency or workplace.concurrency
-        asked = [one for s in self._setups for one in (s.setup, s.setup.judge) if one]
-        pacers = Pacers(asked, concurrency)
-        for stored in self._setups:
-            self._prepare(stored)
-            self._add_lanes(stored, workplace, pacers)
-        self._dispatcher = Dispatcher(self._lanes, self._budget, concurrency, self._advance)
-        self._advance(0)
-        await self._dispatcher.run()
-        self._out_of_budget = not self.interrupted and self._dispatcher.work_left
+        if not self.interrupted:
+            self._analyst.finish(self._database, partial(self._show, "Reading answers"))
 
     def _prepare(self, stored: StoredSetup) -> None:
         if self._budget.caps_cost and stored.setup.judge:
             require_price(stored.setup.judge)
         update_state(self._database, stored, {"stopped": None, "misconfigured": None})
-        if stored.setup.imported:
-            return
-        self._budget.catch_up(stored)
-        # Slow work is done now, since later it would run down the clocks of requests in flight.
-        refresh(self._database, stored, finished_only=True)
-        answered, planned = progress(self._database, stored)
-        if answered < planned and stored.setup.categoriser == "embedding":
-            can_embed()
+        if not stored.setup.imported:
+            self._budget.catch_up(stored)
 
-    def _add_lanes(self, stored: StoredSetup, workplace: Workplace, pacers: Pacers) -> None:
+    async def _ask_in_batches(self) -> None:
+        database, options = self._database, self._options
+        setups = [one for one in self._setups if options.batch or pending_batches(database, one)]
+        if not setups:
+            return
+        # Its HTTP client is of no use to any other sweep.
+        from evaluator.sampler.batching import Batching
+
+        batching = Batching(database, setups, self._budget, options)
+        self._lanes += batching.lanes
+        await batching.run(partial(self._show, "Waiting for batches"))
+        self._out_of_budget = batching.out_of_budget
+
+    async def _ask(self, workplace: Workplace) -> None:
+        concurrency = self._options.concurrency or workplace.concurrency
+        asked = [one for s in self._setups for one in (s.setup, s.setup.judge) if one]
+        pacers = Pacers(asked, concurrency)
+        lanes = [lane for one in self._setups for lane in self._lanes_of(one, workplace, pacers)]
+        self._lanes += lanes
+        counts = [progress(self._database, one) for one in self._setups if not one.setup.imported]
+        self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
+        self._dispatcher = Dispatcher(lanes, self._budget, concurrency, self._advance)
+        self._advance(0)
+        await self._dispatcher.run()
+        self._out_of_budget |= not self.interrupted and self._dispatcher.work_left
+
+    def _lanes_of(self, stored: StoredSetup, workplace: Workplace, pacers: Pacers) -> list[Lane]:
+        database, options = self._database, self._options
+        # A batch that was just collected may have settled the schema mode.
+        stored = replace(stored, state=setup_named(database, stored.sweep, stored.name).state)
+        lanes = []
+
         def lane(setup: Setup, judging: bool) -> Lane:
             mode = stored.state.get(state_key(judging), {}).get("schema_mode")
-            self._lanes.append(
+            lanes.append(
                 Lane(
-                    self._database,
+                    database,
                     stored,
                     workplace.assistant(setup, mode),
                     pacers.of(setup),
-                    RetryPolicy(self._options.patience_s),
+                    RetryPolicy(options.patience_s),
                     judging=judging,
                     exclusive=workplace.takes_every_core(setup),
                 )
             )
-            return self._lanes[-1]
+            return lanes[-1]
 
-        setup, options = stored.setup, self._options
+        def cell_finished(cell: Cell) -> None:
+            self._analyst.wake()
+            if judging:
+                judging.cell_finished(cell)
+
+        setup = stored.setup
         judging = Judging(lane(setup.judge, True), self._planned) if setup.judge else None
-        if setup.imported:
-            return
-        reads_checkout = kind_of(setup.model).reads_checkout
-        Answering(
-            lane(setup, False),
-            Checkout(options.repo, options.redact) if options.repo and reads_checkout else None,
-            judging.cell_finished if judging else None,
-            allow_invalid=options.allow_invalid,
-        )
+        if not (setup.imported or options.batch or pending_batches(database, stored)):
+            repo = options.repo if kind_of(setup.model).reads_checkout else None
+            checkout = Checkout(repo, options.redact) if repo else None
+            answering = Answering(
+                lane(setup, False), checkout, cell_finished, allow_invalid=options.allow_invalid
+            )
+            answering.lane.backlog = answering.jobs({})
+        return lanes
 
     def _planned(self, steps: int) -> None:
         self._total += steps
 
     def _advance(self, steps: int) -> None:
         self._done += steps
-        self._on_progress(self._progress("Asking", self._done, self._total))
+        self._show("Asking", self._done, self._total)
 
-    def _checked(self, done: int, total: int) -> None:
-        self._on_progress(self._progress("Running checks", done, total))
+    def _show(self, stage: str, done: int, total: int) -> None:
+        self._on_progress(Progress(stage, done, total, self._budget.cost, self._budget.reserved))
 
-    def _progress(self, stage: str, done: int, total: int) -> Progress:
-        return Progress(stage, done, total, self._budget.cost, self._budget.reserved)
+    def _stops_of(self, stored: StoredSetup) -> list[Stop]:
+        lanes = (lane for lane in self._lanes if lane.stored.id == stored.id)
+        stops = [stop for lane in lanes if (stop := lane.outcome())]
+        if pending := pending_batches(self._database, stored):
+            size = sum(batch.size for batch in pending)
+            message = (
+                f"{size:,} of its requests are pending in batches; run it again to collect them"
+            )
+            stops.append(Stop(message, StoppedError.exit_status, stored.name))
+        return stops
 
     def conclude(self) -> SweepOutcome:
         general = None
@@ -195,9 +229,7 @@ class _Run:
             general = Stop("interrupted" if self.interrupted else self._budget.reached(), 3)
         stops = []
         for stored in self._setups:
-            own = [
-                stop for lane in self._lanes if lane.stored is stored and (stop := lane.outcome())
-            ]
+            own = self._stops_of(stored)
             stops += own
             answered, planned = progress(self._database, stored)
             if reason := own[0] if own else answered < planned and general:
@@ -209,7 +241,7 @@ class _Run:
         return SweepOutcome(
             self._setups[0].sweep,
             tuple(self._setups),
-            self._budget.requests - self._earlier_requests,
+            max(self._budget.requests - self._earlier_requests, 0),
             (*stops, general) if general else tuple(stops),
             self.interrupted,
         )

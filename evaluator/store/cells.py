@@ -76,7 +76,8 @@ def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
     name = digest(body)
     with database.transaction():
         [(answered, held, sample_id)] = database.execute(
-            "SELECT answered, digest, samples.name FROM cells"
+            "SELECT answered OR EXISTS (SELECT 1 FROM batch_requests WHERE cell_id = cells.id),"
+            " digest, samples.name FROM cells"
             " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
             " WHERE cells.id = ?",
             (cell_id,),

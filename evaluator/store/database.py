@@ -229,6 +229,15 @@ class Database:
             self._connection.rollback()
             raise
 
+    @contextmanager
+    def flushed(self) -> Iterator[None]:
+        """What is committed meanwhile, and all before it, survives a loss of power too."""
+        self.execute("PRAGMA synchronous = FULL")
+        try:
+            yield
+        finally:
+            self.execute("PRAGMA synchronous = NORMAL")
+
     def close(self) -> None:
         for connection in self._opened:
             connection.close()

@@ -12,6 +12,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
+from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
@@ -131,7 +132,7 @@ def register_setup(
 ) -> StoredSetup:
     """Add a setup, or update how the stored one of that name is reached and read."""
     before = _stored(database, sweep, setup.name)
-    if before and has_answers(database, before):
+    if before and has_begun(database, before):
         _refuse_changes(before, setup, instructions)
     database.execute(
         "INSERT INTO setups (sweep_id, name, spec, instructions, analysis_version)"
@@ -153,6 +154,11 @@ def _stored(database: Database, sweep: StoredSweep, name: str) -> StoredSetup | 
 def has_answers(database: Database, stored: StoredSetup) -> bool:
     query = "SELECT 1 FROM cells WHERE setup_id = ? AND answered > 0 LIMIT 1"
     return database.value(query, (stored.id,)) is not None
+
+
+def has_begun(database: Database, stored: StoredSetup) -> bool:
+    """Whether it has answers, or has ordered some in a batch."""
+    return has_answers(database, stored) or bool(pending_batches(database, stored))
 
 
 def _reading(setup: Setup) -> tuple[object, ...]:

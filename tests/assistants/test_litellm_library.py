@@ -63,3 +63,21 @@ def test_the_flag_that_spares_logging_is_the_one_that_litellm_reads():
     assert litellm_library._internal_call_flag() is flag
     with unlogged():
         assert flag.get()
+
+
+@pytest.mark.parametrize(
+    ("model", "path"),
+    [
+        (MODEL, "/chat/completions"),
+        ("openai/gpt-5.5-pro", "/responses"),
+        ("anthropic/x", "/messages"),
+    ],
+)
+def test_a_request_can_be_had_without_being_sent(serve, model, path):
+    server, messages = serve(), [{"role": "user", "content": "Why?"}]
+    arguments = {"model": model, "messages": messages, "api_base": server.url, "api_key": "a key"}
+    request = litellm_library.unsent_request(arguments)
+    assert request.address.startswith(server.url)
+    assert request.address.endswith(path)
+    assert ("Why?" in str(request.body), "a key" in str(request.headers)) == (True, True)
+    assert server.count == 0

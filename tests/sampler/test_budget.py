@@ -243,12 +243,11 @@ def test_the_cap_holds_without_max_tokens_and_cuts_no_answer(sweep, serve, db_pa
     assert query(db_path, "SELECT DISTINCT finish_reason FROM answers") == [("stop",)]
 
 
-def test_a_user_s_own_price_takes_a_cached_rate(sweep, serve, tmp_path, db_path):
+def test_a_user_s_own_price_takes_a_cached_rate(sweep, serve, db_path):
     usage = {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 800}}
     server = serve(lambda _: Completion(skeleton(), usage=None, fields={"usage": usage}))
-    price = "input_per_million = 10, output_per_million = 0, cached_input_per_million = 1"
-    text = f'[[setup]]\nmodel = "openai/x"\napi_base = "{server.url}"\nprice = {{ {price} }}'
-    sweep("--config", write_config(tmp_path, text), samples=1)
+    assert "give both" in sweep(*server.options(), "--price-cached", 1).err
+    sweep(*server.options(), "--price-input", 10, "--price-output", 0, "--price-cached", 1)
     assert query(db_path, "SELECT DISTINCT cost FROM answers") == [(pytest.approx(0.0028),)]
 
 

@@ -141,6 +141,34 @@ def varied_reply(request: Request) -> dict:
     return _as_asked(request, answer)
 
 
+class PromptCache:
+    """A `respond` by OpenAI's and Anthropic's rules: a prompt of 1,024 tokens is cached once a
+    reply to it has begun, and at Anthropic only as far as its mark."""
+
+    def __init__(self) -> None:
+        self.hits = 0
+        self._cached_at: dict[str, float] = {}
+
+    def __call__(self, request: Request):
+        anthropic = request.path.endswith("/messages")
+        tokens, hit = len(request.text) // 4, False
+        marked = not anthropic or "cache_control" in request.body["messages"][-1]["content"][-1]
+        if kept := marked and tokens >= 1024:
+            prompt = json.dumps(request.body)
+            hit = self._cached_at.setdefault(prompt, time.monotonic()) <= request.arrived
+        self.hits += hit
+        if not anthropic:
+            usage = {"prompt_tokens": tokens, "completion_tokens": 50}
+            details = {"prompt_tokens_details": {"cached_tokens": tokens * hit}}
+            return Completion(varied_reply(request), fields={"usage": usage | details})
+        kind = "cache_read_" if hit else "cache_creation_" if kept else ""
+        usage = {"input_tokens": 0, "output_tokens": 50} | {f"{kind}input_tokens": tokens}
+        content = [{"type": "text", "text": json.dumps(varied_reply(request))}]
+        message = {"id": f"msg_{request.number}", "role": "assistant", "stop_reason": "end_turn"}
+        message |= {"model": request.body["model"], "content": content, "usage": usage}
+        return Response(200, json.dumps(message))
+
+
 def _as_asked(request: Request, answer: dict) -> dict:
     asked = (request.schema or {}).get("properties", answer)
     if "hypotheses" in asked:
@@ -148,7 +176,7 @@ def _as_asked(request: Request, answer: dict) -> dict:
     return {name: value for name, value in answer.items() if name in asked} or answer
 
 
-def _completion_body(request: Request, completion: Completion) -> str:
+def completion_body(request: Request, completion: Completion) -> str:
     content = completion.content
     text = json.dumps(content) if isinstance(content, dict) else content
     message = {"role": "assistant", "content": text, "refusal": completion.refusal}
@@ -173,14 +201,16 @@ def _completion_body(request: Request, completion: Completion) -> str:
     return json.dumps(body | completion.fields)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        outcome = self.server.handle_call(body, headers, self.path)
+        self.deliver(self.server.handle_call(body, headers, self.path))
+
+    def deliver(self, outcome):
         if isinstance(outcome, Response):
             self._send(outcome)
         else:
@@ -204,7 +234,7 @@ class StandInServer(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, respond: Callable | None = None, *, key=None, delay_s=0.0, record=True):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.respond = respond or skeleton_reply
         self.key = key
         self.delay_s = delay_s
@@ -262,7 +292,7 @@ class StandInServer(ThreadingHTTPServer):
         if isinstance(outcome, str | dict):
             outcome = Completion(outcome)
         if isinstance(outcome, Completion):
-            return Response(200, _completion_body(request, outcome), outcome.headers)
+            return Response(200, completion_body(request, outcome), outcome.headers)
         if isinstance(outcome, Stall):
             self._closing.wait(outcome.seconds)
         return outcome

@@ -1,5 +1,6 @@
 """`driftgate sweep`."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.setup import Example, Setup
 
+logger = logging.getLogger(__name__)
+
 
 @click.command("sweep")
 @input_options
@@ -40,6 +43,15 @@ if TYPE_CHECKING:
 @click.option("--examples", is_flag=True, help="Show confirmed diagnoses first, as a new setup.")
 @click.option("--run-checks", is_flag=True, help="Run each verification step in a sandbox.")
 @click.option("--dry-run", is_flag=True, help="Estimate requests, tokens and cost; ask nothing.")
+@click.option(
+    "--batch",
+    is_flag=True,
+    help="Ask through OpenAI's or Anthropic's batch API, at half the price, within 24 hours. "
+    "The same command collects the results.",
+)
+@click.option(
+    "--no-wait", is_flag=True, help="With --batch: end with status 3 while any is pending."
+)
 @click.option("--cluster", metavar="ADDRESS", help="Ask on the Dask cluster with this scheduler.")
 @run_options
 @require_option
@@ -52,6 +64,7 @@ def command(
     limit: int | None,
     examples: bool,
     dry_run: bool,
+    no_wait: bool,
     requirements: "list[Requirement]",
     db: Path | None,
     as_json: bool,
@@ -68,9 +81,16 @@ def command(
     series = settings["series"]
     if series is not None and (name is not None or not series.strip()):
         raise click.UsageError("give either --name, or --series with a name")
+    if no_wait and not settings["batch"]:
+        raise click.UsageError("--no-wait needs --batch")
+    if settings["batch"] and settings["cluster"]:
+        raise click.UsageError("give either --batch or --cluster")
     setups = setup_choice.resolve()
     samples = spread(inputs.load(), limit)
+    if name is None and settings["batch"]:
+        name = _uncollected(db, samples, setups, series)
     options = SweepOptions(
+        wait=not no_wait,
         name=(series_name(series) if series else fresh_name("sweep")) if name is None else name,
         cutoffs=setup_choice.cutoffs(),
         examples=_confirmed_examples(db) if examples else (),
@@ -91,6 +111,21 @@ def command(
             )
         sweeping.raise_stops(database, outcome)
     return status
+
+
+def _uncollected(
+    db: Path | None, samples: "list[Sample]", setups: "list[Setup]", series: str | None
+) -> str | None:
+    from evaluator.sampler.planning import uncollected_sweep
+    from evaluator.store.database import database_path, open_database
+
+    if not database_path(db).exists():
+        return None
+    with open_database(db) as database:
+        name = uncollected_sweep(database, samples, setups, series)
+    if name:
+        logger.info("Resuming %s, which this command began. A new --name starts afresh.", name)
+    return name
 
 
 def _confirmed_examples(db: Path | None) -> "tuple[Example, ...]":

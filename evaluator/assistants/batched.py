@@ -1,0 +1,142 @@
+"""A hosted model that is asked in batches: the same requests, written now and read hours later."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from evaluator.assistants.base import AskError, Failure, Form, Provenance, Reply, Terms
+from evaluator.assistants.batch_apis import BATCH_APIS, BatchApi
+from evaluator.assistants.failures import ProviderError
+from evaluator.assistants.hosted import HostedAssistant
+from evaluator.assistants.litellm_library import UnsentRequest, WireRecorder, unsent_request
+from evaluator.assistants.pricing import batch_price_for
+from evaluator.assistants.responses import usage_of
+from evaluator.prompts.prompt import Prompt
+
+_ANY_PROMPT = Prompt(messages=[{"role": "user", "content": "."}], schema=None)
+
+
+@dataclass(frozen=True)
+class Written:
+    body: bytes
+    provenance: Provenance
+
+
+class _Function(BaseModel):
+    arguments: str
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    id: str | None = None
+    model: str | None = None
+    choices: list[_Choice]
+
+
+class BatchedAssistant(HostedAssistant):
+    _api: BatchApi | None = None
+
+    @property
+    def form(self) -> Form:
+        return self._form
+
+    @property
+    def api(self) -> BatchApi:
+        """At the address, and with the key, that a single request would have."""
+        if self._api is None:
+            request = self._unsent(_ANY_PROMPT, Terms())
+            kind = BATCH_APIS[self._provider]
+            base = request.address.removesuffix(kind.path)
+            self._api = kind(base, request.headers, self._setup.timeout_s, self._masker.error)
+        return self._api
+
+    def write(self, prompt: Prompt, terms: Terms) -> Written:
+        request, sent = self._unsent(prompt, terms), WireRecorder(self._masker)
+        sent.record(request.call)
+        self._require_temperature(sent)
+        # Some of Anthropic's features, such as a schema, may need a header.
+        self.api.headers |= request.headers
+        provenance = Provenance(
+            endpoint=self._setup.api_base or sent.endpoint,
+            params_sent=sent.params,
+            schema_mode=self._form.mode if prompt.schema else None,
+        )
+        return Written(json.dumps(request.body).encode(), provenance)
+
+    def _unsent(self, prompt: Prompt, terms: Terms) -> UnsentRequest:
+        arguments = self.arguments(prompt, terms)
+        try:
+            request = unsent_request(arguments)
+        except Exception as raised:  # litellm's errors share no base class.
+            error = ProviderError.of(raised, self._masker.error)
+            mode = self._form.mode if prompt.schema else None
+            raise self._failure(error, self._form, mode, began=False) from None
+        if self._provider not in BATCH_APIS or request.address.endswith("/responses"):
+            raise AskError(
+                "--batch takes OpenAI's chat completions and Anthropic's messages, and litellm "
+                "asks this model, with these params, in another way; leave --batch out",
+                Failure.BAD_SETUP,
+            )
+        return request
+
+    def read(self, body: dict[str, Any], terms: Terms, sent: Provenance) -> Reply:
+        """At the batch rate. An unusable reply is an AskError, with what it cost."""
+        usage = usage_of(body)
+        cost = usage and usage.cost(batch_price_for(self._setup, self._facts, usage.input_tokens))
+        try:
+            completion = _completion(body)
+            text, finish_reason = _text_and_finish(completion.choices[0])
+            self._check_whole(finish_reason, finish_reason == "length", usage, terms)
+        except AskError as unusable:
+            unusable.cost = cost
+            raise
+        self._sent.setdefault((sent.schema_mode, terms.reply_tokens), WireRecorder(self._masker))
+        if sent.schema_mode:
+            self.resume_mode(sent.schema_mode)
+        return Reply(
+            self._masker.reply(text),
+            finish_reason,
+            usage.input_tokens if usage else None,
+            usage.output_tokens if usage else None,
+            cost=cost,
+            response_id=completion.id,
+            provenance=replace(sent, model_version=completion.model),
+        )
+
+    def failure(self, error: ProviderError, form: Form, terms: Terms, sent: Provenance) -> AskError:
+        """What a request's error in a batch means. The next is written as that asks."""
+        return self._limit_failure(error, form, terms) or self._failure(
+            error, form, sent.schema_mode, began=True
+        )
+
+
+def _completion(body: dict[str, Any]) -> _Completion:
+    with suppress(ValidationError):
+        if (completion := _Completion.model_validate(body)).choices:
+            return completion
+    raise AskError("the response held no reply", Failure.TRANSIENT)
+
+
+def _text_and_finish(choice: _Choice) -> tuple[str, str | None]:
+    message = choice.message
+    if message.refusal:
+        return message.refusal, "refusal"
+    text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
+    return text or "", choice.finish_reason

@@ -1,0 +1,343 @@
+"""One setup's batches, from their record to their stored results.
+
+A batch is recorded, with its reserve, before the provider hears of it. Where a kill or a lost reply
+leaves it unknown whether the provider took it, it is sought there, and is not sent again meanwhile.
+"""
+
+import asyncio
+import logging
+import math
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from evaluator.assistants.base import (
+    AskError,
+    Failure,
+    LimitRefusedError,
+    ModeRefusedError,
+    OutgrewLimitError,
+    Terms,
+    UnreachableError,
+)
+from evaluator.assistants.batch_apis import (
+    RESULTS_KEPT,
+    NotTakenError,
+    Standing,
+    Undecided,
+)
+from evaluator.assistants.batched import BatchedAssistant
+from evaluator.assistants.failures import ProviderError, lasting_cause
+from evaluator.assistants.kinds import batch_price_of
+from evaluator.assistants.reserves import most_prompt_tokens
+from evaluator.assistants.retry import RetryPolicy
+from evaluator.clock import now
+from evaluator.results.cache import cell_context
+from evaluator.sampler.answering import answers_in
+from evaluator.sampler.budget import Budget
+from evaluator.sampler.lane import Lane, Pacer, state_key
+from evaluator.setups.setup import Limits
+from evaluator.store import batches
+from evaluator.store.answers import add_answers
+from evaluator.store.batches import Batch, BatchRequest
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
+
+logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+
+SETTLING_S = 10.0
+"""How long a batch that was sent, but not acknowledged, gets to appear in the provider's list."""
+_FRUITLESS_BATCHES = 4
+_REFUSALS_OF_A_FULL_QUEUE = 3
+_QUEUE_IS_FULL = re.compile(
+    r"(token|request)_limit_exceeded|enqueued|too_many_tasks", re.IGNORECASE
+)
+
+
+@dataclass
+class Draft:
+    token: str = field(default_factory=lambda: f"dg{secrets.token_hex(8)}")
+    requests: list[BatchRequest] = field(default_factory=list)
+    lines: list[bytes] = field(default_factory=list)
+    size_in_bytes: int = 0
+    cost: float = 0.0
+
+
+class BatchAccount:
+    def __init__(
+        self, database: Database, stored: StoredSetup, budget: Budget, patience_s: float | None
+    ) -> None:
+        self._database, self._budget = database, budget
+        self.assistant = assistant = BatchedAssistant(stored.setup)
+        if mode := stored.state.get(state_key(judging=False), {}).get("schema_mode"):
+            assistant.resume_mode(mode)
+        unpaced = Pacer(Limits(), 1)
+        self.lane = Lane(
+            database, stored, assistant, unpaced, RetryPolicy(patience_s), price=batch_price_of
+        )
+        self.pending = batches.pending_batches(database, stored)
+        self.reachable = True
+        self.may_have_work = True
+        """Something has changed since its cells were last gone through."""
+        self.submit_at = -math.inf
+        self.skipped: set[int] = set()
+        self._most_pending = math.inf
+        self._calling, self._submitting = RetryPolicy(patience_s), RetryPolicy(patience_s)
+        self._failed_submissions = 0
+        self._fruitless: Counter[int] = Counter()
+        self._missed_at: dict[int, float] = {}
+        if self.pending:
+            assistant.resume_search(self.pending[0].form)
+
+    @property
+    def room(self) -> float:
+        """How many more requests may be submitted now."""
+        # Batches of two schema modes could both be answered, and no cell may mix them.
+        if any(batch.form.mode != self.assistant.form.mode for batch in self.pending):
+            return 0
+        return self._most_pending - sum(batch.size for batch in self.pending)
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.reachable and bool(self._missed_at)
+
+    async def _patiently(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+        """For a call that costs nothing, and may be repeated."""
+        failures = 0
+        while True:
+            try:
+                result = await call()
+            except AskError as error:
+                failures += 1
+                wait = self._calling.wait_after(error, failures)
+                self.lane.note_failure(error, time.monotonic())
+                await asyncio.sleep(wait)
+            else:
+                self._calling.answered()
+                return result
+
+    # Submitting.
+
+    async def submit(self, draft: Draft) -> None:
+        api, stored = self.assistant.api, self.lane.stored
+        with self._database.transaction():
+            form = self.assistant.form
+            batch = batches.add_batch(self._database, stored, draft.token, form, draft.requests)
+            self._budget.reserve(stored, batch.size, draft.cost)
+        self.pending.append(batch)
+        try:
+            batch.upload_id = await api.upload(draft.lines)
+            batch.sent_at = now()
+            batches.save_batch(self._database, batch)
+            batch.provider_id = await api.create(batch.token, draft.lines, batch.upload_id)
+        except AskError as error:
+            if not batch.sent_at or isinstance(error, NotTakenError | UnreachableError):
+                self._withdraw(batch)
+            else:
+                self._missed_at[batch.id] = time.monotonic()
+            self._not_submitted(batch, error)
+            return
+        batches.save_batch(self._database, batch)
+        self._submitting.answered()
+        self._failed_submissions = 0
+        self._tell(f"submitted the batch {batch.provider_id}, of {batch.size:,} requests")
+
+    def _withdraw(self, batch: Batch) -> None:
+        """The provider never had it, so it counts against no cap."""
+        with self._database.transaction():
+            requests = batches.open_requests(self._database, batch).values()
+            reserved = math.fsum(request.reserved for request in requests)
+            self._budget.reserve(self.lane.stored, -len(requests), -reserved)
+            batches.remove_batch(self._database, batch)
+        self._forget(batch)
+
+    def _forget(self, batch: Batch) -> None:
+        self.pending.remove(batch)
+        self._missed_at.pop(batch.id, None)
+        self.may_have_work = True
+
+    def _not_submitted(self, batch: Batch, error: AskError) -> None:
+        status = error.status if isinstance(error, NotTakenError) else None
+        self._failed_submissions += 1
+        queued = sum(other.size for other in self.pending if other is not batch)
+        if status in (404, 405):
+            self.lane.give_up(f"its endpoint takes no batches; leave --batch out ({error})", 2)
+        elif batch.size > 1 and (status == 413 or (status and _QUEUE_IS_FULL.search(str(error)))):
+            self._shrink(batch, str(error))
+        elif status == 429 and queued and self._failed_submissions >= _REFUSALS_OF_A_FULL_QUEUE:
+            self._most_pending = queued
+        else:
+            try:
+                wait = self._submitting.wait_after(error, self._failed_submissions)
+            except AskError as last:
+                self.lane.give_up(str(last), last.exit_status)
+            else:
+                self.lane.note_failure(error, time.monotonic())
+                self.submit_at = time.monotonic() + wait
+
+    def _shrink(self, batch: Batch, reason: str) -> None:
+        """An account's limit on what it may have queued is told only by refusing a batch."""
+        queued = sum(other.size for other in self.pending if other is not batch)
+        self._most_pending = min(self._most_pending, max(queued + batch.size // 2, 1))
+        self._tell(f"at most {self._most_pending:,} requests will be pending at once: {reason}")
+
+    def _tell(self, news: str) -> None:
+        logger.info("%s: %s.", self.lane.name, news.rstrip("."))
+        self.lane.record("batch", news)
+
+    # Collecting.
+
+    async def look(self) -> None:
+        """Ask after each pending batch once, and store the results of those that have ended."""
+        for batch in list(self.pending):
+            if not self.reachable:
+                return
+            try:
+                if batch.provider_id or await self._seek(batch):
+                    await self._follow(batch)
+            except AskError as error:
+                self._cannot_follow(batch, error)
+
+    def _cannot_follow(self, batch: Batch, error: AskError) -> None:
+        missing = isinstance(error, NotTakenError) and error.status == 404
+        age = datetime.now(UTC) - datetime.fromisoformat(batch.sent_at or now())
+        if missing and age > RESULTS_KEPT:
+            self._close(batch, None)
+            self._tell(f"the results of the batch {batch.provider_id} are no longer kept")
+            return
+        self.reachable = False
+        cure = "; use a key of the project that submitted it" if missing else ""
+        which = f"the batch {batch.provider_id}" if batch.provider_id else "a batch that was sent"
+        self.lane.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
+
+    async def _seek(self, batch: Batch) -> bool:
+        if batch.sent_at is None:
+            self._withdraw(batch)
+            return False
+        api, known = self.assistant.api, batches.known_batch_ids(self._database)
+        since, asked_at = datetime.fromisoformat(batch.sent_at), time.monotonic()
+        found = await self._patiently(
+            lambda: api.find(batch.token, batch.size, batch.upload_id, since, known)
+        )
+        if found is None:
+            if asked_at - self._missed_at.setdefault(batch.id, asked_at) >= SETTLING_S:
+                self._withdraw(batch)
+            return False
+        self._missed_at.pop(batch.id, None)
+        if isinstance(found, Undecided):
+            return False
+        batch.provider_id = found
+        batches.save_batch(self._database, batch)
+        self._tell(f"found the batch {found}, whose submission had been cut short")
+        return True
+
+    async def _follow(self, batch: Batch) -> None:
+        api = self.assistant.api
+        standing = await self._patiently(lambda: api.standing(batch.provider_id or ""))
+        if standing.done != batch.done:
+            batch.done = standing.done
+            batches.save_batch(self._database, batch)
+        if standing.ended:
+            await self._patiently(lambda: self._collect(batch, standing))
+
+    async def _collect(self, batch: Batch, standing: Standing) -> None:
+        """It may be cut short anywhere and run again, since a result closes its request."""
+        requests = batches.open_requests(self._database, batch)
+        errors: dict[str, ProviderError] = {}
+        failures: dict[int, tuple[BatchRequest, AskError]] = {}
+        answered, replied = set(), set()
+        for address in standing.results:
+            async for result in self.assistant.api.results(address):
+                if isinstance(result.outcome, ProviderError):
+                    errors[result.name] = result.outcome
+                    continue
+                replied.add(result.name)
+                if request := requests.pop(result.name, None):
+                    if failure := self._store(request, result.outcome):
+                        failures[request.cell_id] = request, failure
+                    else:
+                        answered.add(request.cell_id)
+        # Errors are read last: what the provider has answered in this batch is not their cause.
+        for request in requests.values():
+            failure = self._failure(batch, request, errors.get(request.name), standing)
+            failures[request.cell_id] = request, failure
+        # A reply that the provider counts, but did not hand over, is billed all the same.
+        lost = len(replied) < standing.succeeded
+        self._close(batch, [name for name in requests if name in errors or not lost])
+        self._tell(f"collected the batch {standing.id}: {len(replied):,} of {batch.size:,} replies")
+        if standing.refusal and standing.refusal.says(_QUEUE_IS_FULL) and batch.size > 1:
+            self._shrink(batch, standing.refusal.message)
+            return
+        # What filled the queue may have been someone else's work.
+        self._most_pending += math.ceil(len(replied) / 4)
+        for cell_id in answered:
+            self._fruitless.pop(cell_id, None)
+        for request, failure in failures.values():
+            self._heed(request, failure, fruitless=request.cell_id not in answered)
+
+    def _store(self, request: BatchRequest, body: dict[str, object]) -> AskError | None:
+        lane, terms = self.lane, Terms(request.reply_tokens)
+        with self._database.transaction():
+            batches.close_request(self._database, request)
+            try:
+                reply = self.assistant.read(body, terms, request.provenance)
+            except AskError as unusable:
+                self._budget.settle(lane.stored, request.reserved, unusable.cost)
+                if isinstance(unusable, OutgrewLimitError) and request.reply_tokens:
+                    lane.remember(lane.reserves.outgrown(request.reply_tokens))
+                return unusable
+            add_answers(self._database, request.cell_id, answers_in(reply, request.repeats))
+            self._budget.settle(lane.stored, request.reserved, reply.cost)
+            lane.learn(reply, time.monotonic())
+        return None
+
+    def _failure(
+        self, batch: Batch, request: BatchRequest, error: ProviderError | None, standing: Standing
+    ) -> AskError:
+        if error:
+            terms = Terms(request.reply_tokens)
+            return self.assistant.failure(error, batch.form, terms, request.provenance)
+        if refusal := standing.refusal:
+            passing = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
+            return lasting_cause(refusal, has_answered=False) or passing
+        return AskError("the batch ended with no result for it", Failure.TRANSIENT)
+
+    def _close(self, batch: Batch, unbilled: Iterable[str] | None) -> None:
+        """The other requests that are still open keep their reserves, as they may be billed."""
+        with self._database.transaction():
+            requests = batches.open_requests(self._database, batch)
+            freed = math.fsum(requests[name].reserved for name in unbilled or ())
+            self._budget.settle(self.lane.stored, freed, 0.0)
+            batches.remove_batch(self._database, batch)
+        self._forget(batch)
+
+    def _heed(self, request: BatchRequest, failure: AskError, *, fruitless: bool) -> None:
+        """A failed request is asked again, unless its setup or its sample is what fails."""
+        lane, cell_id = self.lane, request.cell_id
+        if isinstance(failure, LimitRefusedError) and request.reply_tokens:
+            prompt = cell_context(self._database, lane.stored, cell_id).prompt
+            read = most_prompt_tokens(prompt) if prompt else 0
+            lane.remember(lane.reserves.limit_refused(request.reply_tokens, read))
+        if isinstance(failure, ModeRefusedError | OutgrewLimitError | LimitRefusedError):
+            lane.record("asked_differently", str(failure))
+            return
+        if failure.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT):
+            lane.give_up(str(failure), failure.exit_status)
+            return
+        lane.record(failure.failure, str(failure))
+        refused = failure.failure is Failure.BAD_SAMPLE
+        self._fruitless[cell_id] += fruitless * (_FRUITLESS_BATCHES // 2 if refused else 1)
+        if self._fruitless[cell_id] < _FRUITLESS_BATCHES or cell_id in self.skipped:
+            return
+        if refused or lane.policy.has_answered:
+            self.skipped.add(cell_id)
+            lane.skip_sample(request.sample_id, str(failure))
+        else:
+            lane.give_up(f"{_FRUITLESS_BATCHES} batches in a row gave no answer; {failure}", 3)

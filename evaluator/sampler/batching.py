@@ -1,0 +1,192 @@
+"""Decides what goes into each batch, within the caps, and waits until all have been collected."""
+
+import asyncio
+import heapq
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from evaluator.assistants.base import AskError, Failure, ModeRefusedError, Terms
+from evaluator.assistants.batched import Written
+from evaluator.assistants.reserves import Reserve
+from evaluator.errors import DriftgateError, StoreError
+from evaluator.sampler.answering import Answering, CellJob, requests_for
+from evaluator.sampler.batch_account import SETTLING_S, BatchAccount, Draft
+from evaluator.sampler.budget import Budget
+from evaluator.sampler.options import SweepOptions
+from evaluator.store.activity import progress
+from evaluator.store.batches import BatchRequest, pending_repeats
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
+
+logger = logging.getLogger(__name__)
+
+FIRST_LOOK_S = 0.5
+LONGEST_LOOK_S = 60.0
+_SHARE_OF_THE_WAIT = 0.25
+"""Of the time since anything happened, how much more passes before the next look."""
+
+
+class Batching:
+    def __init__(
+        self,
+        database: Database,
+        setups: Sequence[StoredSetup],
+        budget: Budget,
+        options: SweepOptions,
+    ) -> None:
+        self._accounts = [BatchAccount(database, one, budget, options.patience_s) for one in setups]
+        self._budget, self._options = budget, options
+        self.lanes = [account.lane for account in self._accounts]
+        self.out_of_budget = False
+
+    async def run(self, on_progress: Callable[[int, int], None]) -> None:
+        """Without --batch it only collects what an earlier run left, and does not wait."""
+        changed_at, told = time.monotonic(), False
+        while True:
+            for account in self._accounts:
+                await account.look()
+            if self._options.batch and any(account.may_have_work for account in self._ready()):
+                await self._submit_all()
+                self.out_of_budget &= not self._awaited()
+                changed_at = time.monotonic()
+            on_progress(*self._progress())
+            busy = any(one.in_doubt or self._must_retry(one) for one in self._accounts)
+            if not (busy or (self._options.batch and self._options.wait and self._awaited())):
+                return
+            if not (told or busy):
+                told = True
+                logger.info(
+                    "Waiting, for up to 24 hours. You may stop this: the same command collects "
+                    "the results."
+                )
+            pause = max(_SHARE_OF_THE_WAIT * (time.monotonic() - changed_at), FIRST_LOOK_S)
+            await asyncio.sleep(min(pause, SETTLING_S / 2 if busy else math.inf, LONGEST_LOOK_S))
+
+    def _progress(self) -> tuple[int, int]:
+        counts = [progress(lane.database, lane.stored) for lane in self.lanes]
+        answered, planned = (sum(column) for column in zip(*counts, strict=True))
+        uncollected = sum(batch.done for account in self._accounts for batch in account.pending)
+        return min(answered + uncollected, planned), planned
+
+    def _awaited(self) -> bool:
+        return any(account.pending and account.reachable for account in self._accounts)
+
+    def _must_retry(self, account: BatchAccount) -> bool:
+        return self._options.batch and account.may_have_work and not account.lane.stop
+
+    def _ready(self) -> list[BatchAccount]:
+        now = time.monotonic()
+        return [one for one in self._accounts if not one.lane.stop and one.submit_at <= now]
+
+    async def _submit_all(self) -> None:
+        while drafts := self._draft(self._ready()):
+            for account, draft in drafts.items():
+                await account.submit(draft)
+
+    def _draft(self, accounts: Sequence[BatchAccount]) -> dict[BatchAccount, Draft]:
+        """Setups advance together, sample by sample, so that a cap leaves whole cells, evenly."""
+        drafts = {account: Draft() for account in accounts}
+        share = self._budget.money_left / max(sum(map(_unordered, accounts)), 1)
+        self.out_of_budget = False
+        for account in accounts:
+            account.may_have_work = False
+        jobs = (self._jobs(account, drafts[account]) for account in accounts)
+        for account, job in heapq.merge(*jobs, key=lambda pair: pair[1].rank):
+            try:
+                job.open()
+                if not self._add(job, account, drafts, share):
+                    break
+            except StoreError:
+                raise
+            except DriftgateError as error:
+                _cannot_write(job, account, error)
+        return {one: draft for one, draft in drafts.items() if draft.lines and not one.lane.stop}
+
+    def _jobs(self, account: BatchAccount, draft: Draft) -> Iterator[tuple[BatchAccount, CellJob]]:
+        lane = account.lane
+        answering = Answering(lane, None, lambda _: None, allow_invalid=self._options.allow_invalid)
+        for job in answering.jobs(pending_repeats(lane.database, lane.stored)):
+            if lane.stop or len(draft.requests) >= account.room:
+                return
+            if job.cell.id not in account.skipped:
+                yield account, job
+
+    def _add(
+        self, job: CellJob, account: BatchAccount, drafts: dict[BatchAccount, Draft], share: float
+    ) -> bool:
+        """Returns whether more cells may be drafted before these drafts are submitted."""
+        draft, api = drafts[account], account.assistant.api
+        wanted = int(min(job.unsent, account.room - len(draft.requests)))
+        reserve, count = self._reserve(job, wanted, drafts, share)
+        if count < wanted:
+            self.out_of_budget = True
+            # What a pending batch does not spend may yet pay for the whole cell.
+            if self._awaited() or any(one.lines for one in drafts.values()):
+                return False
+        limit = reserve.reply_tokens if self._budget.caps_cost else None
+        written = _write(job, account, Terms(limit))
+        for turn in range(count):
+            repeats = job.repeats_of(turn)
+            name = f"{draft.token}-{job.cell.id}-{repeats[0]}"
+            line = api.line(name, written.body)
+            if len(line) > api.most_bytes:
+                raise AskError("it is larger than a batch may be", Failure.BAD_SAMPLE)
+            full = draft.size_in_bytes + len(line) > api.most_bytes
+            if full or len(draft.lines) >= api.most_requests:
+                return False
+            where = name, job.cell.id, job.sample_id, repeats
+            draft.requests.append(BatchRequest(*where, reserve.cost, limit, written.provenance))
+            draft.lines.append(line)
+            draft.size_in_bytes += len(line)
+            draft.cost += reserve.cost
+        return count == wanted
+
+    def _reserve(
+        self, job: CellJob, wanted: int, drafts: dict[BatchAccount, Draft], share: float
+    ) -> tuple[Reserve, int]:
+        """With how many of the wanted requests the caps allow.
+
+        A limit that proves too tight wastes a whole batch, so replies get all the room that a
+        request's `share` of the cap pays for, and more until one has been seen.
+        """
+        reserves, tokens = job.lane.reserves, job.most_prompt_tokens
+        held = (
+            sum(len(one.requests) for one in drafts.values()),
+            sum(one.cost for one in drafts.values()),
+        )
+        least = reserves.of(tokens)
+        if not self._budget.caps_cost:
+            return least, int(min(wanted, self._budget.affordable(0, *held)))
+        roomy = reserves.of(tokens, max(share - least.cost, 0))
+        if "longest_reply" not in reserves.learnt:
+            roomy = max(roomy, reserves.roomier(tokens), key=lambda one: one.cost)
+        others_wait = self._awaited() or any(one.lines for one in drafts.values())
+        if others_wait or self._budget.affordable(roomy.cost, *held) >= wanted:
+            least = roomy
+        return least, int(max(min(wanted, self._budget.affordable(least.cost, *held)), 0))
+
+
+def _unordered(account: BatchAccount) -> int:
+    """About how many requests a setup has still to submit."""
+    answered, planned = progress(account.lane.database, account.lane.stored)
+    left = requests_for(planned - answered, account.lane.setup.prompt_arm.answers_per_request)
+    return max(left - sum(batch.size for batch in account.pending), 0)
+
+
+def _write(job: CellJob, account: BatchAccount, terms: Terms) -> Written:
+    """litellm itself may refuse a schema mode, and then the next is tried at once."""
+    while True:
+        try:
+            return account.assistant.write(job.prompt, terms)
+        except ModeRefusedError as error:
+            job.lane.record("asked_differently", str(error))
+
+
+def _cannot_write(job: CellJob, account: BatchAccount, error: DriftgateError) -> None:
+    if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
+        account.skipped.add(job.cell.id)
+        job.lane.skip(job, str(error))
+    else:
+        job.lane.give_up(str(error), error.exit_status)

@@ -1,0 +1,119 @@
+"""The batches that a provider may hold, and the requests in them that have no result yet."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from evaluator.assistants.base import Form, Provenance
+from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
+
+
+@dataclass
+class Batch:
+    id: int
+    token: str
+    """Ours. The name of each of its requests begins with it."""
+    form: Form
+    size: int
+    done: int = 0
+    """By the provider's count, when it was last asked."""
+    upload_id: str | None = None
+    sent_at: str | None = None
+    provider_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BatchRequest:
+    name: str
+    cell_id: int
+    sample_id: str
+    repeats: list[int]
+    reserved: float
+    reply_tokens: int | None
+    provenance: Provenance
+
+
+def add_batch(
+    database: Database,
+    stored: StoredSetup,
+    token: str,
+    form: Form,
+    requests: Sequence[BatchRequest],
+) -> Batch:
+    with database.transaction():
+        row = database.value(
+            "INSERT INTO batches (setup_id, token, form, size) VALUES (?, ?, ?, ?) RETURNING id",
+            (stored.id, token, json.dumps(asdict(form)), len(requests)),
+        )
+        database.execute_many(
+            "INSERT INTO batch_requests VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    *(one.name, row, one.cell_id, json.dumps(one.repeats), one.reserved),
+                    *(one.reply_tokens, json.dumps(asdict(one.provenance))),
+                )
+                for one in requests
+            ),
+        )
+    return Batch(row, token, form, len(requests))
+
+
+def save_batch(database: Database, batch: Batch) -> None:
+    """It is on the disk when this returns, since losing it to a flat battery would cost money."""
+    with database.flushed():
+        database.execute(
+            "UPDATE batches SET done = ?, upload_id = ?, sent_at = ?, provider_id = ? WHERE id = ?",
+            (batch.done, batch.upload_id, batch.sent_at, batch.provider_id, batch.id),
+        )
+
+
+def remove_batch(database: Database, batch: Batch) -> None:
+    database.execute("DELETE FROM batches WHERE id = ?", (batch.id,))
+
+
+def pending_batches(database: Database, stored: StoredSetup) -> list[Batch]:
+    rows = database.execute(
+        "SELECT id, token, form, size, done, upload_id, sent_at, provider_id FROM batches"
+        " WHERE setup_id = ? ORDER BY id",
+        (stored.id,),
+    )
+    return [Batch(row, token, Form(**json.loads(form)), *rest) for row, token, form, *rest in rows]
+
+
+def known_batch_ids(database: Database) -> set[str]:
+    rows = database.execute("SELECT provider_id FROM batches WHERE provider_id IS NOT NULL")
+    return {provider_id for (provider_id,) in rows}
+
+
+def open_requests(database: Database, batch: Batch) -> dict[str, BatchRequest]:
+    rows = database.execute(
+        "SELECT batch_requests.name, cell_id, samples.name, repeats, reserved, reply_tokens,"
+        " provenance FROM batch_requests JOIN cells ON cells.id = cell_id"
+        " JOIN samples ON samples.id = sample_row WHERE batch_id = ?",
+        (batch.id,),
+    )
+    return {
+        name: BatchRequest(
+            name, cell, sample, json.loads(repeats), cost, limit, Provenance(**json.loads(sent))
+        )
+        for name, cell, sample, repeats, cost, limit, sent in rows
+    }
+
+
+def close_request(database: Database, request: BatchRequest) -> None:
+    database.execute("DELETE FROM batch_requests WHERE name = ?", (request.name,))
+
+
+def pending_repeats(database: Database, stored: StoredSetup) -> dict[int, set[int]]:
+    """By cell: the answers that are on order, and must not be asked for again."""
+    rows = database.execute(
+        "SELECT cell_id, repeats FROM batches JOIN batch_requests ON batch_id = batches.id"
+        " WHERE setup_id = ?",
+        (stored.id,),
+    )
+    held = defaultdict(set)
+    for cell_id, repeats in rows:
+        held[cell_id].update(json.loads(repeats))
+    return dict(held)
