@@ -236,6 +236,7 @@ _OPENAI_BILLING = "https://help.openai.com/en/articles/6614457"
 _ANTHROPIC = "https://platform.claude.com/docs/en/api/errors"
 _GEMINI = "https://github.com/google-gemini/gemini-cli/issues/8437"
 _GEMINI_FREE = "https://github.com/continuedev/continue/issues/9570"
+_CEREBRAS = "https://github.com/continuedev/continue/issues/9800"
 _OLLAMA = "https://github.com/ollama/ollama/pull/17944"
 _GROQ = "https://console.groq.com/docs/flex-processing"
 _HTTP = "RFC 9110, section 15.5"
@@ -249,7 +250,7 @@ RULES = (
     Rule("Gemini's daily quota", _DAY_SPENT, _GEMINI, r"PerDay"),
     Rule("Gemini's lack of any quota", _SPENT, _GEMINI_FREE, r"RESOURCE_EXH.*limit:0"),
     Rule("Gemini's per-minute quota", _WAIT, _GEMINI, r"PerMinute"),
-    Rule("Cerebras' token rate", _WAIT, "its replies, as users report them", r"token_quota_exc"),
+    Rule("Cerebras' token rate", _WAIT, _CEREBRAS, r"token_quota_exc"),
     Rule("a key's code", _BAD_KEY, _ANTHROPIC, r"invalid_api_key|authentication_error|KEY_INVALID"),
     Rule("a length's code", _TOO_LONG, _LITELLM, r"context_length_exceeded"),
     Rule("Ollama's context", _TOO_LONG, _OLLAMA, r"exceed_context_size"),

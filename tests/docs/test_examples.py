@@ -65,7 +65,7 @@ def workplace(tmp_path, monkeypatch):
     (folder / "results").mkdir()
     answer = {"sample_id": "cart-total", "model": "ours", "response": "The item has no price."}
     (folder / "answers.jsonl").write_text(json.dumps(answer))
-    (folder / "setups.toml").write_text('[[setup]]\nname = "ours"\nmodel = "gpt-4o"\n')
+    (folder / "setups.toml").write_text('[[setup]]\nname = "ours"\nmodel = "gpt-6-sol"\n')
     monkeypatch.chdir(folder)
     with StandInServer(lambda request: None if request.schema else skeleton()) as server:
         for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
@@ -82,9 +82,9 @@ def _run(arguments, driftgate, url, monkeypatch):
         arguments = [f"nightly-{date.min}" if one == "$baseline" else one for one in arguments]
         with monkeypatch.context() as earlier:
             earlier.setattr("evaluator.sampler.options.series_name", lambda s: f"{s}-{date.min}")
-            driftgate("sweep", "crashes/", "--model", "gpt-4o", "--series", "nightly")
+            driftgate("sweep", "crashes/", "--model", "gpt-6-sol", "--series", "nightly")
     if arguments[0] == "labels" and not database_path().exists():
-        driftgate("sweep", "crashes/", "--model", "gpt-4o")
+        driftgate("sweep", "crashes/", "--model", "gpt-6-sol")
     arguments = [url if one.startswith("http://") else _hosted(one) for one in arguments]
     with Path("crash.txt").open() as piped, monkeypatch.context() as shell:
         shell.setattr(sys, "stdin", piped)
