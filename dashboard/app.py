@@ -1,5 +1,6 @@
 """The frame around every page: the data to show, the navigation and the choice of sweep."""
 
+import importlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,8 @@ VIEWS = {
 }
 _OF_ONE_SWEEP = ("page", "a", "b", "answers")
 _LOOK_AGAIN_S = 2
+# Each drawing has its own thread, which could find one of these half imported by another.
+_IMPORTED_FIRST = ("pandas", "pyarrow", "PIL.Image", "scipy.stats", "scipy.cluster.hierarchy")
 _RECORDED = (
     "This is the recorded experiment: real answers from two very small models, which show how "
     "the measures work and not how well an LLM can debug. There is no sweep in {database} yet: "
@@ -49,11 +52,13 @@ def main(launch: Launch) -> None:
     st.navigation(list(pages.values()), position="hidden").run()
 
 
-def forbid_downloads() -> None:
-    """Reading answers may want the embedding model. Opening a page is no reason to fetch it."""
+def prepare_process() -> None:
     from huggingface_hub import constants
 
+    # Reading answers may want the embedding model. Opening a page is no reason to fetch it.
     constants.HF_HUB_OFFLINE = True
+    for name in _IMPORTED_FIRST:
+        importlib.import_module(name)
 
 
 def _open(name: str, launch: Launch, pages: dict[str, Page]) -> None:
@@ -153,5 +158,5 @@ def _links(slot: parts.Area, current: str, pages: dict[str, Page]) -> None:
 
 
 if __name__ == "__main__":
-    forbid_downloads()
+    prepare_process()
     main(Launch(database_path()))

@@ -1,6 +1,5 @@
 """Serves the app. An installed copy has no `.streamlit/`, so every option is set here."""
 
-import importlib
 import logging
 import signal
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import uvicorn
 from starlette.middleware import Middleware
 from streamlit.web.bootstrap import load_config_options
 
-from dashboard.app import forbid_downloads, main
+from dashboard.app import main, prepare_process
 from dashboard.guard import Guard
 from dashboard.launch import Launch
 from evaluator.service.address import LOOPBACK_NAMES, is_loopback, listen, url_of
@@ -21,8 +20,6 @@ from evaluator.store.database import open_database
 log = logging.getLogger("evaluator.dashboard")
 
 _CLOSING_S = 3
-# Plotly and Streamlit take these from `sys.modules`, even while another thread is importing them.
-_PEEKED_AT = ("numpy", "pandas", "pyarrow", "PIL.Image")
 _OPTIONS = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "type",
@@ -62,9 +59,7 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
         where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
         # Private, so Streamlit's version is bounded. `App.run` would not take our listener.
         load_config_options(_OPTIONS | where)
-        forbid_downloads()
-        for name in _PEEKED_AT:
-            importlib.import_module(name)
+        prepare_process()
 
         def run() -> None:
             main(launch)

@@ -13,16 +13,22 @@
   };
   const on = (type, listener) => document.addEventListener(type, listener, true);
 
-  // The second half of a double click would land on the next crash, which nobody has seen.
-  let lastUnsure = -Infinity;
+  // Until a press is answered, the form on show is the old crash's: a key meant for the next
+  // would relabel it. And the second half of a double click would land on a crash that nobody has seen.
+  const presses = () => document.getElementById("dg-places")?.dataset.presses;
+  let last = { at: -Infinity };
+  const isBusy = (event) =>
+    presses() === last.presses &&
+    (event.timeStamp - last.at < DOUBLE_CLICK_MS ||
+      !document.querySelector("[data-test-script-state=notRunning]"));
   on("click", (event) => {
     const pressed = event.target.closest(`:is(${FORM}, [class*='st-key-verdict-']) button`);
     if (!pressed) return;
     const unsure = pressed === button("unsure");
-    if (event.detail > 1 || (unsure && event.timeStamp - lastUnsure < DOUBLE_CLICK_MS)) {
-      swallow(event);
-    } else if (unsure) {
-      lastUnsure = event.timeStamp;
+    const again = unsure && last.unsure && event.timeStamp - last.at < DOUBLE_CLICK_MS;
+    if (event.detail > 1 || again || isBusy(event)) return swallow(event);
+    if (pressed.closest("[data-testid=stFormSubmitButton]")) {
+      last = { at: event.timeStamp, presses: presses(), unsure };
     }
   });
 
@@ -31,19 +37,22 @@
     if (!form || event.ctrlKey || event.metaKey || event.altKey) return;
     const { target } = event;
     const key = event.key.length > 1 ? event.key : event.key.toLowerCase();
-    if (key === "Enter" && event.repeat && form.contains(target)) return swallow(event);
+    if (key === "Enter" && form.contains(target) && (event.repeat || isBusy(event))) {
+      return swallow(event);
+    }
     if (target.closest("input:not([type=checkbox]), textarea, [role=listbox], [role=dialog]")) {
       if (key === "Escape" && form.contains(target)) target.blur();
+      if (key === "Enter" && form.contains(target)) last = { at: event.timeStamp, presses: presses() };
       return;
     }
     const pills = [...form.querySelectorAll("[class*='st-key-category-'] button")];
     // Enter keeps its usual meaning on any other control.
     const free = pills.includes(target) || !target.closest("a, button, summary, input");
-    const actions = { Enter: free && button("next"), x: button("unsure"), n: button("skip") };
+    const actions = { Enter: free && button("next"), "?": button("unsure"), n: button("skip") };
     const pressed = /^[1-9]$/.test(key) ? pills[key - 1] : actions[key];
     if (!pressed && key !== "l") return;
     swallow(event);
-    if (event.repeat) return;
+    if (event.repeat || isBusy(event)) return;
     if (pressed) pressed.click();
     if (pills.includes(pressed)) pressed.focus();
     if (key === "l") form.querySelector(PLACES).focus();

@@ -1,71 +1,120 @@
-"""One setup's answers to one sample, side by side, each open to a verdict."""
+"""One setup's answers to one sample, as stories and one by one, each open to a verdict."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
-from dashboard import parts
+from dashboard import address, parts
 from dashboard.views import labelling
 from dashboard.visit import Visit
-from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.answers.answer import Answer
 from evaluator.metrics.summary import METRICS
+from evaluator.reporting.marked_text import is_prose, marked_hypothesis
 from evaluator.reporting.panels import RUN_OUTCOMES, defined
+from evaluator.reporting.sample import story_facts
 from evaluator.results.cache import CellReading
-from evaluator.store.labels import crash_labels, hypothesis_key
+from evaluator.store.labels import hypothesis_key, own_labels
 
+PAGE = "answers"
 _PAGE_SIZE = 12
 _VERDICTS = {"Confirmed": True, "Refuted": False}
 
-
-def show(visit: Visit, reading: CellReading) -> None:
-    typical = reading.summary().representative
-    parts.section(
-        "The answers",
-        f"Those of {reading.stored.name}. The typical one comes first: a verdict on it decides "
-        f"the cell's accuracy. {defined(METRICS['falsifiability'])}",
-    )
-    pairs = list(zip(reading.raws, reading.answers, strict=True))
-    pairs.sort(key=lambda pair: pair[1].repeat != typical)
-    page = 1
-    if len(pairs) > _PAGE_SIZE:
-        page = st.pagination(math.ceil(len(pairs) / _PAGE_SIZE), key=f"answers-{reading.cell.id}")
-    own = {
-        hypothesis_key(label.hypothesis): label.confirmed
-        for label in crash_labels(visit.database, reading.cell.crash_key)
-        if label.hypothesis and label.author == labelling.author()
-    }
-    grid = st.grid(4, min_column_width=360)
-    for raw, answer in pairs[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
-        with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
-            _card(visit, reading, raw, answer, answer.repeat == typical)
-            if answer.valid and answer.hypothesis:
-                given = own.get(hypothesis_key(answer.hypothesis))
-                _verdict(visit, reading, answer, given)
+_show = partial(parts.show, template="answers.html")
 
 
-def _card(
-    visit: Visit, reading: CellReading, raw: RawAnswer, answer: Answer, typical: bool
-) -> None:
-    colour = visit.palette.categories.get(answer.category or "")
-    run = RUN_OUTCOMES.get(answer.run_outcome or "")
-    parts.show("answer", answer, raw.reply.text, typical, colour, run, template="sample.html")
+class Answers:
+    def __init__(self, visit: Visit, reading: CellReading) -> None:
+        self.visit, self.reading = visit, reading
+        self.summary, self.stories = reading.summary(), story_facts(reading)
+        self.own = {
+            hypothesis_key(label.hypothesis): label.confirmed
+            for label in own_labels(visit.database, reading.cell.crash_key, labelling.author())
+            if label.hypothesis
+        }
+
+    def show_stories(self) -> None:
+        if not self.stories:
+            return
+        _show("stories_heading", self.summary, len(self.stories))
+        for number, facts in enumerate(self.stories, start=1):
+            answers = facts.story.answers
+            with st.container(border=True, gap="xsmall"):
+                colours, judged = self.visit.palette.categories, self._judged(answers)
+                _show("story", number, facts, self.summary, colours, judged)
+                self._verdict(f"story {number}", answers)
+
+    def show_each(self) -> None:
+        reading, typical = self.reading, self.summary.representative
+        parts.section(
+            "The answers",
+            f"Those of {reading.stored.name}. The typical one comes first: a verdict on it decides "
+            f"the cell's accuracy. {defined(METRICS['falsifiability'])}",
+        )
+        if long := any(map(is_prose, reading.answers)):
+            _show("marks_key")
+        pairs = list(zip(reading.raws, reading.answers, strict=True))
+        pairs.sort(key=lambda pair: pair[1].repeat != typical)
+        pages = math.ceil(len(pairs) / _PAGE_SIZE)
+        page = address.chosen(PAGE, range(1, pages + 1), 1, "page of answers")
+        if pages > 1:
+            st.pagination(pages, **address.binding(PAGE, page, 1))
+        grid = st.grid(2, min_column_width=480) if long else st.grid(4, min_column_width=360)
+        for raw, answer in pairs[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
+            with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
+                self._card(answer, raw.reply.text)
+                if answer.valid and answer.hypothesis:
+                    self._verdict(f"answer {answer.repeat}", [answer])
+
+    def _card(self, answer: Answer, raw_text: str) -> None:
+        told = (n for n, one in enumerate(self.stories, 1) if answer.repeat in one.story.repeats)
+        _show(
+            "answer",
+            answer,
+            marked_hypothesis(answer) if is_prose(answer) else None,
+            raw_text,
+            next(told, None),
+            answer.repeat == self.summary.representative,
+            self._judged([answer]),
+            self.visit.palette.categories,
+            RUN_OUTCOMES.get(answer.run_outcome or ""),
+        )
+
+    def _judged(self, answers: Sequence[Answer]) -> Counter[str]:
+        """How many stand confirmed, refuted or disputed, by everyone's verdicts."""
+        known = self.reading.knowledge
+        return Counter(
+            "disputed"
+            if key in known.disputed
+            else "confirmed"
+            if known.verdicts[key]
+            else "refuted"
+            for key in _keys(answers)
+            if key in known.disputed or key in known.verdicts
+        )
+
+    def _verdict(self, subject: str, answers: Sequence[Answer]) -> None:
+        """The key names the answers, so a click never lands on a story that was regrouped."""
+        repeats = "-".join(str(answer.repeat) for answer in answers)
+        key = f"verdict-{subject.split()[0]}-{self.reading.cell.id}-{repeats}"
+        visit, reading = self.visit, self.reading
+
+        def judged() -> None:
+            labelling.judge(visit, reading, answers, _VERDICTS.get(st.session_state[key]))
+
+        given = {self.own.get(one) for one in _keys(answers)}
+        agreed = (word for word, means in _VERDICTS.items() if given == {means})
+        st.session_state[key] = next(agreed, None)
+        st.segmented_control(
+            f"Your verdict on {subject}",
+            list(_VERDICTS),
+            key=key,
+            on_change=judged,
+            label_visibility="collapsed",
+        )
 
 
-def _verdict(visit: Visit, reading: CellReading, answer: Answer, given: bool | None) -> None:
-    key = f"verdict-{reading.cell.id}-{answer.repeat}"
-
-    def judged() -> None:
-        confirmed = _VERDICTS.get(st.session_state[key])
-        if not labelling.save(visit, reading, hypothesis=answer.hypothesis, confirmed=confirmed):
-            st.toast("The verdict was not saved. The label's form says why.")
-
-    st.session_state[key] = next(
-        (word for word, means in _VERDICTS.items() if means is given), None
-    )
-    st.segmented_control(
-        f"Your verdict on answer {answer.repeat}",
-        list(_VERDICTS),
-        key=key,
-        on_change=judged,
-        label_visibility="collapsed",
-    )
+def _keys(answers: Sequence[Answer]) -> list[str]:
+    return [hypothesis_key(answer.hypothesis) for answer in answers if answer.hypothesis]

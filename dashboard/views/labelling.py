@@ -1,7 +1,7 @@
 """Setting a crash's truth, and moving on to the next crash that the author has not labelled."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ import streamlit as st
 
 from dashboard import address, calibrating, effort, parts
 from dashboard.visit import Visit
+from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
 from evaluator.calibration.calibrate import labels_wanted
 from evaluator.clock import now
@@ -99,9 +100,22 @@ def _write(visit: Visit, change: Callable[[Database], object]) -> bool:
     return True
 
 
-def save(visit: Visit, reading: CellReading, **says: Any) -> bool:
-    label = Label(reading.cell.crash_key, reading.cell.sample_id, author(), now(), **says)
-    return _write(visit, lambda database: add_label(database, label))
+def _label(reading: CellReading, **says: Any) -> Label:
+    return Label(reading.cell.crash_key, reading.cell.sample_id, author(), now(), **says)
+
+
+def judge(
+    visit: Visit, reading: CellReading, answers: Sequence[Answer], confirmed: bool | None
+) -> None:
+    """One verdict on all these answers or on none. None withdraws it."""
+
+    def add(database: Database) -> None:
+        with database.transaction():
+            for one in answers:
+                add_label(database, _label(reading, hypothesis=one.hypothesis, confirmed=confirmed))
+
+    if not _write(visit, add):
+        st.toast("The verdict was not saved. The label's form says why.")
 
 
 def controls() -> None:
@@ -125,14 +139,15 @@ class Form:
     def __init__(self, visit: Visit, reading: CellReading, goal: Goal) -> None:
         self.visit, self.reading, self.goal = visit, reading, goal
         self.crash_key, self.categories = reading.cell.crash_key, reading.stored.setup.categories
-        self.blank = Label(self.crash_key, reading.cell.sample_id, author(), "")
-        self.own = own_truth(visit.database, self.crash_key, author()) or self.blank
+        self.own = own_truth(visit.database, self.crash_key, author()) or replace(
+            _label(reading), labelled_at=""
+        )
         self.own_category = category_named(self.own.category or "", self.categories)
         self.key = f"{self.crash_key}-{self.own.labelled_at}"
 
     def show(self, hidden: bool) -> None:
         visit, reading = self.visit, self.reading
-        with st.container(border=True, height="stretch", key="label-form"):
+        with st.container(border=True, key="label-form"):
             status = None if hidden else reading.knowledge.status
             _show("truth_heading", status, reading.stored.name, self.goal.need)
             # Whatever changes in height lies below the buttons, so that they never move.
@@ -141,13 +156,19 @@ class Form:
                 self._buttons()
             if problem := st.session_state.pop("label problem", None):
                 parts.problem(problem)
-            labels = [] if hidden else crash_labels(visit.database, self.crash_key)
+            labels = crash_labels(visit.database, self.crash_key)
             if status == "labelled" and reading.cell.sample_id in self.goal.unlabelled:
                 parts.notice(f"It does not count yet: it needs {self.goal.need}.", "warning")
-            _show("labels", labels, status, self.goal.count, visit.is_recorded)
+            _show("labels", [] if hidden else labels, status, self.goal.count, visit.is_recorded)
+            # The sample's own fix is evidence, and nobody's opinion.
+            fixes = (one for one in labels if not hidden or one.author == SAMPLE_FILE)
+            for fix in {one.fix_commit: one for one in fixes if one.fix_diff}.values():
+                _show("fix", fix.fix_commit, fix.fix_diff)
             with st.expander("What the categories mean", type="compact"):
                 _show("definitions", self.categories, visit.palette.categories)
-            _show("suggestions", known_places(own_index(reading)))
+            _show(
+                "suggestions", known_places(own_index(reading)), st.session_state.get("presses", 0)
+            )
 
     def _fields(self) -> None:
         st.pills(
@@ -192,6 +213,7 @@ class Form:
                 button("Withdraw", "withdraw", self._withdraw, go_on=False)
 
     def _pressed(self, action: Callable[[], bool], go_on: bool) -> None:
+        st.session_state["presses"] = st.session_state.get("presses", 0) + 1
         if not (action() and go_on):
             return
         with open_database(self.visit.database.path) as database:
@@ -199,6 +221,7 @@ class Form:
             following = next_to_label(database, sweep, author(), self.crash_key, wanted)
         if following:
             address.put("sample", following)
+            address.put("answers", None)
         else:
             st.toast("You have labelled every other sample of this sweep.")
 
@@ -209,10 +232,8 @@ class Form:
             category = self.own.category
 
         def add(database: Database) -> None:
-            label = replace(
-                self.blank,
-                author=author(),
-                labelled_at=now(),
+            label = _label(
+                self.reading,
                 category=category,
                 locations=tuple(list_cell(st.session_state[f"places-{self.key}"])),
                 fix_commit=st.session_state[f"fix-{self.key}"].strip() or None,
@@ -225,7 +246,8 @@ class Form:
         return _told("saved", _write(self.visit, add))
 
     def _cannot_tell(self) -> bool:
-        return _told("saved", save(self.visit, self.reading, cannot_tell=True))
+        label = _label(self.reading, cannot_tell=True)
+        return _told("saved", _write(self.visit, lambda database: add_label(database, label)))
 
     def _withdraw(self) -> bool:
         done = _write(self.visit, lambda db: withdraw_labels(db, self.crash_key, author(), now()))

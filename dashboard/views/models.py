@@ -7,9 +7,9 @@ from dashboard.views import pairing, trend
 from dashboard.visit import Visit
 from evaluator.metrics.shift import Shift
 from evaluator.reporting import panels
-from evaluator.reporting.notes import notes, standing, warnings
+from evaluator.reporting.notes import named_warnings, notes, standing
 from evaluator.reporting.report import SetupReport
-from evaluator.reporting.tables import metrics_table, outcomes_table, setup_entry
+from evaluator.reporting.tables import metrics_table, outcomes_table, said_once
 from evaluator.results.cache import revisions
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.store.activity import spend
@@ -84,8 +84,7 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
     if depth := panels.depth_panels(summaries, palette):
         parts.section("Diagnosis or story?", "Answers can agree and still explain nothing.")
         parts.panels(depth)
-    remarks = [(setup_entry(one.stored.name, palette), notes(one)) for one in reports]
-    if any(texts for _, texts in remarks):
+    if remarks := said_once({one.stored.name: notes(one) for one in reports}, palette):
         parts.section("Before you trust these numbers")
         parts.shared("notes", remarks)
     with st.expander("Every metric, with its 95% interval"):
@@ -104,6 +103,5 @@ def _cautions(reports: list[SetupReport]) -> None:
             f"({unfinished:,}) are left out of the means.",
             "warning",
         )
-    for one in reports:
-        for text in warnings(one):
-            parts.notice(f"{one.stored.name}: {text}", "warning")
+    for text in named_warnings(reports):
+        parts.notice(text, "warning")

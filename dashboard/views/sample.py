@@ -3,7 +3,8 @@
 import streamlit as st
 
 from dashboard import address, parts
-from dashboard.views import answers, labelling
+from dashboard.views import labelling
+from dashboard.views.answers import PAGE, Answers
 from dashboard.visit import Visit
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
@@ -46,20 +47,26 @@ def show(visit: Visit) -> None:
         many = len(listed) > _LISTED_SAMPLES
         ids = list(dict.fromkeys([*listed, reading.cell.sample_id]))
         label = "Sample (type an id that is not listed)" if many else "Sample"
-        address.picker(label, "sample", ids, reading.cell.sample_id, accept_new_options=many)
-        address.picker("Setup", "setup", list(readings), reading.stored.name)
+        address.picker(
+            label, "sample", ids, reading.cell.sample_id, [PAGE], accept_new_options=many
+        )
+        address.picker("Setup", "setup", list(readings), reading.stored.name, [PAGE])
         labelling.controls()
-    with st.container(key="drift"):
-        if not hidden:
-            _across_setups(visit, readings)
-    crash, form = st.columns([5, 3])
-    with crash:
+    answers = None if hidden else Answers(visit, reading)
+    # The form has the same place for every crash, and stays in sight beside what it judges.
+    left, right = st.columns([5, 3])
+    with left:
+        with st.container(key="stories"):
+            if answers:
+                answers.show_stories()
         _crash(reading, hidden)
-    with form:
+    with right:
         labelling.Form(visit, reading, goal).show(hidden)
-    if not hidden and reading.answers:
-        _evidence(reading)
-        answers.show(visit, reading)
+    if answers:
+        _across_setups(visit, readings)
+        if reading.answers:
+            _evidence(reading)
+            answers.show_each()
 
 
 def _readings(
@@ -112,7 +119,7 @@ def _crash(reading: CellReading, hidden: bool) -> None:
     if hidden:
         # Files that only an answer brought in would give it away.
         index = labelling.own_index(reading)
-    with st.container(border=True, height="stretch"):
+    with st.container(border=True):
         documents = shaded_documents(index, cited)
         heading = st.container()
         abridged = any(line.left_out_before for lines in documents.values() for line in lines)

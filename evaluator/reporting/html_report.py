@@ -18,9 +18,9 @@ from evaluator.reporting.charts.frame import CONFIG, Palette
 from evaluator.reporting.decision_text import replay_text, replay_warning
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
-from evaluator.reporting.notes import notes, standing, warnings
+from evaluator.reporting.notes import named_warnings, notes, standing
 from evaluator.reporting.report import Report, build_report
-from evaluator.reporting.tables import Table, metrics_table, outcomes_table, setup_entry
+from evaluator.reporting.tables import Table, metrics_table, outcomes_table, said_once, setup_entry
 from evaluator.results.browsing import CellFilter, cell_values, sample_page, spots
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSweep
@@ -52,7 +52,7 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         report=report,
         version=VERSION,
         standing=standing(summaries),
-        warnings=[f"{one.stored.name}: {text}" for one in report.setups for text in warnings(one)],
+        warnings=named_warnings(report.setups),
         outcomes=outcomes_table(summaries, palette),
         how_to_read=how_to_read,
         estimates=estimates,
@@ -60,7 +60,7 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         **_samples(database, report, palette),
         drifts=_drifts(report, palette),
         metrics=metrics_table(summaries, palette),
-        notes=[(setup_entry(one.stored.name, palette), notes(one)) for one in report.setups],
+        notes=said_once({one.stored.name: notes(one) for one in report.setups}, palette),
         gated=replay_text(policy, replayed) if policy else None,
         certified=bool(
             policy and policy.certified and not replay_warning(policy, ReplayTotals.of(replayed))

@@ -24,6 +24,11 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`(driftgate [\w -]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def _with_spans(text: str) -> Markup:
+    """A sentence that was read from Markdown keeps its code in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 @cache
 def _environment(*own_folders: Path) -> Environment:
     environment = Environment(
@@ -34,7 +39,7 @@ def _environment(*own_folders: Path) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(words, name) for name in ("number", "percent", "counted")}
-    environment.filters["with_code"] = _with_code
+    environment.filters |= {"with_code": _with_code, "with_spans": _with_spans}
     return environment
 
 

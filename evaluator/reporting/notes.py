@@ -58,6 +58,15 @@ def warnings(one: SetupReport) -> list[str]:
     return found
 
 
+def named_warnings(reports: Sequence[SetupReport]) -> list[str]:
+    """Each once, after the names of the setups that it holds for."""
+    names: dict[str, list[str]] = {}
+    for one in reports:
+        for text in warnings(one):
+            names.setdefault(text, []).append(one.stored.name)
+    return [f"{', '.join(whose)}: {text}" for text, whose in names.items()]
+
+
 def notes(one: SetupReport) -> list[str]:
     return [
         *_progress_notes(one),

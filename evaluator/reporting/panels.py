@@ -8,14 +8,14 @@ from plotly.graph_objects import Figure
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.agreement import PATTERNS, Cutoffs
-from evaluator.metrics.summary import HEADLINE_METRICS, METRICS, Metric
+from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS, Metric
 from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette
 from evaluator.results.browsing import Measure, Spot
-from evaluator.results.setup import SetupSummary
+from evaluator.results.setup import Estimate, SetupSummary
 
-MAIN_METRICS = (*HEADLINE_METRICS, "cause_certainty", "correct")
+MAIN_METRICS = ("story_agreement", *HEADLINE_METRICS, "cause_certainty", "correct")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
 _HOW_TO_READ_ESTIMATES = (
     "The dot is the mean over samples, and the bar its 95% interval. Behind them, the pale box "
@@ -60,7 +60,19 @@ def defined(metric: Metric) -> str:
 
 
 def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) -> Panel:
-    metric, estimates = METRICS[key], {one.setup: one.metrics[key] for one in summaries}
+    estimates = {one.setup: one.metrics[key] for one in summaries}
+    return _estimate_panel(METRICS[key], estimates, palette)
+
+
+def _kappa(summary: SetupSummary) -> Estimate:
+    """It is of the whole setup, so it has no spread over samples."""
+    if (kappa := summary.category_kappa) is None:
+        return Estimate(None, None, None, 0, 0, None)
+    cells = summary.metrics["entropy"].samples
+    return Estimate(kappa.mean, kappa.low, kappa.high, cells, 0, None)
+
+
+def _estimate_panel(metric: Metric, estimates: Mapping[str, Estimate], palette: Palette) -> Panel:
     known = any(estimate.samples for estimate in estimates.values())
     return Panel(
         metric.title,
@@ -74,6 +86,9 @@ def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) 
 def main_panels(summaries: Sequence[SetupSummary], palette: Palette) -> tuple[list[Panel], str]:
     """With how to read them. A metric that no setup supports is named there, and not drawn."""
     panels = {key: metric_panel(key, summaries, palette) for key in MAIN_METRICS}
+    kappas = {one.setup: _kappa(one) for one in summaries}
+    panels[CATEGORY_KAPPA.key] = _estimate_panel(CATEGORY_KAPPA, kappas, palette)
+    panels["correct"] = panels.pop("correct")
     unknown = [one for key, one in panels.items() if one.figure is None and key != "correct"]
     words = _HOW_TO_READ_ESTIMATES
     if unknown:

@@ -1,4 +1,4 @@
-"""One sample's answers: what each repeat blames and cites, and the places to label."""
+"""One sample's answers: their stories, what each repeat blames and cites, and places to label."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ from evaluator.answers.index import Line, SampleIndex
 from evaluator.answers.regions import line_region
 from evaluator.crashes.parse import parse_trace
 from evaluator.metrics.region import group_nearby
+from evaluator.metrics.stories import Story, tell_stories
 from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.charts.frame import Palette
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.tables import Entry, setup_entry
 from evaluator.results.cache import CellReading
+from evaluator.store.labels import hypothesis_key
 
 _WHOLE_UP_TO = 400
 _AROUND = 12
@@ -71,6 +73,40 @@ def cited_lines(index: SampleIndex, answers: Sequence[Answer]) -> list[CitedLine
             mismatched[quote].append(answer.repeat)
     found += [CitedLine(quote, None, tuple(repeats)) for quote, repeats in mismatched.items()]
     return sorted(found, key=lambda line: (line.place is None and line.checked, -len(line.repeats)))
+
+
+@dataclass(frozen=True)
+class StoryFacts:
+    """What a story's answers name and cite. The commonest of each comes first."""
+
+    story: Story
+    categories: dict[str, int]
+    places: dict[str, int]
+    evidence: list[CitedLine]
+
+
+def story_facts(reading: CellReading) -> list[StoryFacts]:
+    valid = [answer for answer in reading.answers if answer.valid]
+    ballots = group_nearby([answer.regions or () for answer in valid])
+    named = {answer.repeat: ballot for answer, ballot in zip(valid, ballots, strict=True)}
+    return [
+        StoryFacts(
+            story,
+            dict(Counter(one.category for one in story.answers if one.category).most_common()),
+            dict(Counter(place for one in story.repeats for place in named[one]).most_common()),
+            cited_lines(reading.context.index, story.answers),
+        )
+        for story in tell_stories(reading.answers) or _by_wording(valid)
+    ]
+
+
+def _by_wording(valid: Sequence[Answer]) -> list[Story]:
+    """Of answers that were not compared, only those in the same words are known to agree."""
+    alike = defaultdict(list)
+    for answer in valid:
+        if answer.hypothesis:
+            alike[hypothesis_key(answer.hypothesis)].append(answer)
+    return [Story(tuple(group)) for group in sorted(alike.values(), key=len, reverse=True)]
 
 
 def shaded_documents(

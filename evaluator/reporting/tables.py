@@ -1,12 +1,16 @@
-"""The tables that the dashboard and the HTML report share."""
+"""The tables and lists that the dashboard and the HTML report share."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.charts.frame import Look, Palette
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
 from evaluator.results.setup import Estimate, SetupSummary
+
+_NUMBER = r"-?\$?\d+(?:,\d{3})*(?:\.\d+)?%?"
+_FIGURE = re.compile(rf"(?<![^\s(])({_NUMBER}(?: of {_NUMBER})?)(?![\w-])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,32 @@ class Table:
 
 def setup_entry(name: str, palette: Palette, detail: str = "") -> Entry:
     return Entry(name, detail, palette.setups[name])
+
+
+@dataclass(frozen=True)
+class SharedNotes:
+    setups: list[Entry]
+    notes: list[list[Sequence[str]]]
+    """Each in pieces. A piece has one text, or one for each setup where their figures differ."""
+
+
+def said_once(by_setup: Mapping[str, Sequence[str]], palette: Palette) -> list[SharedNotes]:
+    """Notes that differ in their figures alone are one note. The widest shared come first."""
+    alike: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for name, texts in by_setup.items():
+        for text in texts:
+            pieces = _FIGURE.split(text)
+            words = tuple(pieces[::2])
+            alike.setdefault((text,) if name in alike.get(words, ()) else words, {})[name] = pieces
+    groups: dict[tuple[str, ...], list[list[Sequence[str]]]] = {}
+    for own in sorted(alike.values(), key=len, reverse=True):
+        columns = zip(*own.values(), strict=True)
+        note: list[Sequence[str]] = [one if len(set(one)) > 1 else one[:1] for one in columns]
+        groups.setdefault(tuple(own), []).append(note)
+    return [
+        SharedNotes([setup_entry(name, palette) for name in names], notes)
+        for names, notes in groups.items()
+    ]
 
 
 def outcomes_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:

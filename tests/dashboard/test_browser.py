@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,12 +14,15 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect
 
+from evaluator.crashes.sample import Sample
+from evaluator.setups.setup import Setup
 from evaluator.store.activity import record_event
 from evaluator.store.database import open_database
 from evaluator.store.labels import all_labels
+from evaluator.store.plan import plan_sweep
 from evaluator.store.sweeps import find_sweep, sweep_setups
 from tests.support.browser import PATIENCE_MS, chromium, dashboard, find_chromium, settle
-from tests.support.records import CART_SOURCE, CART_TRACE, answer_rows, cart_sample, skeleton
+from tests.support.records import CART_SOURCE, CART_TRACE, PRICE, answer_rows, cart_sample, skeleton
 from tests.support.synthetic_sweeps import crash_ids, crashes, drifting_rows, import_sweep
 
 pytestmark = [
@@ -30,6 +34,15 @@ pytestmark = [
 ]
 
 UNLABELLED = "crash-0007"
+TO_LABEL = [f"todo-{number}" for number in range(6)]
+LONG_NAMES = [f"organisation/a-model-with-a-long-name-{size}" for size in ("8B", "70B", "405B")]
+ASSISTANT = """
+import json, sys, time
+crash = sys.stdin.read()
+time.sleep(100 * ("slow" in crash))
+reply = json.load(open(sys.argv[1]))
+print(json.dumps(reply | {"fault_hypothesis": f"{sys.argv[2]} says {reply['fault_hypothesis']}"}))
+"""
 
 
 class _Recorder(BaseHTTPRequestHandler):
@@ -62,6 +75,20 @@ def hostile(trap):
     )
 
 
+def _fixed_crash(hostile):
+    fix = {"fix_commit": "f" * 40, "fix_diff": f"@@ -2 +2 @@\n-gone\n+{hostile}"}
+    return cart_sample("fixed", truth={"locations": ["cart.js:2"], **fix})
+
+
+def _prose_rows(hostile):
+    long = (
+        f"## Analysis\n\n1. The test orders coffee.\n2. It prints {hostile.replace('**', '')}\n\n"
+        f"```js\n{PRICE}\n```\n\n## Root cause\n\nThe **sku** is never checked."
+    )
+    texts = (long, "It fails because the catalogue is stale.", long)
+    return [{"sample_id": "fixed", "model": "m", "hypothesis": text} for text in texts]
+
+
 @pytest.fixture(scope="module")
 def database(tmp_path_factory, hostile):
     path = tmp_path_factory.mktemp("browser") / "browser.db"
@@ -83,6 +110,11 @@ def database(tmp_path_factory, hostile):
         record_event(opened, sweep_setups(opened, sweep)[0], "transient", hostile)
         # Reading these answers again now wants the embedding model, which the server lacks.
         opened.execute("UPDATE setups SET spec = json_set(spec, '$.categoriser', 'embedding')")
+    import_sweep(path, "prose", [_fixed_crash(hostile)], _prose_rows(hostile))
+    java = "java.lang.NumberFormatException\n\tat org.lang.NumberUtils.create(NumberUtils.java:4)"
+    samples = [{"id": name, "trace": java} for name in TO_LABEL]
+    rows = [*drifting_rows(TO_LABEL, LONG_NAMES, repeats=3)]
+    import_sweep(path, "todo", samples, rows[:-3])
     samples = [one | {"truth": None} if one["id"] == UNLABELLED else one for one in crashes(40)]
     import_sweep(path, "main", samples, drifting_rows(crash_ids(40), ["alpha", "beta"], repeats=5))
     path.with_name("reply.json").write_text(json.dumps(reply))
@@ -91,20 +123,18 @@ def database(tmp_path_factory, hostile):
 
 @pytest.fixture(scope="module")
 def server(database, trap):
-    script = f"print(open({str(database.with_name('reply.json'))!r}).read())"
-    model = f"cmd:{shlex.join([sys.executable, '-c', script])}"
+    command = [sys.executable, "-c", ASSISTANT, str(database.with_name("reply.json"))]
+    config = database.with_name("setups.toml")
+    config.write_text(
+        "".join(
+            f'[[setup]]\nname = "{name}"\ncategoriser = "none"\n'
+            f"model = {json.dumps('cmd:' + shlex.join([*command, name]))}\n"
+            for name in ("outside", "in-house")
+        )
+    )
     environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
     environment |= {"HF_ENDPOINT": trap.url, "HF_HOME": str(database.parent / "hub")}
-    options = (
-        "--db",
-        database,
-        "--model",
-        model,
-        "--categoriser",
-        "none",
-        "--allow-host",
-        "dash.test",
-    )
+    options = ("--db", database, "--config", config, "--allow-host", "dash.test")
     # Started elsewhere, as an installed copy is, it cannot see the checkout's .streamlit/.
     with dashboard(*options, cwd=database.parent, env=environment) as process:
         yield process
@@ -145,6 +175,21 @@ def follow(page, link, heading):
     settle(page)
 
 
+def visit(page, server, name, **choices):
+    page.goto(f"{server.url}/{name}?{urlencode(choices)}")
+    settle(page)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def labels_by(database, author):
+    with open_database(database) as opened:
+        return [one for one in all_labels(opened) if one.author == author]
+
+
 def click_on(page, mark):
     """Plotly lays a sheet over its marks, and takes a click only where the mouse hovers."""
     mark.scroll_into_view_if_needed()
@@ -171,8 +216,8 @@ def assert_inert(page, hostile):
 
 
 def test_from_the_overview_to_a_label_to_the_policy(page, server, database, driftgate, tmp_path):
-    page.goto(server.url)
-    expect(page.locator(".dg-lead")).to_contain_text("of 39 labelled")
+    page.goto(f"{server.url}/?sweep=main")
+    expect(page.locator(".dg-title .dg-lead")).to_contain_text("of 39 labelled")
     follow(page, "Samples", "Where does it drift?")
     page.get_by_label("Search", exact=True).fill("0007")
     page.keyboard.press("Enter")
@@ -188,10 +233,7 @@ def test_from_the_overview_to_a_label_to_the_policy(page, server, database, drif
     page.get_by_label("True location").fill("cart.js:totalFor")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator(".dg-label")).to_contain_text("input_validation in cart.js:totalFor")
-    with open_database(database) as opened:
-        assert [one.sample_id for one in all_labels(opened) if one.author == "tester"] == [
-            UNLABELLED
-        ]
+    assert [one.sample_id for one in labels_by(database, "tester")] == [UNLABELLED]
 
     follow(page, "Threshold", "When should it say")
     expect(page.locator("[data-figure='Diagnoses shown']")).to_contain_text("of 40 labelled")
@@ -200,11 +242,187 @@ def test_from_the_overview_to_a_label_to_the_policy(page, server, database, drif
         page.keyboard.press("PageUp")
     expect(page.get_by_role("status").filter(has_text="Certified:")).to_contain_text("at most 30%")
     settle(page)
+    page.reload()
+    settle(page)
     out = tmp_path / "policy.json"
     driftgate(
         "calibrate", "main", "--setup", "beta", "--max-error", 0.3, "--out", out, "--db", database
     )
     assert downloaded(page, "Download the policy") == out.read_bytes()
+
+
+def test_labelling_neither_loses_nor_invents_a_label(page, server, database):
+    def label_with(act):
+        name = query(page)["sample"]
+        act()
+        expect(page.locator("h1")).not_to_contain_text(name)
+        settle(page)
+        [label] = [one for one in labels_by(database, "Zoë K") if one.sample_id == name]
+        return label
+
+    def by_keyboard():
+        page.keyboard.type("1lNumberUtils.java\n")
+
+    def ahead_of_the_page():
+        page.evaluate(
+            """async () => {
+                for (const key of ["2", "Enter", "3", "Enter", "?"]) {
+                    document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+                    await new Promise(done => setTimeout(done));
+                }
+            }"""
+        )
+
+    def without_enter():
+        box = page.get_by_role("button", name="Save and next").bounding_box()
+        page.get_by_label("True location").fill(long_place)
+        page.mouse.click(box["x"] + 20, box["y"] + box["height"] / 2)
+
+    def slow_double_click():
+        name, unsure = query(page)["sample"], page.get_by_role("button", name="Cannot tell")
+        unsure.dblclick()
+        expect(page.locator("h1")).not_to_contain_text(name)
+        settle(page)
+        unsure.dispatch_event("click", {"detail": 2})
+
+    long_place = f"org.{'package.' * 20}NumberUtils.create(String, int)"
+    visit(page, server, "sample", sweep="todo", blind="1")
+    page.get_by_label("Author", exact=True).fill("Zoë K")
+    page.reload()
+    settle(page)
+    expect(page.get_by_label("Author", exact=True)).to_have_value("Zoë K")
+    expect(page.locator(".dg-wanted")).to_contain_text("at least 22 more labels")
+
+    first = label_with(by_keyboard)
+    assert (first.category, first.locations) == ("input_validation", ("NumberUtils.java",))
+    assert label_with(ahead_of_the_page).category == "type_misuse"
+    assert label_with(without_enter).locations == (long_place,)
+    assert label_with(slow_double_click).cannot_tell
+    page.keyboard.press("n")
+    page.get_by_role("button", name="Save", exact=True).click()
+    assert len(labels_by(database, "Zoë K")) == 4
+    expect(page.locator("h1")).to_contain_text("What caused")
+
+
+def test_stories_lead_to_marked_inert_answers_and_take_one_verdict(page, server, database, hostile):
+    def verdicts():
+        return [one.confirmed for one in labels_by(database, "judge") if one.hypothesis]
+
+    visit(page, server, "sample", sweep="prose")
+    page.get_by_label("Author", exact=True).fill("judge")
+    story, prose = page.locator(".dg-story").first, page.locator(".dg-prose").first
+    for words in ("2 of 3", "The sku is never checked.", "answers 1, 3", PRICE):
+        expect(story).to_contain_text(words)
+    assert story.bounding_box()["y"] < 400
+    expect(prose.locator("h6")).to_have_text(["Analysis", "Root cause"])
+    assert "".join(prose.locator("mark.dg-cause").all_inner_texts()) == "The sku is never checked."
+    expect(prose.locator("pre mark.dg-found")).to_have_text(PRICE)
+    expect(prose).to_contain_text(hostile.replace("**", ""))
+    expect(page.locator(".dg-diff .dg-right")).to_have_text(f"+{hostile}")
+    assert_inert(page, hostile)
+
+    page.locator("[class*=st-key-verdict-story]").first.get_by_text("Refuted").dblclick()
+    expect(story).to_contain_text("refuted")
+    expect(page.locator(".dg-strip")).to_contain_text("✗ wrong")
+    assert verdicts() == [False]
+    settle(page)
+    page.get_by_role("button", name="Cannot tell").click()
+    expect(page.locator(".dg-strip")).not_to_contain_text("✗ wrong")
+    assert verdicts() == []
+
+
+def test_back_and_reload_return_to_the_same_view(page, server):
+    rows = page.locator(".st-key-heat-map .ytick")
+    visit(page, server, "samples", sweep="main")
+    choose(page, "Order", "By name")
+    expect(rows.first).to_have_text("crash-0000")
+    settle(page)
+    page.locator(".st-key-pick-page").get_by_text("2", exact=True).click()
+    expect(rows.first).to_have_text("crash-0025")
+    settle(page)
+    click_on(page, page.locator(".st-key-heat-map .textpoint").last)
+    expect(page.locator("h1")).to_contain_text("crash-0039")
+    settle(page)
+    page.go_back()
+    expect(rows.first).to_have_text("crash-0025")
+    assert query(page) == {"sweep": "main", "order": "name", "page": "2"}
+
+    follow(page, "Models", "Which setup")
+    page.get_by_role("tab", name="Compare two").click()
+    choose(page, "A, the baseline", "prose: m")
+    page.wait_for_url("**a=prose*")
+    page.reload()
+    expect(page.get_by_role("combobox", name="A, the baseline")).to_have_value("prose: m")
+
+
+def test_diagnose_asks_whom_it_shows(page, server, database):
+    crash, verdict = page.get_by_label("Crash", exact=True), page.locator(".dg-decision")
+    diagnose = page.get_by_role("button", name="Diagnose")
+    visit(page, server, "diagnose", sweep="main")
+    choose(page, "Setup to ask", "in-house")
+    page.wait_for_url("**ask=in-house*")
+    with open_database(database) as opened:
+        added, samples = [Setup(name="added", model="openai/added")], [Sample(**cart_sample())]
+        plan_sweep(opened, "later", samples, added, 2, instructions={"added": ""})
+    crash.fill(CART_TRACE)
+    diagnose.click()
+    expect(verdict).to_contain_text("in-house says")
+
+    settle(page)
+    crash.fill(f"{CART_TRACE}\nslow")
+    expect(verdict).to_be_hidden()
+    diagnose.click()
+    expect(page.get_by_text("Asking in-house:")).to_be_visible()
+    choose(page, "Setup to ask", "outside")
+    expect(page.get_by_text("Asking in-house was cancelled")).to_be_visible()
+    expect(verdict).to_have_count(0)
+
+
+def overprinted(page, words):
+    """The pairs of these words whose boxes overlap."""
+    return page.locator(words).evaluate_all(
+        """all => {
+            if (all.length < 9) return "too few words";
+            const boxes = all.map(one => [one.textContent, one.getBoundingClientRect()]);
+            const meet = (a, b) =>
+                a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+            return boxes.flatMap(([word, box], at) => boxes.slice(at + 1)
+                .filter(([, other]) => meet(box, other)).map(([other]) => [word, other]));
+        }"""
+    )
+
+
+def test_nothing_overprints_on_a_phone(page, server, database, driftgate, tmp_path):
+    words = ":is(.textpoint, .xtick, .ytick) text"
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, server, "samples", sweep="todo")
+    assert overprinted(page, f".st-key-heat-map {words}") == []
+    click_on(page, page.locator(".textpoint", has_text="not asked"))
+    expect(page.get_by_text(f"{LONG_NAMES[-1]} was not asked about {TO_LABEL[-1]}")).to_be_visible()
+
+    report = tmp_path / "report.html"
+    driftgate("report", "todo", "--html", report, "--db", database)
+    page.goto(report.as_uri())
+    assert overprinted(page, f".chart:has(.heatmaplayer) {words}") == []
+    assert page.get_by_role("columnheader", name="How it drifts").bounding_box()["width"] > 150
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_fresh_server_shows_its_first_sweep_and_takes_quick_keys(context, labelled, tmp_path):
+    path = tmp_path / "first.db"
+    unrecorded = "import dashboard.app; dashboard.app.recorded_database = lambda: None"
+    with dashboard("--db", path, prelude=unrecorded) as fresh, context.new_page() as page:
+        visit(page, fresh, "sweeps")
+        expect(page.locator("h1")).to_have_text("There is no sweep yet")
+        shutil.move(labelled.database, path)
+        expect(page.get_by_text("The sweep main is complete")).to_be_visible()
+        page.get_by_role("link", name="Threshold", exact=True).click()
+        page.get_by_role("slider", name="Target error").focus()
+        for _ in range(5):
+            page.keyboard.press("ArrowRight", delay=120)
+        expect(page.get_by_role("status").filter(has_text="15%")).to_be_visible()
+        settle(page)
+        assert page.get_by_test_id("stException").count() == 0
 
 
 def test_a_mark_on_the_map_leads_to_its_samples(page, server):

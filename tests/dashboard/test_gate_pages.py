@@ -13,9 +13,9 @@ from evaluator.store.database import open_database
 from evaluator.store.plan import plan_sweep
 from evaluator.store.sweeps import sweep_setups
 from tests.support.pages import charts, go_to, markup, open_page, rerun, text, widget
-from tests.support.records import CART_TRACE, cart_sample
-from tests.support.stand_in_server import StandInServer
-from tests.support.synthetic_sweeps import drifting_sweep
+from tests.support.records import CART_TRACE, answer_rows, cart_sample, skeleton
+from tests.support.stand_in_server import StandInServer, error
+from tests.support.synthetic_sweeps import drifting_sweep, import_sweep
 
 
 def calibrated(driftgate, tmp_path, *options):
@@ -50,6 +50,29 @@ def test_the_samples_that_flip_are_listed(labelled, driftgate, tmp_path):
     assert len(flips) == after["shown"] - before["shown"] > 0
     assert set(flips["Now"]) == {"shown"}
     assert sum(flips["Its diagnosis is"] == "wrong") == after["wrong"] - before["wrong"]
+
+
+def test_the_baseline_of_the_flips_moves_only_when_asked(labelled):
+    app = open_page(labelled, "threshold", error="40")
+    flips = len(app.dataframe[0].value)
+    assert len(rerun(app).dataframe[0].value) == flips
+    assert "The baseline is a target of 10%" in text(app)
+    app = rerun(widget(app.button, "Make these settings the baseline").click())
+    assert app.query_params["base_error"] == "40"
+    assert not app.dataframe
+
+
+def test_only_claims_that_the_answers_make_are_offered(launch, db_path):
+    rows = [{"sample_id": "cart", "model": "votes", "locations": ["cart.js:2"]}] * 2
+    import_sweep(db_path, "s", [cart_sample()], rows)
+    offered = widget(open_page(launch, "threshold").selectbox, "What must be right").options
+    assert offered == ["The place"]
+
+
+def test_two_true_labels_are_too_few_to_tell(launch, db_path):
+    rows = [row for name in "ab" for row in answer_rows([skeleton()] * 2, name)]
+    import_sweep(db_path, "s", [cart_sample(name) for name in "ab"], rows)
+    assert "too few to tell" in text(open_page(launch, "threshold"))
 
 
 def test_a_threshold_by_hand_is_marked_wherever_it_appears(labelled, driftgate, tmp_path):
@@ -113,6 +136,29 @@ def test_diagnose_asks_only_when_pressed_and_sends_the_configs_headers(launch):
     assert "Diagnosis The item has no sku" in text(app)
     assert "Uncalibrated default rule" in text(app)
     assert [request.headers["x-team"] for request in server.requests] == ["blue"] * 5
+
+
+def test_a_providers_failure_is_not_blamed_on_the_evidence(launch):
+    with StandInServer(lambda request: error(400)) as server:
+        setup = Setup(name="ours", model="openai/stand-in", categoriser="none", api_base=server.url)
+        app = open_page(replace(launch, setups=(setup,)), "diagnose")
+        widget(app.text_area, "Crash").set_value(CART_TRACE)
+        app = rerun(widget(app.button, "Diagnose").click())
+    assert "Asking the model failed" in text(app)
+    assert "evidence is not enough" not in text(app)
+    assert "Asking the model" not in text(rerun(widget(app.text_area, "Crash").set_value("other")))
+
+
+def test_no_setup_stands_in_for_one_that_has_gone(launch):
+    app = open_page(launch, "diagnose", ask="in-house")
+    assert "“in-house” cannot be asked from here" in text(app)
+    assert widget(app.button, "Diagnose").disabled
+
+
+def test_an_empty_upload_is_called_empty(launch):
+    app = open_page(launch, "diagnose")
+    app.file_uploader[0].set_value(("crash.txt", b"", "text/plain"))
+    assert "The uploaded file is empty" in text(rerun(widget(app.button, "Diagnose").click()))
 
 
 def test_a_policy_for_another_setup_is_refused(labelled, driftgate, tmp_path):

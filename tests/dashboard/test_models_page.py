@@ -5,13 +5,16 @@ import pytest
 
 from dashboard import effort
 from dashboard.app import VIEWS
+from dashboard.views import sweeps
 from evaluator.crashes.sample import Sample
 from evaluator.loading import load_samples
 from evaluator.setups.setup import Setup
 from evaluator.store.database import open_database
 from evaluator.store.labels import Label, add_label
 from evaluator.store.plan import plan_sweep, register_sweep
+from evaluator.store.sweeps import find_sweep
 from tests.support.pages import charts, open_page, rerun, text, widget
+from tests.support.paired_sweeps import SPLIT, STEADY, answer, crashes, store_sweep
 from tests.support.records import answer_rows, cart_sample, skeleton
 from tests.support.synthetic_sweeps import drifting_sweep, import_sweep
 
@@ -33,6 +36,7 @@ def test_the_charts_show_the_reports_means_and_intervals(labelled, driftgate):
         "falsifiability",
         "region_consensus",
         "cause_certainty",
+        "category_kappa",
         "correct",
     )
     for key, chart in zip(keys, drawn, strict=False):
@@ -64,6 +68,50 @@ def test_the_trend_runs_from_the_oldest_sweep(launch, db_path, driftgate):
     reports = [driftgate("report", f"nightly-0{day}", "--json").json for day in (1, 2, 3)]
     [line] = charts(open_tab(launch, "Trend"))[0]["data"]
     assert line["y"] == [report["setups"][0]["entropy"]["mean"] for report in reports]
+
+
+def test_more_crashes_are_no_regression(launch):
+    nightly = {"series": "nightly", "categoriser": "none"}
+    for day in (1, 2, 3):
+        store_sweep(f"nightly-0{day}", STEADY, crashes(2), **nightly)
+    store_sweep("nightly-03", SPLIT, crashes(3, start=2), **nightly)
+    app = open_tab(launch, "Trend")
+    assert charts(app)[0]["data"][0]["y"] == [0, 0, 0]
+    assert "on the 2 crashes shared by 3 sweeps of the series nightly, which have 2 to 5" in text(
+        app
+    )
+
+
+def test_a_nightly_comparison_starts_from_the_night_before_and_says_what_was_cut(launch):
+    for day, replies in ((1, STEADY), (2, STEADY * 2), (3, SPLIT), (4, SPLIT)):
+        store_sweep(f"nightly-0{day}", replies, crashes(3), series="nightly", categoriser="none")
+    app = open_tab(launch, "Compare two", sweep="nightly-03")
+    assert (app.query_params["a"], app.query_params["b"]) == ("nightly-02: model", "model")
+    assert "3 samples paired at N = 4 (3 cut to the smaller side)" in text(app)
+    assert "p, corrected Samples" in text(app)
+
+
+def test_a_setup_asked_once_is_not_the_steadiest(launch):
+    store_sweep("s", STEADY[:1], crashes(3), setup="once", categoriser="none")
+    assert "steadiness is unknown" in text(open_page(launch, "models"))
+    store_sweep("s", SPLIT, crashes(3), setup="often", temperature=0.5, categoriser="none")
+    assert "For often, 50% of its answers" in text(open_page(launch, "models"))
+
+
+def test_models_and_its_download_have_the_reports_notes(launch, db_path, driftgate, tmp_path):
+    store_sweep("s", STEADY, crashes(6), setup="plain", categoriser="none")
+    renamed = {"setup": "renamed", "arm": "renamed", "categoriser": "none"}
+    store_sweep("s", [answer("other")] * 4, crashes(6), **renamed)
+    shown, report = text(open_page(launch, "models")), driftgate("report", "--json").json
+    renaming = [note.removeprefix("renamed: ") for note in report["notes"] if "Renaming" in note]
+    assert renaming
+    assert all(note in shown for note in renaming)
+    assert shown.count("Too small to trust") == 1
+    with open_database(db_path) as database:
+        sweeps._write_report(database, find_sweep(database), tmp_path / "report.json")
+    assert (
+        json.loads((tmp_path / "report.json").read_text()) | {"failed_requirements": []} == report
+    )
 
 
 def test_one_sweep_of_one_setup_explains_what_a_comparison_and_a_trend_need(launch, db_path):

@@ -1,10 +1,14 @@
+import re
+from dataclasses import replace
+
 import pytest
 
 from evaluator.crashes.sample import Sample
 from evaluator.store.database import open_database
-from evaluator.store.labels import all_labels
+from evaluator.store.labels import Label, add_label, all_labels
 from tests.support.pages import charts, markup, open_page, rerun, text, widget
-from tests.support.records import LOOKUP, PRICE, answer_rows, cart_sample, skeleton
+from tests.support.records import CART_SOURCE, LOOKUP, PRICE, answer_rows, cart_sample, skeleton
+from tests.support.repositories import commit
 from tests.support.synthetic_sweeps import crashes, drifting_sweep, import_sweep
 
 
@@ -143,3 +147,141 @@ def test_a_long_file_keeps_the_lines_that_are_cited(launch, db_path):
     assert "500 const value500 = 500; 2×" in text(app)
     assert "value300 " not in text(app)
     assert "value300 " in text(rerun(widget(app.toggle, "Show every line").set_value(True)))
+
+
+def press(app, button):
+    return rerun(widget(app.button, button).click())
+
+
+def judge(app, subject, verdict):
+    return rerun(widget(app.segmented_control, f"Your verdict on {subject}").set_value(verdict))
+
+
+def cell(driftgate):
+    return driftgate("report", "--json").json["cells"][0]
+
+
+@pytest.mark.parametrize("button", ["Cannot tell", "Withdraw"])
+def test_a_refuted_crash_can_be_taken_out_of_accuracy(written, driftgate, button):
+    app = judge(open_page(written, "sample"), "answer 1", "Refuted")
+    assert cell(driftgate)["correct"] is False
+    press(app, button)
+    assert cell(driftgate)["correct"] is None
+
+
+def test_a_category_leaves_the_samples_location_counting(launch, db_path, driftgate):
+    sample = cart_sample(truth={"locations": ["cart.js:checkout"]})
+    import_sweep(db_path, "s", [sample], answer_rows([skeleton()] * 2))
+    app = open_page(launch, "sample")
+    assert "a crash needs a location" in text(app)
+    widget(app.pills, "True category").set_value("input_validation")
+    press(app, "Save")
+    marks = cell(driftgate)
+    assert (marks["category_correct"], marks["region_correct"]) == (True, False)
+
+
+def test_the_link_to_the_unlabelled_crash_opens_it(launch, db_path):
+    samples = [cart_sample(name, truth={"locations": ["cart.js:2"]}) for name in "abcdefghijk"]
+    samples.append(cart_sample("lacking", truth={"category": "other"}))
+    rows = [row for one in samples for row in answer_rows([skeleton()] * 2, one["id"])]
+    import_sweep(db_path, "s", samples, rows)
+    link = open_page(launch, "threshold").get("page_link")[-1].proto
+    assert link.label.startswith("Label the 1 unlabelled crash")
+    assert "sample=lacking" in link.query_string
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "label", "correct"),
+    [("Secret guess.", "labelled", True), (skeleton()["fault_hypothesis"], "disputed", None)],
+)
+def test_a_dispute_holds_for_its_answer_alone(
+    written, db_path, driftgate, hypothesis, label, correct
+):
+    key = Sample(**cart_sample()).crash_key
+    with open_database(db_path) as database:
+        add_label(database, Label(key, "cart", "a", "1", locations=("cart.js:2",)))
+        for author, confirmed in (("a", True), ("b", False)):
+            add_label(database, Label(key, "cart", author, "1", None, (), hypothesis, confirmed))
+    marks = cell(driftgate)
+    assert (marks["label"], marks["correct"]) == (label, correct)
+    assert 'dg-wrong">disputed<' in markup(open_page(written, "sample"))
+
+
+def test_save_and_next_goes_past_the_samples_own_truths(launch, db_path):
+    drifting_sweep(db_path, "s", 3, ["alpha"], repeats=2)
+    app, visited = open_page(launch, "sample", blind="1"), set()
+    for _ in range(3):
+        assert "What caused" in text(app)
+        visited.add(app.query_params["sample"])
+        widget(app.pills, "True category").set_value("other")
+        app = press(app, "Save and next")
+    assert len(visited) == 3
+
+
+def test_a_fix_commit_gives_the_location_and_its_diff(written, db_path, tmp_path):
+    repo = tmp_path / "repo"
+    commit(repo, {"cart.js": CART_SOURCE})
+    fix = commit(repo, {"cart.js": CART_SOURCE.replace("entry.price", "entry?.price")})
+    app = open_page(replace(written, repo=repo), "sample")
+    widget(app.text_input, "Fix commit").set_value("no-such-commit")
+    assert "no-such-commit" in text(press(app, "Save"))
+    assert labels(db_path) == []
+    widget(app.text_input, "Fix commit").set_value(fix[:8])
+    assert "+ return entry?.price" in text(press(app, "Save"))
+    [label] = labels(db_path)
+    assert (label.fix_commit, label.locations) == (fix, ("cart.js:totalFor",))
+
+
+def test_paraphrases_are_one_story_and_share_its_verdict(launch, db_path):
+    causes = [
+        "The sku is missing from the catalogue, so the entry is undefined.",
+        "Two threads update the order at once, and one overwrites the other.",
+        "The entry is undefined because the catalogue does not have the sku.",
+    ]
+    rows = answer_rows([skeleton(fault_hypothesis=cause) for cause in causes])
+    import_sweep(db_path, "s", [cart_sample(truth=None)], rows, categoriser="embedding")
+    app = open_page(launch, "sample")
+    for words in ("2 stories in 3 answers", "Story 1 2 of 3", "answers 1, 3", "totalFor 2×"):
+        assert words in text(app)
+    app = judge(app, "story 1", "Confirmed")
+    assert {one.hypothesis: one.confirmed for one in labels(db_path)} == dict.fromkeys(
+        causes[::2], True
+    )
+    app = judge(app, "answer 3", "Refuted")
+    assert widget(app.segmented_control, "Your verdict on story 1").value is None
+    assert "1 confirmed 1 refuted" in text(app)
+    assert "Story agreement" in text(open_page(launch, "models"))
+
+
+def test_cells_that_name_no_place_are_not_the_worst(launch, db_path):
+    places = {"nowhere": [[], []], "split": [["cart.js:2"], ["cart.js:9"]]}
+    rows = [
+        {"sample_id": name, "model": "m", "locations": one}
+        for name, own in places.items()
+        for one in own
+    ]
+    import_sweep(db_path, "s", [cart_sample(name, truth=None) for name in places], rows)
+    app = open_page(launch, "samples", measure="region_consensus")
+    assert heat_rows(app) == ["split", "nowhere"]
+    assert charts(app)[-1]["data"][1]["text"] == ["0.50", "no place"]
+
+
+def test_chips_carry_their_repeats_and_one_letter_for_one_line(launch, db_path):
+    rows = [
+        {"sample_id": "cart", "model": model, "repeat": repeat, "locations": [f"cart.js:{line}"]}
+        for model, repeat, line in (("a", 2, 40), ("a", 5, 41), ("b", 1, 41), ("b", 2, 41))
+    ]
+    import_sweep(db_path, "s", [cart_sample(sources={})], rows)
+    chips = re.findall(r'title="Answer (\d+): [^"]*">(\w)<', markup(open_page(launch, "sample")))
+    assert chips == [("2", "A"), ("5", "A"), ("1", "A"), ("2", "A")]
+
+
+def test_another_sweep_keeps_the_sample_and_setup_or_says_why_not(launch, db_path):
+    for name, count, models in (("few", 1, ["a"]), ("twin", 3, ["a", "b"]), ("s", 3, ["a", "b"])):
+        drifting_sweep(db_path, name, count, models, repeats=2)
+    app = open_page(launch, "sample", sample="crash-0002", setup="b")
+    app = rerun(widget(app.selectbox, "Sweep").set_value("twin"))
+    assert dict(app.query_params) == {"sweep": "twin", "sample": "crash-0002", "setup": "b"}
+    shown = text(rerun(widget(app.selectbox, "Sweep").set_value("few")))
+    assert "no sample “crash-0002”" in shown
+    assert "no setup “b”" in shown

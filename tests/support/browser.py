@@ -35,13 +35,13 @@ def chromium():
 
 
 @contextmanager
-def dashboard(*arguments, **options):
+def dashboard(*arguments, prelude="pass", **options):
     """Yields the server's process, whose `url` is where it listens."""
     command = [
         sys.executable,
         "-P",
         "-c",
-        "from evaluator.cli.main import main; main()",
+        f"{prelude}; from evaluator.cli.main import main; main()",
         "dashboard",
     ]
     command += ["--port", "0", *map(str, arguments)]

@@ -36,6 +36,7 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
         for trace in _estimate_row(row, name, estimate, palette.setups[name], metric)
     ]
     top = _top(metric, list(estimates.values()))
+    bottom = min([0.0, *(one.low or 0 for one in estimates.values())])
     written = percent if metric.yes_or_no else number
     means = [
         {"text": UNKNOWN if one.mean is None else f"<b>{written(one.mean)}</b>", "y": row}
@@ -47,7 +48,7 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
         height + 40,
         yaxis=axis,
         xaxis={
-            "range": [-0.03 * top, 1.03 * top],
+            "range": [bottom - 0.03 * top, 1.03 * top],
             "tickformat": ".0%" * metric.yes_or_no,
             "showgrid": True,
         },
@@ -62,12 +63,13 @@ def _top(metric: Metric, estimates: Sequence[Estimate]) -> float:
 
 
 def _estimate_row(row: int, name: str, one: Estimate, look: Look, metric: Metric) -> list[Trace]:
-    if one.mean is None or one.spread is None:
+    if one.mean is None:
         return []
-    least, first, median, third, greatest = one.spread
-    facts = [name, f"Mean {_with_interval(one)}, {counted(one.samples, 'sample')}"]
+    mean = f"Mean {_with_interval(one)}, {counted(one.samples, 'sample')}"
+    facts = [name, mean if one.spread else _with_interval(one)]
     traces = []
-    if not metric.yes_or_no:
+    if one.spread and not metric.yes_or_no:
+        least, first, median, third, greatest = one.spread
         traces.append(_stroke(row, least, greatest, faded(look.colour, 0.5), 1))
         traces.append(_stroke(row, first, third, faded(look.colour, 0.22), 18))
         facts.append(f"Samples from {number(least)} to {number(greatest)}, median {number(median)}")
