@@ -16,6 +16,8 @@ from pydantic import ValidationError
 
 from evaluator.assistants.kinds import kind_of
 from evaluator.errors import InputError, first_problem
+from evaluator.inputs import limits
+from evaluator.inputs.rows import is_too_deep
 from evaluator.inputs.text import read_text
 from evaluator.setups.categories import spelling
 from evaluator.setups.independence import check_independence
@@ -192,9 +194,14 @@ def _check_keys(table: Any, known: Sequence[str]) -> None:
 def read_toml(path: Path) -> dict[str, Any]:
     text = re.sub(r"\r\n?", "\n", read_text(path))
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise limits.too_deep(str(path)) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}{_pasted_cause(text, error)}") from None
+    if is_too_deep(document):
+        raise limits.too_deep(str(path))
+    return document
 
 
 def _pasted_cause(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -217,6 +224,8 @@ def read_categories(path: Path) -> dict[str, str]:
     is_json = path.suffix.lower() == ".json"
     try:
         table = json.loads(read_text(path)) if is_json else read_toml(path)
+    except RecursionError:
+        raise limits.too_deep(str(path)) from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
     try:

@@ -14,5 +14,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.filename not in (None, draft, str(draft)):
+            raise
+        cause = f"not written: {error.strerror or error}"
+        raise OSError(error.errno, cause, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)

@@ -13,7 +13,8 @@ from evaluator.code.history import Repository
 from evaluator.code.mismatch import warn_of_other_code
 from evaluator.code.selection import select_code
 from evaluator.crashes.live import holds_decisions, logged_samples
-from evaluator.crashes.logs import NoCrashError, samples_from_log
+from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS, NoCrashError, identify, samples_from_log
+from evaluator.crashes.parse import is_unrecognised
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.sample_files import (
     COLUMNS,
@@ -22,6 +23,7 @@ from evaluator.crashes.sample_files import (
     load_sample_folder,
     sample_from_record,
 )
+from evaluator.crashes.trace import match_path
 from evaluator.errors import InputError
 from evaluator.inputs.rows import parse_records
 from evaluator.inputs.text import (
@@ -77,13 +79,31 @@ def _prepared(
     samples = _distinct(located)
     if redact:
         samples = [redact_sample(sample) for sample in samples]
+    if unread := [sample.id for sample in samples if is_unrecognised(sample.trace)]:
+        _log.warning(
+            "%s%s looks like a stack trace, but no frame was recognised. It is asked about as it "
+            "stands; no code is attached by its frames.",
+            *(unread[0], f" (and {len(unread) - 1:,} more)" if unread[1:] else ""),
+        )
     repository = Repository(repo) if repo else None
     samples = [_with_fix(sample, repository, redact) for sample in samples]
     if checkout:
-        return [checkout.attach(sample, include) for sample in samples]
+        return [_attached(sample, checkout, include) for sample in samples]
     for sample in samples:
         warn_of_other_code(sample)
     return [select_code(sample, sample) for sample in samples]
+
+
+def _attached(sample: Sample, checkout: Checkout, include: Sequence[str]) -> Sample:
+    """A whole file is better than an error tracker's few lines of it."""
+    if not sample.metadata.get(SOURCES_ARE_FRAGMENTS):
+        return checkout.attach(sample, include)
+    whole = checkout.attach(sample.changed(sources={}, excerpts={}), include)
+    rest = [path for path in sample.sources if not match_path(path, whole.sources)]
+    return whole.changed(
+        sources=whole.sources | {path: sample.sources[path] for path in rest},
+        excerpts=whole.excerpts | {path: sample.excerpts[path] for path in rest},
+    )
 
 
 def _with_fix(sample: Sample, repository: Repository | None, redact: bool) -> Sample:
@@ -116,6 +136,8 @@ def _distinct(located: Iterable[_Located]) -> list[Sample]:
                 f"{where}: the id {sample.id} already names a different sample, at {first_where}; "
                 "give each sample an id of its own"
             )
+        if first.trace != sample.trace and identify(first.trace) != identify(sample.trace):
+            _log.info("%s is taken for the crash of %s, at another line.", where, first_where)
         counts = [one.metadata.get("occurrences") for one in (first, sample)]
         if first.fingerprint and isinstance(counts[0], int) and isinstance(counts[1], int):
             metadata = first.metadata | {"occurrences": counts[0] + counts[1]}
@@ -126,6 +148,8 @@ def _distinct(located: Iterable[_Located]) -> list[Sample]:
 def _same_crash(first: Sample, second: Sample) -> bool:
     if first.fingerprint and first.fingerprint == second.fingerprint:
         second = second.changed(trace=first.trace)
+        if SOURCES_ARE_FRAGMENTS in first.metadata | second.metadata:
+            second = second.changed(sources=first.sources, excerpts=first.excerpts)
     return first.content_digest == second.content_digest
 
 

@@ -47,6 +47,33 @@ _OPTION = re.compile(
     r"(--(?:password|token|api-key|secret) +|\bcurl [^\n]{0,200}?(?:-u|--user) [\w.@-]++:)"
     r"(?![-$<\[{])([^\s\"']++)"
 )
+_SHORT_OPTION = re.compile(
+    r"(\b(?:(?:mysql|mariadb)\w{0,8} [^\n]{0,200}?(?<= )-p|sshpass -p ?|redis-cli [^\n]{0,200}?-a "
+    r"|(?:(?:docker|podman) login|mongo(?:sh|dump|restore)?) [^\n]{0,200}?-p "
+    r"|sqlcmd [^\n]{0,200}?-P )[\"']?)(?![-$<\[{%])([^\s\"']++)"
+)
+# Calls that take a password by position, and that position.
+_PASSWORD_POSITIONS = {
+    0: r"(?:set|with|check|verify|hash)_?password(?:_hash)?|password_(?:hash|verify)|\.password",
+    1: r"log_?in|sign_?in|authenticate|(?:basic|digest|ntlm|proxy)_?auth|auth ?= ?"
+    r"|simple_bind(?:_s)?|userpassword"
+    r"|(?:network|plain|password)credentials?|passwordauthentication(?:token)?",
+    2: r"getconnection|mysqli?_p?connect|mysqli_real_connect|(?:pdo|mysqli)(?:->__construct)?"
+    r"|ldap_bind|ftp_login|\bftp|sequelize|plainauth",
+    None: r"connect",
+}
+_QUOTED = r"\\?\"[^\"\n]{0,300}+\"|'[^'\n]{0,300}+'"
+_ARGUMENT_TEXT = rf"(?:{_QUOTED}|[^,()\"'\n]|\([^()\n]{{0,200}}+\)){{1,300}}+"
+_CALL = re.compile(
+    f"(?:{'|'.join(f'({names})' for names in _PASSWORD_POSITIONS.values())})"
+    rf"\((?P<arguments>\s*+{_ARGUMENT_TEXT}(?:,\s*+{_ARGUMENT_TEXT}){{0,5}}+)",
+    re.IGNORECASE,
+)
+_CALL_HINT = re.compile(
+    r"passw|log_?in|sign_?in|auth|bind|credential|connect|pdo|mysqli|ftp|sequelize"
+)
+_CALL_ARGUMENT = re.compile(rf"(?:^|,)\s*+({_ARGUMENT_TEXT})")
+_LITERAL = re.compile(r"(b?\\?[\"'])(.+?)\\?[\"'](?:\.toCharArray\(\))?\s*")
 _AUTHORIZATION = re.compile(r"\b((?:[Bb]earer|Basic|Token|Api-?Key) +)([\w.~+/=-]{8,}+)")
 _PLACEHOLDER = re.compile(
     r"[$%<{\[*=]|(?i:none|null|nil|true|false|undefined)$|[A-Z]+(?:_[A-Z]+)+$"
@@ -117,6 +144,12 @@ _FILE_ENDING = re.compile(
     r"[cm]?js|[jt]sx|ts|py|rb|go|java|kt|php|json|css|html|png|jpe?g|svg|gif|webp|vue|t?gz|jar"
     r"|service|socket|timer|bundle|patch"
 )
+_USUAL_DOMAIN = re.compile(
+    r"(?i:[a-z]{2}|com|org|net|edu|gov|mil|int|info|biz|dev|app|xyz|tech|cloud|online|site|shop"
+    r"|email|test|example|invalid|local|internal|corp)"
+)
+_OPERAND = re.compile(r"(?:(?:self|this|cls|np|torch|tf)\.|\w{1,2}\.)")
+_BEFORE_AN_OPERAND = re.compile(r"(?:[\w\])] [-+*/]?= |[(\[]|\breturn |\w [-+*/] )$")
 
 
 def is_secret_name(name: str) -> bool:
@@ -169,6 +202,10 @@ def _mask_named_secrets(text: str) -> str:
         text = _VARIABLE.sub(rf"\1{SECRET}", text)
     if any(hint in lowered for hint in _HINTS):
         text = _ASSIGNMENT.sub(_mask_assignment, text)
+    if "(" in text and _CALL_HINT.search(lowered):
+        text = _CALL.sub(_mask_call, text)
+    if " -p" in lowered or " -a " in text:
+        text = _SHORT_OPTION.sub(rf"\1{SECRET}", text)
     return _OPTION.sub(_mask_option, text) if "--" in text or "curl " in text else text
 
 
@@ -184,6 +221,28 @@ def _mask_authorization(match: re.Match[str]) -> str:
     in_header = "authorization" in match.string[max(0, match.start() - 24) : match.start()].lower()
     is_secret = (in_header or _looks_random(match[2])) and not _PLACEHOLDER.match(match[2])
     return match[1] + SECRET if is_secret else match[0]
+
+
+def _mask_call(call: re.Match[str]) -> str:
+    position = next(at for n, at in enumerate(_PASSWORD_POSITIONS, 1) if call[n])
+    text = call["arguments"]
+    arguments = list(_CALL_ARGUMENT.finditer(text))
+    for at, argument in reversed(list(enumerate(arguments))):
+        literal = _LITERAL.fullmatch(text, *argument.span(1))
+        if not literal or _PLACEHOLDER.match(literal[2]):
+            continue
+        # `connect` takes all sorts of things, so there only the value tells.
+        if at == position or (position is None and at > 0 and _looks_like_password(literal[2], at)):
+            text = text[: literal.start(2)] + SECRET + text[literal.end(2) :]
+    return call[0][: call.start("arguments") - call.start()] + text
+
+
+def _looks_like_password(value: str, position: int) -> bool:
+    """After a host and a user comes a password. Earlier, it takes more than letters."""
+    if position == 2:
+        return " " not in value
+    is_mixed = re.search(r"[A-Za-z]", value) and re.search(r"[\d!#$%^&*@]", value)
+    return len(value) >= 6 and bool(is_mixed) and not re.search(r"[\s/:=(]|\.\w", value)
 
 
 def _mask_option(match: re.Match[str]) -> str:
@@ -243,4 +302,15 @@ def _is_bare_secret(match: re.Match[str], value: str, weak_values_count: bool) -
 def _mask_email(match: re.Match[str]) -> str:
     """`render@app.js` is a frame, and what precedes a URL's host is a user name."""
     in_url = match.string.endswith("://", 0, match.start())
-    return match[0] if in_url or _FILE_ENDING.fullmatch(match["top"]) else EMAIL
+    is_address = not (in_url or _FILE_ENDING.fullmatch(match["top"]) or _is_product(match))
+    return EMAIL if is_address else match[0]
+
+
+def _is_product(match: re.Match[str]) -> bool:
+    """`a@b.transpose` multiplies matrices. In doubt it is an address."""
+    before = match.string[max(0, match.start() - 12) : match.start()]
+    if _USUAL_DOMAIN.fullmatch(match["top"]) or before.endswith(("'", '"', "<", "mailto:")):
+        return False
+    right = match[0].partition("@")[2]
+    is_short = _OPERAND.match(right) or re.match(r"\w@|self\.", match[0])
+    return bool(is_short or _BEFORE_AN_OPERAND.search(before))

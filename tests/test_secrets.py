@@ -140,3 +140,46 @@ def test_every_stored_part_of_a_sample_is_masked():
     stored = redact_sample(sample).model_dump_json()
     assert stored.count("by [EMAIL]") == 6
     assert "letmein" not in stored
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'connect("db", "hunter2")',
+        'conn = pymysql.connect("db.internal", "root", "hunter2", "shop")',
+        'DriverManager.getConnection(url(), "sa", "hunter2");',
+        "#0 /app/db.php(9): PDO->__construct('mysql:host=db;d...', 'root', 'hunter2', Array)",
+        "requests.get(url, auth=('ann', 'hunter2'))",
+        "smtp.login(\n    user,\n    'hunter2',\n)",
+        'new PasswordAuthentication(user, "hunter2".toCharArray())',
+        'source.setPassword("hunter2")',
+        r'{"line": "HTTPBasicAuth(\"ann\", \"hunter2\")"}',
+        "mysql -h db -u root -phunter2 shop",
+        "sshpass -p 'hunter2' ssh box",
+        "redis-cli -h cache -a hunter2 ping",
+    ],
+)
+def test_a_positional_password_is_masked(text):
+    assert redact(text) == redact(redact(text)) == text.replace("hunter2", "[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "c = a@b.transpose",
+        "scores = queries@keys.mat + bias",
+        "return x@self.weight",
+        'socket.connect("db1.internal", 5432)',
+        'signal.connect(button, "clicked")',
+        'login(user, password, "remember")',
+        'login(user, os.environ["PASSWORD"])',
+        "mysql -u root -p shop",
+    ],
+)
+def test_code_that_only_resembles_a_secret_stays(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize("text", ["a@b.co", "no user ann@shop.photography", "f('a@b.studio')"])
+def test_an_address_with_a_rare_or_short_domain_is_still_masked(text):
+    assert "[EMAIL]" in redact(text)

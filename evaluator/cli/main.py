@@ -92,8 +92,15 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}", 2)
+    except MemoryError:
+        return _fail("out of memory; split the input, or pass the part that matters", 2)
 
 
 def main() -> None:
     run_as_command()
-    sys.exit(run(sys.argv[1:]))
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except Exception:
+        # Python's own status for this is 1, which would say that a check failed.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(2)

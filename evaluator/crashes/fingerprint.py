@@ -1,12 +1,13 @@
 """Names a crash so that its repeats agree, on any night and machine, and other crashes differ.
 
-Labels are keyed on the fingerprint, so a change to this recipe parts crashes from their labels.
+Ids and label sheets hold fingerprints, so `Identity.by_line` must stay what 0.1.0 computed.
 """
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.trace import Frame, file_name
@@ -38,20 +39,72 @@ _BUILD_MARK = re.compile(
     r"[.-](?=[A-Za-z_-]{0,20}\d)[\w-]{8,20}(?=(?:\.chunk)?\.m?js$)|(?<=ipython-input)-.*|^\d+(?=\.py$)"
 )
 _COUNTER = re.compile(r"(?<=\$)\d++|(?<=__)\d[\d_]*+|(?<=Class)\d[\d_]*+|(?<=\.func)\d++")
+# As pytest, unittest, Jest, Vitest, Mocha, RSpec, PHPUnit, TAP and Go title a failure.
+_TEST_TITLE = re.compile(
+    r"\s*+(?:_++ (?:ERROR at \w++ of )?(?P<method>(?:\w++\.)++\w++)[ \[]"
+    r"|(?:FAIL|ERROR): (?P<name>\w++) \((?P<owner>[\w.<>]++)\)"
+    r"|(?:● |FAIL +\S++ > |\d++\) |not ok \d++ - |✖ |--- FAIL: )(?P<words>\S.*?)"
+    r"(?: \([\d.]++m?s\))?:?\s*$)"
+)
 _MESSAGE_CHARACTERS = 2000
 
 
-def fingerprint(found: Found, lines: Sequence[str]) -> str:
+class Identity(NamedTuple):
+    fingerprint: str
+    """It survives an edit that moves the failing line."""
+    by_line: str
+    """With that line and without the test, as 0.1.0 had it."""
+    test: str | None = None
+
+    @property
+    def among_its_kind(self) -> str:
+        """The fingerprint of a crash that only its line tells from another."""
+        return digest(self.fingerprint, self.by_line)
+
+
+def identity_of(found: Found, lines: Sequence[str]) -> Identity:
     """`lines` are those that the crash was found in."""
     if not found.stack:
         text = "\n".join(lines[found.rows.start : found.rows.stop])
-        return digest(_OF_THE_RUN.sub("#", " ".join(_comparable(text).split())))
+        whole = digest(_OF_THE_RUN.sub("#", " ".join(_comparable(text).split())))
+        return Identity(whole, whole)
     own = [frame for frame in found.stack if frame.in_app]
     # Each caller counts once, so the depth of a recursion does not matter.
     path = list(dict.fromkeys(_caller(f.file, f.function) for f in own or found.stack[:5]))
     errors = [(name, _message_pattern(name or "", message or "")) for name, message in found.causes]
     origin = found.parsed.origin
-    return digest(found.parsed.language, errors, path, origin and _statement(found, origin, lines))
+    statement = origin and _statement(found, origin, lines)
+    by_line = digest(found.parsed.language, errors, path, statement)
+    test = _test_named(lines[found.rows.start][:500])
+    if origin and isinstance(statement, int) and not _is_bare_assertion(found):
+        statement = None if test or _is_named(origin) else _column(origin, lines)
+    traits = (found.parsed.language, errors, path, statement)
+    return Identity(digest(*traits, test) if test else digest(*traits), by_line, test)
+
+
+def _test_named(title: str) -> str | None:
+    """Frames hold no class in Python, and no name at all for a test that is a callback."""
+    if not (match := _TEST_TITLE.match(title)):
+        return None
+    if match["owner"]:
+        owner = match["owner"].removesuffix(f".{match['name']}").rpartition(".")[2]
+        return f"{owner}.{match['name']}"
+    return match["method"] or _OF_THE_RUN.sub("#", _comparable(match["words"]))
+
+
+def _is_bare_assertion(found: Found) -> bool:
+    """Nothing but its line tells it from the test's other assertions."""
+    return bool(_ASSERTION.search(found.parsed.error_type or "")) and not found.parsed.message
+
+
+def _is_named(frame: Frame) -> bool:
+    return bool(frame.function) and "<anonymous>" not in (frame.function or "")
+
+
+def _column(origin: Frame, lines: Sequence[str]) -> str | None:
+    """With no function to go by, columns tell a file's crashes apart, unless it is minified."""
+    place = re.search(rf":{origin.line}:(\d{{1,3}})\b", lines[origin.rows.stop - 1][-500:])
+    return place[1] if place else None
 
 
 def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> str:

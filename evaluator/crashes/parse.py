@@ -16,6 +16,10 @@ _BARE_ERROR = re.compile(
     r"\s*+(?:Uncaught |Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
     r"(?:(?=[\w.$]*(?:Error|Exception)\b)([\w.$]++)|(panic|fatal error)(?=: ))(?:: (.*)|\s*$)"
 )
+_LIKE_A_FRAME = re.compile(
+    r"(?m)^.{0,300}?(?:\w\.[A-Za-z]{1,6}[\"']?(?::|\(|,? (?:at )?line |\"\},\{line,)\d"
+    r"|(?:#\d|\bat |\d ).{0,60}?\b0x[\da-fA-F]{6})|^\s++at \S"
+)
 _LANGUAGE_OF_ERROR = (
     ("java", re.compile(r"(?:javax?|kotlin|scala|junit|android|org|com)\.")),
     ("csharp", re.compile(r"(?:System|Microsoft)\.")),
@@ -81,3 +85,8 @@ def without_stack(lines: list[str]) -> Found:
     name = error[1] or error[2]
     language = next((known for known, pattern in _LANGUAGE_OF_ERROR if pattern.match(name)), None)
     return assemble(language, range(len(lines)), [Raised(name, error[3])])
+
+
+def is_unrecognised(trace: str) -> bool:
+    """It has lines that look like frames, and none was read."""
+    return len(_LIKE_A_FRAME.findall(trace[:20_000])) > 1 and not parse_trace(trace).frames

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from evaluator.crashes.logs import samples_from_log
+from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Screenshot, Truth
 from evaluator.errors import InputError, first_problem
 from evaluator.inputs import limits
@@ -161,7 +161,7 @@ def _settle_id(fields: dict[str, Any], name: str) -> None:
     if isinstance(given, float) and given.is_integer():
         given = int(given)  # pandas writes 7 as 7.0 in a column that has gaps.
     if given is None and isinstance(fields["trace"], str):
-        crash = samples_from_log(fields["trace"], name)[-1]
+        crash = last_sample(fields["trace"], name)
         fields |= {"id": crash.id, "fingerprint": crash.fingerprint}
     else:
         fields["id"] = str(given).strip() if type(given) in (str, int, float) else given

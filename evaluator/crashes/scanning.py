@@ -13,12 +13,15 @@ from evaluator.crashes.languages import (
     javascript,
     native,
     php,
+    php_console,
     pytest_report,
     python,
     rich_traceback,
     ruby,
     rust,
+    swift,
     tap,
+    tombstone,
 )
 from evaluator.crashes.languages.found import Found
 
@@ -33,11 +36,14 @@ _MODULES = (
     java,
     rust,
     csharp,
+    php_console,
     javascript,
     go,
     gin,
     ruby,
     php,
+    swift,
+    tombstone,
     native,
 )
 _READERS = [(re.compile(rf"\s*+(?:{m.READER.trigger})"), m.READER.read) for m in _MODULES]

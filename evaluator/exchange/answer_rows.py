@@ -1,7 +1,6 @@
 """One answer as a row of a file, in the form that `export` writes and `import` reads."""
 
 import json
-import re
 import unicodedata
 from typing import Annotated, Any
 
@@ -10,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
 from evaluator.errors import InputError, first_problem
+from evaluator.inputs import limits
+from evaluator.inputs.cells import plain_number
 from evaluator.inputs.rows import Record, list_cell
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt
@@ -19,8 +20,7 @@ EXPORT_FORMAT = 1
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Amount = Annotated[float, Field(ge=0)]
 _NUMBER_COLUMNS = ("repeat", "input_tokens", "output_tokens", "temperature", "latency_s", "cost")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*")
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+_UNITS = {"cost": r"(?:US)?\$|USD", "latency_s": r"s|secs?|seconds?"}
 
 
 class PromptFacts(BaseModel):
@@ -111,6 +111,8 @@ def parse_row(record: Record) -> AnswerRow:
         return AnswerRow.model_validate(_given_values(record))
     except ValidationError as error:
         raise InputError(first_problem(error)) from None
+    except RecursionError:
+        raise limits.too_deep("the row") from None
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -127,7 +129,8 @@ def _given_values(record: Record) -> dict[str, Any]:
             values[key] = unicodedata.normalize("NFC", values[key])
     for key in _NUMBER_COLUMNS:
         if isinstance(values.get(key), str):
-            values[key] = _plain_number(key, values[key])
+            unit, is_count = _UNITS.get(key, ""), key.endswith("_tokens")
+            values[key] = plain_number(key, values[key], unit=unit, is_count=is_count)
     if "locations" in values:
         values["locations"] = list_cell(values["locations"])
     if isinstance(values.get("driftgate"), str):
@@ -137,23 +140,6 @@ def _given_values(record: Record) -> dict[str, Any]:
     if not values.keys() & {"response", "hypothesis", "locations"}:
         values |= _empty_answer(record)
     return values
-
-
-def _plain_number(column: str, cell: str) -> str | None:
-    """A number as a spreadsheet of any locale shows it. pandas may write a gap as NaN."""
-    text = unicodedata.normalize("NFKC", cell).strip()
-    if column == "cost":
-        text = text.strip("$ ")
-    if text.lower() == "nan":
-        return None
-    if grouped := _THOUSANDS.fullmatch(text):
-        if column.endswith("_tokens"):
-            return text.replace(grouped[1], "")
-        if grouped[1] == ",":
-            raise InputError(f"{column}: the comma in {cell!r} is ambiguous; use a decimal point")
-    if not _NUMBER.fullmatch(text):
-        raise InputError(f"{column}: {cell[:40]!r} is not a plain number; fix it or leave it empty")
-    return text.replace(",", ".")
 
 
 def _blank(value: object) -> bool:

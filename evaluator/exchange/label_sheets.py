@@ -6,19 +6,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from evaluator.clock import now
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
 from evaluator.errors import InputError
 from evaluator.files import replacing
+from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
+from evaluator.store.crash_keys import former_keys
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, decision_body
 from evaluator.store.labels import (
@@ -58,8 +60,6 @@ _CANNOT_TELL = ("cannottell", "can'ttell", "can’ttell")
 _YES = ("yes", "y", "true", "1", "x", "✓", *_CANNOT_TELL)
 _NO = ("", "no", "n", "false", "0")
 _VERDICTS = {"confirmed": True, "refuted": False}
-_MINUTES = re.compile(r"((?:\d+\.?\d*|\.\d+|\d+,\d{1,2})(?:e[+-]?\d+)?)\s*(?:mins?|minutes?)?")
-_YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
 _FULL_HASH = re.compile(r"[\da-f]{40,64}")
 _CLOCK_SKEW = timedelta(days=1)
 _TRACE_END = 1000
@@ -260,22 +260,14 @@ class _Row:
         return word in _YES
 
     def _minutes(self) -> float | None:
-        if (text := self.text("minutes")) is None:
-            return None
-        if not (match := _MINUTES.fullmatch(normalize("NFKC", text).lower())):
-            raise InputError(f"the minutes are {text!r}; write a plain number, such as 12.5")
-        return float(match[1].replace(",", "."))
+        text = self.text("minutes")
+        number = text and plain_number("minutes", text, unit="minutes?|mins?")
+        return float(number) if number else None
 
     def _time(self) -> str:
-        if (text := self.text("labelled_at")) is None:
+        if (text := self.text("labelled_at")) is None or is_unknown(text):
             return self._now
-        try:
-            time = datetime.fromisoformat(_YEAR_FIRST.sub(r"\1-\2-\3", text.removesuffix(" UTC")))
-            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"labelled_at is {text!r}; write it as 2025-03-31 14:05, or leave it empty for now"
-            ) from None
+        time = read_time("labelled_at", text)
         if time > datetime.fromisoformat(self._now) + _CLOCK_SKEW:
             raise InputError(f"labelled_at is {text!r}, which is in the future")
         return time.isoformat(timespec="microseconds")
@@ -370,6 +362,10 @@ class _SheetReader:
         ]
         return bool(exported) and _content(label) not in map(_content, exported)
 
+    @cached_property
+    def _former_keys(self) -> dict[str, str]:
+        return former_keys(self._database)
+
     def _crash_key(self, row: _Row) -> str:
         sample_id, given = row.text("sample_id"), row.text("crash")
         keys = self._keys.get(sample_id or "", set())
@@ -379,7 +375,7 @@ class _SheetReader:
             key = given.lower().removeprefix(_KEY_PREFIX)
             if keys and key not in keys and key in self._names:
                 raise InputError(f"the crash {given} is {self._names[key]}, not {sample_id}")
-            return key
+            return key if key in self._names else self._former_keys.get(key, key)
         if len(keys) == 1:
             return next(iter(keys))
         if keys:

@@ -11,7 +11,7 @@ from typing import Any
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.repair import repair_json, repair_prose
-from evaluator.crashes.logs import samples_from_log
+from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.digest import digest
 from evaluator.errors import InputError
@@ -127,7 +127,7 @@ def _set_aside(samples: dict[int, Sample], share: float) -> dict[int, Sample]:
 
 def _fingerprint(sample: Sample) -> str:
     try:
-        return samples_from_log(sample.trace, sample.id)[-1].crash_key
+        return last_sample(sample.trace, sample.id).crash_key
     except InputError:
         return digest(sample.trace)
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 from evaluator.errors import InputError
 from evaluator.inputs import limits
@@ -125,13 +125,21 @@ def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
 def _unzipped(stream: IO[bytes], name: str) -> IO[bytes]:
     is_gzip = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
+    if not is_gzip:
+        return stream
+    unzipped = gzip.GzipFile(fileobj=stream)
     try:
-        return _in_memory(gzip.GzipFile(fileobj=stream), name) if is_gzip else stream
+        # Seeking keeps nothing, so a file that is too large is refused before it fills the memory.
+        size = unzipped.seek(limits.MAX_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise BinaryFileError(f"{name} is a damaged gzip file: {error}") from error
+    if size > limits.MAX_FILE_BYTES:
+        raise limits.file_too_large(name)
+    unzipped.seek(0)
+    return cast(IO[bytes], unzipped)
 
 
-def _in_memory(stream: IO[bytes] | gzip.GzipFile, name: str) -> io.BytesIO:
+def _in_memory(stream: IO[bytes], name: str) -> io.BytesIO:
     copy = io.BytesIO()
     while chunk := stream.read(limits.MEGABYTE):
         copy.write(chunk)

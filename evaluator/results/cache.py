@@ -22,13 +22,14 @@ from evaluator.results.analysis import (
     read_stories,
 )
 from evaluator.results.cell import summarise_cell
-from evaluator.results.labels import Knowledge, resolve_labels
+from evaluator.results.labels import Knowledge, at_present_lines, resolve_labels
 from evaluator.results.setup import SetupSummary, summarise_setup
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import CELL_COLUMNS, Cell, stale_cells
 from evaluator.store.database import Database
 from evaluator.store.labels import crash_labels
 from evaluator.store.plan import mark_stale
+from evaluator.store.samples import other_traces
 from evaluator.store.sweeps import StoredSetup
 
 STORED_PREFIXES = (3, 5, 10)
@@ -87,7 +88,9 @@ class CellReading:
 def read_cell(database: Database, stored: StoredSetup, cell: Cell) -> CellReading:
     context = cell_context(database, stored, cell.id)
     raws = raw_answers(database, cell.id)
-    knowledge = resolve_labels(crash_labels(database, cell.crash_key), context.index)
+    others = other_traces(database, cell.crash_key, cell.sample_row)
+    labels = at_present_lines(crash_labels(database, cell.crash_key), context.sample.trace, others)
+    knowledge = resolve_labels(labels, context.index)
     answers = analyse_answers(raws, context)
     read_stories(raws, answers, context)
     return CellReading(stored, cell, context, raws, answers, knowledge)

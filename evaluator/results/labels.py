@@ -1,13 +1,18 @@
 """What people know of a crash, and what holds when several of them have labelled it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from evaluator.answers.index import SampleIndex
+from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.trace import file_name
 from evaluator.metrics.summary import LabelStatus
 from evaluator.setups.categories import spelling
 from evaluator.store.labels import SAMPLE_FILE, Label, hypothesis_key
+
+_FILE_AND_LINE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +78,26 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
 
 def _locations(labels: Sequence[Label]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(place for label in labels for place in label.locations))
+
+
+def at_present_lines(labels: Sequence[Label], trace: str, others: Iterable[str]) -> list[Label]:
+    """A label follows its crash when an edit moves it, and so must a frame's line that it names.
+
+    `others` are the other traces that the crash has had.
+    """
+    moved: dict[tuple[str, int], int] = {}
+    frames = [frame for frame in parse_trace(trace).frames if frame.in_app] if labels else []
+    for other in others if frames else ():
+        before = (frame for frame in parse_trace(other).frames if frame.in_app)
+        for old, new in zip(before, frames, strict=False):
+            if old.file and old.line and new.line and old.function == new.function:
+                moved[file_name(old.file), old.line] = new.line
+    for frame in frames:
+        moved.pop((file_name(frame.file or ""), frame.line or 0), None)
+
+    def present(location: str) -> str:
+        place = _FILE_AND_LINE.fullmatch(location)
+        line = moved.get((file_name(place[1]), int(place[2]))) if place else None
+        return f"{place[1]}:{line}" if place and line else location
+
+    return [replace(label, locations=tuple(map(present, label.locations))) for label in labels]

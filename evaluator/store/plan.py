@@ -8,11 +8,13 @@ from typing import Any
 
 from evaluator.clock import now
 from evaluator.code.roles import is_test
+from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.batches import pending_batches
+from evaluator.store.crash_keys import CrashKeys, masked_alike
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
@@ -21,6 +23,10 @@ from evaluator.version import VERSION
 _SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "commit", "question", "screenshots")
 _BEFORE_SELECTION = "0.1.0"
 """It took `commit` for metadata, added no called function, and showed inline sources whole."""
+_OF_SWEEP = (
+    "FROM samples WHERE id IN"
+    " (SELECT sample_row FROM cells JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)"
+)
 
 logger = logging.getLogger(__name__)
 
@@ -87,44 +93,62 @@ def register_samples(
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
     held = {name: (row, digest) for name, row, digest in held_samples(database, sweep)}
-    kept: dict[str, Sample] = {}
+    is_older = sweep.product_version == _BEFORE_SELECTION
+    keys = CrashKeys(database)
+    rows, kept = {}, 0
+    by_key = {key: name for name, key in _held_keys(database, sweep)} if is_older else {}
     for sample in samples:
-        row, digest = held.get(sample.id, (0, sample.content_digest))
-        if digest == sample.content_digest:
-            continue
-        before = load_sample(database, row)
-        parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(sample, k)]
-        if sweep.product_version != _BEFORE_SELECTION or not _only_reselected(before, sample):
-            raise InputError(
-                f"the sample {sample.id} has changed ({', '.join(parts)}) since the sweep "
-                f"{sweep.name} asked about it; use a new --name"
-            )
-        kept[sample.id] = sample.changed(**{part: getattr(before, part) for part in parts})
+        key = keys.of(sample)
+        name = sample.id if sample.id in held else by_key.get(key, "")
+        row, digest = held.get(name, (0, sample.content_digest))
+        asked = sample
+        if row and (name, digest) != (sample.id, sample.content_digest):
+            asked = _as_it_began(load_sample(database, row), sample, sweep)
+            kept += digest != sample.content_digest
+        rows[sample.id] = store_sample(database, asked, key)
     if kept:
         logger.info(
-            "The sweep %s keeps the code that it began with, in %d of its samples. "
-            "Under a new --name, the code would be chosen afresh.",
-            *(sweep.name, len(kept)),
+            "The sweep %s keeps %d of its samples as it first read them. "
+            "Under a new --name, they and their code would be read afresh.",
+            *(sweep.name, kept),
         )
-    return {sample.id: store_sample(database, kept.get(sample.id, sample)) for sample in samples}
+    return rows
 
 
-def _only_reselected(before: Sample, given: Sample) -> bool:
-    """Whether the two differ only in the code that is chosen for one and the same crash."""
-    if any(getattr(before, k) != getattr(given, k) for k in ("trace", "question", "screenshots")):
+def _held_keys(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, str]]:
+    return database.execute(f"SELECT name, crash_key {_OF_SWEEP}", (sweep.id,))
+
+
+def _as_it_began(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
+    """An older release may have read the same input into another sample."""
+    parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(given, k)]
+    if sweep.product_version != _BEFORE_SELECTION or not _only_read_differently(before, given):
+        raise InputError(
+            f"the sample {given.id} has changed ({', '.join(parts)}) since the sweep "
+            f"{sweep.name} asked about it; use a new --name"
+        )
+    return given.changed(**{part: getattr(before, part) for part in ("id", "fingerprint", *parts)})
+
+
+def _only_read_differently(before: Sample, given: Sample) -> bool:
+    """Whether the two differ only in their masks, or in what is taken with the same crash."""
+    is_same_crash = before.id != given.id or masked_alike(before.trace, given.trace)
+    is_same_question = masked_alike(before.question or "", given.question or "")
+    if not (is_same_crash and is_same_question and before.screenshots == given.screenshots):
         return False
     if given.commit:
         return given.commit == str(before.metadata.get("commit")).strip()
-    could_be_added = bool(before.sources) or any(map(is_test, given.sources))
-    return could_be_added and before.sources.items() <= given.sources.items()
+    if not before.sources:
+        are_new = SOURCES_ARE_FRAGMENTS in given.metadata or any(map(is_test, given.sources))
+        return not given.sources or are_new
+    return all(
+        path in given.sources and masked_alike(text, given.sources[path])
+        for path, text in before.sources.items()
+    )
 
 
 def held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
-    return database.execute(
-        "SELECT name, id, content_digest FROM samples WHERE id IN (SELECT sample_row FROM cells"
-        " JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)",
-        (sweep.id,),
-    )
+    return database.execute(f"SELECT name, id, content_digest {_OF_SWEEP}", (sweep.id,))
 
 
 def register_setup(

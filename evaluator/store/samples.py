@@ -1,7 +1,10 @@
 """Stores each sample once, however many sweeps ask about it."""
 
+from collections.abc import Iterator
+
 from evaluator.clock import now
 from evaluator.crashes.sample import Sample
+from evaluator.store.crash_keys import CrashKeys
 from evaluator.store.database import Database
 from evaluator.store.labels import SAMPLE_FILE, Label, add_label
 
@@ -24,7 +27,7 @@ def store_sample(database: Database, sample: Sample, crash_key: str | None = Non
         if body != _body(sample):
             _update(database, row, Sample.model_validate_json(body), sample)
     else:
-        key = crash_key or sample.crash_key
+        key = crash_key or CrashKeys(database).of(sample)
         row = database.value(
             "INSERT INTO samples (name, content_digest, crash_key, body) VALUES (?, ?, ?, ?)"
             " RETURNING id",
@@ -48,3 +51,10 @@ def load_sample(database: Database, row: int) -> Sample:
     return Sample.model_validate_json(
         database.value("SELECT body FROM samples WHERE id = ?", (row,))
     )
+
+
+def other_traces(database: Database, crash_key: str, row: int) -> Iterator[str]:
+    """The crash as it was printed at other times."""
+    select = "SELECT DISTINCT json_extract(body, '$.trace') FROM samples"
+    for (trace,) in database.execute(f"{select} WHERE crash_key = ? AND id != ?", (crash_key, row)):
+        yield trace

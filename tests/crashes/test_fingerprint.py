@@ -16,6 +16,27 @@ def node(message, file="cart.js"):
     return f"{message}\n    at total ({file}:3:1)"
 
 
+def rust(place):
+    return f"thread 'main' panicked at src/main.rs:{place}:\ncalled `Option::unwrap()` on a `None`"
+
+
+def unittest(name):
+    title = f"FAIL: test_stability (tests.test_more.TestRunning{name}.test_stability)"
+    return f"{'=' * 70}\n{title}\n{'-' * 70}\n{python('AssertionError: 1 != 2')}"
+
+
+def pytest_report(name):
+    return (
+        f"{'_' * 20} TestRunning{name}.test_stability {'_' * 20}\n\n"
+        "    def test_stability(self):\n>       assert 1 == 2\nE       assert 1 == 2\n\n"
+        "tests/test_more.py:9: AssertionError\n"
+    )
+
+
+def jest(name):
+    return f"  ● cart › {name}\n\n    TypeError: x\n\n      at Object.<anonymous> (a.test.js:3:9)"
+
+
 SAME = [
     (node("Error: café", "café.js"), node("Error: cafe\u0301", "cafe\u0301.js")),
     (python(), python("KeyError: 'b'")),
@@ -25,6 +46,10 @@ SAME = [
     (python("OSError: gone: /home/ann/a.csv"), python("OSError: gone: /builds/shop/ci/a.csv")),
     (python("OSError: no ann@example.com"), python("OSError: no bob@example.org")),
     (java("a.Gone"), java("a.Gone", caller="java.lang.reflect.Method.invoke(Method.java:9)")),
+    (java("a.Gone"), java("a.Gone", line=40)),
+    (node("Error: x"), node("Error: x").replace(":3:", ":30:")),
+    (rust("9:17"), rust("12:17")),
+    (unittest("Min"), unittest("Min").replace("Min.test_stability)", "Min)")),
     (node("Error: x", "main.3f2a9c1d.js"), node("Error: x", "main.77b0e4aa.js")),
     ("2026-03-09 14:07:31 worker pid=71 killed", "2026-03-10 02:00:09 worker pid=905 killed"),
 ]
@@ -39,6 +64,10 @@ DIFFERENT = [
     ),
     (java("java.lang.AssertionError"), java("java.lang.AssertionError", line=9)),
     (node("TypeError: null (reading 'id')"), node("TypeError: null (reading 'sku')")),
+    (unittest("Min"), unittest("Max")),
+    (pytest_report("Min"), pytest_report("Max")),
+    (jest("adds"), jest("removes")),
+    (rust("9:17"), rust("12:31")),
     ("The cart page returns 404", "The cart page returns 500"),
     ("GET /orders/new is blank", "GET /reviews/new is blank"),
 ]
@@ -77,3 +106,14 @@ def test_repeats_fold_into_the_first_and_the_latest_crash_is_last():
 def test_crashes_with_nothing_between_them_are_parted():
     traces = [python(), java("a.Gone: x"), java("a.Lost"), node("Error: x"), node("RangeError: y")]
     assert [sample.trace for sample in read_crashes("\n".join(traces))] == traces
+
+
+@pytest.mark.parametrize("report", [unittest, pytest_report])
+def test_namesakes_in_two_classes_stay_apart_in_one_log(report):
+    assert len(read_crashes("\n".join(map(report, ("Min", "Max", "Min"))))) == 2
+
+
+def test_within_one_log_another_line_is_another_crash():
+    samples = read_crashes("\n".join(java("a.Gone", line) for line in (4, 9, 4)))
+    assert [sample.metadata["occurrences"] for sample in samples] == [1, 2]
+    assert len({sample.id for sample in samples}) == 2

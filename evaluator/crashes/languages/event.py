@@ -4,7 +4,7 @@ A runtime's own form could not carry the event's word on which frames are the ap
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evaluator.crashes.languages.found import (
@@ -17,7 +17,9 @@ from evaluator.crashes.languages.found import (
 )
 
 _TITLE = re.compile(r"\s*+Error event \((\w++)\), innermost frame first$")
-_HEADING = re.compile(r"\s*+(?:Caused by: )?(.*?)(?:: (.*))?$")
+_RELATION = r"(?i:caused by|suppressed|member \d++)"
+_LABEL = re.compile(rf"({_RELATION}(?:, {_RELATION})*+): ")
+_HEADING = re.compile(r"\s*+(.*?)(?:: (.*))?$")
 _FRAME = re.compile(r"\s*+at (.+?) \((.*?)(?::(\d++))?\)( \[library\])?$")
 _UNKNOWN = "unknown"
 
@@ -37,45 +39,62 @@ class EventError:
     message: str | None
     frames: Sequence[EventFrame]
     """From the innermost outwards."""
+    members: Sequence[Sequence["EventError"]] = ()
+    """If it is a group, the chain of each error in it. None of them caused another."""
+    suppressed: Sequence[Sequence["EventError"]] = ()
 
 
 def render_event(language: str | None, chain: Sequence[EventError]) -> str:
     """`chain` runs from the reported error to its deepest cause."""
-    lines = [f"Error event ({language or _UNKNOWN}), innermost frame first"]
+    title = f"Error event ({language or _UNKNOWN}), innermost frame first"
+    return "\n".join([title, *_chain_lines(chain, ())])
+
+
+def _chain_lines(chain: Sequence[EventError], relations: tuple[str, ...]) -> Iterator[str]:
+    """A label such as `Member 2, caused by` leads from the reported error to this one."""
     for depth, error in enumerate(chain):
+        own = (*relations, "caused by") if depth else relations
         message = (error.message or "").strip().replace("\n", "\n    | ")
         heading = (error.error_type or _UNKNOWN) + (f": {message}" if message else "")
-        lines.append(f"Caused by: {heading}" if depth else heading)
+        yield f"{', '.join(own).capitalize()}: {heading}" if own else heading
         for frame in error.frames:
             place = (frame.file or _UNKNOWN) + (f":{frame.line}" if frame.line else "")
             mark = "" if frame.in_app else " [library]"
-            lines.append(f"  at {frame.function or _UNKNOWN} ({place}){mark}")
+            yield f"  at {frame.function or _UNKNOWN} ({place}){mark}"
             if frame.source and frame.source.strip():
-                lines.append(f"      {frame.source.strip()}")
-    return "\n".join(lines)
+                yield f"      {frame.source.strip()}"
+        for number, member in enumerate(error.members, 1):
+            yield from _chain_lines(member, (*own, f"member {number}"))
+        for suppressed in error.suppressed:
+            yield from _chain_lines(suppressed, (*own, "suppressed"))
 
 
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     title = _TITLE.match(lines[row])
     if not title or row + 1 == len(lines):
         return None
-    language = _known(title[1])
-    chain: list[Raised] = []
+    chain, asides, current = list[Raised](), Raised(), Raised()
     end = row + 1
     margin = lines[row][: title.start(1) - len("Error event (")]
     while end < len(lines):
         line = lines[end].removeprefix(margin)
-        if (not chain or line.startswith("Caused by: ")) and (heading := _HEADING.match(line)):
-            chain.append(Raised(_known(heading[1]), heading[2]))
+        label = _LABEL.match(line)
+        if (label or not chain) and (heading := _HEADING.match(line, label.end() if label else 0)):
+            # As in a printed group, the first member stands for the cause.
+            relations = set(label[1].lower().split(", ")) if label and chain else set()
+            if relations <= {"caused by", "member 1"}:
+                chain.append(current := Raised(_known(heading[1]), heading[2]))
+            else:
+                current = asides
         elif line.startswith("  at ") and (call := _FRAME.match(line)):
             frame = make_frame("", _known(call[2]), call[3], _known(call[1]), end)
-            chain[-1].frames.append(replace(frame, in_app=not call[4]))
-        elif line.startswith("      ") and (frames := chain[-1].frames):
+            current.frames.append(replace(frame, in_app=not call[4]))
+        elif line.startswith("      ") and (frames := current.frames):
             frames[-1] = replace(frames[-1], rows=range(frames[-1].rows.start, end + 1))
         elif not (line.startswith("    |") or ELISION.match(line)):
             break
         end += 1
-    return assemble(language, range(row, end), chain)
+    return assemble(_known(title[1]), range(row, end), chain, asides.frames)
 
 
 def _known(text: str) -> str | None:

@@ -37,7 +37,15 @@ _CERTAIN_HEADING = re.compile(
 )
 _HEADING_IN_LOG_LINE = re.compile(rf".*?(?<![\w.$])(?=[a-z]\w*+\.\w)({_THROWABLE})(?:: (.*)|$)")
 _LINK = re.compile(
-    r"\s*+(Caused by|Suppressed|Wrapped by): ?(?:\[CIRCULAR REFERENCE: ?)?([\w.$]*+):? ?(.*)"
+    r"\s*+(Caused by|Suppressed|Wrapped by|Causing): ?"
+    r"(?:\[CIRCULAR REFERENCE: ?)?([\w.$]*+):? ?(.*)"
+)
+_REACTOR_NOTE = re.compile(
+    r"\s*+Suppressed: (?:\S*OnAssemblyException|The stacktrace has been enhanced by Reactor)"
+)
+_REACTOR_DETAIL = re.compile(
+    r"\s*+(?:((?:Original Stack Trace|Stack trace):)|Error has been observed"
+    r"|Assembly (?:trace|site)|[*|]_|[\w$./<>]++(?:\([^()]*+\))?\s*$)"
 )
 _GRADLE_SUMMARY = re.compile(rf"\s*+(Caused by: )?({_CLASS})(?: at (\w++\.\w++):(\d++))?$")
 _FILLER = re.compile(
@@ -72,6 +80,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         end = row + 1
         if call := _call(lines[row]):
             current.frames.append(make_frame("java", *call, row))
+        elif _REACTOR_NOTE.match(lines[row]):
+            end = _past_reactor_note(lines, end, current)
         elif link := _LINK.match(lines[row]):
             # Gradle puts a cause's heading on a line of its own.
             heading = None if link[2] else _HEADING.match(line_at(lines, end))
@@ -82,10 +92,21 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             is_indented = indent_of(lines[row]) >= margin
             in_suppressed = link[1] == "Suppressed" or (in_suppressed and is_indented)
             errors = suppressed if in_suppressed else chain
-            errors.insert(0 if link[1] == "Wrapped by" else len(errors), current)
+            errors.insert(0 if link[1] in ("Wrapped by", "Causing") else len(errors), current)
     _claim_tested_library(chain)
     asides = [frame for raised in suppressed for frame in raised.frames]
     return assemble("java", range(start, end), chain, asides)
+
+
+def _past_reactor_note(lines: Sequence[str], row: int, raised: Raised) -> int:
+    """Reactor poses as a suppressed error, under whose checkpoints it moves the error's frames."""
+    while row < len(lines) and (note := _REACTOR_DETAIL.match(lines[row])):
+        row += 1
+        if note[1]:
+            if raised.frames and (call := _call(line_at(lines, row))):
+                row += call[2] == raised.frames[-1].function  # The top frame is printed twice.
+            break
+    return row
 
 
 def _read_gradle_summary(lines: Sequence[str], row: int, floor: int) -> Found | None:

@@ -24,7 +24,9 @@ Call = tuple[str | None, str | None, str | None]
 _V8 = re.compile(r"\s*+(?:at|❯) (?:async )?(.+)")
 _POSITION = re.compile(r"(.+?):(\d++)(:\d++)?$")
 _NO_PLACE = re.compile(r"native|<anonymous>|index \d+|unknown location|\[native code\]")
-_SCRIPT = re.compile(r"\.(?:[cm]?[jt]sx?|vue|svelte|coffee|html?|ejs|bundle)(?:[?#].*)?$|^node:")
+_SCRIPT = re.compile(
+    r"\.(?:[cm]?[jt]sx?|vue|svelte|coffee|html?|ejs|(?:js)?bundle|hbc)(?:[?#].*)?$|^node:"
+)
 _FIREFOX = re.compile(r"\s*+((?:[^@\s]*+(?: [^@\s]++){0,3}+)@|(?=https?://|file://))(\S.*)")
 _FIREFOX_CONSOLE = re.compile(r"\s{2,}+([\w$<][^\s:]*+) (https?://[^/]*+/\S+?):(\d++)(?::\d++)?$")
 _SAFARI_CONSOLE = re.compile(
@@ -77,6 +79,7 @@ def _v8_call(text: str, is_vitest: bool) -> Call | None:
         function, _, place = text[:-1].partition(" (")
     elif is_vitest and " " in text:
         function, _, place = text.rpartition(" ")
+    place = place.removeprefix("address at ")  # Hermes, for an offset into bytecode.
     if _NO_PLACE.fullmatch(place):
         return None, None, function
     if place.startswith("eval at "):

@@ -6,7 +6,7 @@ from functools import lru_cache
 _LIBRARY_PATHS = {
     "python": (
         r"(?:site|dist)-packages/|(?:^|/)lib(?:64)?/(?:python|pypy)\d|(?i:/python[\d.-]*/lib/)"
-        r"|(?i:conda\d?/(?:envs/[^/]+/)?lib/)|^<(?:frozen|__array|decorator|attrs)|\.egg/"
+        r"|(?i:conda\d?/(?:envs/[^/]+/)?lib/)|^stringsource$|\.egg/"
         r"|^/var/(?:runtime|lang)/|^/opt/python/|pycharm_helpers|/pydev/|/debugpy/"
         r"|^(?:pandas|numpy)/.*\.px[di]$|^(?:pandas|numpy)/.*\.pyx$"
         r"|(?:^/usr(?:/local)?|env|/\.local)/bin/[\w-]+$|/Scripts/[\w-]+\.exe/"
@@ -16,6 +16,7 @@ _LIBRARY_PATHS = {
         r"node_modules/|^(?:node|bun|ext|deno):|^internal/|^/?(?:file:///)?var/runtime/|^<|^native$"
         r"|^\[native code\]$|^(?:chrome|moz|safari)(?:-web)?-extension:|^self-hosted|^resource:"
         r"|/webpack/(?:bootstrap|runtime)|\.yarn/|bower_components/|^evalmachine|^wasm:"
+        r"|(?:^|/)InternalBytecode\.js$"
         r"|//(?:cdn\.jsdelivr\.net|unpkg\.com|cdnjs\.|esm\.sh|deno\.land|jsr\.io)"
         r"|(?:^|/)(?:jquery|react-dom|zone|vendors?|chunk-vendors|polyfills)(?:[.~-][^/]*)?\.js"
         r"|^(?:core|common|router|forms|platform-browser)\.mjs$"  # Angular, in a console.
@@ -31,11 +32,13 @@ _LIBRARY_PATHS = {
         r"/gems/|/lib/ruby/|^<internal:|/rubygems/|^/var/runtime/|^[\w-]+ \(\d[\w.]*\) "
         r"|/bin/bundle$"
     ),
-    "php": r"(?:^|/)vendor/|^phar:|^/usr/share/php/",
+    "php": r"(?:^|/)vendor/|^phar:|^/usr/share/php/|^Unknown$|^\[internal\]$",
     "native": (
         r"^/usr/(?:lib|include|src/debug)|^/lib|sysdeps/|libsanitizer/|compiler-rt/|/glibc-"
         r"|^\.\.?/(?:nptl|csu|stdlib|assert|malloc|libio|signal|string|stdio-common|misc|debug)/"
         r"|libstdc\+\+|^(?:pthread_kill|raise|abort|assert|malloc|libc-start)\.c$"
+        r"|^/(?:system|apex|System)/|\.build/checkouts/|/stdlib/public/|/swift-corelibs-"
+        r"|^(?:Swift|_Concurrency|Foundation\w*|Dispatch|NIO\w*)/\w+\.swift$"
     ),
 }
 _LIBRARY_FUNCTIONS = {
@@ -76,12 +79,23 @@ JVM_LIBRARIES = re.compile(
 _GENERATED_CLASS = re.compile(r"\$\$(?:Enhancer|FastClass|SpringCGLIB|Lambda)|(?:^|\.)\$Proxy\d")
 _PATHS = {language: re.compile(pattern) for language, pattern in _LIBRARY_PATHS.items()}
 _FUNCTIONS = {language: re.compile(pattern) for language, pattern in _LIBRARY_FUNCTIONS.items()}
+# A name in angle brackets is no file. Only a few stand for code that the user typed or passed in.
+_PSEUDO_FILE = re.compile(
+    r"(?:^|/)<(?!(?:string|stdin|input|console|exec|cell|timed \w+)>|i?python-input|pyshell#"
+    r"|doctest |command-)[^<>]*+>$|^<(?:frozen|__array|decorator|attrs)"
+)
 _TOLD_BY_NAME = ("csharp", "rust")
+
+
+def is_pseudo_file(file: str) -> bool:
+    return "<" in file and bool(_PSEUDO_FILE.search(file))
 
 
 @lru_cache(maxsize=2**14)
 def is_application(language: str | None, file: str | None, function: str | None) -> bool:
     name = function or ""
+    if file and is_pseudo_file(file):
+        return False
     if language == "java":
         return not (JVM_LIBRARIES.match(name) or _GENERATED_CLASS.search(name))
     functions, paths = _FUNCTIONS.get(language or ""), _PATHS.get(language or "")

@@ -9,14 +9,13 @@ from evaluator.crashes.languages.found import (
     Raised,
     Reader,
     assemble,
-    line_at,
     look_ahead,
     look_back,
     make_frame,
 )
 from evaluator.crashes.trace import Frame
 
-_NUMBERED = re.compile(r"[\s*]*+(?:frame )?#(\d++):? ++(?:0x[\da-f]++ ++(?:in )?)?(\S.*)")
+_NUMBERED = re.compile(r"[\s*]*+(?:frame )?#(\d{1,9}+):? ++(?:0x[\da-f]++ ++(?:in )?)?(\S.*)")
 _PLACE = r"((?:[A-Za-z]:)?[^:]+?):(\d++)(?::\d++)?"
 _DEBUGGER_CALL = re.compile(rf"(.+)(?<=\)) +at {_PLACE}$|(\S*`.+) at {_PLACE}(?: \[\w+\])?$")
 _SANITIZER_CALL = re.compile(
@@ -39,7 +38,13 @@ _VALGRIND_HEADING = re.compile(
 )
 _SUMMARY = re.compile(r"\s*+SUMMARY: \w+Sanitizer")
 _THREAD = re.compile(r"\s*+(?:Thread \d++ \(|\(gdb\)|Backtrace stopped|==\d++==  +\S|$)")
+_NEXT_PART = re.compile(r"\s*+(?:\((?!gdb\)|lldb\)|More )|at |from )")
+_ENDS_IN_A_PLACE = re.compile(r":\d++(?: \[\w++\])?\s*$| from \S*\.(?:so|dll|dylib)[\d.]*+$")
+_PAGER = re.compile(r"\s*+-{2,3}Type <")
 _REPORT_GAP = 12
+_MOST_WRAPS = 60
+_NARROWEST_TERMINAL = 79
+_LONGEST_FRAME = 1200
 
 
 def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
@@ -96,9 +101,16 @@ def _read_stacks(lines: Sequence[str], row: int, gap: int) -> tuple[list[list[Fr
         ):
             break
         elif not (_THREAD.match(line) or ELISION.match(line) or _is_detail(line)):
-            strays += 1
+            strays += not (stacks and _count_goes_on(lines, row, stacks[-1][-1]))
         row += 1
     return stacks, end
+
+
+def _count_goes_on(lines: Sequence[str], row: int, last: Frame) -> bool:
+    """Whatever stands between two frames, they are of one stack if their numbers follow on."""
+    before = _NUMBERED.match(lines[last.rows.start])
+    after = look_ahead(lines, row, _NUMBERED, _REPORT_GAP)
+    return bool(before and after and 0 < int(after[1][1]) - int(before[1]) <= 2)
 
 
 def _is_detail(line: str) -> bool:
@@ -113,13 +125,7 @@ def _frame(lines: Sequence[str], row: int) -> tuple[Frame, bool] | None:
     numbered = _NUMBERED.match(lines[row])
     if not numbered:
         return None
-    text, end = numbered[2], row + 1
-    # gdb wraps a long frame.
-    while end - row < 8 and " (" in text and line_at(lines, end).startswith("    "):
-        rest = lines[end].strip()
-        if not (text.endswith((",", "(")) or rest.startswith(("at ", "from "))):
-            break
-        text, end = f"{text.rstrip()} {rest}", end + 1
+    text, end = _unwrapped(lines, row, numbered[2])
     parts = _call(text, has_address="0x" in lines[row])
     if not parts:
         return None
@@ -129,6 +135,31 @@ def _frame(lines: Sequence[str], row: int) -> tuple[Frame, bool] | None:
         parts[0].rpartition("`")[2].replace("(anonymous namespace)", "{anonymous}"),
     )
     return make_frame("native", parts[1], parts[2], function, row, end), numbered[1] == "0"
+
+
+def _unwrapped(lines: Sequence[str], row: int, text: str) -> tuple[str, int]:
+    """gdb wraps a frame before its arguments, among them, and before its place. A terminal
+    breaks it anywhere, and the pager puts its prompt in between.
+    """
+    whole, end = text, row + 1
+    for below in range(row + 1, min(len(lines), row + _MOST_WRAPS)):
+        line = lines[below]
+        if not line.strip() or _NUMBERED.match(line) or _ENDS_IN_A_PLACE.search(text[-200:]):
+            break
+        if _PAGER.match(line):
+            continue
+        is_open = text.count("(") > text.count(")")
+        if _NEXT_PART.match(line) or (is_open and line.startswith(" ")):
+            text = f"{text.rstrip()} {line.strip()}"
+        elif len(lines[below - 1]) >= _NARROWEST_TERMINAL and (is_open or text[-1] != ")"):
+            text += line
+        else:
+            break
+        if len(text) > _LONGEST_FRAME:
+            text = f"{text[: _LONGEST_FRAME // 2]} ... {text[-_LONGEST_FRAME // 4 :]}"
+        if text.endswith(")") or _ENDS_IN_A_PLACE.search(text[-200:]):
+            whole, end = text, below + 1
+    return whole, end
 
 
 def _call(text: str, has_address: bool) -> tuple[str, str | None, str | None] | None:

@@ -41,6 +41,7 @@ _MESSAGE_DETAIL = re.compile(
 _LOG = re.compile(
     r"\s*+(?:```|\$ |>>> |\[\d|.{0,60}?\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|exit(?:ed)?)\b)"
 )
+_TEST_TITLE = re.compile(r"\s*+(?:(?:FAIL|ERROR): \w++ \([\w.<>]++\)|_++ [\w.]*[Tt]est.* _++\s*$)")
 _PLACE = re.compile(r"\w:\d|, line \d")
 _STRAY_LINES = 3
 _CLOSING_LINES = 5
@@ -65,7 +66,26 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         chain.append(cause[1])
     elif start == 0 and reported.message:
         end = _with_closing_lines(lines, end)
-    return assemble("python", range(start, end), chain, [f for r in asides for f in r.frames])
+    for raised in chain:
+        _disown_compiled_strings(raised)
+    rows = range(_test_title(lines, start, floor), end)
+    return assemble("python", rows, chain, [f for r in asides for f in r.frames])
+
+
+def _test_title(lines: Sequence[str], row: int, floor: int) -> int:
+    """Only its title tells a test from its namesake in another class."""
+    is_ruled = line_at(lines, row - 1).lstrip().startswith("-----")
+    title = look_back(lines, row, floor, _TEST_TITLE, 3 if is_ruled else 1)
+    return title[0] if title else row
+
+
+def _disown_compiled_strings(raised: Raised) -> None:
+    """`<string>` is the program under `python -c`, and otherwise what some file compiled."""
+    if raised.frames and raised.frames[-1].file != "<string>":
+        raised.frames = [
+            replace(frame, in_app=False) if frame.file == "<string>" else frame
+            for frame in raised.frames
+        ]
 
 
 def _frameless_cause(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised] | None:

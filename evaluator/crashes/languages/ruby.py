@@ -27,6 +27,8 @@ _ERROR_CLASS = rf"(?=\w*(?:Error|Exception|::[A-Z]))({_CLASS})"
 _HEADING = re.compile(
     rf"(?:.*?\s)??(?:Caused by: )?{_ERROR_CLASS}(?: \((.*?)(?:\):?)?$|: ?(?!:)(.*)| - (.*))"
 )
+_HANDLER = re.compile(r"(?:rescue|ensure) in ")
+_MOST_HANDLERS = 5
 _CALLER = re.compile(r"\s*+from ")
 _EXAMPLE = re.compile(r"\s*+\d++\) \S")
 _CAUSE = re.compile(r"\s*+(?:# -{3} Caused by: -{3}|Caused by:|Causes:)")
@@ -43,7 +45,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     end = row
     while (frame := _FRAME.match(line_at(lines, end))) and (frame["message"] or not chain):
         raised, after = _read_uncaught(lines, end)
-        if chain and not _is_cause(raised, chain):
+        # Ruby 3.4 dropped the backtick, and with it the frame of a `rescue`.
+        if chain and not _is_cause(raised, chain[-1], names_rescues=":in `" in lines[end]):
             break
         chain.append(raised)
         end = after
@@ -52,13 +55,31 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("ruby", range(start, end), chain)
 
 
-def _is_cause(raised: Raised, chain: list[Raised]) -> bool:
-    """A cause has no label to tell it from a second crash, but shares the entry point."""
-    if any((raised.error_type, raised.message) == (r.error_type, r.message) for r in chain[-9:]):
+def _is_cause(raised: Raised, effect: Raised, names_rescues: bool) -> bool:
+    """A cause has no label to tell it from a second crash. But some method rescued it, and so
+    both stacks run alike from the entry point to that method.
+    """
+    outer, inner = effect.frames[::-1], raised.frames[::-1]
+    if names_rescues:
+        handlers = [at for at, f in enumerate(outer) if _HANDLER.match(f.function or "")]
+        return any(_meet_at(at - 1, outer, inner) for at in handlers[-_MOST_HANDLERS:] if at)
+    last = len(outer) - 1
+    if not _meet_at(last, outer, inner):
         return False
-    outermost, reported = raised.frames[-1], chain[0].frames[-1]
-    raised_at_entry = len(chain[0].frames) == 1
-    return outermost.file == reported.file and (raised_at_entry or outermost.line == reported.line)
+    # A `rescue` stands below what it guards, or on its line.
+    return (inner[last].line or 0) < (outer[last].line or 0) + (len(inner) > len(outer))
+
+
+def _meet_at(depth: int, outer: list[Frame], inner: list[Frame]) -> bool:
+    """Whether two stacks have the same callers, and then the same method."""
+    if depth >= len(inner):
+        return False
+    callers = zip(outer[:depth], inner, strict=False)
+    same_method = (outer[depth].file, outer[depth].function) == (
+        inner[depth].file,
+        inner[depth].function,
+    )
+    return same_method and all((a.file, a.line) == (b.file, b.line) for a, b in callers)
 
 
 def _read_uncaught(lines: Sequence[str], row: int) -> tuple[Raised, int]:

@@ -10,17 +10,19 @@ from typing import Any
 from evaluator.crashes.languages.event import EventError, EventFrame, render_event
 from evaluator.crashes.languages.libraries import is_application
 from evaluator.crashes.scanning import find_crashes
-from evaluator.crashes.unwrapping.events import event_text
+from evaluator.crashes.unwrapping.events import read_logged
+from evaluator.crashes.unwrapping.sentry import read_sentry
+from evaluator.crashes.unwrapping.stream import Code
 from evaluator.inputs import limits
 from evaluator.inputs.text import without_lone_surrogates
 
 _LINE_KEYS = (
     *("log", "message", "msg", "MESSAGE", "Message", "@message", "textPayload", "line", "text"),
-    *("_raw", "@m", "event", "body", "Body", "content"),
+    *("_raw", "@m", "event", "body", "Body", "content", "Output"),
 )
 _SOURCE_KEYS = (
     *("stream", "logStreamName", "@logStream", "_PID", "_SYSTEMD_UNIT", "container_name"),
-    *("container_id", "pod", "pod_name", "service"),
+    *("container_id", "pod", "pod_name", "service", "Package"),
 )
 _ERROR_KEYS = frozenset({"exception", "error", "err", "stderr"})
 _STACK_KEY = re.compile(
@@ -38,6 +40,7 @@ _BARE_JVM_FRAME = re.compile(r"[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|U
 _PHP_PLACE = re.compile(r"(.+\.php):(\d{1,9})$")
 _EVENT_KEYS = frozenset(
     {"exception", "entries", "threads", "stacktrace", "thrown", "sentry.interfaces.Exception"}
+    | {"event_id", "eventID", "logentry", "sdk", "sentry.interfaces.Message"}
 )
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -52,6 +55,9 @@ class Payload:
     source: str | None = None
     """Names the program if the text is one line of its output. None: the text stands alone."""
     is_failure: bool = False
+    is_partial: bool = False
+    """The program's next record goes on with this line."""
+    code: Code | None = None
 
 
 def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
@@ -72,16 +78,18 @@ def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
 
 
 def _record_payloads(record: dict[str, Any], depth: int) -> Iterator[Payload]:
-    if not _EVENT_KEYS.isdisjoint(record) and (event := event_text(record)):
-        yield Payload(without_lone_surrogates(event), is_failure=True)
+    if not _EVENT_KEYS.isdisjoint(record) and (event := read_sentry(record) or read_logged(record)):
+        yield Payload(without_lone_surrogates(event.text), is_failure=True, code=event.code)
         return
     if error := _error_text(record, depth):
         yield Payload(without_lone_surrogates(error), is_failure="errorType" in record)
         return
-    line_key = next((key for key in _LINE_KEYS if isinstance(record.get(key), str)), None)
-    if line_key:
+    if line_key := _line_key(record):
         source = " ".join([str(record[key]) for key in _SOURCE_KEYS if key in record])
-        yield Payload(without_lone_surrogates(record[line_key]), source)
+        text = without_lone_surrogates(record[line_key])
+        # `go test -json` keeps each line's end, and splits a long line over several records.
+        is_partial = line_key == "Output" and "Action" in record and not text.endswith("\n")
+        yield Payload(text, source, is_partial=is_partial)
     for key, value in record.items():
         if key == "MESSAGE" and isinstance(value, list) and all(type(v) is int for v in value):
             # journald writes a message with colour codes as its bytes.
@@ -92,6 +100,15 @@ def _record_payloads(record: dict[str, Any], depth: int) -> Iterator[Payload]:
             yield Payload(without_lone_surrogates(value))
         elif key != line_key and isinstance(value, str | dict | list):
             yield from payloads(value, depth + 1)
+
+
+def _line_key(record: dict[str, Any]) -> str | None:
+    """A field of any name holds a line of output if its text is one line, with that line's end."""
+    for key in _LINE_KEYS:
+        if isinstance(record.get(key), str):
+            return key
+    texts = ((key, text) for key, text in record.items() if isinstance(text, str) and text)
+    return next((key for key, text in texts if text.find("\n") == len(text) - 1), None)
 
 
 def _joined(lines: list[str]) -> str:

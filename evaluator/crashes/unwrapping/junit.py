@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
@@ -18,12 +17,20 @@ from evaluator.inputs import limits
 
 _ROOTS = r"(?:testsuites?|testcase|assemblies|TestRun|test-run)\b"
 _START = re.compile(
-    rf"\s*+(?:<\?xml[^>]*+>\s*+(?:$|<!--))|\s*+(?:<\?xml[^>]*+>)?<(?:!DOCTYPE )?{_ROOTS}"
+    rf"\s*+(?:<\?xml[^>]*+>\s*+(?:$|<!--|<\?xml-))|\s*+(?:<\?xml[^>]*+>)?<(?:!DOCTYPE )?{_ROOTS}"
 )
+_EMPTY_REPORT = re.compile(r"\s*+(?:<\?xml[^>]*+>)?<[^<>]*+(?<=/)>\s*+")
 _ROOT = re.compile(rf"<({_ROOTS})")
+_DECLARATION = re.compile(r"<\?xml [^<>\n]*+>")
+_METHOD = re.compile(r"(?<![^.])(?:[A-Z]\w*+\.)++\w++")
 _FAILURES = frozenset({"failure", "error", "ErrorInfo", "flakyFailure", "flakyError"})
 _OUTPUTS = frozenset({"system-out", "system-err"})
 _OPENING_LINES = 5
+
+
+# XML 1.0 forbids these even as references, yet test runners copy them from what a test printed.
+_REFERENCE = re.compile(r"&#(?:x([\da-fA-F]{1,8})|(\d{1,10}));|[\x0b\x0c\ufffe\uffff]")
+_FORBIDDEN = (range(9), range(11, 13), range(14, 32), range(0xD800, 0xE000), (0xFFFE, 0xFFFF))
 
 
 @dataclass
@@ -41,43 +48,64 @@ class _ReportReader(ContentHandler):
     def __init__(self, parser: DefusedExpatParser) -> None:
         super().__init__()
         self.sections: list[_Section] = []
+        self.counts_failures = False
+        self.ancestors: list[dict[str, str]] = []
         self._parser = parser
-        self._test = ""
-        self._depth = 0
         self._open_at: int | None = None
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        self._depth += 1
-        if self._depth > limits.MAX_NESTING:
+        attributes = dict(attrs.items())
+        if len(self.ancestors) > limits.MAX_NESTING:
             raise limits.too_deep("an XML report")
         if self._open_at is not None:
             self.characters("\n")
-        elif name in _FAILURES or name in _OUTPUTS:
+        elif (name in _FAILURES and not self._is_no_failure()) or name in _OUTPUTS:
             row = (self._parser.getLineNumber() or 1) - 1
-            self.sections.append(_Section(row, self._test, dict(attrs.items()), name in _FAILURES))
-            self._open_at = self._depth
-        elif "name" in attrs or "testName" in attrs:
-            names = (attrs.get(key) for key in ("classname", "name", "testName"))
-            self._test = ".".join(filter(None, names))
+            self.sections.append(_Section(row, self._test(), attributes, name in _FAILURES))
+            self._open_at = len(self.ancestors)
+        elif any(attributes.get(count, "").strip("0") for count in ("failures", "errors")):
+            self.counts_failures = True
+        self.ancestors.append(attributes)
 
     def endElement(self, name: str) -> None:
-        if self._open_at == self._depth:
+        self.ancestors.pop()
+        if self._open_at == len(self.ancestors):
             self._open_at = None
-        self._depth -= 1
 
     def characters(self, content: str) -> None:
         if self._open_at is not None:
             self.sections[-1].parts.append(content)
+
+    def _test(self) -> str:
+        named = (one for one in reversed(self.ancestors) if "name" in one or "testName" in one)
+        test = next(named, {})
+        return ".".join(filter(None, map(test.get, ("classname", "name", "testName"))))
+
+    def _is_no_failure(self) -> bool:
+        """NUnit repeats a test's failure on each suite, and MSTest files a skip's reason as one."""
+        return any(
+            one.get("outcome") == "NotExecuted" for one in self.ancestors[-2:]
+        ) or self.ancestors[-1].get("site") in ("Child", "Parent")
 
 
 def is_start(line: str) -> bool:
     return bool(_START.match(line))
 
 
+def _root(lines: list[str], start: int) -> re.Match[str] | None:
+    return _ROOT.search("".join(line[:500] for line in lines[start : start + _OPENING_LINES]))
+
+
+def is_report(lines: list[str]) -> bool:
+    return bool(lines and is_start(lines[0]) and _root(lines, 0))
+
+
 def end_of_report(lines: list[str], start: int) -> int:
     """The row after the root's closing tag. XML of another kind ends with its declaration."""
-    root = _ROOT.search("".join(line[:500] for line in lines[start : start + _OPENING_LINES]))
+    root = _root(lines, start)
     if not root:
+        return start + 1
+    if _EMPTY_REPORT.fullmatch(lines[start]):
         return start + 1
     closing = f"</{root[1]}>"
     ends = (row for row in range(start, len(lines)) if lines[row].rstrip().endswith(closing))
@@ -85,22 +113,51 @@ def end_of_report(lines: list[str], start: int) -> int:
 
 
 def failures(report: Stream, first_crash: Callable[[str], Found | None]) -> list[Stream]:
-    """One stream a failure. What the tests printed counts only in a report without failures."""
-    parser = DefusedExpatParser()
-    parser.setContentHandler(reader := _ReportReader(parser))
-    try:
-        with suppress(SAXParseException):
-            parser.feed("\n".join(report.lines).lstrip())
-    except DefusedXmlException as error:
-        raise InputError("an XML report declares entities, which are not expanded") from error
+    """One stream a failure. What the tests printed counts only if failures are counted, and
+    none is described.
+    """
+    if not _root(report.lines, 0):
+        return []
+    reader = _parse(report)
+    sections = [one for one in reader.sections if one.is_failure]
+    if not sections and len(reader.ancestors) > 1:
+        raise InputError("an XML report is cut off before any failure, so it is malformed")
+    if not sections and reader.counts_failures:
+        sections = reader.sections
     return [
         stream_of(
             _failure_text(section, first_crash) if section.is_failure else "".join(section.parts),
             report.rows[min(section.row, len(report.rows) - 1)],
             section.is_failure,
         )
-        for section in [one for one in reader.sections if one.is_failure] or reader.sections
+        for section in sections
     ]
+
+
+def _parse(report: Stream) -> _ReportReader:
+    text = _REFERENCE.sub(_allowed, "\n".join(report.lines))
+    parser = DefusedExpatParser()
+    parser.setContentHandler(reader := _ReportReader(parser))
+    # Under one root of ours, reports may follow each other. A document type must come first.
+    root = "" if "<!DOCTYPE" in text[:2000] else "<reports>"
+    reader.ancestors += [] if root else [{}]
+    try:
+        parser.feed((root + _DECLARATION.sub("", text)).lstrip())
+    except DefusedXmlException as error:
+        raise InputError("an XML report declares entities, which are not expanded") from error
+    except SAXParseException as error:
+        row = report.rows[min(error.getLineNumber() or 1, len(report.rows)) - 1]
+        cause = f"an XML report is malformed at line {row + 1}: {error.getMessage()}"
+        raise InputError(cause) from error
+    return reader
+
+
+def _allowed(reference: re.Match[str]) -> str:
+    code = int(reference[1], 16) if reference[1] else int(reference[2] or 0)
+    if code == 0x1B:
+        return "␛"  # Its colour code comes off with the others.
+    is_forbidden = code > 0x10FFFF or any(code in codes for codes in _FORBIDDEN)
+    return "" if is_forbidden else reference[0]
 
 
 def _failure_text(section: _Section, first_crash: Callable[[str], Found | None]) -> str:
@@ -109,7 +166,22 @@ def _failure_text(section: _Section, first_crash: Callable[[str], Found | None])
     message = section.attributes.get("message", "")
     heading = message if not kind or message.startswith(kind) else f"{kind}: {message}"
     if found := first_crash(body):
-        return body if found.parsed.error_type or not kind else f"{heading}\n{body}"
+        text = body if found.parsed.error_type or not kind else f"{heading}\n{body}"
+        return _title(section, found.parsed.language) + text
     repeats_body = bool(message) and message in body
     parts = (f"{section.test} failed", "" if repeats_body else heading, body)
     return "\n".join(filter(None, parts))
+
+
+def _title(section: _Section, language: str | None) -> str:
+    """The title that the runner would print, where the frames do not say which test this is."""
+    is_in_fixture = section.attributes.get("message", "").startswith("failed on ")
+    if (
+        language == "python"
+        and not is_in_fixture
+        and (method := _METHOD.search(section.test[:500]))
+    ):
+        return f"___ {method[0]} ___\n"
+    if language == "javascript" and "." in section.test:
+        return f"● {' '.join(section.test.split())}\n"
+    return ""

@@ -57,6 +57,12 @@ _AT_THE_MARGIN = (
     r"[^\s@]*+@(?:https?|file)://\S+:\d++$",
     r"(?:# )?[^\s:]++(?<=\.rb):\d++:in [`']",
     r"PHP (?:Fatal|Parse) error: |\d++\) [\w\\]++::",
+    r"#\d++ ++pc [\da-fx]{8}|Thread \d++ (?:\"[^\"]*+\" )?crashed:",
+    r"[^\s:]++(?<=\.swift):\d++: [FPA]",
+    r"In \S++(?<=\.php) line \d++:$|Exception trace:$|Location:(?: \S++$|$)",
+    # Some loggers put a mark where the indentation was.
+    r"(?<=[!|>*#:\]-] )at (?:[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|Unknown Source)\)"
+    r"|[^\s(][^(]*+\(\S+:\d++:\d++\)$)",
     r"==\d++== ++at 0x|not ok \d++ - |Error event \(\w++\), inner",
 )
 _TRACE_LINE = re.compile(
@@ -64,11 +70,12 @@ _TRACE_LINE = re.compile(
 )
 _HINT = re.compile(
     r"at |File \"|:\d|#\d|bei |在 |Traceback|Cell In|-> \d|event \(| error: |::|not ok|\": "
+    r"|crashed:|\.php line |trace:|Location:"
 )
 # What stands before a frame may be the trace's own: a gutter, a marker, a source excerpt.
 _PART_OF_TRACE = re.compile(
     r"[\s|+*│]*+(?:(?:#|from|frame|at|\d++:(?: from)?|==\d++==|File|-++)?$|E(?:  |$)|#\d++ )"
-    r"|[\s>]*+\d*+ *\|(?: |$)|[\w.$]*(?:Error|Exception):"
+    r"|[\s>]*+\d*+ *\|(?: |$)|[\w.$]*(?:Error|Exception):|\s*+native:$"
 )
 _LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|err|severe|fatal|critical)"
 _DIGIT = re.compile(r"\d")

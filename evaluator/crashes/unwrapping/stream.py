@@ -15,6 +15,9 @@ _CODES = re.compile(
 _SPELLED_CODE = re.compile(r"\[[\d;]*+[mK]")
 _SECTION_MARK = re.compile(r"section_(?:start|end):\d++:[^\r]*+$")
 
+Code = dict[str, dict[int, str]]
+"""Lines of source, by path and number."""
+
 
 @dataclass(slots=True)
 class Stream:
@@ -23,6 +26,8 @@ class Stream:
     """For each line, the zero-based line of the original text that holds it."""
     is_failure: bool = False
     """Its wrapper says that it is one failure, so it counts even without a stack."""
+    code: Code | None = None
+    """The source lines that its wrapper carries beside it."""
 
     def add(self, line: str, row: int) -> None:
         self.lines.append(line)

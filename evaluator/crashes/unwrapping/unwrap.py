@@ -1,15 +1,17 @@
 """Peels wrappers off in any order, until what is left is what programs printed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.unwrapping import exports, junit
-from evaluator.crashes.unwrapping.json_logs import JsonFinder
+from evaluator.crashes.unwrapping.json_logs import JsonFinder, Payload
 from evaluator.crashes.unwrapping.prefixes import split_by_source, strip_learned_prefixes
 from evaluator.crashes.unwrapping.stream import Stream, as_printed, stream_of
+from evaluator.crashes.unwrapping.web_servers import php_messages
 from evaluator.inputs.text import without_lone_surrogates
 
 _MOST_LAYERS = 8
@@ -59,6 +61,7 @@ class _Peeler:
         self._layers_left = layers_left
         self._json_finder = JsonFinder(stream.lines, self._first_crash)
         self._carried: dict[str, Stream] = {}
+        self._unfinished: defaultdict[str, list[str]] = defaultdict(list)
 
     def peel(self) -> Iterator[Stream]:
         plain, end = Stream(is_failure=self._stream.is_failure), 0
@@ -74,9 +77,13 @@ class _Peeler:
                 if end > at + 1 or not _ERROR_OR_SOURCE.match(line):
                     continue
             plain.add(line, self._stream.rows[at])
+        for source in list(self._unfinished):
+            self._carry(source, "", self._stream.rows[-1])
         yield from self._inner(self._carried.values())
         if strip_learned_prefixes(plain):
             yield from self._inner([plain])
+        elif messages := php_messages(plain):
+            yield from self._inner([messages])
         elif plain.lines:
             yield plain
 
@@ -100,18 +107,27 @@ class _Peeler:
         if not found:
             return None
         (payloads, end), row = found, self._stream.rows[at]
-        alone = []
+        alone: list[Stream] = []
         for payload in payloads:
             if payload.source is None:
-                alone.append(stream_of(payload.text, row, payload.is_failure))
+                alone += self._standing_alone(payload, row)
+            elif payload.is_partial:
+                self._unfinished[payload.source].append(payload.text)
             else:
                 self._carry(payload.source, payload.text, row)
-        return _Layer(self._inner(alone) if alone else (), end)
+        return _Layer(alone, end)
+
+    def _standing_alone(self, payload: Payload, row: int) -> Iterator[Stream]:
+        for stream in self._inner([stream_of(payload.text, row, payload.is_failure)]):
+            stream.code = payload.code
+            yield stream
 
     def _carry(self, source: str, text: str, row: int) -> None:
         if source not in self._carried:
             self._carried[source] = Stream()
         stream = self._carried[source]
+        if source in self._unfinished:
+            text = "".join([*self._unfinished.pop(source), text])
         # Docker splits a long line over several records.
         length = len(stream.lines[-1]) if stream.lines else 0
         if 0 < length <= 64 * _DOCKER_CHUNK and length % _DOCKER_CHUNK == 0:

@@ -3,7 +3,9 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
+from evaluator.crashes.logs import former_id
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.sample_files import sample_from_values
 from evaluator.errors import InputError
@@ -39,6 +41,8 @@ class SampleFinder:
         names = [sample_id] if sample_id else []
         names += [request_id, _REPEAT_MARK.sub("", request_id)] if request_id else []
         named = next((self._given[name] for name in names if name in self._given), None)
+        if not named and sample_id:
+            named = self._by_former_id.get(sample_id)
         # A tool may have numbered the samples itself, in another order.
         if named and not (asked and named.id.isdigit()):
             return named
@@ -49,6 +53,14 @@ class SampleFinder:
                 raise self._unknown(sample_id, request_id)
             self._found[key] = self._quoted_in(asked, named) or named or self._new(sample_id, text)
         return self._found[key]
+
+    @cached_property
+    def _by_former_id(self) -> dict[str, Sample]:
+        """Of crashes that 0.1.0 folded into one, it had kept the first in the log."""
+        in_order = sorted(
+            self._given.values(), key=lambda one: str(one.metadata.get("line")).zfill(12)
+        )
+        return {former_id(sample): sample for sample in reversed(in_order)}
 
     def _quoted_in(self, asked: list[tuple[str, str]], named: Sample | None) -> Sample | None:
         """The one given sample whose trace is in the input."""
