@@ -141,7 +141,7 @@ def report_cost(split: str) -> None:
         score_step(step, index.identifiers, index.units, index.lines)
     scored = time.thread_time()
     for text in texts:
-        encoder.encode(text)
+        encoder.token_vectors(text)
     print(f"CPU: {(scored - started) / len(steps) * 1000:.2f} ms a step, ", end="")
     print(f"{(time.thread_time() - scored) / len(texts) * 1000:.1f} ms a hypothesis")
 

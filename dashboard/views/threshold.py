@@ -13,7 +13,7 @@ from evaluator.calibration.labelled import ScoredCrash
 from evaluator.errors import InputError
 from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
-from evaluator.reporting.calibration_text import headline, obstacle
+from evaluator.reporting.calibration_text import headline, obstacle, stopping_text, stories_text
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.words import counted, tally
@@ -54,7 +54,7 @@ def show(visit: Visit) -> None:
             return
         _download(calibration)
     with right:
-        _results(visit, stored, choice, calibration, summary)
+        _results(visit, stored, calibration)
 
 
 def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choice:
@@ -121,17 +121,11 @@ def _download(calibration: Calibration) -> None:
     )
 
 
-def _results(
-    visit: Visit,
-    stored: StoredSetup,
-    choice: Choice,
-    calibration: Calibration,
-    summary: SetupSummary,
-) -> None:
+def _results(visit: Visit, stored: StoredSetup, calibration: Calibration) -> None:
     data, look = calibration.data, visit.palette.setups[stored.name]
     words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
     parts.notice(words, "info" if calibration.policy.certified else "warning")
-    parts.show("figures", trade_offs.key_figures(calibration, summary))
+    parts.show("figures", trade_offs.key_figures(calibration))
     if wanted := calibrating.unlabelled(data):
         blind = data.claim is not Claim.HYPOTHESIS
         first = next_to_label(visit.database, visit.sweep, author="", wanted=wanted)
@@ -163,9 +157,9 @@ def _results(
             "On the same labelled crashes. AUROC is the chance that a right diagnosis outscores a "
             "wrong one: 0.5 is a coin toss.",
         )
-        parts.table(trade_offs.alternatives_table(calibration, summary))
+        parts.table(trade_offs.alternatives_table(calibration))
         parts.section("With fewer or more answers", "Each number of answers has its own threshold.")
-        parts.table(trade_offs.repeats_table(calibration, summary))
+        parts.table(trade_offs.repeats_table(calibration))
     _terms(calibration)
 
 
@@ -210,6 +204,8 @@ def _terms(calibration: Calibration) -> None:
     left_out = {reason.replace("_", " "): count for reason, count in data.left_out.items()}
     terms = {
         "Score": data.score.text,
+        "Stops": stopping_text(data.rule),
+        "Stories": stories_text(data.rule),
         "Wrong means": data.claim.wrong_means,
         "Left out": tally(left_out),
         "Copies": data.identical

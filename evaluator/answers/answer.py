@@ -31,6 +31,8 @@ class Followup(StrEnum):
     EXTRACTION = "judge_extraction"
     CATEGORY = "judge_category"
     RUBRIC = "judge_rubric"
+    STORIES = "judge_stories"
+    """Of a whole cell. It is kept with the last answer that the judge was shown."""
     RUN = "run"
 
 
@@ -77,9 +79,10 @@ class Likeness:
 
     reader: str | None = None
     to: dict[int, float] = field(default_factory=dict)
-    """From 0 to 1, by repeat."""
+    """From 0 to 1, by repeat. In a large cell it holds only the first answers."""
     unread: str | None = None
     """Why it is not known."""
+    model_missing: bool = False
 
 
 @dataclass(slots=True)
@@ -95,6 +98,8 @@ class Answer:
     cause: str | None = None
     """The sentences of the hypothesis that state the cause."""
     likeness: Likeness | None = None
+    hedges: int = 0
+    """Words of the hypothesis such as "might" and "seems"."""
     from_text: bool = False
     """Its evidence and check were read from prose, not given as fields or by a judge."""
     stated_category: str | None = None

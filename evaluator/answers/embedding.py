@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from evaluator.errors import DriftgateError
@@ -12,6 +13,7 @@ from evaluator.errors import DriftgateError
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+    from onnxruntime import InferenceSession
 
     Vectors = NDArray[np.float32]
 
@@ -23,6 +25,7 @@ DIMENSIONS = 384
 MAX_TOKENS = 128
 MAX_CHARACTERS = 2_000
 _CACHED_TEXTS = 10_000
+_WORDS_TO_TELL = 4
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -37,25 +40,19 @@ _ENDING = re.compile(r"(?:s|es|d|ed|ing|ly|able)$")
 
 
 class EmbeddingUnavailableError(DriftgateError):
-    """The embedding model is not on this machine and could not be fetched or loaded."""
+    """A text model is not on this machine and could not be fetched or loaded."""
 
 
 class Encoder:
     def __init__(self, model_file: str) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
-        self.tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(fetch(REPOSITORY, REVISION, "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            _fetch(model_file), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_session(fetch(REPOSITORY, REVISION, model_file))
 
-    def encode(self, text: str) -> "Vectors":
+    def token_vectors(self, text: str) -> "Vectors":
         """One text a run: the quantised model scales by its whole input, so a batch would leak."""
         import numpy as np
 
@@ -65,9 +62,17 @@ class Encoder:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        vector: Vectors = self._session.run(None, inputs)[0][0].mean(axis=0)
-        vector /= np.linalg.norm(vector)
-        return vector
+        vectors: Vectors = self._session.run(None, inputs)[0][0]
+        return vectors
+
+
+def open_session(model: str | bytes) -> "InferenceSession":
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def embed(texts: Sequence[str]) -> "Vectors":
@@ -76,6 +81,19 @@ def embed(texts: Sequence[str]) -> "Vectors":
 
     rows = [_vector(_encodable(text)) for text in texts]
     return np.array(rows, dtype=np.float32).reshape(len(texts), DIMENSIONS)
+
+
+def embed_words(text: str) -> tuple[list[str], "Vectors", int]:
+    """Its words in lower case, each one's vector in this context, and its number of tokens."""
+    import numpy as np
+
+    text = _encodable(text)
+    tokens, vectors = _encoder().tokenizer.encode(text).tokens, _token_vectors(text)
+    # The first and last tokens only mark the ends, and stand in for a text that has no other.
+    starts = [at for at, token in enumerate(tokens[:-1]) if at and not token.startswith("##")]
+    spans = list(pairwise([*(starts or [0]), len(tokens) - 1]))
+    words = ["".join(tokens[start:end]).replace("##", "") for start, end in spans]
+    return words, np.array([vectors[start:end].mean(axis=0) for start, end in spans]), len(tokens)
 
 
 def is_known_word(word: str) -> bool:
@@ -90,7 +108,16 @@ def _encodable(text: str) -> str:
 
 @lru_cache(maxsize=_CACHED_TEXTS)
 def _vector(text: str) -> "Vectors":
-    return _encoder().encode(text)
+    import numpy as np
+
+    vector: Vectors = _token_vectors(text).mean(axis=0)
+    vector /= np.linalg.norm(vector)
+    return vector
+
+
+@lru_cache(maxsize=64)
+def _token_vectors(text: str) -> "Vectors":
+    return _encoder().token_vectors(text)
 
 
 def _encoder() -> Encoder:
@@ -107,24 +134,27 @@ def _load() -> Encoder | str:
     try:
         return Encoder(MODEL_FILE)
     except Exception as error:  # The hub, its HTTP client and ONNX Runtime share no base class.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         return (
-            f"the embedding model {REPOSITORY} could not be loaded ({cause}); "
+            f"the embedding model {REPOSITORY} could not be loaded ({first_line(error)}); "
             "run one sweep with access to Hugging Face, or choose another --categoriser"
         )
 
 
-def _fetch(file: str) -> str:
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def fetch(repository: str, revision: str, file: str) -> str:
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(REPOSITORY, file, revision=REVISION)
+    cached = try_to_load_from_cache(repository, file, revision=revision)
     if isinstance(cached, str):
         return cached
     if constants.HF_HUB_OFFLINE:
         # The hub's own message blames the connection.
         raise OSError("it has not been downloaded, and this process downloads nothing")
-    _log.info("Downloading %s of %s, once.", file, REPOSITORY)
-    return str(hf_hub_download(REPOSITORY, file, revision=REVISION))
+    _log.info("Downloading %s of %s, once.", file, repository)
+    return str(hf_hub_download(repository, file, revision=revision))
 
 
 def _words(text: str) -> frozenset[str]:
@@ -160,17 +190,32 @@ _JARGON = _words("""
 @lru_cache(maxsize=4_096)
 def is_legible(text: str) -> bool:
     """Whether the text, apart from the code and messages that it quotes, is English."""
-    prose = _CODE.sub(" ", _QUOTED.sub(" ", text[:MAX_CHARACTERS]))
-    words = _WORD.findall(_CONTRACTION.sub("", prose).lower())
+    words = _prose_words(text)
     distinct = set(words)
-    if not words or 3 * len(distinct) < min(len(words), 30):
+    if not words or 3 * len(distinct) < min(len(words), 30) or _looks_foreign(words):
         return False
-    english, foreign = len(distinct & _ENGLISH), len(distinct & _FOREIGN)
+    return sum(map(_is_english, words)) / len(words) >= (0.5 if distinct & _ENGLISH else 0.7)
+
+
+@lru_cache(maxsize=4_096)
+def is_foreign(text: str) -> bool:
+    """Whether it is in another language. Bare code and terse notes are not, though illegible."""
+    words = _prose_words(text)
+    if _looks_foreign(words):
+        return True
+    is_telling = len(words) >= _WORDS_TO_TELL and _ENGLISH.isdisjoint(words)
+    return is_telling and 2 * sum(map(_is_english, words)) < len(words)
+
+
+def _prose_words(text: str) -> list[str]:
+    prose = _CODE.sub(" ", _QUOTED.sub(" ", text[:MAX_CHARACTERS]))
+    return _WORD.findall(_CONTRACTION.sub("", prose).lower())
+
+
+def _looks_foreign(words: Sequence[str]) -> bool:
+    english, foreign = len(_ENGLISH.intersection(words)), len(_FOREIGN.intersection(words))
     other_script = sum(len(word) for word in words if not word.isascii())
-    if (foreign and foreign >= english) or 5 * other_script > sum(map(len, words)):
-        return False
-    known = sum(map(_is_english, words))
-    return known / len(words) >= (0.5 if english else 0.7)
+    return 0 < foreign >= english or 5 * other_script > sum(map(len, words))
 
 
 def _is_english(word: str) -> bool:

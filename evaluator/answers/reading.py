@@ -17,6 +17,7 @@ from evaluator.answers.answer import (
 )
 from evaluator.answers.extraction import read_extraction
 from evaluator.answers.grounding import each_reference
+from evaluator.answers.hedging import count_hedges
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.mapping import apply_map, mapped_paths, paths_in, top_keys
 from evaluator.answers.prose import read_prose
@@ -80,6 +81,7 @@ def _read_hypothesis(answer: Answer, index: SampleIndex) -> None:
     """Take the cause from the text, and the rest too if the text is all that explains it."""
     if answer.hypothesis is None:
         return
+    answer.hedges = count_hedges(answer.hypothesis)
     prose = read_prose(answer.hypothesis)
     if answer.evidence is not None or answer.verification is not None:
         answer.cause = prose.cause or answer.hypothesis

@@ -1,7 +1,10 @@
 """Turns labelled crashes into a policy, with the figures and alternatives that explain it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
+from math import isnan
 from typing import Any
 
 from evaluator.calibration.certify import (
@@ -19,8 +22,10 @@ from evaluator.calibration.certify import (
     risk_steps,
 )
 from evaluator.calibration.labelled import CalibrationData, ScoredCrash, Selection
+from evaluator.calibration.rehearsal import Rehearsal
 from evaluator.errors import InputError
-from evaluator.gate.policy import Observed, Policy
+from evaluator.gate.policy import FORMAT_VERSION, Expected, Observed, Policy
+from evaluator.gate.rule import DefaultRule, Stopping
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,11 @@ class Tally:
     """An average when a cut falls among equal scores."""
     threshold: float | None = None
     auroc: float | None = None
+    """Of the score on all the answers."""
+    answers: float | None = None
+    """For one verdict, on average."""
+    cost: float | None = None
+    """Dollars for those answers, at what they cost in the sweep."""
 
     @property
     def coverage(self) -> float | None:
@@ -44,7 +54,8 @@ class Tally:
 
     def as_json(self) -> dict[str, Any]:
         keys = ("labelled", "threshold", "shown", "wrong", "coverage", "error", "auroc")
-        return {key: getattr(self, key) for key in keys}
+        effort = {"answers_per_verdict": self.answers, "cost_per_verdict": self.cost}
+        return {key: getattr(self, key) for key in keys} | effort
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +98,7 @@ class Calibration:
         return self.data.selection
 
     def shows(self, crash: ScoredCrash) -> bool:
-        return self.policy.threshold is not None and crash.score >= self.policy.threshold
+        return self.policy.threshold is not None and crash.reach >= self.policy.threshold
 
     def as_json(self) -> dict[str, Any]:
         data, shortfall = self.data, self.shortfall or Shortfall(None, None)
@@ -100,6 +111,7 @@ class Calibration:
             **self.tally.as_json(),
             "repeats": data.repeats,
             **data.score.as_json(),
+            **self.policy.model_dump(mode="json", include={"stopping", "stories"}),
             "claim": data.claim,
             "wrong_means": data.claim.wrong_means,
             "left_out": data.left_out,
@@ -124,11 +136,21 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     selection = data.selection
     certifiable = None if selection else target
     labelled = data.labelled
-    tally = tally_at(labelled, threshold) if by_hand else _certified_tally(labelled, certifiable)
+
+    def tally_of(crashes: Rehearsal) -> Tally:
+        return tally_at(crashes, threshold if by_hand else _certified(crashes, certifiable))
+
+    tally = tally_of(labelled)
+    if not labelled:
+        tally = replace(tally, **_effort(data.rehearsal, tally.threshold))
     policy = _policy(data, tally)
     if not by_hand and tally.threshold is not None:
         policy = policy.with_certificate(target.max_error, target.confidence)
-    steps = risk_steps(labelled)
+    steps = labelled.steps
+    on_curve = steps
+    if tally.threshold is not None and not by_hand:
+        chosen = labelled.step(tally.threshold)
+        on_curve = [chosen if step.shown == chosen.shown else step for step in steps]
     falls_short = tally.threshold is None and not selection
     return Calibration(
         data=data,
@@ -136,46 +158,74 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
         policy=policy,
         by_hand=by_hand,
         tally=tally,
-        curve=[_point(step, len(labelled), target.confidence) for step in steps],
-        alternatives=_alternatives(data, certifiable, tally.shown),
-        by_repeats={
-            size: tally_at(scored, threshold) if by_hand else _certified_tally(scored, certifiable)
-            for size, scored in data.by_repeats.items()
-        },
+        curve=[_point(step, len(labelled), target.confidence) for step in on_curve],
+        alternatives=_alternatives(data, certifiable, tally.shown, tally_of),
+        by_repeats={size: tally_of(crashes) for size, crashes in data.by_repeats.items()},
         shortfall=_shortfall(steps, target) if falls_short else None,
     )
 
 
-def tally_at(crashes: Sequence[Scored], threshold: float | None) -> Tally:
-    shown = [crash for crash in crashes if threshold is not None and crash.score >= threshold]
-    wrong = sum(crash.wrong for crash in shown)
-    return Tally(len(crashes), len(shown), wrong, threshold, auroc(crashes))
+def tally_at(crashes: Rehearsal, threshold: float | None) -> Tally:
+    step = Step(1, 0, 0) if threshold is None else crashes.step(threshold)
+    area, effort = auroc(crashes.scored), _effort(crashes, threshold)
+    return Tally(len(crashes), step.shown, step.wrong, threshold, area, **effort)
 
 
-def _certified_tally(crashes: Sequence[Scored], target: Target | None) -> Tally:
-    step = certify(risk_steps(crashes), target) if target else None
-    return tally_at(crashes, step.threshold if step else None)
+def _effort(crashes: Rehearsal, threshold: float | None) -> dict[str, Any]:
+    """Unknown where there is no threshold, since such a policy is of no use to run."""
+    if threshold is None or not crashes:
+        return {}
+    answers, cost = (float(crashes.at_stop(name, threshold).mean()) for name in ("answers", "cost"))
+    return {"answers": answers, "cost": None if isnan(cost) else cost}
+
+
+def _certified(crashes: Rehearsal, target: Target | None) -> float | None:
+    step = certify(crashes.steps, target) if target else None
+    return cheapest_threshold(crashes, step, target) if step and target else None
+
+
+def cheapest_threshold(crashes: Rehearsal, certified: Step, target: Target) -> float:
+    """The sequence of tests goes on through the lower thresholds that show the same crashes.
+
+    A score that clears one by more is shown sooner, so the gate asks less often.
+    """
+    passing = takewhile(
+        lambda step: step.shown == certified.shown and step.wrong <= target.allows(step.shown),
+        (
+            crashes.step(hundredths / 100)
+            for hundredths in range(round(100 * certified.threshold), 0, -1)
+        ),
+    )
+    thresholds = (step.threshold for step in passing)
+    return min(thresholds, key=lambda threshold: crashes.at_stop("answers", threshold).sum())
 
 
 def _alternatives(
-    data: CalibrationData, target: Target | None, shown: int
+    data: CalibrationData, target: Target | None, shown: int, tally_of: Callable[[Rehearsal], Tally]
 ) -> dict[str, Tally | None]:
     """None where the answers do not support one. `shown` is how many the gate shows."""
-    labelled = data.labelled
+    unstopped = data.labelled.at_the_end()
+    count, of_all = len(unstopped), _effort(unstopped, 1)
     reports = any(crash.confidence is not None for crash in data.crashes)
     judged = [crash for crash in data.crashes if reports and crash.wrong is not None]
     reported = [Scored(crash.confidence or 0.0, bool(crash.wrong)) for crash in judged]
-    matched = default = None
-    if reported and shown:
-        matched = Tally(
-            len(reported), shown, expected_wrong(reported, shown), auroc=auroc(reported)
-        )
+    certified = matched = default = None
+    if reported:
+        area = auroc(reported)
+        certified = Tally(count, 0, 0, auroc=area)
+        if target and (step := certify(risk_steps(reported), target)):
+            certified = Tally(count, step.shown, step.wrong, step.threshold, area, **of_all)
+        if shown:
+            matched = Tally(count, shown, expected_wrong(reported, shown), auroc=area, **of_all)
     if data.default_rule:
-        tally = tally_at(data.default_rule, 1)
-        default = Tally(tally.labelled, tally.shown, tally.wrong)
+        marks = [crash.wrong for crash in data.default_rule if crash.score]
+        at_most = _effort(data.by_repeats[DefaultRule.repeats].at_the_end(), 1)
+        default = Tally(len(data.default_rule), len(marks), sum(marks), **at_most)
+    stops_early = data.rule.stopping != Stopping.never(data.repeats)
     return {
-        "no_gate": Tally(len(labelled), len(labelled), sum(crash.wrong for crash in labelled)),
-        "self_reported_confidence": _certified_tally(reported, target) if reported else None,
+        "ask_all": tally_of(unstopped) if stops_early else None,
+        "no_gate": Tally(count, count, sum(crash.wrong for crash in unstopped.scored), **of_all),
+        "self_reported_confidence": certified,
         "self_reported_confidence_same_coverage": matched,
         "default_rule": default,
     }
@@ -183,9 +233,12 @@ def _alternatives(
 
 def _policy(data: CalibrationData, tally: Tally) -> Policy:
     return Policy(
+        version=FORMAT_VERSION,
         threshold=tally.threshold,
         repeats=data.repeats,
         **data.score.as_json(),
+        stopping=data.rule.stopping,
+        stories=data.rule.stories,
         claim=data.claim,
         wrong_means=data.claim.wrong_means,
         observed=Observed(
@@ -195,7 +248,21 @@ def _policy(data: CalibrationData, tally: Tally) -> Policy:
             wrong=int(tally.wrong),
             model_versions=data.model_versions,
         ),
+        expected=_expected(data.rehearsal, tally.threshold),
         setup=data.binding,
+    )
+
+
+def _expected(crashes: Rehearsal, threshold: float | None) -> Expected:
+    if threshold is None:
+        return Expected(crashes=len(crashes), shown=0, scores=(), answers=0, invalid_answers=0)
+    scores = Counter(round(score, 3) for score in crashes.at_stop("score", threshold).tolist())
+    return Expected(
+        crashes=len(crashes),
+        shown=crashes.step(threshold).shown,
+        scores=tuple(sorted(scores.items())),
+        answers=int(crashes.at_stop("answers", threshold).sum()),
+        invalid_answers=int(crashes.at_stop("invalid", threshold).sum()),
     )
 
 
@@ -208,7 +275,7 @@ def _point(step: Step, labelled: int, confidence: float) -> CurvePoint:
 
 def labels_wanted(data: CalibrationData, target: Target) -> Shortfall | None:
     """How many more labels a certificate takes. None when those there are give one."""
-    steps = risk_steps(data.labelled)
+    steps = data.labelled.steps
     return None if certify(steps, target) else _shortfall(steps, target)
 
 

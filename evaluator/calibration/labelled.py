@@ -1,19 +1,33 @@
 """The labelled crashes that a threshold may be certified on, and whether they are a fair draw."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.answers.stories import LOCAL_READER
+from evaluator.answers.story_judge import JUDGE
 from evaluator.calibration.certify import Scored
+from evaluator.calibration.rehearsal import Rehearsal, looks_at
 from evaluator.errors import InputError
 from evaluator.gate.policy import Binding
-from evaluator.gate.rule import DefaultRule, Verdict, verdict_of
-from evaluator.gate.score import Claim, Score, exact, supported_signals
-from evaluator.metrics.summary import CellSummary
-from evaluator.results.cache import STORED_PREFIXES, CellAgreement, agreements, setup_summary
-from evaluator.store.cells import setup_cells
+from evaluator.gate.rule import (
+    DefaultRule,
+    Stopping,
+    StoryFloor,
+    ThresholdRule,
+    Verdict,
+    verdict_of,
+)
+from evaluator.gate.score import WEIGHTS, Claim, Score, exact, supported_signals
+from evaluator.metrics.stories import RIVALS_BELOW
+from evaluator.metrics.summary import CellSummary, LabelStatus
+from evaluator.results.cache import CellAgreement, agreements, setup_summary
+from evaluator.store.cells import has_cited_files, setup_cells
 from evaluator.store.database import Database
 from evaluator.store.decisions import shown_by_trace
 from evaluator.store.samples import load_sample
@@ -21,6 +35,7 @@ from evaluator.store.sweeps import StoredSetup
 
 _FALSE_ALARM_RATE = 0.01
 _NEARLY_ALL = 0.9
+_USUAL_REPEATS = (3, 5, 10)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +55,9 @@ class ScoredCrash:
 
     sample_id: str
     score: float
+    """Of all its answers."""
+    reach: float
+    """The highest threshold at which the gate shows it."""
     wrong: bool | None
     """None when it is unlabelled, disputed or cannot be told."""
     examined: bool
@@ -55,31 +73,49 @@ class CalibrationData:
     sweep: str
     binding: Binding
     model_versions: tuple[str, ...]
-    repeats: int
-    claim: Claim
+    rule: ThresholdRule
+    """It has no threshold yet."""
     claims: tuple[Claim, ...]
-    """Those that these answers can be judged by."""
-    score: Score
+    """Those that these answers make."""
     crashes: list[ScoredCrash]
     """Each crash with a complete cell, once."""
+    rehearsal: Rehearsal
+    """Of those crashes."""
     left_out: dict[str, int]
     """Cells that are not certified on, by reason."""
     identical: int
     """Labelled crashes whose content repeats that of another with a different id."""
     selection: Selection | None
     """Set when the labelled crashes look chosen by their verdict. Nothing is then certified."""
-    by_repeats: dict[int, list[Scored]]
-    """The labelled crashes, scored on their first 3, 5, 10 and `repeats` answers."""
+    by_repeats: dict[int, Rehearsal]
+    """Of the labelled crashes, with at most 3, 5, 10 and `repeats` answers."""
     default_rule: list[Scored] | None
     """The labelled crashes, with a score of 1 where the default rule shows them."""
 
     @property
-    def labelled(self) -> list[Scored]:
+    def repeats(self) -> int:
+        return self.rule.repeats
+
+    @property
+    def claim(self) -> Claim:
+        return self.rule.claim
+
+    @property
+    def score(self) -> Score:
+        return self.rule.score
+
+    @property
+    def labelled(self) -> Rehearsal:
         return self.by_repeats[self.repeats]
 
 
 def load_calibration_data(
-    database: Database, stored: StoredSetup, repeats: int | None = None, claim: Claim | None = None
+    database: Database,
+    stored: StoredSetup,
+    repeats: int | None = None,
+    claim: Claim | None = None,
+    *,
+    ask_all: bool = False,
 ) -> CalibrationData:
     """By default, for the commonest cell size and the claim that the labels support."""
     if stored.setup.prompt_arm.answers_per_request > 1:
@@ -92,21 +128,23 @@ def load_calibration_data(
     complete = agreements(database, stored, repeats)
     cells = _each_crash_once(complete)
     signals = supported_signals(cell.agreement for cell in cells)
-    if not signals:
+    claims = tuple(one for one in Claim if _can_be_scored(one, signals))
+    if not claims:
         raise InputError(
             f"the answers of {stored.name} have no agreement to measure: too few are valid, or "
             "they give no category, evidence or location"
         )
-    claim = _checked_claim([cell.agreement for cell in cells], signals, claim)
-    score = Score.for_claim(claim, signals)
-    crashes = [_crash(cell, claim, score) for cell in cells]
-    labelled = [cell for cell in cells if _is_wrong(cell, claim) is not None]
-    keys = {cell.cell.id for cell in labelled}
-    by_size = {
-        size: [cell for cell in agreements(database, stored, size) if cell.cell.id in keys]
-        for size in STORED_PREFIXES
-        if size != repeats
-    } | {repeats: labelled}
+    claim = _checked_claim([cell.agreement for cell in cells], claims, claim)
+    # The stored first answers were read beside files that only later ones may have brought in.
+    ask_all = ask_all or has_cited_files(database, stored)
+    rules = {
+        size: _new_rule(size, claim, signals, cells, stored, ask_all=ask_all)
+        for size in sorted({*_USUAL_REPEATS, repeats})
+    }
+    labelled = [cell for cell in cells if _is_wrong(cell.agreement, cell.label, claim) is not None]
+    rehearsal, by_repeats, default_rule = _rehearse(cells, rules, repeats)
+    reaches = rehearsal.reach.tolist()
+    crashes = [_crash(*pair, rules[repeats]) for pair in zip(cells, reaches, strict=True)]
     left_out = Counter(
         cell.label if crash.examined else "unlabelled"
         for cell, crash in zip(cells, crashes, strict=True)
@@ -114,24 +152,62 @@ def load_calibration_data(
     ) + Counter(incomplete=len(sizes) - len(complete), duplicate=len(complete) - len(cells))
     return CalibrationData(
         sweep=stored.sweep.name,
-        binding=Binding.of(stored.setup, stored.instructions),
+        binding=Binding.of(stored.setup, stored.instructions, with_stories=True),
         model_versions=tuple(setup_summary(database, stored).model_versions),
-        repeats=repeats,
-        claim=claim,
-        claims=_possible_claims(signals),
-        score=score,
+        rule=rules[repeats],
+        claims=claims,
         crashes=crashes,
+        rehearsal=rehearsal,
         left_out=dict(sorted(left_out.items())),
         identical=len(labelled) - len({cell.cell.content_digest for cell in labelled}),
         selection=_selection_in_sweep(crashes)
         or _selection_in_production(database, [cell.cell.sample_row for cell in labelled]),
-        by_repeats={
-            size: scored
-            for size in sorted(by_size)
-            if (scored := _scored(by_size[size], claim, score)) or size == repeats
-        },
-        default_rule=_under_default_rule(by_size[DefaultRule.repeats], claim, score),
+        by_repeats=by_repeats,
+        default_rule=default_rule
+        if default_rule and {*DefaultRule.signals} <= {*signals}
+        else None,
     )
+
+
+def _new_rule(
+    repeats: int,
+    claim: Claim,
+    signals: Collection[str],
+    cells: Sequence[CellAgreement],
+    stored: StoredSetup,
+    *,
+    ask_all: bool,
+) -> ThresholdRule:
+    readers = {cell.agreement.story_reader for cell in cells}
+    reader = next((one for one in (JUDGE, LOCAL_READER) if one in readers), None)
+    # A verdict is on the hypothesis that speaks for all the answers, and a judge groups them once.
+    may_show = claim is not Claim.HYPOTHESIS and not stored.setup.judge
+    stopping = Stopping.never(repeats) if ask_all else Stopping.early(repeats, may_show=may_show)
+    score = Score.for_claim(claim, signals)
+    return ThresholdRule(repeats, claim, score, None, stopping, StoryFloor(RIVALS_BELOW, reader))
+
+
+def _rehearse(
+    cells: Sequence[CellAgreement], rules: Mapping[int, ThresholdRule], repeats: int
+) -> tuple[Rehearsal, dict[int, Rehearsal], list[Scored]]:
+    """Every crash; the labelled ones by number of answers; and those under the default rule."""
+    claim = rules[repeats].claim
+    every, by_default = [], []
+    by_size: dict[int, list[NDArray[np.float64]]] = {size: [] for size in rules}
+    for cell in cells:
+        prefixes = cell.prefixes()
+        every.append(looks_at(prefixes, rules[repeats]))
+        if _is_wrong(cell.agreement, cell.label, claim) is None:
+            continue
+        for size in rules.keys() & prefixes.keys():
+            if (wrong := _is_wrong(prefixes[size], cell.label, claim)) is None:
+                continue
+            by_size[size].append(every[-1] if size == repeats else looks_at(prefixes, rules[size]))
+            if size == DefaultRule.repeats:
+                shown = verdict_of(prefixes[size], DefaultRule()) is Verdict.SHOW
+                by_default.append(Scored(float(shown), wrong))
+    sizes = {size: Rehearsal.of(one) for size, one in by_size.items() if one or size == repeats}
+    return Rehearsal.of(every), sizes, by_default
 
 
 def _checked_repeats(sizes: Sequence[int], repeats: int | None, setup: str) -> int:
@@ -157,15 +233,14 @@ def _each_crash_once(cells: Sequence[CellAgreement]) -> list[CellAgreement]:
     return list(first.values())
 
 
-def _possible_claims(signals: tuple[str, ...]) -> tuple[Claim, ...]:
-    return tuple(claim for claim in Claim if set(claim.signals) <= set(signals))
+def _can_be_scored(claim: Claim, signals: Collection[str]) -> bool:
+    return {*claim.signals} <= {*signals} and not WEIGHTS[claim].keys().isdisjoint(signals)
 
 
 def _checked_claim(
-    cells: Sequence[CellSummary], signals: tuple[str, ...], wanted: Claim | None
+    cells: Sequence[CellSummary], possible: Sequence[Claim], wanted: Claim | None
 ) -> Claim:
     """The strongest claim that nearly all the labels can judge. Their results are not read."""
-    possible = _possible_claims(signals)
     if wanted:
         if wanted not in possible:
             raise InputError(
@@ -178,48 +253,29 @@ def _checked_claim(
     return Claim.CATEGORY if Claim.CATEGORY in possible else possible[-1]
 
 
-def _is_wrong(cell: CellAgreement, claim: Claim) -> bool | None:
-    right = claim.is_right(cell.agreement)
-    if right is None and cell.label == "labelled" and not claim.is_made_by(cell.agreement):
+def _is_wrong(agreement: CellSummary, label: LabelStatus, claim: Claim) -> bool | None:
+    right = claim.is_right(agreement)
+    if right is None and label == "labelled" and not claim.is_made_by(agreement):
         return True
     return None if right is None else not right
 
 
-def _crash(cell: CellAgreement, claim: Claim, score: Score) -> ScoredCrash:
-    agreement, wrong = cell.agreement, _is_wrong(cell, claim)
+def _crash(cell: CellAgreement, reach: float, rule: ThresholdRule) -> ScoredCrash:
+    agreement = cell.agreement
+    wrong = _is_wrong(agreement, cell.label, rule.claim)
     return ScoredCrash(
         sample_id=cell.cell.sample_id,
-        score=score.of(agreement, claim),
+        score=rule.score.of(agreement, rule.claim),
+        reach=reach,
         wrong=wrong,
         examined=wrong is not None or cell.label in ("disputed", "cannot_tell"),
         confidence=None if agreement.confidence is None else exact(agreement.confidence),
     )
 
 
-def _scored(cells: Sequence[CellAgreement], claim: Claim, score: Score) -> list[Scored]:
-    return [
-        Scored(score.of(cell.agreement, claim), wrong)
-        for cell in cells
-        if (wrong := _is_wrong(cell, claim)) is not None
-    ]
-
-
-def _under_default_rule(
-    cells: Sequence[CellAgreement], claim: Claim, score: Score
-) -> list[Scored] | None:
-    """None when the answers are too few for the rule, or lack what it reads."""
-    if not cells or not set(DefaultRule.signals) <= set(score.signals):
-        return None
-    return [
-        Scored(float(verdict_of(cell.agreement, DefaultRule()) is Verdict.SHOW), wrong)
-        for cell in cells
-        if (wrong := _is_wrong(cell, claim)) is not None
-    ]
-
-
 def _selection_in_sweep(crashes: Sequence[ScoredCrash]) -> Selection | None:
-    # A crash that scores 0 is never shown, so whether it was labelled biases nothing.
-    showable = [crash for crash in crashes if crash.score]
+    # Whether a crash that is never shown was labelled biases nothing.
+    showable = [crash for crash in crashes if crash.reach]
     return find_selection(
         "score",
         [crash.score for crash in showable if crash.examined],

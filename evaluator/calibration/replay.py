@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from evaluator.errors import InputError
+from evaluator.gate.hearing import stop_early
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import Verdict, stop_early
+from evaluator.gate.rule import Verdict
 from evaluator.results.cache import read_cell
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -50,8 +51,7 @@ def replay(database: Database, sweep: StoredSweep, policy: Policy) -> dict[int, 
     """By cell id. Setups that the policy does not hold for get no verdict; one must match."""
     setups = sweep_setups(database, sweep)
     differences = {
-        stored.name: policy.setup.differences(stored.setup, stored.instructions)
-        for stored in setups
+        stored.name: policy.differences(stored.setup, stored.instructions) for stored in setups
     }
     if setups and all(differences.values()):
         closest, found = min(differences.items(), key=lambda item: len(item[1]))
@@ -66,12 +66,13 @@ def replay(database: Database, sweep: StoredSweep, policy: Policy) -> dict[int, 
         if differences[stored.name]:
             continue
         for cell in setup_cells(database, stored):
-            reading = read_cell(database, stored, cell)
+            reading = read_cell(database, stored, cell, stories=policy.stories is not None)
             verdict, used = stop_early(
                 reading.answers[: policy.repeats],
                 policy.rule,
                 sources_may_grow=bool(reading.context.cited_files),
             )
-            right = policy.claim.is_right(reading.summary(policy.repeats))
+            judged = used if policy.stopping and used else policy.repeats
+            right = policy.claim.is_right(reading.summary(judged))
             replayed[cell.id] = Replayed(verdict, used, None if right is None else not right)
     return replayed

@@ -68,7 +68,7 @@ _COLUMNS = {
 def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
     for stored in sweep_setups(database, sweep):
         for cell in setup_cells(database, stored):
-            reading = read_cell(database, stored, cell)
+            reading = read_cell(database, stored, cell, stories=False)
             shared = _cell_circumstances(reading)
             origins = answer_origins(database, cell.id)
             for raw, answer in zip(reading.raws, reading.answers, strict=True):

@@ -29,6 +29,8 @@ class Diagnosis(_Record):
     verification: str | None
     confidence: float | None
     """What the model says of itself. The verdict does not rest on it."""
+    not_covered: str | None = None
+    """To show beside the hypothesis, when the policy vouches for less than that."""
 
 
 class Anomaly(_Record):
@@ -39,7 +41,7 @@ class Anomaly(_Record):
 
 
 class Check(_Record):
-    """A rival hypothesis, and the step that would rule it in or out."""
+    """A rival story, and the step that would rule it in or out."""
 
     hypothesis: str | None
     category: str | None
@@ -56,6 +58,20 @@ class Figures(_Record):
     cause_certainty: float | None
     jaccard: float | None
     region_consensus: float | None
+    story_agreement: float | None = None
+    story_reader: str | None = None
+    """The local models, or the judge. None when the stories were not compared."""
+
+
+class SignalValue(_Record):
+    """One part of the score, which is 1 less what all the parts lost."""
+
+    name: str
+    title: str
+    value: float | None
+    weight: float
+    """Its share of the score."""
+    lost: float | None
 
 
 class Basis(_Record):
@@ -90,6 +106,8 @@ class Decision(_Record):
     answers_used: int
     score: float | None = None
     """The policy's score of the answers used. None under the default rule, or with no answer."""
+    signals: tuple[SignalValue, ...] = ()
+    """What the score is made of, the greatest loss first."""
     model_versions: tuple[str, ...] = ()
     """As the provider named them in its replies."""
     diagnosis: Diagnosis | None = None

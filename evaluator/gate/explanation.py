@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evaluator.answers.answer import Answer, Citation
+from evaluator.answers.stories import SAME_WORDS
 from evaluator.clock import now
 from evaluator.crashes.parse import parse_trace
 from evaluator.gate.decision import (
@@ -18,17 +19,23 @@ from evaluator.gate.decision import (
     Diagnosis,
     Figures,
     Quote,
+    SignalValue,
 )
 from evaluator.gate.inquiry import Inquiry
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import DefaultRule, Rule, Verdict
-from evaluator.gate.score import SIGNALS, Claim, measures_of
+from evaluator.gate.rule import DefaultRule, Rule, StoryFloor, ThresholdRule, Verdict
+from evaluator.gate.score import SIGNALS, Claim, Score, exact, measures_of
 from evaluator.metrics.agreement import Cutoffs, agrees_on_place
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.summary import CellSummary
 
 _MOST_ANOMALIES = 8
 _CUTOFFS = Cutoffs()
+_COVERED = {
+    Claim.REGION: "the place",
+    Claim.CATEGORY: "the category",
+    Claim.BOTH: "the category and the place",
+}
 
 _DEFAULT_BASIS = Basis(status="uncalibrated", repeats=DefaultRule.repeats, claim="category")
 
@@ -41,17 +48,18 @@ class Shortage(NamedTuple):
 
 
 def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None) -> Decision:
-    answers, context, rule = inquiry.answers, inquiry.context, inquiry.rule
+    (answers, verdict), context, rule = inquiry.standing(), inquiry.context, inquiry.rule
     sample, agreement = context.sample, CellSummary(answers)
-    verdict = inquiry.verdict(answers)
     shortage = None if verdict else shortage
-    warnings = inquiry.caveats(policy.observed.model_versions if policy else ())
+    warnings = inquiry.caveats(answers, policy.observed.model_versions if policy else ())
+    warnings += _story_warnings(agreement, rule)
     decision = Decision(
         # The prefix keeps a spreadsheet from reading it as a number.
         id=f"d-{secrets.token_hex(8)}",
         verdict="show" if verdict is Verdict.SHOW else "uncertain",
         answers_used=len(answers),
         score=policy.rule.score.of(agreement, rule.claim) if policy and answers else None,
+        signals=_signals_of(agreement, policy.rule.score) if policy and answers else (),
         model_versions=inquiry.model_versions,
         agreement=Figures.model_validate(agreement, from_attributes=True),
         policy=policy.basis if policy else _DEFAULT_BASIS,
@@ -67,7 +75,7 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
         ),
     )
     if verdict is Verdict.SHOW:
-        diagnosis = _diagnosis_of(answers, agreement, rule.claim)
+        diagnosis = _diagnosis_of(answers, agreement, rule.claim, policy)
         warnings += _diagnosis_warnings(diagnosis, agreement, answers)
         return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
     return decision.model_copy(
@@ -76,10 +84,31 @@ def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None)
             "cut_short": shortage.kind if shortage else None,
             "where_to_look": _where_to_look(agreement, rule.claim),
             "anomalies": _anomalies_of(sample.trace, answers),
-            "checks": _checks_of(answers),
+            "checks": _checks_of(answers, agreement),
             "warnings": tuple(warnings),
         }
     )
+
+
+def _signals_of(agreement: CellSummary, score: Score) -> tuple[SignalValue, ...]:
+    signals = []
+    for name, times in score.weights.items():
+        value, weight = agreement[name], times / sum(score.weights.values())
+        lost = None if value is None else exact(weight * (1 - value))
+        title = SIGNALS[name].title
+        signals.append(SignalValue(name=name, title=title, value=value, weight=weight, lost=lost))
+    return tuple(sorted(signals, key=lambda one: -1 if one.lost is None else -one.lost))
+
+
+def _story_warnings(agreement: CellSummary, rule: Rule) -> list[str]:
+    if rule.stories is None:
+        return []
+    if reason := agreement.stories_uncompared:
+        return [f"The stories were not compared, so the answers may name rival causes: {reason}."]
+    calibrated, used = rule.stories.reader, agreement.story_reader
+    if calibrated and used and used not in (calibrated, SAME_WORDS):
+        return [f"The stories were compared by {used}, but in calibration by {calibrated}."]
+    return []
 
 
 def _why_uncertain(answers: Sequence[Answer], agreement: CellSummary, rule: Rule) -> str:
@@ -98,10 +127,12 @@ def _why_uncertain(answers: Sequence[Answer], agreement: CellSummary, rule: Rule
         if measures[name] is None and agreement.valid >= SIGNALS[name].fewest_answers
     ]:
         return f"The answers give no {' or '.join(missing)}, which the rule needs."
+    if rule.stories and (about_stories := _why_stories_fail(agreement, rule, rule.stories)):
+        return about_stories
     if invalid:
         return f"Too few answers agree, as {unusable}."
     among_others = agreement.region_named == 1 and agreement.region_consensus != 1
-    if among_others and "region_consensus" in rule.signals:
+    if among_others and {"region_consensus", "place_votes"} & {*rule.signals}:
         return (
             "Every answer names the leading place, but others are named beside it, which leaves "
             f"it {agreement.region_consensus:.0%} of the votes. The score falls short."
@@ -109,23 +140,35 @@ def _why_uncertain(answers: Sequence[Answer], agreement: CellSummary, rule: Rule
     if agreement.cause_certainty == 1 and rule.claim.on_category:
         what = "the evidence" if among_others else "the evidence or the place"
         return f"The answers name the same kind of cause, but differ on {what}."
+    if isinstance(rule, ThresholdRule) and agreement.region_consensus == 1 and rule.claim.on_region:
+        return "The answers agree on the place, but the other signals leave the score short."
     return "The answers do not agree enough."
 
 
-def _diagnosis_of(answers: Sequence[Answer], agreement: CellSummary, claim: Claim) -> Diagnosis:
+def _why_stories_fail(agreement: CellSummary, rule: Rule, stories: StoryFloor) -> str | None:
+    if stories.finds_rivals(agreement):
+        return f"The answers tell {agreement.story_count} rival stories of what caused the crash."
+    if not stories.admits(agreement) and rule.passes(measures_of(agreement)):
+        return "The policy shows only answers that tell one story, and theirs were not compared."
+    return None
+
+
+def _diagnosis_of(
+    answers: Sequence[Answer], agreement: CellSummary, claim: Claim, policy: Policy | None
+) -> Diagnosis:
     """In the words of the most representative of the answers that make the claim."""
     placed = _with_regions(answers)
-    representative = agreement.representative
-    if claim is Claim.REGION:
-        naming = [answer for answer, regions in placed if agreement.region in regions]
-        representative = CellSummary(naming).representative
+    representative = _speaker(placed, agreement, claim)
     speaker, regions = next(pair for pair in placed if pair[0].repeat == representative)
     in_place = agreement.region in regions
     region = agreement.region if in_place or claim.on_region else next(iter(regions), None)
+    story = next((one for one in agreement.stories or () if speaker.repeat in one), None)
     like_minded = [
         answer
         for answer, named in placed
-        if answer.category == speaker.category and (region in named or region is None)
+        if answer.category == speaker.category
+        and (region in named or region is None)
+        and (story is None or answer.repeat in story)
     ]
     return Diagnosis(
         hypothesis=speaker.hypothesis,
@@ -136,6 +179,35 @@ def _diagnosis_of(answers: Sequence[Answer], agreement: CellSummary, claim: Clai
         counter_evidence=_quotes(speaker.counter_evidence),
         verification=_strongest([speaker, *like_minded]).verification,
         confidence=speaker.confidence,
+        not_covered=_not_covered(policy) if policy and speaker.hypothesis else None,
+    )
+
+
+def _speaker(
+    placed: Sequence[tuple[Answer, tuple[str, ...]]], agreement: CellSummary, claim: Claim
+) -> int | None:
+    """Of those that make the claim, one that tells the commonest story."""
+    if claim is Claim.HYPOTHESIS or not (agreement.stories or claim is Claim.REGION):
+        return agreement.representative
+    claiming = [
+        answer
+        for answer, regions in placed
+        if (answer.category == agreement.category or not claim.on_category)
+        and (agreement.region in regions or not claim.on_region)
+    ]
+    stories = agreement.stories or ()
+    telling = ([one for one in claiming if one.repeat in story] for story in stories)
+    chosen = next(filter(None, telling), claiming)
+    return CellSummary(chosen).representative if chosen else agreement.representative
+
+
+def _not_covered(policy: Policy) -> str | None:
+    if policy.claim not in _COVERED:
+        return None
+    by = "certificate" if policy.certified else "policy"
+    return (
+        f"The wording of this hypothesis is not covered: the {by} is about "
+        f"{_COVERED[policy.claim]} only, and the explanation may still be wrong."
     )
 
 
@@ -146,6 +218,10 @@ def _diagnosis_warnings(
     if agreement.jaccard is not None and agreement.jaccard <= _CUTOFFS.jaccard:
         warnings.append(
             "The agreement is only on the surface: the answers rest on different evidence."
+        )
+    if agreement.stories and (others := sum(map(len, agreement.stories[1:]))):
+        warnings.append(
+            f"Another story seems to be told by {others} of the {agreement.answers} answers."
         )
     speakers = (one for one in answers if one.hypothesis == diagnosis.hypothesis)
     checked = any(quote.checked for one in speakers for quote in one.evidence or ())
@@ -174,20 +250,30 @@ def _anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
     return (*uncited, *commonest)
 
 
-def _checks_of(answers: Sequence[Answer]) -> tuple[Check, ...]:
-    """One for each rival, which is a cause in a place: the most falsifiable step first."""
-    rivals: dict[tuple[str | None, str | None], list[Answer]] = defaultdict(list)
+def _checks_of(answers: Sequence[Answer], agreement: CellSummary) -> tuple[Check, ...]:
+    """One for each rival story. Answers that tell none differ by their category or place.
+
+    The most falsifiable step comes first.
+    """
+    stories = enumerate(agreement.stories or ())
+    story_of = {repeat: number for number, repeats in stories for repeat in repeats}
+    rivals: dict[object, list[Answer]] = defaultdict(list)
+    first_region = {}
     for answer, regions in _with_regions(answers):
-        if answer.hypothesis or regions:
-            rivals[answer.category, next(iter(regions), None)].append(answer)
+        first_region[answer.repeat] = region = next(iter(regions), None)
+        story = story_of.get(answer.repeat)
+        if story is not None and agreement.rival_stories:
+            rivals[story].append(answer)
+        elif answer.hypothesis or regions:
+            rivals[story, answer.category, region].append(answer)
     checks = []
-    for (category, region), backers in rivals.items():
+    for backers in rivals.values():
         strongest = _strongest(backers)
         checks.append(
             Check(
                 hypothesis=strongest.hypothesis,
-                category=category,
-                region=region,
+                category=strongest.category,
+                region=first_region[strongest.repeat],
                 answers=len(backers),
                 verification=strongest.verification,
                 falsifiability=strongest.falsifiability,

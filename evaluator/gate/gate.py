@@ -122,10 +122,13 @@ class Gate:
         context = CellContext(read_crash(crash, self._repo, self._redact), setup)
         inquiry = Inquiry(context, self._rule, self._checkout)
         repeats = self._rule.repeats
-        inquiry.add(read_given_answers(answers, setup)[:repeats])
-        reason = (
-            f"Only {len(inquiry.answers)} of the {repeats} answers came, which settles nothing."
-        )
+        for raw in read_given_answers(answers, setup)[:repeats]:
+            inquiry.add(raw)
+            while not inquiry.verdict and (told := inquiry.stories_wanted):
+                inquiry.compare_stories(told)
+        if told := inquiry.stories_wanted:
+            inquiry.compare_stories(told)
+        reason = f"Only {inquiry.received} of the {repeats} answers came, which settles nothing."
         return self._conclude(inquiry, Shortage("missing_answers", reason))
 
     def _new_asker(self, setup: Setup) -> Asker:

@@ -1,18 +1,26 @@
 """Asks a setup about one crash, a few answers at a time, until the verdict is settled."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import threading
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 
 from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.answers.story_judge import grouping_prompt
 from evaluator.assistants.base import AskError, Assistant, Failure
 from evaluator.assistants.kinds import create_assistant
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.code.checkout import Checkout
-from evaluator.gate.rule import Rule, Verdict, answers_to_ask, settled_verdict
+from evaluator.gate.hearing import open_hearing
+from evaluator.gate.rule import Rule, Verdict
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
-from evaluator.results.analysis import CellContext, analyse_answers
+from evaluator.results.analysis import CellContext, analyse_answers, story_likenesses
 from evaluator.results.cell import count_cached, is_invalid_prose
 from evaluator.results.followups import follow_up
 from evaluator.setups.setup import Setup
@@ -21,60 +29,111 @@ PATIENCE_S = 20.0
 """How long a failing provider is retried. Someone is waiting, unlike in a sweep."""
 _USUAL_CONCURRENCY = 64
 
+_Replies = tuple[list[RawAnswer], AskError | None]
+
 
 class Inquiry:
-    """One thread adds answers. Another may read `answers` at any time, as at a deadline."""
+    """One thread at a time adds to it. Another may call `standing` meanwhile, as at a deadline."""
 
     def __init__(self, context: CellContext, rule: Rule, checkout: Checkout | None) -> None:
         """`checkout` is given when the assistant may have read more of it than the sample holds."""
         self.context = context
         self.rule = rule
-        self.answers: list[Answer] = []
         self._checkout = checkout
-        self._raws: list[RawAnswer] = []
+        self._hearing = open_hearing(rule, sources_may_grow=bool(checkout))
+        self._raws: dict[int, RawAnswer] = {}
+        self._heard: list[RawAnswer] = []
+        self._unheard: dict[int, Answer] = {}
+        """They came before their turn."""
+        self._changing = threading.Lock()
+        """Never held while a model reads."""
 
-    def add(self, raws: list[RawAnswer]) -> None:
-        """Each is analysed once, unless a later one brings in a file that it may have quoted."""
-        earlier, self._raws = self._raws, sorted([*self._raws, *raws], key=_by_repeat)
-        cited = dict(self.context.cited_files)
-        if self._checkout:
-            for raw in raws:
-                cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | cited
-        kept = self.answers
-        if cited != self.context.cited_files:
-            self.context = replace(self.context, cited_files=cited)
-            kept, earlier, raws = [], [], self._raws
-        # The embedding model may have to be downloaded, so it reads only uncategorised answers.
-        analysed = analyse_answers(raws, self.context, trust_stated=True, earlier=earlier)
-        self.answers = sorted([*kept, *analysed], key=_by_repeat)
+    @property
+    def received(self) -> int:
+        return len(self._raws)
 
-    def verdict(self, answers: list[Answer]) -> Verdict | None:
-        return settled_verdict(answers, self.rule, sources_may_grow=bool(self._checkout))
+    @property
+    def verdict(self) -> Verdict | None:
+        return self._hearing.verdict
 
     def wanted(self) -> int:
         """How many answers to request next: none once the verdict is settled."""
-        if self.verdict(self.answers):
-            return 0
-        return answers_to_ask(self.answers, self.rule, sources_may_grow=bool(self._checkout))
+        return self._hearing.wanted()
+
+    def standing(self) -> tuple[list[Answer], Verdict | None]:
+        """The verdict and the answers that it rests on or, without one, all that have come."""
+        with self._changing:
+            verdict = self._hearing.verdict
+            answers = [*self._hearing.answers, *(() if verdict else self._unheard.values())]
+            return sorted(map(copy, answers), key=attrgetter("repeat")), verdict
+
+    def add(self, raw: RawAnswer) -> None:
+        self._raws = self._raws | {raw.repeat: raw}
+        if not self._hearing.in_order:
+            self._hear(raw)
+            return
+        self._catch_up()
+        if raw.repeat > len(self._heard) and not self.verdict:
+            [answer] = analyse_answers([raw], self.context, trust_stated=True)
+            with self._changing:
+                self._unheard[raw.repeat] = answer
+
+    @property
+    def stories_wanted(self) -> list[Answer]:
+        """The answers to compare now: for the verdict or, once that is in, to list the rivals."""
+        hearing = self._hearing
+        is_due = hearing.awaits_stories or (hearing.verdict and hearing.lacks_stories)
+        return [answer for answer in hearing.answers if answer.hypothesis] if is_due else []
+
+    def compare_stories(self, told: list[Answer], grouping: str | None = None) -> None:
+        likenesses = story_likenesses(told, self.context, grouping)
+        with self._changing:
+            for answer, likeness in zip(told, likenesses, strict=True):
+                answer.likeness = likeness
+            self._hearing.weigh()
+        if self._hearing.in_order:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        while not (self.verdict or self._hearing.awaits_stories):
+            if (raw := self._raws.get(len(self._heard) + 1)) is None:
+                return
+            self._hear(raw)
+
+    def _hear(self, raw: RawAnswer) -> None:
+        """Each is analysed once, unless a later one brings in a file that it may have quoted."""
+        hearing, earlier, raws = self._hearing, self._heard, [raw]
+        self._heard = [*earlier, raw]
+        if self._checkout:
+            held = dict(self.context.cited_files)
+            cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | held
+            if cited != held:
+                self.context = replace(self.context, cited_files=cited)
+                hearing = open_hearing(self.rule, sources_may_grow=True)
+                earlier, raws = [], sorted(self._heard, key=attrgetter("repeat"))
+        # An answer that states its category needs no model to read one.
+        answers = analyse_answers(raws, self.context, trust_stated=True, earlier=earlier)
+        with self._changing:
+            for answer in answers:
+                hearing.add(answer)
+            self._hearing = hearing
+            self._unheard.pop(raw.repeat, None)
 
     @property
     def model_versions(self) -> tuple[str, ...]:
-        provenances = (raw.reply.provenance for raw in self._raws if raw.reply.provenance)
+        provenances = (raw.reply.provenance for raw in self._raws.values() if raw.reply.provenance)
         return tuple(sorted({one.model_version for one in provenances if one.model_version}))
 
-    def caveats(self, calibrated_versions: Collection[str]) -> list[str]:
+    def caveats(self, answers: Sequence[Answer], calibrated_versions: Collection[str]) -> list[str]:
         """What makes these answers worth less than their agreement suggests."""
         caveats = []
         if self.context.prompt and self.context.prompt.trimmed:
             caveats.append(f"The crash was trimmed to fit the model: {self.context.prompt.trimmed}")
-        if count_cached(self.answers):
+        if count_cached(answers):
             caveats.append(
                 "Some replies are copies from a cache, so their agreement is no evidence."
             )
-        # In this order, since a reply may arrive meanwhile.
-        answers = self.answers
-        raws = {raw.repeat: raw for raw in self._raws}
-        if 2 * sum(is_invalid_prose(raws[one.repeat], one) for one in answers) > len(answers):
+        if 2 * sum(is_invalid_prose(self._raws[one.repeat], one) for one in answers) > len(answers):
             caveats.append(
                 "Most replies are prose, not JSON. To read prose, use a setup whose arm is "
                 "free-text (--arm free-text)."
@@ -86,8 +145,20 @@ class Inquiry:
         return caveats
 
 
-def _by_repeat(answer: Answer | RawAnswer) -> int:
-    return answer.repeat
+async def _off_the_loop(work: Callable[[], None]) -> None:
+    """In a thread of its own: a pool's would all wait on a model that is being downloaded."""
+    done: Future[None] = Future()
+
+    def run() -> None:
+        if done.set_running_or_notify_cancel():
+            try:
+                done.set_result(work())
+            except BaseException as error:
+                done.set_exception(error)
+
+    # Python aborts if it exits while a daemon thread is inside a model.
+    threading.Thread(target=run, name="driftgate-reading", daemon=False).start()
+    await asyncio.wrap_future(done)
 
 
 class Asker:
@@ -103,19 +174,23 @@ class Asker:
         self._slots = asyncio.Semaphore(concurrency)
         for assistant in filter(None, (self._assistant, self._judge)):
             assistant.limit_calls(concurrency)
-        self._requests: set[asyncio.Task[AskError | None]] = set()
+        self._requests: set[asyncio.Task[_Replies]] = set()
 
     async def ask(self, inquiry: Inquiry) -> AskError | None:
         """Returns the failure that ended the asking, if any. A wrong setup is raised."""
         prompt = build_prompt(inquiry.context.sample, self.setup, self._assistant)
         inquiry.context = replace(inquiry.context, prompt=prompt)
         while count := inquiry.wanted():
-            first = len(inquiry.answers) + 1
+            first = inquiry.received + 1
             end = inquiry.rule.repeats + 1 if self._parallel else first + count
             if failure := await self._ask_together(inquiry, prompt, range(first, end)):
                 if failure.failure is Failure.BAD_SETUP:
                     raise failure
                 return failure
+        if inquiry.stories_wanted:
+            # The verdict is in, and stands without the list of rivals.
+            with suppress(AskError):
+                await self._compare_stories(inquiry)
         return None
 
     async def close(self) -> None:
@@ -141,16 +216,35 @@ class Asker:
         failure = None
         try:
             for request in asyncio.as_completed(requests):
-                failure = await request or failure
-                if inquiry.verdict(inquiry.answers):
+                raws, failed = await request
+                failure = failed or failure
+                for raw in raws:
+                    await self._add(inquiry, raw)
+                if inquiry.verdict:
                     return None
+        except AskError as error:
+            return error
         finally:
             for unfinished in requests:
                 unfinished.cancel()
         return failure
 
-    async def _request(self, inquiry: Inquiry, prompt: Prompt, repeats: range) -> AskError | None:
+    async def _add(self, inquiry: Inquiry, raw: RawAnswer) -> None:
+        await _off_the_loop(partial(inquiry.add, raw))
+        while not inquiry.verdict and inquiry.stories_wanted:
+            await self._compare_stories(inquiry)
+
+    async def _compare_stories(self, inquiry: Inquiry) -> None:
+        told, grouping = inquiry.stories_wanted, None
+        if self._judge and (question := grouping_prompt(inquiry.context.sample, told)):
+            async with self._slots:
+                [reply] = await ask_with_retries(self._judge, question, patience_s=PATIENCE_S)
+            grouping = reply.text
+        await _off_the_loop(partial(inquiry.compare_stories, told, grouping))
+
+    async def _request(self, inquiry: Inquiry, prompt: Prompt, repeats: range) -> _Replies:
         """Repeats are numbered as they are asked, so that a quick reply wins no tie."""
+        raws: list[RawAnswer] = []
         try:
             async with self._slots:
                 replies = await ask_with_retries(
@@ -160,7 +254,7 @@ class Asker:
                 raw = RawAnswer(repeat, reply)
                 if self._judge:
                     raw = await follow_up(raw, inquiry.context, self._judge, patience_s=PATIENCE_S)
-                inquiry.add([raw])
+                raws.append(raw)
         except AskError as error:
-            return error
-        return None
+            return raws, error
+        return raws, None

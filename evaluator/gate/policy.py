@@ -2,8 +2,11 @@
 
 import json
 import logging
+import shlex
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Final, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -19,7 +22,7 @@ from evaluator.assistants.kinds import kind_of
 from evaluator.digest import digest
 from evaluator.errors import InputError, first_problem
 from evaluator.gate.decision import Basis
-from evaluator.gate.rule import ThresholdRule
+from evaluator.gate.rule import Stopping, StoryFloor, ThresholdRule
 from evaluator.gate.score import SIGNALS, Claim, Score
 from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.secrets import redact
@@ -29,8 +32,9 @@ from evaluator.setups.setup import AnswerMap, Categoriser, Setup
 _ALWAYS_KNOWN = ("model", "arm", "categories", "categoriser", "answer_map", "judge")
 _KNOWN_WHEN_ASKED = ("version", "temperature", "max_tokens", "params", "template", "examples")
 _TOO_LONG_TO_QUOTE = ("categories", "answer_map", "judge", "params", "template", "examples")
-_SINCE_VERSION_2 = ("expected",)
+_SINCE_VERSION_2 = ("stopping", "stories", "expected")
 """An older policy's text leaves these out, since its decisions are known by a digest of that."""
+_FIRST_RELEASED_ANALYSIS = 2
 
 if TYPE_CHECKING:
     _SignalName = str
@@ -40,7 +44,7 @@ else:
 log = logging.getLogger(__name__)
 
 FORMAT = "driftgate-policy"
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 2
 ASSUMPTION = (
     "New crashes resemble the labelled ones, which were labelled whatever their verdict, "
     "and the model behind the setup has not changed."
@@ -81,14 +85,16 @@ class Binding(_Record):
         return arm
 
     @classmethod
-    def of(cls, setup: Setup, instructions: str | None) -> "Binding":
-        return cls(**_describe(setup, instructions))
+    def of(cls, setup: Setup, instructions: str | None, *, with_stories: bool = False) -> "Binding":
+        return cls(**_describe(setup, instructions, with_stories))
 
-    def differences(self, setup: Setup, instructions: str | None) -> list[str]:
+    def differences(
+        self, setup: Setup, instructions: str | None, *, with_stories: bool = False
+    ) -> list[str]:
         """What tells `setup` from this one, in words. Empty when the policy holds for it."""
         if setup.imported and not self.imported:
             return ["its answers were imported, so their prompt is unknown"]
-        given = _describe(setup, instructions)
+        given = _describe(setup, instructions, with_stories)
         keys = [*_ALWAYS_KNOWN]
         if not self.imported:
             keys += _KNOWN_WHEN_ASKED
@@ -130,10 +136,11 @@ class Binding(_Record):
         return Setup(**{key: getattr(self, key) for key in (*kept, *reading)})
 
 
-def _describe(setup: Setup, instructions: str | None) -> dict[str, Any]:
+def _describe(setup: Setup, instructions: str | None, with_stories: bool) -> dict[str, Any]:
     identity = setup.identity()
     # A judge that only grades rubrics changes no verdict.
-    judge = setup.judge if setup.categoriser == "judge" or not setup.prompt_arm.fields else None
+    judge_counts = with_stories or setup.categoriser == "judge" or not setup.prompt_arm.fields
+    judge = setup.judge if judge_counts else None
     return {
         **{key: value for key, value in identity.items() if key != "api_base"},
         "name": _without_secrets(setup.name),
@@ -188,7 +195,7 @@ class Observed(_Record):
 
 class Policy(_Record):
     format: Literal["driftgate-policy"] = "driftgate-policy"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     analysis_version: int = ANALYSIS_VERSION
     certified: bool = Field(default=False, strict=True)
     threshold: float | None = Field(gt=0, le=1, strict=True)
@@ -196,6 +203,9 @@ class Policy(_Record):
     repeats: int = Field(ge=2, le=1000, strict=True)
     weights: dict[_SignalName, PositiveInt] = Field(min_length=1)
     """The score is the weighted mean of these signals."""
+    stopping: Stopping | None = None
+    """Without one, as in version 1, the gate stops only when the verdict is certain."""
+    stories: StoryFloor | None = None
     claim: Claim
     wrong_means: str
     certificate: Certificate | None = None
@@ -215,10 +225,21 @@ class Policy(_Record):
             )
         return self
 
+    @model_validator(mode="after")
+    def _stops_by_the_last_answer(self) -> Self:
+        if stopping := self.stopping:
+            looks = stopping.looks
+            if looks[-1:] != (self.repeats,) or looks != tuple(sorted({*looks})) or looks[0] < 2:
+                raise ValueError('the "looks" must rise from 2 or more to "repeats"')
+            if stopping.margin < 0:
+                raise ValueError('the "margin" of its stopping cannot be negative')
+        return self
+
     def _seal(self, max_error: float, confidence: float) -> str:
         setup = self.setup.model_dump(exclude={"name"}, exclude_defaults=True)
         rule = self.threshold, self.repeats, self.weights, self.claim
-        return digest(rule, setup, max_error, confidence)
+        since_version_2 = [asdict(part) for part in (self.stopping, self.stories) if part]
+        return digest(rule, setup, max_error, confidence, *since_version_2)
 
     def with_certificate(self, max_error: float, confidence: float) -> "Policy":
         seal = self._seal(max_error, confidence)
@@ -241,15 +262,21 @@ class Policy(_Record):
 
     @property
     def rule(self) -> ThresholdRule:
-        return ThresholdRule(self.repeats, self.claim, Score(self.weights), self.threshold)
+        score = Score(self.weights)
+        return ThresholdRule(
+            self.repeats, self.claim, score, self.threshold, self.stopping, self.stories
+        )
 
     def to_json(self) -> str:
         """The file's text. It has no time in it, so the same data gives the same bytes."""
         absent = {name for name in _SINCE_VERSION_2 if getattr(self, name) is None}
         return json.dumps(self.model_dump(exclude=absent), indent=2) + "\n"
 
+    def differences(self, setup: Setup, instructions: str | None) -> list[str]:
+        return self.setup.differences(setup, instructions, with_stories=self.stories is not None)
+
     def require_setup(self, setup: Setup, instructions: str | None) -> None:
-        if differences := self.setup.differences(setup, instructions):
+        if differences := self.differences(setup, instructions):
             raise InputError(
                 f"the policy was made for the setup {self.setup.name} and does not hold for "
                 f"{setup.name}: {'; '.join(differences)}. Calibrate that setup"
@@ -266,15 +293,53 @@ def load_policy(path: Path | str) -> Policy:
         raise InputError(f"the policy {path} is not JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a policy; `driftgate calibrate --out` writes one")
-    if document.get("version") != FORMAT_VERSION:
+    if document.get("version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"the policy {path} has version {document.get('version')!r}, and this driftgate "
-            f"reads version {FORMAT_VERSION}; upgrade driftgate, or calibrate again"
+            f"reads versions 1 and {FORMAT_VERSION}; upgrade driftgate, or calibrate again"
         )
     try:
         policy = Policy.model_validate(document)
     except ValidationError as error:
         raise InputError(f"the policy {path} cannot be used: {first_problem(error)}") from error
-    if policy.analysis_version != ANALYSIS_VERSION:
-        log.warning("%s was made when scores were computed differently. Calibrate again.", path)
+    if change := _changed_reading(policy):
+        _warn_once(
+            f"{path} was made when {change}. It keeps its score, threshold and stopping rule, but "
+            f"its error may differ. To calibrate it again, with no request: "
+            f"{_recalibration(policy, path)}"
+        )
     return policy
+
+
+def _changed_reading(policy: Policy) -> str | None:
+    """What has been corrected since, of the things that this policy rests on."""
+    if policy.analysis_version == ANALYSIS_VERSION or policy.threshold is None:
+        return None
+    if policy.analysis_version != _FIRST_RELEASED_ANALYSIS:
+        return "scores were computed differently"
+    if "region_consensus" in policy.weights or policy.claim is not Claim.CATEGORY:
+        return "places were read differently: the spellings of one place now count together"
+    of_prose = not ARMS[policy.setup.arm].fields or policy.setup.answer_map
+    return "prose was read differently" if of_prose else None
+
+
+def _recalibration(policy: Policy, path: Path | str) -> str:
+    held = policy.certificate if policy.certified else None
+    options = {
+        "--setup": policy.setup.name,
+        **(
+            {"--max-error": held.max_error, "--confidence": held.confidence}
+            if held
+            else {"--threshold": policy.threshold}
+        ),
+        "--repeats": policy.repeats,
+        "--claim": policy.claim,
+        "--out": path,
+    }
+    words = (str(word) for option in options.items() for word in option)
+    return shlex.join(["driftgate", "calibrate", policy.observed.sweep, *words])
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)

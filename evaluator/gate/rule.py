@@ -1,21 +1,83 @@
-"""When a diagnosis is shown, and when the answers still to come can no longer change that.
+"""When a diagnosis is shown. No rule shows less when the answers agree more."""
 
-No rule shows less when the answers agree more.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import ClassVar
+from math import sqrt
+from typing import ClassVar, NamedTuple, Self
 
-from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.gate.score import SIGNALS, Claim, Measures, Outlook, Score, exact, measures_of
+from evaluator.gate.score import Claim, Measures, Score, exact, measures_of
+from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.metrics.summary import CellSummary
+from evaluator.results.cache import STORED_PREFIXES
+
+_FEWEST_TO_SHOW = 3
 
 
 class Verdict(StrEnum):
     SHOW = "show"
     UNCERTAIN = "uncertain"
+
+
+class Forecast(NamedTuple):
+    """The gate shows at a threshold up to `low`, and withholds at one above `high`."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Stopping:
+    """Stops when the verdict is likely. The constants were chosen on the recorded runs."""
+
+    looks: tuple[int, ...]
+    """The numbers of answers at which it may stop, up to the policy's."""
+    shows_from: int
+    drift: float = 0.2
+    """A few answers name fewer places than all will, so their score runs high."""
+    margin: float = 0.2
+
+    @classmethod
+    def early(cls, repeats: int, *, may_show: bool = True) -> Self:
+        looks = (*(size for size in STORED_PREFIXES if size < repeats), repeats)
+        return cls(looks, min(_FEWEST_TO_SHOW, repeats) if may_show else repeats)
+
+    @classmethod
+    def never(cls, repeats: int) -> Self:
+        return cls((repeats,), repeats)
+
+    def forecast(self, score: float, answers: int) -> Forecast:
+        """Where the score of all the answers is likely to end.
+
+        >>> [round(end, 2) for end in Stopping.early(10).forecast(0.8, 3)]
+        [0.66, 0.85]
+        """
+        middle, doubt = score - self.drift * self._unheard(answers), self.doubt(answers)
+        return Forecast(exact(middle - doubt), exact(middle + doubt))
+
+    def doubt(self, answers: int) -> float:
+        """How far a mean over these answers may lie from that over all."""
+        return self.margin * sqrt(self._unheard(answers))
+
+    def _unheard(self, answers: int) -> float:
+        return 1 / answers - 1 / self.looks[-1]
+
+
+@dataclass(frozen=True, slots=True)
+class StoryFloor:
+    """Answers whose story agreement is lower tell rival stories. No score shows them."""
+
+    floor: float
+    reader: str | None
+    """What compared the stories in calibration. None when nothing did."""
+
+    def finds_rivals(self, agreement: CellSummary, margin: float = 0) -> bool:
+        found = agreement.story_agreement
+        return found is not None and exact(found - margin) < self.floor
+
+    def admits(self, agreement: CellSummary) -> bool:
+        """What was certified with stories compared is not shown without."""
+        uncompared = self.reader is not None and agreement.stories_uncompared is not None
+        return not (uncompared or self.finds_rivals(agreement))
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +88,9 @@ class ThresholdRule:
     claim: Claim
     score: Score
     threshold: float | None
+    stopping: Stopping | None = None
+    """Without one, it stops only when the verdict is certain."""
+    stories: StoryFloor | None = None
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -33,6 +98,31 @@ class ThresholdRule:
 
     def passes(self, measures: Measures) -> bool:
         return self.threshold is not None and self.score.combine(measures) >= self.threshold
+
+    def admits(self, agreement: CellSummary) -> bool:
+        """Whether these answers could be shown at some threshold."""
+        told_once = self.stories is None or self.stories.admits(agreement)
+        return told_once and self.claim.is_made_by(agreement)
+
+    def forecast(self, first: CellSummary) -> Forecast:
+        """Of a cell's first answers. The live gate, replay and calibration all decide by this."""
+        score = self.score.of(first, self.claim)
+        if self.stopping is None or first.answers == self.repeats:
+            final = score if self.admits(first) else 0.0
+            return Forecast(final, final)
+        if self.claim.is_made_by(first) and any(first[name] is None for name in self.signals):
+            return Forecast(0.0, 1.0)  # A later answer may yet give that signal.
+        low, high = self.stopping.forecast(score, first.answers)
+        may_show = (
+            first.answers >= self.stopping.shows_from
+            and self.admits(first)
+            and not self.claim.is_tied_in(first)
+            and not (
+                self.stories
+                and self.stories.finds_rivals(first, self.stopping.doubt(first.answers))
+            )
+        )
+        return Forecast(max(low, 0.0) if may_show else 0.0, high)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +133,17 @@ class DefaultRule:
     claim: ClassVar[Claim] = Claim.CATEGORY
     signals: ClassVar[tuple[str, ...]] = ("cause_certainty", "jaccard")
     overlap: ClassVar[float] = 0.6
-    text: ClassVar[str] = f"{repeats} answers in one category, evidence overlap above {overlap}"
+    stories: ClassVar[StoryFloor] = StoryFloor(RIVALS_BELOW, None)
+    text: ClassVar[str] = (
+        f"{repeats} answers, one story and category, evidence overlap above {overlap}"
+    )
 
     def passes(self, measures: Measures) -> bool:
         certainty, overlap = (exact(measures[name] or 0) for name in self.signals)
         return certainty == 1 and overlap > self.overlap
+
+    def admits(self, agreement: CellSummary) -> bool:
+        return self.stories.admits(agreement) and self.claim.is_made_by(agreement)
 
 
 Rule = ThresholdRule | DefaultRule
@@ -55,72 +151,5 @@ Rule = ThresholdRule | DefaultRule
 
 def verdict_of(agreement: CellSummary, rule: Rule) -> Verdict:
     """The verdict on a full set of answers."""
-    shown = rule.claim.is_made_by(agreement) and rule.passes(measures_of(agreement))
+    shown = rule.admits(agreement) and rule.passes(measures_of(agreement))
     return Verdict.SHOW if shown else Verdict.UNCERTAIN
-
-
-def settled_verdict(
-    answers: Sequence[Answer], rule: Rule, *, sources_may_grow: bool = False
-) -> Verdict | None:
-    """The verdict that all the rule's answers will give, or None while the rest could change it.
-
-    When later replies can bring in more sources, the quotes and places of these answers may yet
-    be read differently, and only their categories are relied on.
-    """
-    remaining = rule.repeats - len(answers)
-    if not remaining:
-        return verdict_of(CellSummary(answers), rule)
-    valid = [answer for answer in answers if answer.valid]
-    outlooks = {
-        name: Outlook()
-        if sources_may_grow and signal.rests_on_sources
-        else signal.outlook(valid, remaining, rule.repeats)
-        for name, signal in SIGNALS.items()
-    }
-    if not rule.passes({name: outlook.high for name, outlook in outlooks.items()}):
-        return Verdict.UNCERTAIN
-    claim_is_fixed = rule.claim is not Claim.HYPOTHESIS and all(
-        outlooks[name].winner_is_fixed for name in rule.claim.signals
-    )
-    if claim_is_fixed and rule.passes({name: outlook.low for name, outlook in outlooks.items()}):
-        return Verdict.SHOW
-    return None
-
-
-def stop_early(
-    answers: Sequence[Answer], rule: Rule, *, sources_may_grow: bool = False
-) -> tuple[Verdict, int]:
-    """The verdict on recorded answers, and how many it takes. Too few of them give "uncertain"."""
-    for used in range(len(answers) + 1):
-        if verdict := settled_verdict(answers[:used], rule, sources_may_grow=sources_may_grow):
-            return verdict, used
-    return Verdict.UNCERTAIN, len(answers)
-
-
-def answers_to_ask(answers: Sequence[Answer], rule: Rule, *, sources_may_grow: bool = False) -> int:
-    """How many answers can be requested together, since fewer would hardly settle the verdict.
-
-    It tries the extremes: answers that are invalid, that agree, and that agree with nothing.
-    """
-    remaining = rule.repeats - len(answers)
-    representative = CellSummary(answers).representative
-    typical = next((one for one in answers if one.repeat == representative), _unlike_any(0))
-    futures = [
-        [Answer(0, InvalidReason.UNPARSABLE)] * remaining,
-        [typical] * remaining,
-        [replace(_unlike_any(place), regions=()) for place in range(remaining)],
-    ]
-    for count in range(1, remaining):
-        for future in futures:
-            if settled_verdict(
-                [*answers, *future[:count]], rule, sources_may_grow=sources_may_grow
-            ):
-                return count
-    return remaining
-
-
-def _unlike_any(place: int) -> Answer:
-    name = f"\0{place}"
-    return Answer(
-        0, stated_category=name, regions=(name,), evidence=(Citation(name, name, (name,)),)
-    )

@@ -4,24 +4,17 @@ Each signal is declared once, in `SIGNALS`, and `Score` says how they are combin
 policies, calibration and texts know a score only through those two.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import combinations
-from math import comb, fsum, gcd
-from typing import Any, NamedTuple, Self
+from math import gcd
+from typing import Any, Self
 
-from evaluator.answers.answer import Answer
-from evaluator.metrics.jaccard import cited_evidence, overlap
-from evaluator.metrics.region import vote_bounds
 from evaluator.metrics.summary import CellSummary
 
 Measures = Mapping[str, float | None]
 """A value for each signal."""
 
-_CLAIM_WEIGHT = 3
-"""Agreement on what is claimed counts this many times. benchmarks/gate_score.py measures it."""
 _DECIMALS = 9
 
 
@@ -54,6 +47,12 @@ class Claim(StrEnum):
         """Whether the answers say anything that could be shown."""
         return all(part is not None for part in self.content(agreement))
 
+    def is_tied_in(self, agreement: CellSummary) -> bool:
+        """Whether what is claimed has only as many votes as another."""
+        return (self.on_category and agreement.category_tied) or (
+            self.on_region and agreement.region_tied
+        )
+
     def content(self, agreement: CellSummary) -> tuple[str | int | None, ...]:
         """What is claimed: the category, the region, both, or the representative's repeat."""
         return {
@@ -82,68 +81,39 @@ _WRONG_MEANS = {
 }
 
 
-class Outlook(NamedTuple):
-    """Where a signal can end once all answers are in. By default, anywhere."""
-
-    low: float | None = None
-    """None when it may end unknown."""
-    high: float | None = 1.0
-    winner_is_fixed: bool = False
-
-
-def _category_outlook(valid: Sequence[Answer], remaining: int, total: int) -> Outlook:
-    counts = Counter(answer.category for answer in valid if answer.category is not None)
-    first, second, *_ = [*sorted(counts.values(), reverse=True), 0, 0]
-    # A possible tie is left open: a request that timed out may have been the one to break it.
-    return Outlook(first / total or None, (first + remaining) / total, first > second + remaining)
-
-
-def _overlap_outlook(valid: Sequence[Answer], remaining: int, total: int) -> Outlook:
-    evidence = cited_evidence(valid)
-    count = len(evidence)
-    if count < 2:
-        return Outlook(None, 1.0 if count + remaining >= 2 else None)
-    shared = fsum(overlap(*pair) for pair in combinations(evidence, 2))
-    # Jaccard distance obeys the triangle inequality: no answer is close to several that are apart.
-    best_newcomer = count - (comb(count, 2) - shared) / (count - 1)
-    high = (shared + remaining * best_newcomer + comb(remaining, 2)) / comb(count + remaining, 2)
-    return Outlook(shared / comb(count + remaining, 2), high)
-
-
-def _region_outlook(valid: Sequence[Answer], remaining: int, total: int) -> Outlook:
-    """Spellings and bare lines are regrouped as answers arrive, so votes have bounds."""
-    votes = vote_bounds([answer.regions or () for answer in valid])
-    if votes is None:
-        return Outlook(None, remaining / total)
-    return Outlook(
-        float(votes.leader / total),
-        float((votes.most + remaining) / total),
-        votes.leader > votes.rival + remaining,
-    )
-
-
 @dataclass(frozen=True, slots=True)
 class Signal:
-    """A metric from 0 to 1, under its key in `CellSummary`, where it is declared `gated`."""
+    """A value from 0 to 1, under its key in `CellSummary`, where it is declared `gated`."""
 
+    title: str
     measured_on: str
     """What answers must give for it, in a word."""
-    outlook: Callable[[Sequence[Answer], int, int], Outlook] = lambda *_: Outlook()
-    """From the valid answers, how many are to come, and the total. It lets the gate stop early."""
     elects: Collection[Claim] = ()
     """The claims that name its winner."""
     fewest_answers: int = 1
-    rests_on_sources: bool = True
-    """More sources may change how the answers so far are read."""
 
 
 SIGNALS = {
-    "cause_certainty": Signal(
-        "category", _category_outlook, (Claim.CATEGORY, Claim.BOTH), rests_on_sources=False
+    "cause_certainty": Signal("same category", "category", (Claim.CATEGORY, Claim.BOTH)),
+    "jaccard": Signal("evidence overlap", "evidence", fewest_answers=2),
+    "region_consensus": Signal(
+        "votes for the leading place", "location", (Claim.REGION, Claim.BOTH)
     ),
-    "jaccard": Signal("evidence", _overlap_outlook, fewest_answers=2),
-    "region_consensus": Signal("location", _region_outlook, (Claim.REGION, Claim.BOTH)),
+    "place_votes": Signal("votes for the leading place", "location"),
+    "place_focus": Signal("few places named", "location"),
+    "directness": Signal("few hedging words", "hypothesis"),
+    "outside_tests": Signal("a place outside the tests", "location"),
 }
+
+WEIGHTS = {
+    Claim.REGION: {"place_votes": 1, "place_focus": 1, "directness": 1, "outside_tests": 1},
+    Claim.CATEGORY: {"cause_certainty": 3, "jaccard": 1, "region_consensus": 1},
+    Claim.BOTH: {"cause_certainty": 3, "jaccard": 1, "region_consensus": 3},
+    Claim.HYPOTHESIS: {"cause_certainty": 1, "jaccard": 1, "region_consensus": 1},
+}
+"""Of a new policy. Fits on recorded runs of either language round to the region's: see
+benchmarks/gate_score.py. Those runs have no true category, so elsewhere agreement on what is
+claimed simply counts three times."""
 
 
 def measures_of(agreement: CellSummary) -> Measures:
@@ -164,18 +134,18 @@ def supported_signals(agreements: Iterable[CellSummary]) -> tuple[str, ...]:
 class Score:
     """A weighted mean of signals. Stopping relies on it never falling when a signal rises.
 
-    >>> Score.for_claim(Claim.REGION, ["jaccard", "region_consensus"]).text
+    >>> Score.for_claim(Claim.BOTH, ["jaccard", "region_consensus"]).text
     '(jaccard + 3 x region_consensus) / 4'
-    >>> Score.for_claim(Claim.REGION, ["region_consensus"]).text
-    'region_consensus'
+    >>> Score.for_claim(Claim.REGION, ["place_votes"]).text
+    'place_votes'
     """
 
     weights: Mapping[str, int]
 
     @classmethod
-    def for_claim(cls, claim: Claim, signals: Iterable[str]) -> Self:
+    def for_claim(cls, claim: Claim, signals: Collection[str]) -> Self:
         """A new policy's. The weights are fixed: nothing is fitted on the labels that certify."""
-        weights = {name: _CLAIM_WEIGHT if name in claim.signals else 1 for name in signals}
+        weights = {name: weight for name, weight in WEIGHTS[claim].items() if name in signals}
         return cls({name: weight // gcd(*weights.values()) for name, weight in weights.items()})
 
     @property

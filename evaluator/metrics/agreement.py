@@ -34,7 +34,7 @@ def pattern(cell: "CellSummary", cutoffs: Cutoffs) -> str | None:
         return "insufficient"
     if cell.cause_certainty is None or cell.jaccard is None:
         return None
-    if cell.cause_certainty >= cutoffs.certainty:
+    if cell.cause_certainty >= cutoffs.certainty and not cell.rival_stories:
         return "stable" if cell.jaccard > cutoffs.jaccard else "surface"
     return "region_only" if agrees_on_place(cell, cutoffs) else "scattered"
 

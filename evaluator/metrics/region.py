@@ -1,12 +1,16 @@
 """Whether the answers agree on the place."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from evaluator.code.places import NEARBY_LINES, Place, join_spellings, may_join, place_of, region_of
+from evaluator.code.roles import is_test
+
+_TEST_SYMBOL = re.compile(r"tests?|test[_A-Z\d].*|Test[_A-Z].*|.*[a-z\dA-Z]Test(?:s|Case)?")
 
 
 def group_nearby(ballots: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
@@ -63,6 +67,24 @@ def _busiest_first(mentions: Counter[int]) -> Iterator[list[int]]:
         yield group
 
 
+def is_in_tests(region: str) -> bool:
+    """By its file or, where that is not known, by its packages, classes and name.
+
+    >>> [is_in_tests(one) for one in ("tests/a.py:f", "shop.CartTest.add", "shop.Latest.testify")]
+    [True, True, False]
+    """
+    place = place_of(region)
+    return is_test(place.file) if place.file else any(map(_TEST_SYMBOL.fullmatch, place.symbol))
+
+
+def without_overload(region: str) -> str:
+    """
+    >>> without_overload("shop.Cart.add(int, String)"), without_overload("app/(shop)/a.js:add")
+    ('shop.Cart.add', 'app/(shop)/a.js:add')
+    """
+    return region.rpartition("(")[0] if region.endswith(")") else region
+
+
 def region_votes(ballots: Sequence[Sequence[str]]) -> dict[str, Fraction]:
     """Exact votes, in the order first named. An answer that names k regions gives each 1/k."""
     whole = math.lcm(*(len(ballot) for ballot in ballots if ballot))
@@ -85,32 +107,65 @@ class VoteBounds:
     """The most that any region can have."""
 
 
-def vote_bounds(ballots: Sequence[Sequence[str]]) -> VoteBounds | None:
-    """None when no ballot names a region."""
-    fewest = region_votes(ballots)
-    if not fewest:
-        return None
-    leader = max(fewest, key=fewest.__getitem__)
-    places = {region: place_of(region) for region in fewest}
-    joinable = {
-        region: {other for other in places if may_join(place, places[other])} | {region}
-        for region, place in places.items()
-    }
+class RunningVotes:
+    """The bounds of a growing set of ballots. Each two spellings are compared once."""
 
-    def largest_share(ballot: Sequence[str]) -> Fraction:
+    def __init__(self, ballots: Iterable[Sequence[str]] = ()) -> None:
+        self._fewest: dict[str, Fraction] = {}
+        self._most: dict[str, Fraction] = {}
+        self._joinable: dict[str, frozenset[str]] = {}
+        self._largest_shares: dict[frozenset[str], Fraction] = {}
+        for ballot in ballots:
+            self.add(ballot)
+
+    def copy(self) -> "RunningVotes":
+        other = RunningVotes()
+        vars(other).update({name: dict(held) for name, held in vars(self).items()})
+        return other
+
+    def add(self, ballot: Sequence[str]) -> None:
+        if not ballot:
+            return
         apart: set[str] = set()
         for region in ballot:
-            if apart.isdisjoint(joinable[region]):
+            if region not in self._fewest:
+                self._meet(region)
+            self._fewest[region] += Fraction(1, len(ballot))
+            if apart.isdisjoint(self._joinable[region]):
                 apart.add(region)
-        return Fraction(1, len(apart))
+        named, share = frozenset(ballot), Fraction(1, len(apart))
+        self._largest_shares[named] = self._largest_shares.get(named, 0) + share
+        for region, joinable in self._joinable.items():
+            if not named.isdisjoint(joinable):
+                self._most[region] += share
 
-    shares = [(ballot, largest_share(ballot)) for ballot in ballots if ballot]
+    def bounds(self) -> VoteBounds | None:
+        """None when no ballot names a region."""
+        if not self._fewest:
+            return None
+        leader = max(self._fewest, key=self._fewest.__getitem__)
+        most = max(self._most.values())
+        # The group of a bare line shifts with every line near it, so it is its own rival.
+        if place_of(leader).is_bare_line:
+            return VoteBounds(self._fewest[leader], most, most)
+        rivals = (
+            self._most_for(joinable - {leader}) if leader in joinable else self._most[region]
+            for region, joinable in self._joinable.items()
+            if region != leader
+        )
+        return VoteBounds(self._fewest[leader], max(rivals, default=Fraction()), most)
 
-    def most_for(regions: set[str]) -> Fraction:
-        return sum((share for each, share in shares if not regions.isdisjoint(each)), Fraction())
+    def _meet(self, region: str) -> None:
+        place, joinable = place_of(region), {region}
+        for other in self._joinable:
+            if may_join(place, place_of(other)):
+                joinable.add(other)
+            if may_join(place_of(other), place):
+                self._joinable[other] |= {region}
+        self._joinable[region] = frozenset(joinable)
+        self._fewest[region] = Fraction()
+        self._most[region] = self._most_for(self._joinable[region])
 
-    most = max(map(most_for, joinable.values()))
-    rivals = (most_for(joinable[region] - {leader}) for region in places if region != leader)
-    # The group of a bare line shifts with every line near it, so it is its own rival.
-    rival = most if places[leader].is_bare_line else max(rivals, default=Fraction())
-    return VoteBounds(fewest[leader], rival, most)
+    def _most_for(self, regions: frozenset[str]) -> Fraction:
+        shares = self._largest_shares.items()
+        return sum((share for named, share in shares if not regions.isdisjoint(named)), Fraction())

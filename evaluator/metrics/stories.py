@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 
 from evaluator.answers.answer import Answer
 from evaluator.metrics.intervals import mean
 
-SAME_STORY = 0.5
+RIVALS_BELOW = 0.55
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,32 +52,61 @@ def why_uncompared(told: Sequence[Answer]) -> str | None:
     """One unread hypothesis is enough: without it, the cell would look steadier than it is."""
     if len(told) < 2:
         return None
-    unread = (one.likeness.unread if one.likeness else "the categoriser is none" for one in told)
+    unread = (one.likeness.unread if one.likeness else "they were not read in time" for one in told)
     return next(filter(None, unread), None)
 
 
 def story_agreement(told: Sequence[Answer]) -> float | None:
-    return None if why_uncompared(told) else mean(_pairs(told))
+    if len(told) < 2 or why_uncompared(told):
+        return None
+    return round(fmean(chance for one in told for chance in _chances(one).values()), 9)
+
+
+def are_rivals(agreement: float | None) -> bool:
+    return agreement is not None and agreement < RIVALS_BELOW
 
 
 def group_stories(told: Sequence[Answer]) -> list[list[int]] | None:
-    """The repeats that tell each story. The commonest comes first, and of equals the first told."""
+    """The repeats that tell each story. The commonest comes first, and of equals the first told.
+
+    Those that were all compared with each other are clustered, and the rest join the nearest.
+    """
     if why_uncompared(told):
         return None
     if len(told) < 2:
         return [[one.repeat] for one in told]
+    least = _least_to_join(story_agreement(told) or 0)
+    panel = sum(len(_chances(one)) == place for place, one in enumerate(told))
+    clusters = _clusters(told[:panel], least)
+    groups = [[*cluster] for cluster in clusters]
+    for answer in told[panel:]:
+        to = _chances(answer)
+        means = [mean(map(to.get, cluster)) or 0 for cluster in clusters]
+        if max(means) >= least:
+            groups[means.index(max(means))].append(answer.repeat)
+        else:
+            groups.append([answer.repeat])
+    return sorted(groups, key=len, reverse=True)
+
+
+def _least_to_join(agreement: float) -> float:
+    """One pair is often misread and the cell's mean seldom, so that settles doubtful pairs."""
+    return min(max(RIVALS_BELOW + 1.5 * (RIVALS_BELOW - agreement), 0.2), 0.8)
+
+
+def _clusters(told: Sequence[Answer], least: float) -> list[list[int]]:
+    """By average linkage."""
+    distances = [1 - _chances(later)[earlier.repeat] for earlier, later in combinations(told, 2)]
+    if max(distances) <= 1 - least:  # Spares the gate scipy's import.
+        return [[one.repeat for one in told]]
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    tree = linkage([1 - chance for chance in _pairs(told)], "average")
-    groups: dict[int, list[int]] = {}
-    for answer, group in zip(told, fcluster(tree, 1 - SAME_STORY, "distance"), strict=True):
-        groups.setdefault(group, []).append(answer.repeat)
-    return sorted(groups.values(), key=len, reverse=True)
+    numbers = fcluster(linkage(distances, "average"), 1 - least, "distance")
+    clusters: dict[int, list[int]] = {}
+    for answer, number in zip(told, numbers, strict=True):
+        clusters.setdefault(number, []).append(answer.repeat)
+    return list(clusters.values())
 
 
-def _pairs(told: Sequence[Answer]) -> list[float]:
-    return [
-        later.likeness.to[earlier.repeat]
-        for earlier, later in combinations(told, 2)
-        if later.likeness
-    ]
+def _chances(answer: Answer) -> dict[int, float]:
+    return answer.likeness.to if answer.likeness else {}

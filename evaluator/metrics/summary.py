@@ -5,9 +5,10 @@ the pages learn of it from `METRICS`, and stored summaries are rebuilt when this
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from math import fsum
 from typing import Any, Generic, Literal, TypeVar
 
 from evaluator.answers.answer import Answer, Citation
@@ -18,6 +19,7 @@ from evaluator.metrics.intervals import mean
 TRUSTED_CELL_SIZE = 5
 WEAK_BELOW = 0.5
 _SHARES_OF_ANSWERS = ("cause_certainty", "region_consensus")
+_LEFT_BY_A_HEDGE = 0.75
 
 LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
 Direction = Literal["lower", "higher"] | None
@@ -165,7 +167,8 @@ class CellSummary:
     @property
     def stability(self) -> float | None:
         """Ranks cells from drifting to steady. It is not the gate's score."""
-        return mean((self.measured("cause_certainty"), self.jaccard, self.place_agreement))
+        shared = (self.jaccard, self.place_agreement, self.story_agreement)
+        return mean((self.measured("cause_certainty"), *shared))
 
     # What was asked, and what the answers say.
 
@@ -220,9 +223,14 @@ class CellSummary:
         """The repeats that state each distinct cause, the commonest first."""
         return story.group_stories(self._told)
 
-    @value(gated=True)
+    @value()
     def story_count(self) -> int | None:
         return len(self.stories) if self.stories else None
+
+    @value(gated=True)
+    def rival_stories(self) -> bool:
+        """Its story agreement is too low for one cause."""
+        return story.are_rivals(self.story_agreement)
 
     @value(gated=True)
     def story_reader(self) -> str | None:
@@ -230,7 +238,11 @@ class CellSummary:
         last = self._told[-1].likeness if self.story_agreement is not None else None
         return last.reader if last else None
 
-    @value()
+    @value(reported=False)
+    def story_model_missing(self) -> bool:
+        return any(one.likeness and one.likeness.model_missing for one in self._told)
+
+    @value(gated=True)
     def stories_uncompared(self) -> str | None:
         """Why two hypotheses or more have no story agreement."""
         return story.why_uncompared(self._told)
@@ -489,6 +501,43 @@ class CellSummary:
         known = [mark for mark in (self.category_correct, self.region_correct) if mark is not None]
         return all(known) if known else None
 
+    # What only the gate reads.
+
+    @value(gated=True, reported=False)
+    def place_votes(self) -> float | None:
+        """Region consensus, with the overloads of one method counted together."""
+        if not self.region:
+            return self.region_consensus
+        ballots = [tuple({*map(region.without_overload, ballot)}) for ballot in self._ballots]
+        votes = region.region_votes(ballots)[region.without_overload(self.region)]
+        return float(votes / self.answers)
+
+    @value(gated=True, reported=False)
+    def place_focus(self) -> float | None:
+        """The share of all answers that name a place, divided by the number of places named."""
+        if not self._votes:
+            return self.region_consensus
+        return sum(map(bool, self._ballots)) / self.answers / len(self._votes)
+
+    @value(gated=True, reported=False)
+    def outside_tests(self) -> float | None:
+        """1 when the leading place is not test code, and otherwise 0."""
+        return float(not region.is_in_tests(self.region)) if self.region else self.region_consensus
+
+    @value(gated=True, reported=False)
+    def directness(self) -> float | None:
+        """The mean over all answers: 1 for a hypothesis, and a quarter less for each hedge."""
+        left = [_LEFT_BY_A_HEDGE**answer.hedges for answer in self._told]
+        return fsum(left) / self.answers if left else None
+
+    @value(gated=True, reported=False)
+    def category_tied(self) -> bool:
+        return _is_tie(self.categories.values())
+
+    @value(gated=True, reported=False)
+    def region_tied(self) -> bool:
+        return _is_tie(self._votes.values())
+
     # Usage, and what the report's notes rest on.
 
     @value()
@@ -497,7 +546,7 @@ class CellSummary:
 
     input_tokens = _Value[float | None]()
     output_tokens = _Value[float | None]()
-    cost = _Value[float | None]()
+    cost = _Value[float | None](gated=True)
     latency_s = _Value[float | None]()
     model_versions = _Value[list[str]]()
     hosts = _Value[list[str]]()
@@ -532,6 +581,10 @@ HEADLINE_METRICS = ("entropy", "jaccard", "falsifiability", "region_consensus")
 def _count(names: Iterable[str | None]) -> dict[str, int]:
     """The commonest comes first, and of equals the one first named."""
     return dict(Counter(str(name) for name in names if name is not None).most_common())
+
+
+def _is_tie(votes: Collection[Fraction | int]) -> bool:
+    return bool(votes) and list(votes).count(max(votes)) > 1
 
 
 def _lines(citations: Sequence[Citation]) -> set[str]:

@@ -7,15 +7,35 @@ from rich.table import Table
 from evaluator.calibration.calibrate import Calibration, CurvePoint, Shortfall, Tally
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import CalibrationData, Selection
+from evaluator.gate.rule import ThresholdRule
 from evaluator.reporting.decision_text import exact_percent
-from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
+from evaluator.reporting.words import (
+    UNKNOWN,
+    counted,
+    dollars,
+    number,
+    percent,
+    plain_table,
+    wrapped,
+)
 
 ALTERNATIVES = {
+    "ask_all": "asking all the answers",
     "no_gate": "no gate",
     "self_reported_confidence": "self-reported confidence, certified alike",
     "self_reported_confidence_same_coverage": "self-reported confidence, showing as many",
     "default_rule": "default rule (uncalibrated)",
 }
+ONLY_WHEN_KNOWN = ("ask_all", "self_reported_confidence_same_coverage")
+_FIGURES = (
+    "shown",
+    "coverage",
+    "answers\na verdict",
+    "dollars\na verdict",
+    "wrong",
+    "error",
+    "AUROC",
+)
 _CURVE_ROWS = 10
 
 _FEW_DIAGNOSES = 10
@@ -120,13 +140,42 @@ def _summary(calibration: Calibration) -> list[str]:
         f"{data.repeats} answers each.{_left_out(data)}"
     )
     lines.append(f"Score: {data.score.text}.")
+    lines.append(f"Stops: {stopping_text(data.rule)}.")
+    lines.append(f"Stories: {stories_text(data.rule)}.")
     lines.append(f"Wrong: {data.claim.wrong_means}.")
     if calibration.policy.certified:
         lines.append(f"Assumed: {calibration.policy.assumption}")
     if not tally.labelled and tally.threshold is not None:
         shown = sum(map(calibration.shows, data.crashes))
-        lines.append(f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}.")
+        cost = "" if tally.cost is None else f" and {dollars(tally.cost)}"
+        lines.append(
+            f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}, for "
+            f"{answers_text(tally)} answers{cost} a verdict."
+        )
     return [line for line in lines if line is not None]
+
+
+def stopping_text(rule: ThresholdRule) -> str:
+    stopping = rule.stopping
+    if stopping is None or len(stopping.looks) == 1:
+        return f"after all {rule.repeats} answers"
+    shows = (
+        f"from {stopping.shows_from}" if stopping.shows_from < rule.repeats else "only after all"
+    )
+    return (
+        f"when the verdict is likely. It withholds from {stopping.looks[0]} answers on, and shows "
+        f"{shows}"
+    )
+
+
+def stories_text(rule: ThresholdRule) -> str:
+    if rule.stories is None or rule.stories.reader is None:
+        return "none were compared in this sweep"
+    return f"compared by {rule.stories.reader}; rival ones are not shown, whatever the score"
+
+
+def answers_text(tally: Tally) -> str:
+    return UNKNOWN if tally.answers is None else f"{tally.answers:.1f}"
 
 
 def _left_out(data: CalibrationData) -> str:
@@ -143,10 +192,11 @@ def _table(first: str, *headings: str) -> Table:
 
 def _figures(tally: Tally | None) -> list[str]:
     if tally is None:
-        return [UNKNOWN] * 5
+        return [UNKNOWN] * len(_FIGURES)
     wrong = f"{round(tally.wrong, 1):,g}"
     auroc = "" if tally.auroc is None else f"{tally.auroc:.3f}"
-    return [f"{tally.shown:,}", percent(tally.coverage), wrong, _error(tally.error), auroc]
+    effort = answers_text(tally), dollars(tally.cost)
+    return [f"{tally.shown:,}", percent(tally.coverage), *effort, wrong, _error(tally.error), auroc]
 
 
 def _error(share: float | None) -> str:
@@ -154,20 +204,20 @@ def _error(share: float | None) -> str:
 
 
 def _comparison(calibration: Calibration) -> str:
-    table = _table("on the labelled crashes", "shown", "coverage", "wrong", "error", "AUROC")
+    table = _table("on the labelled crashes", *_FIGURES)
     standing = "" if calibration.policy.certified else " (uncertified)"
     table.add_row(f"this policy{standing}", *_figures(calibration.tally))
     for key, tally in calibration.alternatives.items():
-        if tally or not key.endswith("same_coverage"):
+        if tally or key not in ONLY_WHEN_KNOWN:
             table.add_row(ALTERNATIVES[key], *_figures(tally))
     return plain_table(table)
 
 
 def _by_repeats(calibration: Calibration) -> str:
-    table = _table("answers a crash", "threshold", "shown", "coverage", "wrong", "error", "AUROC")
+    table = _table("at most", "threshold", *_FIGURES)
     for size, tally in calibration.by_repeats.items():
         threshold = "none" if tally.threshold is None else f"{tally.threshold:g}"
-        table.add_row(str(size), threshold, *_figures(tally))
+        table.add_row(counted(size, "answer"), threshold, *_figures(tally))
     return plain_table(table)
 
 

@@ -92,14 +92,22 @@ def replay_warning(policy: Policy, totals: ReplayTotals) -> str | None:
 def decision_text(decision: Decision) -> str:
     body = _shown(decision.diagnosis) if decision.diagnosis else _uncertain(decision)
     warnings = "\n".join(wrapped(f"Warning: {warning}") for warning in decision.warnings)
-    footer = [_agreement(decision), basis_text(decision.policy), f"Decision id: {decision.id}"]
-    return "\n\n".join(filter(None, (*body, warnings, "\n".join(map(wrapped, footer)))))
+    footer = [
+        _agreement(decision),
+        score_text(decision),
+        basis_text(decision.policy),
+        f"Decision id: {decision.id}",
+    ]
+    return "\n\n".join(
+        filter(None, (*body, warnings, "\n".join(map(wrapped, filter(None, footer)))))
+    )
 
 
 def _shown(diagnosis: Diagnosis) -> list[str]:
     facts = {"Category": diagnosis.category, "Place": _place(diagnosis)}
     opening = [
         _told(f"Diagnosis: {diagnosis.hypothesis or 'the answers agree on where the fault is.'}"),
+        *([wrapped(diagnosis.not_covered, indent=2, hang=0)] if diagnosis.not_covered else []),
         *(f"  {name}: {value}" for name, value in facts.items() if value),
     ]
     return [
@@ -178,11 +186,30 @@ def _agreement(decision: Decision) -> str:
             ("same category", percent, figures.cause_certainty),
             (place, percent, figures.region_consensus),
             ("evidence overlap", number, figures.jaccard),
+            ("story agreement", number, figures.story_agreement),
         )
         if value is not None and figures.valid >= 2
     ]
     used = f"Answers: {decision.answers_used} of at most {decision.policy.repeats}"
     return f"{used}; {', '.join(measures)}." if measures else f"{used}."
+
+
+def score_text(decision: Decision) -> str | None:
+    """The score, and what each signal took from a full one."""
+    threshold = decision.policy.threshold
+    if decision.score is None or threshold is None or not decision.signals:
+        return None
+    opening = f"Score: {number(decision.score)}, against a threshold of {threshold:g}."
+    if unknown := [one.title for one in decision.signals if one.value is None]:
+        return f"{opening} It is 0 without: {', '.join(unknown)}."
+    lost = [
+        f"{number(one.lost)} on {one.title} ({number(one.value)})"
+        for one in decision.signals
+        if one.lost
+    ]
+    full = [one.title for one in decision.signals if not one.lost]
+    parts = (lost and f"It lost {', '.join(lost)}.", full and f"Full marks: {', '.join(full)}.")
+    return " ".join([opening, *filter(None, parts)])
 
 
 def feedback_text(records: Sequence[LiveRecord]) -> str:

@@ -37,7 +37,9 @@ def _aspects(cell: CellSummary, cutoffs: Cutoffs) -> tuple[list[str], list[str]]
             agreed.append(f"where ({cell.region}, {share})")
         else:
             disputed.append(f"where ({share})")
-    if (certainty := cell.cause_certainty) is not None:
+    if cell.rival_stories and (cell.cause_certainty or 1) >= cutoffs.certainty:
+        disputed.append(f"why ({cell.story_count} rival stories)")
+    elif (certainty := cell.cause_certainty) is not None:
         if cell.category and certainty >= cutoffs.certainty:
             agreed.append(f"why ({cell.category}, {brief(certainty)})")
         else:

@@ -74,6 +74,7 @@ def notes(one: SetupReport) -> list[str]:
         *_schema_notes(one),
         *_invalid_notes(one),
         *_habit_notes(one),
+        *_story_notes(one),
         *_text_notes(one),
         *_method_notes(one),
     ]
@@ -172,6 +173,21 @@ def _habit_notes(one: SetupReport) -> list[str]:
         f"{_part(habit.answers, habit.of)}, whatever the crash, and {beyond}. Its entropy and "
         "cause certainty do not show that it tells these crashes apart."
     ]
+
+
+def _story_notes(one: SetupReport) -> list[str]:
+    summary = one.summary
+    found = [
+        f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
+        for reason, cells in summary.stories_uncompared.items()
+    ]
+    if readers := summary.story_readers:
+        by = "; ".join(f"{reader} in {cells:,}" for reader, cells in readers.items())
+        found.append(
+            f"Rival stories are told of {counted(summary.rival_cells, 'sample')}. Stories were "
+            f"compared by {by}."
+        )
+    return found
 
 
 def _text_notes(one: SetupReport) -> list[str]:

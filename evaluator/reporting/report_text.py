@@ -23,6 +23,7 @@ _COLUMNS = (
 )
 _TOPICS = {
     "Causes": {
+        "story_agreement": "{number}",
         "entropy_corrected": "{number}",
         "meaning_entropy": "{number}",
         "label_disagreement": "in {percent}",

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from evaluator.calibration.calibrate import Calibration, Tally
 from evaluator.calibration.certify import Scored, Step, risk_steps
 from evaluator.calibration.labelled import CalibrationData, ScoredCrash
-from evaluator.gate.rule import DefaultRule
-from evaluator.reporting.calibration_text import ALTERNATIVES
+from evaluator.reporting.calibration_text import ALTERNATIVES, ONLY_WHEN_KNOWN, answers_text
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent
-from evaluator.results.setup import SetupSummary
 
-_COLUMNS = ("Shown", "Coverage", "Wrong", "Error", "AUROC", "Cost a crash")
+_COLUMNS = (
+    "Shown",
+    "Coverage",
+    "Answers a verdict",
+    "Dollars a verdict",
+    "Wrong",
+    "Error",
+    "AUROC",
+)
 
 
-def cost_per_crash(summary: SetupSummary, repeats: int) -> str:
-    """At the sweep's mean cost of an answer. Stopping early can only lower it."""
-    return dollars(None if summary.cost is None else summary.cost / summary.answers * repeats)
-
-
-def key_figures(calibration: Calibration, summary: SetupSummary) -> dict[str, Entry]:
+def key_figures(calibration: Calibration) -> dict[str, Entry]:
     tally, data = calibration.tally, calibration.data
     standing = "certified" if calibration.policy.certified else "not certified"
     shown = Entry(f"{tally.shown:,}", f"{percent(tally.coverage)} of {tally.labelled:,} labelled")
@@ -35,43 +36,40 @@ def key_figures(calibration: Calibration, summary: SetupSummary) -> dict[str, En
         "Threshold": Entry("none" if tally.threshold is None else f"{tally.threshold:g}", standing),
         "Diagnoses shown": shown,
         "Wrong among them": wrong,
-        "Cost a crash": Entry(
-            cost_per_crash(summary, data.repeats), f"for {data.repeats} answers; it may stop sooner"
-        ),
+        "Answers a verdict": Entry(answers_text(tally), f"on average, of at most {data.repeats}"),
+        "Dollars a verdict": Entry(dollars(tally.cost), "at what the sweep's answers cost"),
     }
 
 
-def alternatives_table(calibration: Calibration, summary: SetupSummary) -> Table:
-    repeats = calibration.data.repeats
+def alternatives_table(calibration: Calibration) -> Table:
     ours = "This policy" if calibration.policy.certified else "This policy (uncertified)"
-    rows = [[ours, *_figures(calibration.tally), cost_per_crash(summary, repeats)]]
+    rows = [[ours, *_figures(calibration.tally)]]
     for key, tally in calibration.alternatives.items():
-        if tally or not key.endswith("same_coverage"):
-            asked = DefaultRule.repeats if key == "default_rule" else repeats
-            cost = cost_per_crash(summary, asked) if tally else UNKNOWN
-            rows.append([ALTERNATIVES[key].capitalize(), *_figures(tally), cost])
+        if tally or key not in ONLY_WHEN_KNOWN:
+            rows.append([ALTERNATIVES[key].capitalize(), *_figures(tally)])
     return Table(["Way of deciding", *_COLUMNS], rows)
 
 
-def repeats_table(calibration: Calibration, summary: SetupSummary) -> Table:
+def repeats_table(calibration: Calibration) -> Table:
     rows = [
         [
             f"{size}, with "
             + (f"the threshold {tally.threshold:g}" if tally.threshold else "no threshold"),
             *_figures(tally),
-            cost_per_crash(summary, size),
         ]
         for size, tally in calibration.by_repeats.items()
     ]
-    return Table(["Answers a crash", *_COLUMNS], rows)
+    return Table(["Answers at most", *_COLUMNS], rows)
 
 
 def _figures(tally: Tally | None) -> list[str]:
     if tally is None:
-        return [UNKNOWN] * 5
+        return [UNKNOWN] * len(_COLUMNS)
     return [
         f"{tally.shown:,}",
         percent(tally.coverage),
+        answers_text(tally),
+        dollars(tally.cost),
         f"{round(tally.wrong, 1):,g}",
         percent(tally.error),
         "" if tally.auroc is None else number(tally.auroc),
@@ -80,7 +78,7 @@ def _figures(tally: Tally | None) -> list[str]:
 
 def coverage_steps(data: CalibrationData) -> list[Step]:
     """Of every crash, labelled or not. Only their `shown` means anything."""
-    return risk_steps(Scored(crash.score, wrong=False) for crash in data.crashes)
+    return risk_steps(Scored(crash.reach, wrong=False) for crash in data.crashes)
 
 
 def flipped(before: Calibration, after: Calibration) -> Sequence[ScoredCrash]:

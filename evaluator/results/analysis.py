@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from evaluator.answers.answer import Answer, Followup, InvalidReason, RawAnswer
+from evaluator.answers.answer import Answer, Followup, InvalidReason, Likeness, RawAnswer
 from evaluator.answers.categorising import categorise, judged_category
 from evaluator.answers.embedding import EmbeddingUnavailableError, embed
 from evaluator.answers.index import SampleIndex
@@ -14,6 +14,7 @@ from evaluator.answers.reading import read_answer
 from evaluator.answers.references import with_classes_marked
 from evaluator.answers.replays import replays
 from evaluator.answers.stories import compare_stories
+from evaluator.answers.story_judge import judged_likenesses
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome
@@ -114,12 +115,21 @@ def analyse_answers(
     return answers
 
 
-def read_stories(
-    raws: Sequence[RawAnswer], answers: Sequence[Answer], context: CellContext
-) -> None:
-    """Compare a cell's answers, in repeat order. Each is compared only with those before it."""
-    if context.setup.categoriser != "none":
-        compare_stories(answers)
+def story_likenesses(
+    told: Sequence[Answer], context: CellContext, grouping: str | None, *, keep: bool = False
+) -> list[Likeness]:
+    """Of a cell's answers with a hypothesis: by the judge's `grouping`, if that is usable.
+
+    With `keep`, what the entailment model finds is kept on disk.
+    """
+    if grouping and (judged := judged_likenesses(grouping, told)):
+        return judged
+    with_models = context.setup.categoriser != "none"
+    return compare_stories(told, context.sample.trace, with_models=with_models, keep=keep)
+
+
+def stored_grouping(raws: Sequence[RawAnswer]) -> str | None:
+    return raws[-1].followups.get(Followup.STORIES) if raws else None
 
 
 def own_words(answer: Answer) -> str:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from evaluator.answers.answer import Answer, RawAnswer
+from evaluator.answers.stories import can_compare
 from evaluator.crashes.sample import Sample
 from evaluator.metrics import summary as declarations
 from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
@@ -19,7 +20,8 @@ from evaluator.results.analysis import (
     CellContext,
     analyse_answers,
     can_embed,
-    read_stories,
+    stored_grouping,
+    story_likenesses,
 )
 from evaluator.results.cell import summarise_cell
 from evaluator.results.labels import Knowledge, at_present_lines, resolve_labels
@@ -32,8 +34,9 @@ from evaluator.store.plan import mark_stale
 from evaluator.store.samples import other_traces
 from evaluator.store.sweeps import StoredSetup
 
-STORED_PREFIXES = (3, 5, 10)
-"""The numbers of answers whose agreement is stored, besides that of the whole cell."""
+STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
+"""The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
+may stop at these. They thin out, so that all of them cost a small multiple of the last."""
 
 _BATCH = 200
 _GATED = [key for key, value in KEYS.items() if value.gated]
@@ -85,14 +88,20 @@ class CellReading:
         )
 
 
-def read_cell(database: Database, stored: StoredSetup, cell: Cell) -> CellReading:
+def read_cell(
+    database: Database, stored: StoredSetup, cell: Cell, *, stories: bool = True
+) -> CellReading:
     context = cell_context(database, stored, cell.id)
     raws = raw_answers(database, cell.id)
     others = other_traces(database, cell.crash_key, cell.sample_row)
     labels = at_present_lines(crash_labels(database, cell.crash_key), context.sample.trace, others)
     knowledge = resolve_labels(labels, context.index)
     answers = analyse_answers(raws, context)
-    read_stories(raws, answers, context)
+    if stories:
+        told = [answer for answer in answers if answer.hypothesis]
+        likenesses = story_likenesses(told, context, stored_grouping(raws), keep=True)
+        for answer, likeness in zip(told, likenesses, strict=True):
+            answer.likeness = likeness
     return CellReading(stored, cell, context, raws, answers, knowledge)
 
 
@@ -125,11 +134,13 @@ def refreshing(
 
 
 def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:
-    [(version, text_unread)] = database.execute(
-        "SELECT analysis_version, json_extract(summary, '$.text_unread') FROM setups WHERE id = ?",
+    [(version, text_unread, stories_unread)] = database.execute(
+        "SELECT analysis_version, json_extract(summary, '$.text_unread'),"
+        " json_extract(summary, '$.story_model_missing') FROM setups WHERE id = ?",
         (stored.id,),
     ).fetchall()
-    if version != summary_version() or (text_unread and can_embed()):
+    has_arrived = (text_unread and can_embed()) or (stories_unread and can_compare())
+    if version != summary_version() or has_arrived:
         with database.caching():
             mark_stale(database, stored)
             database.execute(
@@ -212,6 +223,16 @@ class CellAgreement:
     label: LabelStatus
     agreement: CellSummary
     """Of a stored size, it holds only the values that are declared as `gated`."""
+    _stored: str
+
+    def prefixes(self) -> dict[int, CellSummary]:
+        """This agreement and all that are stored, by their number of answers. None is kept."""
+        stored = {int(size): _gated(held) for size, held in json.loads(self._stored).items()}
+        return stored | {self.agreement.answers: self.agreement}
+
+
+def _gated(held: list[Any]) -> CellSummary:
+    return CellSummary(**dict(zip(_GATED, held, strict=True)))
 
 
 def agreements(
@@ -223,7 +244,7 @@ def agreements(
     """
     refresh(database, stored)
     rows = database.execute(
-        f"SELECT {CELL_COLUMNS}, label,"
+        f"SELECT {CELL_COLUMNS}, label, agreements,"
         " json_extract(agreements, '$.\"' || coalesce(?1, answered) || '\"') FROM cell_summaries"
         " JOIN cells ON cells.id = cell_id JOIN samples ON samples.id = sample_row"
         " WHERE cell_summaries.setup_id = ?2 AND complete AND answered >= coalesce(?1, 1)"
@@ -231,13 +252,13 @@ def agreements(
         (repeats, stored.id),
     ).fetchall()
     results = []
-    for *columns, label, held in rows:
+    for *columns, label, every_size, held in rows:
         cell = Cell(*columns)
         if held:
-            agreement = CellSummary(**dict(zip(_GATED, json.loads(held), strict=True)))
+            agreement = _gated(json.loads(held))
         else:
             agreement = read_cell(database, stored, cell).summary(repeats)
-        results.append(CellAgreement(cell, label, agreement))
+        results.append(CellAgreement(cell, label, agreement, every_size))
     return results
 
 

@@ -1,16 +1,18 @@
 """What a judge is asked about an answer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from evaluator.answers.answer import Followup, RawAnswer
 from evaluator.answers.categorising import category_prompt
 from evaluator.answers.extraction import extraction_prompt
 from evaluator.answers.reading import read_answer
+from evaluator.answers.story_judge import grouping_prompt
 from evaluator.assistants.base import Assistant
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.depth.rubric import rubric_prompt
 from evaluator.prompts.prompt import Prompt
-from evaluator.results.analysis import CellContext, own_words
+from evaluator.results.analysis import CellContext, own_words, stored_grouping
 
 
 def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Prompt] | None:
@@ -33,6 +35,14 @@ def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Promp
     if sample.rubric and Followup.RUBRIC not in raw.followups:
         return Followup.RUBRIC, rubric_prompt(sample, own_words(answer))
     return None
+
+
+def grouping_question(raws: Sequence[RawAnswer], context: CellContext) -> Prompt | None:
+    """About a whole cell, unless the judge has answered it or there is nothing to group."""
+    if stored_grouping(raws) is not None:
+        return None
+    answers = (read_answer(raw, context.setup, context.index, context.renaming) for raw in raws)
+    return grouping_prompt(context.sample, [answer for answer in answers if answer.hypothesis])
 
 
 def with_followup(raw: RawAnswer, kind: Followup, text: str) -> RawAnswer:

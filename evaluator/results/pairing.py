@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from evaluator.answers.stories import SAME_WORDS
+from evaluator.answers.story_judge import JUDGE
 from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import read_cell, setup_summary
 from evaluator.results.comparison import LeftOut
@@ -82,12 +84,18 @@ def common_ground(database: Database, a: StoredSetup, b: StoredSetup) -> CommonG
     graded = all(summary.metrics["rubric_score"].samples for summary in summaries)
     if graded and _judge(a.setup) != _judge(b.setup):
         warning = "Rubric scores are not compared, since the setups do not share a judge."
-        return replace(
-            ground,
-            incomparable=ground.incomparable | {"rubric_score", "rubric_level"},
-            warnings=(*ground.warnings, warning),
-        )
+        ground = _without(ground, warning, "rubric_score", "rubric_level")
+    readers = [summary.story_readers.keys() - {SAME_WORDS} for summary in summaries]
+    by_other_judges = JUDGE in readers[0] and _judge(a.setup) != _judge(b.setup)
+    if all(readers) and (by_other_judges or readers[0].isdisjoint(readers[1])):
+        warning = "Story agreement is not compared, since different models read the stories."
+        ground = _without(ground, warning, "story_agreement")
     return ground
+
+
+def _without(ground: CommonGround, warning: str, *keys: str) -> CommonGround:
+    warnings = (*ground.warnings, warning)
+    return replace(ground, incomparable=ground.incomparable | {*keys}, warnings=warnings)
 
 
 def _for_categories(a: Setup, b: Setup, summaries: list[SetupSummary]) -> CommonGround:

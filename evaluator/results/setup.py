@@ -63,6 +63,11 @@ class SetupSummary:
     mixed_host_cells: int = 0
     evidence_enumerated: bool = False
     text_unread: bool = False
+    rival_cells: int = 0
+    story_readers: dict[str, int] = field(default_factory=dict)
+    stories_uncompared: dict[str, int] = field(default_factory=dict)
+    """Cells, by reason."""
+    story_model_missing: bool = False
     read_from_text: int = 0
     without_check: int = 0
     unchecked_quotes: int = 0
@@ -160,11 +165,21 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
     _merge(summary.runs, cell.runs)
     _merge(summary.unlisted_truths, {cell.unlisted_truth: 1} if cell.unlisted_truth else {})
     _merge(summary.labels, {cell.label: 1})
+    _add_stories(summary, cell)
     if cell.complete:
         summary.small_cells += cell.too_small
         summary.placeless_cells += cell.names_no_place
         summary.cell_sizes = list({*summary.cell_sizes, cell.answers})
         _merge(summary.patterns, {cell.pattern: 1} if cell.pattern else {})
+
+
+def _add_stories(summary: SetupSummary, cell: CellSummary) -> None:
+    summary.rival_cells += cell.complete and cell.rival_stories
+    summary.story_model_missing |= cell.story_model_missing
+    if reader := cell.story_reader:
+        _merge(summary.story_readers, {reader: 1})
+    if reason := cell.stories_uncompared:
+        _merge(summary.stories_uncompared, {reason: 1})
 
 
 def _add_usage(summary: SetupSummary, cell: CellSummary) -> None:

@@ -91,7 +91,8 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
             each = sum(
                 (not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric))
             )
-            questions = max(each * cell.planned - followups_stored(database, cell.id), 0)
+            grouping = cell.planned > 1
+            questions = max(each * cell.planned + grouping - followups_stored(database, cell.id), 0)
         answers = cell.planned - cell.answered - len(ordered.get(cell.id, ()))
         work.append(_Work(sample, answers, questions))
     return work

@@ -7,7 +7,7 @@ from evaluator.assistants.base import Reply
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
 from evaluator.results.cache import cell_context
-from evaluator.results.followups import next_question, with_followup
+from evaluator.results.followups import grouping_question, next_question, with_followup
 from evaluator.sampler.lane import Job, Lane
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import Cell, setup_cells
@@ -32,7 +32,11 @@ class Judging:
     def _jobs(self, cell: Cell) -> list[Job]:
         context = cell_context(self.lane.database, self.lane.stored, cell.id)
         raws = raw_answers(self.lane.database, cell.id)
-        return [job for raw in raws if (job := self.job_for(cell, raw, context))]
+        jobs = [job for raw in raws if (job := self.job_for(cell, raw, context))]
+        if question := grouping_question(raws, context):
+            self._on_planned(1)
+            jobs.append(_JudgeJob(self, cell, raws[-1], context, Followup.STORIES, question))
+        return jobs
 
     def job_for(self, cell: Cell, raw: RawAnswer, context: CellContext) -> Job | None:
         question = next_question(raw, context)
@@ -66,5 +70,7 @@ class _JudgeJob(Job):
         return 1
 
     def finish(self) -> None:
+        if self._kind is Followup.STORIES:
+            return
         if job := self._judging.job_for(self._cell, self._raw, self._context):
             self.lane.queue.appendleft(job)

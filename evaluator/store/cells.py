@@ -99,6 +99,11 @@ def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
         )
 
 
+def has_cited_files(database: Database, stored: StoredSetup) -> bool:
+    query = "SELECT EXISTS (SELECT 1 FROM cells WHERE setup_id = ? AND cited_files <> '{}')"
+    return bool(database.value(query, (stored.id,)))
+
+
 def add_cited_files(database: Database, cell_id: int, files: Mapping[str, str]) -> None:
     """Keep the checkout's files that an answer cites, so that it can be grounded later too."""
     if not files:

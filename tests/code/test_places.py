@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer
 from evaluator.code.places import place_of
-from evaluator.metrics.region import group_nearby, region_votes, vote_bounds
+from evaluator.metrics.region import RunningVotes, group_nearby, region_votes
 from evaluator.metrics.summary import CellSummary
 from tests.support.answer_reading import index_of
 
@@ -256,7 +256,7 @@ BALLOTS = st.lists(st.lists(st.sampled_from(NAMES), unique=True, max_size=3), ma
 
 @given(BALLOTS, BALLOTS)
 def test_later_answers_cannot_move_earlier_votes_beyond_their_bounds(earlier, later):
-    bounds = vote_bounds(earlier)
+    bounds = RunningVotes(earlier).bounds()
     votes = region_votes(group_nearby([*earlier, *later])[: len(earlier)])
     first, second, *_ = [*sorted(votes.values(), reverse=True), Fraction(), Fraction()]
     if bounds is None:

@@ -88,6 +88,7 @@ def test_an_answer_is_read_again_only_when_a_later_one_brings_in_a_file(analysed
     asked = Inquiry(context, DefaultRule(), Checkout(tmp_path, redact=True))
     spans = []
     for repeat, answer in enumerate([quoting, citing, citing], start=1):
-        asked.add([RawAnswer(repeat, Reply(json.dumps(answer)))])
-        spans.append(bool(asked.answers[0].evidence[0].span))
+        asked.add(RawAnswer(repeat, Reply(json.dumps(answer))))
+        answers, _ = asked.standing()
+        spans.append(bool(answers[0].evidence[0].span))
     assert (spans, analysed) == ([False, True, True], [1, 1, 2, 3])

@@ -8,15 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer, Citation, InvalidReason
-from evaluator.gate.rule import (
-    DefaultRule,
-    ThresholdRule,
-    Verdict,
-    answers_to_ask,
-    settled_verdict,
-    stop_early,
-    verdict_of,
-)
+from evaluator.gate.hearing import open_hearing, stop_early
+from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
 from evaluator.gate.score import SIGNALS, Claim, Score, measures_of
 from evaluator.metrics.summary import CellSummary
 
@@ -37,6 +30,17 @@ def answer(category=None, regions=None, evidence=None):
 
 def numbered(answers):
     return [replace(one, repeat=repeat) for repeat, one in enumerate(answers, start=1)]
+
+
+def heard(answers, rule, **options):
+    hearing = open_hearing(rule, **options)
+    for one in answers:
+        hearing.add(one)
+    return hearing
+
+
+def settled_verdict(answers, rule):
+    return heard(answers, rule).verdict
 
 
 def rule_on(component, threshold, repeats=10, claim=None):
@@ -184,8 +188,8 @@ def test_only_categories_are_relied_on_while_sources_may_grow(
     ],
 )
 def test_answers_that_are_needed_anyway_are_asked_together(rule, answers, together):
-    assert answers_to_ask(numbered(answers), rule) == together
+    assert heard(numbered(answers), rule).wanted() == together
 
 
 def test_all_are_asked_together_when_none_can_be_relied_on():
-    assert answers_to_ask([], rule_on("jaccard", 0.9), sources_may_grow=True) == 10
+    assert heard([], rule_on("jaccard", 0.9), sources_may_grow=True).wanted() == 10

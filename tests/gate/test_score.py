@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from evaluator.answers.answer import Answer
-from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, settled_verdict, verdict_of
-from evaluator.gate.score import SIGNALS, Claim, Score, Signal, supported_signals
+from evaluator.gate.hearing import stop_early
+from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
+from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score, Signal, supported_signals
 from evaluator.metrics.summary import CellSummary
 
 CELL = CellSummary(
@@ -15,6 +16,12 @@ CELL = CellSummary(
     jaccard=0.5,
     region="f",
     region_consensus=0.8,
+    place_votes=0.9,
+    place_focus=0.5,
+    directness=0.6,
+    outside_tests=1.0,
+    story_agreement=0.9,
+    stories_uncompared=None,
     confidence=None,
     representative=3,
 )
@@ -24,19 +31,18 @@ CELL = CellSummary(
     ("claim", "score"),
     [
         (Claim.CATEGORY, (3 + 0.5 + 0.8) / 5),
-        (Claim.REGION, (1 + 0.5 + 2.4) / 5),
+        (Claim.REGION, (0.9 + 0.5 + 0.6 + 1) / 4),
         (Claim.BOTH, (3 + 0.5 + 2.4) / 7),
         (Claim.HYPOTHESIS, (1 + 0.5 + 0.8) / 3),
     ],
 )
-def test_agreement_on_the_claim_counts_three_times(claim, score):
+def test_each_claim_has_its_score(claim, score):
     assert Score.for_claim(claim, SIGNALS).of(CELL, claim) == pytest.approx(score)
 
 
 def test_weights_are_whole_and_in_lowest_terms():
     assert (
-        repr(Score.for_claim(Claim.REGION, ["region_consensus"]).weights)
-        == "{'region_consensus': 1}"
+        repr(Score.for_claim(Claim.BOTH, ["region_consensus"]).weights) == "{'region_consensus': 1}"
     )
 
 
@@ -65,14 +71,10 @@ def test_the_default_rule(certainty, jaccard, verdict):
 
 
 def test_a_signal_is_used_when_most_telling_cells_have_it():
-    places_only = CELL.changed(valid=2, cause_certainty=None, jaccard=None)
+    places_only = CELL.changed(valid=2, **dict.fromkeys(SIGNALS) | {"region_consensus": 1})
     one_valid = CELL.changed(valid=1)
     assert supported_signals([CELL, places_only, one_valid]) == ("region_consensus",)
-    assert supported_signals([CELL, CELL, places_only]) == (
-        "cause_certainty",
-        "jaccard",
-        "region_consensus",
-    )
+    assert supported_signals([CELL, CELL, places_only]) == (*SIGNALS,)
     assert supported_signals([one_valid]) == ()
 
 
@@ -85,11 +87,12 @@ def test_each_claim_has_its_own_content_and_marks():
 
 
 def test_a_declared_signal_is_weighed_named_and_stopped_on(monkeypatch):
-    monkeypatch.setitem(SIGNALS, "confidence", Signal("confidence"))
+    monkeypatch.setitem(SIGNALS, "confidence", Signal("own confidence", "confidence"))
+    monkeypatch.setitem(WEIGHTS, Claim.REGION, {"region_consensus": 3, "confidence": 1})
     cell = CELL.changed(cause_certainty=None, jaccard=None, confidence=0.4)
     score = Score.for_claim(Claim.REGION, supported_signals([cell]))
     assert score.text == "(3 x region_consensus + confidence) / 4"
     assert score.of(cell, Claim.REGION) == 0.7
     rule = ThresholdRule(3, Claim.REGION, score, 0.4)
     answers = [Answer(repeat, regions=("f",), confidence=0.4) for repeat in (1, 2, 3)]
-    assert [settled_verdict(answers[:count], rule) for count in (2, 3)] == [None, Verdict.SHOW]
+    assert stop_early(answers, rule) == (Verdict.SHOW, 3)

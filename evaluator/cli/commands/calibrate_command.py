@@ -43,6 +43,11 @@ _DEFAULT_MAX_ERROR = 0.1
     metavar="SCORE",
     help="Write an uncertified policy with this threshold, in place of --max-error.",
 )
+@click.option(
+    "--ask-all",
+    is_flag=True,
+    help="Decide on all the answers. Default: stop when the verdict is likely.",
+)
 @click.option("--out", type=FILE, help="Where to write the policy.")
 @db_option
 @json_option
@@ -54,6 +59,7 @@ def command(
     repeats: int | None,
     claim: str | None,
     threshold: float | None,
+    ask_all: bool,
     out: Path | None,
     db: Path | None,
     as_json: bool,
@@ -78,7 +84,9 @@ def command(
         if out and out.resolve() == database.path.resolve():
             raise click.UsageError("--out names the database; choose another file")
         stored = setup_named(database, find_sweep(database, name), setup)
-        data = load_calibration_data(database, stored, repeats, Claim(claim) if claim else None)
+        data = load_calibration_data(
+            database, stored, repeats, Claim(claim) if claim else None, ask_all=ask_all
+        )
     calibration = calibrate(data, target, threshold)
     if out:
         with replacing(out) as draft:

@@ -1,0 +1,108 @@
+"""Whether one sentence follows from another, by nli-deberta-v3-xsmall on ONNX Runtime."""
+
+import sqlite3
+import threading
+from contextlib import closing, suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from evaluator.answers.embedding import EmbeddingUnavailableError, fetch, first_line, open_session
+from evaluator.cache import cache_folder
+from evaluator.digest import digest
+from evaluator.files import replacing
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+REPOSITORY = "cross-encoder/nli-deberta-v3-xsmall"
+REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
+MAX_TOKENS = 96
+"""Of both texts together."""
+_BUILD = f"{REVISION[:12]}-1"
+"""Names what is kept on disk. Raise its number when the graph changes."""
+
+_loading = threading.Lock()
+
+
+class Inference(NamedTuple):
+    """Logarithms of probabilities."""
+
+    contradicts: float
+    follows: float
+
+
+@lru_cache(maxsize=10_000)
+def infer(premise: str, conclusion: str) -> Inference:
+    import numpy as np
+
+    tokenizer, session = load()
+    ids = np.array(tokenizer.encode(premise, conclusion).ids, dtype=np.int64)
+    places = np.arange(len(ids), dtype=np.int64)
+    [logits] = session.run(None, {"ids": ids, "distances": places[:, None] - places})
+    return Inference(*(logits - np.logaddexp.reduce(logits))[:2].tolist())
+
+
+def infer_once(premise: str, conclusion: str) -> Inference:
+    """Kept on disk under a digest, since a new label or page reads a stored cell again."""
+    key = digest(premise, conclusion)
+    with suppress(sqlite3.Error, OSError), closing(_open_kept()) as kept:
+        query = "SELECT contradicts, follows FROM inferences WHERE pair = ?"
+        if held := kept.execute(query, (key,)).fetchone():
+            return Inference(*held)
+        kept.execute("REPLACE INTO inferences VALUES (?, ?, ?)", (key, *infer(premise, conclusion)))
+    return infer(premise, conclusion)
+
+
+def _open_kept() -> sqlite3.Connection:
+    _folder().mkdir(parents=True, exist_ok=True)
+    kept = sqlite3.connect(_folder() / "inferences.db", timeout=1, isolation_level=None)
+    kept.executescript(
+        "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS"
+        " inferences (pair TEXT PRIMARY KEY, contradicts REAL, follows REAL) WITHOUT ROWID"
+    )
+    return kept
+
+
+def _folder() -> Path:
+    return cache_folder() / "entailment" / _BUILD
+
+
+def load() -> tuple["Tokenizer", "InferenceSession"]:
+    with _loading:
+        loaded = _load()
+    if isinstance(loaded, str):
+        raise EmbeddingUnavailableError(loaded)
+    return loaded
+
+
+@cache
+def _load() -> tuple["Tokenizer", "InferenceSession"] | str:
+    """The model, or why there is none, so that a failed download is tried once a process."""
+    from tokenizers import Tokenizer
+
+    try:
+        tokenizer = Tokenizer.from_file(fetch(REPOSITORY, REVISION, "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        return tokenizer, _session()
+    except Exception as error:  # The hub, its HTTP client and ONNX Runtime share no base class.
+        return (
+            f"the entailment model {REPOSITORY} could not be loaded ({first_line(error)}); "
+            "run once with access to Hugging Face"
+        )
+
+
+def _session() -> "InferenceSession":
+    path = _folder() / "model.onnx"
+    with suppress(Exception):  # It is missing or damaged, and is built again.
+        return open_session(str(path))
+    from evaluator.answers.entailment_graph import build_graph
+
+    files = (fetch(REPOSITORY, REVISION, name) for name in ("config.json", "model.safetensors"))
+    config, checkpoint = map(Path, files)
+    graph = build_graph(config, checkpoint, MAX_TOKENS)
+    with suppress(OSError), replacing(path) as draft:
+        draft.write_bytes(graph)
+    return open_session(graph)
