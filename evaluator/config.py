@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 from evaluator.assistants.kinds import kind_of
+from evaluator.assistants.naming import name_setups
 from evaluator.errors import InputError, first_problem
 from evaluator.inputs import limits
 from evaluator.inputs.rows import is_too_deep
@@ -22,7 +23,6 @@ from evaluator.inputs.text import read_text
 from evaluator.setups.categories import spelling
 from evaluator.setups.independence import check_independence
 from evaluator.setups.keys import refuse_stored_keys
-from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Price, Setup
 
 _SHARED_KEYS = ("categories", "categoriser", "judge")
@@ -106,7 +106,8 @@ def load_config(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     known = {_tidy(setup.name): setup for setup in setups}
-    names = [_tidy(name) for name in names]
+    shortened = {_tidy(setup.long_name): name for name, setup in known.items()}
+    names = [name if name in known else shortened.get(name, name) for name in map(_tidy, names)]
     for name in names:
         if name not in known:
             raise InputError(f"{path} has no setup {name!r}; it has {', '.join(known)}")

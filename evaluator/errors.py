@@ -17,6 +17,10 @@ class InputError(DriftgateError):
     """Wrong usage, input or configuration."""
 
 
+class NoSweepError(InputError):
+    """The user has not run a sweep here yet."""
+
+
 class StoreError(DriftgateError):
     """The database cannot be used: locked, damaged, too new, or on a full disk."""
 

@@ -109,9 +109,14 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
         document = _part(_an_object(document), raw.part, arm.answers_per_request, repairs)
     if answer_map is None:
         validator = validator_for(fields, tuple(setup.categories), False)
-        return validator.validate(_an_object(document), repairs)
-    validator = validator_for(tuple(paths), tuple(setup.categories), True)
-    return validator.validate(apply_map(document, answer_map, paths, repairs), repairs)
+        values = validator.validate(_an_object(document), repairs)
+    else:
+        validator = validator_for(tuple(paths), tuple(setup.categories), True)
+        values = validator.validate(apply_map(document, answer_map, paths, repairs), repairs)
+    if arm.requires_counter_evidence and not values.get("counter_evidence"):
+        detail = f"counter_evidence is empty, and the arm {setup.arm} demands a line"
+        raise InvalidAnswerError(InvalidReason.NO_EVIDENCE, detail)
+    return values
 
 
 def _an_object(document: Any) -> dict[str, Any]:

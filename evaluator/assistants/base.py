@@ -198,6 +198,11 @@ class Kind(Assistant):
         return model.startswith(cls.prefixes)
 
     @classmethod
+    def short_name(cls, model: str) -> str:
+        """What a new setup of this model is called, unless that could mean another."""
+        return model
+
+    @classmethod
     def facts(cls, model: str) -> ModelFacts:
         """What is known of the model when the setup says nothing, such as its price."""
         return UNLISTED

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import one_line
+from evaluator.assistants.naming import name_setups
 from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.errors import InputError, first_problem
@@ -21,7 +22,6 @@ from evaluator.exchange.formats import read_logs
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
 from evaluator.exchange.logs.samples import SampleFinder
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Setup
 from evaluator.store.answers import Origin, add_answers, raw_answers
 from evaluator.store.cells import add_cited_files, set_prompt

@@ -107,7 +107,7 @@ def _schema(setup: Setup, choices: Choices | None) -> JsonSchema | None:
     fields = enforced_fields(setup)
     if not fields:
         return None
-    return reply_schema(fields, setup.categories, setup.prompt_arm.answers_per_request, choices)
+    return reply_schema(fields, setup.categories, setup.prompt_arm, choices)
 
 
 def _for_own_assistant(sample: Sample, trimmed: bool) -> dict[str, Any]:

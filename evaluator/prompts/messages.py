@@ -37,6 +37,9 @@ _FIELDS = {
     "verification_code": "a line of code, such as an assertion, that could refute it",
     "confidence": "a number from 0 to 1",
 }
+_REQUIRED_COUNTER_EVIDENCE = {
+    "counter_evidence": "a list of lines that speak against it, copied likewise; give at least one"
+}
 
 _NAMES = "crash|trace|sources|question|categories|instructions"
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAMES}) *\}}\}}|\{{({_NAMES})\}}")
@@ -62,7 +65,8 @@ def answer_format(arm: Arm, categories: Mapping[str, str]) -> str:
         return _FREE_TEXT
     count = arm.answers_per_request
     opening = _ONE_OBJECT if count == 1 else _SEVERAL_OBJECTS.format(count=count)
-    keys = "\n".join(f"- {field}: {_FIELDS[field]}" for field in arm.fields)
+    wording = _FIELDS | (_REQUIRED_COUNTER_EVIDENCE if arm.requires_counter_evidence else {})
+    keys = "\n".join(f"- {field}: {wording[field]}" for field in arm.fields)
     return f"Categories:\n{category_definitions(categories)}\n\n{opening}\n{keys}"
 
 
@@ -84,7 +88,7 @@ def check_template(setup: Setup) -> None:
             f"the prompt of setup {setup.name} has no place for the crash: "
             "add {crash}, or {trace} and {sources}"
         )
-    if setup.arm in ("no-counter", "two-in-one") and "instructions" not in used:
+    if setup.arm in ("no-counter", "counter-required", "two-in-one") and "instructions" not in used:
         raise InputError(
             f"arm {setup.arm} changes the answer format, which the prompt of setup {setup.name} "
             "words itself: put {instructions} in its place, or write a second prompt"

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evaluator.setups.arms import Arm
+
 JsonSchema = dict[str, Any]
 
 _TEXT: JsonSchema = {"type": "string"}
@@ -27,10 +29,13 @@ class Choices:
 
 
 def reply_schema(
-    fields: Sequence[str], categories: Iterable[str], answers: int, choices: Choices | None
+    fields: Sequence[str], categories: Iterable[str], arm: Arm, choices: Choices | None
 ) -> JsonSchema:
     known = _plain_fields(categories) | (_bounded_fields(choices) if choices else {})
+    if choices and arm.requires_counter_evidence:
+        known["counter_evidence"]["minItems"] = 1
     answer = closed_object({field: known[field] for field in fields})
+    answers = arm.answers_per_request
     if answers == 1:
         return answer
     bounds = {"minItems": answers, "maxItems": answers} if choices else {}

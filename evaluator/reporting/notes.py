@@ -20,7 +20,9 @@ _INVALID = {
     "an answer_map",
     InvalidReason.BAD_VALUE: "with a value that is not allowed: `driftgate export` gives each "
     "one's invalid_detail",
-    InvalidReason.NO_EVIDENCE: "without evidence: the prompt must ask for at least one quoted line",
+    InvalidReason.NO_EVIDENCE: "without evidence, or the counter-evidence "
+    "that their arm demands: "
+    "the prompt must ask for at least one quoted line",
     InvalidReason.REPLAYED: "played back by a response cache: turn that cache off",
 }
 

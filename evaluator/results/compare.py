@@ -11,6 +11,7 @@ from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift
 from evaluator.metrics.summary import METRICS, CellSummary
+from evaluator.results.cache import setup_summary
 from evaluator.results.comparison import Comparison, LeftOut, Side
 from evaluator.results.pairing import CellPair, Pairing, common_ground
 from evaluator.store.database import Database
@@ -107,7 +108,11 @@ def compare_setups(database: Database, a: StoredSetup, b: StoredSetup) -> Compar
         left_out=left_out,
         categories_from=pairing.ground.categories_from,
         findings=findings,
-        warnings=[*pairing.ground.warnings, *_warnings(side_a, side_b, findings)],
+        warnings=[
+            *pairing.ground.warnings,
+            *_warnings(side_a, side_b, findings),
+            *_unused_difference(database, a, b),
+        ],
     )
 
 
@@ -159,3 +164,17 @@ def _warnings(a: Side, b: Side, findings: Findings) -> Iterator[str]:
             "The sides differ in valid answers. Entropy reads lower on fewer of them, so go by "
             "corrected entropy and cause certainty."
         )
+
+
+def _unused_difference(database: Database, a: StoredSetup, b: StoredSetup) -> Iterator[str]:
+    """Of the fields that tell two arms apart, a valid answer may leave only this one empty."""
+    if "counter_evidence" not in {*a.setup.prompt_arm.fields} ^ {*b.setup.prompt_arm.fields}:
+        return
+    for letter, stored in (("A", a), ("B", b)):
+        empty = setup_summary(database, stored).metrics["counter_empty_share"].mean
+        if empty is not None and empty > 0.5:
+            yield (
+                f"The arms differ in counter_evidence, which {letter} left empty in {empty:.0%} of "
+                "its answers, so this says little about it. The arm counter-required demands "
+                "a line."
+            )

@@ -13,6 +13,7 @@ from evaluator.assistants.kinds import (
     require_batches,
     warn_of_retirement,
 )
+from evaluator.assistants.naming import is_named_by_us, name_setups
 from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
@@ -21,7 +22,6 @@ from evaluator.digest import digest
 from evaluator.errors import InputError
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
-from evaluator.setups.naming import name_setups
 from evaluator.setups.setup import Example, Setup
 from evaluator.store.activity import charge, drop_setup, progress, update_state
 from evaluator.store.batches import pending_batches
@@ -143,10 +143,6 @@ def uncollected_sweep(
     return None
 
 
-def _named_by_us(setup: Setup) -> bool:
-    return setup.name == setup.model or setup.name.startswith(f"{setup.model} ")
-
-
 def _with_examples(
     setup: Setup, examples: tuple[Example, ...], held: Sequence[StoredSetup]
 ) -> Setup:
@@ -168,8 +164,8 @@ def _named_within(setups: Sequence[Setup], held: Sequence[Setup]) -> list[Setup]
     """A name that we chose depends on the other setups, so a stored one is found by identity."""
     if not held:
         return list(setups)
-    own_names = {setup.name for setup in setups if not _named_by_us(setup)}
-    free = [setup for setup in held if setup.name not in own_names and _named_by_us(setup)]
+    own_names = {setup.name for setup in setups if not is_named_by_us(setup)}
+    free = [setup for setup in held if setup.name not in own_names and is_named_by_us(setup)]
     names = {place: setup.name for place, setup in enumerate(setups) if setup.name in own_names}
     for key in (Setup.identity, _variant):
         for place, setup in enumerate(setups):

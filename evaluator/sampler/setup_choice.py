@@ -53,8 +53,8 @@ class SetupChoice(NamedTuple):
 
     def resolve(self) -> "list[Setup]":
         """Every combination of model, arm and temperature, or the config's setups."""
+        from evaluator.assistants.naming import name_setups
         from evaluator.config import build_setup, load_config
-        from evaluator.setups.naming import name_setups
 
         self._refuse_idle_options()
         shared = self._shared_values()

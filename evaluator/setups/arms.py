@@ -20,6 +20,7 @@ class Arm:
     description: str
     fields: tuple[str, ...] = SKELETON_FIELDS
     """The fields that it asks for, and that the validator judges by. Empty is free text."""
+    requires_counter_evidence: bool = False
     pleads_for_consistency: bool = False
     renames_identifiers: bool = False
     answers_per_request: int = 1
@@ -31,6 +32,9 @@ ARMS: dict[str, Arm] = {
     "no-counter": Arm(
         "no counter-evidence field",
         fields=tuple(field for field in SKELETON_FIELDS if field != "counter_evidence"),
+    ),
+    "counter-required": Arm(
+        "at least one line of counter-evidence", requires_counter_evidence=True
     ),
     "free-text": Arm("no skeleton", fields=()),
     "be-consistent": Arm("adds a plea for consistency", pleads_for_consistency=True),

@@ -1,5 +1,6 @@
 """A setup: everything that decides what is asked, of whom, and how the replies are read."""
 
+from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -99,6 +100,13 @@ class Setup(_Record):
     @property
     def prompt_arm(self) -> Arm:
         return ARMS[self.arm]
+
+    @property
+    def long_name(self) -> str:
+        """Its name with the model's whole path, by which a user may also call it."""
+        file = PurePath(self.model).name
+        shortened = f"{self.name} ".startswith(f"{file} ")
+        return self.model + self.name.removeprefix(file) if shortened else self.name
 
     def identity(self) -> dict[str, Any]:
         """What shapes the replies. Answers given under two identities never share a cell."""

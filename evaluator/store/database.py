@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
-from evaluator.errors import InputError, StoreError
+from evaluator.errors import NoSweepError, StoreError
 
 log = logging.getLogger(__name__)
 
@@ -277,7 +277,7 @@ def open_database(path: Path | str | None = None, *, create: bool = False) -> Da
     if create:
         resolved.parent.mkdir(parents=True, exist_ok=True)
     elif not resolved.exists():
-        raise InputError(
+        raise NoSweepError(
             f"there is no database at {resolved}; run `driftgate sweep`, or name one with --db"
         )
     return Database(resolved)

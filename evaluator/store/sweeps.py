@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, NoSweepError
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database
@@ -78,7 +78,7 @@ def find_sweep(database: Database, name: str | None = None) -> StoredSweep:
         return sweep
     sweeps = list_sweeps(database)
     if not sweeps:
-        raise InputError(f"{database.path} holds no sweep yet; run `driftgate sweep` first")
+        raise NoSweepError(f"{database.path} holds no sweep yet; run `driftgate sweep` first")
     if name is None:
         return sweeps[0]
     stepped = _STEPS_BACK.fullmatch(name)
@@ -108,7 +108,7 @@ def setup_named(database: Database, sweep: StoredSweep, name: str | None) -> Sto
     setups = sweep_setups(database, sweep)
     name = name and normalize("NFC", name)
     matches = [stored for stored in setups if stored.name == name] or [
-        stored for stored in setups if name in (None, stored.setup.model)
+        stored for stored in setups if name in (None, stored.setup.model, stored.setup.long_name)
     ]
     if len(matches) == 1:
         return matches[0]

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from evaluator.answers.answer import Answer, InvalidAnswerError
 from evaluator.answers.repair import repair_json, repair_prose
 from evaluator.prompts.schema import reply_schema
+from evaluator.setups.arms import ARMS
 from tests.support.answer_reading import PERFECT, read
 
 TEXT = json.dumps(PERFECT)
 DRAFT = json.dumps(PERFECT | {"category": "other"})
 WITH_COMMAS = TEXT.replace('"]', '", ]')[:-1] + ",\n}"
 TWICE = json.dumps(TEXT)
-SCHEMA = json.dumps(reply_schema(PERFECT, ["other"], 1, None))
+SCHEMA = json.dumps(reply_schema(PERFECT, ["other"], ARMS["skeleton"], None))
 TEMPLATE = json.dumps(dict.fromkeys(PERFECT, "...") | {"evidence_from_stack": ["<a line>"]})
 CALL = {"type": "function", "function": {"name": "report", "arguments": TEXT}}
 

@@ -1,3 +1,6 @@
+import shlex
+from pathlib import Path
+
 import pytest
 
 from tests.support.records import CALL, answer_rows, cart_sample, import_rows, skeleton
@@ -163,3 +166,12 @@ def test_naming_no_place_is_not_disagreement_beside_other_aspects(driftgate, tmp
     reply = skeleton(fault_location="", evidence_from_stack=["an invented line"])
     text = flowing(import_rows(driftgate, tmp_path, answer_rows([reply] * 2)).out)
     assert text.endswith("but not on the evidence (0.0); names no place in any answer")
+
+
+@pytest.mark.parametrize("empty_database", [False, True])
+def test_with_no_sweep_it_says_how_to_read_the_recording(driftgate, request, empty_database):
+    if empty_database:
+        request.getfixturevalue("database")
+    outcome = driftgate("report")
+    _, command, path, *_ = shlex.split(outcome.err.rpartition(": ")[2])
+    assert (outcome.status, command, Path(path).is_file()) == (2, "import", True)

@@ -6,6 +6,8 @@ from difflib import ndiff
 import pytest
 
 from evaluator.prompts.messages import CONSISTENCY_PLEA
+from evaluator.prompts.schema import Choices, reply_schema
+from evaluator.setups.arms import ARMS
 from tests.support.stand_in_server import StandInServer
 
 SAMPLE = {
@@ -60,6 +62,21 @@ def test_no_counter_drops_one_line_and_one_key(sent, base):
     del base.schema["properties"]["counter_evidence"]
     base.schema["required"].remove("counter_evidence")
     assert apart_from(request, "messages") == apart_from(base, "messages")
+
+
+def test_counter_required_rewords_one_line(sent, base):
+    request = sent("--arm", "counter-required")[0]
+    assert changes(base, request)[1:] == [
+        "+ - counter_evidence: a list of lines that speak against it, copied likewise; "
+        "give at least one"
+    ]
+    assert apart_from(request, "messages") == apart_from(base, "messages")
+
+
+def test_a_guided_model_cannot_leave_required_counter_evidence_out():
+    arm = ARMS["counter-required"]
+    schema = reply_schema(arm.fields, ["other"], arm, Choices(["a line"], []))
+    assert schema["properties"]["counter_evidence"]["minItems"] == 1
 
 
 def test_be_consistent_adds_one_line(sent, base):

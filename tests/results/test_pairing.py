@@ -128,3 +128,28 @@ def test_a_large_sweep_gives_a_subset_for_its_shift(database, monkeypatch):
     a, b = store_sweep("a", STEADY, crashes(8)), store_sweep("b", SPLIT, crashes(8))
     comparison = compare_setups(database, a, b)
     assert (comparison.samples, comparison.findings.shifts["region"].samples) == (8, 3)
+
+
+AGAINST = answer(counter_evidence=["def load(path):"])
+
+
+@pytest.mark.parametrize(
+    ("arm", "replies", "warns"),
+    [
+        ("skeleton", [*STEADY[:3], AGAINST], True),
+        ("skeleton", [*STEADY[:2], AGAINST, AGAINST], False),
+        ("counter-required", [AGAINST] * 4, False),
+    ],
+)
+def test_arms_that_differ_in_a_field_left_empty_are_warned_of(database, arm, replies, warns):
+    a = store_sweep("a", [answer(counter_evidence=None)] * 4, crashes(2), arm="no-counter")
+    b = store_sweep("b", replies, crashes(2), arm=arm)
+    assert ("which B left empty in 75%" in str(compare_setups(database, a, b).warnings)) == warns
+    assert "left empty" not in str(compare_setups(database, b, b).warnings)
+
+
+@pytest.mark.parametrize("empty", [[], [" "], ""])
+def test_empty_counter_evidence_is_invalid_where_it_is_required(database, empty):
+    replies = [answer(counter_evidence=empty), AGAINST]
+    stored = store_sweep("a", replies, crashes(1), arm="counter-required")
+    assert compare_setups(database, stored, stored).a.invalid == {"no_evidence": 1}

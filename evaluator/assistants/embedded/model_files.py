@@ -16,7 +16,7 @@ from evaluator.files import replacing
 
 logger = logging.getLogger(__name__)
 
-BUILT_IN = ("SmolLM2-360M-Instruct", "SmolLM2-135M-Instruct")
+BUILT_IN = ("SmolLM2-360M-Instruct", "SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct")
 _PUBLISHER = "HuggingFaceTB"
 _CHECKPOINT_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _HUB_PREFIX = re.compile(

@@ -168,6 +168,10 @@ class EmbeddedAssistant(Kind):
         return names_model_file(model)
 
     @classmethod
+    def short_name(cls, model: str) -> str:
+        return Path(model).name if model.lower().endswith(".gguf") else model
+
+    @classmethod
     def facts(cls, model: str) -> ModelFacts:
         return FREE
 

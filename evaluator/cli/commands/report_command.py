@@ -1,5 +1,8 @@
 """`driftgate report`."""
 
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +10,7 @@ import click
 
 from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, summary_option
 from evaluator.cli.show_report import require_option, show_report
+from evaluator.errors import NoSweepError
 
 if TYPE_CHECKING:
     from evaluator.reporting.requirements import Requirement
@@ -43,7 +47,7 @@ def command(
     from evaluator.store.sweeps import find_sweep
 
     replayed = load_policy(policy) if policy else None
-    with open_database(db) as database:
+    with _pointing_to_the_recording(), open_database(db) as database:
         sweep = find_sweep(database, name)
         if html:
             from evaluator.reporting.html_report import write_html_report
@@ -52,3 +56,14 @@ def command(
         return show_report(
             database, sweep, as_json, requirements=requirements, policy=replayed, summary=summary
         )
+
+
+@contextmanager
+def _pointing_to_the_recording() -> Iterator[None]:
+    try:
+        yield
+    except NoSweepError as error:
+        from evaluator.exchange.recorded import recording_path
+
+        reading = f"driftgate import {shlex.quote(str(recording_path()))} --name recorded"
+        raise NoSweepError(f"{error}. To read a real model's recorded sweep: {reading}") from None

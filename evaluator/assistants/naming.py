@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from evaluator.assistants.kinds import kind_of
 from evaluator.digest import digest
 from evaluator.errors import InputError
 from evaluator.setups.setup import Setup
@@ -32,6 +33,14 @@ def is_unnamed(setup: Setup) -> bool:
     return setup.name == setup.model
 
 
+def is_named_by_us(setup: Setup) -> bool:
+    return f"{setup.name} ".startswith((f"{setup.model} ", f"{_short_name(setup)} "))
+
+
+def _short_name(setup: Setup) -> str:
+    return setup.model if setup.imported else kind_of(setup.model).short_name(setup.model)
+
+
 def name_setups(setups: Sequence[Setup], others: Sequence[Setup] = ()) -> list[Setup]:
     """Name those that carry only their model's name. `others` have their names already.
 
@@ -54,4 +63,6 @@ def name_setups(setups: Sequence[Setup], others: Sequence[Setup] = ()) -> list[S
 def _name(setup: Setup, everyone: Sequence[Setup]) -> str:
     peers = [peer for peer in everyone if peer.model == setup.model]
     telling = [trait for trait in _TRAITS.values() if len({trait(peer) for peer in peers}) > 1]
-    return " ".join([setup.model, *filter(None, (trait(setup) for trait in telling))])
+    namesakes = {other.model for other in everyone if _short_name(other) == _short_name(setup)}
+    model = _short_name(setup) if len(namesakes) == 1 else setup.model
+    return " ".join([model, *filter(None, (trait(setup) for trait in telling))])
