@@ -54,7 +54,7 @@ def show(visit: Visit) -> None:
             return
         _download(calibration)
     with right:
-        _results(visit, stored, calibration)
+        _results(visit, stored, choice, calibration)
 
 
 def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choice:
@@ -121,7 +121,7 @@ def _download(calibration: Calibration) -> None:
     )
 
 
-def _results(visit: Visit, stored: StoredSetup, calibration: Calibration) -> None:
+def _results(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calibration) -> None:
     data, look = calibration.data, visit.palette.setups[stored.name]
     words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
     parts.notice(words, "info" if calibration.policy.certified else "warning")

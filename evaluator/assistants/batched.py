@@ -99,7 +99,9 @@ class BatchedAssistant(HostedAssistant):
     def read(self, body: dict[str, Any], terms: Terms, sent: Provenance) -> Reply:
         """At the batch rate. An unusable reply is an AskError, with what it cost."""
         usage = usage_of(body)
-        cost = usage and usage.cost(batch_price_for(self._setup, self._facts, usage.input_tokens))
+        cost = None
+        if usage:
+            cost = usage.cost(batch_price_for(self._setup, self._facts, usage.input_tokens))
         try:
             completion = _completion(body)
             text, finish_reason = _text_and_finish(completion.choices[0])

@@ -222,7 +222,7 @@ def _fewest_to_allow(wrong: int, target: Target) -> int:
         range(_MOST_SHOWN),
         True,
         lo=wrong + 1,
-        key=lambda shown: bdtr(wrong, shown, target.max_error) <= 1 - target.confidence,
+        key=lambda shown: bool(bdtr(wrong, shown, target.max_error) <= 1 - target.confidence),
     )
 
 

@@ -81,7 +81,7 @@ class Rehearsal:
     def at_stop(self, name: str, threshold: float) -> NDArray[np.float64]:
         """That field of each crash's `Look` where the gate stops."""
         stops = (self._field("low") >= threshold) | (self._field("high") < threshold)
-        return self._field(name)[np.arange(len(self)), stops.argmax(axis=1)]
+        return np.asarray(self._field(name)[np.arange(len(self)), stops.argmax(axis=1)])
 
     def step(self, threshold: float) -> Step:
         """The claim that is judged is the one made where the gate stops."""

@@ -199,8 +199,8 @@ def pieces(path: str, text: str) -> Iterator[Piece]:
             continue
         inside.update(function.lines)
         *scopes, name = function.parts
-        found = piece(function.lines, name, scopes[-1] if scopes else None)
-        yield replace(found, alias=function.alias)
+        owner = scopes[-1] if scopes else None
+        yield replace(piece(function.lines, name, owner), alias=function.alias)
     for lines, name in _variables(rows, inside):
         above = [named for line, named in headings if line < lines.start]
         is_member = above and rows[lines.start - 1][0].isspace()

@@ -152,9 +152,11 @@ async def _off_the_loop(work: Callable[[], None]) -> None:
     def run() -> None:
         if done.set_running_or_notify_cancel():
             try:
-                done.set_result(work())
+                work()
             except BaseException as error:
                 done.set_exception(error)
+            else:
+                done.set_result(None)
 
     # Python aborts if it exits while a daemon thread is inside a model.
     threading.Thread(target=run, name="driftgate-reading", daemon=False).start()

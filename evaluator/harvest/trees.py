@@ -85,9 +85,9 @@ class Tree:
                 if self._stop.is_set():
                     raise AbandonedError
             seconds = time.monotonic() - started
-        with self._output.open("rb") as output:
-            output.seek(max(self._output.stat().st_size - _MOST_OUTPUT_BYTES, 0))
-            text = output.read().decode(errors="replace")
+        with self._output.open("rb") as written:
+            written.seek(max(self._output.stat().st_size - _MOST_OUTPUT_BYTES, 0))
+            text = written.read().decode(errors="replace")
         for spelling in (self._clone.as_uri().removeprefix("file://"), str(self._clone)):
             text = text.replace(spelling, SHOWN_ROOT)
         return Run(status, text, seconds)

@@ -103,7 +103,7 @@ def _clusters(told: Sequence[Answer], least: float) -> list[list[int]]:
 
     numbers = fcluster(linkage(distances, "average"), 1 - least, "distance")
     clusters: dict[int, list[int]] = {}
-    for answer, number in zip(told, numbers, strict=True):
+    for answer, number in zip(told, numbers.tolist(), strict=True):
         clusters.setdefault(number, []).append(answer.repeat)
     return list(clusters.values())
 

@@ -208,8 +208,9 @@ def score_text(decision: Decision) -> str | None:
         if one.lost
     ]
     full = [one.title for one in decision.signals if not one.lost]
-    parts = (lost and f"It lost {', '.join(lost)}.", full and f"Full marks: {', '.join(full)}.")
-    return " ".join([opening, *filter(None, parts)])
+    parts = {"It lost": lost, "Full marks:": full}
+    said = (f"{lead} {', '.join(items)}." for lead, items in parts.items() if items)
+    return " ".join([opening, *said])
 
 
 def feedback_text(records: Sequence[LiveRecord]) -> str:

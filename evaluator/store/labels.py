@@ -53,8 +53,8 @@ def hypothesis_key(hypothesis: str) -> str:
 def _label(row: tuple[Any, ...]) -> Label:
     locations, hypothesis, confirmed, unsure = row[5:9]
     verdict = None if confirmed is None else bool(confirmed)
-    values = (*row[:5], tuple(json.loads(locations)), hypothesis, verdict, bool(unsure), *row[9:])
-    return Label(*values)
+    read: list[Any] = [tuple(json.loads(locations)), hypothesis, verdict, bool(unsure)]
+    return Label(*row[:5], *read, *row[9:])
 
 
 def _question(label: Label) -> tuple[str, str, str]:
