@@ -1,140 +1,94 @@
-"""Compares ways to combine the three measures of agreement into one score, by AUROC.
+"""How well the region's score, and story agreement, tell right from wrong on recorded runs.
 
-    python -m benchmarks.gate_score [CRASHES] [DATABASE]
+    python -m benchmarks.gate_score [--db FILE]
 
-The assistants are simulated, so the result is only as good as their likeness to real ones. Given a
-database, it also scores each setup there that has labels.
+A logistic fit on one language is tested on the other. The gate's own weights are what those fits
+round to, and its signals were chosen with all three sets in view.
 """
 
-import math
-import random
-import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+import argparse
+import csv
+from collections.abc import Mapping, Sequence
 
-from evaluator.answers.answer import Answer, Citation
+import numpy as np
+
+from benchmarks.recorded_runs import SHARED, add_database_option, prose_runs, runs_database
+from benchmarks.stories import logistic_fit
 from evaluator.calibration.certify import Scored, auroc
-from evaluator.gate.score import SIGNALS, Claim, Score, exact
+from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score
 from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import agreements
-from evaluator.store.database import open_database
-from evaluator.store.sweeps import list_sweeps, sweep_setups
 
-COMBINATIONS = {
-    "mean": fmean,
-    "product": math.prod,
-    "minimum": min,
-    "certainty": lambda values: values[0],
-    "overlap": lambda values: values[1],
-    "consensus": lambda values: values[2],
-}
-CLAIMS = (Claim.CATEGORY, Claim.REGION, Claim.BOTH)
-CATEGORIES, REGIONS, LINES, REPEATS = 6, 5, 14, 10
+TARGETS = {"java-gpt-4o": 0.88, "java-gpt-3.5": 0.84, "python-gpt-4o": 0.78}
+RATED = "java-gpt-3.5"
+NAMES = tuple(WEIGHTS[Claim.REGION])
+GATE = Score.for_claim(Claim.REGION, SIGNALS)
+_RESAMPLES = 1000
+
+Cells = Mapping[str, CellSummary]
 
 
-@dataclass(frozen=True)
-class Habits:
-    """The chance of each habit. An answer with none tells one of a few stories about the crash."""
-
-    favourite_category: float = 0
-    """It names the same category whatever it believes."""
-    top_frame: float = 0
-    """It blames and quotes the top of the stack."""
-    loose_quotes: float = 0.2
-    """Each quote is any line at all."""
-    misquotes: float = 0
-    """Each quote is not in the crash."""
+def signals(cells: Sequence[CellSummary]) -> np.ndarray:
+    return np.array([[cell[name] or 0 for name in NAMES] for cell in cells])
 
 
-ASSISTANTS = {
-    "faithful": Habits(),
-    "favours one category": Habits(favourite_category=0.5),
-    "copies the top frame": Habits(top_frame=0.5),
-    "quotes at random": Habits(loose_quotes=0.9),
-    "mostly misquotes": Habits(misquotes=0.8),
-}
+def fitted_weights(cells: Sequence[CellSummary]) -> np.ndarray:
+    right = np.array([bool(cell.region_correct) for cell in cells], float)
+    weights = logistic_fit(signals(cells), right)[:-1]
+    return weights / weights.sum()
 
 
-def simulated_cell(habits: Habits, chance: random.Random) -> CellSummary:
-    """The first story is the true one. On a hard crash a false one is as tempting."""
-    stories = [
-        (chance.randrange(CATEGORIES), chance.randrange(REGIONS), chance.sample(range(LINES), 3))
-        for _ in range(5)
-    ]
-    ease = chance.betavariate(1.2, 1)
-    appeal = [chance.gammavariate(0.3 + 8 * ease**2, 1)]
-    appeal += [chance.gammavariate(0.5, 1) for _ in stories[1:]]
-    told = chance.choices(stories, appeal, k=REPEATS)
-    cell = CellSummary([_answer(n, story, habits, chance) for n, story in enumerate(told)])
-    category, region, _ = stories[0]
-    return replace(
-        cell,
-        category_correct=cell.category == f"cause {category}",
-        region_correct=cell.region == f"place {region}",
-    )
+def for_a_right_place(cells: Sequence[CellSummary], scores: Sequence[float]) -> float | None:
+    return auroc(map(Scored, scores, (not cell.region_correct for cell in cells)))
 
 
-def _answer(repeat: int, story: tuple, habits: Habits, chance: random.Random) -> Answer:
-    category, region, lines = story
-    if chance.random() < habits.favourite_category:
-        category = 0
-    if chance.random() < habits.top_frame:
-        region, lines = 0, [0, 1]
-    quotes = [
-        str(chance.randrange(LINES) if chance.random() < habits.loose_quotes else line)
-        for line in lines
-    ]
-    evidence = tuple(
-        Citation(quote) if chance.random() < habits.misquotes else Citation(quote, quote, (quote,))
-        for quote in quotes
-    )
-    return Answer(
-        repeat, stated_category=f"cause {category}", regions=(f"place {region}",), evidence=evidence
-    )
+def print_places(sets: Mapping[str, Cells]) -> None:
+    print(f"AUROC for a right place. Weights are of {', '.join(NAMES)}")
+    print(f"{'':16}{'votes':>7}{'fitted':>8}{'gate':>7}{'target':>8}  fitted on the other language")
+    for name, held in sets.items():
+        language, cells = name.split("-")[0], list(held.values())
+        others = (one for key, one in sets.items() if not key.startswith(language))
+        weights = fitted_weights([cell for other in others for cell in other.values()])
+        votes, fitted, gate = (
+            for_a_right_place(cells, scores)
+            for scores in (
+                [cell.region_consensus or 0 for cell in cells],
+                (signals(cells) @ weights).tolist(),
+                [GATE.of(cell, Claim.REGION) for cell in cells],
+            )
+        )
+        print(f"{name:16}{votes:7.3f}{fitted:8.3f}{gate:7.3f}{TARGETS[name]:8}  {weights.round(2)}")
 
 
-def aurocs(cells: Sequence[CellSummary], claim: Claim) -> list[float | None]:
-    """Of the gate's own score, then of each other combination."""
-    judged = [cell for cell in cells if claim.is_right(cell) is not None]
-    wrong = [not claim.is_right(cell) for cell in judged]
-    measures = [[getattr(cell, name) or 0 for name in SIGNALS] for cell in judged]
-    own = [Score.for_claim(claim, SIGNALS).of(cell, claim) for cell in judged]
-    others = (map(exact, map(combination, measures)) for combination in COMBINATIONS.values())
-    return [auroc(map(Scored, scores, wrong)) for scores in (own, *others)]
+def print_explanations(cells: Cells) -> None:
+    """Each rated answer takes its cell's value. The interval resamples bugs, not answers."""
+    by_bug: dict[str, list[bool]] = {}
+    with (SHARED / f"recorded-answers/{RATED}.ratings.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            by_bug.setdefault(row["sample_id"], []).append(row["accurate"] != "true")
+
+    def area(key: str, bugs: Sequence[str]) -> float | None:
+        return auroc(Scored(cells[bug][key] or 0, wrong) for bug in bugs for wrong in by_bug[bug])
+
+    bugs = list(by_bug)
+    draws = np.random.default_rng(0).choice(bugs, (_RESAMPLES, len(bugs))).tolist()
+    print(f"AUROC for an accurate explanation, on {sum(map(len, by_bug.values()))} ratings")
+    for key in ("story_agreement", "region_consensus"):
+        low, high = np.quantile([area(key, draw) for draw in draws], (0.025, 0.975))
+        print(f"{key:18}{area(key, bugs):.2f}  {low:.2f} to {high:.2f}")
 
 
-def _print_row(title: str, row: Sequence[float | None]) -> None:
-    print(f"{title:52}" + "".join(f"{'n/a' if x is None else f'{x:.3f}':>10}" for x in row))
-
-
-def _recorded(path: str) -> None:
-    with open_database(path) as database:
-        for sweep in list_sweeps(database):
-            for stored in sweep_setups(database, sweep):
-                cells = [cell.agreement for cell in agreements(database, stored)]
-                for claim in CLAIMS:
-                    if any(row := aurocs(cells, claim)):
-                        _print_row(f"{stored.name[-34:]}, {claim} ({len(cells)})", row)
-
-
-def main(crashes: str = "2000", database: str | None = None) -> None:
-    headings = "".join(f"{name:>10}" for name in ("gate", *COMBINATIONS))
-    print(f"{f'Synthetic, {crashes} crashes':52}{headings}")
-    rows = []
-    for name, habits in ASSISTANTS.items():
-        chance = random.Random(0)
-        cells = [simulated_cell(habits, chance) for _ in range(int(crashes))]
-        for claim in CLAIMS:
-            rows.append(aurocs(cells, claim))
-            _print_row(f"{name}, {claim}", rows[-1])
-    _print_row("mean", [fmean(column) for column in zip(*rows, strict=True)])
-    gaps = [[max(row) - value for value in row] for row in rows]
-    _print_row("furthest behind the best", [max(column) for column in zip(*gaps, strict=True)])
-    if database:
-        print("Recorded")
-        _recorded(database)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_database_option(parser)
+    with runs_database(parser.parse_args().db) as database:
+        sets = {
+            name: {one.cell.sample_id: one.agreement for one in agreements(database, stored)}
+            for name, stored in prose_runs(database).items()
+        }
+    print_places(sets)
+    print_explanations(sets[RATED])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -69,6 +69,12 @@ def _folder() -> Path:
     return cache_folder() / "entailment" / _BUILD
 
 
+def require() -> None:
+    """Loading takes a second, so a model that has been built is not loaded to prove it."""
+    if not (_folder() / "model.onnx").is_file():
+        load()
+
+
 def load() -> tuple["Tokenizer", "InferenceSession"]:
     with _loading:
         loaded = _load()

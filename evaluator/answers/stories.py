@@ -66,13 +66,13 @@ class _Text(NamedTuple):
         return self.vectors[kept] if kept else self.vectors
 
 
-def can_compare() -> bool:
+def can_compare(text: str = "It is ready.") -> bool:
+    """Whether the models are at hand, and read the language of this text."""
     try:
-        embed(["ready"])
-        entailment.load()
+        entailment.require()
+        return not is_foreign(text) and embed([text]).size > 0
     except EmbeddingUnavailableError:
         return False
-    return True
 
 
 def compare_stories(

@@ -100,6 +100,17 @@ class Calibration:
     def shows(self, crash: ScoredCrash) -> bool:
         return self.policy.threshold is not None and crash.reach >= self.policy.threshold
 
+    def where_it_stops(self) -> list[ScoredCrash]:
+        """Each crash, judged by the claim of the answers that the gate would have heard."""
+        crashes, threshold = self.data.crashes, self.policy.threshold
+        if threshold is None:
+            return crashes
+        marks = self.data.rehearsal.at_stop("wrong", threshold).tolist()
+        return [
+            crash if crash.wrong is None else replace(crash, wrong=bool(wrong))
+            for crash, wrong in zip(crashes, marks, strict=True)
+        ]
+
     def as_json(self) -> dict[str, Any]:
         data, shortfall = self.data, self.shortfall or Shortfall(None, None)
         return {
@@ -138,7 +149,9 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     labelled = data.labelled
 
     def tally_of(crashes: Rehearsal) -> Tally:
-        return tally_at(crashes, threshold if by_hand else _certified(crashes, certifiable))
+        return tally_at(
+            crashes, threshold if by_hand else certified_threshold(crashes, certifiable)
+        )
 
     tally = tally_of(labelled)
     if not labelled:
@@ -179,12 +192,12 @@ def _effort(crashes: Rehearsal, threshold: float | None) -> dict[str, Any]:
     return {"answers": answers, "cost": None if isnan(cost) else cost}
 
 
-def _certified(crashes: Rehearsal, target: Target | None) -> float | None:
+def certified_threshold(crashes: Rehearsal, target: Target | None) -> float | None:
     step = certify(crashes.steps, target) if target else None
-    return cheapest_threshold(crashes, step, target) if step and target else None
+    return _cheapest_threshold(crashes, step, target) if step and target else None
 
 
-def cheapest_threshold(crashes: Rehearsal, certified: Step, target: Target) -> float:
+def _cheapest_threshold(crashes: Rehearsal, certified: Step, target: Target) -> float:
     """The sequence of tests goes on through the lower thresholds that show the same crashes.
 
     A score that clears one by more is shown sooner, so the gate asks less often.

@@ -150,12 +150,13 @@ def load_calibration_data(
         for cell, crash in zip(cells, crashes, strict=True)
         if crash.wrong is None
     ) + Counter(incomplete=len(sizes) - len(complete), duplicate=len(complete) - len(cells))
+    has_words = any(cell.agreement.directness is not None for cell in cells)
     return CalibrationData(
         sweep=stored.sweep.name,
         binding=Binding.of(stored.setup, stored.instructions, with_stories=True),
         model_versions=tuple(setup_summary(database, stored).model_versions),
         rule=rules[repeats],
-        claims=claims,
+        claims=tuple(one for one in claims if has_words or one is not Claim.HYPOTHESIS),
         crashes=crashes,
         rehearsal=rehearsal,
         left_out=dict(sorted(left_out.items())),

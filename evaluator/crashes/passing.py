@@ -21,6 +21,7 @@ _PASSED = re.compile(
 _FAILED = re.compile(
     r"(?<![\d.])[1-9]\d*+ (?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED|URES?)?\b|\bnot ok \d"
     r"|(?:Failures|Errors|Failed): +[1-9]|[#ℹ] fail [1-9]|exit (?:code|status):? [1-9]"
+    r"|Segmentation fault|Bus error|\(core dumped\)|\bAborted\b"
 )
 _RUN_BEGINS = re.compile(r"=+ test session starts =+")
 _UNITTEST = re.compile(r"Ran \d++ tests? in ")

@@ -67,7 +67,10 @@ def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
     if own_shape or all(answer.get(key) is None for key in _IMPORT_KEYS):
         return RawAnswer(repeat, Reply(json.dumps(dict(answer), default=str)))
     row = {**answer, "sample_id": "crash", "model": setup.model}
-    return parse_row(Record("answers,", repeat, row, from_spreadsheet=False)).as_raw(repeat)
+    try:
+        return parse_row(Record("answers", repeat, row, from_spreadsheet=False)).as_raw(repeat)
+    except InputError as error:
+        raise InputError(f"answer {repeat}: {error}") from None
 
 
 def named_setup(

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 from evaluator.gate.score import Claim, Measures, Score, exact, measures_of
 from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.metrics.summary import CellSummary
-from evaluator.results.cache import STORED_PREFIXES
+from evaluator.results.analysis import STORED_PREFIXES
 
 _FEWEST_TO_SHOW = 3
 

@@ -152,7 +152,12 @@ class CellSummary:
         return {key: self[key] for key, one in KEYS.items() if one.reported}
 
     def measured(self, key: str) -> Any:
-        """A value for means and rankings, which leave out a lone answer's agreement with itself."""
+        """A value for means and rankings, which leave out a lone answer's agreement with itself.
+
+        They also leave out a story agreement that is known only because it is perfect.
+        """
+        if key == "story_agreement" and self.story_reader == SAME_WORDS:
+            return None
         return None if self.answers < 2 and key in _SHARES_OF_ANSWERS else self[key]
 
     @property
@@ -167,7 +172,7 @@ class CellSummary:
     @property
     def stability(self) -> float | None:
         """Ranks cells from drifting to steady. It is not the gate's score."""
-        shared = (self.jaccard, self.place_agreement, self.story_agreement)
+        shared = (self.jaccard, self.place_agreement, self.measured("story_agreement"))
         return mean((self.measured("cause_certainty"), *shared))
 
     # What was asked, and what the answers say.

@@ -24,7 +24,8 @@ _HOW_TO_READ_ESTIMATES = (
 STABILITY = Metric(
     "stability",
     "Agreement",
-    "The mean of cause certainty, evidence overlap and region consensus, where they are known.",
+    "The mean of cause certainty, evidence overlap, region consensus and story agreement, "
+    "where they are known.",
     "higher",
 )
 RUN_OUTCOMES = {

@@ -86,7 +86,7 @@ def flipped(before: Calibration, after: Calibration) -> Sequence[ScoredCrash]:
     shown = {crash.sample_id: before.shows(crash) for crash in before.data.crashes}
     changed = (
         crash
-        for crash in after.data.crashes
+        for crash in after.where_it_stops()
         if crash.sample_id in shown and shown[crash.sample_id] != after.shows(crash)
     )
     return sorted(changed, key=lambda crash: -crash.score)

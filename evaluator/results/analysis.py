@@ -25,6 +25,9 @@ from evaluator.setups.setup import Setup
 
 ANALYSIS_VERSION = 3
 """Raise it when a derived value changes. Stored summaries are then rebuilt, and policies warn."""
+STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
+"""The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
+may stop at these. They thin out, so that all of them cost a small multiple of the last."""
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +128,14 @@ def story_likenesses(
     if grouping and (judged := judged_likenesses(grouping, told)):
         return judged
     with_models = context.setup.categoriser != "none"
-    return compare_stories(told, context.sample.trace, with_models=with_models, keep=keep)
+    found = compare_stories(told, context.sample.trace, with_models=with_models, keep=keep)
+    if not (keep and found and found[-1].reader == SAME_WORDS):
+        return found
+    # Identical answers count in a mean only where differing ones would have been read too.
+    if context.setup.judge or (with_models and can_compare(story_text(told[0]))):
+        reader = JUDGE if context.setup.judge else LOCAL_READER
+        return [replace(one, reader=reader) for one in found]
+    return found
 
 
 def stored_grouping(raws: Sequence[RawAnswer]) -> str | None:

@@ -17,6 +17,7 @@ from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import (
     ANALYSIS_VERSION,
+    STORED_PREFIXES,
     CellContext,
     analyse_answers,
     can_embed,
@@ -33,10 +34,6 @@ from evaluator.store.labels import crash_labels
 from evaluator.store.plan import mark_stale
 from evaluator.store.samples import other_traces
 from evaluator.store.sweeps import StoredSetup
-
-STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
-"""The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
-may stop at these. They thin out, so that all of them cost a small multiple of the last."""
 
 _BATCH = 200
 _GATED = [key for key, value in KEYS.items() if value.gated]
@@ -190,7 +187,7 @@ def _stored_cell_summaries(
 
 
 def least_stable(database: Database, stored: StoredSetup, limit: int) -> list[CellSummary]:
-    """Complete cells by the mean of their certainty, overlap and consensus, lowest first."""
+    """Complete cells by their stability, lowest first."""
     refresh(database, stored)
     rows = database.execute(
         "SELECT summary FROM cell_summaries WHERE setup_id = ? AND complete = 1"

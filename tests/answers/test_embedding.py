@@ -11,6 +11,7 @@ TEXT = "The promise is not awaited."
 def forget():
     embedding._load.cache_clear()
     embedding._vector.cache_clear()
+    embedding._token_vectors.cache_clear()
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def downloads(monkeypatch):
 
 def test_a_vector_does_not_depend_on_its_batch():
     alone = embed([TEXT])[0]
-    embedding._vector.cache_clear()
+    forget()
     assert (embed(["A much longer text. " * 20, TEXT])[1] == alone).all()
 
 

@@ -29,7 +29,7 @@ def label(database, sample, author, **values):
     add_label(database, Label(sample.crash_key, sample.id, author, now(), **values))
 
 
-def tally_json(threshold, shown, wrong, auroc):
+def tally_json(threshold, shown, wrong, auroc, answers=5):
     return {
         "labelled": 20,
         "threshold": threshold,
@@ -38,11 +38,13 @@ def tally_json(threshold, shown, wrong, auroc):
         "coverage": shown / 20,
         "error": wrong / shown if shown else None,
         "auroc": auroc,
+        "answers_per_verdict": answers,
+        "cost_per_verdict": None,
     }
 
 
 def test_every_figure_of_a_small_calibration(database):
-    data = data_of(database, (12, STEADY, TRUTH), (8, ASTRAY, TRUTH))
+    data = data_of(database, (12, STEADY, TRUTH), (8, ASTRAY, TRUTH), ask_all=True)
     calibration = calibrate(data, Target(0.2))
     document = calibration.as_json()
     top, bottom = document.pop("curve")
@@ -55,6 +57,8 @@ def test_every_figure_of_a_small_calibration(database):
         **tally_json(1.0, 12, 0, 1.0),
         "repeats": 5,
         "weights": {"cause_certainty": 3, "jaccard": 1, "region_consensus": 3},
+        "stopping": {"looks": [5], "shows_from": 5, "drift": 0.2, "margin": 0.2},
+        "stories": {"floor": 0.55, "reader": None},
         "claim": "both",
         "wrong_means": "the commonest category or the region with most votes is not the true one",
         "left_out": {},
@@ -64,14 +68,15 @@ def test_every_figure_of_a_small_calibration(database):
         "at_least": False,
         "too_few_to_tell": False,
         "alternatives": {
+            "ask_all": None,
             "no_gate": tally_json(None, 20, 8, None),
-            "self_reported_confidence": tally_json(None, 0, 0, 0.0),
+            "self_reported_confidence": tally_json(None, 0, 0, 0.0, None),
             "self_reported_confidence_same_coverage": tally_json(None, 12, 8, 0.0),
             "default_rule": tally_json(None, 12, 0, None),
         },
         "by_repeats": [
             # The first three answers agree on the wrong cause.
-            {"repeats": 3, **tally_json(None, 0, 0, 0.5)},
+            {"repeats": 3, **tally_json(None, 0, 0, 0.5, None)},
             {"repeats": 5, **tally_json(1.0, 12, 0, 1.0)},
         ],
     }
@@ -85,7 +90,7 @@ def test_every_figure_of_a_small_calibration(database):
     assert (policy.threshold, policy.repeats, policy.weights) == (1, 5, document["weights"])
     assert policy.observed == Observed(sweep="s", labelled=20, shown=12, wrong=0)
     assert [calibration.shows(crash) for crash in data.crashes] == [True] * 12 + [False] * 8
-    assert data.crashes[-1] == ScoredCrash("s019", round(4 / 7, 9), True, True, 0.9)
+    assert data.crashes[-1] == ScoredCrash("s019", *[round(4 / 7, 9)] * 2, True, True, 0.9)
     assert (data.identical, calibration.shortfall) == (0, None)
 
 
@@ -100,7 +105,7 @@ def test_self_reported_confidence_is_certified_by_the_same_test(database):
     doubtful = [rival(confidence=0.2)] * 2
     data = data_of(database, (12, STEADY[:2], TRUTH), (7, doubtful, TRUTH), (1, ["?"] * 2, TRUTH))
     others = calibrate(data, Target(0.2)).alternatives
-    assert others["self_reported_confidence"] == Tally(20, 12, 0, 0.7, 1.0)
+    assert others["self_reported_confidence"] == Tally(20, 12, 0, 0.7, 1.0, answers=2)
     assert others["self_reported_confidence_same_coverage"] is None
     assert others["default_rule"] is None
 
@@ -119,7 +124,7 @@ def test_with_no_labels_it_says_how_many_it_takes(database):
     calibration = calibrate(data, Target(0.1))
     assert calibration.shortfall == Shortfall(None, 22, at_least=True, too_few_to_tell=True)
     assert (calibration.tally.coverage, calibration.tally.error) == (None, None)
-    assert (data.claim, data.left_out, data.by_repeats) == ("category", {"unlabelled": 2}, {5: []})
+    assert (data.claim, data.left_out, len(data.labelled)) == ("category", {"unlabelled": 2}, 0)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +148,7 @@ def test_a_threshold_by_hand_is_never_certified(database):
     data = data_of(database, (12, STEADY, TRUTH), (2, ASTRAY, TRUTH))
     calibration = calibrate(data, Target(0.2), threshold=0.5)
     assert calibration.policy.basis.status == "uncertified"
-    assert calibration.tally == calibration.by_repeats[5] == Tally(14, 14, 2, 0.5, 1.0)
+    assert calibration.tally == calibration.by_repeats[5] == Tally(14, 14, 2, 0.5, 1.0, 3)
     assert calibration.as_json()["max_error"] is None
     assert calibrate(data, Target(0.2), threshold=1).policy.certificate is None
     for threshold in (0, 1.1, float("nan")):
@@ -204,14 +209,14 @@ def test_an_unfinished_cell_is_left_out_though_it_has_enough_answers(database):
 
 def test_a_labelled_crash_with_nothing_to_show_is_wrong_and_never_shown(database):
     data = data_of(database, (2, PLACES, TRUTH), (1, [{"hypothesis": "h"}] * 3, TRUTH))
-    assert data.labelled == [(1, False), (1, False), (0, True)]
+    assert data.labelled.scored == [(1, False), (1, False), (0, True)]
     others = calibrate(data, Target(0.2), threshold=1).alternatives
-    assert [name for name, tally in others.items() if tally] == ["no_gate"]
+    assert [name for name, tally in others.items() if tally] == ["ask_all", "no_gate"]
 
 
 def test_fewer_repeats_are_scored_and_judged_on_their_own(database):
     turning = [reply(), reply(), rival(), rival(), rival()]
-    assert data_of(database, (1, turning, TRUTH), repeats=2).labelled == [(1, False)]
+    assert data_of(database, (1, turning, TRUTH), repeats=2).labelled.scored == [(1, False)]
 
 
 @pytest.mark.parametrize(
@@ -234,8 +239,9 @@ def test_verdicts_on_hypotheses_can_be_certified_on(database):
     for (sample, _), confirmed in zip(made, (True, False), strict=True):
         label(database, sample, "a", hypothesis="The item has no sku.", confirmed=confirmed)
     data = load_calibration_data(database, stored)
-    assert (data.claim, data.labelled) == ("hypothesis", [(1, False), (1, True)])
-    assert load_calibration_data(database, stored, claim=Claim.REGION).labelled == [(1, False)] * 2
+    assert (data.claim, data.labelled.scored) == ("hypothesis", [(1, False), (1, True)])
+    by_place = load_calibration_data(database, stored, claim=Claim.REGION)
+    assert by_place.labelled.scored == [(1, False)] * 2
 
 
 @pytest.mark.parametrize(
@@ -275,11 +281,18 @@ def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
     store_cells(database, made, model="other")
     policy = calibrate(load_calibration_data(database, stored), Target(0.2), 0.7).policy
     assert replay(database, stored.sweep, policy) == {
+        1: Replayed("show", 3, False),
+        2: Replayed("show", 3, True),
+        3: Replayed("show", 3, None),
+    }
+    assert (policy.observed.shown, policy.observed.wrong) == (2, 1)
+    policy = policy.model_copy(update={"stopping": None, "stories": None})
+    assert replay(database, stored.sweep, policy) == {
         1: Replayed("show", 4, False),
         2: Replayed("uncertain", 5, True),
         3: Replayed("show", 4, None),
     }
-    assert caplog.messages == ["No verdicts for other: the policy is another setup's."]
+    assert caplog.messages[:1] == ["No verdicts for other: the policy is another setup's."]
     database.execute("""UPDATE cells SET cited_files = '{"a.js": "x"}'""")
     assert replay(database, stored.sweep, policy)[1].answers_used == 5
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from benchmarks import gate_guarantee
+from benchmarks.recorded_runs import vote_runs
 from evaluator.bundle import bundled_folder
 from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target, auroc
@@ -122,17 +123,14 @@ def test_wrong_usage_writes_nothing(driftgate, sweep, out, db_path):
         assert (done.status, message in done.err, out.exists()) == (2, True, False)
 
 
-def test_the_targets_on_recorded_gpt_4o_runs(shared, db_path):
-    with open_database(db_path, create=True) as database:
-        setups = gate_guarantee.import_votes(database, shared / "recorded-votes")
-        [stored] = (one for one in setups if one.name == "gpt-4o")
-        data = load_calibration_data(database, stored)
-        used_at = gate_guarantee.answers_used_at(database, stored, data)
-    figures = gate_guarantee.measure(data, used_at, Target(0.15), splits=400)
+@pytest.mark.usefixtures("shared")
+def test_the_targets_on_recorded_gpt_4o_votes(database):
+    crashes = load_calibration_data(database, vote_runs(database)["gpt-4o"]).labelled
+    figures = gate_guarantee.measure(crashes, Target(0.15), splits=400)
     assert figures.missed <= 0.1 < figures.missed_by_eye
     assert figures.coverage >= 0.55
-    assert figures.answers_used <= 8
-    assert auroc(data.labelled) >= 0.84
+    assert figures.answers_used <= 5
+    assert auroc(crashes.scored) >= 0.84
 
 
 def test_an_estimate_from_one_lucky_crash_says_so(driftgate, tmp_path):

@@ -48,7 +48,8 @@ def test_a_diagnosis_as_an_end_user_reads_it(driftgate, crash):
         f"Evidence\n  {TOTAL}\n\n"
         f"Against it\n  {CHECKOUT}\n  It worked before. (not a line of the crash)\n\n"
         "To verify it\n  a()\n  b()\n\n"
-        "Answers: 5 of at most 5; same category 100%, same place 100%, evidence overlap 1.00.\n"
+        "Answers: 5 of at most 5; same category 100%, same place 100%, evidence overlap 1.00, "
+        "story agreement\n  1.00.\n"
         f"{DEFAULT_RULE}\nDecision id: "
     )
 
@@ -66,7 +67,9 @@ def test_uncertain_as_an_end_user_reads_it(driftgate, crash):
         "  1. The cart is not awaited. (async_handling, cart.js:totalFor, 1 answer)\n"
         "     Check: assert(totalFor())\n"
         "  2. The item has no sku. (input_validation, cart.js:totalFor, 1 answer)\n"
-        "     Check: Look at the logs."
+        "     Check: Look at the logs.\n\n"
+        "Warning: The stories were not compared, so the answers may name rival causes: the "
+        "categoriser is\n  none."
     )
 
 

@@ -39,7 +39,8 @@ def test_a_habit_is_named_everywhere_and_is_never_steadiest(swept, driftgate, db
     assert parrot["habit"] == {"category": "input_validation", "answers": 58, "of": 60}
     assert constant["category_kappa"] is None
     assert (reader["category_kappa"]["mean"], reader["habit"]) == (pytest.approx(0.7), None)
-    assert [note.split(":")[0] for note in report["notes"]] == ["parrot", "constant"]
+    habits = [note for note in report["notes"] if "mostly habit" in note]
+    assert [note.split(":")[0] for note in habits] == ["parrot", "constant"]
     assert "category kappa 0.70 (" in printed
     assert "mostly habit: input_validation is the category of 58 of 60 answers" in printed
     for shown in (page, text(open_page(Launch(db_path), "models"))):

@@ -91,7 +91,7 @@ def test_quotes_with_no_source_to_check_are_not_reported_as_found(take):
     trace_line = "TypeError: Cannot read properties of undefined (reading 'price')"
     rows = answer_rows([f"{PROSE} It fails with `{trace_line}`."] * 2)
     printed = " ".join(take(rows, *FREE_TEXT, samples=[cart_sample(sources={})]).out.split())
-    assert "100% of the quotes that could be checked were found" in printed
+    assert "grounded quotes 100% of those that could be checked" in printed
     assert "Not checked against a source" in printed
     assert "Not checked" not in take(answer_rows([skeleton()] * 2), name="json").out
 

@@ -158,7 +158,7 @@ def test_an_edited_row_replaces_its_label_and_an_emptied_one_withdraws_it(
         ({"decision_id": "d-1", "outcome": "wrong"}, "unknown outcome 'wrong'"),
         (
             {"decision_id": "d-1", "outcome": "refuted", "minutes": "1,234"},
-            "the minutes are '1,234'",
+            "minutes: the comma in '1,234' is ambiguous",
         ),
         (
             {"decision_id": "d-1", "outcome": "refuted", "category": "other"},

@@ -20,6 +20,7 @@ def test_a_case_is_read_from_its_bytes_alone(path):
     (sample,) = read_crashes(path.read_bytes())
     parsed = parse_trace(sample.trace)
     assert (parsed.language, parsed.error_type) == (expected["language"], expected["error_type"])
-    assert {"file": parsed.origin.file, "line": parsed.origin.line} == expected["origin"]
+    origin = parsed.origin and {"file": parsed.origin.file, "line": parsed.origin.line}
+    assert origin == expected["origin"]
     own = {(frame.file, frame.line) for frame in parsed.frames if frame.in_app}
     assert own >= {(frame["file"], frame["line"]) for frame in expected["frames"]}

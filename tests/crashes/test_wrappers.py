@@ -16,7 +16,10 @@ from tests.support.wrappers import PREFIXES, WRAPPERS
 FOLDER = Path(__file__).parents[1] / "fixtures" / "traces"
 FILES = [path for path in sorted(FOLDER.iterdir()) if ".expected" not in path.name]
 CLEAN = {path.stem: read_crashes(path.read_bytes())[0] for path in FILES}
-CARRIERS = ["json_log", "docker_json", "journal_json", "cloudwatch", "logfmt", "markdown"]
+CARRIERS = [
+    *("json_log", "docker_json", "journal_json", "go_test_json"),
+    *("cloudwatch", "logfmt", "markdown"),
+]
 
 
 def reading(data):
@@ -43,7 +46,8 @@ def test_wrappers_combine(name, prefix, carrier, collector, encoding):
     text = CLEAN[name].trace
     for wrapper in ("colours", prefix, carrier, collector, "crlf"):
         text = WRAPPERS[wrapper](text)
-    assert reading(text.encode(encoding)) == reading(CLEAN[name].trace)
+    mark = "\ufeff" * encoding.endswith("-be")
+    assert reading(f"{mark}{text}".encode(encoding)) == reading(CLEAN[name].trace)
 
 
 @pytest.mark.parametrize("inner", [*PREFIXES, "colours", "json_log", "flattened"])

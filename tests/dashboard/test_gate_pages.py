@@ -36,7 +36,9 @@ def test_every_control_gives_the_commands_figures_and_policy(labelled, driftgate
     assert app.session_state["policy"].to_json() == out.read_text()
     assert f"Diagnoses shown {figures['shown']} " in text(app)
     assert f"Wrong among them {figures['wrong']} " in text(app)
-    assert "Cost a crash $0.008 for 4 answers" in text(app)
+    assert figures["cost_per_verdict"] == pytest.approx(0.002 * figures["answers_per_verdict"])
+    assert f"Answers a verdict {figures['answers_per_verdict']:.1f} " in text(app)
+    assert f"Dollars a verdict ${figures['cost_per_verdict']:.4f}" in text(app)
     observed, bound, *_ = charts(app)[0]["data"]
     assert observed["y"] == [point["error"] for point in figures["curve"]]
     assert bound["y"] == [point["bound"] for point in figures["curve"]]
@@ -118,7 +120,7 @@ def test_no_imported_setup_and_no_program_named_by_a_database_is_offered(db_path
         Setup(name="ours", model="openai/x"),
     ]
     offered = offered_setups(Launch(db_path, (ours,)), swept)
-    embedded = ["local/SmolLM2-360M-Instruct", "local/SmolLM2-135M-Instruct"]
+    embedded = [f"local/SmolLM2-{size}-Instruct" for size in ("360M", "135M", "1.7B")]
     assert list(offered) == ["ours", "hosted", *embedded]
     assert offered["ours"] == ours
 

@@ -25,6 +25,7 @@ from tests.support.stand_in_server import StandInServer, skeleton
 NOT_RUN = {
     r"^dashboard": "it serves until it is stopped",
     r"^serve": "tests/service runs it, with its curl",
+    r"^harvest": "it needs a repository's history, which tests/harvest builds",
     r"--cluster": "it needs other machines",
     r"anthropic/": "the stand-in speaks OpenAI's protocol",
     r"--run-checks": "the sandbox has tests of its own",

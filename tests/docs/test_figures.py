@@ -17,8 +17,8 @@ from tests.support.manual import CHECKOUT, PAGES
 
 _FIGURE = re.compile(r"<!-- from: (.+?) -->\n+(```text\n.*?```|(?:\|[^\n]*\n)+)", re.DOTALL)
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?%?")
-_SLOW = ("gate_simulation", "compare_simulation", "monitor_simulation")
-_THIRD_PARTY = ("gate_guarantee", "real_crashes")
+_SLOW = ("_simulation", "gate_guarantee", "gate_score", "benchmarks.stories")
+_THIRD_PARTY = ("gate_guarantee", "gate_score", "real_crashes")
 
 
 def _figures():

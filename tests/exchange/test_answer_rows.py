@@ -30,7 +30,7 @@ def test_a_number_as_a_spreadsheet_shows_it(column, cell, number):
     assert getattr(row(**{column: cell}), column) == number
 
 
-@pytest.mark.parametrize("cell", ["1,250", "1.234,5", "250 ms", "#DIV/0!", "inf"])
+@pytest.mark.parametrize("cell", ["1,250", "1.2,3.4", "250 ms", "#DIV/0!", "inf"])
 def test_a_doubtful_number_is_refused_with_its_column_and_value(cell):
     with pytest.raises(InputError, match=f"latency_s: .*'{cell}'"):
         row(latency_s=cell)

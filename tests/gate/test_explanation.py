@@ -37,6 +37,7 @@ def test_five_like_answers_are_shown_by_the_default_rule():
         "verdict": "show",
         "answers_used": 5,
         "score": None,
+        "signals": [],
         "model_versions": [],
         "diagnosis": {
             "hypothesis": "The item has no sku.",
@@ -47,6 +48,7 @@ def test_five_like_answers_are_shown_by_the_default_rule():
             "counter_evidence": [],
             "verification": "Look at the logs.",
             "confidence": 0.7,
+            "not_covered": None,
         },
         "reason": None,
         "cut_short": None,
@@ -54,7 +56,8 @@ def test_five_like_answers_are_shown_by_the_default_rule():
         "anomalies": [],
         "checks": [],
         "warnings": [],
-        "agreement": {"valid": 5, "cause_certainty": 1, "jaccard": 1, "region_consensus": 1},
+        "agreement": {"valid": 5, "cause_certainty": 1, "jaccard": 1, "region_consensus": 1}
+        | {"story_agreement": 1, "story_reader": "their identical wording"},
         "policy": {"status": "uncalibrated", "repeats": 5, "claim": "category"}
         | dict.fromkeys(["id", "threshold", "max_error", "confidence"]),
         "setup": "own client",
@@ -89,6 +92,8 @@ def test_the_typical_answer_speaks_with_the_strongest_step_of_those_that_agree()
         ),
         verification=ASSERTION,
         confidence=0.7,
+        not_covered="The wording of this hypothesis is not covered: the policy is about the "
+        "category only, and the explanation may still be wrong.",
     )
     assert decision.warnings == (SURFACE,)
 
@@ -136,7 +141,7 @@ def test_an_overlap_at_the_cut_off_is_on_the_surface():
 def test_uncertain_lists_what_was_seen_and_the_strongest_checks_first():
     lone = reply(category="other", fault_hypothesis="Lone.", evidence_from_stack=[MAIN, "invented"])
     tested = rival(fault_hypothesis="Tested.", verification_code=ASSERTION)
-    decision = Gate().decide(TRACE, [lone, reply(), rival(), tested, reply()])
+    decision = decide([lone, reply(), rival(), tested, reply()])
     assert (decision.verdict, decision.diagnosis, decision.cut_short) == ("uncertain", None, None)
     assert (decision.reason, decision.where_to_look) == ("The answers do not agree enough.", None)
     assert [(one.span, one.cited_by) for one in decision.anomalies] == [
@@ -349,7 +354,7 @@ def test_a_checkout_grounds_its_own_lines_and_files_that_answers_cite(tmp_path):
         (
             TRACE,
             [{"locations": [1, None]}],
-            "answers, line 1: expected a list of texts, not [1, None]",
+            "answer 1: expected a list of texts, not [1, None]",
         ),
     ],
 )

@@ -99,9 +99,9 @@ def test_the_setup_may_be_renamed(path):
     [
         ({"format": "x"}, "F is not a policy; `driftgate calibrate --out` writes one"),
         (
-            {"version": 2},
-            "the policy F has version 2, and this driftgate reads version 1; upgrade driftgate, "
-            "or calibrate again",
+            {"version": 3},
+            "the policy F has version 3, and this driftgate reads versions 1 and 2; "
+            "upgrade driftgate, or calibrate again",
         ),
         ({"threshold": 0}, "the policy F cannot be used: threshold: Input should be greater"),
         ({"threshold": True}, "the policy F cannot be used: threshold: "),
@@ -125,12 +125,21 @@ def test_a_file_that_is_no_policy_is_refused(path):
     assert refusal(path) == "the policy F cannot be read: No such file or directory"
 
 
-def test_a_policy_from_another_analysis_warns(path, caplog):
-    edit(path, analysis_version=0)
-    load_policy(path)
-    assert caplog.messages == [
-        f"{path} was made when scores were computed differently. Calibrate again."
-    ]
+@pytest.mark.parametrize(
+    ("changes", "warned"),
+    [
+        ({"analysis_version": 0}, "scores were computed differently"),
+        ({"analysis_version": 2, "weights": {"region_consensus": 1}}, "places were read"),
+        ({"analysis_version": 2}, None),
+    ],
+)
+def test_a_policy_warns_once_when_what_it_rests_on_was_corrected(path, caplog, changes, warned):
+    path.write_text(policy_for(**changes).with_certificate(0.1, 0.9).to_json())
+    assert load_policy(path).certified and load_policy(path).threshold == 0.6
+    assert len(caplog.messages) == bool(warned)
+    if warned:
+        assert f"was made when {warned}" in caplog.text
+        assert "driftgate calibrate s --setup scripted --max-error 0.1" in caplog.text
 
 
 def test_no_policy_holds_for_two_answers_in_one_reply():

@@ -118,6 +118,7 @@ def test_it_resumes_to_the_samples_of_one_parallel_run(repo, harvest, out, drift
     assert harvest(repo, "--jobs", 1).json["test_runs"] == 5
     again = harvest(repo).json
     assert (again["kept"], again["dropped"], again["test_runs"]) == (2, {"passes_before": 1}, 0)
+    assert harvest(repo, "--retry").json["test_runs"] == 1
     whole = tmp_path / "whole.jsonl"
     told = driftgate("harvest", repo, "--test", PYTHON, "--out", whole, "--jobs", 3).out
     assert "Kept 2 samples" in told

@@ -4,13 +4,14 @@ from evaluator.metrics.agreement import Cutoffs, pattern
 from evaluator.metrics.summary import CellSummary
 
 
-def agreement(valid, certainty, jaccard, consensus):
+def agreement(valid, certainty, jaccard, consensus, story=None):
     return CellSummary(
         valid=valid,
         cause_certainty=certainty,
         jaccard=jaccard,
         region_consensus=consensus,
         region_named=None,
+        story_agreement=story,
     )
 
 
@@ -19,6 +20,8 @@ def agreement(valid, certainty, jaccard, consensus):
     [
         ((1, 0.1, None, 0.1), "insufficient"),
         ((2, 0.8, 0.61, 0.0), "stable"),
+        ((2, 1.0, 1.0, 1.0, 0.55), "stable"),
+        ((2, 1.0, 1.0, 1.0, 0.54), "region_only"),
         ((10, 0.8, 0.6, 1.0), "surface"),
         ((10, 0.79, 1.0, 0.8), "region_only"),
         ((10, 0.79, 1.0, 0.79), "scattered"),

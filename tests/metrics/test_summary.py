@@ -11,8 +11,9 @@ from tests.support.answers import cell, cites
 
 
 def known(summary):
-    gated = [key for key, value in KEYS.items() if value.gated]
-    return {key: summary[key] for key in gated if summary[key] is not None}
+    gated = [key for key, value in KEYS.items() if value.gated and value.method]
+    values = {key: summary[key] for key in gated}
+    return {key: value for key, value in values.items() if value is not None and value is not False}
 
 
 def causes(*names):
@@ -39,7 +40,7 @@ def test_no_valid_answer_is_no_agreement():
         "answers": 2,
         "valid": 0,
         "cause_certainty": 0,
-        "region_consensus": 0,
+        **dict.fromkeys(["region_consensus", "place_votes", "place_focus", "outside_tests"], 0),
     }
 
 

@@ -43,11 +43,11 @@ def test_a_judge_counts_against_the_budget_and_resumes(sweep, serve, tmp_path, d
     options = (*server.options(), "--arm", "free-text", "--judge", "openai/judge", "--json")
     options += ("--categoriser", "judge")
     samples = write_samples(tmp_path, 3, rubric=RUBRIC)
-    assert sweep(*options, "--dry-run", samples=samples).json["requests"] == 48
+    assert sweep(*options, "--dry-run", samples=samples).json["requests"] == 48 + 3  # Stories.
     stopped = sweep(*options, "--max-requests", 30, "--concurrency", 1, samples=samples)
     assert (stopped.status, server.count) == (3, 30)
     assert stopped.json["cells"][0]["categories"] == {"type_misuse": 4}
-    assert sweep(*options, "--dry-run", samples=samples).json["requests"] == 18
+    assert sweep(*options, "--dry-run", samples=samples).json["requests"] == 18 + 3
     assert (sweep(*options, samples=samples).status, server.count) == (0, 48)
     assert followups(db_path) == {"judge_extraction": 12, "judge_category": 12, "judge_rubric": 12}
 

@@ -84,7 +84,7 @@ def test_its_answers_and_its_label_sheets_find_todays_samples(driftgate, db_path
     former = as_of_first_release(14)
     (tmp_path / "crash.log").write_text(java(14))
     (tmp_path / "answers.csv").write_text(f"sample_id,model,locations\n{former.id},m,Cart.java:14")
-    given = ("--samples", tmp_path / "crash.log")
+    given = ("--samples", tmp_path / "crash.log", "--name", "old")
     assert driftgate("import", tmp_path / "answers.csv", *given).status == 0
     row = f"{former.id},crash-{digest(former.fingerprint)},Cart.java:14"
     (tmp_path / "labels.csv").write_text(f"sample_id,crash,locations\n{row}")

@@ -28,6 +28,14 @@ def _docker(text):
     return "\n".join(map(json.dumps, records))
 
 
+def _go_test(text):
+    events = (
+        {"Action": "output", "Package": "shop", "Test": "TestCart", "Output": f"{line}\n"}
+        for line in text.split("\n")
+    )
+    return "\n".join(map(json.dumps, events))
+
+
 def _cloudwatch(text):
     events = [{"timestamp": n, "message": line} for n, line in enumerate(text.split("\n"))]
     return json.dumps({"events": events}, indent=4)
@@ -81,6 +89,7 @@ PREFIXES = {
     "airflow": _each_line("[2026-03-09 14:07:31,{n}] {subprocess.py:93} INFO - "),
     "aws_tail": _each_line("2026-03-09T14:07:31.{n}+00:00 ecs/web/3f2a9c "),
     "wildfly": _each_line("14:07:31,{n} ERROR [stderr] (default task-1) "),
+    "dropwizard": _each_line("! "),
     "turbo": _each_line("web:test: "),
     "quotation": _each_line("> "),
     "indentation": _each_line("    "),
@@ -93,6 +102,7 @@ WRAPPERS = PREFIXES | {
     "json_pretty": lambda text: json.dumps({"error": {"stack": text.split("\n")}}, indent=2),
     "json_string": json.dumps,
     "docker_json": _docker,
+    "go_test_json": _go_test,
     "journal_json": _journal,
     "cloudwatch": _cloudwatch,
     "logfmt": lambda text: f"level=error err={json.dumps(text, ensure_ascii=False)} retry=1",

@@ -60,9 +60,9 @@ _AT_THE_MARGIN = (
     r"#\d++ ++pc [\da-fx]{8}|Thread \d++ (?:\"[^\"]*+\" )?crashed:",
     r"[^\s:]++(?<=\.swift):\d++: [FPA]",
     r"In \S++(?<=\.php) line \d++:$|Exception trace:$|Location:(?: \S++$|$)",
-    # Some loggers put a mark where the indentation was.
-    r"(?<=[!|>*#:\]-] )at (?:[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|Unknown Source)\)"
-    r"|[^\s(][^(]*+\(\S+:\d++:\d++\)$)",
+    # Some loggers drop the indentation, or put a mark where it was.
+    r"(?P<unindented>at) (?:[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|Unknown Source)\)"
+    r"|[^\s(][^(]*+\(\S+:\d++:\d++\)$|[^\s:]++(?<=\.php):\d++$)",
     r"==\d++== ++at 0x|not ok \d++ - |Error event \(\w++\), inner",
 )
 _TRACE_LINE = re.compile(
@@ -79,6 +79,7 @@ _PART_OF_TRACE = re.compile(
 )
 _LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|err|severe|fatal|critical)"
 _DIGIT = re.compile(r"\d")
+_ENDS_A_PREFIX = re.compile(r"(?:[!|>*#:\]-]|\d\S*+)$")
 _LONGEST_LINE = 1500
 _LONGEST_PREFIX = 300
 _STRAY_LINES = 3
@@ -145,6 +146,8 @@ def _prefix_shape(line: str) -> tuple[str, ...]:
     prefix = line[: frame.start()].rstrip() if frame else ""
     if len(prefix) > _LONGEST_PREFIX or (prefix != ">" and _PART_OF_TRACE.match(prefix)):
         return ()
+    if frame and frame["unindented"] and not _ENDS_A_PREFIX.search(prefix[-30:]):
+        return ()  # As in "it fails at ...".
     return tuple(map(_word_shape, prefix.split()))
 
 

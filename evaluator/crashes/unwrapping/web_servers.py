@@ -5,9 +5,11 @@ import re
 from evaluator.crashes.unwrapping.stream import Stream
 
 _OPENING = re.compile(
-    r"(?:; )?PHP message: |(?<=[\]:] )(?=PHP (?:Fatal|Parse|Recoverable fatal) e)"
+    r"(?:; )?PHP message: |(?:(?<=[\]:] )|(?<=\"))(?=PHP (?:Fatal|Parse|Recoverable fatal) e)"
 )
-_CLOSING = re.compile(r"\" while (?:reading|sending) |'?, referer:? |(?<=\d)(?:\\n)?['\"]\s*$")
+_CLOSING = re.compile(
+    r"\" (?:while (?:reading|sending) |\w++=)|'?, referer:? |(?<=\d)(?:\\n)?['\"]\s*$"
+)
 _PART_OF_AN_ERROR = re.compile(r"\s*+(?:[\w.$\\]*(?:Error|Exception): |Caused by: |E  )")
 _CONTINUATION = re.compile(r"\s*+(?:thrown in |#\d++ |PHP [A-Z])")
 _FPM_LINE = re.compile(r"\] child \d++ said into std(?:err|out): \"")

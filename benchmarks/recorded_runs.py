@@ -1,0 +1,51 @@
+"""The third-party runs in ../shared, imported as `driftgate import` would import them."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evaluator.exchange.importing import import_answers
+from evaluator.loading import load_samples
+from evaluator.store.database import Database, open_database
+from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+IN_PROSE = ("java-gpt-4o", "java-gpt-3.5", "python-gpt-4o")
+
+
+def add_database_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--db", type=Path, help="keep the imports here, for the next benchmark")
+
+
+@contextmanager
+def runs_database(path: Path | None) -> Iterator[Database]:
+    if not SHARED.is_dir():
+        print("Skipped: the recorded runs are not in ../shared.")
+        raise SystemExit
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_database(path or Path(folder, "runs.db"), create=True) as database,
+    ):
+        yield database
+
+
+def _imported(database: Database, name: str, answers: Path, samples: Path) -> list[StoredSetup]:
+    held = sweep_named(database, name)
+    sweep = held or import_answers(database, name, [answers], load_samples([samples])).sweep
+    return sweep_setups(database, sweep)
+
+
+def prose_runs(database: Database) -> dict[str, StoredSetup]:
+    runs = {}
+    for name in IN_PROSE:
+        files = (SHARED / f"recorded-answers/{name}.{p}.jsonl.gz" for p in ("answers", "samples"))
+        [runs[name]] = _imported(database, name, *files)
+    return runs
+
+
+def vote_runs(database: Database) -> dict[str, StoredSetup]:
+    """These hold places and no text."""
+    files = (SHARED / f"recorded-votes/{part}.jsonl" for part in ("answers", "samples"))
+    return {stored.name: stored for stored in _imported(database, "votes", *files)}
