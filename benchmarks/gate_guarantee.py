@@ -2,8 +2,8 @@
 
     python -m benchmarks.gate_guarantee [--splits K] [--db FILE]
 
-A threshold is chosen on a random half of the bugs, by the functions that `calibrate` uses. It misses
-when its error on all the bugs is over the target; coverage and answers are those of the other half.
+A threshold is chosen on a random half of the bugs, as `calibrate` chooses it. It misses when its
+error on all the bugs is over the target; coverage and answers are those of the other half.
 """
 
 import argparse

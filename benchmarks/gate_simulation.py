@@ -6,10 +6,17 @@ python -m benchmarks.gate_simulation [TRIALS]
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from evaluator.answers.answer import Answer
+from evaluator.calibration.calibrate import certified_threshold
 from evaluator.calibration.certify import Scored, Step, Target, certify, risk_steps
+from evaluator.calibration.rehearsal import Rehearsal, looks_at
+from evaluator.gate.rule import Stopping, ThresholdRule
+from evaluator.gate.score import Claim, Score
+from evaluator.metrics.summary import CellSummary, Setting
 
 TARGET = Target(max_error=0.15, confidence=0.9)
 SIZES = (50, 150, 500)
@@ -77,6 +84,36 @@ def simulate(world: World, size: int, trials: int, method: Method) -> tuple[floa
     return missed / trials, sum(map(world.true_coverage, thresholds)) / trials
 
 
+def stopping_world(crashes: int, temptation: float) -> Rehearsal:
+    """Ten votes a crash, as the default rule of `calibrate` hears them.
+
+    `temptation` is the share of crashes on which a wrong place is the model's favourite.
+    """
+    random = np.random.default_rng(0)
+    score = Score.for_claim(Claim.REGION, ("place_votes", "place_focus"))
+    rule = ThresholdRule(10, Claim.REGION, score, None, Stopping.early(10))
+    setting = Setting(mark_region=lambda region: (region == "place0", None))
+    looks = []
+    for _ in range(crashes):
+        appeal = np.full(5, 0.4)
+        appeal[int(random.random() < temptation)] += 12 * random.random() ** 2
+        votes = random.choice(5, 10, p=random.dirichlet(appeal))
+        answers = [Answer(n, regions=(f"place{vote}",)) for n, vote in enumerate(votes, 1)]
+        firsts = {n: CellSummary(answers[:n], setting, cost=None) for n in range(2, 11)}
+        looks.append(looks_at(firsts, rule))
+    return Rehearsal.of(looks)
+
+
+def simulate_stopping(world: Rehearsal, size: int, trials: int) -> tuple[float, float]:
+    """As `simulate`. Labelled crashes are drawn with replacement, so the world's error is true."""
+    random = np.random.default_rng(0)
+    draws = (Rehearsal(world.looks[random.choice(len(world), size)]) for _ in range(trials))
+    chosen = filter(None, (certified_threshold(draw, TARGET) for draw in draws))
+    steps = list(map(cache(world.step), chosen))
+    missed = sum(step.error > TARGET.max_error for step in steps)
+    return missed / trials, sum(step.shown for step in steps) / len(world) / trials
+
+
 def main(trials: int = 4000) -> None:
     print(f"Synthetic data, {trials} trials a row, at most 15% error with 90% confidence")
     print(f"{'risk curve':34}{'labels':>7}{'missed':>9}{'coverage':>10}{'missed by eye':>15}")
@@ -85,6 +122,11 @@ def main(trials: int = 4000) -> None:
             missed, coverage = simulate(world, size, trials, certify)
             missed_by_eye, _ = simulate(world, size, trials, by_eye)
             print(f"{name:34}{size:7}{missed:9.1%}{coverage:10.1%}{missed_by_eye:15.1%}")
+    for temptation in (0.0, 0.05):
+        crashes, name = stopping_world(3000, temptation), f"stopping early, {temptation:.0%} misled"
+        for size in SIZES:
+            missed, coverage = simulate_stopping(crashes, size, trials)
+            print(f"{name:34}{size:7}{missed:9.1%}{coverage:10.1%}")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def decide(crash: str, hypotheses: list[str]) -> Decision:
         "verification_code": "Look at the logs.",
         "confidence": 0.7,
     }
-    return Gate().decide(crash, [{"fault_hypothesis": text, **shared} for text in hypotheses])
+    answers = [{"fault_hypothesis": text, **shared} for text in hypotheses]
+    return Gate().decide({"trace": crash}, answers)
 
 
 def mixes(case: Case) -> Iterator[tuple[str, list[str]]]:

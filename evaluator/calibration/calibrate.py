@@ -101,7 +101,7 @@ class Calibration:
         return self.policy.threshold is not None and crash.reach >= self.policy.threshold
 
     def where_it_stops(self) -> list[ScoredCrash]:
-        """Each crash, judged by the claim of the answers that the gate would have heard."""
+        """Each crash, judged by the answers that the gate would have heard."""
         crashes, threshold = self.data.crashes, self.policy.threshold
         if threshold is None:
             return crashes

@@ -12,6 +12,7 @@ from math import fsum
 from typing import Any, Generic, Literal, TypeVar
 
 from evaluator.answers.answer import Answer, Citation
+from evaluator.answers.stories import SAME_WORDS
 from evaluator.metrics import agreement, entropy, jaccard, region
 from evaluator.metrics import stories as story
 from evaluator.metrics.intervals import mean

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from evaluator.answers.answer import Answer, Followup, InvalidReason, Likeness, RawAnswer
@@ -13,8 +13,14 @@ from evaluator.answers.mapping import mapped_paths
 from evaluator.answers.reading import read_answer
 from evaluator.answers.references import with_classes_marked
 from evaluator.answers.replays import replays
-from evaluator.answers.stories import compare_stories
-from evaluator.answers.story_judge import judged_likenesses
+from evaluator.answers.stories import (
+    LOCAL_READER,
+    SAME_WORDS,
+    can_compare,
+    compare_stories,
+    story_text,
+)
+from evaluator.answers.story_judge import JUDGE, judged_likenesses
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome

@@ -3,7 +3,14 @@
 import pytest
 from scipy.stats import binom
 
-from benchmarks.gate_simulation import TARGET, WORLDS, by_eye, simulate
+from benchmarks.gate_simulation import (
+    TARGET,
+    WORLDS,
+    by_eye,
+    simulate,
+    simulate_stopping,
+    stopping_world,
+)
 from evaluator.calibration.certify import certify
 
 TRIALS = 400
@@ -28,3 +35,9 @@ def test_the_guarantee_is_not_kept_by_showing_nothing():
     world = WORLDS["a cliff"]
     _, coverage = simulate(world, 500, 50, certify)
     assert coverage > world.true_coverage(0.61)
+
+
+def test_a_threshold_certified_with_early_stopping_rarely_misses():
+    missed, coverage = simulate_stopping(stopping_world(600, 0), size=150, trials=200)
+    assert missed <= 0.1
+    assert coverage > 0.2

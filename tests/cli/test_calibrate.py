@@ -4,7 +4,6 @@ import pytest
 
 from benchmarks import gate_guarantee
 from benchmarks.recorded_runs import vote_runs
-from evaluator.bundle import bundled_folder
 from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target, auroc
 from evaluator.calibration.labelled import load_calibration_data
@@ -35,26 +34,28 @@ def words(text):
 
 def test_a_certified_policy_is_written_and_replayed(driftgate, sweep, out, db_path):
     stored = sweep((12, STEADY, TRUTH), (8, ASTRAY, TRUTH), (1, STEADY, None))
-    done = driftgate("calibrate", "s", "--setup", "m", "--max-error", 0.2, "--out", out)
+    options = ("--setup", "m", "--max-error", 0.2, "--ask-all", "--out", out)
+    done = driftgate("calibrate", "s", *options)
     assert (done.status, done.err) == (0, f"Wrote the policy to {out}.\n")
     for sentence in (
         "Certified: at the threshold 1, at most 20% of the diagnoses shown are wrong, with 90%",
         "20 labelled crashes, 5 answers each. Left out: 1 unlabelled.",
         "Score: (3 x cause_certainty + jaccard + 3 x region_consensus) / 7.",
         "Assumed: New crashes resemble the labelled ones",
-        "this policy 12 60% 0 0.0% 1.000 no gate 20 100% 8 40.0%",
-        "showing as many 12 60% 4.8 40.0% 0.500 default rule (uncalibrated) 12 60% 0 0.0%",
-        "3 none 0 0% 0 n/a 0.500 5 1 12 60% 0 0.0% 1.000",
+        "this policy 12 60% 5.0 unknown 0 0.0% 1.000 no gate 20 100% 5.0 unknown 8 40.0%",
+        "12 60% 5.0 unknown 4.8 40.0% 0.500",
+        "default rule (uncalibrated) 12 60% 5.0 unknown 0 0.0%",
+        "3 answers none 0 0% n/a unknown 0 n/a 0.500 5 answers 1 12 60% 5.0 unknown 0 0.0% 1.000",
         "1.00 < 12 60% 0 0.0% 17.5%",
     ):
         assert sentence in words(done.out)
     with open_database(db_path) as database:
-        same = calibrate(load_calibration_data(database, stored), Target(0.2))
+        same = calibrate(load_calibration_data(database, stored, ask_all=True), Target(0.2))
     assert out.read_bytes() == same.policy.to_json().encode()
     replayed = driftgate("report", "--policy", out, "--json").json["cells"]
     assert [cell["verdict"] for cell in replayed] == ["show"] * 12 + ["uncertain"] * 8 + ["show"]
     assert (
-        "it shows 13 of 21 cells (62%), and uses 4.6 of 5 answers on average. "
+        "it shows 13 of 21 cells (62%), and uses 5.0 of 5 answers on average. "
         "Wrong among the 12 shown that are labelled: 0 (0%)."
     ) in words(driftgate("report", "--policy", out).out)
 
@@ -96,9 +97,9 @@ def test_it_says_what_stands_in_the_way(driftgate, sweep, groups, sentence):
 
 def test_a_threshold_by_hand_is_marked_wherever_it_appears(driftgate, sweep, out):
     sweep((2, STEADY, None), (1, ASTRAY, None))
-    done = driftgate("calibrate", "--threshold", 0.8, "--out", out)
+    done = driftgate("calibrate", "--threshold", 0.8, "--ask-all", "--out", out)
     assert done.out.startswith("UNCERTIFIED: the threshold 0.8 was chosen by hand")
-    assert "It would show 2 of 3 crashes." in done.out
+    assert "It would show 2 of 3 crashes, for 5.0 answers a verdict." in done.out
     assert json.loads(out.read_text())["certified"] is False
     assert "Uncertified policy" in driftgate("report", "--policy", out).out
 
@@ -133,9 +134,7 @@ def test_the_targets_on_recorded_gpt_4o_votes(database):
     assert auroc(crashes.scored) >= 0.84
 
 
-def test_an_estimate_from_one_lucky_crash_says_so(driftgate, tmp_path):
-    recording = bundled_folder("results") / "experiment.jsonl.gz"
-    driftgate("import", recording, "--name", "r", "--categoriser", "none")
-    setup = ("--setup", "local/SmolLM2-360M-Instruct skeleton")
-    text = words(driftgate("calibrate", "r", *setup, "--out", tmp_path / "p.json").out)
+def test_an_estimate_from_one_lucky_crash_says_so(driftgate, sweep):
+    sweep((1, STEADY, TRUTH), (19, ASTRAY, TRUTH))
+    text = words(driftgate("calibrate", "--ask-all").out)
     assert "Do not count on that: it rests on the 1 with the highest score alone." in text

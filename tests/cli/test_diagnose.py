@@ -20,7 +20,9 @@ from tests.support.gate import (
 from tests.support.stand_in_server import StandInServer, error
 
 OURS = ("--model", SCRIPTED.model, "--categoriser", "none")
-DEFAULT_RULE = "Uncalibrated default rule: 5 answers in one category, evidence overlap above 0.6."
+DEFAULT_RULE = (
+    "Uncalibrated default rule: 5 answers, one story and category, evidence overlap above 0.6."
+)
 
 
 @pytest.fixture

@@ -135,7 +135,7 @@ def test_a_file_that_is_no_policy_is_refused(path):
 )
 def test_a_policy_warns_once_when_what_it_rests_on_was_corrected(path, caplog, changes, warned):
     path.write_text(policy_for(**changes).with_certificate(0.1, 0.9).to_json())
-    assert load_policy(path).certified and load_policy(path).threshold == 0.6
+    assert (load_policy(path).certified, load_policy(path).threshold) == (True, 0.6)
     assert len(caplog.messages) == bool(warned)
     if warned:
         assert f"was made when {warned}" in caplog.text

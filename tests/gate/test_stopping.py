@@ -52,7 +52,9 @@ def test_calibration_replay_and_the_live_gate_agree_in_any_order(calibrated, dat
     shown = [cell for cell in replayed if cell.verdict == "show"]
     assert (len(shown), sum(cell.wrong for cell in shown)) == (tally.shown, tally.wrong)
     assert sum(cell.answers_used for cell in replayed) == policy.expected.answers
-    assert policy.certified and 0 < len(shown) < 80 and tally.answers < 6
+    assert policy.certified
+    assert 0 < len(shown) < 80
+    assert tally.answers < 6
 
     setup, chance = stored.setup.model_copy(update={"imported": False}), random.Random(1)
     for (sample, answers), expected in list(zip(crashes, replayed, strict=True))[:40]:
@@ -78,7 +80,7 @@ def test_calibrate_shows_the_answers_that_a_verdict_takes(calibrated, driftgate)
     [
         ([reply()] * 10, "show", 3),
         (["not JSON"] * 10, "uncertain", 2),
-        ([reply(), rival()] * 5, "uncertain", 4),
+        ([reply(), rival()] * 5, "uncertain", 2),
     ],
 )
 def test_it_stops_once_the_verdict_is_likely(answers, verdict, used):

@@ -48,7 +48,7 @@ def no_model(monkeypatch):
     def unavailable(*_):
         raise EmbeddingUnavailableError("the entailment model could not be loaded")
 
-    for name in ("infer", "infer_once", "load"):
+    for name in ("infer", "infer_once", "require"):
         monkeypatch.setattr(entailment, name, unavailable)
 
 
@@ -92,7 +92,7 @@ def test_a_claim_and_its_opposite_are_rivals():
     assert Gate().decide(CRASH, answers((claims * 3)[:5])).verdict == "uncertain"
 
 
-@pytest.mark.parametrize("writer", ["a", "b"])
+@pytest.mark.parametrize("writer", ["a", "b", "c"])
 def test_the_targets_on_cells_that_were_not_tuned_on(writer):
     cases = benchmark.cases_of(benchmark.CASES / f"stories_held_out_{writer}.toml")
     shown = {
@@ -110,11 +110,17 @@ def test_a_cell_of_rivals_is_never_stable_and_the_report_names_the_reader(import
     assert f"told of 1 sample. Stories were compared by {stories.LOCAL_READER} in 2." in text
 
 
-def test_the_metric_is_unknown_until_the_model_arrives(imported, no_model, monkeypatch, db_path):
-    assert "Stories were not compared in 1 sample: the entailment model" in imported(one=RIVALS)
-    assert load_cells()["story_agreement"].isna().all()
+def test_the_mean_is_unknown_until_the_model_arrives(
+    imported, no_model, monkeypatch, driftgate, db_path
+):
+    def mean():
+        return driftgate("report", "--db", db_path, "--json").json["setups"][0]["story_agreement"]
+
+    text = imported(rivals=RIVALS, identical=RIVALS[:1] * 5)
+    assert "Stories were not compared in 1 sample: the entailment model" in text
+    assert mean()["mean"] is None
     monkeypatch.undo()
-    assert load_cells(db=db_path)["story_agreement"].item() < RIVALS_BELOW
+    assert (mean()["samples"], mean()["mean"] < 0.7) == (2, True)
 
 
 @pytest.mark.parametrize(("reader", "verdict"), [(None, "show"), ("a model", "uncertain")])
@@ -126,7 +132,7 @@ def test_every_verdict_says_when_stories_were_not_compared(no_model, reader, ver
 
 
 def test_an_old_policy_reads_no_story_and_keeps_its_verdict(no_model):
-    decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2))
+    decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2)[:6])
     assert (decision.verdict, decision.answers_used, decision.warnings) == ("show", 6, ())
     assert "wording of this hypothesis is not covered" in decision.diagnosis.not_covered
 

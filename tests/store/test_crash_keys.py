@@ -86,7 +86,7 @@ def test_its_answers_and_its_label_sheets_find_todays_samples(driftgate, db_path
     (tmp_path / "answers.csv").write_text(f"sample_id,model,locations\n{former.id},m,Cart.java:14")
     given = ("--samples", tmp_path / "crash.log", "--name", "old")
     assert driftgate("import", tmp_path / "answers.csv", *given).status == 0
-    row = f"{former.id},crash-{digest(former.fingerprint)},Cart.java:14"
+    row = f"{former.id},c-{digest(former.fingerprint)},Cart.java:14"
     (tmp_path / "labels.csv").write_text(f"sample_id,crash,locations\n{row}")
     assert driftgate("labels", "import", tmp_path / "labels.csv").status == 0
     assert query(db_path, "SELECT name FROM samples JOIN labels USING (crash_key)") == [

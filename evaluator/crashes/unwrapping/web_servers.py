@@ -8,7 +8,8 @@ _OPENING = re.compile(
     r"(?:; )?PHP message: |(?:(?<=[\]:] )|(?<=\"))(?=PHP (?:Fatal|Parse|Recoverable fatal) e)"
 )
 _CLOSING = re.compile(
-    r"\" (?:while (?:reading|sending) |\w++=)|'?, referer:? |(?<=\d)(?:\\n)?['\"]\s*$"
+    r"\" (?:while (?:reading|sending) |\w++=)"
+    r"|'?, referer:? |(?<=\d)(?:\\n)?['\"]\s*$"
 )
 _PART_OF_AN_ERROR = re.compile(r"\s*+(?:[\w.$\\]*(?:Error|Exception): |Caused by: |E  )")
 _CONTINUATION = re.compile(r"\s*+(?:thrown in |#\d++ |PHP [A-Z])")
