@@ -44,7 +44,7 @@ class Answers:
             with st.container(border=True, gap="xsmall"):
                 colours, judged = self.visit.palette.categories, self._judged(answers)
                 _show("story", number, facts, self.summary, colours, judged)
-                self._verdict(f"story {number}", answers)
+                self._verdict("story", answers)
 
     def show_each(self) -> None:
         reading, typical = self.reading, self.summary.representative
@@ -66,7 +66,7 @@ class Answers:
             with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
                 self._card(answer, raw.reply.text)
                 if answer.valid and answer.hypothesis:
-                    self._verdict(f"answer {answer.repeat}", [answer])
+                    self._verdict("answer", [answer])
 
     def _card(self, answer: Answer, raw_text: str) -> None:
         told = (n for n, one in enumerate(self.stories, 1) if answer.repeat in one.story.repeats)
@@ -98,22 +98,19 @@ class Answers:
     def _verdict(self, subject: str, answers: Sequence[Answer]) -> None:
         """The key names the answers, so a click never lands on a story that was regrouped."""
         repeats = "-".join(str(answer.repeat) for answer in answers)
-        key = f"verdict-{subject.split()[0]}-{self.reading.cell.id}-{repeats}"
-        visit, reading = self.visit, self.reading
-
-        def judged() -> None:
-            labelling.judge(visit, reading, answers, _VERDICTS.get(st.session_state[key]))
-
+        key = f"verdict-{subject}-{self.reading.cell.id}-{repeats}"
         given = {self.own.get(one) for one in _keys(answers)}
-        agreed = (word for word, means in _VERDICTS.items() if given == {means})
-        st.session_state[key] = next(agreed, None)
-        st.segmented_control(
-            f"Your verdict on {subject}",
-            list(_VERDICTS),
-            key=key,
-            on_change=judged,
-            label_visibility="collapsed",
-        )
+        # Buttons hold no value that a slow page could send back, and so withdraw a verdict.
+        with st.container(horizontal=True, gap="xsmall", key=key):
+            for word, means in _VERDICTS.items():
+                stands = given == {means}
+                st.button(
+                    word,
+                    key=f"{word}-{key}",
+                    type="primary" if stands else "secondary",
+                    on_click=labelling.judge,
+                    args=(self.visit, self.reading, answers, None if stands else means),
+                )
 
 
 def _keys(answers: Sequence[Answer]) -> list[str]:

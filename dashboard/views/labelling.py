@@ -119,7 +119,7 @@ def judge(
 
 
 def controls() -> None:
-    st.session_state["author-field"] = author()
+    st.session_state.setdefault("author-field", author())
     st.text_input(
         "Author",
         key="author-field",

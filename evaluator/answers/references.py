@@ -23,6 +23,7 @@ _LINE_REFERENCE = re.compile(
     rf"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))(?P<after>{_NUMBERS})"
     rf"|\b[Ll]ines? (?P<lines>{_NUMBERS})(?: (?:of|in) (?:the )?`?(?P<file>[\w$@./\\~-]+\.\w+))?"
 )
+_HOST = re.compile(r"//[^/]*|[\d.]+|[^/\\]*\.(?:com|org|net|io|dev|cloud|internal|local)")
 _IN_QUOTE_MARKS = re.compile(r"[\"“]([^\"“”`]{12,})[\"”]")
 _LINE_NUMBER = re.compile(r"^[>\s]*\d+ ?[:|] ?")
 _COMMENT = re.compile(r"(?://|#\s|/?\*|\.\.\.|…)")
@@ -133,7 +134,7 @@ def _file_in(quote: str) -> re.Match[str] | None:
 
 
 def _is_file(path: str) -> bool:
-    return grammar_of(path) is not None or "/" in path
+    return grammar_of(path) is not None or ("/" in path and not _HOST.fullmatch(path))
 
 
 def _line_references(text: str, index: SampleIndex) -> Iterator[tuple[int, int, str]]:
@@ -145,6 +146,8 @@ def _line_references(text: str, index: SampleIndex) -> Iterator[tuple[int, int, 
     files = {one["path"] for one in named if one} or set(index.sample.sources)
     for found in references:
         file = found["before"] or found["file"]
+        if file and _HOST.fullmatch(file):
+            continue  # The number is a port.
         if not file or not (_is_file(file) or f"{file}:" in found[0]):
             file = min(files) if len(files) == 1 else None
         if file:

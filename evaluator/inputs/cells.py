@@ -82,7 +82,8 @@ def _one_reading(text: str) -> datetime:
         {"default": _SOME_DAY, "dayfirst": not _YEAR_FIRST.match(text)},
         {"default": _SOME_DAY, "yearfirst": not _YEAR.search(text)},
     )
-    first, *others = (parse(text[:200], tzinfos=zone, **one) for one in conventions)
+    readings: list[datetime] = [parse(text[:200], tzinfos=zone, **one) for one in conventions]
+    first, *others = readings
     if others[0] != first:
         raise InputError("which lacks its day, month or year")
     if rivals := [one for one in others if one != first]:

@@ -35,6 +35,7 @@ _LONGEST_S = 86_400
 _TRACE = "TypeError: item is undefined\n    at totalFor (cart.js:14:22)"
 _TEXT = {"type": "string", "pattern": r"[!-~]"}
 # The gate's own reader checks a sample, with the messages that a samples file gets.
+_EMPTY: dict[str, Any] = {"enum": [None, "", [], {}], "description": "The same as leaving it out."}
 _CRASH_SCHEMA: dict[str, Any] = {
     "description": "A trace or a log, or a sample with the keys of a samples file.",
     "anyOf": [
@@ -44,9 +45,14 @@ _CRASH_SCHEMA: dict[str, Any] = {
             "required": ["trace"],
             "properties": {
                 "trace": _TEXT,
-                "id": {"type": ["string", "number", "null"]},
-                "sources": {"type": ["object", "null"], "additionalProperties": {"type": "string"}},
-                "question": {"type": ["string", "null"]},
+                "id": {"anyOf": [{"type": ["string", "number"]}, _EMPTY]},
+                "sources": {
+                    "anyOf": [
+                        {"type": "object", "additionalProperties": {"type": "string"}},
+                        _EMPTY,
+                    ]
+                },
+                "question": {"anyOf": [{"type": "string"}, _EMPTY]},
             },
         },
     ],

@@ -130,6 +130,13 @@ def test_a_cause_needs_no_word_that_announces_it(text):
     assert read_prose(text).cause == "The days are text."
 
 
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1:5432", "`db.example.com:5432`", "https://pay.shop.eu:443", "db.local:80"]
+)
+def test_a_host_and_its_port_are_no_place(address):
+    assert one(f"The cause is that nothing listens at {address} any more.").regions is None
+
+
 def test_a_long_answer_that_states_no_cause_has_none_and_no_category():
     [answer] = analysed([OPENING], categoriser="embedding")
     assert (answer.cause, answer.category) == (None, None)

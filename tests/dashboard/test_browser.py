@@ -295,7 +295,7 @@ def test_labelling_neither_loses_nor_invents_a_label(page, server, database):
 
     first = label_with(by_keyboard)
     assert (first.category, first.locations) == ("input_validation", ("NumberUtils.java",))
-    assert label_with(ahead_of_the_page).category == "type_misuse"
+    assert label_with(ahead_of_the_page).category == "async_handling"
     assert label_with(without_enter).locations == (long_place,)
     assert label_with(slow_double_click).cannot_tell
     page.keyboard.press("n")
@@ -461,6 +461,9 @@ def test_hostile_text_is_inert_on_every_page(page, server, hostile):
 
     follow(page, "Samples", "Where does")
     click_on(page, page.get_by_test_id("stPlotlyChart").first.locator(".point").first)
+    expect(page.get_by_role("dialog")).to_contain_text(hostile)
+    assert_inert(page, hostile)
+    page.get_by_role("dialog").get_by_role("button", name="Open").first.click()
     expect(page.locator("h1")).to_contain_text(hostile)
     assert_inert(page, hostile)
 

@@ -122,8 +122,8 @@ def test_an_empty_or_unsigned_label_is_refused(written, db_path, author, categor
 
 def test_a_verdict_on_the_typical_hypothesis_decides_accuracy(written, driftgate):
     app = open_page(written, "sample")
-    for verdict, correct in (("Refuted", False), ("Confirmed", True), (None, None)):
-        app = rerun(widget(app.segmented_control, "Your verdict on answer 1").set_value(verdict))
+    for verdict, correct in (("Refuted", False), ("Confirmed", True), ("Confirmed", None)):
+        app = judge(app, "answer 1", verdict)
         assert driftgate("report", "--json").json["cells"][0]["correct"] is correct
 
 
@@ -153,8 +153,19 @@ def press(app, button):
     return rerun(widget(app.button, button).click())
 
 
+def verdict_button(app, subject, verdict):
+    """The subject is a kind and the repeats, such as "story 1-3"."""
+    kind, repeats = subject.split()
+    [button] = [
+        one
+        for one in app.button
+        if re.fullmatch(rf"{verdict}-verdict-{kind}-\d+-{repeats}", one.key)
+    ]
+    return button
+
+
 def judge(app, subject, verdict):
-    return rerun(widget(app.segmented_control, f"Your verdict on {subject}").set_value(verdict))
+    return rerun(verdict_button(app, subject, verdict).click())
 
 
 def cell(driftgate):
@@ -243,12 +254,13 @@ def test_paraphrases_are_one_story_and_share_its_verdict(launch, db_path):
     app = open_page(launch, "sample")
     for words in ("2 stories in 3 answers", "Story 1 2 of 3", "answers 1, 3", "totalFor 2×"):
         assert words in text(app)
-    app = judge(app, "story 1", "Confirmed")
+    app = judge(app, "story 1-3", "Confirmed")
+    assert verdict_button(app, "story 1-3", "Confirmed").proto.type == "primary"
     assert {one.hypothesis: one.confirmed for one in labels(db_path)} == dict.fromkeys(
         causes[::2], True
     )
     app = judge(app, "answer 3", "Refuted")
-    assert widget(app.segmented_control, "Your verdict on story 1").value is None
+    assert verdict_button(app, "story 1-3", "Confirmed").proto.type == "secondary"
     assert "1 confirmed 1 refuted" in text(app)
     assert "Story agreement" in text(open_page(launch, "models"))
 
