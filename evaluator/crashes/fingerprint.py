@@ -43,7 +43,7 @@ _COUNTER = re.compile(r"(?<=\$)\d++|(?<=__)\d[\d_]*+|(?<=Class)\d[\d_]*+|(?<=\.f
 _TEST_TITLE = re.compile(
     r"\s*+(?:_++ (?:ERROR at \w++ of )?(?P<method>(?:\w++\.)++\w++)[ \[]"
     r"|(?:FAIL|ERROR): (?P<name>\w++) \((?P<owner>[\w.<>]++)\)"
-    r"|(?:● |FAIL +\S++ > |\d++\) |not ok \d++ - |✖ |--- FAIL: )(?P<words>\S.*?)"
+    r"|(?:● |FAIL +\S++ > |\d++\) |not ok \d++ (?:- )?|✖ |--- FAIL: )(?P<words>\S.*?)"
     r"(?: \([\d.]++m?s\))?:?\s*$)"
 )
 _MESSAGE_CHARACTERS = 2000
@@ -76,7 +76,7 @@ def identity_of(found: Found, lines: Sequence[str]) -> Identity:
     statement = origin and _statement(found, origin, lines)
     by_line = digest(found.parsed.language, errors, path, statement)
     test = _test_named(lines[found.rows.start][:500])
-    if origin and isinstance(statement, int) and not _is_bare_assertion(found):
+    if origin and isinstance(statement, int) and not _is_bare_assertion(found, test):
         statement = None if test or _is_named(origin) else _column(origin, lines)
     traits = (found.parsed.language, errors, path, statement)
     return Identity(digest(*traits, test) if test else digest(*traits), by_line, test)
@@ -92,9 +92,10 @@ def _test_named(title: str) -> str | None:
     return match["method"] or _OF_THE_RUN.sub("#", _comparable(match["words"]))
 
 
-def _is_bare_assertion(found: Found) -> bool:
+def _is_bare_assertion(found: Found, test: str | None) -> bool:
     """Nothing but its line tells it from the test's other assertions."""
-    return bool(_ASSERTION.search(found.parsed.error_type or "")) and not found.parsed.message
+    error_type = found.parsed.error_type
+    return bool(_ASSERTION.search(error_type) if error_type else test) and not found.parsed.message
 
 
 def _is_named(frame: Frame) -> bool:

@@ -117,3 +117,13 @@ def test_within_one_log_another_line_is_another_crash():
     samples = read_crashes("\n".join(java("a.Gone", line) for line in (4, 9, 4)))
     assert [sample.metadata["occurrences"] for sample in samples] == [1, 2]
     assert len({sample.id for sample in samples}) == 2
+
+
+def test_tape_failures_differ_by_title_or_line_and_not_by_number():
+    def key(number, title, line):
+        stack = f"      Error: {title}\n          at Test.<anonymous> (/app/test/a.js:{line}:12)"
+        return read_crashes(f"not ok {number} {title}\n  ---\n    stack: |-\n{stack}")[0].id
+
+    assert key(1, "should be equal", 5) == key(2, "should be equal", 5)
+    assert key(1, "should be equal", 5) != key(1, "parses dots", 5)
+    assert key(1, "should be equal", 5) != key(1, "should be equal", 9)

@@ -4,6 +4,8 @@ import contextlib
 import gzip
 import json
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from evaluator.crashes.parse import parse_trace
 from evaluator.errors import InputError
 from evaluator.inputs import limits
 from evaluator.loading import load_samples, read_crashes
+from tests.support.records import answer_rows, import_rows, skeleton
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXTS = [
@@ -145,3 +148,41 @@ def test_a_long_log_with_no_stack_keeps_its_errors_and_its_end():
     (sample,) = read_crashes("\n".join(["ERROR disk full", *served]))
     assert sample.trace.split("\n") == ["ERROR disk full", "[...]", *served[-100:]]
     assert len(sample.trace) <= LONGEST_SYMPTOM
+
+
+def run_limited(limit, size, *arguments):
+    """The real command, under one of the system's limits."""
+    program = (
+        f"import resource; resource.setrlimit(resource.{limit}, ({size}, {size}));"
+        "from evaluator.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_a_gzip_larger_than_the_memory_is_refused_early(tmp_path):
+    path = tmp_path / "huge.log.gz"
+    path.write_bytes(gzip.compress(b"a\n" * limits.MEGABYTE) * 300)
+    result = run_limited("RLIMIT_AS", 500 * limits.MEGABYTE, "inspect", path)
+    assert result.returncode == 2
+    assert f"{path} is over the limit of 512 MB" in result.stderr
+
+
+@pytest.mark.parametrize("text", ["a = " + "[" * 5000 + "]" * 5000, "a." * 5000 + "b = 1"], ids=len)
+def test_a_deeply_nested_config_is_refused(driftgate, tmp_path, text):
+    (tmp_path / "deep.toml").write_text(text)
+    result = driftgate("sweep", "--config", tmp_path / "deep.toml", "--dry-run")
+    assert result.status == 2
+    assert "deep.toml is nested deeper" in result.err
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet", "zip"])
+def test_an_export_that_cannot_be_written_is_named(driftgate, tmp_path, ending):
+    noise = random.Random(0)
+    replies = [skeleton(fault_hypothesis=noise.randbytes(4000).hex()) for _ in range(30)]
+    import_rows(driftgate, tmp_path, answer_rows(replies))
+    out = tmp_path / f"out.{ending}"
+    result = run_limited("RLIMIT_FSIZE", 64_000, "export", "s", "--out", out)
+    assert result.returncode == 2
+    assert f"{out}: not written" in result.stderr
+    assert not list(tmp_path.glob("*out.*"))
