@@ -94,7 +94,11 @@ def test_a_tree_is_ended_however_its_members_left_it(holder, escape):
 )
 def test_a_signal_to_a_command(holder, command, kind, number):
     arguments = (command, "crash.txt", "--model", holder.model(kind), "--categoriser", "none")
-    prelude = "from evaluator.sampler import dispatcher; dispatcher.GRACE_S = 0"
+    # Under nohup the tests' children would rightly ignore a hang-up.
+    prelude = (
+        "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+        "from evaluator.sampler import dispatcher; dispatcher.GRACE_S = 0"
+    )
     with spawned(*arguments, prelude=prelude) as process:
         holder.started()
         process.send_signal(number)

@@ -96,6 +96,7 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"pydantic", "numpy", "rich", "litellm", "streamlit"}
 
 
+@pytest.mark.parametrize("released", ["0.1.0"], indirect=True)
 def test_reading_commands_and_the_gate_load_neither_litellm_nor_streamlit(released, tmp_path):
     reading = [
         ["report", "--html", str(tmp_path / "report.html")],
