@@ -9,6 +9,7 @@ from pathlib import Path
 from evaluator import secrets
 from evaluator.code.history import Repository
 from evaluator.code.mismatch import warn_of_other_code
+from evaluator.code.roles import is_test
 from evaluator.code.selection import CONTEXT_LINES, is_among, select_code
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Ranges, Sample, line_count, windows
@@ -148,11 +149,13 @@ class Checkout:
         return match_path(named, candidates) or match_path(named, written)
 
     def _frame_lines(self, sample: Sample) -> dict[str, set[int]]:
-        """Library frames count when no other maps: the checkout may be that library's."""
+        """Library frames count when no other maps, tests apart: this may be that library."""
         parsed = parse_trace(sample.trace)
         own = [frame for frame in (parsed.origin, *parsed.frames) if frame and frame.in_app]
         packaged = (frame for frame in parsed.frames if self._is_packaged(frame))
-        lines = self._map(own, sample) or self._map(packaged, sample)
+        lines = self._map(own, sample)
+        if all(map(is_test, lines)):
+            lines = self._map(packaged, sample) | lines
         if own and not lines and not sample.sources:
             _log.warning("%s: no frame matches a file of %s", sample.id, self._root)
         return {path: rows for path, rows in lines.items() if not is_among(path, sample.sources)}

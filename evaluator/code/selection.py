@@ -92,7 +92,7 @@ def _added(path: str, project: Project | None) -> str | None:
 
 
 def _framed_lines(sample: Sample) -> Lines:
-    """Library frames count when no other maps, as they do for a checkout."""
+    """Library frames count when no other maps, tests apart, as they do for a checkout."""
     frames = parse_trace(sample.trace).frames
     lines: Lines = {}
     for own in (True, False):
@@ -103,7 +103,7 @@ def _framed_lines(sample: Sample) -> Lines:
                 continue
             if not (path in lines and _ENDS_A_TEST.match(text.split("\n")[line - 1])):
                 lines.setdefault(path, set()).add(line)
-        if lines:
+        if not all(map(is_test, lines)):
             break
     return lines
 

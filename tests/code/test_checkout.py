@@ -83,6 +83,17 @@ def test_the_checkout_may_be_that_of_an_installed_library(repo):
     assert list(sample.sources) == ["src/tax/rates.js"]
 
 
+def test_a_librarys_own_failing_test_brings_the_librarys_frames(tmp_path):
+    code, test = "src/main/java/org/json/Tokener.java", "src/test/java/org/json/TokenerTest.java"
+    write_tree(tmp_path, {code: "// one\n" * 60, test: "// two\n" * 9})
+    trace = (
+        "org.json.JSONException: no\n\tat org.json.Tokener.next(Tokener.java:50)\n"
+        "\tat org.json.TokenerTest.reads(TokenerTest.java:5)"
+    )
+    (sample,) = read_crashes(trace, repo=tmp_path)
+    assert (set(sample.sources), sample.excerpts[code]) == ({code, test}, ((30, 60),))
+
+
 def test_a_samples_own_sources_come_first(repo):
     sample = Sample(id="a", trace=at("/var/task/src/cart.js:1"), sources={"cart.js": "mine"})
     assert Checkout(repo).attach(sample) == sample
