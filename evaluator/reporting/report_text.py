@@ -1,5 +1,6 @@
 """The report as it is printed, within 100 columns."""
 
+import textwrap
 from collections.abc import Iterator
 
 from rich.table import Table
@@ -21,6 +22,8 @@ _COLUMNS = (
     "correct",
     "valid_share",
 )
+_NAME_WIDTH = 25
+"""What the figures leave. Wrapping it here breaks a long name at a hyphen, and not in a word."""
 _TOPICS = {
     "Causes": {
         "story_agreement": "{number}",
@@ -83,7 +86,7 @@ def _table(report: Report) -> str:
         summary = one.summary
         valid = percent(summary.valid / summary.answers if summary.answers else None)
         estimates = (_estimate(summary.metrics[key]) for key in _COLUMNS[:-1])
-        table.add_row(Text(summary.setup), *estimates, valid)
+        table.add_row(Text(textwrap.fill(summary.setup, _NAME_WIDTH)), *estimates, valid)
     return plain_table(table)
 
 

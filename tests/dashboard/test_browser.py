@@ -6,12 +6,14 @@ import shlex
 import shutil
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from evaluator.crashes.sample import Sample
@@ -181,8 +183,14 @@ def visit(page, server, name, **choices):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
+    """A list closes when the page scrolls or is drawn again, and is then opened anew."""
+    box = page.get_by_role("combobox", name=label)
+    wanted = page.get_by_role("option", name=option, exact=True)
+    for _ in range(5):
+        box.click()
+        with suppress(PlaywrightTimeout):
+            return wanted.click(timeout=5000)
+    return wanted.click()
 
 
 def labels_by(database, author):
