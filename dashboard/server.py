@@ -26,6 +26,7 @@ _OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
+    "global.disableWidgetStateDuplicationWarning": True,  # The address sets every widget.
     "server.baseUrlPath": "",
     "server.enableAgentApi": False,
     "server.enableCORS": True,

@@ -28,7 +28,7 @@ _INVALID = {
 
 # Entropy would flatter a setup whose answers are mostly invalid.
 _STEADINESS = {
-    "cause_certainty": "of its answers name a crash's commonest cause",
+    "cause_certainty": "of its answers name a crash's commonest category",
     "region_consensus": "of its votes go to a crash's leading place",
 }
 

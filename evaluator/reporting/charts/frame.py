@@ -164,6 +164,7 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
         {
             "template": {},
             "height": height,
+            "minreducedheight": 16,  # At Plotly's 64, one setup's row would push the ticks out.
             "margin": {"l": 4, "r": 12, "t": 8, "b": 4},
             "paper_bgcolor": CLEAR,
             "plot_bgcolor": CLEAR,
