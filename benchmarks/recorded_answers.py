@@ -22,6 +22,15 @@ from evaluator.cli.main import run
 DATA = Path(__file__).resolve().parents[2] / "shared" / "recorded-answers"
 LONG_ANSWERS = 12
 FEW_JOINED, MANY_JOINED = 4, 32
+_ANALYSIS = (
+    "from evaluator.results import analysis; from evaluator.answers.stories import compare_stories;"
+    "analysis.compare_stories = lambda told, trace, **_: compare_stories(told, trace, {}); "
+)
+# Neither run keeps inferences, which would make a second run look cheap.
+WITH_STORIES, WITHOUT_STORIES = (
+    (*DRIFTGATE[:-1], _ANALYSIS.format(f"with_models={used}") + DRIFTGATE[-1])
+    for used in (True, False)
+)
 
 
 class Reference(NamedTuple):
@@ -118,7 +127,7 @@ def benchmark(name: str, folder: Path, categoriser: str) -> Iterator[str]:
     answers, samples = (DATA / f"{name}.{part}.jsonl.gz" for part in ("answers", "samples"))
     database = folder / "recorded.db"
     command = [*_import_command(answers, samples, database), "--categoriser", categoriser]
-    usage = measure(*DRIFTGATE, *command, folder=folder)
+    usage = measure(*WITHOUT_STORIES, *command, folder=folder)
     cells = load_cells(db=database)
     yield from figures(cells, SETS[name])
     count = cells["answers"].sum()
@@ -127,6 +136,9 @@ def benchmark(name: str, folder: Path, categoriser: str) -> Iterator[str]:
         yield f"CPU with no categoriser: {cpu_ms:.1f} ms an answer, of {count}"
         return
     yield f"CPU: {cpu_ms:.1f} ms an answer, of {count}{_target(20, cpu_ms <= 20)}"
+    command = _import_command(answers, samples, folder / "stories.db")
+    more_ms = measure(*WITH_STORIES, *command, folder=folder).cpu_s / count * 1000 - cpu_ms
+    yield f"CPU for stories: {more_ms:.1f} ms more{_target(60, more_ms <= 60)}"
     yield growth(answers, samples, folder)
 
 

@@ -18,7 +18,7 @@ _BARE_ERROR = re.compile(
 )
 _LIKE_A_FRAME = re.compile(
     r"(?m)^.{0,300}?(?:\w\.[A-Za-z]{1,6}[\"']?(?::|\(|,? (?:at )?line |\"\},\{line,)\d"
-    r"|(?:#\d|\bat |\d ).{0,60}?\b0x[\da-fA-F]{6})|^\s++at \S"
+    r"|(?:#\d|\bat |\d ).{0,60}?\b0x[\da-fA-F]{6})|^[ \t]++at \S"
 )
 _LANGUAGE_OF_ERROR = (
     ("java", re.compile(r"(?:javax?|kotlin|scala|junit|android|org|com)\.")),

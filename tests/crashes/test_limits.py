@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.crashes.logs import LONGEST_SYMPTOM
-from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.parse import _LIKE_A_FRAME, parse_trace
 from evaluator.errors import InputError
 from evaluator.inputs import limits
 from evaluator.loading import load_samples, read_crashes
@@ -102,6 +102,10 @@ def test_any_json(record):
 def test_a_pattern_that_backtracked_would_never_finish_this(unit):
     trace = f"Error: {unit * (300_000 // len(unit))}!\n    at f (a.js:7:1)"
     assert parse_trace(read_crashes(trace)[0].trace).origin.line == 7
+
+
+def test_indented_blank_lines_do_not_join_into_a_frame():
+    assert not _LIKE_A_FRAME.search("\n    \nat home")
 
 
 @pytest.mark.parametrize(
