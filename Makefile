@@ -26,6 +26,9 @@ demo: $(VENV)/.product
 		--model local/SmolLM2-360M-Instruct --model local/SmolLM2-135M-Instruct
 	@echo
 	@echo "To browse these answers, run: $(BIN)/driftgate dashboard"
+	@echo "These two mostly name one category by habit. For drift that means something, sweep"
+	@echo "--model local/SmolLM2-1.7B-Instruct: a 3.4 GB download, 4.5 GB of memory, and 1 to 2"
+	@echo "minutes for 5 answers on 2 cores."
 
 # The embedded models use every core, so their tests run alone.
 test: $(VENV)/.tools
