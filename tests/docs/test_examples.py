@@ -49,7 +49,9 @@ def _parse(arguments):
     while hasattr(command, "get_command"):
         command, arguments = command.get_command(context, arguments[0]), arguments[1:]
         assert command, "no such command"
-    command.make_parser(command.context_class(command)).parse_args(arguments)
+    # click keeps the help option of a command's first context, so this one has the real settings.
+    context = command.context_class(command, **cli.context_settings)
+    command.make_parser(context).parse_args(arguments)
 
 
 @pytest.fixture
