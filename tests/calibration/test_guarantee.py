@@ -38,6 +38,8 @@ def test_the_guarantee_is_not_kept_by_showing_nothing():
 
 
 def test_a_threshold_certified_with_early_stopping_rarely_misses():
-    missed, coverage = simulate_stopping(stopping_world(600, 0), size=150, trials=200)
-    assert missed <= 0.1
-    assert coverage > 0.1, "a gate that shows nothing cannot miss"
+    world = stopping_world(600, 0)
+    for labels, least_coverage in ((150, 0.1), (500, 0.2)):
+        missed, coverage = simulate_stopping(world, size=labels, trials=200)
+        assert missed <= 0.1
+        assert coverage > least_coverage, "a gate that shows nothing cannot miss"
