@@ -4,8 +4,6 @@ import contextlib
 import gzip
 import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +16,7 @@ from evaluator.errors import InputError
 from evaluator.inputs import limits
 from evaluator.loading import load_samples, read_crashes
 from tests.support.records import answer_rows, import_rows, skeleton
+from tests.support.sweeps import spawned
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXTS = [
@@ -154,22 +153,20 @@ def test_a_long_log_with_no_stack_keeps_its_errors_and_its_end():
     assert len(sample.trace) <= LONGEST_SYMPTOM
 
 
-def run_limited(limit, size, *arguments):
-    """The real command, under one of the system's limits."""
-    program = (
-        f"import resource; resource.setrlimit(resource.{limit}, ({size}, {size}));"
-        "from evaluator.cli.main import main; main()"
-    )
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+def refusal_under(limit, size, *arguments):
+    """What the real command says as it ends with status 2, under one of the system's limits."""
+    prelude = f"import resource; resource.setrlimit(resource.{limit}, ({size}, {size}))"
+    with spawned(*arguments, prelude=prelude) as process:
+        _, said = process.communicate()
+    assert process.returncode == 2, said
+    return said
 
 
 def test_a_gzip_larger_than_the_memory_is_refused_early(tmp_path):
     path = tmp_path / "huge.log.gz"
     path.write_bytes(gzip.compress(b"a\n" * limits.MEGABYTE) * 300)
-    result = run_limited("RLIMIT_AS", 500 * limits.MEGABYTE, "inspect", path)
-    assert result.returncode == 2
-    assert f"{path} is over the limit of 512 MB" in result.stderr
+    said = refusal_under("RLIMIT_AS", 500 * limits.MEGABYTE, "inspect", path)
+    assert f"{path} is over the limit of 512 MB" in said
 
 
 @pytest.mark.parametrize("text", ["a = " + "[" * 5000 + "]" * 5000, "a." * 5000 + "b = 1"], ids=len)
@@ -186,7 +183,6 @@ def test_an_export_that_cannot_be_written_is_named(driftgate, tmp_path, ending):
     replies = [skeleton(fault_hypothesis=noise.randbytes(4000).hex()) for _ in range(30)]
     import_rows(driftgate, tmp_path, answer_rows(replies))
     out = tmp_path / f"out.{ending}"
-    result = run_limited("RLIMIT_FSIZE", 64_000, "export", "s", "--out", out)
-    assert result.returncode == 2
-    assert f"{out}: not written" in result.stderr
+    said = refusal_under("RLIMIT_FSIZE", 64_000, "export", "s", "--out", out)
+    assert f"{out}: not written" in said
     assert not list(tmp_path.glob("*out.*"))
