@@ -424,6 +424,7 @@ def test_a_fresh_server_shows_its_first_sweep_and_takes_quick_keys(context, labe
         expect(page.locator("h1")).to_have_text("There is no sweep yet")
         shutil.move(labelled.database, path)
         expect(page.get_by_text("The sweep main is complete")).to_be_visible()
+        settle(page)
         page.get_by_role("link", name="Threshold", exact=True).click()
         page.get_by_role("slider", name="Target error").focus()
         for _ in range(5):
