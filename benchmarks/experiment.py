@@ -2,7 +2,7 @@
 
     python -m benchmarks.experiment [--db FILE]
 
-Each figure is an AUROC over one arm's cells, with a 95% bootstrap interval over crashes. A metric
+Each figure is an AUROC over one setup's cells, with a 95% bootstrap interval over crashes. A metric
 for which lower is better is turned round, so that over 0.5 always means that it helps.
 """
 
@@ -17,7 +17,6 @@ from evaluator.calibration.certify import Scored, auroc
 from evaluator.exchange.recorded import recorded_database
 from evaluator.metrics.summary import METRICS
 
-MODEL = "local/SmolLM2-1.7B-Instruct"
 PREDICTORS = (
     *("entropy", "cause_certainty", "story_agreement", "jaccard", "grounded_share"),
     *("falsifiability", "region_consensus", "confidence"),
@@ -42,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", type=Path, help="read its latest sweep in place of the recording")
     cells = load_cells(db=parser.parse_args().db or recorded_database())
-    for setup, own in cells[cells["model"] == MODEL].groupby("setup"):
+    for setup, own in cells.groupby("setup"):
         counts = (f"{key} {own[key].sum():.0f} of {own[key].count()}" for key in OUTCOMES)
         print(f"{setup}: {', '.join(counts)}")
         for predictor in PREDICTORS:
