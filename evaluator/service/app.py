@@ -34,8 +34,8 @@ _MOST_ANSWERS = 1000
 _LONGEST_S = 86_400
 _TRACE = "TypeError: item is undefined\n    at totalFor (cart.js:14:22)"
 _TEXT = {"type": "string", "pattern": r"[!-~]"}
-# The gate's own reader checks a sample, with the messages that a samples file gets.
 _EMPTY: dict[str, Any] = {"enum": [None, "", [], {}], "description": "The same as leaving it out."}
+# The gate's own reader checks a sample, with the messages that a samples file gets.
 _CRASH_SCHEMA: dict[str, Any] = {
     "description": "A trace or a log, or a sample with the keys of a samples file.",
     "anyOf": [
