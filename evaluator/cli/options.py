@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.setups.arms import ARMS
 
 if TYPE_CHECKING:
     from evaluator.crashes.sample import Sample
@@ -115,8 +116,7 @@ _OPTIONS = (
         "arms",
         metavar="ARM",
         multiple=True,
-        help="skeleton (the default), no-counter, free-text, be-consistent, renamed or "
-        "two-in-one. May be repeated.",
+        help=f"One of {', '.join(ARMS)}. Default: skeleton. May be repeated.",
     ),
     click.option(
         "--temperature",

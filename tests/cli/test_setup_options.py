@@ -1,6 +1,7 @@
 import pytest
 
 from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.setups.arms import ARMS
 from tests.support.sweeps import write_config, write_samples
 
 URL = "http://127.0.0.1:1/v1"
@@ -81,3 +82,8 @@ def test_prices_and_rates_are_offered_only_where_they_are_acted_on(driftgate, co
     assert "--model" in offered
     assert "--price" not in offered
     assert "--requests-per-minute" not in offered
+
+
+def test_the_help_names_every_arm(driftgate):
+    unwrapped = "".join(driftgate("sweep", "--help").out.split())
+    assert [arm for arm in ARMS if arm not in unwrapped] == []
