@@ -263,10 +263,20 @@ def remarks_json(report: Report) -> dict[str, list[str]]:
 def standing(summaries: Sequence[SetupSummary]) -> str:
     if not any(one.cells > one.incomplete_cells for one in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
-    sentences = [_steadiest(summaries), _habits(summaries), _most_right(summaries)]
+    parts = (_steadiest, _habits, _most_right, unequal_footing)
+    return " ".join(filter(None, (sentence(summaries) for sentence in parts)))
+
+
+def unequal_footing(summaries: Sequence[SetupSummary]) -> str:
+    """Why means that stand side by side cannot be compared, if they cannot."""
+    differences = []
     if len({one.cells - one.incomplete_cells for one in summaries}) > 1:
-        sentences.append("The setups have finished different samples, so compare them in pairs.")
-    return " ".join(filter(None, sentences))
+        differences.append("have finished different samples")
+    if len({tuple(one.cell_sizes) for one in summaries if one.cell_sizes}) > 1:
+        differences.append("have different numbers of answers a sample")
+    if not differences:
+        return ""
+    return f"The setups {' and '.join(differences)}, so compare them in pairs."
 
 
 def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Estimate]]:

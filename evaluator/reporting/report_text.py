@@ -8,7 +8,7 @@ from rich.text import Text
 
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.drift import describe_drift
-from evaluator.reporting.notes import notes
+from evaluator.reporting.notes import notes, unequal_footing
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
 from evaluator.reporting.words import counted, dollars, number, percent, plain_table, tally, wrapped
 from evaluator.results.setup import Estimate, SetupSummary
@@ -57,9 +57,10 @@ _KEY = (
 
 
 def report_text(report: Report) -> str:
+    caveat = unequal_footing([one.summary for one in report.setups])
     sections = [
         _headline(report),
-        _table(report) + "\n" + wrapped(_KEY, hang=0),
+        _table(report) + "\n" + wrapped(f"{_KEY} {caveat}", hang=0),
         *(_details(one) for one in report.setups),
         _least_stable(report),
     ]

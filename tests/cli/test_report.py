@@ -175,3 +175,22 @@ def test_with_no_sweep_it_says_how_to_read_the_recording(driftgate, request, emp
     outcome = driftgate("report")
     _, command, path, *_ = shlex.split(outcome.err.rpartition(": ")[2])
     assert (outcome.status, command, Path(path).is_file()) == (2, "import", True)
+
+
+@pytest.mark.parametrize(
+    ("crashes", "repeats", "difference"),
+    [
+        (["steady", "drifting"], 10, None),
+        (["steady"], 10, "have finished different samples,"),
+        (["steady", "drifting"], 5, "have different numbers of answers a sample,"),
+        (["steady"], 5, "have finished different samples and have different numbers"),
+    ],
+)
+def test_means_on_an_unequal_footing_say_so(
+    swept, driftgate, tmp_path, crashes, repeats, difference
+):
+    swept()
+    rows = [row for crash in crashes for row in answer_rows([skeleton()] * repeats, crash, "other")]
+    printed = flowing(import_rows(driftgate, tmp_path, rows, samples=SAMPLES).out)
+    assert ("compare them in pairs" in printed) == bool(difference)
+    assert not difference or f"The setups {difference}" in printed
