@@ -13,8 +13,9 @@ from dashboard.launch import Launch
 from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
 from dashboard.visit import Visit
 from evaluator.errors import DriftgateError
-from evaluator.exchange.recorded import recorded_database
+from evaluator.exchange.recorded import import_command, recorded_database
 from evaluator.reporting.markup import TEMPLATES
+from evaluator.results.cache import setup_summary
 from evaluator.store.database import Database, database_path, open_database
 from evaluator.store.sweeps import StoredSweep, list_sweeps, sweep_setups
 
@@ -32,9 +33,13 @@ _LOOK_AGAIN_S = 2
 # Each drawing has its own thread, which could find one of these half imported by another.
 _IMPORTED_FIRST = ("pandas", "pyarrow", "PIL.Image", "scipy.stats", "scipy.cluster.hierarchy")
 _RECORDED = (
-    "This is the recorded experiment: real answers from two very small models, which show how "
-    "the measures work and not how well an LLM can debug. There is no sweep in {database} yet: "
-    "run `driftgate sweep` to see your own."
+    "This is the recorded experiment: real answers from a 1.7B model, which drifts, and a 360M "
+    "one, which has a habit. Both are poor debuggers. There is no sweep in {database} yet: run "
+    "`driftgate sweep` to see your own."
+)
+_STORIES_WAIT = (
+    "Its stories are not compared yet, as that takes two small text models and a page downloads "
+    "nothing. This fetches them: `{command}`"
 )
 
 
@@ -117,6 +122,8 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
     if visit.is_recorded:
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
+            if any(setup_summary(database, one).story_model_missing for one in visit.setups):
+                parts.notice(_STORIES_WAIT.format(command=import_command()))
             if name == "sweeps":
                 _await_first_sweep(launch)
     # Drawn before the page, to be there while it loads, and again with what the page chose.

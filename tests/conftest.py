@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from evaluator.answers import entailment
+from evaluator.answers.embedding import EmbeddingUnavailableError
 from evaluator.cli.main import run
 from evaluator.store.database import open_database
 
@@ -57,6 +59,15 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the third-party data sets are not at ../shared")
     return folder
+
+
+@pytest.fixture
+def no_entailment_model(monkeypatch):
+    def unavailable(*_):
+        raise EmbeddingUnavailableError("the entailment model could not be loaded")
+
+    for name in ("infer", "infer_once", "require"):
+        monkeypatch.setattr(entailment, name, unavailable)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The recorded experiment that ships with the product, as a database in the user's cache."""
 
 import hashlib
+import shlex
 from pathlib import Path
 
 from filelock import FileLock
@@ -20,6 +21,10 @@ SWEEP_NAME = "recorded-experiment"
 
 def recording_path() -> Path:
     return bundled_folder("results") / "experiment.jsonl.gz"
+
+
+def import_command() -> str:
+    return f"driftgate import {shlex.quote(str(recording_path()))} --name recorded"
 
 
 def recorded_database() -> Path | None:

@@ -7,7 +7,6 @@ import pytest
 from benchmarks import stories as benchmark
 from evaluator import Gate, load_cells
 from evaluator.answers import entailment, stories
-from evaluator.answers.embedding import EmbeddingUnavailableError
 from evaluator.gate.rule import StoryFloor
 from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.reporting.decision_text import decision_text
@@ -41,15 +40,6 @@ def answers(hypotheses):
         reply(fault_hypothesis=text, verification_code=f"assert step_{number}", **shared)
         for number, text in enumerate(hypotheses)
     ]
-
-
-@pytest.fixture
-def no_model(monkeypatch):
-    def unavailable(*_):
-        raise EmbeddingUnavailableError("the entailment model could not be loaded")
-
-    for name in ("infer", "infer_once", "require"):
-        monkeypatch.setattr(entailment, name, unavailable)
 
 
 @pytest.fixture
@@ -111,7 +101,7 @@ def test_a_cell_of_rivals_is_never_stable_and_the_report_names_the_reader(import
 
 
 def test_the_mean_is_unknown_until_the_model_arrives(
-    imported, no_model, monkeypatch, driftgate, db_path
+    imported, no_entailment_model, monkeypatch, driftgate, db_path
 ):
     def mean():
         return driftgate("report", "--db", db_path, "--json").json["setups"][0]["story_agreement"]
@@ -124,14 +114,14 @@ def test_the_mean_is_unknown_until_the_model_arrives(
 
 
 @pytest.mark.parametrize(("reader", "verdict"), [(None, "show"), ("a model", "uncertain")])
-def test_every_verdict_says_when_stories_were_not_compared(no_model, reader, verdict):
+def test_every_verdict_says_when_stories_were_not_compared(no_entailment_model, reader, verdict):
     policy = policy_for(SETUP, repeats=5, stories=StoryFloor(RIVALS_BELOW, reader))
     decision = Gate(setup=SETUP, policy=policy).decide(CRASH, answers(RIVALS))
     assert (decision.verdict, decision.agreement.story_agreement) == (verdict, None)
     assert "Warning: The stories were not compared" in decision_text(decision)
 
 
-def test_an_old_policy_reads_no_story_and_keeps_its_verdict(no_model):
+def test_an_old_policy_reads_no_story_and_keeps_its_verdict(no_entailment_model):
     decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2)[:6])
     assert (decision.verdict, decision.answers_used, decision.warnings) == ("show", 6, ())
     assert "wording of this hypothesis is not covered" in decision.diagnosis.not_covered

@@ -1,6 +1,5 @@
 """`driftgate report`."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,7 +62,7 @@ def _pointing_to_the_recording() -> Iterator[None]:
     try:
         yield
     except NoSweepError as error:
-        from evaluator.exchange.recorded import recording_path
+        from evaluator.exchange.recorded import import_command
 
-        reading = f"driftgate import {shlex.quote(str(recording_path()))} --name recorded"
-        raise NoSweepError(f"{error}. To read a real model's recorded sweep: {reading}") from None
+        hint = f"To read a real model's recorded sweep: {import_command()}"
+        raise NoSweepError(f"{error}. {hint}") from None
