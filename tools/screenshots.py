@@ -26,7 +26,7 @@ def capture(page, url, height, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sample", default="account-banner")
+    parser.add_argument("--sample", default="stock-ledger")
     parser.add_argument("--db", type=Path, help="Show this database in place of the recording.")
     parser.add_argument("--out", type=Path, default=Path("docs/images"))
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 """Runs the manual's examples, page by page. A stand-in server answers for every hosted model."""
 
+import gzip
 import json
 import re
 import shlex
@@ -16,10 +17,11 @@ from evaluator.answers.answer import Answer
 from evaluator.bundle import bundled_folder
 from evaluator.cli.main import cli
 from evaluator.config import load_config
+from evaluator.exchange.recorded import recording_path
 from evaluator.metrics import summary
 from evaluator.store.database import database_path
 from tests.support.manual import CHECKOUT, PAGES, blocks
-from tests.support.stand_in_server import StandInServer, skeleton
+from tests.support.stand_in_server import StandInServer, skeleton, skeleton_reply
 
 # These are parsed, so a wrong command or option still fails, but they are not run.
 NOT_RUN = {
@@ -54,6 +56,14 @@ def _parse(arguments):
     command.make_parser(context).parse_args(arguments)
 
 
+def _reply(request):
+    """Valid under every arm that the examples use."""
+    answer = skeleton_reply(request) if request.schema else skeleton()
+    if "counter_evidence" in answer:
+        answer["counter_evidence"] = answer["evidence_from_stack"]
+    return answer
+
+
 @pytest.fixture
 def workplace(tmp_path, monkeypatch):
     """The files that the examples speak of."""
@@ -66,11 +76,16 @@ def workplace(tmp_path, monkeypatch):
     for name in ("samples", "tests"):
         (folder / name).symlink_to(CHECKOUT / name)
     (folder / "results").mkdir()
+    one_cell = gzip.decompress(recording_path().read_bytes()).splitlines()[:5]
+    (folder / "results/experiment.jsonl.gz").write_bytes(gzip.compress(b"\n".join(one_cell)))
+    (tmp_path / "shop").mkdir()
+    harvested = {"id": "a1b2c3d", "trace": crash, "truth": {"locations": ["index.js:handler"]}}
+    (folder / "shop.jsonl").write_text(json.dumps(harvested))
     answer = {"sample_id": "cart-total", "model": "ours", "response": "The item has no price."}
     (folder / "answers.jsonl").write_text(json.dumps(answer))
     (folder / "setups.toml").write_text('[[setup]]\nname = "ours"\nmodel = "gpt-6-sol"\n')
     monkeypatch.chdir(folder)
-    with StandInServer(lambda request: None if request.schema else skeleton()) as server:
+    with StandInServer(_reply) as server:
         for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
             monkeypatch.setenv(variable, server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "a key for the stand-in")

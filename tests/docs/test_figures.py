@@ -17,14 +17,16 @@ from tests.support.manual import CHECKOUT, PAGES
 
 _FIGURE = re.compile(r"<!-- from: (.+?) -->\n+(```text\n.*?```|(?:\|[^\n]*\n)+)", re.DOTALL)
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?%?")
-_SLOW = ("_simulation", "gate_guarantee", "gate_score", "benchmarks.stories")
+_SLOW = ("_simulation", "gate_guarantee", "gate_score")
+# Quantised models round differently on other processors, so only `make figures` checks these.
+_OF_STORIES = ("benchmarks.stories", "benchmarks.experiment", "recorded_verdict", "compare ")
 _THIRD_PARTY = ("gate_guarantee", "gate_score", "real_crashes")
 
 
 def _figures():
     for page in PAGES:
         for command, block in _FIGURE.findall(page.read_text()):
-            marks = [pytest.mark.slow] * any(name in command for name in _SLOW)
+            marks = [pytest.mark.slow] * any(name in command for name in _SLOW + _OF_STORIES)
             yield pytest.param(command, block, marks=marks, id=f"{page.name}: {command}")
 
 
@@ -79,7 +81,7 @@ def test_every_mark_has_a_figure():
 
 
 def test_a_wrong_figure_is_caught(output_of):
-    command, block = _FIGURE.search((CHECKOUT / "README.md").read_text()).groups()
+    command, block = _FIGURE.search((CHECKOUT / "results/README.md").read_text()).groups()
     wrong = re.sub(r"\d\.\d\d", "9.87", block, count=1)
     [caught] = unsupported(wrong, output_of(command))
     assert "9.87" in caught
