@@ -21,7 +21,7 @@ def printable(text: str) -> str:
 
 def _with_code(text: str) -> Markup:
     """The terminal's sentences put commands in backticks."""
-    return Markup(re.sub(r"`(driftgate [\w -]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`(driftgate [^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _with_spans(text: str) -> Markup:
