@@ -205,7 +205,9 @@ def test_the_recording_says_how_to_get_the_models_that_its_stories_wait_for(
     replies = [skeleton(fault_hypothesis=cause) for cause in causes]
     rows = answer_rows(replies, sample_id=load_samples([])[0].id)
     recording.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
-    offered = f"them: driftgate import {recording} --name recorded" in text(open_page(launch, "models"))
+    offered = f"them: driftgate import {recording} --name recorded" in text(
+        open_page(launch, "models")
+    )
     assert offered != downloaded
 
 
