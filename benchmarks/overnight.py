@@ -1,4 +1,4 @@
-"""Every figure of speed and scale that a sweep is held to. It takes about an hour."""
+"""Every figure of speed and scale that a sweep is held to. It takes up to two hours."""
 
 import subprocess
 import sys
