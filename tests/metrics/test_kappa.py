@@ -38,6 +38,26 @@ def test_unequal_and_repeated_cells_give_the_plain_jackknife():
     )
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [[(5, 0)] * 6 + [(0, 5)] * 6 + [(4, 1)], [(3, 2), (2, 3)] * 6 + [(4, 1)]],
+    ids=["near the top", "near the bottom"],
+)
+def test_near_an_end_the_interval_reaches_as_far_as_on_fisher_s_scale(rows):
+    size, expected = len(rows), fleiss(rows)
+    without = [fleiss(rows[:n] + rows[n + 1 :]) for n in range(size)]
+    margin = stats.t.ppf(0.975, size - 1) * np.sqrt((size - 1) * np.var(without))
+    # Twice Fisher's z for cells of five, and its margin by the delta method.
+    z = np.log((1 + 4 * expected) / (1 - expected))
+    reach = margin * 5 / ((1 + 4 * expected) * (1 - expected))
+    low, high = ((np.exp(end) - 1) / (np.exp(end) + 4) for end in (z - reach, z + reach))
+    assert low < expected - margin or high > expected + margin
+    kappa = table_of(rows).kappa()
+    assert (kappa.low, kappa.high) == pytest.approx(
+        (min(low, expected - margin), min(max(high, expected + margin), 1))
+    )
+
+
 @pytest.mark.parametrize("rows", [[], [(3, 2)], [(5, 0)] * 9, [(1, 0), (0, 1)] * 4])
 def test_it_is_undefined_for_one_cell_one_category_or_lone_answers(rows):
     assert table_of(rows).kappa() is None

@@ -5,7 +5,13 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from benchmarks.text_accuracy import load
 from evaluator.answers.embedding import embed
-from evaluator.metrics.entropy import SAME_MEANING, cluster_sizes, meaning_entropy
+from evaluator.metrics.entropy import (
+    SAME_MEANING,
+    cluster_sizes,
+    hypothesis_entropy,
+    meaning_entropy,
+)
+from tests.support.answers import cell
 
 UNSET = ["The API_KEY environment variable is not set.", "API_KEY is missing from the environment."]
 OLD_RUNTIME = "The Node version is too old for this syntax."
@@ -29,6 +35,12 @@ def test_two_causes_in_one_category_are_told_apart():
 @pytest.mark.parametrize("texts", [[], UNSET[:1], ["请求体为空"] * 3, [*UNSET, "请求体为空"]])
 def test_it_is_unknown_without_two_hypotheses_or_with_an_illegible_one(texts):
     assert meaning_entropy(texts) is None
+
+
+def test_a_cell_s_entropy_is_of_the_causes_and_is_unknown_if_a_hypothesis_states_none():
+    stated = [{"hypothesis": "A long answer.", "cause": one} for one in (UNSET[0], OLD_RUNTIME)]
+    assert hypothesis_entropy(cell(*stated, {})) == 1
+    assert hypothesis_entropy(cell(*stated, {"hypothesis": "A long answer."})) is None
 
 
 @given(st.lists(st.sampled_from(TEXTS), min_size=2, max_size=20))

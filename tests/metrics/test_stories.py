@@ -1,5 +1,7 @@
+import pytest
+
 from evaluator.answers.answer import Likeness
-from evaluator.metrics.stories import tell_stories
+from evaluator.metrics.stories import group_stories, story_agreement, tell_stories, why_uncompared
 from tests.support.answers import cell
 
 
@@ -26,3 +28,44 @@ def test_each_story_has_its_repeats_and_its_own_strongest_check():
 def test_stories_that_were_not_compared_are_unknown():
     assert tell_stories(cell({"hypothesis": "a"}, {"hypothesis": "b"})) is None
     assert tell_stories(cell(None, None)) == []
+
+
+def compared(*earlier):
+    """One answer, then one for each list of its chances of telling the earlier ones' stories."""
+    answers = cell(*[{"hypothesis": "a cause"}] * (1 + len(earlier)))
+    for answer, chances in zip(answers, [(), *earlier], strict=True):
+        answer.likeness = Likeness("a test", dict(enumerate(chances, start=1)))
+    return answers
+
+
+@pytest.mark.parametrize(("chance", "groups"), [(0.56, [[1, 2]]), (0.54, [[1], [2]])])
+def test_two_answers_tell_one_story_unless_they_are_rivals(chance, groups):
+    answers = compared([chance])
+    assert (story_agreement(answers), group_stories(answers)) == (chance, groups)
+
+
+def test_one_unread_hypothesis_leaves_the_cell_unknown_and_says_why():
+    answers = compared([1], [1, 1])
+    answers[2].likeness = None
+    assert (story_agreement(answers), group_stories(answers)) == (None, None)
+    assert why_uncompared(answers) == "they were not read in time"
+
+
+@pytest.mark.parametrize(
+    ("chances", "groups"),
+    [
+        (([1], [0.4, 0.4], [1, 1, 0.4]), [[1, 2, 3, 4]]),
+        (([0.6], [0.2, 0.2]), [[1], [2], [3]]),
+        (([0.85], [0, 0], [0, 0, 0]), [[1, 2], [3], [4]]),
+        (([1], [1, 1], [1, 1, 1], [1, 1, 1, 1], [0.15] * 5), [[1, 2, 3, 4, 5], [6]]),
+    ],
+    ids=["doubt among friends", "doubt among rivals", "a sure pair", "a sure stranger"],
+)
+def test_the_cell_s_agreement_settles_doubtful_pairs_but_not_sure_ones(chances, groups):
+    assert group_stories(compared(*chances)) == groups
+
+
+def test_in_a_large_cell_later_answers_join_the_nearest_story_or_start_their_own():
+    first_three = [1], [0, 0]
+    later = [0, 0, 1], [0.85, 0.85, 0.95], [1, 0, 0], [0, 0, 0]
+    assert group_stories(compared(*first_three, *later)) == [[3, 4, 5], [1, 2], [6], [7]]

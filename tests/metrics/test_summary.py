@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Citation
+from evaluator.answers.stories import SAME_WORDS
 from evaluator.metrics.region import group_nearby, region_votes
-from evaluator.metrics.summary import KEYS, CellSummary
+from evaluator.metrics.summary import KEYS, CellSummary, Setting
 from tests.support.answers import cell, cites
 
 
@@ -33,6 +34,34 @@ def test_invalid_answers_count_against_certainty():
 def test_a_tie_goes_to_the_earliest_repeat():
     assert CellSummary(causes("z", "a", "a", "z")).category == "z"
     assert CellSummary(places(["z", "a"], ["a", "z"])).region == "z"
+
+
+@pytest.mark.parametrize(
+    ("named", "tied"), [("ab", True), ("abba", True), ("abca", False), ("", False)]
+)
+def test_only_a_shared_lead_is_a_tie(named, tied):
+    assert CellSummary(causes(*named)).category_tied is tied
+    assert CellSummary(places(*named)).region_tied is tied
+
+
+def test_a_lone_answer_s_agreement_with_itself_is_left_out_of_means():
+    lone, pair = (CellSummary(answers=n, cause_certainty=1, confidence=0.9) for n in (1, 2))
+    assert (lone.measured("cause_certainty"), lone.measured("confidence")) == (None, 0.9)
+    assert pair.measured("cause_certainty") == 1
+
+
+@pytest.mark.parametrize(("reader", "measured"), [(SAME_WORDS, None), ("a model", 1)])
+def test_stories_known_only_by_their_equal_words_are_left_out_of_means(reader, measured):
+    summary = CellSummary(answers=2, story_agreement=1, story_reader=reader)
+    assert summary.measured("story_agreement") == measured
+
+
+def test_a_changed_copy_keeps_its_answers_its_setting_and_what_was_worked_out():
+    summary = CellSummary(causes("a", "a", "b"), Setting(true_category="a"), planned=3)
+    assert summary.complete
+    changed = summary.changed(planned=5)
+    assert (changed.planned, changed.complete, changed.category_correct) == (5, True, True)
+    assert summary.planned == 3
 
 
 def test_no_valid_answer_is_no_agreement():
