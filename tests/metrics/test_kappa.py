@@ -20,6 +20,12 @@ def fleiss(rows):
     return (observed - chance) / (1 - chance)
 
 
+def jackknife_margin(rows):
+    size = len(rows)
+    without = [fleiss(rows[:n] + rows[n + 1 :]) for n in range(size)]
+    return stats.t.ppf(0.975, size - 1) * np.sqrt((size - 1) * np.var(without))
+
+
 def test_a_table_worked_by_hand():
     # Two thirds of the pairs agree, and half would by chance.
     kappa = table_of([(3, 0), (2, 1), (1, 2), (0, 3)]).kappa()
@@ -28,8 +34,7 @@ def test_a_table_worked_by_hand():
 
 def test_unequal_and_repeated_cells_give_the_plain_jackknife():
     rows = [(10, 0, 0), (1, 1, 0), (0, 4, 1), (0, 0, 3), (2, 0, 5)] * 2
-    without = [fleiss(rows[:n] + rows[n + 1 :]) for n in range(10)]
-    margin = stats.t.ppf(0.975, 9) * np.sqrt(9 * np.var(without))
+    margin = jackknife_margin(rows)
     kappa = table_of([*rows, (1, 0, 0), (0, 0, 0)]).kappa()
     expected = fleiss(rows)
     # Here Fisher's scale reaches no further on either side.
@@ -44,9 +49,7 @@ def test_unequal_and_repeated_cells_give_the_plain_jackknife():
     ids=["near the top", "near the bottom"],
 )
 def test_near_an_end_the_interval_reaches_as_far_as_on_fisher_s_scale(rows):
-    size, expected = len(rows), fleiss(rows)
-    without = [fleiss(rows[:n] + rows[n + 1 :]) for n in range(size)]
-    margin = stats.t.ppf(0.975, size - 1) * np.sqrt((size - 1) * np.var(without))
+    expected, margin = fleiss(rows), jackknife_margin(rows)
     # Twice Fisher's z for cells of five, and its margin by the delta method.
     z = np.log((1 + 4 * expected) / (1 - expected))
     reach = margin * 5 / ((1 + 4 * expected) * (1 - expected))
