@@ -1,0 +1,220 @@
+"""Reads the JSON that Claude Code, Codex and Gemini CLI print around their final message."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+_Event = dict[str, Any]
+
+_JSON_AT_LINE_START = re.compile(r'^(?:\{|\[\s*\{)\s*"', re.MULTILINE)
+_DECODER = json.JSONDecoder(strict=False)
+_CODEX_EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
+_GEMINI_KEYS = frozenset({"session_id", "response", "stats", "error", "warnings"})
+_UNFINISHED = "its output ends before the run does"
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    """One run of a coding agent. Unknown figures are None, never 0."""
+
+    agent: str
+    text: str = ""
+    """The final message, or the structured output as JSON. Empty if the run failed."""
+    error: str | None = None
+    """Why the run failed. It is then a failed request, whose cost still counts."""
+    finish_reason: str | None = None
+    cost: float | None = None
+    """In US dollars. Only Claude Code reports it."""
+    input_tokens: int | None = None
+    """Includes the tokens that were read from a cache or written to it."""
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    model: str | None = None
+    keys: frozenset[str] = frozenset()
+    """Its top-level keys, which tell an answer map of the envelope from one of the message."""
+
+
+def read_envelope(output: str) -> Envelope | None:
+    """None unless `output` has the shape of one of the three CLIs' JSON."""
+    events = _events(output)
+    if not events:
+        return None
+    envelope = _claude(events) or _codex(events) or _gemini_stream(events) or _gemini(events[-1])
+    if envelope is None:
+        return None
+    if envelope.error is None and not envelope.text.strip():
+        envelope = replace(envelope, error="it gave no final message")
+    if envelope.error is not None:
+        envelope = replace(envelope, text="", error=f"{envelope.agent} failed: {envelope.error}")
+    return replace(envelope, keys=frozenset(key for event in events for key in event))
+
+
+def _events(output: str) -> list[_Event]:
+    """The objects that start a line. Log lines may surround them, but prose only quotes them."""
+    output = output.lstrip("\ufeff").strip()
+    if not output.startswith(("{", "[")) and not output.endswith(("}", "]")):
+        return []
+    events: list[_Event] = []
+    position = 0
+    while start := _JSON_AT_LINE_START.search(output, position):
+        if "```" in output[position : start.start()]:
+            return []
+        try:
+            value, position = _DECODER.raw_decode(output, start.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start.end())
+        except (ValueError, RecursionError):
+            return []
+        else:
+            events += [value] if isinstance(value, dict) else map(_object, value)
+    return events
+
+
+def _claude(events: list[_Event]) -> Envelope | None:
+    start = _last(events, type="system", subtype="init")
+    results = [event for event in events if "subtype" in event or "is_error" in event]
+    result = _last(results, type="result")
+    if not result:
+        return Envelope("Claude Code", error=_UNFINISHED) if start else None
+    text, subtype = _text(result.get("result")), _text(result.get("subtype"))
+    error = None
+    if result.get("is_error") or subtype.startswith("error"):
+        error = _message(result.get("errors")) or text or subtype or "no reason was given"
+    if result.get("structured_output") is not None:
+        text = json.dumps(result["structured_output"], ensure_ascii=False)
+    models = {name: _object(used) for name, used in _object(result.get("modelUsage")).items()}
+
+    def tokens(by_model: str, in_usage: str) -> int | None:
+        # `usage` leaves out subagents, which `modelUsage` and the cost include.
+        in_all = _total(used.get(by_model) for used in models.values())
+        return in_all or _total([_object(result.get("usage")).get(in_usage)])
+
+    cached = tokens("cacheReadInputTokens", "cache_read_input_tokens")
+    written = tokens("cacheCreationInputTokens", "cache_creation_input_tokens")
+    return Envelope(
+        "Claude Code",
+        text,
+        error,
+        finish_reason=_text(result.get("stop_reason")) or None,
+        cost=_amount(result.get("total_cost_usd", result.get("cost_usd"))),
+        input_tokens=_total([tokens("inputTokens", "input_tokens"), cached, written]),
+        output_tokens=tokens("outputTokens", "output_tokens"),
+        cached_tokens=cached or 0,
+        cache_write_tokens=written or 0,
+        model=_text(start.get("model")) or _busiest(models, "outputTokens"),
+    )
+
+
+def _codex(events: list[_Event]) -> Envelope | None:
+    stages = [event for event in events if event.get("type") in _CODEX_EVENTS]
+    if not stages:
+        return None
+    items = [_object(e.get("item")) for e in events if e.get("type") == "item.completed"]
+    error = None
+    # An `error` event before a completed turn only reports a retry.
+    if stages[-1]["type"] != "turn.completed":
+        error = _message(stages[-1].get("error") or _last(events, type="error")) or _UNFINISHED
+    usages = [_object(stage.get("usage")) for stage in stages]
+    return Envelope(
+        "Codex",
+        _text(_last(items, type="agent_message").get("text")),
+        error,
+        input_tokens=_total(usage.get("input_tokens") for usage in usages),
+        output_tokens=_total(usage.get("output_tokens") for usage in usages),
+        cached_tokens=_total(usage.get("cached_input_tokens") for usage in usages) or 0,
+    )
+
+
+def _gemini_stream(events: list[_Event]) -> Envelope | None:
+    start = _last([event for event in events if "session_id" in event], type="init")
+    result = _last([e for e in events if "status" in e and (start or "stats" in e)], type="result")
+    if not (start or result):
+        return None
+    chunks: list[str] = []
+    for event in events:
+        if event.get("type") in ("tool_use", "tool_result"):
+            chunks.clear()  # What it said before a tool call is commentary.
+        elif event.get("type") == "message" and event.get("role") == "assistant":
+            chunks.append(_text(event.get("content")))
+    error = None
+    if result.get("status") != "success":
+        error = _message(result.get("error") or _last(events, type="error")) or _UNFINISHED
+    stats = _object(result.get("stats"))
+    read, written, total = (
+        _total([stats.get(f"{k}_tokens")]) for k in ("input", "output", "total")
+    )
+    if read is not None and written is not None and total is not None:
+        written = max(written, total - read)  # Only the total includes the thinking.
+    return Envelope(
+        "Gemini CLI",
+        "".join(chunks),
+        error,
+        input_tokens=read,
+        output_tokens=written,
+        cached_tokens=_total([stats.get("cached")]) or 0,
+        model=_busiest(_object(stats.get("models")), "output_tokens")
+        or _text(start.get("model"))
+        or None,
+    )
+
+
+def _gemini(document: _Event) -> Envelope | None:
+    stats, failure = document.get("stats"), document.get("error")
+    by_model = _object(stats).get("models")
+    if document.keys() <= _GEMINI_KEYS:
+        recognised = isinstance(stats, dict) or "message" in _object(failure)
+    else:
+        recognised = "response" in document and isinstance(by_model, dict)
+    if not recognised or not isinstance(document.get("response") or "", str):
+        return None
+    models = {name: _object(_object(of).get("tokens")) for name, of in _object(by_model).items()}
+
+    def tokens(*kinds: str) -> int | None:
+        return _total(used.get(kind) for used in models.values() for kind in kinds)
+
+    return Envelope(
+        "Gemini CLI",
+        _text(document.get("response")),
+        (_message(failure) or "no reason was given") if failure else None,
+        input_tokens=tokens("prompt"),
+        output_tokens=tokens("candidates", "thoughts"),
+        cached_tokens=tokens("cached") or 0,
+        model=_busiest(models, "candidates"),
+    )
+
+
+def _last(events: list[_Event], **wanted: str) -> _Event:
+    matches = (e for e in reversed(events) if all(e.get(k) == v for k, v in wanted.items()))
+    return next(matches, {})
+
+
+def _busiest(models: dict[str, Any], output_key: str) -> str | None:
+    """The model that wrote most. The CLIs use a small one on the side, for routing or titles."""
+    written = {name: _amount(_object(used).get(output_key)) or 0 for name, used in models.items()}
+    return max(written, key=written.__getitem__, default=None)
+
+
+def _message(error: Any) -> str:
+    if isinstance(error, list):
+        return "; ".join(filter(None, map(_text, error)))
+    return _text(error.get("message") if isinstance(error, dict) else error)
+
+
+def _object(value: Any) -> _Event:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _amount(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value < 2**53 else None
+
+
+def _total(counts: Iterable[Any]) -> int | None:
+    known = [int(count) for count in counts if _amount(count) is not None]
+    return sum(known) if known else None
