@@ -64,7 +64,10 @@ def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
     # What the visitor had before their eyes when they pressed.
     seen, st.session_state["offered"] = st.session_state.get("offered", setups), setups
     with right:
-        if cancelled := st.session_state.pop("asking", None):
+        # It stays until the next question, since one change can redraw the page several times.
+        if asked:
+            st.session_state.pop("asking", None)
+        if cancelled := st.session_state.get("asking"):
             parts.notice(
                 f"Asking {cancelled} was cancelled, since a control was changed or the page was "
                 "left. What had been sent by then may be charged.",

@@ -384,6 +384,14 @@ def test_diagnose_asks_whom_it_shows(page, server, database):
     choose(page, "Setup to ask", "outside")
     expect(page.get_by_text("Asking in-house was cancelled")).to_be_visible()
     expect(verdict).to_have_count(0)
+    choose(page, "Setup to ask", "in-house")
+    page.wait_for_url("**ask=in-house*")
+    settle(page)
+    expect(page.get_by_text("Asking in-house was cancelled")).to_be_visible()
+    crash.fill(CART_TRACE)
+    diagnose.dblclick()
+    expect(verdict).to_contain_text("in-house says")
+    expect(page.get_by_text("was cancelled")).to_have_count(0)
 
 
 def overprinted(page, words):
