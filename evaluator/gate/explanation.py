@@ -148,8 +148,9 @@ def _why_uncertain(answers: Sequence[Answer], agreement: CellSummary, rule: Rule
 def _why_stories_fail(agreement: CellSummary, rule: Rule, stories: StoryFloor) -> str | None:
     if stories.finds_rivals(agreement):
         return f"The answers tell {agreement.story_count} rival stories of what caused the crash."
-    if not stories.admits(agreement) and rule.passes(measures_of(agreement)):
-        return "The policy shows only answers that tell one story, and theirs were not compared."
+    why = agreement.stories_uncompared
+    if why and not rule.admits(agreement) and rule.passes(measures_of(agreement)):
+        return f"Only answers that tell one story are shown, and these were not compared: {why}."
     return None
 
 

@@ -11,6 +11,7 @@ from evaluator.metrics.summary import CellSummary
 from evaluator.results.analysis import STORED_PREFIXES
 
 _FEWEST_TO_SHOW = 3
+_WAIVED = "the categoriser is none"
 
 
 class Verdict(StrEnum):
@@ -143,7 +144,9 @@ class DefaultRule:
         return certainty == 1 and overlap > self.overlap
 
     def admits(self, agreement: CellSummary) -> bool:
-        return self.stories.admits(agreement) and self.claim.is_made_by(agreement)
+        """Only the user can waive the stories. Five unrelated causes may share a category."""
+        checked = agreement.stories_uncompared in (None, _WAIVED)
+        return checked and self.stories.admits(agreement) and self.claim.is_made_by(agreement)
 
 
 Rule = ThresholdRule | DefaultRule

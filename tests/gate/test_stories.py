@@ -121,6 +121,13 @@ def test_every_verdict_says_when_stories_were_not_compared(no_entailment_model, 
     assert "Warning: The stories were not compared" in decision_text(decision)
 
 
+def test_the_default_rule_withholds_what_it_could_not_compare(no_entailment_model):
+    decision = Gate().decide(CRASH, answers(RIVALS))
+    assert decision.verdict == "uncertain"
+    assert decision.reason.endswith("not compared: the entailment model could not be loaded.")
+    assert Gate(setup=SCRIPTED).decide(CRASH, answers(RIVALS)).verdict == "show"
+
+
 def test_an_old_policy_reads_no_story_and_keeps_its_verdict(no_entailment_model):
     decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2)[:6])
     assert (decision.verdict, decision.answers_used, decision.warnings) == ("show", 6, ())
@@ -138,13 +145,13 @@ CHINESE = [
 
 def test_the_local_models_do_not_guess_at_another_language():
     decision = Gate().decide(CRASH, answers(CHINESE))
-    assert decision.agreement.story_agreement is None
-    assert "a judge reads any language" in decision.warnings[0]
+    assert (decision.verdict, decision.agreement.story_agreement) == ("uncertain", None)
+    assert "a judge reads any language" in decision.reason
 
 
 @pytest.mark.parametrize(
     ("groups", "agreement", "counts"),
-    [([[1, 2], [3], [4], [5]], 0.1, [1, 1, 1, 2]), ([[1, 2], [2, 3]], None, [])],
+    [([[1, 2], [3], [4], [5]], 0.1, [1, 1, 1, 2]), ([[1, 2], [2, 3]], None, [5])],
 )
 def test_a_judge_groups_any_language_in_one_request(groups, agreement, counts):
     asked = Script.play(*answers(CHINESE), {"stories": groups})
