@@ -51,7 +51,7 @@ class Answers:
         parts.section(
             "The answers",
             f"Those of {reading.stored.name}. The typical one comes first: a verdict on it decides "
-            f"the cell's accuracy. {defined(METRICS['falsifiability'])}",
+            f"whether the cause is right. {defined(METRICS['falsifiability'])}",
         )
         if long := any(map(is_prose, reading.answers)):
             _show("marks_key")

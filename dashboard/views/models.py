@@ -78,7 +78,7 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
         icon=":material/arrow_forward:",
         query_params=address.place(),
     )
-    parts.section("Accuracy, validity and cost", "Accuracy comes with its 95% interval.")
+    parts.section("Right, valid and at what cost?", "A right place is not yet a right cause.")
     parts.table(outcomes_table(summaries, palette))
     parts.panels(panels.mix_panels(summaries))
     if depth := panels.depth_panels(summaries, palette):

@@ -159,7 +159,7 @@ def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
         parts.section(
             f"{counted(total, 'sample')}, by setup",
             f"{panels.defined(_MEASURES[measure])} Orange is worse and blue is better. "
-            "✓ is a right diagnosis, and ✗ a wrong one.",
+            f"{panels.MARKS}",
         )
     pages = math.ceil(total / PAGE_SIZE)
     page = address.chosen("page", range(1, pages + 1), 1)

@@ -65,7 +65,7 @@ class Claim(StrEnum):
     def is_right(self, agreement: CellSummary) -> bool | None:
         """None where the labels do not tell."""
         marks = {
-            Claim.HYPOTHESIS: (agreement.verdict_correct,),
+            Claim.HYPOTHESIS: (agreement.cause_correct,),
             Claim.BOTH: (agreement.category_correct, agreement.region_correct),
             Claim.CATEGORY: (agreement.category_correct,),
             Claim.REGION: (agreement.region_correct,),

@@ -475,7 +475,7 @@ class CellSummary:
         return None if truth is None or self.cause_certainty is None else self.category == truth
 
     @metric(
-        "Right region",
+        "Right place",
         "Whether the leading place is a true location, or lies inside one.",
         "higher",
         yes_or_no=True,
@@ -484,28 +484,64 @@ class CellSummary:
     def region_correct(self) -> bool | None:
         return self._region_mark[0]
 
-    @value(gated=True, reported=False)
-    def verdict_correct(self) -> bool | None:
-        """A person's verdict on the representative hypothesis."""
+    @metric(
+        "Right cause",
+        "Whether the representative hypothesis was confirmed.",
+        "higher",
+        yes_or_no=True,
+        gated=True,
+    )
+    def cause_correct(self) -> bool | None:
         if verdict_on := self.setting.verdict_on:
             for answer in self.usable:
                 if answer.repeat == self.representative and answer.hypothesis:
                     return verdict_on(answer.hypothesis)
         return None
 
+    @value()
+    def judged_on(self) -> str | None:
+        """What `correct` is about: the cause, or else the category, the place or both."""
+        if self.cause_correct is not None:
+            return "cause"
+        marks = {"category": self.category_correct, "place": self.region_correct}
+        return " and ".join(name for name, mark in marks.items() if mark is not None) or None
+
     @metric(
-        "Accuracy",
-        "A person's verdict on the typical hypothesis; else whether category and region are right.",
+        "Vote is right",
+        "Right cause where there is a verdict. Otherwise right category and place, as labelled.",
         "higher",
         yes_or_no=True,
     )
     def correct(self) -> bool | None:
-        if self.verdict_correct is not None:
-            return self.verdict_correct
+        if self.cause_correct is not None:
+            return self.cause_correct
         if self.region_incomparable and self.category_correct:
             return None
         known = [mark for mark in (self.category_correct, self.region_correct) if mark is not None]
         return all(known) if known else None
+
+    @metric(
+        "One answer is right",
+        "How often one answer alone is right, judged as the vote is. An invalid answer is wrong.",
+        "higher",
+    )
+    def single_correct(self) -> float | None:
+        if self.correct is None:
+            return None
+        if self.judged_on == "cause":
+            marks = [CellSummary([one], self.setting).cause_correct for one in self._told]
+            # Verdicts go to the representative first, so a few of them are no fair sample.
+            return None if None in marks else fsum(map(bool, marks)) / self.answers
+        return mean(one.valid and self._fits_labels(one) for one in self.given)
+
+    def _fits_labels(self, answer: Answer) -> bool | None:
+        """An answer that gives no category or place is wrong about it."""
+        alone = CellSummary([answer], self.setting)
+        if self.category_correct is not None and not alone.category_correct:
+            return False
+        if self.region_correct is None:
+            return True
+        return None if alone.region_incomparable else bool(alone.region_correct)
 
     # What only the gate reads.
 

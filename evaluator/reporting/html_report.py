@@ -90,7 +90,7 @@ def _samples(database: Database, report: Report, palette: Palette) -> dict[str, 
         "pattern_key": panels.PATTERN_KEY,
         "heat": panels.Panel(
             f"Agreement by sample, up to the {_SAMPLES_SHOWN} lowest",
-            f"{panels.STABILITY.explanation} ✓ is a right diagnosis, and ✗ a wrong one.",
+            f"{panels.STABILITY.explanation} {panels.MARKS}",
             heat_map(shown, setups, cells, "stability", palette) if shown else None,
         ),
     }

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.kappa import WEAK_KAPPA
-from evaluator.metrics.summary import TRUSTED_CELL_SIZE
+from evaluator.metrics.summary import METRICS, TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import Report, SetupReport
 from evaluator.reporting.words import counted, dollars, number, percent
-from evaluator.results.setup import Estimate, SetupSummary
+from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
 _INVALID = {
     InvalidReason.TRUNCATED: "cut off at the token limit: raise --max-tokens",
@@ -319,16 +319,22 @@ def _habits(summaries: Sequence[SetupSummary]) -> str:
 
 
 def _most_right(summaries: Sequence[SetupSummary]) -> str:
-    ranked = _ranked(summaries, "correct")
+    sentences = [_most_right_on(key, summaries) for key in correctness_keys(summaries)]
+    unlabelled = "Agreement is not correctness: label some samples to see who is right."
+    return " ".join(filter(None, sentences)) or unlabelled
+
+
+def _most_right_on(key: str, summaries: Sequence[SetupSummary]) -> str:
+    ranked, what = _ranked(summaries, key), f"the {METRICS[key].name}"
     if not ranked:
-        return "Agreement is not correctness: label some samples to see who is right."
+        return ""
     name, best = ranked[0]
     if not best.mean:
-        return "No diagnosis of a labelled sample is right."
+        return f"No diagnosis of a labelled sample has {what}."
     score = f"{round(best.mean * best.samples):,} of {best.samples:,} labelled"
     if len(ranked) == 1:
-        return f"{'It' if len(summaries) == 1 else name} is right on {score}."
-    return f"{name} is most often right{_doubt(ranked)}: on {score}."
+        return f"{'It' if len(summaries) == 1 else name} has {what} on {score}."
+    return f"{name} most often has {what}{_doubt(ranked)}: on {score}."
 
 
 def _doubt(ranked: Sequence[tuple[str, Estimate]]) -> str:

@@ -13,9 +13,9 @@ from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette
 from evaluator.results.browsing import Measure, Spot
-from evaluator.results.setup import Estimate, SetupSummary
+from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
-MAIN_METRICS = ("story_agreement", *HEADLINE_METRICS, "cause_certainty", "correct")
+MAIN_METRICS = ("story_agreement", *HEADLINE_METRICS, "cause_certainty")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
 _HOW_TO_READ_ESTIMATES = (
     "The dot is the mean over samples, and the bar its 95% interval. Behind them, the pale box "
@@ -27,6 +27,10 @@ STABILITY = Metric(
     "The mean of cause certainty, evidence overlap, region consensus and story agreement, "
     "where they are known.",
     "higher",
+)
+MARKS = (
+    "✓ is right and ✗ is wrong: on the cause where it has a verdict, and otherwise on the labelled "
+    "place and category. Hover to see which."
 )
 RUN_OUTCOMES = {
     "discriminates": "tells the crash from its fix",
@@ -89,8 +93,8 @@ def main_panels(summaries: Sequence[SetupSummary], palette: Palette) -> tuple[li
     panels = {key: metric_panel(key, summaries, palette) for key in MAIN_METRICS}
     kappas = {one.setup: _kappa(one) for one in summaries}
     panels[CATEGORY_KAPPA.key] = _estimate_panel(CATEGORY_KAPPA, kappas, palette)
-    panels["correct"] = panels.pop("correct")
-    unknown = [one for key, one in panels.items() if one.figure is None and key != "correct"]
+    unknown = [one for one in panels.values() if one.figure is None]
+    panels |= {key: metric_panel(key, summaries, palette) for key in correctness_keys(summaries)}
     words = _HOW_TO_READ_ESTIMATES
     if unknown:
         words += f" Unknown for these answers: {', '.join(one.title.lower() for one in unknown)}."

@@ -11,28 +11,24 @@ from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import notes, unequal_footing
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
 from evaluator.reporting.words import counted, dollars, number, percent, plain_table, tally, wrapped
-from evaluator.results.setup import Estimate, SetupSummary
+from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
-_COLUMNS = (
-    "entropy",
-    "cause_certainty",
-    "jaccard",
-    "falsifiability",
-    "region_consensus",
-    "correct",
-    "valid_share",
-)
+_COLUMNS = ("entropy", "jaccard", "falsifiability", "region_consensus")
 _NAME_WIDTH = 25
 """What the figures leave. Wrapping it here breaks a long name at a hyphen, and not in a word."""
 _TOPICS = {
     "Causes": {
+        "cause_certainty": "{number}",
         "story_agreement": "{number}",
         "entropy_corrected": "{number}",
         "meaning_entropy": "{number}",
         "label_disagreement": "in {percent}",
         "confidence": "{number}",
-        "category_correct": "in {count}",
+    },
+    "Labels": {
         "region_correct": "in {count}",
+        "cause_correct": "in {count}",
+        "category_correct": "in {count}",
     },
     "Evidence": {
         "jaccard_chance": "{number}",
@@ -47,7 +43,11 @@ _TOPICS = {
         "rubric_level": "{number} of 5",
     },
 }
-_PLACED = {*_COLUMNS, "weak_share", *(key for forms in _TOPICS.values() for key in forms)}
+_PLACED = {
+    *_COLUMNS,
+    *("valid_share", "weak_share", "correct", "single_correct"),
+    *(key for forms in _TOPICS.values() for key in forms),
+}
 """Any other metric is written under "Other"."""
 _KEY = (
     "Means over samples, with 95% intervals. Low entropy (in bits) is steady; elsewhere high is "
@@ -80,13 +80,14 @@ def _headline(report: Report) -> str:
 def _table(report: Report) -> str:
     table = Table()
     table.add_column("setup", overflow="fold")
-    for key in _COLUMNS:
+    keys = [*_COLUMNS, *correctness_keys([one.summary for one in report.setups])]
+    for key in (*keys, "valid_share"):
         heading = METRICS[key].name.replace(" ", "\n").replace("falsifi", "falsifi-\n")
         table.add_column(heading, justify="right", no_wrap=True)
     for one in report.setups:
         summary = one.summary
         valid = percent(summary.valid / summary.answers if summary.answers else None)
-        estimates = (_estimate(summary.metrics[key]) for key in _COLUMNS[:-1])
+        estimates = (_estimate(summary.metrics[key]) for key in keys)
         table.add_row(Text(textwrap.fill(summary.setup, _NAME_WIDTH)), *estimates, valid)
     return plain_table(table)
 
@@ -108,6 +109,7 @@ def _details(one: SetupReport) -> str:
         for topic, facts in (
             ("Patterns", [tally(summary.patterns)] if summary.patterns else []),
             ("Causes", list(_cause_facts(summary))),
+            ("Labels", list(_label_facts(summary))),
             ("Evidence", list(_known(summary, _TOPICS["Evidence"]))),
             ("Depth", list(_depth_facts(summary))),
             ("Other", list(_known(summary, others))),
@@ -144,6 +146,17 @@ def _cause_facts(summary: SetupSummary) -> Iterator[str]:
         interval = f"{number(kappa.low)} to {number(kappa.high)}"
         yield f"{CATEGORY_KAPPA.name} {number(kappa.mean)} ({interval})"
     yield from _known(summary, _TOPICS["Causes"])
+
+
+def _label_facts(summary: SetupSummary) -> Iterator[str]:
+    yield from _known(summary, _TOPICS["Labels"])
+    vote, alone = summary.metrics["correct"], summary.metrics["single_correct"]
+    # The two are side by side only when they are of the same samples.
+    if alone.samples == vote.samples > 0 and summary.cell_sizes != [1]:
+        yield (
+            f"on {' or '.join(summary.judged_on)}, the vote is right in {percent(vote.mean)} and "
+            f"one answer alone in {percent(alone.mean)}"
+        )
 
 
 def _depth_facts(summary: SetupSummary) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.charts.frame import Look, Palette
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
-from evaluator.results.setup import Estimate, SetupSummary
+from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
 _NUMBER = r"-?\$?\d+(?:,\d{3})*(?:\.\d+)?%?"
 _FIGURE = re.compile(rf"(?<![^\s(])({_NUMBER}(?: of {_NUMBER})?)(?![\w-])")
@@ -60,12 +60,13 @@ def said_once(by_setup: Mapping[str, Sequence[str]], palette: Palette) -> list[S
 
 
 def outcomes_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:
+    keys = correctness_keys(summaries)
     return Table(
-        ["Setup", "Accuracy", "Valid answers", "Cost", "Latency"],
+        ["Setup", *(METRICS[key].title for key in keys), "Valid answers", "Cost", "Latency"],
         [
             [
                 setup_entry(one.setup, palette, _size(one)),
-                _accuracy(one.metrics["correct"]),
+                *(_share_right(one.metrics[key]) for key in keys),
                 Entry(percent(one.valid / one.answers if one.answers else None), _faults(one)),
                 _cost(one),
                 UNKNOWN if one.latency_s is None else Entry(f"{one.latency_s:.1f} s", "an answer"),
@@ -79,7 +80,7 @@ def _size(summary: SetupSummary) -> str:
     return f"{counted(summary.cells, 'sample')}, {counted(summary.answers, 'answer')}"
 
 
-def _accuracy(marks: Estimate) -> Entry:
+def _share_right(marks: Estimate) -> Entry:
     if marks.mean is None:
         return Entry(UNKNOWN, "nothing labelled to judge by")
     right = f"{round(marks.mean * marks.samples):,} of {marks.samples:,}"

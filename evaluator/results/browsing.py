@@ -59,6 +59,7 @@ class CellValue:
     complete: bool
     pattern: str | None
     correct: bool | None
+    judged_on: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,14 +111,17 @@ def cell_values(
     database: Database, setups: Sequence[StoredSetup], sample_ids: Sequence[str], measure: Measure
 ) -> list[CellValue]:
     rows = database.execute(
-        f"SELECT sample_id, setup_id, {_column(measure)}, complete, pattern, correct"
+        f"SELECT sample_id, setup_id, {_column(measure)}, complete, pattern, correct,"
+        " json_extract(summary, '$.judged_on')"
         f" FROM cell_summaries WHERE setup_id IN ({_marks(setups)})"
         f" AND sample_id IN ({_marks(sample_ids)})",
         [*(stored.id for stored in setups), *sample_ids],
     )
     return [
-        CellValue(name, setup, value, bool(done), pattern, None if right is None else bool(right))
-        for name, setup, value, done, pattern, right in rows
+        CellValue(
+            name, setup, value, bool(done), pattern, None if right is None else bool(right), on
+        )
+        for name, setup, value, done, pattern, right, on in rows
     ]
 
 

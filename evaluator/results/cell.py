@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from evaluator.answers.answer import Answer, CutOffError, Followup, InvalidReason, RawAnswer
 from evaluator.answers.index import SampleIndex
@@ -43,7 +43,7 @@ def summarise_cell(
         embeds=reads_text and can_embed(),
         cutoffs=cutoffs,
         true_category=true_category(context, knowledge),
-        mark_region=partial(_mark_region, context.index, knowledge),
+        mark_region=cache(partial(_mark_region, context.index, knowledge)),
         verdict_on=lambda hypothesis: knowledge.verdicts.get(hypothesis_key(hypothesis)),
     )
     summary = CellSummary(
@@ -73,7 +73,7 @@ def summarise_cell(
     )
     contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in knowledge.disputed)
     if any(answer.repeat == summary.representative for answer in contested):
-        return summary.changed(label="disputed", correct=None)
+        return summary.changed(label="disputed", correct=None, judged_on=None)
     return summary
 
 

@@ -10,7 +10,7 @@ from evaluator.errors import InputError
 from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift
-from evaluator.metrics.summary import METRICS, CellSummary
+from evaluator.metrics.summary import METRICS
 from evaluator.results.cache import setup_summary
 from evaluator.results.comparison import Comparison, LeftOut, Side
 from evaluator.results.pairing import CellPair, Pairing, common_ground
@@ -125,13 +125,9 @@ def _known_on_both(pair: CellPair, keys: list[str]) -> Iterator[tuple[str, float
         a, b = pair.a.measured(key), pair.b.measured(key)
         if a is None or b is None:
             continue
-        # Being right on category and region is harder than being right on one of them.
-        if key != "correct" or _marked_on(pair.a) == _marked_on(pair.b):
+        # A right place on one side cannot be set against a right cause on the other.
+        if key not in ("correct", "single_correct") or pair.a.judged_on == pair.b.judged_on:
             yield key, a, b
-
-
-def _marked_on(cell: CellSummary) -> tuple[bool, bool]:
-    return cell.category_correct is not None, cell.region_correct is not None
 
 
 def _nothing_shared(a: Side, b: Side, left_out: LeftOut) -> str:

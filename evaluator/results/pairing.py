@@ -27,6 +27,7 @@ _CATEGORY_METRICS = (
     "label_disagreement",
     "category_correct",
     "correct",
+    "single_correct",
 )
 
 # A row of `samples` is one id with one content, which is a sample's identity.
@@ -100,7 +101,7 @@ def _without(ground: CommonGround, warning: str, *keys: str) -> CommonGround:
 
 def _for_categories(a: Setup, b: Setup, summaries: list[SetupSummary]) -> CommonGround:
     def without(reason: str) -> CommonGround:
-        warning = f"Categories, and the accuracy that rests on them, are not compared: {reason}."
+        warning = f"Categories, and the figures that rest on them, are not compared: {reason}."
         return CommonGround(None, a.categories, frozenset(_CATEGORY_METRICS), (warning,))
 
     if a.categories.keys() != b.categories.keys():

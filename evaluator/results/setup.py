@@ -53,6 +53,8 @@ class SetupSummary:
     categories: dict[str, int] = field(default_factory=dict)
     patterns: dict[str, int] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
+    judged_on: dict[str, int] = field(default_factory=dict)
+    """Cells, by what their `correct` is about."""
     runs: dict[str, int] = field(default_factory=dict)
     input_tokens: float | None = None
     output_tokens: float | None = None
@@ -94,6 +96,16 @@ class SetupSummary:
             habit=habit and Habit(**habit),
             **document,
         )
+
+
+def correctness_keys(summaries: Sequence[SetupSummary]) -> list[str]:
+    """The place and the cause. Where no hypothesis has a verdict, true categories stand in."""
+
+    def is_known(key: str) -> bool:
+        return any(one.metrics[key].samples for one in summaries)
+
+    by_category = is_known("category_correct") and not is_known("cause_correct")
+    return ["region_correct", "category_correct" if by_category else "cause_correct"]
 
 
 def estimate(metric: Metric, values: Sequence[float], cells: int) -> Estimate:
@@ -171,6 +183,8 @@ def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
         summary.placeless_cells += cell.names_no_place
         summary.cell_sizes = list({*summary.cell_sizes, cell.answers})
         _merge(summary.patterns, {cell.pattern: 1} if cell.pattern else {})
+        if cell.correct is not None and cell.judged_on:
+            _merge(summary.judged_on, {cell.judged_on: 1})
 
 
 def _add_stories(summary: SetupSummary, cell: CellSummary) -> None:

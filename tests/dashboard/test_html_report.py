@@ -36,9 +36,9 @@ def test_it_never_replaces_the_database(labelled, driftgate):
 def test_a_lead_is_called_clear_only_when_the_intervals_are_apart():
     steady = summary("steady", cause_certainty=[0.9, 1.0] * 10)
     close = summary("close", cause_certainty=[0.8, 1.0] * 10)
-    loose = summary("loose", cause_certainty=[0.2, 0.3] * 10, correct=[1, 0] * 10)
+    loose = summary("loose", cause_certainty=[0.2, 0.3] * 10, region_correct=[1, 0] * 10)
     assert standing([loose, steady]).startswith("steady is steadiest: 95%")
-    assert standing([loose, steady]).endswith("loose is right on 10 of 20 labelled.")
+    assert standing([loose, steady]).endswith("loose has the right place on 10 of 20 labelled.")
     assert standing([close, steady]).startswith("steady is steadiest, though not clearly")
     loose.cells = 10
     assert standing([loose, steady]).endswith("so compare them in pairs.")

@@ -38,7 +38,8 @@ def test_the_charts_show_the_reports_means_and_intervals(labelled, driftgate):
         "region_consensus",
         "cause_certainty",
         "category_kappa",
-        "correct",
+        "region_correct",
+        "category_correct",
     )
     for key, chart in zip(keys, drawn, strict=False):
         assert [dot["x"] for dot in dots(chart)] == [[setup[key]["mean"]] for setup in setups]

@@ -83,7 +83,7 @@ def test_each_claim_has_its_own_content_and_marks():
     assert [claim.content(cell) for claim in Claim] == [(3,), ("a", "f"), ("a",), ("f",)]
     assert [claim.is_right(cell) for claim in Claim] == [None, False, True, False]
     assert Claim.BOTH.is_right(cell.changed(category_correct=None)) is None
-    assert Claim.HYPOTHESIS.is_right(cell.changed(verdict_correct=True)) is True
+    assert Claim.HYPOTHESIS.is_right(cell.changed(cause_correct=True)) is True
 
 
 def test_a_declared_signal_is_weighed_named_and_stopped_on(monkeypatch):

@@ -190,8 +190,25 @@ def test_shares_are_bounded_and_do_not_depend_on_order(specs, random):
     ],
 )
 def test_a_verdict_outranks_the_truth(category, region, verdict, correct):
-    marked = CellSummary(category_correct=category, region_correct=region, verdict_correct=verdict)
+    marked = CellSummary(category_correct=category, region_correct=region, cause_correct=verdict)
     assert marked.correct is correct
+
+
+def test_one_answer_alone_is_judged_on_what_the_vote_is():
+    marks = {"a": (True, None), "b": (False, None), None: (False, None), "?": (None, "no source")}
+    answers = places(["a"], ["a", "b"], ["b", "a"], [], None, ["?"])
+    voted = CellSummary(answers, Setting(mark_region=marks.get))
+    assert (voted.judged_on, voted.correct, voted.single_correct) == ("place", True, 2 / 5)
+    assert CellSummary(answers).single_correct is None
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "alone"), [({"x": True, "y": False}, 2 / 4), ({"x": True}, None)]
+)
+def test_one_answer_alone_has_the_right_cause_only_when_all_have_a_verdict(verdicts, alone):
+    answers = cell({"hypothesis": "x"}, {"hypothesis": "y"}, {"hypothesis": "x"}, None)
+    voted = CellSummary(answers, Setting(verdict_on=verdicts.get))
+    assert (voted.judged_on, voted.cause_correct, voted.single_correct) == ("cause", True, alone)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,6 @@ _SCALE = [
     (1, faded(GOOD, 0.6)),
 ]
 _MARKS = {True: " ✓", False: " ✗", None: ""}
-_JUDGED = {True: "The diagnosis is right", False: "The diagnosis is wrong", None: ""}
 _ROOM_FOR_WORDS = 3
 
 # Beyond 0 and 1 there is room for the areas' names, clear of every point.
@@ -135,7 +134,11 @@ def _text(cell: CellValue | None, measure: Measure, with_pattern: bool) -> str:
 def _facts(cell: CellValue | None) -> list[str]:
     if cell is None or not cell.complete:
         return ["Answers are still to come" if cell else "It was not asked"]
-    return [PATTERNS.get(cell.pattern or "", "").capitalize(), _JUDGED[cell.correct]]
+    judged = f"{'Right' if cell.correct else 'Wrong'}, judged on the {cell.judged_on}"
+    return [
+        PATTERNS.get(cell.pattern or "", "").capitalize(),
+        "" if cell.correct is None else judged,
+    ]
 
 
 class _Area(NamedTuple):
