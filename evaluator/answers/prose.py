@@ -1,24 +1,18 @@
 """Takes an answer in prose or Markdown apart: what states the cause, checks it, or fixes it.
 
-The cues are those of English explanations in general. None names a project or a kind of bug.
+Headings, labels and lists say what a passage is for. Wording decides only what they leave open.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+from evaluator.answers.markdown import CODE, LONGEST_SENTENCE, blocks, plain, sentences
 
-_CAUSE_WORDS = 60
-"""A cause ends within the 128 tokens that the embedding model reads."""
-_CAUSE_SENTENCES = 3
-_LONGEST_PIECE = 2_000
-"""Longer runs of text are cut up, so that no pattern's cost grows with the answer."""
+_CAUSE_WORDS = 80
+"""Without its names, a cause ends within the 128 tokens that the embedding model reads."""
 
 
 class Role(Enum):
@@ -33,35 +27,46 @@ class Role(Enum):
     NEXT_STEPS = auto()
     FIX = auto()
     RULED_OUT = auto()
+    NARRATION = auto()
+    """What the assistant did to find out, as in "I read the logs"."""
 
 
-@dataclass(slots=True)
+class Form(Enum):
+    SENTENCE = auto()
+    HEADING = auto()
+    QUOTE = auto()
+    CODE = auto()
+
+
+@dataclass(frozen=True, slots=True)
 class Passage:
-    """A sentence, with its code spans in backticks, or a block of code."""
+    """A sentence or a heading, with its code spans in backticks, or a block of code."""
 
     text: str
     role: Role
     paragraph: int
-    is_block: bool = False
+    form: Form = Form.SENTENCE
     tells_of_test: bool = False
     weight: float = 0
     """How much it reads like the statement of a cause."""
+
+    @property
+    def is_block(self) -> bool:
+        return self.form is Form.CODE
 
 
 @dataclass(frozen=True, slots=True)
 class Prose:
     passages: Sequence[Passage]
     causes: Sequence[Passage]
-    """The clearest first."""
 
     @property
     def cause(self) -> str | None:
-        chosen = set(map(id, self.causes))
-        return " ".join(one.text for one in self.passages if id(one) in chosen) or None
+        return " ".join(one.text for one in self.causes) or None
 
     @property
     def check(self) -> str | None:
-        steps = (one for one in self.passages if one.role is Role.CHECK)
+        steps = [p for p in self.passages if p.role is Role.CHECK and p.form is not Form.HEADING]
         return "\n".join(f"```\n{s.text}\n```" if s.is_block else s.text for s in steps) or None
 
 
@@ -69,19 +74,6 @@ def _cue(pattern: str) -> re.Pattern[str]:
     """Cues are sought in lower case, where `x` stands for code: ignoring case is far slower."""
     return re.compile(pattern)
 
-
-CODE = re.compile(
-    r"`(?P<span>[^`]+)`"
-    r"|(?<![\w$./\\@-])(?!(?:e\.g|i\.e|and/or)\b)(?P<bare>"
-    r"(?:(?:[A-Z]:|\.{1,2}|~)?[/\\])?(?:[\w$@.-]+[/\\])*(?!\d+\.\d)[\w$-]+(?:(?:\.|::|#"
-    r"|->)[A-Za-z_$][\w$]*)+"
-    r"(?::\w+(?:[-:,.]\w+)*)?(?:\([^()`]*\))?"
-    r"|\.{0,2}(?:/[\w.-]*\w){2,}|[\w.-]+(?:/[\w.-]*\w){2,}"
-    r"|[\w$]+(?:\((?!s\))[^()`]*\)|(?:\[[^\[\]`]*\])+)"
-    r"|[\w$]*(?:[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|_[A-Za-z\d])[\w$]*)",
-    re.ASCII,
-)
-"""Code in a sentence: in backticks, or shaped as only a path or a name in code is."""
 
 # Words that a language or its runtime defines say what went wrong, and name nothing of a project.
 _OF_THE_LANGUAGE = re.compile(
@@ -104,7 +96,13 @@ _LEAD_IN = re.compile(
 )
 _CHECKING = r"(?:verif(?:y|ied)|confirm(?:ed)?|check(?:ed)?|test(?:ed)?|refuted?|prove)"
 _TITLES = (
-    (Role.RULED_OUT, _cue(r"ruled out|rejected|red herring|not the cause|counter.evidence")),
+    (
+        Role.RULED_OUT,
+        _cue(
+            r"ruled? out|rejected|red herring|not the cause|counter.evidence|alternative|considered"
+            r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|out of scope"
+        ),
+    ),
     (
         Role.CHECK,
         _cue(
@@ -114,23 +112,45 @@ _TITLES = (
         ),
     ),
     (Role.NEXT_STEPS, _cue(r"next steps?|debugging|what to (?:do|try)|things to")),
+    (Role.NARRATION, _cue(r"^what i (?:checked|tried|looked)|^(?:testing|tests|validation)$")),
     (Role.EVIDENCE, _cue(r"^(?:\w+ )?evidence$|^证据")),
-    (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|faulty \w+)s?$|位置")),
-    (Role.CAUSE, _cue(r"\bcauses?\b|^why\b|^what.* (?:wrong|happen)|hypothesis|原因")),
-    (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|patch|修复")),
-    (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bto (?:be )?(?:modif|chang|address)")),
-    (Role.CAUSE, _cue(rf"^(?:the )?(?:\w+ )?{_FAULT}(?: identifi\w+)?$")),
+    (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置")),
+    (Role.CAUSE, _cue(r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因")),
+    (Role.CAUSE, _cue(r"^why(?:$|.* (?:fail|happen|crash|break|broke|occur))")),
+    (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|\bpatch|修复")),
+    (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bchange[sd]?\b|\bmodif|\bto address|^why\b")),
+    (Role.SUMMARY, _cue(rf"^(?:the )?(?:\w+ )?{_FAULT}(?: identifi\w+)?$|^what.* happen")),
     (Role.SUMMARY, _cue(r"conclusion|summary|^diagnosis$|tl;?dr|verdict")),
 )
-_LABEL = re.compile(r"(?:\d+\. )?([^\W\d_][\w '’/&-]{0,40}?) ?(?::(?: +|$)|：)")
-_LONGEST_LABEL = 5
+_LABEL = re.compile(
+    r"(?:\d+\. |[^\w\s`\"'(]+ )?(?!(?:This|That|It|I|We) )"
+    r"(?P<name>[^\W\d_][\w'’/&;-]*(?: [\w'’/&-]+){0,4}?)(?: \([\w ]+\))?"
+    r"(?P<mark> ?:(?:\s+|$)|：| [-–—] |\.?[ \t]*(?:\n|$))"
+)
+_IN_A_SENTENCE = re.compile(r"\b(?:is|are|was|in|at|by|with)\b|[a-z][A-Z]|_")
+_BOLD_START = re.compile(r"(\*\*|__)([^*_`\n]+?)([.:]?)\1(:?)")
+_PLACE_WORDS = re.compile(r"\b(?:x|in|at|of|and|or|the|lines?|l\d+|file|method|function|class)\b")
+_PASTED_CODE = re.compile(r"[\w.\[\]]+ [-+*/|]?= [^`]*[^`.,]|\w+(?:Error|Exception): [^`]+")
 
 _RULES_OUT = _cue(
     rf"(?:\bnot|n['’]t) (?:to )?(?:be )?(?:the|a|an|at) (?:\w+ )?{_FAULT}\b|\bnot to blame"
     rf"|\b{_FAULT} (?:is|does)(?: not|n['’]t)\b|\bruled? out|red herring|\bunrelated to"
     r"|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
 )
-_RETRACTS = _cue(r"\b(?:at first|initially),? i\b|\bi (?:first|initially) ")
+_REJECTS = _cue(
+    r"\b(?:at first|initially),? i\b|\bi (?:first|initially) (?:suspect|thought|assum|consider)"
+    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|left|did(?: not|n['’]t))\b"
+    r"|\bi (?:rejected|ruled)\b|^(?:an(?:other)? alternative|alternatively|another option)\b"
+    r"|\b(?:chang|modify|patch|fix)ing .* was rejected\b"
+)
+_EDITED = (
+    r"(?:fixed|changed|updated|added|removed|replaced|modified|patched|adjusted|moved|made|rewrote)"
+)
+_I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
+_NARRATES = _cue(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
+_FINDS = _cue(
+    rf"\b(?:found|because|noticed|discovered|\w+ed that|{_FAULT} (?:is|was)|traced .* to)\b|[:;—] "
+)
 _POINTS_TO_PLACE = _cue(rf"\b{_FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
 _TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
 _OFFERS_CHECK = _cue(
@@ -158,10 +178,12 @@ _PREDICTS = _cue(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect
 _PROPOSES = _cue(
     r"\bto (?:fix|resolve|address|correct|solve|avoid|prevent|remedy|rectify) (?:this|it|that"
     r"|the)\b"
+    rf"|{_I_DID}{_EDITED}\b|^{_EDITED} (?:x|it|the|this|an?|by|in)\b"
     r"|\b(?:the|a|this|possible|potential|suggested|proposed) (?:fix|solution)\b"
     r"|\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
     r"|adjusted|added|corrected|replaced|reviewed|implemented)"
     r"|\b(?:we|you|i) (?:\w+ )?(?:need to|should|must|suggest|recommend)\b"
+    r"|^i(?: would|['’]d) (?!say|guess|bet|susp)"
     r"|\b(?:corrected|fixed|updated|modified) (?:version|code)\b|\b(?:would|will|should) (?:fix"
     r"|resolve)\b"
     r"|^(?:fix|add|change|replace|modify|update|use|ensure|make sure|guard|wrap|consider|remove"
@@ -244,15 +266,13 @@ _WEIGHTS = (
         ),
     ),
 )
-_SECTION_WEIGHTS = {Role.CAUSE: 4, Role.SUMMARY: 1, Role.EVIDENCE: -2, Role.PLACE: -1}
+_SECTION_WEIGHTS = {Role.SUMMARY: 1.5, Role.EVIDENCE: -2}
 _STATES_A_CAUSE = 1.5
-_REFERS_BACK = _cue(r"(?:this|that|it|specifically|as a result|so|therefore|hence|thus)\b")
-_BREAK = re.compile(
-    r"`[^`]+`|\b(?:e\.g|i\.e|vs|cf)\.|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？]|\n)"
-)
-_WRAPPED = re.compile(r"(?<=[\w,`])\n(?=[a-z]+\b[ ,]|[a-z]+\.(?:\s|$))")
+_GOES_ON = _cue(r"(?:this|that|it) (?:would|could|was|also|keeps|preserves|ensures|makes|way)\b")
+_EXPLAINING = (Role.ACCOUNT, Role.CAUSE, Role.SUMMARY, Role.EVIDENCE)
 
 
+@lru_cache(maxsize=4)  # The cause and the hedges of an answer are read one after the other.
 def read_prose(text: str) -> Prose:
     """Find the parts of an answer.
 
@@ -260,7 +280,7 @@ def read_prose(text: str) -> Prose:
     >>> prose.cause, prose.check
     ('It fails because `items` is empty.', 'Print `items`.')
     """
-    passages = list(_passages(text))
+    passages = _Outline(text).passages
     return Prose(passages, _causes(passages))
 
 
@@ -284,195 +304,302 @@ def without_names(text: str) -> str:
         name = code["span"] or code["bare"]
         return name if _OF_THE_LANGUAGE.fullmatch(name) else "X"
 
-    return _ONE_PLACE.sub("X", CODE.sub(stand_in, text[:_LONGEST_PIECE]))
+    return _ONE_PLACE.sub("X", CODE.sub(stand_in, text[:LONGEST_SENTENCE]))
 
 
-@cache
-def _markdown() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+class _Outline:
+    """Gives each passage the role of the heading, label or list that it stands under."""
 
-    # `List<T>` and `a &amp b` are text here, and a backslash belongs to a path.
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
-    return parser.disable(["entity", "escape", "reference", "inline", "text_join"])
+    def __init__(self, text: str) -> None:
+        self.passages: list[Passage] = []
+        self._headings: list[tuple[str, Role]] = []
+        self._role = Role.ACCOUNT
+        self._paragraph = 0
+        self._in_steps = False
+        self._columns: list[Role | None] = []
+        outer_roles: list[Role] = []
+        quote_depth = 0
+        tokens = blocks(text)
+        tags = [token.tag for token in tokens if token.type == "heading_open"]
+        # A title above all the other headings, such as "Fix notes", says nothing of their roles.
+        self._title_tag = tags[0] if tags[1:] and tags[0] < min(tags[1:]) else None
+        for at, token in enumerate(tokens):
+            self._paragraph = at
+            match token.type:
+                case "bullet_list_open" | "ordered_list_open":
+                    outer_roles.append(self._role)
+                    self._in_steps = not self.passages or self._introduced() is not None
+                    self._role = self._introduced() or self._role
+                case "list_item_open":
+                    outer_roles.append(self._role)
+                case "bullet_list_close" | "ordered_list_close" | "list_item_close":
+                    self._role = outer_roles.pop()
+                    self._in_steps &= bool(outer_roles)
+                case "blockquote_open" | "blockquote_close":
+                    quote_depth += token.nesting
+                case "fence" | "code_block":
+                    self._add_code(token.content, token.info.strip())
+                case "tr_open":
+                    end = next(i for i in range(at, len(tokens)) if tokens[i].type == "tr_close")
+                    cells = [plain(cell.content) for cell in tokens[at + 2 : end : 3]]
+                    self._add_row(cells, is_header=tokens[at - 1].type == "thead_open")
+                case "heading_open":
+                    self._add_heading(tokens[at + 1].content, token.tag)
+                case "paragraph_open":
+                    form = Form.QUOTE if quote_depth else Form.SENTENCE
+                    self._add_paragraph(tokens[at + 1].content, form, listed=bool(outer_roles))
+
+    def _introduced(self) -> Role | None:
+        """The role of a sentence that leads into a list or a block of code."""
+        last = self.passages[-1] if self.passages else None
+        leads = last and not last.is_block and (last.text.endswith(":") or last.role is Role.CHECK)
+        return last.role if last and leads else None
+
+    def _add_code(self, code: str, language: str = "") -> None:
+        role = self._introduced() or self._role
+        if language in ("diff", "patch") and role is not Role.RULED_OUT:
+            role = Role.FIX
+        self.passages.append(Passage(code.strip("\n"), role, self._paragraph, Form.CODE))
+
+    def _add_heading(self, source: str, tag: str) -> None:
+        title = " ".join(plain(source[:LONGEST_SENTENCE]).split())
+        self._headings = [above for above in self._headings if above[0] < tag]
+        label = _LABEL.match(title)
+        named = _role_of_title(label["name"]) if label else None
+        self._role = _within(self._section, named or _role_of_title(CODE.sub("x", title)))
+        if tag != self._title_tag or named is Role.CAUSE:
+            self._headings.append((tag, self._role))
+        rest = title[label.end() :] if label and named else title
+        self.passages.append(Passage(rest, self._role, self._paragraph, Form.HEADING))
+
+    @property
+    def _section(self) -> Role:
+        return self._headings[-1][1] if self._headings else Role.ACCOUNT
+
+    def _add_row(self, cells: list[str], *, is_header: bool) -> None:
+        """A cell has the role of its row's title, or else of its column's."""
+        titles = [not cell or (_LABEL.fullmatch(cell) and cell[-1] != ".") for cell in cells]
+        roles = [
+            _role_of_title(c) if title else None for c, title in zip(cells, titles, strict=True)
+        ]
+        if is_header:
+            self._columns = roles if all(titles) else [None] * len(cells)
+            if all(titles):
+                return
+        for cell, column in list(zip(cells, self._columns, strict=False))[bool(roles[0]) :]:
+            self._add_sentences(cell, _within(self._role, roles[0] or column), Form.SENTENCE)
+
+    def _add_paragraph(self, source: str, form: Form, *, listed: bool) -> None:
+        role = self._role
+        for label, text, is_code in _parts(source):
+            if is_code:
+                self._add_code(text)
+                continue
+            if label:
+                named = _role_of_title(label)
+                role = _within(self._role if listed else self._section, named)
+                form = Form.SENTENCE if named else form
+                # A label that stands alone is a heading. Any other ends with its paragraph or item.
+                if not text or listed or role is Role.CAUSE:
+                    self._role = role
+                elif role is not Role.PLACE:
+                    self._role = self._section
+                if not text:
+                    self.passages.append(Passage("", role, self._paragraph, Form.HEADING))
+            self._add_sentences(text, role, form)
+            if role is Role.PLACE:
+                role = self._role
+
+    def _add_sentences(self, text: str, role: Role, form: Form) -> None:
+        for sentence in sentences(text):
+            label = _LABEL.match(sentence)
+            if label and ":" in label["mark"] and (named := _named_role(label["name"])):
+                role, sentence = _within(role, named), sentence[label.end() :]
+            if sentence:
+                self.passages.append(self._sentence(sentence, role, form))
+
+    def _sentence(self, text: str, section: Role, form: Form) -> Passage:
+        words = CODE.sub("x", text).lower()
+        last = self.passages[-1] if self.passages else None
+        if last and not (last.paragraph == self._paragraph or last.is_block):
+            last = None
+        role = _role_of_sentence(text, words, section, last and last.role, self._in_steps)
+        if role not in _EXPLAINING and role is not Role.FIX:
+            return Passage(text, role, self._paragraph, form)
+        weight = sum(weight for weight, cue in _WEIGHTS if cue.search(words))
+        follows_test = bool(last and last.tells_of_test and weight <= 0)
+        tells_of_test = follows_test or bool(_OF_THE_TEST.match(words))
+        weight += _SECTION_WEIGHTS.get(role, 0) - follows_test
+        return Passage(text, role, self._paragraph, form, tells_of_test, weight)
 
 
-def _passages(text: str) -> Iterator[Passage]:
-    """A heading sets the role until the next. A label, as in `Cause: ...`, sets it for less."""
-    heading = section = Role.ACCOUNT
-    last: Passage | None = None
-    introduced = False
-    tokens = _markdown().parse(text)
-    if len(tokens) == 1 and tokens[0].info.strip() in ("markdown", "md"):
-        tokens = _markdown().parse(tokens[0].content)
-    for number, token in enumerate(tokens):
-        if token.type in ("fence", "code_block"):
-            role = last.role if last and _introduces(last) else section
-            role = Role.FIX if token.info.strip() in ("diff", "patch") else role
-            last = Passage(token.content.strip("\n"), role, number, is_block=True)
-            yield last
-        elif token.type == "inline" and tokens[number - 1].type == "heading_open":
-            title = " ".join(_sentences(token.content))
-            heading = section = _role_of_title(without_names(title)) or Role.ACCOUNT
-            last, introduced = None, True
-            if label := _LABEL.match(title):
-                yield from _titled(title[label.end() :], section, number)
-        elif token.type == "inline":
-            listed = token.level > 1
-            role = last.role if last and listed and _leads_list(last, tokens) else section
-            for sentence in _sentences(token.content):
-                name, rest = _label(sentence, token.content)
-                if name:
-                    role = _role_of_title(name) or (role if listed else heading)
-                    section = section if rest or (listed and role is heading) else role
-                last = _sentence(rest, role, number, last, listed and introduced) if rest else None
-                if last:
-                    yield last
-            introduced = introduced if listed else not last or last.text.endswith(":")
+def _parts(source: str) -> Iterator[tuple[str | None, str, bool]]:
+    """A paragraph's parts, each with its label and whether it is pasted code.
+
+    A line break is only wrapping, except before a label and around a line of code or places.
+    """
+    label: str | None = None
+    lines: list[str] = []
+    bold = {found[2] for line in source.split("\n") if (found := _BOLD_START.match(line.strip()))}
+    source = _BOLD_START.sub(_as_label, source, count=1) if bold else source
+    rows = [row.strip() for row in plain(source).split("\n")]
+    for row, following in zip(rows, [*rows[1:], ""], strict=True):
+        unwrapped = not following[:1].islower()
+        begins = not lines or lines[-1].endswith((".", ":", "?", "!"))
+        found = _LABEL.match(row[:LONGEST_SENTENCE])
+        if found and _is_label(found, found["name"] in bold, begins, unwrapped):
+            if label or lines:
+                yield label, " ".join(lines), False
+            label, lines, row, begins = found["name"], [], row[found.end() :], True
+        is_code = bool(lines and begins and unwrapped and _PASTED_CODE.fullmatch(row))
+        if is_code:
+            yield label, " ".join(lines), False
+            yield None, row, True
+            label, lines = None, []
+        elif row:
+            lines.append(row)
+        is_place = len(lines) == 1 and following and _is_line_of_places(row)
+        if not is_code and (not row or (is_place and unwrapped)):
+            yield label, " ".join(lines), False
+            label, lines = None, []
+    yield label, " ".join(lines), False
 
 
-def _titled(text: str, role: Role, number: int) -> Iterator[Passage]:
-    """What a heading such as `Root cause: an empty cart` says after its label."""
-    if text and role in (Role.CAUSE, Role.PLACE):
-        yield _sentence(text, role, number, None)
+def _as_label(bold: re.Match[str]) -> str:
+    """`**Root cause.** It is...` is a label, though it has no colon."""
+    is_title = bold.start() == 0 and bold[3] == "." and len(bold[2].split()) < 3
+    return f"**{bold[2]}:**" if is_title and _named_role(bold[2]) else bold[0]
 
 
-def _introduces(passage: Passage) -> bool:
-    return not passage.is_block and (passage.text.endswith(":") or passage.role is Role.CHECK)
+def _is_label(found: re.Match[str], is_bold: bool, begins: bool, unwrapped: bool) -> bool:
+    """Whether a line's first words are a title, and not part of a sentence."""
+    name, mark = found["name"], found["mark"].strip()
+    if mark == "." or _IN_A_SENTENCE.search(name) or not (begins or name[0].isupper()):
+        return False
+    if is_bold:
+        return mark == ":" or (begins and unwrapped) or bool(mark and _role_of_title(name))
+    if mark in (":", "："):
+        return bool(_role_of_title(name)) or (begins and name.istitle())
+    return begins and unwrapped and len(name.split()) < 3 and bool(_role_of_title(name))
 
 
-def _leads_list(passage: Passage, tokens: Sequence["Token"]) -> bool:
-    """A list keeps the role of the sentence that opens it, from one item to the next."""
-    is_item = tokens[passage.paragraph].level > 1
-    return passage.text.endswith(":") or (is_item and passage.role is Role.FIX)
+def _is_line_of_places(line: str) -> bool:
+    words = CODE.sub("x", line[:LONGEST_SENTENCE]).lower()
+    return bool(re.search(r"[x\d)]$", words)) and _names_only_places(words)
 
 
-def _label(sentence: str, source: str) -> tuple[str | None, str]:
-    """A sentence's label and what follows it. A short line in bold is all label."""
-    bold = source.startswith(f"**{sentence}**") and "`" not in sentence
-    label = _LABEL.match(f"{sentence.rstrip('.:')}:" if bold else sentence)
-    if not label or len(label[1].split()) > _LONGEST_LABEL:
-        return None, sentence
-    rest = sentence[label.end() :]
-    is_sentence = re.search(r"\b(?:is|are|was|in|at|by|with)\b", label[1])
-    if is_sentence or (rest and not _role_of_title(label[1]) and "**" not in source):
-        return None, sentence
-    return label[1], rest
+def _names_only_places(words: str) -> bool:
+    return len(words) < _CAUSE_WORDS and not _WORD.search(_PLACE_WORDS.sub("", words))
+
+
+def _named_role(label: str) -> Role | None:
+    return None if _IN_A_SENTENCE.search(label) else _role_of_title(label)
 
 
 def _role_of_title(title: str) -> Role | None:
-    title = title.lower().strip(" :.?").lstrip("0123456789. ")
+    title = re.sub(r"^[\W\d]+", "", title.lower()).rstrip(" :.?")
     return next((role for role, cue in _TITLES if cue.search(title)), None)
 
 
-def _sentences(source: str) -> Iterator[str]:
-    pieces = range(0, len(source), _LONGEST_PIECE)
-    text = _WRAPPED.sub(" ", "".join(_plain(source[at : at + _LONGEST_PIECE]) for at in pieces))
-    ends = [found.end() for found in _BREAK.finditer(text) if found["end"]]
-    for start, end in zip([0, *ends], [*ends, len(text)], strict=True):
-        for at in range(start, end, _LONGEST_PIECE):
-            if sentence := text[at : min(end, at + _LONGEST_PIECE)].strip():
-                yield sentence
+def _within(outer: Role, inner: Role | None) -> Role:
+    """The role of a titled part of a section. The "File" of a fix is still the fix."""
+    if outer is Role.RULED_OUT and inner is not Role.CAUSE:
+        return outer
+    kept = {Role.FIX: (Role.PLACE, Role.SUMMARY), Role.CAUSE: (Role.SUMMARY,)}.get(outer, ())
+    return outer if inner is None or inner in kept else inner
 
 
-def _plain(source: str) -> str:
-    """Inline Markdown less its emphasis and links. Underscores stay, as in `__init__`."""
-    if "*" not in source and "](" not in source and "``" not in source:
-        return source
-    parser, parts = _markdown(), []
-    for token in parser.inline.parse(source, parser, {}, []):
-        if token.type == "code_inline":
-            parts.append(f"`{token.content}`")
-        elif token.type.endswith("break"):
-            parts.append("\n")
-        else:
-            parts.append(token.markup if token.markup.startswith("_") else token.content)
-    return "".join(parts)
-
-
-def _sentence(
-    text: str, section: Role, paragraph: int, last: Passage | None, in_steps: bool = False
-) -> Passage:
-    words = CODE.sub("x", text).lower()
-    ordered = _OBSERVES.match(text.lower()) or (
-        _MAY_OBSERVE.match(words)
-        and (section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX))
-    )
-    goes_on = last and last.role is Role.CHECK and (last.is_block or last.paragraph == paragraph)
-    role = section
-    if section is Role.CHECK or _OFFERS_CHECK.search(words):
-        role = Role.CHECK
-    elif ordered:
-        role = Role.FIX if _GUARDS.search(words) else Role.CHECK
-    elif _PROPOSES.search(words):
-        role = Role.FIX
-    elif goes_on and _PREDICTS.search(words):
-        role = Role.CHECK
-    elif _rules_out(words):
-        role = Role.RULED_OUT
-    elif section is Role.NEXT_STEPS:
-        role = Role.FIX
-    elif _POINTS_TO_PLACE.search(words):
-        role = Role.PLACE
-    weight = sum(weight for weight, cue in _WEIGHTS if cue.search(words))
-    if not _WORD.search(words) and role is not Role.CAUSE:
-        weight = _NO_STATEMENT
-    follows_test = last and last.paragraph == paragraph and last.tells_of_test
-    if follows_test and weight <= 0 and role is Role.ACCOUNT:
-        return Passage(text, role, paragraph, weight=weight - 1, tells_of_test=True)
-    tells_of_test = bool(_OF_THE_TEST.match(words))
-    return Passage(
-        text,
-        role,
-        paragraph,
-        tells_of_test=tells_of_test,
-        weight=weight + _SECTION_WEIGHTS.get(role, 0),
-    )
-
-
-def _rules_out(words: str) -> bool:
-    denial = _RULES_OUT.search(words)
-    return bool(_RETRACTS.search(words) or (denial and not _TURNS.search(words, denial.end())))
+def _role_of_sentence(
+    text: str, words: str, section: Role, previous: Role | None, in_steps: bool
+) -> Role:
+    if section in (Role.CHECK, Role.RULED_OUT):
+        return section
+    if _OFFERS_CHECK.search(words):
+        return Role.CHECK
+    if _REJECTS.search(words):
+        return Role.RULED_OUT
+    may_order = section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX)
+    if _OBSERVES.match(text.lower()) or (may_order and _MAY_OBSERVE.match(words)):
+        return Role.FIX if _GUARDS.search(words) else Role.CHECK
+    if _PROPOSES.search(words):
+        return Role.FIX
+    if previous is Role.CHECK and _PREDICTS.search(words):
+        return Role.CHECK
+    if previous in (Role.FIX, Role.RULED_OUT) and _GOES_ON.match(words):
+        return previous
+    if (denial := _RULES_OUT.search(words)) and not _TURNS.search(words, denial.end()):
+        return Role.RULED_OUT
+    if section in (Role.FIX, Role.NEXT_STEPS):
+        return Role.FIX
+    if _NARRATES.match(words) and not _FINDS.search(words):
+        return Role.NARRATION
+    is_place = section is not Role.EVIDENCE and _names_only_places(words)
+    return Role.PLACE if is_place or _POINTS_TO_PLACE.search(words) else section
 
 
 def _causes(passages: Sequence[Passage]) -> list[Passage]:
-    sentences = [one for one in passages if not one.is_block]
-    aside = (Role.CHECK, Role.FIX, Role.RULED_OUT)
-    told = [one for one in sentences if one.role not in aside]
-    ranked = sorted(told, key=lambda one: -one.weight)
-    unopposed = [one for one in ranked if one.weight >= 0]
-    if len(told) <= _CAUSE_SENTENCES and _length(told) <= _CAUSE_WORDS:
-        # A short answer is all cause, with or without a word that says so.
-        stated = unopposed or [one for one in ranked if one.weight > -2]
+    """The opening of the section on the cause, or else of the passage that best states one."""
+    for form in (Form.SENTENCE, Form.QUOTE, Form.HEADING):
+        stated = [one for one in passages if one.role is Role.CAUSE and _may_state(one, form)]
         if stated:
-            return stated
-    if not ranked or ranked[0].weight < _STATES_A_CAUSE:
-        # Some answers give the cause only as the reason for their fix, and some state it flatly.
-        fixes = [one for one in sentences if one.role is Role.FIX and one.weight >= _STATES_A_CAUSE]
-        flat = [one for one in unopposed if not one.text.endswith(":")]
-        if fixes and not (flat and _length(told) <= _CAUSE_WORDS):
-            return [max(fixes, key=lambda one: one.weight)]
-        return flat[:_CAUSE_SENTENCES] if _length(unopposed) <= _CAUSE_WORDS else []
-    best = ranked[0]
-    least = max(_STATES_A_CAUSE, 0.6 * best.weight)
-    chosen = [best]
-    for one in (*_completing(best, told), *(one for one in ranked if one.weight >= least)):
-        if len(chosen) == _CAUSE_SENTENCES:
+            return _opening(passages, stated[0])
+    told = [one for one in passages if _may_state(one, Form.SENTENCE)]
+    quoted = [one for one in passages if _may_state(one, Form.QUOTE)]
+    for candidates in (told, quoted):
+        best = max(candidates, key=lambda one: one.weight, default=None)
+        if best and best.weight >= _STATES_A_CAUSE:
+            return _opening(passages, _start_of(best, candidates, passages))
+    # Some answers state the cause flatly, and some give it only as the reason for their fix.
+    flat = [one for one in told or quoted if one.weight >= 0 and not one.text.endswith(":")]
+    fixes = [one for one in passages if one.role is Role.FIX and one.weight >= _STATES_A_CAUSE]
+    if fixes and not (flat and _length(told) <= _CAUSE_WORDS):
+        return [max(fixes, key=lambda one: one.weight)]
+    if _length(told) <= _CAUSE_WORDS:
+        flat = flat or [one for one in told if one.weight > -2 and not one.tells_of_test]
+    return _opening(passages, flat[0]) if flat and _length(flat) <= _CAUSE_WORDS else []
+
+
+def _may_state(passage: Passage, form: Form) -> bool:
+    is_statement = passage.weight > _NO_STATEMENT / 2 and bool(passage.text)
+    return passage.form is form and passage.role in _EXPLAINING and is_statement
+
+
+def _start_of(best: Passage, told: Sequence[Passage], passages: Sequence[Passage]) -> Passage:
+    """The earliest sentence that leads up to the best one with no other subject between."""
+    strong = (one for one in told if one.weight >= _STATES_A_CAUSE)
+    start = anchor = next(one for one in strong if one.paragraph == best.paragraph)
+    length = _length([anchor])
+    for earlier in reversed(passages[: passages.index(anchor)]):
+        if earlier.is_block or earlier.role is Role.PLACE:
+            continue
+        length += _length([earlier])
+        is_aside = earlier.tells_of_test or earlier.role is not anchor.role
+        if is_aside or length > _CAUSE_WORDS or not _may_state(earlier, anchor.form):
             break
-        if one not in chosen and _length([*chosen, one]) <= _CAUSE_WORDS:
+        start = earlier
+    return start
+
+
+def _opening(passages: Sequence[Passage], start: Passage) -> list[Passage]:
+    """Whole sentences from `start` on, until the subject changes or the cause is long enough."""
+    chosen = [start]
+    for one in passages[passages.index(start) + 1 :]:
+        if one.is_block or one.form is Form.QUOTE is not start.form:
+            continue
+        if one.role in (Role.PLACE, Role.RULED_OUT, Role.NARRATION):
+            continue
+        turns_to_test = one.tells_of_test and one.paragraph != chosen[-1].paragraph
+        if one.role is not start.role or turns_to_test or one.form is Form.HEADING:
+            break
+        if _length([*chosen, one]) > _CAUSE_WORDS:
+            break
+        if _may_state(one, start.form):
             chosen.append(one)
+    while chosen[1:] and chosen[-1].text.endswith(":"):
+        chosen.pop()
     return chosen
 
 
-def _completing(best: Passage, told: Sequence[Passage]) -> Iterator[Passage]:
-    """What `This causes...` points back to, and what `The bug is in X` leads on to."""
-    at = told.index(best)
-    if at and _REFERS_BACK.match(best.text.lower()) and told[at - 1].weight > -2:
-        yield told[at - 1]
-    for following in told[at + 1 : at + 2]:
-        adjoins = following.paragraph == best.paragraph or best.text.endswith(":")
-        if following.weight >= 0 and (adjoins or _length([best]) < _CAUSE_WORDS / 4):
-            yield following
-
-
-def _length(sentences: Sequence[Passage]) -> int:
-    return sum(len(one.text.split()) for one in sentences)
+def _length(passages: Sequence[Passage]) -> int:
+    """In words. A span of code is one."""
+    return sum(len(re.sub("`[^`]+`", "x", one.text).split()) for one in passages)

@@ -26,6 +26,7 @@ _BARE_NAME = re.compile(r"[\w$.:#/\\`<>@-]+(?:\([\w$, ]*\))?`?")
 _SIGNATURE = re.compile(r"[\w$-]+(?:\.[\w$<>-]+){2,}\((?![^()]*:\d)[^()]*\)")
 _OTHER_FILE = re.compile(r"[\w./-]*file|[a-z_][\w/-]*\.[a-z]{1,6}")
 """Before a line number, these are files of a kind that has no grammar here."""
+_CHECKOUT = re.compile(r"^(?:(?:/.*?)?/?(?<![^/])(?:repo|workspaces/[^/]+|workspace|testbed)/)+")
 _WITHOUT_OVERLOADS = ("python", "ruby", "php", "go", "rust")
 
 
@@ -90,11 +91,25 @@ class Regions:
     def _file(self, location: Location) -> str | None:
         line = location.lines[0] if location.lines else None
         if named := location.file:
-            return self._files.resolve(named, line) or named.replace("\\", "/").removeprefix("./")
+            path = self._in_checkout(named)
+            return self._files.resolve(path, line) or path
         if line is None or location.words:
             return None
         framed = (file for file, frame in self._files.frames if frame.line == line and frame.in_app)
         return _only(self._sample.sources) or _only(framed)
+
+    def _in_checkout(self, named: str) -> str:
+        """A path without the folder in which an agent's copy of the project happened to be."""
+        path = named.replace("\\", "/").removeprefix("./")
+        if self._files.leading(named):
+            return named
+        tops = {source.partition("/")[0] for source in self._sample.sources if "/" in source}
+        if path.partition("/")[0] in tops:
+            return path
+        if path.startswith("/") and not self._files.resolve(path):
+            starts = [at + 1 for top in tops if top and (at := path.rfind(f"/{top}/")) >= 0]
+            path = path[min(starts, default=0) :]
+        return _CHECKOUT.sub("", path)
 
     def _of_lines(self, location: Location, file: str) -> Place:
         lines = location.lines[0], location.lines[-1]
@@ -102,8 +117,11 @@ class Regions:
         function = next(filter(None, enclosing), None) or _only(self._mentioned(location, file))
         if function:
             return replace(self._of_function(function), lines=lines)
+        place = self._of_line(file, lines[0])
         symbol = name_parts(location.symbol or "") if len(location.words) == 1 else ()
-        return replace(self._of_line(file, lines[0]), symbol=symbol, lines=lines)
+        if symbol and not place.in_source:
+            place = replace(place, name=f"{file}:{'.'.join(symbol)}")
+        return replace(place, symbol=symbol, lines=lines)
 
     def _mentioned(self, location: Location, file: str) -> list[Function]:
         words = (name_parts(word) for word in location.words)

@@ -40,13 +40,16 @@ _CALL = re.compile(
     r"(?<=[\w>\]])\((?!-?\d+[,)]|[^(),=]*\.\w+:\d|\w+\.(?:java|kt)\)|lines? \d|Native M|Unknown S)"
 )
 _HIDDEN = re.compile(r"\(\0(\d+)\)")
+LINK = re.compile(r"(?<![\w\])])\[(?P<label>[^\[\]]+)\]\(<?(?P<target>[^()\s<>]+)>?\)")
+_LINK_TARGET = re.compile(
+    r"(?:\w+://.*/blob/[^/]+/|\w+://.*/(?=[^/]*#L\d)|file://)?(?P<path>[^#:]+\.\w+)"
+    r"(?:(?:#L?|:)(?P<first>\d+)(?:[C:]\d+)?(?:-L?(?P<last>\d+)(?:C\d+)?)?)?"
+)
 _MARKDOWN = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"^(?:\s*(?:[-+*•>]|#+|\d{1,3}[.)]|\(\d{1,3}\))\s+)+", ""),
         (r"</?(?:br|code|b|i|em|strong|li)\s?/?>", " "),
-        (r"\[([^\[\]]*:\d[^\[\]]*)\]\([^()\s]*\)", r"\1"),
-        (r"\[([^\[\]]*)\]\([^()\s]*?(#L[-L\d]+)?\)", r"\1 \2"),
         (r"\\(?=_\\_|\*)|(?<=_)\\(?=_)|(?<![\\/:])\\(?=_\w*(?:[\s(`.]|$)(?!py))", ""),
         (r"\*\*(?!\w+[,)])|(?<![\w(*])\*(?=[\w`][^*]*[\w`)]\*)([^*]*)\*", r"\1"),
         (r"^(_{1,2})((?:(?!__).)*[.:](?:(?!__).)*[^_])\1$", r"\2"),
@@ -110,9 +113,26 @@ def without_markdown(text: str) -> str:
     'cart.py:14'
     """
     text = text[:_LONGEST_LOCATION].replace("\0", " ").strip()
+    text = LINK.sub(lambda link: link_text(link["label"], link["target"]), text)
     for pattern, replacement in _MARKDOWN:
         text = pattern.sub(replacement, text)
     return text.strip()
+
+
+def link_text(label: str, target: str) -> str:
+    """What a Markdown link says, with the file and line to which it points.
+
+    >>> link_text("job.py", "app/job.py#L8"), link_text("run", "job.py:8")
+    ('`app/job.py:8`', 'run (`job.py:8`)')
+    """
+    file = _LINK_TARGET.fullmatch(target)
+    if not file:
+        return label
+    lines = "-".join(filter(None, file.group("first", "last")))
+    place = f"{file['path']}:{lines}" if lines else file["path"]
+    if file["path"].rpartition("/")[2] not in label:
+        return f"{label} (`{place}`)"
+    return f"`{place}`" if lines or not re.search(r"[:#]|line ", label) else label
 
 
 def split_locations(text: str) -> list[str]:

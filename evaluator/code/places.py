@@ -48,7 +48,8 @@ class Place:
 
     @property
     def is_bare_line(self) -> bool:
-        return self.lines is not None and not self.resolved
+        is_function = self.resolved or (bool(self.symbol) and not self.in_source)
+        return self.lines is not None and not is_function
 
 
 class Region(str):
@@ -137,7 +138,7 @@ def _by_overload(head: Place, spellings: Sequence[Place]) -> dict[Place, Place]:
         overloads.setdefault(place.parameters, place)
     typed = [parameters for parameters in overloads if parameters is not None]
     untyped = ANY_OVERLOAD if typed[1:] else next(iter(typed), None)
-    lines = next((place.lines for place in spellings if place.lines and head.resolved), None)
+    lines = next((place.lines for place in spellings if place.lines and head.symbol), None)
 
     def joined(place: Place) -> Place:
         parameters = untyped if place.parameters is None else place.parameters
