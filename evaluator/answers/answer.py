@@ -105,6 +105,8 @@ class Answer:
     stated_category: str | None = None
     text_category: str | None = None
     """The category that a categoriser reads from the cause."""
+    story_category: str | None = None
+    """The commonest category among the answers that tell its story."""
     location: str | None = None
     regions: tuple[str, ...] | None = None
     """Distinct regions, in the order named. Empty is an abstention.
@@ -115,6 +117,10 @@ class Answer:
     counter_evidence: tuple[Citation, ...] | None = None
     verification: str | None = None
     confidence: float | None = None
+    patch: str | None = None
+    """The recorded diff, or else the one that the reply holds in a code fence."""
+    fix_passed: bool | None = None
+    """Whether the failing tests passed with the patch. None if it was not tried."""
 
     falsifiability: float | None = None
     falsifiability_reason: str | None = None
@@ -134,7 +140,7 @@ class Answer:
 
     @property
     def category(self) -> str | None:
-        return self.stated_category or self.text_category
+        return self.stated_category or self.story_category or self.text_category
 
 
 class InvalidAnswerError(ValueError):
