@@ -3,10 +3,12 @@
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from evaluator.answers.answer import InvalidAnswerError, InvalidReason, shown
+from evaluator.answers.reasoning import without_reasoning
 from evaluator.answers.repair import as_list, decoded, repair_json
 from evaluator.answers.validation import QUOTE_FIELDS, number_in
 from evaluator.setups.arms import OPTIONAL_FIELDS, SKELETON_FIELDS
@@ -52,8 +54,8 @@ def _steps(path: str) -> tuple[str, ...]:
 
 def _follow(value: Any, steps: tuple[str, ...], repairs: list[str]) -> Any:
     for position, step in enumerate(steps):
-        if isinstance(value, str) and isinstance(value := decoded(value, []), list | dict):
-            repairs.append("list_as_string" if isinstance(value, list) else "encoded_twice")
+        if isinstance(value, str):
+            value = _json_in(value, step, repairs)
         if step == "*" and isinstance(value, list | dict):
             return _gather(value, steps[position + 1 :], repairs)
         if isinstance(value, dict):
@@ -62,6 +64,18 @@ def _follow(value: Any, steps: tuple[str, ...], repairs: list[str]) -> Any:
             value = value[int(step)] if -len(value) <= int(step) < len(value) else None
         else:
             return None
+    return value
+
+
+def _json_in(text: str, key: str, repairs: list[str]) -> Any:
+    """An envelope holds the model's reply as it came, so that gets the repairs of any reply."""
+    value = decoded(text, [])
+    wrapping: tuple[str, ...] = ()
+    if value is None and "{" in text:
+        with suppress(InvalidAnswerError):
+            value, wrapping = repair_json(text, [key])
+    if isinstance(value, list | dict):
+        repairs += ["list_as_string" if isinstance(value, list) else "encoded_twice", *wrapping]
     return value
 
 
@@ -141,6 +155,10 @@ def _convert(name: str, value: Any, answer_map: AnswerMap, repairs: list[str]) -
         return [each for each in locations if not isinstance(each, str) or each.strip()]
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
+    if name == "fault_hypothesis" and isinstance(value, str):
+        answer = without_reasoning(value)
+        repairs += ["reasoning_block"] * (answer != value)
+        return answer
     if name == "category":
         return _category(value, answer_map.category_aliases)
     if name == "confidence":

@@ -1,13 +1,14 @@
 """Telling a model's reasoning from its answer, by the marks that its family writes.
 
 The marks are those of DeepSeek, Qwen, EXAONE, Mistral, gpt-oss, Gemma, Kimi, Cohere, OpenThinker,
-Apertus, Solar, Apriel, Granite and `ollama run`. A reply that ends inside a block has no answer. A
-mark in backticks, quote marks, a JSON string or mid-sentence is only spoken of.
+Apertus, Solar, Apriel, Granite, `ollama run`, Open WebUI and promptfoo. A reply that ends inside a
+block has no answer. A mark in backticks, quote marks, a JSON string or mid-sentence is only a
+mention.
 """
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluator.answers.answer import CutOffError
 
@@ -32,7 +33,12 @@ _HARMONY_ANSWER = (
     r"<\|channel\|>(?:final|commentary )[^<\n]{0,80}(?:<\|constrain\|>\w{0,20})?<\|message\|>"
     r"|<\|end\|>(?!\s*+(?:<\||\Z))"
 )
+_DETAILS_OF_REASONING = (
+    r"<details [^<>]{0,80}?type=[\"'](?:reasoning|tool_calls)[\"'][^<>]*+>"
+    r"|<details[^<>]{0,200}>\s*+<summary>\W{0,8}(?:thinking|thought)\b[^<>]{0,40}</summary>"
+)
 _BLOCKS = (
+    _block(_DETAILS_OF_REASONING, "</details>"),  # Open WebUI and other chat pages
     _tag("think(?:ing)?"),  # DeepSeek, Qwen, GLM, Phi, Nemotron, Claude; Seed, with a prefix
     _tag("thought"),  # EXAONE
     _tag("reasoning"),
@@ -47,12 +53,26 @@ _BLOCKS = (
     _block(r"<\|channel\|>(?:analysis|commentary(?=<\|message\|>))", _HARMONY_ANSWER),
     _block(r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
 )
-# Anyone might open with these words, so they count only at the start, and once they are closed.
-_BLOCKS_IN_WORDS = (
-    _block("analysis", "assistantfinal"),  # gpt-oss, with its special tokens stripped
-    _block("Here(?: is|'s) my thought process:", "Here(?: is|'s) my response:"),  # Granite
-    _block(r"Thinking\.\.\.", r"\.\.\.done thinking\."),  # `ollama run`
+# gpt-oss with its special tokens stripped runs into its first word, as a camelCase name does.
+_ANALYSIS = (
+    r"(?-i:analysis(?:(?:It|There|This|That|Here|What|User)\b"
+    r"|(?=[A-Z{\"`])(?!\w+(?:[.(\[]\w| (?:is|was|has|does|returns|holds)\b))))"
+    r"|analysis(?=(?s:.*?)assistant(?:final|analysis|commentary))"
 )
+# These are ordinary words, so they count only at the start of the reply.
+_BLOCKS_IN_WORDS = (
+    _block(_ANALYSIS, "assistantfinal"),
+    _block("Here(?: is|['’]s) my thought process:", "Here(?: is|['’]s) my response:"),  # Granite
+    _block(r"Thinking(?:\.\.\.|…)", r"(?:\.\.\.|…)done thinking\."),  # `ollama run`
+    _block(r"Redacted Thinking: ", r"\n\n"),  # promptfoo
+    _block(r"[#* ]{0,6}Draft(?: answer)?\**:", r"\bFinal(?: answer)?\**:\**"),
+)
+_THINKING_LABEL = "Thinking: "
+_SIGNATURE = re.compile(r"^Signature: .*", re.MULTILINE)
+_BLANK_LINES = re.compile(r"(?:\r?\n){2,}")
+_LINE_THAT_OPENS_JSON = re.compile(r'^(?:```\w*+\s*+)?\{\s*+"', re.MULTILINE)
+_TEXT_BLOCKS = ("text", "output_text")
+_REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _MARK = re.compile("|".join(mark.pattern for block in _BLOCKS for mark in block), re.IGNORECASE)
 _JSON_STRING = r'(?<=[:,\[{])\s*+"(?:[^"\\]|\\.)*+"(?=\s*+[:,\]}])'
 _CODE_SPAN = r"(?<!`)`[^`\n]{1,80}+`(?!`)"
@@ -64,7 +84,9 @@ _AFTER_A_WORD = re.compile(r"(?<=\w )")
 _BETWEEN_SENTENCES = re.compile(r"\A|(?<=[\n.!>\]}▷])|(?<=[\n.!>\]}▷] )")
 _SENTENCE_GOES_ON = re.compile(r" [a-z]|[,.;:)]")
 _JSON_FOLLOWS = re.compile(r'\s*+(?:```\w*+\s*+)?\{\s*+"')
-_TURN_START = re.compile(r"\A[\ufeff\s]*+(?:<\|(?:start|im_start|begin)\|>assistant\s*+)?")
+_TURN_START = re.compile(
+    r"\A(?:[\ufeff\s]|\x1b\[[\d;?]*+[A-Za-z])*+(?:<\|(?:start|im_start|begin)\|>assistant\s*+)?"
+)
 _ANSWER_START = re.compile(
     r"\A\s*+<(?:answer|response|output|\|(?:START_RESPONSE|START_TEXT|begin_of_solution)\|)>"
 )
@@ -80,14 +102,70 @@ def without_reasoning(text: str) -> str:
     'The cart is empty.'
     """
     reply = answer = _TURN_START.sub("", text, count=1)
-    for block in _BLOCKS_IN_WORDS:
-        if block.opening.match(answer) and (closing := block.closing.search(answer)):
-            answer = answer[closing.end() :]
+    while end := _end_of_opening_block(answer):
+        answer = _TURN_START.sub("", answer[end:], count=1)
     if _MARK.search(answer):
         answer = _outside_blocks(answer)
     if answer == reply:
         return text
     return _ANSWER_END.sub("", _ANSWER_START.sub("", answer, count=1))
+
+
+def text_of_blocks(value: Any) -> str | None:
+    """The answer in a chat message or in its content blocks. None if `value` is neither.
+
+    >>> text_of_blocks([{"text": "A race?", "thought": True}, {"text": "It is empty."}])
+    'It is empty.'
+    """
+    if isinstance(value, dict) and value.get("role") in ("assistant", "model"):
+        value = value.get("content") or value.get("parts") or ""
+        if isinstance(value, str):
+            return value
+    if not isinstance(value, list) or not all(isinstance(block, dict) for block in value):
+        return None
+    if not any(_is_reasoning(block) or block.get("type") in _TEXT_BLOCKS for block in value):
+        return None
+    texts: list[str] = []
+    for block in value:
+        if _is_reasoning(block):
+            continue
+        text = text_of_blocks(block) if "role" in block else block.get("text")
+        if isinstance(text, str):
+            texts.append(text)
+        else:  # A tool call. What was said before it is only a preamble.
+            texts.clear()
+    return "\n".join(texts)
+
+
+def _is_reasoning(block: dict[str, Any]) -> bool:
+    flagged = block.get("thought") is True or "reasoningContent" in block  # Gemini, Bedrock
+    return flagged or block.get("type") in _REASONING_BLOCKS
+
+
+def _end_of_opening_block(text: str) -> int | None:
+    """Where the reasoning ends, if the text opens with words that announce it."""
+    if text.startswith(_THINKING_LABEL):
+        return _end_of_labelled_thinking(text)
+    for block in _BLOCKS_IN_WORDS:
+        if opening := block.opening.match(text):
+            if closing := block.closing.search(text, opening.end()):
+                return closing.end()
+            raise CutOffError("reasoning block")
+    return None
+
+
+def _end_of_labelled_thinking(text: str) -> int:
+    """promptfoo ends Claude's reasoning with its signature, and others' with only a blank line."""
+    if signature := _SIGNATURE.search(text):
+        return signature.end()
+    if len(gaps := list(_BLANK_LINES.finditer(text))) == 1:
+        return gaps[0].end()
+    starts = [line.start() for line in _LINE_THAT_OPENS_JSON.finditer(text)]
+    if starts and text.removesuffix("\n").removesuffix("\n```").endswith("}"):
+        return starts[-1]
+    raise CutOffError(
+        "reasoning, or does not mark where that ends (in promptfoo, set showThinking: false)"
+    )
 
 
 def _outside_blocks(text: str) -> str:
@@ -121,7 +199,7 @@ def _outside_blocks(text: str) -> str:
 
 
 def _closes_unopened(mark: re.Match[str], fenced: bool, opening_was_quoted: bool) -> bool:
-    if mark[0].lower() == "<|end|>":  # Other families end their answer with it.
+    if mark[0].lower() in ("<|end|>", "</details>"):  # Answers have these too.
         return False
     if _JSON_FOLLOWS.match(mark.string, mark.end()):
         return not (fenced and opening_was_quoted)

@@ -1,6 +1,7 @@
 """Lossless repair of a reply. It removes wrapping, and never supplies or chooses content.
 
-The export names each repair: `reasoning_block`; `code_fence` and `prose` round the one object;
+The export names each repair: `reasoning_block`; `content_blocks`, of a chat message; `code_fence`
+and `prose` round the one object;
 `encoded_twice`, up to three times; `array_of_one`; `tool_call`, the reply's only one;
 `filled_in_schema`, with values under `properties`; `trailing_comma`; `raw_line_break`; and, of a
 field, `category_spelling`, `number_as_string`, `list_as_string`, `string_for_list` and
@@ -21,7 +22,8 @@ from evaluator.answers.answer import (
     shown,
     unparsable,
 )
-from evaluator.answers.reasoning import without_reasoning
+from evaluator.answers.reasoning import text_of_blocks, without_reasoning
+from evaluator.setups.arms import SKELETON_FIELDS
 
 STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_TRAILING_COMMA = re.compile(rf"({STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])", re.DOTALL)
@@ -34,8 +36,15 @@ _LONE_VALUE = re.compile(
     rf'(?:```\w*+\s*+)?(\[\s*+\{{.*\]|(?="[^"]*?\{{){STRING})\s*+(?:```)?', re.DOTALL
 )
 _OBJECT_START = re.compile(r'\{\s*"')
+_FIRST_KEY = re.compile(r'\{\s*+"([^"]*+)"')
 _STRING_OR_BRACE = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
 _MOST_ENCODINGS = 3
+# What follows an object that the model did not stand by: a retraction, or the start of another.
+_RETRACTION = re.compile(
+    r"[\s`]*+(?:(?:but |oh,? |actually,? )?(?:no|wait)[,.!…—]|but wait\b|scratch that\b)",
+    re.IGNORECASE,
+)
+_ANOTHER_BEGINS = re.compile(r'(?:(?<!"):\**+|```json|\{)\s*+\Z')
 
 # How OpenAI, Anthropic, Gemini, Bedrock, Cohere and Llama write a call, and what they put it in.
 _NAME_KEYS = ("name", "tool_name")
@@ -47,7 +56,7 @@ _CALL_HOLDERS = (
 _SCHEMA_WORDS = frozenset(
     """$schema $id $defs $ref type title description properties required additionalProperties items
     enum anyOf oneOf default examples format pattern minimum maximum minItems maxItems minLength
-    maxLength""".split()  # noqa: SIM905
+    maxLength allOf const nullable uniqueItems exclusiveMinimum exclusiveMaximum""".split()  # noqa: SIM905
 )
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", ["string", "null"])
 _TYPE_WORDS = frozenset({"$ref", "anyOf", "oneOf", "enum"})
@@ -137,14 +146,11 @@ def repair_json(text: str, keys: Collection[str] = ()) -> Repaired:
     Repaired(value={'line': 14}, repairs=('prose', 'trailing_comma'))
     """
     repairs: list[str] = []
-    value = _read(text, keys, repairs)
-    for _ in range(_MOST_ENCODINGS):
-        if isinstance(value, str):
-            repairs.append("encoded_twice")
-            value = _read(value, keys, repairs)
-    if isinstance(value, str):
-        raise unparsable(f"no JSON object in {shown(value)}")
-    return Repaired(_unpacked(value, keys, repairs), tuple(dict.fromkeys(repairs)))
+    value = _unpacked(_read_encoded(text, keys, repairs), keys, repairs)
+    if not _is_named(value, keys) and (said := text_of_blocks(value)) is not None:
+        repairs.append("content_blocks")
+        value = _unpacked(_read_encoded(said, keys, repairs), keys, repairs)
+    return Repaired(value, tuple(dict.fromkeys(repairs)))
 
 
 def repair_prose(text: str) -> Repaired:
@@ -157,8 +163,26 @@ def repair_prose(text: str) -> Repaired:
     if text.lstrip().startswith('"') and (inner := decoded(text, [])):
         text = inner
         repairs.append("encoded_twice")
+    if text.lstrip().startswith(("[", "{")) and (said := _text_of_message(text)) is not None:
+        text = said
+        repairs.append("content_blocks")
     answer = without_reasoning(text)
     return Repaired(answer, (*repairs, *["reasoning_block"] * (answer != text)))
+
+
+def _text_of_message(source: str) -> str | None:
+    return text_of_blocks(decoded(source, []))
+
+
+def _read_encoded(text: str, keys: Collection[str], repairs: list[str]) -> Any:
+    value = _read(text, keys, repairs)
+    for _ in range(_MOST_ENCODINGS):
+        if isinstance(value, str):
+            repairs.append("encoded_twice")
+            value = _read(value, keys, repairs)
+    if isinstance(value, str):
+        raise unparsable(f"no JSON object in {shown(value)}")
+    return value
 
 
 def _read(text: str, keys: Collection[str], repairs: list[str]) -> Any:
@@ -187,13 +211,35 @@ def _only_object(text: str, keys: Collection[str]) -> str:
     if not objects:
         check_not_refusal(text)
         raise unparsable(f"no JSON object in {shown(text)}" if text else "the reply is empty")
-    if len(objects) > 1:
-        objects = [source for source in objects if _may_be_the_answer(source, keys)] or objects
+    if len(objects) > 1 and _is_cut_before_it_can_be_told(objects[-1], keys):
+        raise CutOffError("JSON object")
+    for may_stay in (_may_be_the_answer, _is_no_schema, _is_no_list_of_properties):
+        if len(objects) > 1:
+            objects = [source for source in objects if may_stay(source, keys)] or objects
     if len(objects) > 1:
         raise unparsable(f"{len(objects)} JSON objects where one was asked for")
     if _end_of_object(objects[0], 0) is None:
         raise CutOffError("JSON object")
+    _check_not_draft(text.partition(objects[0])[2], keys)
     return objects[0]
+
+
+def _is_cut_before_it_can_be_told(source: str, keys: Collection[str]) -> bool:
+    """An unfinished object may be the final answer, unless its first key shows it to be data."""
+    if _end_of_object(source, 0) is not None:
+        return False
+    first_key = _FIRST_KEY.match(source)
+    return first_key is None or first_key[1] in (*keys, *SKELETON_FIELDS, *_NAME_KEYS)
+
+
+def _check_not_draft(after: str, keys: Collection[str]) -> None:
+    """`after` is the text that follows the one object."""
+    if _ANOTHER_BEGINS.search(after):
+        raise CutOffError("final answer, after a draft")
+    if _RETRACTION.match(after):
+        raise unparsable(f"the reply takes its JSON object back: {shown(after.strip())}")
+    if any(re.search(rf"[{{,]\s*+'{re.escape(key)}'\s*+:", after) for key in keys):
+        raise unparsable("the JSON object is followed by another answer, in single quotes")
 
 
 def _objects(text: str) -> Iterator[str]:
@@ -227,6 +273,24 @@ def _may_be_the_answer(source: str, keys: Collection[str]) -> bool:
     )
 
 
+def _is_no_schema(source: str, keys: Collection[str]) -> bool:
+    value = decoded(source, [])
+    return not (value and _are_properties(value.get("properties"), keys))
+
+
+def _is_no_list_of_properties(source: str, keys: Collection[str]) -> bool:
+    """Asked last, since an assistant's own answer may be `{"cause": {"description": ...}}`."""
+    return not _are_properties(decoded(source, []), keys)
+
+
+def _are_properties(value: Any, keys: Collection[str]) -> bool:
+    """Whether each of the keys has a schema in place of a value, with or without a `type`."""
+    given = [value[key] for key in keys if key in value] if isinstance(value, dict) else []
+    return bool(given) and all(
+        each is True or (isinstance(each, dict) and each.keys() <= _SCHEMA_WORDS) for each in given
+    )
+
+
 def _is_answer(value: Any, keys: Collection[str]) -> bool:
     return isinstance(value, dict) and any(
         key in value and not _describes_a_value(value[key]) for key in keys
@@ -242,11 +306,16 @@ def _describes_a_value(value: Any) -> bool:
     return all(isinstance(item, str) and _PLACEHOLDER.fullmatch(item) for item in items)
 
 
+def _is_named(value: Any, keys: Collection[str]) -> bool:
+    """Whether `keys` speak of `value` itself, and not of something inside it."""
+    if isinstance(value, list):
+        return any(key.strip("*-0123456789") == "" for key in keys)
+    return isinstance(value, dict) and any(key in value for key in keys)
+
+
 def _unpacked(value: Any, keys: Collection[str], repairs: list[str]) -> Any:
-    """The answer that `value` holds, unless `keys` speak of `value` itself."""
-    if isinstance(value, dict) and any(key in value for key in keys):
-        return value
-    if isinstance(value, list) and any(key.strip("*-0123456789") == "" for key in keys):
+    """The answer that `value` holds, or else `value`."""
+    if _is_named(value, keys):
         return value
     made: list[str] = []
     inner = value

@@ -24,6 +24,8 @@ TAGGED = [
     ('<think mode="long">', "</think>", ""),
     ("<thought>", "</thought>", ""),
     ("<scratchpad>", "</scratchpad>", ""),
+    ('<details type="reasoning" done="true">\n<summary>Hm</summary>\n> ', "\n</details>\n", ""),
+    ("<details open> <summary> Thinking... </summary>", "</details>", ""),
     ("<seed:think>", "</seed:think>", ""),
     ("[THINK]", "[/THINK]", ""),
     ("◁think▷", "◁/think▷", ""),
@@ -48,7 +50,13 @@ IN_WORDS = [
     ("analysis", "assistantfinal", ""),
     ("Here is my thought process:\n", "\nHere is my response:\n", ""),
     ("Thinking...\n", "\n...done thinking.\n\n", ""),
+    ("\x1b[90m\x1b[1mThinking...\r\n", "\r\n...done thinking.\r\n\x1b[0m", ""),
+    ("Thinking: Hm.\n\n", "\nSignature: RXFR\n\nRedacted Thinking: QkNr\n\n", ""),
+    ("Thinking: ", "\n\n", ""),
+    ("Draft: ", " Final: ", ""),
+    ("**Draft answer:**\n", "\n\n**Final answer:**\n", ""),
 ]
+OPENINGS = [before for before, _, _ in TAGGED + IN_WORDS if before != "Thinking: Hm.\n\n"]
 UNOPENED = [("", "</think>", ""), ("", "\n</seed:think>\n", ""), ("", "<channel|>", "")]
 
 
@@ -60,7 +68,7 @@ def test_a_draft_is_never_the_answer(before, between, after):
     assert not read(reasoning + after).valid
 
 
-@pytest.mark.parametrize("before", [before for before, _, _ in TAGGED] + ["Sure.\n<think>"])
+@pytest.mark.parametrize("before", [*OPENINGS, "Sure.\n<think>"])
 @pytest.mark.parametrize("arm", ["skeleton", "free-text"])
 def test_a_reply_that_ends_in_its_reasoning_is_truncated(before, arm):
     answer = read(f"{before}First try: {DRAFT} But wait", arm=arm, finish_reason=None)
@@ -101,7 +109,10 @@ def test_code_in_the_reasoning_does_not_hide_its_end(reasoning, answer):
         "The opening tag (<think>) is missing.",
         "The reply was <think>a</think>\nwhich is empty once stripped.",
         'The input is:\n```\n<think>\na\n</think>\n{"a": 1}\n```\nIt is not JSON.',
-        "Here is my thought process: the cart is empty.",
+        "analysisResult is undefined.",
+        "analysisQueue.pop() fails.",
+        "Thinking that the cart has items, it reads the first.",
+        "It is empty.\n<details>\n<summary>Trace</summary>\nIt fails.\n</details>\nLog it.",
         "analysis shows an empty cart.",
         "The cart is empty.<|end|>\nMore.",
         "So: " + json.dumps(PERFECT | {"fault_hypothesis": "It ends.</think>{ is left."}),
@@ -120,3 +131,49 @@ def test_a_block_inside_the_answer_takes_only_itself():
     assert (
         without_reasoning("It is empty.\n<think>Or not?</think>Log it.") == "It is empty.\nLog it."
     )
+
+
+@pytest.mark.parametrize("arm", ["skeleton", "free-text"])
+def test_thinking_whose_end_is_not_marked_is_no_answer(arm):
+    answer = read(f"Thinking: A race?\n\nNo.\n\n{PROSE}", arm=arm)
+    assert (answer.valid, "showThinking" in answer.invalid_detail) == (False, True)
+
+
+def test_the_json_that_ends_unmarked_thinking_is_the_answer():
+    answer = read(f"Thinking: Maybe\n\n{DRAFT}\n\nNo.\n\n```json\n{TEXT}\n```")
+    assert answer == replace(read(PERFECT), repairs=("reasoning_block", "code_fence"))
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [{"type": "thinking", "thinking": DRAFT}],
+        [{"type": "reasoning", "text": DRAFT}],
+        [{"text": DRAFT, "thought": True}],
+        [{"type": "text", "text": DRAFT}, {"type": "tool_use", "name": "ls", "input": {}}],
+    ],
+)
+def test_only_the_final_text_of_content_blocks_is_the_answer(before):
+    for wrap in (list, lambda blocks: {"role": "assistant", "content": blocks}):
+        answer = read(wrap([*before, {"type": "text", "text": TEXT}]))
+        assert answer == replace(read(PERFECT), repairs=("content_blocks",))
+        prose = read(wrap([*before, {"type": "text", "text": PROSE}]), arm="free-text")
+        assert prose.hypothesis == PROSE
+        assert not read(wrap(before)).valid
+        assert not read(wrap(before), arm="free-text").valid
+
+
+@pytest.mark.parametrize("schema", [{"description": "Why"}, {}, {"title": "A", "minLength": 1}])
+def test_an_echo_of_a_schema_without_types_is_passed_over(schema):
+    properties = dict.fromkeys(PERFECT, schema)
+    for echo in (properties, {"type": "object", "properties": properties}):
+        assert read(f"{TEXT}\nIt follows {json.dumps(echo)}").category == PERFECT["category"]
+
+
+def test_a_map_reads_the_reply_in_an_envelope_as_any_other():
+    paths = {"fault_hypothesis": "out.fault_hypothesis", "category": "out.category"}
+    reply = f"<think>{DRAFT}</think>Here:\n```json\n{TEXT}\n```"
+    assert read({"out": reply}, answer_map=paths).category == PERFECT["category"]
+    assert not read({"out": f"<think>{DRAFT}"}, answer_map=paths).valid
+    prose = read({"out": f"<think>Hm.</think>{PROSE}"}, answer_map={"fault_hypothesis": "out"})
+    assert prose.hypothesis == PROSE

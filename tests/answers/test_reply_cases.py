@@ -9,7 +9,11 @@ from evaluator import load_answers
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "replies.jsonl"
 CASES = [json.loads(line) for line in FIXTURE.read_text().splitlines()]
-INVALID = {"think_brackets_cut": "truncated", "evidence_empty_list_as_string": "no_evidence"}
+INVALID = {
+    "think_brackets_cut": "truncated",
+    "details_reasoning_cut": "truncated",
+    "evidence_empty_list_as_string": "no_evidence",
+}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -21,4 +25,5 @@ def test_a_reply_is_read_rightly(case, driftgate, tmp_path):
     [answer] = load_answers("n").to_dict("records")
     assert (answer["valid"], answer["invalid_reason"]) == (case["valid"], INVALID.get(case["name"]))
     assert [quote["span"] for quote in answer["evidence"] or ()] == case["spans"]
-    assert answer["category"] == ("type_misuse" if case["valid"] else None)
+    category = "type_misuse" if "fees.py" in case["sources"] else "input_validation"
+    assert answer["category"] == (category if case["valid"] else None)

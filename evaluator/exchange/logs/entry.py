@@ -13,6 +13,8 @@ REPLAYED = "cache:"
 """Starts the response id of a reply that a tool took from its own cache."""
 
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
+_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "status")
+_TOOL_CALLS = ("tool_call", "tool_calls", "tool_use")
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -40,10 +42,35 @@ def part(value: Any, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def reply_text(value: Any) -> Any:
-    """The text of a logged reply. What is no chat message is the assistant's own, and stays."""
+def choices_in(value: Any) -> list[dict[str, Any]]:
+    """The `response` and any `finish_reason` of each choice of a logged reply.
+
+    Of a conversation only the last reply counts. What is no chat message stays as it is.
+    """
     replies = [one for one in _messages(value) if one["role"] in ("assistant", "model")]
-    return message_text(replies[-1]) if replies else value
+    if not replies:
+        return [{"response": value}]
+    # OpenTelemetry logs each choice as a message. An agent's earlier turns end in a tool call.
+    are_choices = len(replies) == len(_messages(value)) and all(
+        "finish_reason" in one and one["finish_reason"] not in _TOOL_CALLS for one in replies[:-1]
+    )
+    return [
+        {"response": message_text(one)} | _finish_reason(one)
+        for one in (replies if are_choices else replies[-1:])
+    ]
+
+
+def one_of_several(fields: dict[str, Any], number: int) -> dict[str, Any]:
+    """The fields of a request's choice. Its usage is that of all the choices, so it is unknown."""
+    own = fields | dict.fromkeys(("repeat", "input_tokens", "output_tokens", "cost"))
+    if number and fields.get("response_id") is not None:
+        own["response_id"] = f"{fields['response_id']}#{number}"
+    return own
+
+
+def _finish_reason(message: Mapping[str, Any]) -> dict[str, Any]:
+    reason = next((message[key] for key in _FINISH_KEYS if message.get(key)), None)
+    return {"finish_reason": reason} if isinstance(reason, str) else {}
 
 
 def message_text(message: Mapping[str, Any]) -> str:
@@ -80,17 +107,24 @@ def _messages(value: Any) -> list[dict[str, Any]]:
         except (ValueError, RecursionError):
             return []
     if isinstance(value, dict):
-        choices = value.get("choices")
-        first = part(choices[0], "message") if isinstance(choices, list) and choices else None
-        value = value.get("messages") or [first or value]
+        choices = value.get("choices") or value.get("candidates")
+        chosen = [_message_of(one) for one in choices] if isinstance(choices, list) else []
+        value = value.get("messages") or [one for one in chosen if one] or [value]
     if not isinstance(value, list):
         return []
     return [one for one in value if isinstance(one, dict) and isinstance(one.get("role"), str)]
 
 
+def _message_of(choice: Any) -> dict[str, Any]:
+    message = part(choice, "message") or part(choice, "content")
+    return message and message | {"finish_reason": None} | _finish_reason(choice)
+
+
 def _part_text(block: Any) -> str:
     if not isinstance(block, dict):
         return _as_text(block)
+    if block.get("thought") is True:  # Gemini's reasoning is a text part with this flag.
+        return ""
     text = block.get("text") or block.get("content") or ""
     return _as_text(text) if block.get("type") in _TEXT_PARTS else ""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluator.errors import InputError
 from evaluator.exchange.archives import opened_archive
-from evaluator.exchange.logs.entry import Entry, message_text, part, variant
+from evaluator.exchange.logs.entry import Entry, message_text, one_of_several, part, variant
 from evaluator.inputs import limits
 from evaluator.inputs.rows import Record
 from evaluator.inputs.text import without_lone_surrogates
@@ -18,7 +18,7 @@ from evaluator.inputs.text import without_lone_surrogates
 HEADERS = ("header.json", "_journal/start.json")
 
 _SAMPLE_MEMBER = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
-_READ = ("id", "epoch", "input", "target", "output", "error", "metadata", "uuid")
+_READ = ("id", "epoch", "input", "target", "output", "error", "limit", "metadata", "uuid")
 _NOT_THE_REQUEST = frozenset(
     {"temperature", "timeout", "attempt_timeout", "max_retries", "max_connections"}
     | {"adaptive_connections", "cache", "cache_prompt", "batch"}
@@ -63,7 +63,7 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
         setup["driftgate"] |= {"planned": planned}
         for sample in sorted(samples, key=lambda sample: sample["epoch"]):
             where = f"{record.file}, sample {sample['id']}, epoch {sample['epoch']}"
-            yield _entry(Record(where, 0, sample, from_spreadsheet=False), setup)
+            yield from _entries(Record(where, 0, sample, from_spreadsheet=False), setup)
 
 
 def _setup(run: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _setup(run: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _entry(record: Record, setup: dict[str, Any]) -> Entry:
+def _entries(record: Record, setup: dict[str, Any]) -> Iterator[Entry]:
     sample, output = record.values, part(record.values, "output")
     fields = setup | {"sample_id": sample["id"], "input": sample.get("input")}
     choices = output.get("choices") or [{}]
@@ -85,17 +85,22 @@ def _entry(record: Record, setup: dict[str, Any]) -> Entry:
     # An error beside a reply may be the scorer's, but the reply may also be an agent's draft.
     failure = part(sample, "error").get("message") or output.get("error")
     if failure or not (message or output.get("completion")):
-        return Entry(record, fields, failure or "no reply was logged")
+        yield Entry(record, fields, failure or "no reply was logged")
+        return
     usage = part(output, "usage")
-    reason = choices[0].get("stop_reason")
     fields |= {
         "repeat": sample["epoch"],
-        "response": output.get("completion") or message_text(message),
-        "finish_reason": None if reason == "unknown" else reason,
         "input_tokens": sum(usage.get(key) or 0 for key in _INPUT_TOKENS) or None,
         "output_tokens": usage.get("output_tokens") or None,
         "cost": usage.get("total_cost"),
         "latency_s": output.get("time"),
         "response_id": output.get("response_id") or message.get("id") or sample.get("uuid"),
     }
-    return Entry(record, fields)
+    for number, choice in enumerate(choices):
+        # A solver may set the completion, which then stands for the first choice.
+        text = (not number and output.get("completion")) or message_text(part(choice, "message"))
+        # A sample that hit a limit was halted, and its output is the last thing that it said.
+        reason = "limit" if sample.get("limit") else choice.get("stop_reason")
+        answer = {"response": text, "finish_reason": None if reason == "unknown" else reason}
+        shared = one_of_several(fields, number) if len(choices) > 1 else fields
+        yield Entry(record, shared | answer)

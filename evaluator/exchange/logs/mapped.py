@@ -12,7 +12,7 @@ from typing import Any
 from evaluator.answers.mapping import value_at
 from evaluator.errors import InputError
 from evaluator.exchange.answer_rows import COLUMNS
-from evaluator.exchange.logs.entry import Entry, part, reply_text
+from evaluator.exchange.logs.entry import Entry, choices_in, one_of_several, part
 from evaluator.inputs.rows import Record, column_name
 
 Row = dict[str, Any]
@@ -20,7 +20,11 @@ Row = dict[str, Any]
 ANSWER_FIELDS = ("response", "hypothesis", "locations")
 FIELDS = (*(column for column in COLUMNS if column != "driftgate"), "input")
 
-_TELLING_NAMES = ("model", "setup", "arm", "temperature", "repeat", "input", "response")
+_TELLING_NAMES = (
+    *("model", "setup", "arm", "temperature", "repeat"),
+    *("input", "response", "finish_reason"),
+)
+_OTEL_REASONS = "gen_ai.response.finish_reasons"
 _ROWS_EXAMINED = 200
 _MOST_FIELDS_SHOWN = 40
 _LIKELY_PATHS = {
@@ -55,12 +59,24 @@ def parse_map(pairs: Sequence[str]) -> dict[str, str]:
 
 
 def mapped_fields(record: Record, paths: Mapping[str, str]) -> Row:
+    """The fields of a row's first choice."""
+    return _mapped_choices(record, paths)[0]
+
+
+def _mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
     fields = {field: _find(record, path) for field, path in paths.items()}
-    if "response" in fields:
-        response = fields["response"]
-        pieces = isinstance(response, list) and all(isinstance(each, str) for each in response)
-        fields["response"] = "\n".join(response) if pieces else reply_text(response)
-    return fields
+    if "response" not in fields:
+        return [fields]
+    response = fields["response"]
+    if isinstance(response, list) and all(isinstance(each, str) for each in response):
+        response = "\n".join(response)
+    choices = [fields | choice for choice in choices_in(response)]
+    reasons = fields.get("finish_reason") or part(record.values, "attributes").get(_OTEL_REASONS)
+    if isinstance(reasons, str):
+        reasons = [reasons] * len(choices)
+    for choice, reason in zip(choices, reasons if isinstance(reasons, list) else [], strict=False):
+        choice["finish_reason"] = reason
+    return choices
 
 
 def _find(record: Record, path: str) -> Any:
@@ -93,12 +109,16 @@ def entries(records: Iterable[Record], paths: Mapping[str, str]) -> Iterator[Ent
     for record in _rows(records, answer_paths):
         if len(seen) < _ROWS_EXAMINED:
             seen.append(record)
-        fields = mapped_fields(record, paths)
-        given = {field for field, value in fields.items() if value is not None}
+        choices = _mapped_choices(record, paths)
+        given = {field for field, value in choices[0].items() if value is not None}
         answered = not answer_paths or given.intersection(ANSWER_FIELDS)
         if answered and given >= paths.keys() & {"model", "sample_id", "input"}:
             found |= given
-            yield _entry(record, fields)
+            for number, fields in enumerate(choices):
+                entry = _entry(record, fields)
+                if len(choices) > 1:
+                    entry.fields = one_of_several(entry.fields, number)
+                yield entry
         else:
             passed_over += 1
     if missing := [field for field in paths if field not in found]:
