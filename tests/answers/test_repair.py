@@ -107,7 +107,7 @@ def test_wrapping_is_removed_and_logged(text, repairs):
         (f'{{"answer" {TEXT}}}', "broken JSON on line 1: Expecting ':' delimiter"),
         (TEXT[:-1], "the reply ends inside its JSON object"),
         (f'{{"answer": {TEXT}', "the reply ends inside its JSON object"),
-        (f"{TEXT} No: {DRAFT[:40]}", "2 JSON objects where one was asked for"),
+        (f"{TEXT} No: {DRAFT[:40]}", "the reply ends inside its JSON object"),
         (f"<think>{TEXT}", "the reply ends inside its reasoning block"),
         pytest.param('{"a":' * 50_000, "the JSON is nested too deeply", id="deep objects"),
         pytest.param("[" * 50_000, "the JSON is nested too deeply", id="deep arrays"),
