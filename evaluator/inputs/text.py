@@ -9,23 +9,24 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
 
 from evaluator.errors import InputError
 from evaluator.inputs import limits
 
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
-
 STANDARD_INPUT = Path("-")
 
-_UTF_8 = ("ascii", "utf_8")
 # A trace has few words that are not ASCII, too few to choose among all of the library's encodings.
-_ENCODINGS = [
-    *(*_UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "cp866", "gb18030", "cp932", "euc_jp", "cp949", "cp950"),
-]
-_MOST_NOISE = 0.2
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp866", "gb18030", "cp932", "euc-jp", "cp949", "big5hkscs"),
+)
+# What `tail -c` and `head -c` leave of a character. A word's last accent, as in café, is not that.
+_CUT_START = re.compile(rb"\A[\x80-\xbf]{1,3}+(?=(?:[\xc2-\xf4][\x80-\xbf]++)*+(?![\x80-\xff]))")
+_CUT_END = re.compile(
+    rb"(?!(?<=[A-Za-z])[^\xc3\xc5\xe2]\s*\Z)"
+    rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\s*\Z"
+)
 _SAMPLE_BYTES = 16 * limits.MEGABYTE
 _FORMATS = (
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save the sheet as CSV"),
@@ -51,13 +52,13 @@ def read_text(path: Path) -> str:
     if path.is_file() and path.stat().st_size > limits.MAX_FILE_BYTES:
         raise limits.file_too_large(str(path))
     with _open_bytes(path) as stream:
-        return str(_recognise(stream.read(), display_name(path)))
+        return _as_text(stream.read(), display_name(path))
 
 
 def decode(data: bytes, name: str) -> str:
     if len(data) > limits.MAX_FILE_BYTES:
         raise limits.file_too_large(name)
-    return str(_recognise(_unzipped(io.BytesIO(data), name).read(), name))
+    return _as_text(_unzipped(io.BytesIO(data), name).read(), name)
 
 
 @contextmanager
@@ -66,15 +67,13 @@ def open_text(path: Path) -> Iterator[IO[str]]:
     name = display_name(path)
     with _open_bytes(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
-        if rest_of_line := stream.readline(limits.MAX_LINE_CHARACTERS):
-            sample += rest_of_line
-            sample += bytes(-len(sample) % 4)  # In UTF-16 and UTF-32, zeros complete a line end.
-        encoding = _recognise(sample, name).encoding
+        # A byte that does not fit is a cut end if the whole file was examined.
+        errors = "replace" if len(sample) < _SAMPLE_BYTES else "strict"
+        encoding = _encoding(sample, name)
         del sample
         stream.seek(0)
-        codec = "utf_8_sig" if encoding in _UTF_8 else encoding
         try:
-            yield io.TextIOWrapper(stream, codec, newline="")
+            yield io.TextIOWrapper(stream, encoding, errors, newline="")
         except UnicodeDecodeError as error:
             raise InputError(f"{name} changes its encoding midway; save it as UTF-8") from error
 
@@ -88,24 +87,44 @@ def without_lone_surrogates(text: str) -> str:
     return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
-def _recognise(data: bytes, name: str) -> "CharsetMatch":
-    from charset_normalizer import from_bytes
+def _as_text(data: bytes, name: str) -> str:
+    return data.decode(_encoding(data, name), errors="replace")
+
+
+def _encoding(data: bytes, name: str) -> str:
+    import chardet
 
     for signature, description in _FORMATS:
         if data.startswith(signature):
             raise BinaryFileError(f"{name} is a binary file: {description}")
-    # A `charset=` in a crash speaks of the program's data, and not of this file. Colour codes and
-    # mojibake count as noise, so the threshold is wide, and UTF-8 wins whenever it is offered.
-    matches = from_bytes(data, threshold=2, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    match = min(matches, key=lambda each: each.encoding not in _UTF_8, default=None)
-    if match and (match.bom or match.encoding in _UTF_8):
-        return match
-    if not match or match.chaos > _MOST_NOISE:
+    sample = _messages(data)
+    encoding = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
         raise BinaryFileError(
             f"{name} is a binary file, or text in a mixed or unknown encoding; save it as UTF-8"
         )
-    _log.warning("%s is not UTF-8; reading it as %s", name, match.encoding)
-    return match
+    if not encoding.startswith("utf"):
+        _log.warning("%s is not UTF-8; reading it as %s", name, encoding)
+    return encoding
+
+
+def _messages(data: bytes) -> bytes:
+    """The lines that show a log's encoding. Frames, colour codes and cut ends would mislead."""
+    if b"\0" in data[:200].lstrip(b"\0"):  # In UTF-16 and UTF-32 every line shows it.
+        return data
+    whole = _CUT_START.sub(b"", data, count=1)
+    if cut := _CUT_END.search(whole, len(whole) - 8):
+        whole = whole[: cut.start()]
+    lines = io.BytesIO(whole)
+    header = next(lines, b"")  # A word or two alone, as in a sheet of names, would not show it.
+    sample = header + b"".join(line for line in lines if not line.isascii())
+    return b"" if sample.isascii() else sample.replace(b"\x1b", b"")
 
 
 @contextmanager
