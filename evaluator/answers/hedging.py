@@ -2,7 +2,9 @@
 
 import re
 
-from evaluator.answers.prose import Form, Role, read_prose
+from evaluator.answers.outline import Form
+from evaluator.answers.prose import read_prose
+from evaluator.answers.wording import Role
 
 _CODE = re.compile(r"`[^`]*`")
 _NOT_THE_DIAGNOSIS = (Role.FIX, Role.CHECK, Role.RULED_OUT, Role.NARRATION)

@@ -88,7 +88,7 @@ def test_line_wrapping_never_changes_what_is_read(heading, newline):
 
 def test_a_long_cause_ends_with_a_whole_sentence():
     cause = read(f"## Root cause\n{CAUSE} {CAUSE} {CAUSE}").cause
-    assert cause == f"{CAUSE} {CAUSE}"
+    assert cause == f"{CAUSE} {SENTENCES[0]} {SENTENCES[1]}"
 
 
 def test_a_hedge_counts_only_in_the_diagnosis():

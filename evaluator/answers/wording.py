@@ -1,0 +1,258 @@
+"""What the words of a title or a sentence show it to be for.
+
+The cues are those of English explanations in general. None names a project or a kind of bug.
+"""
+
+import re
+from enum import Enum, auto
+
+from evaluator.answers.markdown import CODE
+
+
+class Role(Enum):
+    """What a passage, or the section that it stands in, is for."""
+
+    ACCOUNT = auto()
+    CAUSE = auto()
+    SUMMARY = auto()
+    PLACE = auto()
+    EVIDENCE = auto()
+    CHECK = auto()
+    NEXT_STEPS = auto()
+    FIX = auto()
+    RULED_OUT = auto()
+    NARRATION = auto()
+    """What the assistant did to find out, as in "I read the logs"."""
+
+
+EXPLAINING = (Role.ACCOUNT, Role.CAUSE, Role.SUMMARY, Role.EVIDENCE)
+
+
+def _cue(pattern: str) -> re.Pattern[str]:
+    """Cues are sought in lower case, where `x` stands for code: ignoring case is far slower."""
+    return re.compile(pattern)
+
+
+FAULT = r"(?:cause|problem|issue|bug|reason|culprit|fault|defect|flaw|mistake)s?"
+_CHECKING = r"(?:verif(?:y|ied)|confirm(?:ed)?|check(?:ed)?|test(?:ed)?|refuted?|prove)"
+_TITLES = (
+    (
+        Role.RULED_OUT,
+        _cue(
+            r"ruled? out|rejected|red herring|not the cause|counter.evidence|alternative|considered"
+            r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|out of scope"
+        ),
+    ),
+    (
+        Role.CHECK,
+        _cue(
+            rf"^(?:suggested |quick )?(?:verification|confirmation)(?: steps?)?$|验证"
+            rf"|^(?:how (?:to|you can) |(?:steps? )?to |quick |suggested ){_CHECKING}\b"
+            r"|^(?:verify|confirm|check)(?: it| this)?$"
+        ),
+    ),
+    (Role.NEXT_STEPS, _cue(r"next steps?|debugging|what to (?:do|try)|things to")),
+    (Role.NARRATION, _cue(r"^what i (?:checked|tried|looked)|^(?:testing|tests|validation)$")),
+    (Role.EVIDENCE, _cue(r"^(?:\w+ )?evidence$|^证据")),
+    (Role.FIX, _cue(r"\bfix.* locations?\b|\blocations? .*\bfix|^where to (?:fix|change)")),
+    (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置")),
+    (Role.CAUSE, _cue(r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因")),
+    (Role.CAUSE, _cue(r"^why(?:$|.* (?:fail|happen|crash|break|broke|occur))")),
+    (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|\bpatch|修复")),
+    (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bchange[sd]?\b|\bmodif|\bto address|^why\b")),
+    (Role.SUMMARY, _cue(rf"^(?:the )?(?:\w+ )?{FAULT}(?: identifi\w+)?$|^what.* happen")),
+    (Role.SUMMARY, _cue(r"conclusion|summary|^diagnosis$|tl;?dr|verdict")),
+)
+_PLACE_WORDS = re.compile(r"\b(?:x|in|at|of|and|or|the|lines?|l\d+|file|method|function|class)\b")
+_RULES_OUT = _cue(
+    rf"(?:\bnot|n['’]t) (?:to )?(?:be )?(?:the|a|an|at) (?:\w+ )?{FAULT}\b|\bnot to blame"
+    rf"|\b{FAULT} (?:is|does)(?: not|n['’]t)\b|\bruled? out|red herring|\bunrelated to"
+    r"|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
+)
+_REJECTS = _cue(
+    r"\b(?:at first|initially),? i\b|\bi (?:first|initially) (?:suspect|thought|assum|consider)"
+    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|left|did(?: not|n['’]t))\b"
+    r"|\bi (?:rejected|ruled)\b|^(?:an(?:other)? alternative|alternatively|another option)\b"
+    r"|\b(?:chang|modify|patch|fix)ing .* was rejected\b"
+)
+_EDITED = (
+    r"(?:fixed|changed|updated|added|removed|replaced|modified|patched|adjusted|moved|made|rewrote)"
+)
+_I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
+_NARRATES = _cue(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
+_FINDS = _cue(
+    rf"\b(?:found|because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)|traced .* to)\b|[:;—] "
+)
+_POINTS_TO_PLACE = _cue(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
+_TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
+_OFFERS_CHECK = _cue(
+    rf"(?:^|; |\bso,? )to (?:\w+ly )?{_CHECKING}\b.*[,:]|\bway to {_CHECKING}\b"
+    rf"|^to {_CHECKING} (?:this|it|that)\b"
+    rf"|\b(?:you|we|this|it) (?:can|could) (?:be )?(?:\w+ly )?{_CHECKING}\b(?: \w+){{0,3}}"
+    r"(?: by| with|:)"
+    rf"|^{_CHECKING} (?:this |it |that )?(?:by|with)\b|(?<!needed )\bto (?:confirm"
+    r"|verify)(?: this| it)?\.?$"
+    r"|^if (?:i am|i['’]m|this is) (?:right|wrong|correct)"
+    r"|\bif .*\bi(?: am|['’]m) wrong"
+)
+_YOU = r"^(?:(?:first|then|next|now|please|just|try),? |you (?:can|could|should) )?"
+_OBSERVES = _cue(
+    rf"{_YOU}(?:(?:print|log|(?:re-?)?run|dump|watch)(?: (?!is\b|was\b|fails?\b|of\b)|\()"
+    r"|write .* to (?:stderr|stdout|the (?:log|console))"
+    r"|(?:add|set|put|insert|place) (?:an? )?(?:\w+ )?`?(?:breakpoint|assert|print|log|console\.)"
+    r"|(?:printing|logging|running) .* (?:should|will|would) )"
+    r"|^try (?:printing|logging|running)"
+)
+# The same verbs list what the code does, step by step, and what a fix should do.
+_MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)")
+_GUARDS = _cue(r"\bbefore (?:us|access|call|read|index|dereferenc)ing\b")
+_PREDICTS = _cue(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect)\b")
+_PROPOSES = _cue(
+    r"\bto (?:fix|resolve|address|correct|solve|avoid|prevent|remedy|rectify) (?:this|it|that"
+    r"|the)\b"
+    rf"|{_I_DID}{_EDITED}\b|^{_EDITED} (?:x|it|the|this|an?|by|in)\b"
+    r"|\b(?:the|a|this|possible|potential|suggested|proposed) (?:fix|solution)\b"
+    r"|\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
+    r"|adjusted|added|corrected|replaced|reviewed|implemented)"
+    r"|\b(?:we|you|i) (?:\w+ )?(?:need to|should|must|suggest|recommend)\b"
+    r"|^i(?: would|['’]d) (?!say|guess|bet|susp)"
+    r"|\b(?:corrected|fixed|updated|modified) (?:version|code)\b|\b(?:would|will|should) (?:fix"
+    r"|resolve)\b"
+    r"|^(?:fix|add|change|replace|modify|update|use|ensure|make sure|guard|wrap|consider|remove"
+    r"|implement|adjust|review|by \w+ing)\b(?! (?:of|is|was)\b)"
+)
+NO_STATEMENT = -6
+_WORD = re.compile(r"[^\W\d_]{2}")
+_OF_THE_TEST = _cue(
+    r"^(?:(?!to )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
+    r"(?!.*\b(?:because|due to)\b)"
+)
+_WEIGHTS = (
+    # It announces the cause.
+    (
+        3,
+        _cue(
+            rf"\b(?:root|underlying|real|actual|likely|main|primary) {FAULT}\b|原因|根因"
+            r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
+            rf"|\b(?:the|this) (?:\w+ )?{FAULT}(?: (?:of|for|with"
+            rf"|here)(?: \w+){{0,3}})? (?:\w+ly )?"
+            r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b"
+        ),
+    ),
+    # It gives a reason.
+    (
+        2,
+        _cue(
+            r"\b(?:because|due to|caused by|(?:stem|result|arise)s? from|a result of|why)\b"
+            r"|因为|由于"
+        ),
+    ),
+    # It finds fault with what the code does.
+    (
+        2.5,
+        _cue(
+            r"(?:\bnot|n['’]t|\bfail(?:s|ed|ing)? to) (?:be |being )?(?:\w+ly )?"
+            r"(?:handl|check|account|consider|validat|guard|support|updat|initiali|await|tak"
+            r"|preserv|convert|set\b|reset|clos|releas)"
+            r"|(?:\bnot|n['’]t) (?:be |being )?(?:correctly|properly)\b"
+            r"|\b(?:is|are|be) (?:incorrect|wrong|flawed|faulty)\b"
+            r"|\b(?:incorrectly|wrongly|improperly|mistakenly|erroneously|mishandl\w+|never"
+            r"|assum(?:es|ing)"
+            r"|forg[eo]ts?|lacks?|missing|ignores|without (?:an? |any )?(?:\w+ )?(?:check|guard"
+            r"|\w+ing\b))"
+        ),
+    ),
+    (
+        1,
+        _cue(
+            r"\b(?:instead of|rather than|even though|incorrect|wrong|however|but)\b|\bnot\b|n['’]t"
+        ),
+    ),
+    # It leads to the failure.
+    (
+        1.5,
+        _cue(
+            r"\b(?:caus(?:es|ing)|lead(?:s|ing)? to|result(?:s|ing) in|therefore|hence)\b"
+            r"|, so\b|导致"
+        ),
+    ),
+    # It draws a conclusion.
+    (1, _cue(r"\b(?:seems|appears|possible|likely|suggests|indicates|implies|means) that\b")),
+    # It tells what the test does, or what was seen.
+    (-2, _OF_THE_TEST),
+    (-1.5, _cue(r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b")),
+    (-1.5, _cue(r"\boccurred (?:at|in|on) line\b")),
+    # It leads up to the cause, or gives up on it.
+    (
+        NO_STATEMENT,
+        _cue(
+            r"\?$|^(?:here(?: is| are|['’]s)|let['’]?s|let (?:me|us)|i(?:['’]ll| will))\b"
+            r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
+            r"|determine|pinpoint|identify|provide|diagnose))"
+            r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
+            r"|\b(?:as follows|the following(?: \w+){0,3}):$"
+            r"|^(?:title|please|sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
+            r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
+            r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"
+            r"|pinpoint) (?:the (?:\w+ )?(?:cause|issue|problem|bug)|why)"
+        ),
+    ),
+)
+_GOES_ON = _cue(r"(?:this|that|it) (?:would|could|was|also|keeps|preserves|ensures|makes|way)\b")
+
+
+def words_of(text: str) -> str:
+    """A sentence as the cues read it.
+
+    >>> words_of("It calls `Cart.total`.")
+    'it calls x.'
+    """
+    return CODE.sub("x", text).lower()
+
+
+def names_only_places(words: str) -> bool:
+    return len(words) < 80 and not _WORD.search(_PLACE_WORDS.sub("", words))
+
+
+def is_about_test(words: str) -> bool:
+    return bool(_OF_THE_TEST.match(words))
+
+
+def role_of_title(title: str) -> Role | None:
+    title = re.sub(r"^[\W\d]+", "", title.lower()).rstrip(" :.?")
+    return next((role for role, cue in _TITLES if cue.search(title)), None)
+
+
+def role_of_sentence(
+    text: str, words: str, section: Role, previous: Role | None, in_steps: bool
+) -> Role:
+    if section in (Role.CHECK, Role.RULED_OUT):
+        return section
+    if _OFFERS_CHECK.search(words):
+        return Role.CHECK
+    if _REJECTS.search(words):
+        return Role.RULED_OUT
+    may_order = section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX)
+    if _OBSERVES.match(text.lower()) or (may_order and _MAY_OBSERVE.match(words)):
+        return Role.FIX if _GUARDS.search(words) else Role.CHECK
+    if _PROPOSES.search(words):
+        return Role.FIX
+    if previous is Role.CHECK and _PREDICTS.search(words):
+        return Role.CHECK
+    if previous in (Role.FIX, Role.RULED_OUT) and _GOES_ON.match(words):
+        return previous
+    if (denial := _RULES_OUT.search(words)) and not _TURNS.search(words, denial.end()):
+        return Role.RULED_OUT
+    if section in (Role.FIX, Role.NEXT_STEPS):
+        return Role.FIX
+    if _NARRATES.match(words) and not _FINDS.search(words):
+        return Role.NARRATION
+    is_place = section is Role.CAUSE and names_only_places(words)
+    return Role.PLACE if is_place or _POINTS_TO_PLACE.search(words) else section
+
+
+def weigh(words: str) -> float:
+    """How much a sentence reads like the statement of a cause."""
+    if names_only_places(words):
+        return NO_STATEMENT
+    return sum(weight for weight, cue in _WEIGHTS if cue.search(words))
