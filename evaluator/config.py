@@ -26,7 +26,7 @@ from evaluator.setups.keys import refuse_stored_keys
 from evaluator.setups.setup import Price, Setup
 
 _SHARED_KEYS = ("categories", "categoriser", "judge")
-_NUMBER_KEYS = ("temperature", "max_tokens", "context_tokens", "timeout_s")
+_NUMBER_KEYS = ("temperature", "max_tokens", "context_tokens", "timeout_s", "max_request_cost")
 _TOP_KEYS = ("setup", "cutoffs", *_SHARED_KEYS)
 _SETUP_KEYS = sorted(Setup.model_fields.keys() - {"examples", "imported", "template"} | {"prompt"})
 
@@ -44,6 +44,8 @@ def build_setup(values: Mapping[str, Any]) -> Setup:
     refuse_stored_keys(setup)
     _check_params(setup)
     _check_price(setup.price)
+    if setup.max_request_cost and not kind_of(setup.model).makes_own_requests:
+        raise InputError("max_request_cost is for your own assistant; give a model max_tokens")
     if setup.categoriser == "judge" and setup.judge is None:
         raise InputError("the categoriser is 'judge', but no judge is named")
     if len(setup.categories) < 2:

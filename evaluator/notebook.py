@@ -1,5 +1,6 @@
 """Runs a sweep and reads it back as DataFrames, from a script or a notebook."""
 
+import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -40,6 +41,7 @@ def run_sweep(
     repo: str | Path | None = None,
     max_cost: float | None = None,
     max_requests: int | None = None,
+    max_request_cost: float | None = None,
     db: str | Path | None = None,
 ) -> str:
     """Run a sweep as `driftgate sweep` does, and return its name.
@@ -52,12 +54,17 @@ def run_sweep(
             raise InputError(f"{key} must be at least 1, not {value}")
     if repeats > MOST_REPEATS:
         raise InputError(f"repeats must be at most {MOST_REPEATS}, not {repeats}")
+    if max_cost is not None and not 0 <= max_cost < math.inf:
+        raise InputError(f"max_cost must be a number of dollars, not {max_cost}")
+    if max_request_cost is not None and not 0 < max_request_cost < math.inf:
+        raise InputError(f"max_request_cost must be above 0 dollars, not {max_request_cost}")
     choice = SetupChoice(
         models=_several(model),
         arms=_several(arm),
         temperatures=_several(temperature),
         api_base=api_base,
         config=Path(config) if config else None,
+        max_request_cost=max_request_cost,
     )
     options = SweepOptions(
         name=name or fresh_name("sweep"),

@@ -86,6 +86,10 @@ class AskError(DriftgateError):
 
     cost: float | None = 0.0
     """What the attempt was billed. None if it may have been, and nothing says how much."""
+    output: str = ""
+    """What the user's own assistant printed before it failed, which may report a cost."""
+    ran_out_of_time: bool = False
+    """The user's own assistant was still at work when its time was up."""
 
     def __init__(self, message: str, failure: Failure, retry_after_s: float | None = None) -> None:
         super().__init__(message, failure, retry_after_s)
@@ -174,6 +178,8 @@ class Kind(Assistant):
     """How the names of its models begin."""
     makes_own_requests: ClassVar[bool] = False
     """It is given the sample, so we neither word its prompt, vet its params nor set its schema."""
+    may_report_cost: ClassVar[bool] = False
+    """A cost cap tries it without a price, since a coding agent's output says what it cost."""
     reads_checkout: ClassVar[bool] = False
     """It may cite files of the repository that the sample does not hold."""
     must_be_named: ClassVar[bool] = False

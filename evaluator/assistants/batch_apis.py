@@ -41,6 +41,10 @@ class Standing:
     """The addresses of its files of results."""
     refusal: ProviderError | None = None
     """Why the batch was turned down whole."""
+    cancelled: bool = False
+    """Someone has cancelled it. It may take some minutes more to end."""
+    files: tuple[str, ...] = ()
+    """The ids of its files of results, which stay in the account until they are deleted."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,21 @@ class BatchApi(ABC):
     def line(self, name: str, body: bytes) -> bytes:
         """One request, as it stands in a batch."""
 
-    async def upload(self, lines: Sequence[bytes]) -> str | None:
+    async def upload(self, token: str, lines: Sequence[bytes]) -> str | None:
         """The free first step, where there is one. It returns what `create` and `find` need."""
         return None
+
+    async def find_uploads(self, token: str) -> list[str]:
+        """The ids of the files left by an `upload` that was never answered."""
+        return []
+
+    async def delete_file(self, file_id: str) -> None:
+        try:
+            async with self._response("DELETE", f"/files/{quote(file_id, safe='')}"):
+                pass
+        except NotTakenError as error:
+            if error.status != 404:
+                raise
 
     @abstractmethod
     async def create(self, token: str, lines: Sequence[bytes], upload: str | None) -> str:
@@ -186,11 +202,20 @@ class _Batch(_Named):
     errors: dict[str, Any] | None = None
     processing_status: str | None = None
     results_url: str | None = None
+    cancel_initiated_at: str | None = None
 
 
 class _Page(BaseModel):
     data: list[_Batch]
     has_more: bool = False
+
+
+class _File(_Named):
+    filename: str | None = None
+
+
+class _Files(BaseModel):
+    data: list[_File]
 
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
@@ -206,11 +231,16 @@ class OpenAIBatches(BatchApi):
         envelope = json.dumps({"custom_id": name, "method": "POST", "url": self._ENDPOINT})
         return b'%s, "body": %s}\n' % (envelope[:-1].encode(), body)
 
-    async def upload(self, lines: Sequence[bytes]) -> str:
-        file = {"file": ("driftgate.jsonl", b"".join(lines), "application/jsonl")}
+    async def upload(self, token: str, lines: Sequence[bytes]) -> str:
+        file = {"file": (f"driftgate-{token}.jsonl", b"".join(lines), "application/jsonl")}
         return (
             await self._call(_Named, "POST", "/files", data={"purpose": "batch"}, files=file)
         ).id
+
+    async def find_uploads(self, token: str) -> list[str]:
+        # A page holds the 10,000 newest.
+        files = await self._call(_Files, "GET", "/files", params={"purpose": "batch"})
+        return [file.id for file in files.data if file.filename == f"driftgate-{token}.jsonl"]
 
     async def create(self, token: str, lines: Sequence[bytes], upload: str | None) -> str:
         order = {
@@ -243,6 +273,8 @@ class OpenAIBatches(BatchApi):
             counts.get("completed", 0),
             tuple(f"/files/{quote(file)}/content" for file in files if file),
             self._error(None, {"error": first_error}) if batch.status == "failed" else None,
+            cancelled=batch.status in ("cancelling", "cancelled"),
+            files=tuple(filter(None, files)),
         )
 
     def _result(self, line: dict[str, Any]) -> dict[str, Any] | ProviderError:
@@ -312,7 +344,9 @@ class AnthropicBatches(BatchApi):
             address = f"{self._BATCHES}/{quote(batch.id)}/results"
         done = sum(counts.values()) - counts.get("processing", 0)
         ended = batch.processing_status == "ended"
-        return Standing(batch.id, ended, done, counts.get("succeeded", 0), (address,))
+        cancelled = bool(batch.cancel_initiated_at or counts.get("canceled"))
+        succeeded = counts.get("succeeded", 0)
+        return Standing(batch.id, ended, done, succeeded, (address,), cancelled=cancelled)
 
     def _result(self, line: dict[str, Any]) -> dict[str, Any] | ProviderError:
         result = line["result"]

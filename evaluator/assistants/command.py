@@ -23,6 +23,7 @@ _STDOUT = 1
 class CommandAssistant(OwnAssistant):
     prefixes = ("cmd:",)
     name_may_hold_secrets = True
+    may_report_cost = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -52,15 +53,15 @@ class CommandAssistant(OwnAssistant):
         except BaseException as error:
             await _kill(tree, process, streams)
             if isinstance(error, TimeoutError):
-                raise self._timed_out() from None
+                raise self._failed_run(self._timed_out(), *streams.texts()) from None
             raise
         finally:
             tree.release()
             process.close()
         status = process.get_returncode()
-        output = streams.output.decode("utf-8-sig", errors="replace")
+        output, complaint = streams.texts()
         if status or not output.strip():
-            raise self._failure(status, streams.complaint.decode(errors="replace") or output)
+            raise self._failure(status, output, complaint)
         return output
 
     async def _start(self, tree: ProcessTree) -> tuple[asyncio.SubprocessTransport, "_Streams"]:
@@ -72,17 +73,19 @@ class CommandAssistant(OwnAssistant):
                 _Streams, self._command, env=environment, start_new_session=True
             )
         except OSError as error:
-            raise CrashedError(f"the command cannot start: {error}", Failure.TRANSIENT) from None
+            failure = CrashedError(f"the command cannot start: {error}", Failure.TRANSIENT)
+            failure.cost = 0.0
+            raise failure from None
         tree.rooted_at(process.get_pid())
         return process, streams
 
-    def _failure(self, status: int | None, complaint: str) -> AskError:
+    def _failure(self, status: int | None, output: str, complaint: str) -> AskError:
         what = f"ended with status {status}" if status else "printed nothing"
-        message = f"the command {what}: {self._brief(complaint)}".removesuffix(": ")
+        message = f"the command {what}: {self._brief(complaint or output)}".removesuffix(": ")
         if status in _CANNOT_RUN:
             return AskError(message, Failure.BAD_SETUP)
         kind = AskError if status == _TRY_LATER else CrashedError
-        return kind(message, Failure.TRANSIENT)
+        return self._failed_run(kind(message, Failure.TRANSIENT), output, complaint)
 
 
 async def _kill(
@@ -111,6 +114,11 @@ class _Streams(asyncio.SubprocessProtocol):
         self.exited: asyncio.Future[None] = loop.create_future()
         self._closed: asyncio.Future[None] = loop.create_future()
         self._flooded: asyncio.Future[None] = loop.create_future()
+
+    def texts(self) -> tuple[str, str]:
+        """Standard output and standard error, so far."""
+        output = self.output.decode("utf-8-sig", errors="replace")
+        return output, self.complaint.decode(errors="replace")
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd != _STDOUT:

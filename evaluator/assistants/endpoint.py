@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import httpx
 
 _TAKES_NO_SAMPLE = (405, 415, 501)
+_TURNED_AWAY = {*range(300, 499), 501, 503} - {408}
+"""With these statuses the assistant did not run, so the request was free."""
 
 
 class EndpointAssistant(OwnAssistant):
@@ -45,7 +47,10 @@ class EndpointAssistant(OwnAssistant):
             message = f"the connection failed: {self._brief(str(error) or type(error).__name__)}"
             raise CrashedError(message, Failure.TRANSIENT) from None
         if not (response.is_success and body.strip()):
-            raise self._failure(response, body)
+            failure = self._failed_run(self._failure(response, body), body)
+            if failure.cost is None and response.status_code in _TURNED_AWAY:
+                failure.cost = 0.0
+            raise failure
         self._has_answered = True
         return body
 

@@ -71,7 +71,8 @@ class FunctionAssistant(OwnAssistant):
             if limit.expired():
                 raise self._timed_out() from None
             kind = AskError if isinstance(error, ConnectionError | TimeoutError) else CrashedError
-            raise kind(f"the function raised {self._described(error)}", Failure.TRANSIENT) from None
+            failure = kind(f"the function raised {self._described(error)}", Failure.TRANSIENT)
+            raise self._failed_run(failure) from None
         return self._as_text(result)
 
     async def _in_thread(self, call: Callable[[], Any]) -> Any:
@@ -95,7 +96,7 @@ class FunctionAssistant(OwnAssistant):
             return result if isinstance(result, str) else json.dumps(result, default=_plain)
         except (TypeError, ValueError) as error:
             message = f"the function must return text or what JSON can hold: {error}"
-            raise AskError(message, Failure.BAD_SETUP) from None
+            raise self._failed_run(AskError(message, Failure.BAD_SETUP)) from None
 
     def _described(self, error: BaseException) -> str:
         return f"{type(error).__name__}: {self._brief(str(error))}"

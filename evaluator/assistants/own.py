@@ -1,10 +1,13 @@
 """What the user's own assistants have in common: what they are given, and what is kept."""
 
+import re
 import time
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 from evaluator.assistants.base import (
+    AskError,
     CrashedError,
     Failure,
     Kind,
@@ -13,6 +16,8 @@ from evaluator.assistants.base import (
     cost_of,
     one_line,
 )
+from evaluator.assistants.envelopes import Envelope, read_envelope
+from evaluator.assistants.failures import ProviderError, lasting_cause, passing_cause
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.keys import Masker
@@ -20,6 +25,20 @@ from evaluator.setups.setup import Setup
 
 MOST_REPLY_BYTES = 4_000_000
 _LONGEST_MESSAGE = 300
+# A coding agent gives its provider's status, and its own account's state, only in words.
+_HTTP_STATUS = re.compile(r"(?:API Error|status|code)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
+_NO_LOGIN = re.compile(
+    r"/login|not logged in|(?:log|sign) ?in again|auth method|(?:failed to|re-?)authenticate"
+    r"|authentication[_ ](?:error|failed|required)|token (?:has |is )?(?:expired|been revoked)"
+    r"|missing environment variable",
+    re.IGNORECASE,
+)
+_PLAN_SPENT = re.compile(
+    r"(?:hit|reached) your (?:[\w-]+ ){0,2}limit|(?:usage|weekly|hour) limit reached"
+    r"|exhausted your (?:daily )?quota|quota exceeded\. check your plan"
+    r"|out of (?:credits|extra usage)",
+    re.IGNORECASE,
+)
 
 
 def shapes_prompt(setup: Setup) -> bool:
@@ -42,6 +61,34 @@ def own_request(setup: Setup, prompt: Prompt) -> dict[str, Any]:
 def _params(setup: Setup) -> dict[str, Any]:
     settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
     return setup.params | {name: value for name, value in settings.items() if value is not None}
+
+
+def envelope_cost(envelope: Envelope, setup: Setup) -> float | None:
+    """The cost that the agent reports, or else its tokens at the setup's price."""
+    if envelope.cost is not None:
+        return envelope.cost
+    return cost_of(
+        setup.price,
+        envelope.input_tokens,
+        envelope.output_tokens,
+        envelope.cached_tokens,
+        envelope.cache_write_tokens,
+    )
+
+
+def _agent_failure(message: str) -> AskError:
+    """What to do about the error in a coding agent's output."""
+    if _NO_LOGIN.search(message):
+        return AskError(message, Failure.BAD_SETUP)
+    if _PLAN_SPENT.search(message):
+        return AskError(message, Failure.QUOTA_SPENT)
+    status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else None
+    error = ProviderError.of_response(status, message, {})
+    if lasting := lasting_cause(error, has_answered=True):
+        return lasting
+    if status in (429, 503, 529):
+        return passing_cause(error)
+    return CrashedError(message[:_LONGEST_MESSAGE], Failure.TRANSIENT)
 
 
 class OwnAssistant(Kind):
@@ -71,14 +118,40 @@ class OwnAssistant(Kind):
     async def _reply(self, request: dict[str, Any]) -> Reply:
         started = time.monotonic()
         text = await self._call(request)
-        return Reply(
+        reply = Reply(
             self._masker.reply(text),
             latency_s=time.monotonic() - started,
             cost=cost_of(self._setup.price, None, None),
-            provenance=Provenance(
-                model_version=self._setup.version, params_sent=_params(self._setup)
-            ),
         )
+        provenance = Provenance(model_version=self._setup.version, params_sent=_params(self._setup))
+        if envelope := read_envelope(text):
+            if envelope.error:
+                raise self._failed_run(self._agent_error(envelope.error), text)
+            reply = replace(
+                reply,
+                finish_reason=envelope.finish_reason,
+                input_tokens=envelope.input_tokens,
+                output_tokens=envelope.output_tokens,
+                cost=envelope_cost(envelope, self._setup),
+            )
+            provenance = replace(provenance, model_version=self._setup.version or envelope.model)
+        return replace(reply, provenance=provenance)
+
+    def _failed_run(self, error: AskError, output: str = "", complaint: str = "") -> AskError:
+        """The failure of a run that began. It may have cost money, whatever ended it."""
+        envelope = read_envelope(output) or read_envelope(complaint)
+        if envelope and envelope.error and not error.ran_out_of_time:
+            said = self._agent_error(envelope.error)
+            lasts = said.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT)
+            # Many programs print a bare `error` object, and their status then says more.
+            if envelope.keys != {"error"} or (lasts and isinstance(error, CrashedError)):
+                error = said
+        error.cost = envelope_cost(envelope, self._setup) if envelope else None
+        error.output = self._masker.reply(output)
+        return error
+
+    def _agent_error(self, message: str) -> AskError:
+        return _agent_failure(one_line(self._masker.error(message)))
 
     def _brief(self, output: str) -> str:
         """The end of an assistant's complaint, where the cause usually stands, on one line."""
@@ -86,4 +159,6 @@ class OwnAssistant(Kind):
 
     def _timed_out(self) -> CrashedError:
         message = f"no reply within {self._setup.timeout_s:g} s (see --timeout)"
-        return CrashedError(message, Failure.TRANSIENT)
+        error = CrashedError(message, Failure.TRANSIENT)
+        error.ran_out_of_time = True
+        return error

@@ -65,15 +65,17 @@ class Reserves:
     ) -> None:
         self._setup, self._price = setup, price
         self.learnt = {} if learnt is None else learnt
-        """`dearest`, `longest_reply` and `reply_ceiling`, where they are known."""
+        """`dearest`, `reports_cost`, `longest_reply` and `reply_ceiling`, where they are known."""
         kind = kind_of(setup.model)
         self._own_limit = reply_limit(setup)
-        self._can_limit = kind.takes_terms
+        self._can_limit, self._is_own = kind.takes_terms, kind.makes_own_requests
         self._ceiling = kind.facts(setup.model).output_tokens
         self._shortest_limit = _LONG_REPLY_TOKENS + _thinking_tokens(setup)
 
     def of(self, most_prompt_tokens: int, spare: float = 0.0) -> Reserve:
         """The least that will do, or a roomier reserve if that takes at most `spare` more."""
+        if stated := self._setup.max_request_cost:
+            return Reserve(max(stated, self.learnt.get("dearest", 0)))
         price = self._price(self._setup, most_prompt_tokens)
         if self._own_limit:
             return Reserve(self._cost(price, most_prompt_tokens, self._own_limit))
@@ -100,8 +102,13 @@ class Reserves:
         return float(max(listed or 0, self.learnt.get("dearest", 0)))
 
     def answered(self, reply: Reply) -> dict[str, float]:
-        """This and the next two return what was new."""
-        return self._learn(dearest=reply.cost, longest_reply=reply.output_tokens)
+        """This and the next three return what was new."""
+        return self.billed(reply.cost) | self._learn(longest_reply=reply.output_tokens)
+
+    def billed(self, cost: float | None) -> dict[str, float]:
+        flat_price = self._setup.price and self._setup.price.per_request
+        reported = self._is_own and cost and cost != flat_price
+        return self._learn(dearest=cost, reports_cost=1 if reported else None)
 
     def outgrown(self, limit: int) -> dict[str, float]:
         return self._learn(longest_reply=limit)

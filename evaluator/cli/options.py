@@ -156,6 +156,13 @@ _OPTIONS = (
         "--timeout", metavar="SECONDS", type=POSITIVE, help="For one request. Default: 120."
     ),
 )
+max_request_cost_option = click.option(
+    "--max-request-cost",
+    metavar="USD",
+    type=POSITIVE,
+    help="The most that one request of your own assistant may cost. Without it, --max-cost sends "
+    "one request at a time.",
+)
 _PRICE_OPTIONS = (
     click.option(
         "--price-input", metavar="USD", type=NOT_NEGATIVE, help="For a million prompt tokens."
@@ -170,6 +177,7 @@ _PRICE_OPTIONS = (
         help="For a million prompt tokens that the provider had cached.",
     ),
     click.option("--price-request", metavar="USD", type=NOT_NEGATIVE, help="For each request."),
+    max_request_cost_option,
 )
 _RATE_OPTIONS = (
     click.option(

@@ -12,12 +12,13 @@ import click
 from evaluator.crashes.sample import Sample
 from evaluator.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.reporting.progress import ProgressDisplay
+from evaluator.reporting.words import dollars
 from evaluator.sampler.interrupts import interruptible
 from evaluator.sampler.options import SweepOptions, SweepOutcome
 from evaluator.sampler.sweep import run_sweep
 from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
-from evaluator.store.activity import progress
+from evaluator.store.activity import progress, spend
 from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, has_begun
 from evaluator.store.sweeps import delete_sweep, sweep_setups
@@ -89,10 +90,16 @@ def raise_stops(database: Database, outcome: SweepOutcome) -> None:
         return
     misconfigured = all(stop.exit_status == InputError.exit_status for stop in outcome.stops)
     answered = any(has_begun(database, one) for one in sweep_setups(database, outcome.sweep))
-    if misconfigured and not answered and not _named_by_user():
+    spent = spend(database, outcome.sweep)
+    paid = spent.cost or spent.reserved
+    if misconfigured and not (answered or paid or _named_by_user()):
         # Or a typing mistake would stand as the latest sweep.
         delete_sweep(database, outcome.sweep)
     message = "\n".join(str(stop) for stop in outcome.stops)
+    if paid and not answered:
+        # No report is printed, so nothing else says what the failures cost.
+        more = f", and up to {dollars(spent.reserved)} more" if spent.reserved else ""
+        message += f"\nIts failed requests cost {dollars(spent.cost)}{more}."
     if any(stop.exit_status == StoppedError.exit_status for stop in outcome.stops):
         message += f"\nResume with: {resume_command(outcome.sweep.name)}"
     elif answered and not _named_by_user():

@@ -182,6 +182,9 @@ class Asker:
         """Returns the failure that ended the asking, if any. A wrong setup is raised."""
         prompt = build_prompt(inquiry.context.sample, self.setup, self._assistant)
         inquiry.context = replace(inquiry.context, prompt=prompt)
+        return await self._collect(inquiry, prompt)
+
+    async def _collect(self, inquiry: Inquiry, prompt: Prompt) -> AskError | None:
         while count := inquiry.wanted():
             first = inquiry.received + 1
             end = inquiry.rule.repeats + 1 if self._parallel else first + count

@@ -37,8 +37,10 @@ from evaluator.assistants.kinds import batch_price_of
 from evaluator.assistants.reserves import most_prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.clock import now
+from evaluator.errors import InputError
 from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
+from evaluator.sampler.batch_files import delete_discarded, discard_files
 from evaluator.sampler.budget import Budget
 from evaluator.sampler.lane import Lane, Pacer, state_key
 from evaluator.setups.setup import Limits
@@ -84,6 +86,8 @@ class BatchAccount:
         )
         self.pending = batches.pending_batches(database, stored)
         self.reachable = True
+        self.cancelled = False
+        """A batch that the user cancelled has ended."""
         self.may_have_work = True
         """Something has changed since its cells were last gone through."""
         self.submit_at = -math.inf
@@ -133,13 +137,14 @@ class BatchAccount:
             self._budget.reserve(stored, batch.size, draft.cost)
         self.pending.append(batch)
         try:
-            batch.upload_id = await api.upload(draft.lines)
+            batch.upload_id = await api.upload(batch.token, draft.lines)
             batch.sent_at = now()
             batches.save_batch(self._database, batch)
             batch.provider_id = await api.create(batch.token, draft.lines, batch.upload_id)
         except AskError as error:
-            if not batch.sent_at or isinstance(error, NotTakenError | UnreachableError):
-                self._withdraw(batch)
+            turned_down = isinstance(error, NotTakenError | UnreachableError)
+            if turned_down or not batch.sent_at:
+                self._withdraw(batch, uploaded=bool(batch.upload_id) or not turned_down)
             else:
                 self._missed_at[batch.id] = time.monotonic()
             self._not_submitted(batch, error)
@@ -149,12 +154,14 @@ class BatchAccount:
         self._failed_submissions = 0
         self._tell(f"submitted the batch {batch.provider_id}, of {batch.size:,} requests")
 
-    def _withdraw(self, batch: Batch) -> None:
+    def _withdraw(self, batch: Batch, *, uploaded: bool = True) -> None:
         """The provider never had it, so it counts against no cap."""
         with self._database.transaction():
             requests = batches.open_requests(self._database, batch).values()
             reserved = math.fsum(request.reserved for request in requests)
             self._budget.reserve(self.lane.stored, -len(requests), -reserved)
+            if uploaded:
+                discard_files(self._database, self.lane.stored, batch)
             batches.remove_batch(self._database, batch)
         self._forget(batch)
 
@@ -205,6 +212,9 @@ class BatchAccount:
             except AskError as error:
                 self._cannot_follow(batch, error)
 
+    async def delete_files(self, *, retry: bool = False) -> None:
+        await delete_discarded(self._database, self.lane.stored, self.assistant, retry=retry)
+
     def _cannot_follow(self, batch: Batch, error: AskError) -> None:
         missing = isinstance(error, NotTakenError) and error.status == 404
         age = datetime.now(UTC) - datetime.fromisoformat(batch.sent_at or now())
@@ -244,8 +254,15 @@ class BatchAccount:
         if standing.done != batch.done:
             batch.done = standing.done
             batches.save_batch(self._database, batch)
+        if standing.cancelled:
+            self.lane.give_up(
+                f"the batch {standing.id} was cancelled at the provider, so the sweep stops. "
+                "Running it again asks for the missing answers",
+                InputError.exit_status,
+            )
         if standing.ended:
             await self._patiently(lambda: self._collect(batch, standing))
+            self.cancelled |= standing.cancelled
 
     async def _collect(self, batch: Batch, standing: Standing) -> None:
         """It may be cut short anywhere and run again, since a result closes its request."""
@@ -270,8 +287,11 @@ class BatchAccount:
             failures[request.cell_id] = request, failure
         # A reply that the provider counts, but did not hand over, is billed all the same.
         lost = len(replied) < standing.succeeded
-        self._close(batch, [name for name in requests if name in errors or not lost])
+        unbilled = [name for name in requests if name in errors or not lost]
+        self._close(batch, unbilled, standing.files)
         self._tell(f"collected the batch {standing.id}: {len(replied):,} of {batch.size:,} replies")
+        if standing.cancelled:
+            return
         if standing.refusal and standing.refusal.says(_QUEUE_IS_FULL) and batch.size > 1:
             self._shrink(batch, standing.refusal.message)
             return
@@ -309,12 +329,15 @@ class BatchAccount:
             return lasting_cause(refusal, has_answered=False) or passing
         return AskError("the batch ended with no result for it", Failure.TRANSIENT)
 
-    def _close(self, batch: Batch, unbilled: Iterable[str] | None) -> None:
+    def _close(
+        self, batch: Batch, unbilled: Iterable[str] | None, files: Iterable[str] = ()
+    ) -> None:
         """The other requests that are still open keep their reserves, as they may be billed."""
         with self._database.transaction():
             requests = batches.open_requests(self._database, batch)
             freed = math.fsum(requests[name].reserved for name in unbilled or ())
             self._budget.settle(self.lane.stored, freed, 0.0)
+            discard_files(self._database, self.lane.stored, batch, files)
             batches.remove_batch(self._database, batch)
         self._forget(batch)
 

@@ -41,12 +41,21 @@ class Batching:
         self.lanes = [account.lane for account in self._accounts]
         self.out_of_budget = False
 
+    @property
+    def cancelled(self) -> bool:
+        return any(account.cancelled for account in self._accounts)
+
     async def run(self, on_progress: Callable[[int, int], None]) -> None:
         """Without --batch it only collects what an earlier run left, and does not wait."""
+        for account in self._accounts:
+            await account.delete_files(retry=True)
         changed_at, told = time.monotonic(), False
         while True:
             for account in self._accounts:
                 await account.look()
+                await account.delete_files()
+            if self.cancelled:
+                return
             if self._options.batch and any(account.may_have_work for account in self._ready()):
                 await self._submit_all()
                 self.out_of_budget &= not self._awaited()
@@ -84,6 +93,7 @@ class Batching:
         while drafts := self._draft(self._ready()):
             for account, draft in drafts.items():
                 await account.submit(draft)
+                await account.delete_files()
 
     def _draft(self, accounts: Sequence[BatchAccount]) -> dict[BatchAccount, Draft]:
         """Setups advance together, sample by sample, so that a cap leaves whole cells, evenly."""

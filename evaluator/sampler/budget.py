@@ -4,7 +4,10 @@ import math
 
 from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import cost_of
-from evaluator.assistants.kinds import price_of
+from evaluator.assistants.billing import ROUNDING, Caps, maps_cost
+from evaluator.assistants.envelopes import read_envelope
+from evaluator.assistants.kinds import kind_of, price_of
+from evaluator.assistants.own import envelope_cost
 from evaluator.errors import InputError
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
@@ -14,46 +17,44 @@ from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
-_ROUNDING = 1e-9
-
-
-def reports_cost(setup: Setup) -> bool:
-    return bool(setup.answer_map and setup.answer_map.cost)
-
 
 def require_price(setup: Setup) -> None:
-    if price_of(setup) is None and not reports_cost(setup):
-        raise InputError(
-            f"--max-cost cannot be kept, as the price of {setup.model} is unknown: give "
-            "--price-input and --price-output, or --price-request, or cap with --max-requests"
-        )
+    """Refuse a cost cap on a setup whose requests could never be priced."""
+    kind = kind_of(setup.model)
+    if price_of(setup) or maps_cost(setup) or setup.max_request_cost or kind.may_report_cost:
+        return
+    ceiling = ", or --max-request-cost" if kind.makes_own_requests else ""
+    raise InputError(
+        f"--max-cost cannot be kept, as the price of {setup.model} is unknown: give --price-input "
+        f"and --price-output, or --price-request{ceiling}, or cap with --max-requests"
+    )
 
 
 class Budget:
     def __init__(self, database: Database, sweep: StoredSweep, options: SweepOptions) -> None:
         self._database = database
-        self._max_requests = math.inf if options.max_requests is None else options.max_requests
-        self._max_cost = math.inf if options.max_cost is None else options.max_cost
+        self._caps = Caps(options.max_cost, options.max_requests)
         self.caps_cost = options.max_cost is not None
         self.capped = self.caps_cost or options.max_requests is not None
         spent = spend(database, sweep)
         self.requests, self.cost, self.reserved = spent.requests, spent.cost, spent.reserved
 
     def catch_up(self, stored: StoredSetup) -> None:
-        """Charge for the answers that came before the setup had a price, or a map to its cost."""
+        """Charge for the answers that came before the setup had a price, a map or a ceiling."""
         setup, price = stored.setup, price_of(stored.setup)
-        priced = price or reports_cost(setup)
-        if not (priced and (usage := unpriced_usage(self._database, stored))):
+        if not (usage := unpriced_usage(self._database, stored)):
             return
-        cost = self._reported(stored) if reports_cost(setup) else 0
+        requests, read, written = usage
+        may_report = maps_cost(setup) or kind_of(setup.model).makes_own_requests
+        cost = self._reported(stored) if may_report else 0
         if price and not cost:
-            requests, read, written = usage
             cost = (cost_of(price, read, written) or 0) + (requests - 1) * price.per_request
-        self._charge(stored, cost=cost)
+        reserved = 0 if cost else requests * (setup.max_request_cost or 0)
+        self._charge(stored, cost=cost, reserved=reserved)
 
     def _reported(self, stored: StoredSetup) -> float:
         return sum(
-            reported_cost(raw.reply.text, stored.setup.answer_map) or 0
+            _cost_in(raw.reply.text, stored.setup) or 0
             for cell in setup_cells(self._database, stored)
             for raw in raw_answers(self._database, cell.id)
             if not raw.part
@@ -61,11 +62,11 @@ class Budget:
 
     @property
     def money_left(self) -> float:
-        return self._max_cost - self.cost - self.reserved + _ROUNDING
+        return self._caps.money_left(self.cost + self.reserved)
 
     def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
         """How many requests at this cost fit, beside what is held for earlier cells."""
-        by_count = self._max_requests - self.requests - held_requests
+        by_count = self._caps.requests_left(self.requests) - held_requests
         money = self.money_left - held_cost
         if money == math.inf or (each == 0 and money >= 0):
             return by_count
@@ -90,10 +91,18 @@ class Budget:
             self.reserved += reserved
 
     def reached(self) -> str:
-        if self.requests >= self._max_requests:
-            return f"the cap of {self._max_requests} requests is reached; raise --max-requests"
+        caps = self._caps
+        if caps.requests_left(self.requests) <= 0:
+            return f"the cap of {caps.max_requests} requests is reached; raise --max-requests"
         unknown = f", ${self.reserved:.4f} is reserved for requests whose cost is not known"
         return (
-            f"${self.cost:.4f} is spent{unknown if self.reserved > _ROUNDING else ''}, and another "
-            f"request could pass the cap of ${self._max_cost:g}; raise --max-cost"
+            f"${self.cost:.4f} is spent{unknown if self.reserved > ROUNDING else ''}, and another "
+            f"request could pass the cap of ${caps.max_cost or 0:g}; raise --max-cost"
         )
+
+
+def _cost_in(text: str, setup: Setup) -> float | None:
+    cost = reported_cost(text, setup.answer_map)
+    if cost is None and (envelope := read_envelope(text)):
+        return envelope_cost(envelope, setup)
+    return cost

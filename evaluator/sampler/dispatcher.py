@@ -10,9 +10,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import (
     AskError,
     Failure,
@@ -24,7 +22,7 @@ from evaluator.assistants.base import (
 )
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS
 from evaluator.errors import DriftgateError, StoreError
-from evaluator.sampler.budget import Budget, reports_cost
+from evaluator.sampler.budget import Budget
 from evaluator.sampler.lane import Job, Lane
 
 logger = logging.getLogger(__name__)
@@ -65,19 +63,12 @@ class _Request:
             self._lane.pacer.ended(sum(self._extra_tokens(reply) for reply in replies))
             self._lane.in_flight -= 1
             self.job.in_flight -= 1
-        return self._answered([self._priced(reply) for reply in replies]) if replies else 0
+        return self._answered(list(map(self._lane.billing.priced, replies))) if replies else 0
 
     def _extra_tokens(self, reply: Reply) -> int:
         if reply.input_tokens is None or reply.output_tokens is None:
             return 0
         return reply.input_tokens + reply.output_tokens - self._tokens
-
-    def _priced(self, reply: Reply) -> Reply:
-        setup = self._lane.setup
-        if not reports_cost(setup):
-            return reply
-        cost = reported_cost(reply.text, setup.answer_map)
-        return reply if cost is None else replace(reply, cost=cost)
 
     def _answered(self, replies: list[Reply]) -> int:
         lane, job = self._lane, self.job
@@ -90,14 +81,25 @@ class _Request:
             self._budget.settle(lane.stored, len(known) * self._reserved, sum(known))
             for reply in replies:
                 lane.learn(reply, time.monotonic())
-        if self._budget.caps_cost and reports_cost(lane.setup) and not (known or self._reserved):
-            lane.give_up("--max-cost cannot be kept: the reply has no cost at answer_map.cost", 2)
+        if not known:
+            self._stop_if_cap_is_lost()
         return advance
+
+    def _stop_if_cap_is_lost(self, error: AskError | None = None) -> None:
+        """After a request of unknown cost."""
+        lane = self._lane
+        if self._budget.caps_cost and (reason := lane.billing.unknown_cost(self._reserved, error)):
+            lane.give_up(str(reason), reason.exit_status)
 
     def _failed(self, error: AskError) -> None:
         lane, job, now = self._lane, self.job, time.monotonic()
-        self._budget.settle(lane.stored, self._count * self._reserved, error.cost)
-        if job.dropped:
+        cost = lane.billing.failure_cost(error)
+        with lane.database.transaction():
+            self._budget.settle(lane.stored, self._count * self._reserved, cost)
+            lane.remember(lane.reserves.billed(cost))
+        if cost is None:
+            self._stop_if_cap_is_lost(error)
+        if job.dropped or lane.stop:
             return
         job.turns = sorted(job.turns + self._turns)
         if self._adapts_to(error):
@@ -151,6 +153,7 @@ class Dispatcher:
         self._open: list[Job] = []
         self._flying: dict[asyncio.Task[int], Job] = {}
         self._ended: list[asyncio.Task[int]] = []
+        self._told_to_wait: set[Lane] = set()
         self._woken = asyncio.Event()
         self._wake_at = math.inf
         self._leave_at = math.inf
@@ -248,6 +251,8 @@ class Dispatcher:
                 affordable = self._budget.affordable(each, held_requests, held_cost)
                 if affordable < 1 or (job.in_flight and (job.failures or job.warming)):
                     break
+                if self._must_wait_its_turn(job.lane):
+                    break
                 if not self._due(max(job.retry_at, job.lane.ready_at())):
                     break
                 count = int(min(job.unsent, job.lane.assistant.batch_size, affordable))
@@ -255,6 +260,15 @@ class Dispatcher:
                 self._start(job, count, max(spare, 0) / self._concurrency)
             held_requests += job.unsent + job.in_flight
             held_cost += (job.unsent + job.in_flight) * each
+
+    def _must_wait_its_turn(self, lane: Lane) -> bool:
+        """Under a cost cap, one request of unbounded cost is in flight, over all the setups."""
+        if not (self._budget.caps_cost and (reason := lane.billing.one_at_a_time)):
+            return False
+        if lane not in self._told_to_wait and self._concurrency > 1:
+            self._told_to_wait.add(lane)
+            logger.warning("%s: %s.", lane.name, reason)
+        return any(job.lane.billing.one_at_a_time for job in self._flying.values())
 
     def _start(self, job: Job, count: int, spare: float) -> None:
         task = asyncio.create_task(_Request(job, count, self._budget, spare).send())

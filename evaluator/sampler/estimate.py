@@ -21,6 +21,7 @@ from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.cell import total
 from evaluator.sampler.answering import requests_for
+from evaluator.sampler.judging import questions_for
 from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
 from evaluator.setups.setup import Price, Setup
@@ -88,11 +89,8 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
         sample = load_sample(database, cell.sample_row)
         questions = 0
         if setup.judge:
-            each = sum(
-                (not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric))
-            )
-            grouping = cell.planned > 1
-            questions = max(each * cell.planned + grouping - followups_stored(database, cell.id), 0)
+            planned = questions_for(setup, sample, cell.planned)
+            questions = max(planned - followups_stored(database, cell.id), 0)
         answers = cell.planned - cell.answered - len(ordered.get(cell.id, ()))
         work.append(_Work(sample, answers, questions))
     return work

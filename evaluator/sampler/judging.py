@@ -4,13 +4,22 @@ from collections.abc import Callable, Iterator
 
 from evaluator.answers.answer import Followup, RawAnswer
 from evaluator.assistants.base import Reply
+from evaluator.crashes.sample import Sample
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
 from evaluator.results.cache import cell_context
 from evaluator.results.followups import grouping_question, next_question, with_followup
 from evaluator.sampler.lane import Job, Lane
+from evaluator.setups.setup import Setup
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import Cell, setup_cells
+
+
+def questions_for(setup: Setup, sample: Sample, answers: int) -> int:
+    """How many questions the setup's judge is asked about a cell whose answers are all valid."""
+    each = sum((not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric)))
+    grouping = answers > 1
+    return each * answers + grouping if setup.judge else 0
 
 
 class Judging:

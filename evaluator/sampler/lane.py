@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from evaluator.answers.mapping import reported_cost
 from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply
+from evaluator.assistants.billing import Billing
 from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
@@ -121,7 +123,7 @@ class Job(ABC):
     @property
     def least_cost(self) -> float:
         """What must be left under a cap for one more of its requests."""
-        return self.lane.reserves.of(self.most_prompt_tokens).cost
+        return self.lane.billing.least_cost(self.most_prompt_tokens)
 
     def open(self) -> None:
         self.prompt = self._prepare()
@@ -174,6 +176,7 @@ class Lane:
         self._first_skip = ""
         self._learnt = dict(stored.state.get(state_key(judging), {}))
         self.reserves = Reserves(self.setup, dict(self._learnt), price)
+        self.billing = Billing(self.setup, self.reserves, reported_cost)
         self._events: set[str] = set()
         self._warned_at = -math.inf
 

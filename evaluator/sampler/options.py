@@ -1,5 +1,6 @@
 """What a sweep is told, which samples and name it takes, and what it tells back."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,6 +84,10 @@ def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
 def fresh_name(prefix: str) -> str:
     """Two sweeps begun in one second must not resume each other."""
     return f"{prefix}-{datetime.now().astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def is_fresh_name(name: str, prefix: str) -> bool:
+    return bool(re.fullmatch(rf"{prefix}-\d{{8}}-\d{{6}}-[0-9a-f]{{4}}", name))
 
 
 def series_name(series: str) -> str:

@@ -1,7 +1,6 @@
 """Everything that is checked and stored before a sweep's first request."""
 
 import logging
-import operator
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import count
@@ -18,16 +17,14 @@ from evaluator.assistants.own import shapes_prompt
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
 from evaluator.depth.running import require_sandbox
-from evaluator.digest import digest
 from evaluator.errors import InputError
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Example, Setup
-from evaluator.store.activity import charge, drop_setup, progress, update_state
-from evaluator.store.batches import pending_batches
+from evaluator.store.activity import charge, drop_setup, update_state
 from evaluator.store.database import Database
 from evaluator.store.plan import has_begun, plan_sweep
-from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_named, sweep_setups
+from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
 
 logger = logging.getLogger(__name__)
 
@@ -112,35 +109,12 @@ def _plan(
         series=options.series,
         cutoffs=options.cutoffs,
         settings={"max_cost": options.max_cost, "max_requests": options.max_requests}
-        | ({"batch_order": _order(samples, setups)} if options.batch else {}),
+        | ({"batch": True} if options.batch else {}),
     )
     rows = {stored.name: stored for stored in sweep_setups(database, sweep)}
     for setup in setups:
         update_state(database, rows[setup.name], {"foreign": None})
     return [replace(rows[setup.name], setup=setup) for setup in setups]
-
-
-def _order(samples: Sequence[Sample], setups: Sequence[Setup]) -> str:
-    """Apart from examples, which may have been confirmed overnight."""
-    asked = [setup.identity() | {"examples": None} for setup in setups]
-    return digest([sorted(sample.id for sample in samples), asked])
-
-
-def uncollected_sweep(
-    database: Database, samples: Sequence[Sample], setups: Sequence[Setup], series: str | None
-) -> str | None:
-    """The sweep that the same `--batch` command left, where that command gives it no name.
-
-    A series goes on to its next night as soon as nothing is pending.
-    """
-    order = _order(samples, setups)
-    for sweep in list_sweeps(database):
-        if sweep.series == series and sweep.settings.get("batch_order") == order:
-            held = sweep_setups(database, sweep)
-            unfinished = any(operator.lt(*progress(database, stored)) for stored in held)
-            if any(pending_batches(database, one) for one in held) or (unfinished and not series):
-                return sweep.name
-    return None
 
 
 def _with_examples(

@@ -44,6 +44,7 @@ class SetupChoice(NamedTuple):
     price_output: float | None = None
     price_cached: float | None = None
     price_request: float | None = None
+    max_request_cost: float | None = None
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
 
@@ -53,6 +54,17 @@ class SetupChoice(NamedTuple):
 
     def resolve(self) -> "list[Setup]":
         """Every combination of model, arm and temperature, or the config's setups."""
+        setups = self._named_setups()
+        if self.max_request_cost is None:
+            return setups
+        if not any(_is_own(one) for setup in setups for one in (setup, setup.judge) if one):
+            raise InputError(
+                "--max-request-cost is for your own assistant, such as cmd:./assistant; "
+                "a model's request is bounded by --max-tokens"
+            )
+        return [_with_ceiling(setup, self.max_request_cost) for setup in setups]
+
+    def _named_setups(self) -> "list[Setup]":
         from evaluator.assistants.naming import name_setups
         from evaluator.config import build_setup, load_config
 
@@ -138,6 +150,20 @@ class SetupChoice(NamedTuple):
                 tokens_per_minute=self.tokens_per_minute,
             ),
         )
+
+
+def _is_own(setup: "Setup") -> bool:
+    from evaluator.assistants.kinds import kind_of
+
+    return kind_of(setup.model).makes_own_requests
+
+
+def _with_ceiling(setup: "Setup", ceiling: float) -> "Setup":
+    changes = _present(
+        max_request_cost=ceiling if _is_own(setup) else None,
+        judge=setup.judge and _with_ceiling(setup.judge, ceiling),
+    )
+    return setup.model_copy(update=changes)
 
 
 def _takes_endpoint(model: str) -> bool:

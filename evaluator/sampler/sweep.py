@@ -119,10 +119,11 @@ class _Run:
             await workplace.open()
             for stored in self._setups:
                 self._prepare(stored)
-            await self._ask_in_batches()
-            with self._analyst.at_work():
-                await self._ask(workplace)
-            if self._options.run_checks and not self.interrupted:
+            cancelled = await self._ask_in_batches()
+            if not cancelled:
+                with self._analyst.at_work():
+                    await self._ask(workplace)
+            if self._options.run_checks and not (self.interrupted or cancelled):
                 checked = partial(self._show, "Running checks")
                 await run_checks(self._database, self._setups, workplace, checked)
         finally:
@@ -139,11 +140,16 @@ class _Run:
         if not stored.setup.imported:
             self._budget.catch_up(stored)
 
-    async def _ask_in_batches(self) -> None:
+    async def _ask_in_batches(self) -> bool:
+        """Returns whether the user cancelled one."""
         database, options = self._database, self._options
-        setups = [one for one in self._setups if options.batch or pending_batches(database, one)]
+        setups = [
+            one
+            for one in self._setups
+            if options.batch or pending_batches(database, one) or one.state.get("batch_files")
+        ]
         if not setups:
-            return
+            return False
         # Its HTTP client is of no use to any other sweep.
         from evaluator.sampler.batching import Batching
 
@@ -151,6 +157,7 @@ class _Run:
         self._lanes += batching.lanes
         await batching.run(partial(self._show, "Waiting for batches"))
         self._out_of_budget = batching.out_of_budget
+        return batching.cancelled
 
     async def _ask(self, workplace: Workplace) -> None:
         concurrency = self._options.concurrency or workplace.concurrency

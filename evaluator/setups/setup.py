@@ -85,6 +85,8 @@ class Setup(_Record):
     takes_images: bool | None = None
     timeout_s: float = Field(default=120, gt=0)
     price: Price | None = None
+    max_request_cost: float | None = Field(default=None, gt=0)
+    """The most that one request of the user's own assistant may cost, in US dollars."""
     limits: Limits = Limits()
 
     imported: bool = False

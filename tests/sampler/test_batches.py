@@ -373,3 +373,121 @@ def test_an_endpoint_without_batches_or_a_wrong_key_is_named(batch, provider, mo
     assert result.json["spend"] == {"requests": 0, "known": 0, "reserved": 0}
     monkeypatch.setenv("OPENAI_API_KEY", "wrong-0123456789abcdef")
     assert "provided: [key]" in batch().err
+
+
+def write_logs(folder, numbers):
+    folder.mkdir(exist_ok=True)
+    for name, crashes in numbers.items():
+        traces = (f"TypeError: no sku in s{n}\n    at total{n} (cart.js:1{n}:2)\n" for n in crashes)
+        (folder / f"{name}.log").write_text("\n".join(traces))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("overnight", "options", "sizes"),
+    [
+        ({"c": [3]}, (), [8, 4]),
+        ({"b": [2, 3]}, (), [8, 4]),
+        ({"b": [3], "b-old": [2]}, (), [8, 4]),
+        ({"0": [3], "c": [4], "d": [5]}, ("--limit", 2), [8]),
+        ({"c": [3]}, ("--series", "nightly"), [8]),
+    ],
+    ids=["a new log", "a longer log", "a rotated log", "a limit", "a series"],
+)
+def test_a_pending_batch_is_collected_though_the_crashes_changed(
+    batch, provider, tmp_path, db_path, monkeypatch, overnight, options, sizes
+):
+    logs, provider.running = write_logs(tmp_path / "logs", {"a": [1], "b": [2]}), True
+    batch("--no-wait", *options, samples=logs, name=None)
+    monkeypatch.setattr("evaluator.sampler.uncollected.series_name", lambda s: f"{s}-tomorrow")
+    provider.running = False
+    result = batch(*options, samples=write_logs(logs, overnight), name=None)
+    assert (result.status, provider.sizes, answer_count(db_path)) == (0, sizes, sum(sizes))
+    assert query(db_path, "SELECT count(*) FROM sweeps") == [(1,)]
+
+
+def test_other_crashes_or_another_model_get_a_sweep_of_their_own(
+    batch, provider, tmp_path, db_path
+):
+    provider.running = True
+    for number, model in ((1, OPENAI), (2, OPENAI), (2, ANTHROPIC)):
+        logs = write_logs(tmp_path / f"logs{number}", {"a": [number]})
+        batch("--no-wait", samples=logs, model=model, name=None)
+    assert query(db_path, "SELECT count(*) FROM sweeps") == [(3,)]
+
+
+@both
+@pytest.mark.parametrize("collecting", [("--batch",), ()])
+def test_a_cancelled_batch_stops_the_sweep(batch, sweep, provider, db_path, model, collecting):
+    provider.running = True
+    batch("--no-wait", model=model)
+    provider.running, provider.batches[0].cancelled = False, True
+    provider.respond = lambda request: EXPIRED if 5 < request.number <= 12 else None
+    result = sweep(*provider.options(model), *collecting, "--json")
+    assert (result.status, provider.sizes, provider.count, answer_count(db_path)) == (2, [12], 0, 5)
+    assert "was cancelled at the provider" in result.err
+    assert (result.json["spend"]["reserved"], provider.files) == (0, {})
+    assert (batch(model=model).status, provider.sizes) == (0, [12, 7])
+
+
+def test_a_new_crash_with_a_held_id_does_not_block_the_collection(batch, provider, tmp_path):
+    samples, provider.running = write_samples(tmp_path), True
+    batch("--no-wait", samples=samples, name=None)
+    samples.write_text(samples.read_text().replace("no sku in s01", "another fault"))
+    provider.running = False
+    result = batch(samples=samples, name=None)
+    assert (result.status, provider.sizes, "same ids: s01" in result.err) == (0, [12], True)
+
+
+def uploads(call):
+    return call == "POST /v1/files"
+
+
+def deletes(call):
+    return call.startswith("DELETE")
+
+
+@pytest.mark.parametrize(
+    ("when", "fault"),
+    [
+        (creates, lambda serve: serve()),
+        (creates, lambda _: error(400, "Odd.")),
+        (creates, lambda _: Reset()),
+        (creates, after_serving(Reset())),
+        (uploads, after_serving(Reset())),
+        (deletes, lambda _: error(500)),
+    ],
+    ids=["collected", "refused", "never taken", "sought", "upload unanswered", "deletion retried"],
+)
+def test_no_file_is_left_at_the_provider(batch, provider, when, fault):
+    provider.respond = lambda request: error(500) if request.number == 2 else None
+    provider.intercept = once(when, fault)
+    batch()
+    assert provider.deleted
+    assert provider.files == {}
+
+
+def test_a_file_that_cannot_be_deleted_is_named_and_tried_again(batch, provider):
+    provider.intercept = lambda call, serve: error(403) if deletes(call) else serve()
+    result = batch()
+    assert (result.status, "file-0 could not be deleted" in result.err) == (0, True)
+    provider.intercept = lambda _, serve: serve()
+    assert (batch().status, provider.sizes, provider.files) == (0, [12], {})
+
+
+def test_an_interrupt_leaves_the_deletion_to_the_next_run(batch, provider, monkeypatch):
+    async def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as night:
+        night.setattr(OpenAIBatches, "delete_file", interrupted)
+        assert (batch(name=None).status, len(provider.files)) == (3, 2)
+    assert (batch(name=None).status, provider.sizes, provider.files) == (0, [12], {})
+
+
+def test_deleting_a_sweep_deletes_its_files(batch, driftgate, provider):
+    provider.running = True
+    batch("--no-wait")
+    assert list(provider.files) == ["file-0"]
+    provider.running = False
+    assert (driftgate("delete", "night").status, provider.files) == (0, {})

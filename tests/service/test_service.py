@@ -200,7 +200,7 @@ def test_a_cap_holds_under_load_and_across_restarts_until_the_next_day(
         assert {one.status_code for one in pool.map(diagnose, [client] * 6)} == {429}
     restarted = served(setup, **cap)
     refused = diagnose(restarted)
-    assert (refused.status_code, len(asked)) == (429, 7)
+    assert (refused.status_code, len(asked)) == (429, 5)
     assert "the day's cap" in refused.json()["error"]
     assert 0 < int(refused.headers["Retry-After"]) <= 86_400
     assert restarted.post("/v1/decide", json=ANSWERED).status_code == 200

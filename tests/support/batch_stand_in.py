@@ -58,10 +58,14 @@ class HeldBatch:
     file_id: str | None = None
     outcomes: dict[str, object] | None = None
     refusal: dict | None = None
+    cancelled: bool = False
 
 
 class _BatchHandler(Handler):
     def do_GET(self):
+        self._serve(b"")
+
+    def do_DELETE(self):
         self._serve(b"")
 
     def do_POST(self):
@@ -81,6 +85,8 @@ class BatchStandIn(StandInServer):
         self.RequestHandlerClass = _BatchHandler
         self.batches: list[HeldBatch] = []
         self.files: dict[str, bytes] = {}
+        self.filenames: dict[str, str] = {}
+        self.deleted: set[str] = set()
         self.billed: list[Completion] = []
         self.running = False
         """While it is true, no batch ends."""
@@ -121,6 +127,13 @@ class BatchStandIn(StandInServer):
                 return self._page(
                     dict(parse_qsl(address.query)).get("after_id" if anthropic else "after")
                 )
+            case "GET", "files":
+                kept = [name for name in self.filenames if name in self.files]
+                return _json({"data": [{"id": n, "filename": self.filenames[n]} for n in kept]})
+            case "DELETE", "files", name if name in self.files:
+                del self.files[name]
+                self.deleted.add(name)
+                return _json({"id": name, "object": "file", "deleted": True})
             case "GET", "files", name, "content" if name in self.files:
                 return Response(200, self.files[name].decode())
             case "GET", "batches", name, *results if batch := self._named(name):
@@ -140,7 +153,8 @@ class BatchStandIn(StandInServer):
         }
         assert parts["purpose"].get_payload() == "batch"
         assert parts["file"].get_filename().endswith(".jsonl")
-        name = f"file-{len(self.files)}"
+        name = f"file-{len(self.filenames)}"
+        self.filenames[name] = parts["file"].get_filename()
         self.files[name] = parts["file"].get_payload(decode=True)
         return _json({"id": name, "object": "file"})
 
@@ -200,6 +214,7 @@ class BatchStandIn(StandInServer):
             type="message_batch",
             created_at=time.time(),
             expires_at=time.time() + 86400,
+            cancel_initiated_at=time.time() if batch.cancelled else None,
             processing_status="ended" if ended else "in_progress",
             request_counts=counts
             | {"canceled": 0, "processing": 0 if ended else len(batch.requests)},
@@ -213,8 +228,11 @@ class BatchStandIn(StandInServer):
                 line = {"id": "r", "custom_id": name} | _openai_result(request, outcome)
                 files["output" if isinstance(outcome, Completion) else "error"].append(line)
         for kind, lines in files.items():
-            self.files[f"{kind}-{batch.id}"] = _lines(lines).encode()
+            name = f"{kind}-{batch.id}"
+            if (good if kind == "output" else failed) and name not in self.deleted:
+                self.files[name] = _lines(lines).encode()
         ending = "failed" if batch.refusal else "expired" if expired else "completed"
+        ending = "cancelled" if batch.cancelled else ending
         return OpenAIBatch(
             id=batch.id,
             object="batch",

@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 @json_option
 def command(name: str, db: Path | None, as_json: bool) -> None:
     """Delete a sweep and its answers. Labels are kept."""
+    import asyncio
+
+    from evaluator.sampler.batch_files import delete_all_files
     from evaluator.store.activity import sweep_lock
     from evaluator.store.batches import pending_batches
     from evaluator.store.database import open_database
@@ -34,6 +37,7 @@ def command(name: str, db: Path | None, as_json: bool) -> None:
                         "The batch %s is still billed, unless you cancel it with the provider.",
                         batch.provider_id or f"of {stored.name}",
                     )
+                asyncio.run(delete_all_files(database, stored))
             delete_sweep(database, sweep)
     if as_json:
         print_json({"deleted": name})

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evaluator.crashes.sample import Sample
     from evaluator.reporting.requirements import Requirement
     from evaluator.sampler.options import SweepOptions
+    from evaluator.sampler.uncollected import Uncollected
     from evaluator.setups.setup import Example, Setup
 
 logger = logging.getLogger(__name__)
@@ -86,9 +87,11 @@ def command(
     if settings["batch"] and settings["cluster"]:
         raise click.UsageError("give either --batch or --cluster")
     setups = setup_choice.resolve()
-    samples = spread(inputs.load(), limit)
-    if name is None and settings["batch"]:
-        name = _uncollected(db, samples, setups, series)
+    loaded = inputs.load()
+    samples = spread(loaded, limit)
+    unnamed_batch = name is None and settings["batch"]
+    if unnamed_batch and (earlier := _uncollected(db, loaded, setups, series, limit)):
+        name, samples = earlier.name, earlier.samples
     options = SweepOptions(
         wait=not no_wait,
         name=(series_name(series) if series else fresh_name("sweep")) if name is None else name,
@@ -114,18 +117,25 @@ def command(
 
 
 def _uncollected(
-    db: Path | None, samples: "list[Sample]", setups: "list[Setup]", series: str | None
-) -> str | None:
-    from evaluator.sampler.planning import uncollected_sweep
+    db: Path | None,
+    samples: "list[Sample]",
+    setups: "list[Setup]",
+    series: str | None,
+    limit: int | None,
+) -> "Uncollected | None":
+    from evaluator.sampler.uncollected import uncollected_sweep
     from evaluator.store.database import database_path, open_database
 
     if not database_path(db).exists():
         return None
     with open_database(db) as database:
-        name = uncollected_sweep(database, samples, setups, series)
-    if name:
-        logger.info("Resuming %s, which this command began. A new --name starts afresh.", name)
-    return name
+        found = uncollected_sweep(database, samples, setups, series, limit)
+    if found:
+        logger.info(
+            "Resuming %s, with its crashes as it first read them. A new --name starts afresh.",
+            found.name,
+        )
+    return found
 
 
 def _confirmed_examples(db: Path | None) -> "tuple[Example, ...]":

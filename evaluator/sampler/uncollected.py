@@ -1,0 +1,105 @@
+"""Finds the sweep that a `--batch` command with no name left, so that it is not paid for twice."""
+
+import logging
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evaluator.crashes.sample import Sample
+from evaluator.sampler.options import is_fresh_name, series_name, spread
+from evaluator.setups.setup import Setup
+from evaluator.store.activity import progress
+from evaluator.store.batches import pending_batches
+from evaluator.store.database import Database
+from evaluator.store.plan import held_samples
+from evaluator.store.samples import load_sample
+from evaluator.store.sweeps import StoredSetup, StoredSweep, list_sweeps, sweep_setups
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Uncollected:
+    name: str
+    samples: list[Sample]
+    """Those to go on with: the sweep's own as it read them, and any that are new."""
+
+
+def uncollected_sweep(
+    database: Database,
+    samples: Sequence[Sample],
+    setups: Sequence[Setup],
+    series: str | None,
+    limit: int | None,
+) -> Uncollected | None:
+    """The latest batch sweep with work left for one of these setups, on any of these crashes.
+
+    The crashes need not be the same, since a folder gains and loses logs while a batch is pending.
+    """
+    asked = [_identity(setup) for setup in setups]
+    for sweep in list_sweeps(database):
+        if sweep.series != series or not any(
+            _identity(stored.setup) in asked and _has_work_left(database, stored)
+            for stored in sweep_setups(database, sweep)
+        ):
+            continue
+        held = [load_sample(database, row) for _, row, _ in held_samples(database, sweep)]
+        kept, new = _split(samples, held)
+        if series and sweep.name != series_name(series):
+            # New crashes wait for the next night, or the series might never get there.
+            return Uncollected(sweep.name, held)
+        if limit is not None:
+            new = spread(new, max(limit - len(held), 0))
+        # A sweep that the user named gains samples only under its name.
+        if kept and (series or is_fresh_name(sweep.name, "sweep") or not new):
+            return Uncollected(sweep.name, kept + _with_free_ids(new, held))
+    return None
+
+
+def _with_free_ids(new: Sequence[Sample], held: Sequence[Sample]) -> list[Sample]:
+    """A rotated log gives a new crash an old one's id, which a sweep cannot hold twice."""
+    taken = {sample.id for sample in held}
+    if clashing := [sample.id for sample in new if sample.id in taken]:
+        logger.warning(
+            "Left for the next sweep, as this one has other crashes of the same ids: %s.",
+            ", ".join(clashing),
+        )
+    return [sample for sample in new if sample.id not in taken]
+
+
+def _identity(setup: Setup) -> dict[str, object]:
+    """Apart from examples, which may have been confirmed overnight."""
+    return setup.identity() | {"examples": None}
+
+
+def _has_work_left(database: Database, stored: StoredSetup) -> bool:
+    if pending_batches(database, stored) or "due" in stored.state.get("batch_files", {}).values():
+        return True
+    # A series goes on to its next night as soon as nothing is pending.
+    resumes = _was_batched(stored.sweep) and not stored.sweep.series
+    return resumes and operator.lt(*progress(database, stored))
+
+
+def _was_batched(sweep: StoredSweep) -> bool:
+    return not sweep.settings.keys().isdisjoint(("batch", "batch_order"))
+
+
+def _split(given: Sequence[Sample], held: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """The held samples that are still given, and the given samples that are new.
+
+    A crash is known by its text, since its id changes when its log gains another.
+    """
+    by_id = {sample.id: sample for sample in held}
+    same = {one.id for one in given if one.id in by_id and _crash(by_id[one.id]) == _crash(one)}
+    unmatched = {_crash(sample): sample for sample in held if sample.id not in same}
+    kept, new = [], []
+    for sample in given:
+        if twin := by_id[sample.id] if sample.id in same else unmatched.pop(_crash(sample), None):
+            kept.append(twin)
+        else:
+            new.append(sample)
+    return kept, new
+
+
+def _crash(sample: Sample) -> tuple[str, str | None]:
+    return sample.trace, sample.question
