@@ -3,7 +3,9 @@
 import logging
 import re
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -26,9 +28,13 @@ MAX_TOKENS = 128
 MAX_CHARACTERS = 2_000
 _CACHED_TEXTS = 10_000
 _WORDS_TO_TELL = 4
+RETRY_DOWNLOAD_S = 300
+"""A dead connection takes long to fail, so until then only the disk is looked at."""
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
+_failed_downloads: dict[str, tuple[float, str]] = {}
+"""When and why each repository's last download failed."""
 
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)")
 _CODE = re.compile(
@@ -47,10 +53,11 @@ class Encoder:
     def __init__(self, model_file: str) -> None:
         from tokenizers import Tokenizer
 
+        weights = fetch(REPOSITORY, REVISION, model_file)
         self.tokenizer = Tokenizer.from_file(fetch(REPOSITORY, REVISION, "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
-        self._session = open_session(fetch(REPOSITORY, REVISION, model_file))
+        self._session = open_session(weights)
 
     def token_vectors(self, text: str) -> "Vectors":
         """One text a run: the quantised model scales by its whole input, so a batch would leak."""
@@ -122,29 +129,34 @@ def _token_vectors(text: str) -> "Vectors":
 
 def _encoder() -> Encoder:
     with _loading:
-        loaded = _load()
-    if isinstance(loaded, str):
-        raise EmbeddingUnavailableError(loaded)
-    return loaded
+        return _load()
 
 
 @cache
-def _load() -> Encoder | str:
-    """The encoder, or why there is none, so that a failed download is tried once a process."""
-    try:
+def _load() -> Encoder:
+    with loading_model(REPOSITORY):
         return Encoder(MODEL_FILE)
+
+
+@contextmanager
+def loading_model(repository: str) -> Iterator[None]:
+    """Turns any failure into one that says how to get the model."""
+    try:
+        yield
     except Exception as error:  # The hub, its HTTP client and ONNX Runtime share no base class.
-        return (
-            f"the embedding model {REPOSITORY} could not be loaded ({first_line(error)}); "
-            "run one sweep with access to Hugging Face, or choose another --categoriser"
-        )
+        raise EmbeddingUnavailableError(
+            f"the text model {repository} could not be loaded ({_first_line(error)}); "
+            "run driftgate once with access to huggingface.co to download it, or copy HF_HOME "
+            "(~/.cache/huggingface) from a machine that has it"
+        ) from error
 
 
-def first_line(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def fetch(repository: str, revision: str, file: str) -> str:
+    """The path of a model's file, which is downloaded unless it is on disk."""
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, file, revision=revision)
@@ -153,8 +165,16 @@ def fetch(repository: str, revision: str, file: str) -> str:
     if constants.HF_HUB_OFFLINE:
         # The hub's own message blames the connection.
         raise OSError("it has not been downloaded, and this process downloads nothing")
+    if repository in _failed_downloads:
+        failed_at, reason = _failed_downloads[repository]
+        if time.monotonic() - failed_at < RETRY_DOWNLOAD_S:
+            raise OSError(reason)
     _log.info("Downloading %s of %s, once.", file, repository)
-    return str(hf_hub_download(repository, file, revision=revision))
+    try:
+        return str(hf_hub_download(repository, file, revision=revision))
+    except Exception as error:
+        _failed_downloads[repository] = time.monotonic(), _first_line(error)
+        raise
 
 
 def _words(text: str) -> frozenset[str]:

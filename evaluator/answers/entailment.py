@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from evaluator.answers.embedding import EmbeddingUnavailableError, fetch, first_line, open_session
+from evaluator.answers.embedding import fetch, loading_model, open_session
 from evaluator.cache import cache_folder
 from evaluator.digest import digest
 from evaluator.files import replacing
@@ -71,43 +71,39 @@ def _folder() -> Path:
 
 def require() -> None:
     """Loading takes a second, so a model that has been built is not loaded to prove it."""
+    with loading_model(REPOSITORY):
+        fetch(REPOSITORY, REVISION, "tokenizer.json")
     if not (_folder() / "model.onnx").is_file():
         load()
 
 
 def load() -> tuple["Tokenizer", "InferenceSession"]:
     with _loading:
-        loaded = _load()
-    if isinstance(loaded, str):
-        raise EmbeddingUnavailableError(loaded)
-    return loaded
+        return _load()
 
 
 @cache
-def _load() -> tuple["Tokenizer", "InferenceSession"] | str:
-    """The model, or why there is none, so that a failed download is tried once a process."""
+def _load() -> tuple["Tokenizer", "InferenceSession"]:
     from tokenizers import Tokenizer
 
-    try:
-        tokenizer = Tokenizer.from_file(fetch(REPOSITORY, REVISION, "tokenizer.json"))
+    with loading_model(REPOSITORY):
+        # Every file is found before any is parsed, since each use retries a failed load.
+        vocabulary = fetch(REPOSITORY, REVISION, "tokenizer.json")
+        session = _session()
+        tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
-        return tokenizer, _session()
-    except Exception as error:  # The hub, its HTTP client and ONNX Runtime share no base class.
-        return (
-            f"the entailment model {REPOSITORY} could not be loaded ({first_line(error)}); "
-            "run once with access to Hugging Face"
-        )
+        return tokenizer, session
 
 
 def _session() -> "InferenceSession":
     path = _folder() / "model.onnx"
     with suppress(Exception):  # It is missing or damaged, and is built again.
         return open_session(str(path))
-    from evaluator.answers.entailment_graph import build_graph
-
     files = (fetch(REPOSITORY, REVISION, name) for name in ("config.json", "model.safetensors"))
     config, checkpoint = map(Path, files)
+    from evaluator.answers.entailment_graph import build_graph
+
     graph = build_graph(config, checkpoint, MAX_TOKENS)
     with suppress(OSError), replacing(path) as draft:
         draft.write_bytes(graph)

@@ -1,14 +1,20 @@
+import re
+from unittest.mock import Mock
+
 import huggingface_hub
 import numpy as np
 import pytest
 
-from evaluator.answers import embedding
+from evaluator.answers import embedding, entailment
 from evaluator.answers.embedding import EmbeddingUnavailableError, embed
+from evaluator.answers.stories import can_compare
+from evaluator.results.analysis import can_embed
 
 TEXT = "The promise is not awaited."
 
 
 def forget():
+    embedding._failed_downloads.clear()
     embedding._load.cache_clear()
     embedding._vector.cache_clear()
     embedding._token_vectors.cache_clear()
@@ -17,7 +23,7 @@ def forget():
 @pytest.fixture
 def downloads(monkeypatch):
     """The files asked for, from a hub that cannot be reached."""
-    embed([TEXT])
+    assert can_compare()
     asked = []
 
     def download(repository, file, revision):
@@ -51,9 +57,36 @@ def test_a_cached_model_needs_no_network(downloads):
 def test_a_failed_download_is_one_line_and_is_tried_once(downloads, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     for _ in range(2):
-        with pytest.raises(EmbeddingUnavailableError, match=r"\(no route to host\); run one"):
+        with pytest.raises(EmbeddingUnavailableError, match=r"\(no route to host\); run drift"):
             embed([TEXT])
-    assert downloads == ["tokenizer.json"]
+    assert downloads == [embedding.MODEL_FILE]
+
+
+def test_a_failed_download_is_tried_again_later(downloads, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(embedding, "RETRY_DOWNLOAD_S", 0)
+    for _ in range(2):
+        assert not can_embed()
+    assert len(downloads) == 2
+
+
+@pytest.mark.parametrize("is_at_hand", [can_embed, can_compare])
+def test_a_model_that_another_process_downloads_is_found(downloads, monkeypatch, is_at_hand):
+    with monkeypatch.context() as empty_disk:
+        empty_disk.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+        assert not is_at_hand()
+    assert is_at_hand()
+    assert len(downloads) == 1
+
+
+@pytest.mark.parametrize("model", [embedding, entailment])
+def test_a_model_is_downloaded_at_one_commit(downloads, monkeypatch, model):
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    asked = Mock(side_effect=OSError)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", asked)
+    with pytest.raises(EmbeddingUnavailableError, match=model.REPOSITORY):
+        model._load.__wrapped__()
+    assert re.fullmatch("[0-9a-f]{40}", asked.call_args.kwargs["revision"])
 
 
 def test_with_downloads_off_the_connection_is_not_blamed(downloads, monkeypatch):

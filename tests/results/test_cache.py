@@ -58,9 +58,8 @@ def test_text_is_read_once_the_embedding_model_is_there(driftgate, tmp_path, mon
     rows = answer_rows([skeleton()] * 2)
     with monkeypatch.context() as offline:
         offline.setattr(analysis, "embed", unavailable)
-        analysis.can_embed.cache_clear()
+        analysis._warn_once.cache_clear()
         result = import_rows(driftgate, tmp_path, rows, "--categoriser", "embedding", "--json")
-    analysis.can_embed.cache_clear()
     assert "no network" in result.err
     assert result.json["cells"][0]["meaning_entropy"] is None
     assert driftgate("report", "--json").json["cells"][0]["meaning_entropy"] == 0
