@@ -21,15 +21,17 @@ from evaluator.answers.stories import (
     story_text,
 )
 from evaluator.answers.story_judge import JUDGE, judged_likenesses
+from evaluator.assistants.kinds import kind_of
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome
+from evaluator.metrics.falsifiability.observation import NOT_IN_TRACE
 from evaluator.metrics.falsifiability.score import score_step
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
-ANALYSIS_VERSION = 3
+ANALYSIS_VERSION = 4
 """Raise it when a derived value changes. Stored summaries are then rebuilt, and policies warn."""
 STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
 """The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
@@ -52,6 +54,16 @@ class CellContext:
             return SampleIndex(self.sample)
         return SampleIndex(self.sample.changed(sources={**self.cited_files, **self.sample.sources}))
 
+    @cached_property
+    def embeds(self) -> bool:
+        """Asked once a cell, so that a model that arrives meanwhile leaves none half read."""
+        return can_embed()
+
+    @property
+    def may_have_read_more(self) -> bool:
+        """An own assistant can open files, and nothing tells what a recorded answer was shown."""
+        return self.prompt is None or kind_of(self.setup.model).reads_checkout
+
     @property
     def renaming(self) -> Mapping[str, str]:
         return self.prompt.renaming if self.prompt else {}
@@ -72,14 +84,18 @@ class CellContext:
         return True
 
 
-@cache
 def can_embed() -> bool:
     try:
         embed(["ready"])
     except EmbeddingUnavailableError as error:
-        log.warning("%s. Until then, what is read from a hypothesis' text is unknown.", error)
+        _warn_once(str(error))
         return False
     return True
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning("%s. Until then, what is read from a hypothesis' text is unknown.", reason)
 
 
 def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
@@ -90,7 +106,7 @@ def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: Cel
                 answer.text_category = judged_category(reply, setup.categories)
         return
     readable = [(answer, answer.cause) for _, answer in valid if answer.cause]
-    if setup.categoriser == "embedding" and readable and can_embed():
+    if setup.categoriser == "embedding" and readable and context.embeds:
         causes = [with_classes_marked(cause, context.index) for _, cause in readable]
         categories = categorise(causes, setup.categories)
         for (answer, _), category in zip(readable, categories, strict=True):
@@ -155,11 +171,27 @@ def own_words(answer: Answer) -> str:
     return "\n".join(text for text in (answer.hypothesis, answer.verification) if text)
 
 
+def _score_check(answer: Answer, check: str, context: CellContext) -> None:
+    index = context.index
+    reported = _account(answer) if context.may_have_read_more else ""
+    step = score_step(check, index.identifiers, index.units, index.lines, reported)
+    # With no sources, nothing tells a name that the assistant read from one that it made up.
+    is_unknown = step is NOT_IN_TRACE and context.may_have_read_more
+    answer.falsifiability = None if is_unknown else step.score
+    answer.falsifiability_reason = step.reason
+
+
+def _account(answer: Answer) -> str:
+    """What an answer says of the fault, apart from its check."""
+    explanation = answer.cause if answer.from_text else answer.hypothesis
+    quotes = [f"`{cited.quote}`" for cited in answer.evidence or ()]
+    parts = (explanation, answer.location, *(answer.regions or ()), *quotes)
+    return "\n".join(filter(None, parts))
+
+
 def _score(answer: Answer, raw: RawAnswer, context: CellContext) -> None:
     if answer.verification is not None:
-        index = context.index
-        step = score_step(answer.verification, index.identifiers, index.units, index.lines)
-        answer.falsifiability, answer.falsifiability_reason = step.score, step.reason
+        _score_check(answer, answer.verification, context)
     elif answer.offers_no_check:
         answer.falsifiability, answer.falsifiability_reason = 0.0, "no check was offered"
     if Followup.RUN in raw.followups:

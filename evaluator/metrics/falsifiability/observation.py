@@ -76,6 +76,7 @@ _USED_AS_NAME = re.compile(
     r"(?:(?<=[.(\[{$/])|(?<=, in ))\w+|\b\w++(?=\.\w|[()\[\]};/]| ?[=<>]| :|:$)"
     r'|(?<=")\w+(?=")|(?<=, )\w+(?=,)|(?<=: )\w+(?= is )'
 )
+_BACKTICKED = re.compile(r"`([^`\n]+)`")
 _FUNCTION = re.compile(r"\b\w++(?=\(| = (?:async|function))|(?<=, in )\w+")
 
 
@@ -86,6 +87,8 @@ class CrashNames:
     identifiers: frozenset[str]
     units: frozenset[str]
     lines: Sequence[Line]
+    reported: str = ""
+    """What the answer says of code that it may have read outside the sample."""
 
     @property
     def has_sources(self) -> bool:
@@ -93,7 +96,11 @@ class CrashNames:
 
     def is_own(self, name: str) -> bool:
         """A name of this crash: not its language's, nor just a word of a comment or message."""
-        if name not in self.identifiers or name in _BUILT_IN:
+        if name in _BUILT_IN:
+            return False
+        if name in _code_names(self.reported):
+            return not name.endswith(("Error", "Exception"))
+        if name not in self.identifiers:
             return False
         if CODE_SHAPE.search(name) or not self.units:
             return not name.endswith(("Error", "Exception"))
@@ -106,7 +113,7 @@ class CrashNames:
         return len(name) > 1 and not everyday and self.is_own(name)
 
     def is_function(self, name: str) -> bool:
-        return name in _found(_FUNCTION, self.units)
+        return name in _found(_FUNCTION, self.units) or f"{name}(" in self.reported
 
     def is_foreign(self, token: str) -> bool:
         known = token in _BUILT_IN or token in self.identifiers or self.holds(token)
@@ -134,7 +141,18 @@ class CrashNames:
         frame = re.compile(rf"{re.escape(name)}(?<![\d:])(?::|\(|\"?,? ?line ){number}\b")
         sources = (line.file for line in self.lines if line.file and line.number == number)
         traced = (frame.search(line.text) for line in self.lines if not line.file)
-        return any(source.endswith(name) for source in sources) or any(traced)
+        reported = frame.search(self.reported)
+        return any(source.endswith(name) for source in sources) or any(traced) or bool(reported)
+
+
+@lru_cache(maxsize=16)
+def _code_names(prose: str) -> frozenset[str]:
+    """The names that stand in backticks or look like code, whole and in their parts."""
+    tokens = [token for token in TOKEN.findall(prose) if CODE_SHAPE.search(token)]
+    tokens += TOKEN.findall(" ".join(_BACKTICKED.findall(prose)))
+    files = {re.split(r"[/\\]", token)[-1] for token in tokens if _FILE.fullmatch(token)}
+    symbols = (token for token in tokens if not _FILE.fullmatch(token))
+    return frozenset(files.union(*(token.split(".") for token in symbols)))
 
 
 @lru_cache(maxsize=16)

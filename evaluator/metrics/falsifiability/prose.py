@@ -4,7 +4,7 @@ An English order is known by its grammar, so any verb can observe. Only the verb
 else, which is to change the program or to muse on it, have to be listed.
 
 A result is a literal, a name, a presence, a size, a type or the way a run ends: "it should be fine"
-gives none. A change made with an uncommon verb reads as an observation, and a result in uncommon
+gives none, and "it should pass" gives none if nothing is run. A change made with an uncommon verb reads as an observation, and a result in uncommon
 words is missed. Chinese verbs come from a list.
 """
 
@@ -49,7 +49,8 @@ _HAS_OWN_VERB = _any(
 
 _ORDERED = "(?<![未没不的检排])(?<!没有)(?<!缺少)(?<!日志)"
 _LOOKS = _any(
-    r"^(?:print|log|dump|run|re-?run|retry|call|invoke|send|test|break|pause|stop|step)(?:\w?ing)?\b",
+    r"^(?:print|log|dump|run|re-?run|execute|retry|call|invoke|send|test|break|pause|stop|step)"
+    r"(?:\w?ing)?\b",
     f"{_ORDERED}(?:打[印出]|输出|记录|显示|[运执]行|调用|[复重]现|传入|发送|重跑|测[试量]|统计|[监跟追][控视踪测])"
     "(?!了|[^，。；]{0,24}(?:失败|时[出报崩发]))",
 )
@@ -134,22 +135,27 @@ _SIGN = _any(
     r"|(?:mean|confirm|prove|support|refute|disprove|contradict|rule)s)\b",
     r"(?<![^，：])([^，：]+?)(?:说明|则|即可)",
 )
-# What a run can show: a literal, presence, size, type or an ending. § is a name, ¤ a foreign one.
+# What a run can show: a literal, presence, size or type. § is a name, ¤ a foreign one.
 _RESULT = _any(
     r"\d|\[\]|\{\}|[<>]|==|(?<!\w)['\"][^§]*['\"]",
     r"\b(?:null|none|nil|nan|true|false|zero|two|three|empty|blank|missing|absent|present"
     r"|exist|there|starts? with|match|negative|positive|same|differ|equal|\w+er than|\w+case"
     r"|str|string|int|integer|float|number|list|array|dict|object|promise|key|row|always the"
-    r"|fail|crash|throw|raise|pass|succeed|persist|remain|disappear|stop|away|(?:un)?set"
-    r"|(?!.*expect|need|confirm|refut|reveal|(?:re)?solv|fix|log|print)"
+    r"|(?:un)?set|(?!.*expect|need|confirm|refut|reveal|(?:re)?solv|fix|log|print|succe|pass)"
     r"\w{3,}(?=ed\b))(?:e?s|ed)?\b",
     r"\b(?:be|is|returns?|prints?|shows?) (?:not )?(?:in )?`?[§¤]",
-    r"\b(?:an|no) \w*(?:error|exception)",
     r"\b(?:ha(?:s|ve)|contains?|includes?|holds?|lacks?) (?:no |an? |the )?+"
     r"(?!some|any|wh|value|answer|right|correct|problem|bug|effect)\S",
     "空|[为是] ?[§¤]|存在|包含|缺|[大小等]于|相[同等]|一致",
-    "字符串|数[字组]|报错|抛出|崩溃|消失|通过|失败|成功|未定义",
+    "字符串|数[字组]|未定义",
 )
+_ENDING = _any(
+    r"\b(?:fail|crash|throw|raise|pass|succeed|persist|remain|disappear|stop|away)(?:e?s|ed)?\b",
+    r"\b(?:an|no) \w*(?:error|exception)|报错|抛出|崩溃|消失|通过|失败|成功",
+)
+_RETURNS = _any(r"\breturn|返回")
+_GIVES_INPUT = _any(r"\w\(|\b(?:with|after|by \w+ing)\b|[运执]行|调用|重跑")
+_SHOWS_ONLY = _any(r"^(?:print|log|dump|(?:run|test) line)\b|打印")
 _NO_RESULT = _any(
     r"\b(?:what|why|whether|how|some\w+|either|or (?:no[nt]|different))\b",
     r"^ \w+ hypothesis|¤`? (?:is|should|will)|是否|或者?不",
@@ -169,17 +175,18 @@ def score_prose(text: str, crash: CrashNames) -> StepScore:
     changed = False
     for sentence in _SENTENCE_END.split(_WRAPPED.sub(" ", text)):
         for order in _orders(sentence, crash):
-            score = _score_order(order, order if changed else sentence, crash, bool(outcomes))
+            score = _score_order(order, order if changed else sentence, crash, outcomes)
             scores.append(score)
             if score is levels.FIX:
                 changed = True
             elif outcomes or (changed and _ASKS.search(order)):
                 # A change is an experiment once the step looks for its effect.
-                scores.append(levels.observes(_names(text if changed else outcomes, crash)))
+                names = _names(text, crash) if changed else _predicted(outcomes, crash)
+                scores.append(levels.observes(names))
     if changed and outcomes and _VERDICT.search(text):
         scores.append(levels.observes(_names(text, crash)))
     if not scores and _REFUTATION.search(outcomes):
-        return levels.observes(_names(outcomes, crash))
+        return levels.observes(_predicted(outcomes, crash))
     return max(scores, default=levels.NO_ACTION)
 
 
@@ -188,9 +195,17 @@ def predictions(text: str, crash: CrashNames) -> Iterator[str]:
     if _IRREFUTABLE.search(text):
         return
 
+    def is_result(word: str) -> bool:
+        return bool(_RESULT.fullmatch(word) or _ENDING.fullmatch(word))
+
+    def is_telling(result: str) -> bool:
+        if _NO_RESULT.search(result):
+            return False
+        return bool(_RESULT.search(result) or (_ENDING.search(result) and _runs(text, crash)))
+
     def mask(token: re.Match[str]) -> str:
         name = token[0]
-        if crash.holds(name) and (levels.CODE_SHAPE.search(name) or not _RESULT.fullmatch(name)):
+        if crash.holds(name) and (levels.CODE_SHAPE.search(name) or not is_result(name)):
             return "§"
         return "¤" if crash.has_sources and crash.is_foreign(name) else name
 
@@ -200,8 +215,26 @@ def predictions(text: str, crash: CrashNames) -> Iterator[str]:
         if re.search(r"(?:¤|(?:if|whether) `?§)\W? (?:should|must|will)", masked):
             continue
         results = ("".join(found.groups("")) for form in forms for found in form.finditer(masked))
-        if any(_RESULT.search(result) and not _NO_RESULT.search(result) for result in results):
+        if any(map(is_telling, results)):
             yield sentence
+
+
+def _runs(text: str, crash: CrashNames) -> bool:
+    """Whether the step could pass or fail. One that only reads code or prints a value cannot."""
+    orders = [order for part in _SENTENCE_END.split(text) for order in _orders(part, crash)]
+    passive = (_READS, _MUSES, _SHOWS_ONLY)
+    return not orders or any(
+        _GIVES_INPUT.search(order) or not any(kind.search(order) for kind in passive)
+        for order in orders
+    )
+
+
+def _predicted(outcomes: str, crash: CrashNames) -> list[str]:
+    """The names that a prediction is about. A place has no value, but for what it returns."""
+    names = _names(outcomes, crash)
+    if _RETURNS.search(outcomes):
+        return names
+    return [name for name in names if not _is_place(name, outcomes, crash)]
 
 
 def _orders(sentence: str, crash: CrashNames) -> Iterator[str]:
@@ -235,7 +268,7 @@ def _is_order(clause: str, sentence: str, crash: CrashNames) -> bool:
     return bool(plausible) and not _HAS_OWN_VERB.match(clause)
 
 
-def _score_order(order: str, context: str, crash: CrashNames, predicted: bool) -> StepScore:
+def _score_order(order: str, context: str, crash: CrashNames, outcomes: str) -> StepScore:
     instrument, asks = _INSTRUMENT.search(order), _ASKS.search(order)
     if _CHANGES.search(order) and not (instrument or _ASSERTS.search(order)):
         return levels.FIX
@@ -243,12 +276,13 @@ def _score_order(order: str, context: str, crash: CrashNames, predicted: bool) -
     names = _names(order, crash) or ([] if invented else _names(context, crash))
     if _ASSERTS.search(order):
         return levels.asserts(names)
-    if _MUSES.search(order) and not (instrument or asks or predicted):
+    if _MUSES.search(order) and not (instrument or asks or outcomes):
         return levels.VAGUE
     if names and all(_is_place(name, order, crash) for name in names):
-        # A place is only where to look. The step must also say at what, or what it will find.
+        # A place is only where to look. The step must also say at what, or what it returns.
         shows = instrument or asks or _LOOKS.search(order) or _SHOWS.search(order)
-        if not predicted and (not shows or _FOR_FAULTS.search(order)):
+        returns = _RETURNS.search(outcomes) and not all(map(_LINE.match, names))
+        if not (shows or returns) or (_FOR_FAULTS.search(order) and not outcomes):
             return levels.VAGUE
     return levels.observes(names)
 

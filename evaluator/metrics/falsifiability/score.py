@@ -39,13 +39,17 @@ def score_step(
     identifiers: frozenset[str],
     units: frozenset[str] = frozenset(),
     lines: Sequence[Line] = (),
+    reported: str = "",
 ) -> StepScore:
-    """The level of a step, and the reason for it. The other arguments are a `SampleIndex`'s.
+    """The level of a step, and the reason for it. The next arguments are a `SampleIndex`'s.
+
+    `reported` is the answer's own account of the fault, if it may have read more than the sample.
+    The code that it names then counts as the crash's.
 
     >>> score_step("assert cart.items", frozenset({"cart"}))
     StepScore(score=1.0, reason='asserts on cart')
     """
-    return _score(step[:LONGEST_STEP], CrashNames(identifiers, units, lines))
+    return _score(step[:LONGEST_STEP], CrashNames(identifiers, units, lines, reported))
 
 
 def _score(step: str, crash: CrashNames) -> StepScore:
