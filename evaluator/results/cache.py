@@ -13,6 +13,7 @@ from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.answers.stories import can_compare
 from evaluator.crashes.sample import Sample
 from evaluator.metrics import summary as declarations
+from evaluator.metrics.stories import categories_need_stories, with_story_categories
 from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import (
@@ -94,12 +95,12 @@ def read_cell(
     labels = at_present_lines(crash_labels(database, cell.crash_key), context.sample.trace, others)
     knowledge = resolve_labels(labels, context.index)
     answers = analyse_answers(raws, context)
-    if stories:
+    if stories or categories_need_stories(answers):
         told = [answer for answer in answers if answer.hypothesis]
         likenesses = story_likenesses(told, context, stored_grouping(raws), keep=True)
         for answer, likeness in zip(told, likenesses, strict=True):
             answer.likeness = likeness
-    return CellReading(stored, cell, context, raws, answers, knowledge)
+    return CellReading(stored, cell, context, raws, with_story_categories(answers), knowledge)
 
 
 def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:

@@ -1,7 +1,13 @@
 import pytest
 
 from evaluator.answers.answer import Likeness
-from evaluator.metrics.stories import group_stories, story_agreement, tell_stories, why_uncompared
+from evaluator.metrics.stories import (
+    group_stories,
+    story_agreement,
+    tell_stories,
+    why_uncompared,
+    with_story_categories,
+)
 from tests.support.answers import cell
 
 
@@ -28,6 +34,60 @@ def test_each_story_has_its_repeats_and_its_own_strongest_check():
 def test_stories_that_were_not_compared_are_unknown():
     assert tell_stories(cell({"hypothesis": "a"}, {"hypothesis": "b"})) is None
     assert tell_stories(cell(None, None)) == []
+
+
+def categorised(stories, categories):
+    """A capital letter is a category that the model stated, and a dash is none."""
+    answers = told(stories)
+    for answer, name in zip(answers, categories, strict=True):
+        answer.stated_category = name.lower() if name.isupper() else None
+        answer.text_category = name if name.islower() else None
+    return answers
+
+
+def letters_of(answers):
+    return "".join(answer.category or "-" for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("stories", "read", "shared"),
+    [
+        ("aaa", "xyy", "yyy"),
+        ("aaa", "xyz", "xxx"),
+        ("aaa", "--x", "xxx"),
+        ("a.a", "x-y", "x-x"),
+        ("abc", "xyz", "xyz"),
+        ("aabab", "xyzy-", "yyzyz"),
+        ("aab", "xy-", "xx-"),
+        ("aaa", "XYY", "xyy"),
+        ("aaaa", "XYYz", "xyyy"),
+    ],
+)
+def test_one_story_has_one_category_unless_the_model_stated_it(stories, read, shared):
+    answers = categorised(stories, read)
+    assert letters_of(with_story_categories(answers)) == shared
+    assert letters_of(answers) == read.lower()
+
+
+def test_later_answers_leave_no_mark_on_the_categories_of_the_first():
+    answers = with_story_categories(categorised("aaaaa", "xxyyy"))
+    assert letters_of(answers) == "yyyyy"
+    assert letters_of(with_story_categories(answers[:2])) == "xx"
+    assert letters_of(with_story_categories(answers[:3])) == "xxx"
+
+
+def test_answers_that_are_more_likely_apart_keep_their_categories():
+    answers = compared([0.45], [1, 0.45], [0.45, 1, 0.45])
+    for answer, category in zip(answers, "xyxy", strict=True):
+        answer.stated_category, answer.text_category = None, category
+    assert group_stories(answers) == [[1, 2, 3, 4]]
+    assert letters_of(with_story_categories(answers)) == "xyxy"
+
+
+def test_categories_stay_apart_while_the_stories_are_unknown():
+    answers = categorised("aaa", "xyy")
+    answers[2].likeness = None
+    assert letters_of(with_story_categories(answers)) == "xyy"
 
 
 def compared(*earlier):

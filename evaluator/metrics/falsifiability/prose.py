@@ -4,8 +4,8 @@ An English order is known by its grammar, so any verb can observe. Only the verb
 else, which is to change the program or to muse on it, have to be listed.
 
 A result is a literal, a name, a presence, a size, a type or the way a run ends: "it should be fine"
-gives none, and "it should pass" gives none if nothing is run. A change made with an uncommon verb reads as an observation, and a result in uncommon
-words is missed. Chinese verbs come from a list.
+gives none, and "it should pass" gives none if nothing is run. A change made with an uncommon verb
+reads as an observation, and a result in uncommon words is missed. Chinese verbs come from a list.
 """
 
 import re
