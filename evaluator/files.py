@@ -1,9 +1,52 @@
-"""Writes a file whole or not at all."""
+"""Writes a file whole or not at all, and never over the user's work."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from evaluator.errors import InputError
+
+
+def check_replaceable(
+    path: Path,
+    is_expendable: Callable[[Path], bool],
+    expected: str,
+    *,
+    force: bool,
+    inputs: Iterable[Path | None] = (),
+) -> None:
+    """Raise InputError unless writing `path` loses nothing, or the user has said `--force`.
+
+    `is_expendable` recognises the command's own earlier output, and `expected` names that for the
+    message. One of the command's `inputs` is refused even with `force`.
+    """
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file; choose another path")
+    if any(one and one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(f"{path} is an input of this command; choose another file")
+    if force or not path.stat().st_size:
+        return
+    with suppress(InputError, ValueError, LookupError, TypeError, RecursionError):
+        if is_expendable(path):
+            return
+    raise InputError(
+        f"{path} exists already, and may hold your work: it is not {expected}. Choose another "
+        "file, or replace it with --force"
+    )
+
+
+def check_appendable(path: Path, starts_rightly: Callable[[bytes], bool], expected: str) -> None:
+    """Raise InputError if the file is of another kind, which appending would spoil."""
+    if not path.is_file():
+        return
+    start = b""
+    with suppress(PermissionError), path.open("rb") as file:  # It may be ours only to write.
+        start = file.read(4096)
+    if start.strip() and not starts_rightly(start):
+        raise InputError(f"{path} is not {expected}, and would be spoilt; choose another file")
 
 
 @contextmanager

@@ -7,6 +7,15 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
+import click
+
+from evaluator.files import check_appendable
+
+force_option = click.option(
+    "--force", is_flag=True, help="Replace the file even if it may hold your work."
+)
+
+_DATA_ENDINGS = (".toml", ".csv", ".json", ".jsonl", ".html")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -22,10 +31,16 @@ def append_summary(path: Path | None, command: str, text: str, *, failed: bool) 
     """As Markdown, in a fence that nothing in the text can close."""
     if path is None:
         return
+    is_data = path.resolve().suffix.lower() in _DATA_ENDINGS
+    check_appendable(path, lambda start: not is_data and _is_prose(start), "a Markdown file")
     fence = "`" * (1 + max(map(len, re.findall("`+", f"`` {text}"))))
     heading = f"### driftgate {command}{': FAILED' if failed else ''}"
     with path.open("a", encoding="utf-8") as summary:
         summary.write(f"{heading}\n\n{fence}text\n{_harmless(text, summary)}\n{fence}\n\n")
+
+
+def _is_prose(start: bytes) -> bool:
+    return b"\0" not in start and not start.startswith(b"{")
 
 
 def _print_result(text: str) -> None:

@@ -16,7 +16,7 @@ from evaluator.clock import now
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
 from evaluator.errors import InputError
-from evaluator.files import replacing
+from evaluator.files import check_replaceable, replacing
 from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
@@ -77,16 +77,31 @@ class Counts:
     """Rows that say what is held, or are older than it."""
 
 
-def export_labels(database: Database, path: Path, *, blank: bool = False) -> Counts:
+def export_labels(
+    database: Database, path: Path, *, blank: bool = False, force: bool = False
+) -> Counts:
     """Every label, an empty row for each crash without one, and every outcome.
 
     `blank` gives only an empty row for each crash, for a second opinion that sees no first.
     """
+    check_replaceable(
+        path,
+        lambda sheet: _is_imported(database, sheet),
+        "a label sheet that `driftgate labels import` has taken in whole",
+        force=force,
+        inputs=[database.path],
+    )
     counts = Counts()
     rows = _label_rows(database, blank, counts)
     with replacing(path) as draft:
         write_csv(draft, _COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
     return counts
+
+
+def _is_imported(database: Database, path: Path) -> bool:
+    """Whether the database holds all that the sheet says."""
+    reader = _SheetReader(database, "", Repository(Path()))
+    return all(map(reader.is_held, read_records(path, expected_columns=_COLUMNS)))
 
 
 def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
@@ -312,6 +327,25 @@ class _SheetReader:
             raise InputError(f"{record.where}: {error}. Nothing was imported") from None
         return entry
 
+    def is_held(self, record: Record) -> bool:
+        """An unsigned row may have been imported under any author."""
+        row = _Row(record, self._author, self._now)
+        if any(row.text(column) for column in record.values if column not in _COLUMNS):
+            return False  # Someone's notes, or another kind of file.
+        if row.is_outcome:
+            return _outcome_content(row.outcome()) in self._held_outcomes
+        label = row.label("", "")
+        if not (label.says_something or label.fix_commit or row.is_stamped):
+            return bool(row.text("crash") or row.text("sample_id"))
+        if label.category:
+            label = replace(label, category=self._category(label.category, strictly=False))
+        history = label_history(self._database, self._crash_key(row))
+        return any(_covers(held, label, exactly=row.is_stamped) for held in history)
+
+    @cached_property
+    def _held_outcomes(self) -> set[tuple[object, ...]]:
+        return {_outcome_content(outcome) for outcome, _ in all_outcomes(self._database)}
+
     def _outcome(self, row: _Row) -> Outcome:
         outcome = row.outcome()
         if not decision_body(self._database, outcome.decision_id):
@@ -436,3 +470,20 @@ def _subject(label: Label) -> tuple[str, ...]:
 
 def _content(label: Label) -> tuple[object, ...]:
     return label.category, label.locations, label.confirmed, label.cannot_tell, label.fix_commit
+
+
+def _covers(held: Label, label: Label, *, exactly: bool) -> bool:
+    """In an exported row an emptied cell says something too, so that is compared `exactly`."""
+    if label.author not in ("", SAMPLE_FILE, held.author):
+        return False
+    if hypothesis_key(label.hypothesis or "") != hypothesis_key(held.hypothesis or ""):
+        return False
+    if label.fix_commit and (held.fix_commit or "").startswith(label.fix_commit):
+        label = replace(label, fix_commit=held.fix_commit)
+        label = replace(label, locations=label.locations or held.locations)
+    pairs = zip(_content(label), _content(held), strict=True)
+    return all(said == kept or (said in (None, ()) and not exactly) for said, kept in pairs)
+
+
+def _outcome_content(outcome: Outcome) -> tuple[object, ...]:
+    return outcome.decision_id, outcome.outcome, outcome.minutes, outcome.real_cause

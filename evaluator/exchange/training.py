@@ -15,7 +15,7 @@ from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.digest import digest
 from evaluator.errors import InputError
-from evaluator.files import replacing
+from evaluator.files import check_replaceable, replacing
 from evaluator.prompts.build import build_prompt
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.results.labels import resolve_labels
@@ -26,6 +26,8 @@ from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import StoredSetup
 
 Message = dict[str, Any]
+
+_OPENING_LENGTH = 60
 
 
 @dataclass
@@ -42,7 +44,12 @@ def held_out_path(path: Path) -> Path:
 
 
 def export_training(
-    database: Database, setups: Sequence[StoredSetup], path: Path, held_out_share: float
+    database: Database,
+    setups: Sequence[StoredSetup],
+    path: Path,
+    held_out_share: float,
+    *,
+    force: bool = False,
 ) -> TrainingSet:
     """The crashes that are set aside go to `held_out_path`, as samples to sweep."""
     if path.suffix.lower() != ".jsonl":
@@ -54,6 +61,7 @@ def export_training(
     result = TrainingSet(held_out=sorted(sample.id for sample in aside.values()))
     written: set[str] = set()
     taught: set[int] = set()
+    openings: set[str] = set()
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for stored, cell in cells:
             if cell.sample_row not in labelled:
@@ -67,14 +75,46 @@ def export_training(
                         continue
                     written.add(digest(messages))
                     taught.add(cell.sample_row)
+                    openings.add(_opening(messages))
                     file.write(_line({"messages": messages}))
         result.examples, result.crashes = len(written), len(taught)
         result.left_out = +result.left_out
         if not written:
             reasons = ", ".join(f"{count} {why}" for why, count in result.left_out.items())
             raise InputError(f"no answer is left to train on: {reasons or 'the sweep has none'}")
+        _check_both_files(database, path, openings, force)
         _write_samples(held_out_path(path), list(aside.values()))
     return result
+
+
+def _check_both_files(database: Database, path: Path, openings: set[str], force: bool) -> None:
+    """A user's own chats have the same keys as ours, so the system prompt tells them apart."""
+
+    def is_training_set(held: Path) -> bool:
+        with held.open(encoding="utf-8") as lines:
+            return all(_opening(json.loads(line)["messages"]) in openings for line in lines)
+
+    def is_held_out_set(held: Path) -> bool:
+        with held.open(encoding="utf-8") as lines:
+            as_written = all(
+                line == _sample_line(Sample.model_validate_json(line)) for line in lines
+            )
+        return as_written and path.exists()
+
+    for target, is_ours, expected in (
+        (path, is_training_set, "a training set with these prompts"),
+        (held_out_path(path), is_held_out_set, f"the held-out set of {path.name}"),
+    ):
+        check_replaceable(target, is_ours, expected, force=force, inputs=[database.path])
+
+
+def _opening(messages: list[Message]) -> str:
+    first = messages[0]
+    return str(first["content"])[:_OPENING_LENGTH] if first["role"] == "system" else ""
+
+
+def _sample_line(sample: Sample) -> str:
+    return _line(sample.model_dump(exclude_defaults=True))
 
 
 def _line(value: object) -> str:
@@ -85,8 +125,7 @@ def _write_samples(path: Path, samples: list[Sample]) -> None:
     """Even with none, since an earlier split's file would name crashes that are now taught."""
     if samples or path.exists():
         with replacing(path) as draft:
-            lines = (_line(sample.model_dump(exclude_defaults=True)) for sample in samples)
-            draft.write_text("".join(lines), encoding="utf-8", newline="\n")
+            draft.write_text("".join(map(_sample_line, samples)), encoding="utf-8", newline="\n")
 
 
 def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sample]:

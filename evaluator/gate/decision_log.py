@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +13,17 @@ from pydantic import ValidationError
 from evaluator.crashes.live import logged_documents, opens_as_log
 from evaluator.errors import InputError, first_problem
 from evaluator.exchange.formats import TEXT_ROWS, format_of
+from evaluator.files import check_appendable
 from evaluator.gate.decision import Decision
 from evaluator.inputs.text import open_text
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_decision_row, all_outcomes, decision_body
+
+# A database, a policy, samples or a config. A log may start with anything, once it was cut.
+_OTHER_FILE = re.compile(
+    rb'SQLite format 3|\{\s*"format": "driftgate-policy"|\{"id":|(?s:.*)^\[\[setup\]\]',
+    re.MULTILINE,
+)
 
 
 def add_decision(database: Database, decision: Decision) -> bool:
@@ -34,6 +42,7 @@ def decided_outcomes(database: Database) -> Iterator[tuple[Outcome, Decision]]:
 
 
 def check_writable(path: Path) -> None:
+    check_appendable(path, lambda start: not _OTHER_FILE.match(start), "a log of decisions")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.open("a").close()

@@ -118,7 +118,7 @@ def test_wrong_usage_writes_nothing(driftgate, sweep, out, db_path):
         (["--out", out], "has several setups"),
         (["--out", out, "--max-error", 10], "between 0 and 1"),
         (["--out", out, "--max-error", 0.1, "--threshold", 0.5], "not both"),
-        (["--setup", "m", "--out", db_path], "--out names the database"),
+        (["--setup", "m", "--out", db_path], "is an input of this command"),
     ):
         done = driftgate("calibrate", *arguments)
         assert (done.status, message in done.err, out.exists()) == (2, True, False)

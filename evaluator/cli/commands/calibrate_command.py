@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from evaluator.cli.options import FILE, db_option, json_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import force_option, print_json, print_text
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ _DEFAULT_MAX_ERROR = 0.1
     help="Decide on all the answers. Default: stop when the verdict is likely.",
 )
 @click.option("--out", type=FILE, help="Where to write the policy.")
+@force_option
 @db_option
 @json_option
 def command(
@@ -61,6 +62,7 @@ def command(
     threshold: float | None,
     ask_all: bool,
     out: Path | None,
+    force: bool,
     db: Path | None,
     as_json: bool,
 ) -> None:
@@ -71,7 +73,8 @@ def command(
     from evaluator.calibration.calibrate import calibrate
     from evaluator.calibration.certify import Target
     from evaluator.calibration.labelled import load_calibration_data
-    from evaluator.files import replacing
+    from evaluator.exchange.own_files import is_policy
+    from evaluator.files import check_replaceable, replacing
     from evaluator.gate.score import Claim
     from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
     from evaluator.store.database import open_database
@@ -81,8 +84,8 @@ def command(
         raise click.UsageError("--threshold certifies nothing: give it or --max-error, not both")
     target = Target(_DEFAULT_MAX_ERROR if max_error is None else max_error, confidence)
     with open_database(db) as database:
-        if out and out.resolve() == database.path.resolve():
-            raise click.UsageError("--out names the database; choose another file")
+        if out:
+            check_replaceable(out, is_policy, "a policy", force=force, inputs=[database.path])
         stored = setup_named(database, find_sweep(database, name), setup)
         data = load_calibration_data(
             database, stored, repeats, Claim(claim) if claim else None, ask_all=ask_all

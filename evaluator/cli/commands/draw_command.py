@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, since_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import force_option, print_json, print_text
 
 
 @click.command("draw")
@@ -14,6 +14,7 @@ from evaluator.cli.output import print_json, print_text
 @click.option("--policy", type=EXISTING_FILE, help="Only crashes that this policy decided.")
 @since_option
 @click.option("--seed", type=int, default=0, help="Another seed gives another draw.")
+@force_option
 @db_option
 @json_option
 def command(
@@ -22,6 +23,7 @@ def command(
     policy: Path | None,
     since: str,
     seed: int,
+    force: bool,
     db: Path | None,
     as_json: bool,
 ) -> None:
@@ -29,17 +31,18 @@ def command(
     import shlex
 
     from evaluator.calibration.drawing import draw_crashes
-    from evaluator.files import replacing
+    from evaluator.files import check_replaceable, replacing
     from evaluator.gate.policy import load_policy
     from evaluator.reporting.words import counted, wrapped
     from evaluator.store.database import open_database
 
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"--out writes .jsonl, not {out.name}")
-    if out.exists():
-        raise click.UsageError(f"{out} exists already, and may hold labels; name a new file")
     policy_id = load_policy(policy).basis.id if policy else None
     with open_database(db) as database:
+        # An earlier draw cannot be made again, and may have been labelled.
+        inputs = [database.path, policy]
+        check_replaceable(out, lambda _: False, "empty", force=force, inputs=inputs)
         samples, total = draw_crashes(database, count, policy_id=policy_id, since=since, seed=seed)
     with replacing(out) as draft:
         lines = (sample.model_dump_json(exclude_defaults=True) + "\n" for sample in samples)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator.cli.options import FILE, db_option, json_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import force_option, print_json, print_text
 
 if TYPE_CHECKING:
     from evaluator.exchange.training import TrainingSet
@@ -29,6 +29,7 @@ _HELD_OUT_SHARE = 0.2
     help=f"The share of labelled crashes kept out of --training. Default: {_HELD_OUT_SHARE}.",
 )
 @click.option("--setup", metavar="NAME", help="Take --training from this setup alone.")
+@force_option
 @db_option
 @json_option
 def command(
@@ -37,13 +38,16 @@ def command(
     training: Path | None,
     hold_out: float | None,
     setup: str | None,
+    force: bool,
     db: Path | None,
     as_json: bool,
 ) -> None:
     """Write a sweep's answers one to a row, the whole sweep as a bundle, or a training set."""
     from evaluator.exchange.bundles import export_bundle
     from evaluator.exchange.exporting import export_answers
+    from evaluator.exchange.own_files import is_answers_export, is_bundle
     from evaluator.exchange.training import export_training
+    from evaluator.files import check_replaceable
     from evaluator.reporting.words import counted
     from evaluator.store.database import open_database
     from evaluator.store.sweeps import find_sweep, setup_named, sweep_setups
@@ -55,7 +59,15 @@ def command(
     with open_database(db) as database:
         sweep = find_sweep(database, name)
         if out:
-            export = export_bundle if out.suffix.lower() == ".zip" else export_answers
+            as_bundle = out.suffix.lower() == ".zip"
+            check_replaceable(
+                out,
+                is_bundle if as_bundle else lambda path: is_answers_export(path, database, sweep),
+                "an export as driftgate left it",
+                force=force,
+                inputs=[database.path],
+            )
+            export = export_bundle if as_bundle else export_answers
             count = export(database, sweep, out)
             document = {"answers": count, "out": str(out)}
             text = f"Wrote {counted(count, 'answer')} to {out}."
@@ -63,7 +75,8 @@ def command(
             one = setup and setup_named(database, sweep, setup)
             setups = [one] if one else sweep_setups(database, sweep)
             share = _HELD_OUT_SHARE if hold_out is None else hold_out
-            document, text = _told(export_training(database, setups, training, share), training)
+            written = export_training(database, setups, training, share, force=force)
+            document, text = _told(written, training)
     if as_json:
         print_json({"sweep": sweep.name} | document)
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli.options import FILE, db_option, json_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import force_option, print_json, print_text
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--export", type=FILE, help="Write the hypothesis-outcome data set, as .jsonl or .csv."
 )
+@force_option
 @db_option
 @json_option
 def command(
@@ -40,6 +41,7 @@ def command(
     cause: str | None,
     author: str | None,
     export: Path | None,
+    force: bool,
     db: Path | None,
     as_json: bool,
 ) -> None:
@@ -63,6 +65,8 @@ def command(
         raise click.UsageError(f"--export writes .jsonl or .csv, not {export.name}")
     recorded = None
     with open_database(db) as database:
+        if export:
+            _check_export(database, export, force)
         if decision_id and outcome:
             signed = author or default_author()
             recorded = Outcome(decision_id.strip(), outcome, signed, now(), minutes, cause)
@@ -93,6 +97,20 @@ def _record(database: "Database", outcome: "Outcome") -> None:
     add_outcome(database, outcome)
     if decision.diagnosis is None:
         log.info("That decision showed no diagnosis, so its outcome counts in no rate.")
+
+
+def _check_export(database: "Database", path: Path, force: bool) -> None:
+    from evaluator.calibration.feedback import DATA_SET_COLUMNS
+    from evaluator.exchange.own_files import has_columns
+    from evaluator.files import check_replaceable
+
+    check_replaceable(
+        path,
+        lambda held: has_columns(held, DATA_SET_COLUMNS),
+        "an export of outcomes",
+        force=force,
+        inputs=[database.path],
+    )
 
 
 def _export(database: "Database", path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import force_option, print_json, print_text
 
 if TYPE_CHECKING:
     from evaluator.exchange.label_sheets import Counts
@@ -24,9 +24,10 @@ def command() -> None:
 @click.option(
     "--blank", is_flag=True, help="An empty row for every crash, for an independent second opinion."
 )
+@force_option
 @db_option
 @json_option
-def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
+def export(file: Path, blank: bool, force: bool, db: Path | None, as_json: bool) -> None:
     """Write the labels and outcomes as CSV, with an empty row for each unlabelled crash."""
     from evaluator.exchange.label_sheets import export_labels
     from evaluator.reporting.words import counted
@@ -36,7 +37,7 @@ def export(file: Path, blank: bool, db: Path | None, as_json: bool) -> None:
     if file.suffix.lower() != ".csv":
         raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
     with open_database(db) as database:
-        counts = export_labels(database, file, blank=blank)
+        counts = export_labels(database, file, blank=blank, force=force)
         done = (
             f"Wrote {counted(counts.labels, 'label')}, {counted(counts.outcomes, 'outcome')} and "
             f"{counted(counts.unlabelled, 'row')} to fill in to {file}."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, summary_option
+from evaluator.cli.output import force_option
 from evaluator.cli.show_report import require_option, show_report
 from evaluator.errors import NoSweepError
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--html", type=FILE, help="Also write the main charts to this self-contained file.")
 @require_option
 @summary_option
+@force_option
 @db_option
 @json_option
 def command(
@@ -34,6 +36,7 @@ def command(
     html: Path | None,
     requirements: "list[Requirement]",
     summary: Path | None,
+    force: bool,
     db: Path | None,
     as_json: bool,
 ) -> int:
@@ -49,8 +52,12 @@ def command(
     with _pointing_to_the_recording(), open_database(db) as database:
         sweep = find_sweep(database, name)
         if html:
+            from evaluator.exchange.own_files import is_html_report
+            from evaluator.files import check_replaceable
             from evaluator.reporting.html_report import write_html_report
 
+            inputs = [database.path, policy, summary]
+            check_replaceable(html, is_html_report, "a report", force=force, inputs=inputs)
             write_html_report(database, sweep, html, replayed)
         return show_report(
             database, sweep, as_json, requirements=requirements, policy=replayed, summary=summary
