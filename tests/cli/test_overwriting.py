@@ -13,14 +13,14 @@ from tests.support.records import cart_sample, read_lines, write_lines
 
 RELEASES = Path(__file__).parents[1] / "fixtures"
 REWRITTEN = [
-    "export {sweep} --out out.jsonl",
-    "export {sweep} --out out.jsonl.gz",
-    "export {sweep} --out out.csv",
-    "export {sweep} --out out.parquet",
-    "export {sweep} --out out.zip",
-    "export {sweep} --training out.jsonl",
-    "calibrate {sweep} --setup {setup} --threshold 0.5 --out out.json",
-    "report {sweep} --html out.html",
+    "export kept --out out.jsonl",
+    "export kept --out out.jsonl.gz",
+    "export kept --out out.csv",
+    "export kept --out out.parquet",
+    "export kept --out out.zip",
+    "export kept --training out.jsonl",
+    "calibrate kept --setup ours --threshold 0.5 --out out.json",
+    "report kept --html out.html",
     "feedback --export out.csv",
     "feedback --export out.jsonl",
     "labels export out.csv",
@@ -32,7 +32,7 @@ def run(driftgate, db_path, tmp_path, monkeypatch):
     """On the last release's database, which holds answers, labels, decisions and outcomes."""
     db_path.write_bytes(gzip.decompress((RELEASES / "release-0.2.0/driftgate.db.gz").read_bytes()))
     monkeypatch.chdir(tmp_path)
-    return lambda line: driftgate(*line.format(sweep="SWEEP", setup="SETUP").split())
+    return lambda line: driftgate(*line.split())
 
 
 def refused(outcome, path, content):
@@ -57,9 +57,9 @@ def test_only_force_replaces_another_file_and_nothing_replaces_the_database(run,
 @pytest.mark.parametrize("release", ["release-0.1.0", "release-0.2.0"])
 def test_an_earlier_releases_output_is_rewritten(run, release):
     for name, line in [
-        ("answers.jsonl.gz", "export {sweep} --out"),
-        ("answers.parquet", "export {sweep} --out"),
-        ("policy.json", "calibrate {sweep} --setup {setup} --threshold 0.5 --out"),
+        ("answers.jsonl.gz", "export kept --out"),
+        ("answers.parquet", "export kept --out"),
+        ("policy.json", "calibrate kept --setup ours --threshold 0.5 --out"),
     ]:
         Path(name).write_bytes((RELEASES / release / name).read_bytes())
         assert run(f"{line} {name}").status == 0
@@ -97,29 +97,29 @@ def test_a_filled_sheet_is_kept_until_it_is_imported(run, options, column, cells
 
 @pytest.mark.parametrize("cells", [{"notes": "wrong"}, {"verdict": "refuted", "hypothesis": "A"}])
 def test_an_export_that_was_annotated_is_kept(run, cells):
-    run("export {sweep} --out out.csv")
+    run("export kept --out out.csv")
     annotated = edit(Path("out.csv"), bool, **cells)
-    assert refused(run("export {sweep} --out out.csv"), Path("out.csv"), annotated)
+    assert refused(run("export kept --out out.csv"), Path("out.csv"), annotated)
 
 
 def test_own_chats_and_own_held_out_samples_are_kept(run):
     chat = {"messages": [{"role": "system", "content": "Be brief."}]}
     chats = write_lines(Path("t.jsonl"), [chat])
-    assert run("export {sweep} --training t.jsonl").status == 2
+    assert run("export kept --training t.jsonl").status == 2
     assert read_lines(chats) == [chat]
     chats.unlink()
     samples = write_lines(Path("t.held-out.jsonl"), [cart_sample()])
-    assert run("export {sweep} --training t.jsonl").status == 2
+    assert run("export kept --training t.jsonl").status == 2
     assert (read_lines(samples), chats.exists()) == ([cart_sample()], False)
 
 
 def test_nothing_is_appended_to_a_file_of_another_kind(run, db_path):
     policy = Path("policy")
-    run("calibrate {sweep} --setup {setup} --threshold 0.5 --out policy")
+    run("calibrate kept --setup ours --threshold 0.5 --out policy")
     written = policy.read_bytes()
-    assert refused(run("report {sweep} --summary policy"), policy, written)
-    assert refused(run("report {sweep} --policy policy --html policy --force"), policy, written)
-    assert "would be spoilt" in run(f"report {{sweep}} --summary {db_path}").err
+    assert refused(run("report kept --summary policy"), policy, written)
+    assert refused(run("report kept --policy policy --html policy --force"), policy, written)
+    assert "would be spoilt" in run(f"report kept --summary {db_path}").err
     for path in (policy, db_path):
         with pytest.raises(InputError, match="is not a log of decisions"):
             Gate(log=path)
