@@ -6,10 +6,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from evaluator.assistants.base import Reply
+from evaluator.assistants.envelopes import read_envelope
 
 _TRUNCATED = frozenset(
     """length max_tokens max_output_tokens max_completion_tokens model_length token_limit limit
     error_limit model_context_window_exceeded incomplete""".split()  # noqa: SIM905
+)
+_UNFINISHED = frozenset(
+    """error abort aborted cancelled canceled failed timeout network_error in_progress queued
+    insufficient_system_resource pause_turn""".split()  # noqa: SIM905
+)
+_MALFORMED = frozenset(
+    """schema_enforcement_failed malformed_function_call malformed_response malformed_model_output
+    malformed_tool_use unexpected_tool_call""".split()  # noqa: SIM905
 )
 _REFUSED = frozenset(
     """refusal refused content_filter content_filtered guardrail_intervened safety image_safety
@@ -49,6 +58,16 @@ class RawAnswer:
     """Which of the reply's hypotheses this is, when a request asked for several."""
     followups: dict[str, str] = field(default_factory=dict)
     """Raw results by `Followup` value."""
+    patch: str | None = None
+    """A unified diff that came beside the reply."""
+    fix_passed: bool | None = None
+    """Whether the failing tests passed with the patch. None if it was not tried."""
+
+    @property
+    def message(self) -> str:
+        """The reply's text or, in a coding agent's envelope, the final message."""
+        envelope = read_envelope(self.reply.text)
+        return envelope.text if envelope else self.reply.text
 
 
 class InvalidReason(StrEnum):
@@ -164,10 +183,15 @@ def unparsable(detail: str) -> InvalidAnswerError:
 
 def check_finish_reason(finish_reason: str | None) -> None:
     """Take the provider at its word, even when the text that did arrive looks whole."""
-    word = finish_reason and finish_reason.lower()
+    word = finish_reason and finish_reason.strip().lower()
     if word in _TRUNCATED:
         detail = f"cut off at the token limit (finish reason {finish_reason})"
         raise InvalidAnswerError(InvalidReason.TRUNCATED, detail)
+    if word in _UNFINISHED:
+        detail = f"stopped before its end (finish reason {finish_reason})"
+        raise InvalidAnswerError(InvalidReason.TRUNCATED, detail)
+    if word in _MALFORMED:
+        raise unparsable(f"not in the form that was asked for (finish reason {finish_reason})")
     if word in _REFUSED:
         detail = f"refused or filtered (finish reason {finish_reason})"
         raise InvalidAnswerError(InvalidReason.REFUSED, detail)

@@ -24,6 +24,8 @@ from evaluator.answers.prose import read_prose
 from evaluator.answers.references import blamed_in, cited_in
 from evaluator.answers.repair import as_list, repair_json, repair_prose
 from evaluator.answers.validation import validator_for
+from evaluator.assistants.envelopes import read_envelope
+from evaluator.code.patches import fenced_patch, patched_places
 from evaluator.prompts.renaming import restore_names, swap_names
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
@@ -36,40 +38,87 @@ _SKELETON_KEYS = ("fault_hypothesis", "evidence_from_stack", "verification_code"
 def read_answer(
     raw: RawAnswer, setup: Setup, index: SampleIndex, renaming: Mapping[str, str]
 ) -> Answer:
-    """Repair, validate and ground one reply. An invalid answer has only its reason and repairs."""
-    if raw.plain:
-        return _read_plain(raw, index)
+    """Repair, validate and ground one reply.
+
+    An invalid answer has only its reason, its repairs and the patch that came with it.
+    """
     repairs: list[str] = []
     try:
-        check_finish_reason(raw.reply.finish_reason)
-        if setup.prompt_arm.fields or setup.answer_map:
-            values = _structured_values(raw, setup, repairs)
-        else:
-            values = _free_text_values(raw, repairs)
+        values = _values(raw, setup, repairs)
     except InvalidAnswerError as error:
         # With no finish reason, as in an import, only the text can tell that it was cut.
         cut = isinstance(error, CutOffError) and not raw.reply.finish_reason
-        reason = InvalidReason.TRUNCATED if cut else error.reason
-        return Answer(raw.repeat, reason, _printable(str(error)), _distinct(repairs))
-    answer = _valid_answer(raw.repeat, values, _distinct(repairs), index, renaming)
+        return Answer(
+            raw.repeat,
+            InvalidReason.TRUNCATED if cut else error.reason,
+            _printable(str(error)),
+            _distinct(repairs),
+            patch=raw.patch,
+            fix_passed=raw.fix_passed,
+        )
+    patch = raw.patch or fenced_patch(values.get("fault_hypothesis") or "")
+    if patch is None and "prose" in repairs:
+        patch = fenced_patch(_prose(raw.message, []))  # It stands beside the JSON.
+    judged = {} if _is_structured(raw, setup) else _judged(raw)
+    answer = _valid_answer(raw.repeat, values | judged, _distinct(repairs), index, renaming)
+    answer.patch, answer.fix_passed = patch, raw.fix_passed
+    if values.get("locations") is not None:
+        _place(answer, _places(values["locations"], index, {}), index)
+    elif patch and not _places(values.get("fault_location"), index, renaming):
+        changed = patched_places(swap_names(patch, renaming), index.sample.sources)
+        if changed := _places(changed, index, {}):
+            _place(answer, changed, index)
     _read_hypothesis(answer, index)
     return answer
 
 
-def _read_plain(raw: RawAnswer, index: SampleIndex) -> Answer:
-    given = json.loads(raw.reply.text)
-    locations = given.get("locations")
+def stated_hypothesis(raw: RawAnswer, setup: Setup, renaming: Mapping[str, str]) -> str | None:
+    """The `hypothesis` that `read_answer` gives, without the cost of reading the rest."""
     try:
-        hypothesis, wrapping = repair_prose(given.get("hypothesis") or "")
-        repairs = _distinct(wrapping)
-    except CutOffError:  # Reasoning that never ends is all draft.
-        hypothesis, repairs = "", ("reasoning_block",)
-    values = {"fault_hypothesis": hypothesis.strip() or None} | _judged(raw)
-    answer = _valid_answer(raw.repeat, values, repairs, index, {})
-    if locations is not None:
-        _place(answer, _places(locations, index, {}), index)
-    _read_hypothesis(answer, index)
-    return answer
+        hypothesis = _values(raw, setup, []).get("fault_hypothesis")
+    except InvalidAnswerError:
+        return None
+    return restore_names(hypothesis, renaming) if hypothesis else None
+
+
+def _is_structured(raw: RawAnswer, setup: Setup) -> bool:
+    return not raw.plain and bool(setup.prompt_arm.fields or setup.answer_map)
+
+
+def _values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
+    """The fields that the reply itself gives. Adds to `repairs`."""
+    check_finish_reason(raw.reply.finish_reason)
+    if raw.plain:
+        given = json.loads(raw.reply.text)
+        hypothesis = _prose(_message(given.get("hypothesis") or ""), repairs)
+        if repairs and not hypothesis and given.get("locations") is None:
+            raise CutOffError("reasoning block")
+        return {"fault_hypothesis": hypothesis or None, "locations": given.get("locations")}
+    if _is_structured(raw, setup):
+        return _structured_values(raw, setup, repairs)
+    hypothesis = _prose(_message(raw.reply.text), repairs)
+    check_not_refusal(hypothesis)
+    validator = validator_for(("fault_hypothesis",), (), False)
+    return validator.validate({"fault_hypothesis": hypothesis}, repairs)
+
+
+def _message(text: str, mapped_keys: Iterable[str] = ()) -> str:
+    """The final message of a coding agent, unless an answer map leads into its envelope."""
+    envelope = read_envelope(text)
+    if envelope is None:
+        return text
+    if envelope.error:
+        raise InvalidAnswerError(InvalidReason.TRUNCATED, envelope.error)
+    check_finish_reason(envelope.finish_reason)
+    # A path into a list of events starts with an index or a wildcard.
+    maps_envelope = any(key in envelope.keys or not key[:1].isalpha() for key in mapped_keys)
+    return text if maps_envelope else envelope.text
+
+
+def _prose(text: str, repairs: list[str]) -> str:
+    prose, wrapping = repair_prose(text)
+    repairs += wrapping
+    return str(prose).strip()
 
 
 def _place(answer: Answer, locations: list[str], index: SampleIndex) -> None:
@@ -103,7 +152,7 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     paths = mapped_paths(answer_map, fields) if answer_map else {}
     in_parts = arm.answers_per_request > 1
     keys = (_PARTS_KEY,) if in_parts else top_keys(paths) if paths else _SKELETON_KEYS
-    document, wrapping = repair_json(raw.reply.text, keys)
+    document, wrapping = repair_json(_message(raw.reply.text, top_keys(paths)), keys)
     repairs += wrapping
     if in_parts:
         document = _part(_an_object(document), raw.part, arm.answers_per_request, repairs)
@@ -142,17 +191,8 @@ def _part(document: dict[str, Any], part: int, asked: int, repairs: list[str]) -
     return parts[part]
 
 
-def _free_text_values(raw: RawAnswer, repairs: list[str]) -> dict[str, Any]:
-    """The hypothesis stays in the assistant's own words. A judge supplies only the other fields."""
-    text, wrapping = repair_prose(raw.reply.text)
-    repairs += wrapping
-    check_not_refusal(text)
-    validator = validator_for(("fault_hypothesis",), (), False)
-    values = validator.validate({"fault_hypothesis": text.strip()}, repairs)
-    return values | _judged(raw)
-
-
 def _judged(raw: RawAnswer) -> dict[str, Any]:
+    """The hypothesis stays in the assistant's own words. A judge supplies only the other fields."""
     judge_reply = raw.followups.get(Followup.EXTRACTION)
     extraction = read_extraction(judge_reply) if judge_reply else None
     return vars(extraction) if extraction else {}

@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evaluator.assistants.base import Provenance, Reply
+
 _Event = dict[str, Any]
 
 _JSON_AT_LINE_START = re.compile(r'^(?:\{|\[\s*\{)\s*"', re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
 _CODEX_EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
 _GEMINI_KEYS = frozenset({"session_id", "response", "stats", "error", "warnings"})
+_USAGE = ("cost", "input_tokens", "output_tokens")
+_TELLING_KEYS = ('"type"', '"stats"', '"error"')
 _UNFINISHED = "its output ends before the run does"
 
 
@@ -39,7 +43,7 @@ class Envelope:
 
 def read_envelope(output: str) -> Envelope | None:
     """None unless `output` has the shape of one of the three CLIs' JSON."""
-    events = _events(output)
+    events = _events(output) if any(key in output for key in _TELLING_KEYS) else []
     if not events:
         return None
     envelope = _claude(events) or _codex(events) or _gemini_stream(events) or _gemini(events[-1])
@@ -50,6 +54,15 @@ def read_envelope(output: str) -> Envelope | None:
     if envelope.error is not None:
         envelope = replace(envelope, text="", error=f"{envelope.agent} failed: {envelope.error}")
     return replace(envelope, keys=frozenset(key for event in events for key in event))
+
+
+def with_envelope_usage(reply: Reply) -> Reply:
+    """The reply, with what its envelope says of the figures that it lacks."""
+    if (envelope := read_envelope(reply.text)) is None:
+        return reply
+    lacking = [key for key in _USAGE if getattr(reply, key) is None]
+    provenance = reply.provenance or (Provenance(envelope.model) if envelope.model else None)
+    return replace(reply, provenance=provenance, **{key: getattr(envelope, key) for key in lacking})
 
 
 def _events(output: str) -> list[_Event]:

@@ -8,9 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
+from evaluator.assistants.envelopes import with_envelope_usage
 from evaluator.errors import InputError, first_problem
 from evaluator.inputs import limits
-from evaluator.inputs.cells import plain_number
+from evaluator.inputs.cells import is_unknown, plain_number
 from evaluator.inputs.rows import Record, list_cell
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt
@@ -21,6 +22,11 @@ _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Amount = Annotated[float, Field(ge=0)]
 _NUMBER_COLUMNS = ("repeat", "input_tokens", "output_tokens", "temperature", "latency_s", "cost")
 _UNITS = {"cost": r"(?:US)?\$|USD", "latency_s": r"s|secs?|seconds?"}
+_TRUE_OR_FALSE = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+_WORDS: dict[str, dict[str, bool | None]] = {
+    "fix_passed": {**_TRUE_OR_FALSE, "passed": True, "failed": False},
+    "verdict": {"confirmed": True, "refuted": False, **_TRUE_OR_FALSE, "cannot tell": None},
+}
 
 
 class PromptFacts(BaseModel):
@@ -74,6 +80,10 @@ class AnswerRow(BaseModel):
     response: str | None = None
     hypothesis: str | None = None
     locations: list[str] | None = None
+    patch: str | None = None
+    fix_passed: bool | None = None
+    verdict: bool | None = None
+    """Whether the hypothesis is confirmed."""
     finish_reason: str | None = None
     input_tokens: _Count | None = None
     output_tokens: _Count | None = None
@@ -98,9 +108,9 @@ class AnswerRow(BaseModel):
             self.response_id,
             extra.provenance if extra else None,
         )
-        if extra is None:
-            return RawAnswer(repeat, reply, plain)
-        return RawAnswer(repeat, reply, plain, extra.part, extra.followups)
+        part, followups = (extra.part, extra.followups) if extra else (0, {})
+        reply = reply if part else with_envelope_usage(reply)
+        return RawAnswer(repeat, reply, plain, part, followups, self.patch, self.fix_passed)
 
 
 COLUMNS = tuple(AnswerRow.model_fields)
@@ -131,15 +141,26 @@ def _given_values(record: Record) -> dict[str, Any]:
         if isinstance(values.get(key), str):
             unit, is_count = _UNITS.get(key, ""), key.endswith("_tokens")
             values[key] = plain_number(key, values[key], unit=unit, is_count=is_count)
+    for key in _WORDS.keys() & values.keys():
+        values[key] = _yes_or_no(key, values[key])
     if "locations" in values:
         values["locations"] = list_cell(values["locations"])
     if isinstance(values.get("driftgate"), str):
         values["driftgate"] = json.loads(values["driftgate"])
     if not isinstance(values.get("response", ""), str):
         values["response"] = json.dumps(values["response"], ensure_ascii=False)
-    if not values.keys() & {"response", "hypothesis", "locations"}:
+    if not values.keys() & {"response", "hypothesis", "locations", "patch"}:
         values |= _empty_answer(record)
     return values
+
+
+def _yes_or_no(key: str, value: object) -> bool | None:
+    # pandas writes a column of booleans with gaps as 1.0 and 0.0.
+    word, words = str(value).strip().lower().removesuffix(".0"), _WORDS[key]
+    if word not in words and not is_unknown(word):
+        yes, no, *_ = words
+        raise InputError(f"{key}: {str(value)[:40]!r} is not {yes} or {no}; fix it or leave it out")
+    return words.get(word)
 
 
 def _blank(value: object) -> bool:
@@ -150,6 +171,6 @@ def _empty_answer(record: Record) -> dict[str, Any]:
     cells = record.values
     if isinstance(cells.get("response"), str) or (record.from_spreadsheet and "response" in cells):
         return {"response": cells["response"] or ""}
-    if record.from_spreadsheet and "locations" in cells:
+    if isinstance(cells.get("patch"), str) or (record.from_spreadsheet and "locations" in cells):
         return {"locations": []}
-    raise InputError("no answer: give a response, a hypothesis or locations ([] to abstain)")
+    raise InputError("no answer: give a response, hypothesis, patch or locations ([] to abstain)")

@@ -14,7 +14,7 @@ from evaluator.answers.answer import RawAnswer
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.exchange.archives import Archive, member_names, opened_archive
-from evaluator.exchange.importing import Imported
+from evaluator.exchange.importing import Imported, merge_with_held
 from evaluator.files import replacing
 from evaluator.inputs import limits
 from evaluator.metrics.agreement import Cutoffs
@@ -25,6 +25,7 @@ from evaluator.store import activity
 from evaluator.store.answers import Origin, add_answers, answer_origins, raw_answers
 from evaluator.store.cells import Cell, add_cited_files, set_prompt, setup_cells
 from evaluator.store.database import Database
+from evaluator.store.failures import FailedRun, add_failed_runs, failed_runs
 from evaluator.store.labels import Label, add_label, label_history
 from evaluator.store.plan import held_samples, register_setup, register_sweep
 from evaluator.store.samples import load_sample, store_sample
@@ -75,6 +76,7 @@ class _CellLine(_Line):
     prompt: Prompt | None
     cited_files: dict[str, str]
     answers: list[tuple[RawAnswer, Origin]]
+    failed_runs: list[FailedRun] = []
 
 
 Line = TypeVar("Line", bound=_Line)
@@ -123,6 +125,7 @@ def _cell_line(database: Database, stored: StoredSetup, cell: Cell) -> _CellLine
         prompt=context.prompt,
         cited_files=dict(context.cited_files),
         answers=[(raw, origins[raw.repeat]) for raw in raws],
+        failed_runs=failed_runs(database, cell.id),
     )
 
 
@@ -251,11 +254,14 @@ def _restore_cell(database: Database, stored: StoredSetup, sample_row: int, line
     if line.prompt:
         set_prompt(database, cell_id, line.prompt)
     add_cited_files(database, cell_id, line.cited_files)
-    held = {raw.repeat: raw.reply.text for raw in raw_answers(database, cell_id)}
-    for raw, _ in line.answers:
-        if held.setdefault(raw.repeat, raw.reply.text) != raw.reply.text:
+    add_failed_runs(database, cell_id, line.failed_runs)
+    added = 0
+    for raw, origin in line.answers:
+        if add_answers(database, cell_id, [raw], origin):
+            added += 1
+        elif part := merge_with_held(database, cell_id, raw):
             raise InputError(
-                f"{stored.name} already has a different answer {raw.repeat} to {line.sample_id}; "
+                f"{stored.name} already has a different {part} {raw.repeat} to {line.sample_id}; "
                 "use a new --name"
             )
-    return sum(add_answers(database, cell_id, [raw], origin) for raw, origin in line.answers)
+    return added

@@ -19,6 +19,7 @@ from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.answers import answer_origins
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database, storable
+from evaluator.store.labels import hypothesis_key
 from evaluator.store.sweeps import StoredSweep, sweep_setups
 
 Row = dict[str, Any]
@@ -37,6 +38,9 @@ _COLUMNS = {
     "hypothesis": "string",
     "cause": "string",
     "locations": "string",
+    "patch": "string",
+    "fix_passed": "bool",
+    "verdict": "string",
     "valid": "bool",
     "invalid_reason": "string",
     "invalid_detail": "string",
@@ -103,6 +107,7 @@ def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Ro
     """A column that is not given here is the answer's field of that name, or else the reply's."""
     setup = reading.stored.setup
     plain = json.loads(raw.reply.text) if raw.plain else {}
+    confirmed = reading.knowledge.verdicts.get(hypothesis_key(answer.hypothesis or ""))
     given = {
         "sample_id": reading.cell.sample_id,
         "model": setup.model,
@@ -112,6 +117,9 @@ def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Ro
         "response": None if raw.plain else raw.reply.text,
         "hypothesis": plain.get("hypothesis", answer.hypothesis),
         "locations": plain.get("locations"),
+        "patch": raw.patch or answer.patch,
+        "fix_passed": raw.fix_passed,
+        "verdict": None if confirmed is None else "confirmed" if confirmed else "refuted",
         "invalid_reason": answer.invalid_reason and answer.invalid_reason.value,
         "evidence": _citations(answer.evidence),
         "counter_evidence": _citations(answer.counter_evidence),

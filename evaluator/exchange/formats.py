@@ -101,7 +101,7 @@ def read_logs(paths: Sequence[Path], field_paths: Mapping[str, str]) -> Iterator
 
 
 def _is_ours(row: dict[str, Any]) -> bool:
-    answers = not row.keys().isdisjoint(mapped.ANSWER_FIELDS)
+    answers = not row.keys().isdisjoint({*mapped.ANSWER_FIELDS, "patch"})
     if "sample_id" in row:
         return answers or row.keys() <= set(COLUMNS)
     return answers and "model" in row and not row.keys().isdisjoint({"input", "trace"})

@@ -5,27 +5,33 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from evaluator.answers.answer import RawAnswer
+from evaluator.answers.reading import stated_hypothesis
 from evaluator.assistants.base import one_line
+from evaluator.assistants.envelopes import read_envelope
 from evaluator.assistants.naming import name_setups
 from evaluator.code.checkout import Checkout
 from evaluator.crashes.sample import Sample, redact_sample
+from evaluator.digest import digest
 from evaluator.errors import InputError, first_problem
 from evaluator.exchange.answer_rows import AnswerRow, Circumstances, parse_row
 from evaluator.exchange.formats import read_logs
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
 from evaluator.exchange.logs.samples import SampleFinder
+from evaluator.exchange.verdicts import ImportedVerdicts
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
-from evaluator.store.answers import Origin, add_answers, raw_answers
+from evaluator.store.answers import Origin, add_answers, add_fix, raw_answer, raw_answers
 from evaluator.store.cells import add_cited_files, set_prompt
 from evaluator.store.database import Database, storable
+from evaluator.store.failures import FailedRun, add_failed_runs
+from evaluator.store.labels import default_author
 from evaluator.store.plan import held_samples, register_samples, register_setup, register_sweep
 from evaluator.store.samples import store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
@@ -58,10 +64,12 @@ def import_answers(
     checkout: Checkout | None = None,
     include: Sequence[str] = (),
     redact: bool = True,
+    author: str | None = None,
 ) -> Imported:
     """`configured` setups and `overrides` say how to read the replies, as by an answer map.
 
-    Samples that the user did not name are stored only where they are answered.
+    Samples that the user did not name are stored only where they are answered. The rows'
+    verdicts become labels of `author`.
     """
 
     def prepare(sample: Sample) -> Sample:
@@ -70,17 +78,20 @@ def import_answers(
 
     with database.transaction():
         sweep = register_sweep(database, name, cutoffs=cutoffs)
-        held = {name: digest for name, _, digest in held_samples(database, sweep)}
+        held = {name: content for name, _, content in held_samples(database, sweep)}
         finder = SampleFinder(samples, held, prepare)
         setups = _Setups(database, sweep, configured, overrides or {})
-        importer = _Importer(database, sweep, finder, setups, checkout)
+        verdicts = ImportedVerdicts(database, author or default_author())
+        importer = _Importer(database, sweep, finder, setups, checkout, verdicts)
         importer.sample_rows |= register_samples(database, sweep, samples if samples_named else ())
         for entries in read_logs(_distinct(paths), field_paths or {}):
             importer.take_log(entries)
         importer.plan_cells()
+        verdicts.store()
         sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
     finder.tell(samples_named=samples_named)
     importer.tell()
+    verdicts.tell()
     taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
     return Imported(sweep, importer.added, importer.already_held, taken)
 
@@ -195,6 +206,7 @@ class _OpenCell:
     planned: int = 0
     asked: int | None = None
     """The hash of its logged input."""
+    renaming: Mapping[str, str] = field(default_factory=dict)
 
 
 class _HeldReplies:
@@ -202,16 +214,17 @@ class _HeldReplies:
 
     def __init__(self, raws: list[RawAnswer]) -> None:
         self._repeats = {raw.repeat for raw in raws}
-        self._unmatched = [(raw.reply.text, raw.reply.response_id or "") for raw in raws]
+        self._unmatched = raws
 
-    def match(self, raw: RawAnswer) -> bool:
+    def match(self, raw: RawAnswer) -> int | None:
+        """The repeat under which this reply is held."""
         text, given = storable(raw.reply.text), raw.reply.response_id or ""
-        for held_text, held in self._unmatched:
+        for position, other in enumerate(self._unmatched):
+            held = other.reply.response_id or ""
             replayed = any(one.startswith(REPLAYED) for one in (held, given))
-            if held_text == text and (held == given or replayed):
-                self._unmatched.remove((held_text, held))
-                return True
-        return False
+            if other.reply.text == text and (held == given or replayed) and _same_patch(other, raw):
+                return self._unmatched.pop(position).repeat
+        return None
 
     def free_repeat(self, wanted: int | None) -> int:
         if wanted is None or wanted in self._repeats:
@@ -228,9 +241,10 @@ class _Importer:
         finder: SampleFinder,
         setups: _Setups,
         checkout: Checkout | None,
+        verdicts: ImportedVerdicts,
     ) -> None:
         self._database, self._sweep, self._finder = database, sweep, finder
-        self._setups, self._checkout = setups, checkout
+        self._setups, self._checkout, self._verdicts = setups, checkout, verdicts
         self.sample_rows: dict[str, int] = {}
         self._cells: dict[tuple[int, str], _OpenCell] = {}
         self._held: dict[int, _HeldReplies] = {}
@@ -246,13 +260,16 @@ class _Importer:
         self._requests.clear()
         for entry in entries:
             if entry.failure:
-                self._failures.append(f"{entry.record.where}: {one_line(entry.failure)[:200]}")
+                self._note_failure(entry, entry.failure)
                 if not entry.fields.get("model"):
                     continue
             try:
                 self._take(entry)
             except InputError as error:
                 raise InputError(f"{entry.record.where}: {error}") from None
+
+    def _note_failure(self, entry: Entry, reason: str) -> None:
+        self._failures.append(f"{entry.record.where}: {one_line(reason)[:200]}")
 
     def _take(self, entry: Entry) -> None:
         fields = entry.fields
@@ -269,21 +286,42 @@ class _Importer:
         if entry.is_export_shaped:
             repeat = cell.last_repeat + 1 if row.repeat is None else row.repeat
             cell.last_repeat = max(cell.last_repeat, repeat)
-            self._store(cell, row, sample, repeat)
+        else:
+            self._requests[cell.id] += 1
+            repeat = self._requests[cell.id]
+            cell.planned = max(cell.planned, repeat)
+        raw = row.as_raw(repeat)
+        if entry.failure or self._took_failed_run(entry, cell, row, raw):
             return
-        self._requests[cell.id] += 1
-        cell.planned = max(cell.planned, self._requests[cell.id])
-        if entry.failure:
-            return
+        if not entry.is_export_shaped:
+            raw = replace(raw, repeat=self._logged_repeat(cell, raw, row.repeat))
+        self._store(cell, row, sample, raw)
+        if row.verdict is not None:
+            hypothesis = stated_hypothesis(raw, self._setups.of(row).setup, cell.renaming)
+            self._verdicts.add(self.sample_rows[sample.id], hypothesis, row.verdict)
+
+    def _took_failed_run(
+        self, entry: Entry, cell: _OpenCell, row: AnswerRow, raw: RawAnswer
+    ) -> bool:
+        """A coding agent's error is a failed request. It is billed, and is no answer."""
+        envelope = read_envelope(raw.reply.text)
+        # An export keeps the rows that its database had, so that it gives the same report.
+        if not (envelope and envelope.error) or (row.driftgate and row.driftgate.received_at):
+            return False
+        self._note_failure(entry, envelope.error)
+        held = raw_answer(self._database, cell.id, raw.repeat)
+        if not (held and _same_reply(held.reply.text, storable(raw.reply.text))):
+            run = FailedRun(raw.repeat, digest(storable(raw.reply.text)), raw.reply.cost)
+            add_failed_runs(self._database, cell.id, [run])
+        return True
+
+    def _logged_repeat(self, cell: _OpenCell, raw: RawAnswer, wanted: int | None) -> int:
         if cell.id not in self._held:
             self._held[cell.id] = _HeldReplies(raw_answers(self._database, cell.id))
-        if self._held[cell.id].match(row.as_raw(0)):
-            self.already_held += 1
-        else:
-            self._store(cell, row, sample, self._held[cell.id].free_repeat(row.repeat))
+        repeat = self._held[cell.id].match(raw)
+        return self._held[cell.id].free_repeat(wanted) if repeat is None else repeat
 
-    def _store(self, cell: _OpenCell, row: AnswerRow, sample: Sample, repeat: int) -> None:
-        raw = row.as_raw(repeat)
+    def _store(self, cell: _OpenCell, row: AnswerRow, sample: Sample, raw: RawAnswer) -> None:
         if not add_answers(self._database, cell.id, [raw], _origin(row)):
             self._require_same(cell, raw, row)
             self.already_held += 1
@@ -292,7 +330,7 @@ class _Importer:
         if row.driftgate:
             add_cited_files(self._database, cell.id, row.driftgate.cited_files)
         if self._checkout:
-            cited = self._checkout.files_cited(raw.reply.text, sample)
+            cited = self._checkout.files_cited(f"{raw.message}\n{raw.patch or ''}", sample)
             add_cited_files(self._database, cell.id, cited)
 
     def _cell(self, row: AnswerRow, sample: Sample) -> _OpenCell:
@@ -316,31 +354,34 @@ class _Importer:
         cell.planned = exported.planned or 0
         if exported.prompt:
             set_prompt(self._database, cell.id, exported.prompt.as_prompt())
+            cell.renaming = exported.prompt.renaming
         if exported.sample_digest not in (None, sample.content_digest):
             self._changed_samples.add(sample.id)
         if exported.cutoffs:
             self.exported_cutoffs = exported.cutoffs
 
     def _require_same(self, cell: _OpenCell, raw: RawAnswer, row: AnswerRow) -> None:
-        held = self._database.value(
-            "SELECT text FROM answers WHERE cell_id = ? AND repeat = ?", (cell.id, raw.repeat)
-        )
-        if _same_reply(held, storable(raw.reply.text)):
+        part = merge_with_held(self._database, cell.id, raw)
+        if part is None:
             return
         cure = "give each answer its own repeat, or use another --name"
         if row.repeat is None:
             cure = "add a repeat column, or name the earlier file first in the same command"
         raise InputError(
-            f"{row.model} already has a different answer {raw.repeat} to {row.sample_id}; {cure}"
+            f"{row.model} already has a different {part} {raw.repeat} to {row.sample_id}; {cure}"
         )
 
     def plan_cells(self) -> None:
         """An imported cell is complete as it is, unless its file says that more was asked for."""
         if not (self.added or self.already_held):
             raise InputError(f"no request has an answer. {self._failures[0]}")
+        asked = (
+            "max(?1, answered + (SELECT count(DISTINCT repeat) FROM failed_runs WHERE cell_id = ?2"
+            " AND repeat NOT IN (SELECT repeat FROM answers WHERE cell_id = ?2)))"
+        )
         self._database.execute_many(
-            "UPDATE cells SET planned = max(answered, ?1), revision = revision + 1"
-            " WHERE id = ?2 AND planned < max(answered, ?1)",
+            f"UPDATE cells SET planned = {asked}, revision = revision + 1"
+            f" WHERE id = ?2 AND planned < {asked}",
             ((cell.planned, cell.id) for cell in self._cells.values()),
         )
 
@@ -372,6 +413,26 @@ def _origin(row: AnswerRow) -> Origin | None:
     if extra and extra.received_at and extra.product_version:
         return Origin(extra.received_at, extra.product_version)
     return None
+
+
+def merge_with_held(database: Database, cell_id: int, raw: RawAnswer) -> str | None:
+    """Add its patch and result to the answer held under its repeat, or say in what they differ."""
+    held = raw_answer(database, cell_id, raw.repeat)
+    if held is None or not _same_reply(held.reply.text, storable(raw.reply.text)):
+        return "answer"
+    if not _same_patch(held, raw):
+        return "patch in answer"
+    if {held.fix_passed, raw.fix_passed} == {True, False}:
+        return "fix_passed in answer"
+    add_fix(database, cell_id, raw.repeat, raw.patch, raw.fix_passed)
+    return None
+
+
+def _same_patch(held: RawAnswer, given: RawAnswer) -> bool:
+    """Either may lack its patch, and CSV does not keep line endings."""
+    if not (held.patch and given.patch):
+        return True
+    return held.patch.splitlines() == storable(given.patch).splitlines()
 
 
 def _same_reply(first: str, second: str) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.answers.answer import RawAnswer
-from evaluator.assistants.base import Reply
+from evaluator.assistants.base import Reply, one_line
+from evaluator.assistants.envelopes import read_envelope, with_envelope_usage
 from evaluator.assistants.kinds import instructions_digest
 from evaluator.config import build_setup, load_config
 from evaluator.crashes.sample import Sample
@@ -22,9 +23,9 @@ from evaluator.setups.setup import Setup
 log = logging.getLogger(__name__)
 
 GivenCrash = str | bytes | BaseException | Mapping[str, Any] | Sample
-GivenAnswer = str | Mapping[str, Any] | None
+GivenAnswer = str | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
-_IMPORT_KEYS = ("response", "hypothesis", "locations")
+_IMPORT_KEYS = ("response", "hypothesis", "locations", "patch")
 
 
 def read_crash(crash: GivenCrash, repo: Path | None, redact: bool) -> Sample:
@@ -49,16 +50,29 @@ def last_crash(crashes: list[Sample]) -> Sample:
 
 
 def read_given_answers(answers: Iterable[GivenAnswer], setup: Setup) -> list[RawAnswer]:
-    """None stands for a request that failed, which is not an answer."""
+    """None, or a coding agent's error, stands for a request that failed, which is no answer."""
     if isinstance(answers, str | bytes | Mapping):
         raise InputError("the answers are a list, with one reply for each request")
-    received = (answer for answer in answers if answer is not None)
-    return [_raw(repeat, answer, setup) for repeat, answer in enumerate(received, start=1)]
+    raws: list[RawAnswer] = []
+    for answer in answers:
+        if answer is None:
+            continue
+        raw = _raw(len(raws) + 1, answer, setup)
+        if (envelope := read_envelope(raw.reply.text)) and envelope.error:
+            log.warning("A request failed, and is no answer. %s", one_line(envelope.error)[:200])
+        else:
+            raws.append(raw)
+    return raws
 
 
 def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
     if isinstance(answer, str):
-        return RawAnswer(repeat, Reply(answer))
+        return RawAnswer(repeat, with_envelope_usage(Reply(answer)))
+    # Gemini CLI's envelope has a `response` too, but is not a row.
+    if isinstance(answer, Mapping | list):
+        text = json.dumps(dict(answer) if isinstance(answer, Mapping) else answer, default=str)
+        if read_envelope(text):
+            return RawAnswer(repeat, with_envelope_usage(Reply(text)))
     if not isinstance(answer, Mapping):
         raise InputError(
             f"answer {repeat} has the type {type(answer).__name__}; give its text, or a dict"

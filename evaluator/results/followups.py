@@ -27,7 +27,7 @@ def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Promp
         if raw.plain and answer.hypothesis:
             return Followup.EXTRACTION, extraction_prompt(sample, answer.hypothesis)
         if not (raw.plain or setup.prompt_arm.fields):
-            return Followup.EXTRACTION, extraction_prompt(sample, raw.reply.text)
+            return Followup.EXTRACTION, extraction_prompt(sample, raw.message)
     if not answer.hypothesis:
         return None
     if setup.categoriser == "judge" and Followup.CATEGORY not in raw.followups:

@@ -4,15 +4,21 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
+from evaluator.assistants.envelopes import with_envelope_usage
 from evaluator.clock import now
 from evaluator.store.database import Database, storable
 from evaluator.version import VERSION
 
 _PROVENANCE_FIELDS = [field.name for field in fields(Provenance)]
+_SELECT = (
+    "SELECT repeat, plain, part, followups, patch, fix_passed, body, text, finish_reason,"
+    " input_tokens, output_tokens, latency_s, cost, response_id FROM answers"
+    " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?"
+)
 
 
 class Origin(NamedTuple):
@@ -41,8 +47,9 @@ def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) ->
     reply = raw.reply
     return database.execute(
         "INSERT INTO answers (cell_id, repeat, text, plain, part, followups, finish_reason,"
-        " input_tokens, output_tokens, latency_s, cost, response_id, provenance_id, received_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        " input_tokens, output_tokens, latency_s, cost, response_id, provenance_id, received_at,"
+        " patch, fix_passed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT DO NOTHING",
         (
             cell_id,
             raw.repeat,
@@ -58,6 +65,8 @@ def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) ->
             reply.response_id,
             _provenance_row(database, reply.provenance, origin.product_version),
             origin.received_at,
+            raw.patch and storable(raw.patch),
+            raw.fix_passed,
         ),
     ).rowcount
 
@@ -88,6 +97,20 @@ def set_followups(
         database.execute("UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell_id,))
 
 
+def add_fix(
+    database: Database, cell_id: int, repeat: int, patch: str | None, fix_passed: bool | None
+) -> None:
+    """Give a stored answer the patch and the result that it lacks. What it has stays."""
+    with database.transaction():
+        if database.execute(
+            "UPDATE answers SET patch = coalesce(patch, ?1), fix_passed = coalesce(fix_passed, ?2)"
+            " WHERE cell_id = ?3 AND repeat = ?4"
+            " AND (patch IS NULL AND ?1 NOT NULL OR fix_passed IS NULL AND ?2 NOT NULL)",
+            (patch and storable(patch), fix_passed, cell_id, repeat),
+        ).rowcount:
+            database.execute("UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell_id,))
+
+
 def answered_repeats(database: Database, cell_id: int) -> set[int]:
     rows = database.execute("SELECT repeat FROM answers WHERE cell_id = ?", (cell_id,))
     return {repeat for (repeat,) in rows}
@@ -101,35 +124,28 @@ def _provenance(body: str) -> Provenance | None:
 
 def raw_answers(database: Database, cell_id: int) -> list[RawAnswer]:
     """A cell's answers in repeat order."""
-    rows = database.execute(
-        "SELECT repeat, plain, part, followups, body, text, finish_reason, input_tokens,"
-        " output_tokens, latency_s, cost, response_id FROM answers"
-        " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ? ORDER BY repeat",
-        (cell_id,),
+    return [_raw(*row) for row in database.execute(f"{_SELECT} ORDER BY repeat", (cell_id,))]
+
+
+def raw_answer(database: Database, cell_id: int, repeat: int) -> RawAnswer | None:
+    rows = database.execute(f"{_SELECT} AND repeat = ?", (cell_id, repeat)).fetchall()
+    return _raw(*rows[0]) if rows else None
+
+
+def _raw(*row: Any) -> RawAnswer:
+    repeat, plain, part, followups, patch, fix_passed, provenance, *reply_fields = row
+    reply_fields.append(_provenance(provenance))
+    reply = Reply(*reply_fields)
+    return RawAnswer(
+        repeat,
+        # The first part bears the usage of a reply that holds several answers.
+        reply if part else with_envelope_usage(reply),
+        bool(plain),
+        part,
+        json.loads(followups) if followups else {},
+        patch,
+        None if fix_passed is None else bool(fix_passed),
     )
-    return [
-        RawAnswer(
-            repeat,
-            Reply(text, finish, tokens_in, tokens_out, latency, cost, reply_id, _provenance(body)),
-            bool(plain),
-            part,
-            json.loads(followups) if followups else {},
-        )
-        for (
-            repeat,
-            plain,
-            part,
-            followups,
-            body,
-            text,
-            finish,
-            tokens_in,
-            tokens_out,
-            latency,
-            cost,
-            reply_id,
-        ) in rows
-    ]
 
 
 def answer_origins(database: Database, cell_id: int) -> dict[int, Origin]:

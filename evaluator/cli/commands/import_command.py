@@ -58,6 +58,9 @@ log = logging.getLogger(__name__)
     metavar="ARM",
     help="The arm that the replies answer, whatever their rows say. free-text reads prose.",
 )
+@click.option(
+    "--author", metavar="NAME", help="Who gave the rows' verdicts. Default: your user name."
+)
 @judge_option
 @click.option("--judge-api-base", "--api-base", metavar="URL", help="The judge's endpoint.")
 @click.option(
@@ -96,6 +99,7 @@ def command(
     name: str | None,
     config: Path | None,
     arm: str | None,
+    author: str | None,
     judge: str | None,
     judge_api_base: str | None,
     api_key_env: str | None,
@@ -167,6 +171,7 @@ def command(
             checkout=Checkout(repo, redact=not no_redact) if repo else None,
             include=include,
             redact=not no_redact,
+            author=author and author.strip(),
         )
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
         if judge_setup is None:
