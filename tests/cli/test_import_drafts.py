@@ -94,3 +94,10 @@ def test_an_inspect_sample_that_hit_a_limit_is_truncated(answers, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(run))
     invalid = [one["invalid_reason"] for one in answers(tmp_path / "run.json") if not one["valid"]]
     assert invalid == ["truncated"]
+
+
+def test_a_map_adds_to_a_row_that_has_its_own_answer(answers, tmp_path):
+    row = {"sample_id": "seats", "model": "m", "response": CAUSE, "quotes": [{"line": 5}], "n": 9}
+    log = write_lines(tmp_path / "log.jsonl", [row])
+    [answer] = answers(log, "--map=output_tokens=n", *SEATS, *FREE_TEXT)
+    assert (answer["hypothesis"], answer["output_tokens"]) == (CAUSE, 9)

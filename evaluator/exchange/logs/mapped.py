@@ -1,15 +1,17 @@
 """Any other log, through the paths of `--map`, and the error that suggests those."""
 
+import json
 import logging
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from evaluator.answers.mapping import value_at
+from evaluator.assistants.envelopes import read_envelope
 from evaluator.errors import InputError
 from evaluator.exchange.answer_rows import COLUMNS
 from evaluator.exchange.logs.entry import Entry, choices_in, one_of_several, part
@@ -17,7 +19,7 @@ from evaluator.inputs.rows import Record, column_name
 
 Row = dict[str, Any]
 
-ANSWER_FIELDS = ("response", "hypothesis", "locations")
+ANSWER_FIELDS = ("response", "hypothesis", "locations", "patch")
 FIELDS = (*(column for column in COLUMNS if column != "driftgate"), "input")
 
 _TELLING_NAMES = (
@@ -70,6 +72,8 @@ def _mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
     response = fields["response"]
     if isinstance(response, list) and all(isinstance(each, str) for each in response):
         response = "\n".join(response)
+    if read_envelope(response if isinstance(response, str) else json.dumps(response, default=str)):
+        return [fields | {"response": response}]  # It may hold an error, and its cost.
     choices = [fields | choice for choice in choices_in(response)]
     reasons = fields.get("finish_reason") or part(record.values, "attributes").get(_OTEL_REASONS)
     if isinstance(reasons, str):
@@ -106,12 +110,12 @@ def entries(records: Iterable[Record], paths: Mapping[str, str]) -> Iterator[Ent
     seen: list[Record] = []
     found: set[str] = set()
     passed_over = 0
-    for record in _rows(records, answer_paths):
+    for record in _rows(records, answer_paths, paths):
         if len(seen) < _ROWS_EXAMINED:
             seen.append(record)
         choices = _mapped_choices(record, paths)
         given = {field for field, value in choices[0].items() if value is not None}
-        answered = not answer_paths or given.intersection(ANSWER_FIELDS)
+        answered = not answer_paths or given & {*ANSWER_FIELDS} or _has_own_answer(record, paths)
         if answered and given >= paths.keys() & {"model", "sample_id", "input"}:
             found |= given
             for number, fields in enumerate(choices):
@@ -141,11 +145,24 @@ def _entry(record: Record, fields: Row) -> Entry:
     return Entry(record, fields, is_export_shaped=numbered)
 
 
-def _rows(records: Iterable[Record], answer_paths: Sequence[str]) -> Iterator[Record]:
+def _has_own_answer(record: Record, mapped: Collection[str]) -> bool:
+    """The map only adds to such a row, as `--map verdict=cause_right` does."""
+    if any(field in mapped for field in ANSWER_FIELDS if field != "patch"):
+        return False
+    is_ours = "sample_id" in record.values
+    return any(field in record.values for field in (ANSWER_FIELDS if is_ours else ["response"]))
+
+
+def _rows(
+    records: Iterable[Record], answer_paths: Sequence[str] = (), mapped: Collection[str] = ()
+) -> Iterator[Record]:
     """Takes rows out of OTLP's nesting, and out of a page such as `{"data": [...]}`."""
     for record in records:
         rows = list(_spans(record.values))
-        if not rows and all(_find(record, path) is None for path in answer_paths):
+        is_a_row = _has_own_answer(record, mapped) or any(
+            _find(record, path) is not None for path in answer_paths
+        )
+        if not rows and not is_a_row:
             rows = _listed(record.values)
             if answer_paths and all(
                 _at(row, path) is None for row in rows for path in answer_paths
@@ -187,7 +204,7 @@ def _any_value(typed: Row) -> Any:
 def unknown_shape(records: Iterable[Record]) -> InputError:
     first = list(islice(records, _ROWS_EXAMINED))
     has_reply = _likely("response", _paths(first))
-    rows = first if has_reply else list(islice(_rows(first, ()), _ROWS_EXAMINED))
+    rows = first if has_reply else list(islice(_rows(first), _ROWS_EXAMINED))
     return _with_suggestion("is not a log that driftgate knows", rows)
 
 
