@@ -34,6 +34,7 @@ def run_sweep(
     arm: str | Sequence[str] = (),
     temperature: float | Sequence[float] = (),
     api_base: str | None = None,
+    api_key_env: str | None = None,
     config: str | Path | None = None,
     repeats: int = 10,
     limit: int | None = None,
@@ -63,6 +64,7 @@ def run_sweep(
         arms=_several(arm),
         temperatures=_several(temperature),
         api_base=api_base,
+        api_key_env=api_key_env,
         config=Path(config) if config else None,
         max_request_cost=max_request_cost,
     )

@@ -128,7 +128,7 @@ class TimedOutError(AskError):
 class CrashedError(AskError):
     """The user's own assistant failed, which is more often a bug than an outage."""
 
-    cost = None
+    cost: float | None = None
 
 
 class Assistant(ABC):

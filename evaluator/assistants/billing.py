@@ -90,7 +90,8 @@ class Billing:
         if error and error.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT):
             return None  # It stops the asking anyway, and says more.
         killed = error and error.ran_out_of_time and self._setup.max_request_cost is None
-        if not self.one_at_a_time or (reserved and not killed):
+        covered = "dearest" in self._reserves.learnt if error else reserved > 0
+        if not self.one_at_a_time or (covered and not killed):
             return None
         if error:
             cause = f"a run failed without reporting its cost ({error})"

@@ -28,13 +28,13 @@ _LONGEST_MESSAGE = 300
 # A coding agent gives its provider's status, and its own account's state, only in words.
 _HTTP_STATUS = re.compile(r"(?:API Error|status|code)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
 _NO_LOGIN = re.compile(
-    r"/login|not logged in|(?:log|sign) ?in again|auth method|(?:failed to|re-?)authenticate"
+    r"/login|not logged in|(?:log|sign|signing) ?in again|auth method|(?:failed to|re-?)authenticate"
     r"|authentication[_ ](?:error|failed|required)|token (?:has |is )?(?:expired|been revoked)"
     r"|missing environment variable",
     re.IGNORECASE,
 )
 _PLAN_SPENT = re.compile(
-    r"(?:hit|reached) your (?:[\w-]+ ){0,2}limit|(?:usage|weekly|hour) limit reached"
+    r"(?:hit|reached) your (?:[\w-]+ ){0,2}limit|(?:usage|weekly|hour) limit (?:has been )?reached"
     r"|exhausted your (?:daily )?quota|quota exceeded\. check your plan"
     r"|out of (?:credits|extra usage)",
     re.IGNORECASE,

@@ -129,7 +129,9 @@ _OPTIONS = (
     click.option("--max-tokens", metavar="K", type=COUNT, help="The longest reply."),
     click.option("--api-base", metavar="URL", help="The endpoint of the hosted models."),
     click.option(
-        "--api-key-env", metavar="NAME", help="The environment variable that holds its key."
+        "--api-key-env",
+        metavar="NAME",
+        help="The variable that holds its key. A provider's usual key goes only to its own host.",
     ),
     click.option(
         "--config", type=EXISTING_FILE, help="A TOML file of setups, in place of --model."
@@ -145,6 +147,9 @@ _OPTIONS = (
     judge_option,
     click.option(
         "--judge-api-base", metavar="URL", help="The judge's endpoint. Default: --api-base."
+    ),
+    click.option(
+        "--judge-api-key-env", metavar="NAME", help="The variable that holds the judge's key."
     ),
     categories_option,
     categoriser_option,

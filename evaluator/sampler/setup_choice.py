@@ -35,6 +35,7 @@ class SetupChoice(NamedTuple):
     prompt: Path | None = None
     judge: str | None = None
     judge_api_base: str | None = None
+    judge_api_key_env: str | None = None
     categories: Path | None = None
     categoriser: str | None = None
     context_tokens: int | None = None
@@ -105,6 +106,10 @@ class SetupChoice(NamedTuple):
             )
         if self.judge_api_base and not (self.judge and _takes_endpoint(self.judge)):
             raise InputError("--judge-api-base needs a hosted --judge")
+        if self.judge_api_key_env and not (
+            self.judge and (_takes_endpoint(self.judge) or _is_address(self.judge))
+        ):
+            raise InputError("--judge-api-key-env needs a hosted --judge")
         models = [model for model in (*self.models, self.judge) if model]
         idle_key = self.api_key_env and not any(map(_is_address, models))
         if (self.api_base or idle_key) and not any(map(_takes_endpoint, models)):
@@ -129,6 +134,7 @@ class SetupChoice(NamedTuple):
         judge = None
         if self.judge:
             endpoint = self._endpoint(self.judge, self.judge_api_base or self.api_base)
+            endpoint |= _present(api_key_env=self.judge_api_key_env)
             judge = build_setup(_present(model=self.judge, timeout_s=self.timeout) | endpoint)
         return _present(
             max_tokens=self.max_tokens,

@@ -19,6 +19,8 @@ def test_the_endpoint_is_only_for_hosted_models_and_its_key_goes_nowhere_else():
     assert (hosted.api_base, hosted.judge.api_key_env, own.api_base) == (URL, "K", None)
     elsewhere = choice._replace(judge_api_base="http://127.0.0.1:2/v1").resolve()[0]
     assert elsewhere.judge.api_key_env is None
+    keyed = choice._replace(judge_api_key_env="J").resolve()[0]
+    assert (keyed.api_key_env, keyed.judge.api_key_env) == ("K", "J")
 
 
 def test_options_override_a_config(tmp_path):

@@ -162,6 +162,8 @@ def test_a_run_that_nothing_can_price_stops_a_capped_sweep(sweep, agent, body, r
         ("Credit balance is too low", 3),
         ("You've hit your limit · resets 3pm", 3),
         ("You've hit your usage limit. Try again later.", 3),
+        ("The usage limit has been reached", 3),
+        ("Your access token could not be refreshed. Please log out and sign in again.", 2),
         ("Not logged in · Please run /login", 2),
         ("unexpected status 401 Unauthorized: Missing bearer in header", 2),
         ("Please set an Auth method in your settings.json", 2),
@@ -171,6 +173,11 @@ def test_no_credit_or_no_login_stops_at_once(sweep, agent, db_path, error, statu
     result = sweep("--model", agent(f"finish(0, {error!r})"))
     assert (result.status, agent.runs(), answer_count(db_path)) == (status, 1, 0)
     assert error in result.err
+
+
+def test_a_price_for_tokens_does_not_price_a_run_that_reports_none(sweep, agent):
+    priced = ("--price-input", 2, "--price-output", 10, "--max-cost", 1)
+    assert (sweep("--model", agent("sys.exit(1)"), *priced).status, agent.runs()) == (2, 1)
 
 
 def test_an_agent_s_rate_limit_is_waited_out(sweep, agent):
