@@ -106,7 +106,7 @@ class Inquiry:
         self._heard = [*earlier, raw]
         if self._checkout:
             held = dict(self.context.cited_files)
-            cited = self._checkout.files_cited(raw.reply.text, self.context.sample) | held
+            cited = self._checkout.files_cited(raw.message, self.context.sample) | held
             if cited != held:
                 self.context = replace(self.context, cited_files=cited)
                 hearing = open_hearing(self.rule, sources_may_grow=True)

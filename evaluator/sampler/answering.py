@@ -56,7 +56,7 @@ class _ValidityWatch:
 
 
 def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
-    text = one_line(raw.reply.text)
+    text = one_line(raw.message)
     shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
     reason = ": ".join(filter(None, (answer.invalid_reason, answer.invalid_detail)))
     return (
@@ -69,7 +69,7 @@ def _cure(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
     if answer.invalid_reason is InvalidReason.TRUNCATED:
         return "It was cut off at the token limit: raise --max-tokens."
     try:
-        paths = paths_in(repair_json(raw.reply.text).value)
+        paths = paths_in(repair_json(raw.message).value)
     except InvalidAnswerError:
         return (
             "It is not a JSON object. For prose, use --arm free-text; for JSON of a shape of "
@@ -172,8 +172,8 @@ class CellJob(Job):
         ]
         added = add_answers(self.lane.database, self.cell.id, raws)
         if checkout := self._answering.checkout:
-            for reply in replies.values():
-                cited = checkout.files_cited(reply.text, self._context.sample)
+            for message in dict.fromkeys(raw.message for raw in raws):
+                cited = checkout.files_cited(message, self._context.sample)
                 add_cited_files(self.lane.database, self.cell.id, cited)
         self._answering.watch(raws, self._context)
         return added

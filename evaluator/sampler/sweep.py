@@ -287,7 +287,7 @@ def _novelty(database: Database, stored: StoredSetup) -> float | None:
     """Of the replies after each cell's first, the share whose text is new to the cell."""
     new = later = 0
     for cell in islice(setup_cells(database, stored), _CELLS_READ):
-        if texts := [raw.reply.text for raw in raw_answers(database, cell.id) if not raw.part]:
+        if texts := [raw.message for raw in raw_answers(database, cell.id) if not raw.part]:
             new += len(set(texts)) - 1
             later += len(texts) - 1
     return new / later if later >= _FEWEST_LATER_REPLIES else None
