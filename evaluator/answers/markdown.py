@@ -30,14 +30,16 @@ CODE = re.compile(
 _INLINE = re.compile(
     r"``(?P<doubled>[^`]+)``|`[^`]+`"
     rf"|{LINK.pattern}"
+    r"|【F:(?P<cited>[^†】]+)†(?P<cited_lines>L\d+(?:-L\d+)?)】"  # Codex's citation
     r"|(?<![\w*])(?P<stars>\*{1,3})(?![\s*])"
-    r"(?P<starred>(?:`[^`]+`|[^*`]|\*[^*`]+\*(?!\*\W)){1,2000}?)(?<!\s)(?P=stars)(?!\*)"
+    r"(?P<starred>(?:`[^`]+`|[^*`]++|\*[^*`]++(?<!\s)\*(?!\*\W)){1,99}?)(?<!\s)(?P=stars)(?!\*)"
     # One word between underscores is a name, such as __init__.
     r"|(?<!\w)(?P<lines>__?)(?P<underlined>[^\s_]+(?: [^_]+|:))(?P=lines)(?!\w)"
 )
+_WRAPPED_AT_HYPHEN = re.compile(r"-(?<=\w-) *\n *(?=\w)")
 _SUMMARY = re.compile(r"^(?:<details[^<>]*>\s*)?<summary>(.*)</summary>$|^</?details>$", re.M)
 _SENTENCE_END = re.compile(
-    r"`[^`]+`|\b(?:e\.g|i\.e|vs|cf)\.|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？])"
+    r"(?<![\w)\]])`[^`\s][^`]*`|\b(?:e\.g|i\.e|vs|cf)\.|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？])"
 )
 
 
@@ -65,7 +67,7 @@ def plain(source: str) -> str:
     >>> plain("**See** [job.py](src/job.py#L8) for `__init__`")
     'See `src/job.py:8` for `__init__`'
     """
-    return _INLINE.sub(_unmarked, source)
+    return _INLINE.sub(_unmarked, _WRAPPED_AT_HYPHEN.sub("-", source))
 
 
 def _unmarked(found: re.Match[str]) -> str:
@@ -73,6 +75,8 @@ def _unmarked(found: re.Match[str]) -> str:
         return f"`{found['doubled'].strip()}`"
     if found["label"]:
         return link_text(plain(found["label"]), found["target"])
+    if found["cited"]:
+        return f"({link_text(found['cited'], found['cited'] + '#' + found['cited_lines'])})"
     emphasised = found["starred"] or found["underlined"]
     return plain(emphasised) if emphasised else found[0]
 

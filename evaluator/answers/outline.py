@@ -58,6 +58,7 @@ class Outline:
         self.passages: list[Passage] = []
         self._headings: list[tuple[str, Role]] = []
         self._role = Role.ACCOUNT
+        self._last_section = Role.ACCOUNT
         self._paragraph = 0
         self._in_steps = False
         self._columns: list[Role | None] = []
@@ -165,9 +166,17 @@ class Outline:
     def _sentence(self, text: str, section: Role, form: Form) -> Passage:
         words = words_of(text)
         last = self.passages[-1] if self.passages else None
+        opens_section, self._last_section = section is not self._last_section, section
         if last and not (last.paragraph == self._paragraph or last.is_block):
             last = None
-        role = role_of_sentence(text, words, section, last and last.role, self._in_steps)
+        role = role_of_sentence(
+            text,
+            words,
+            section,
+            last and last.role,
+            in_steps=self._in_steps,
+            opens_section=opens_section,
+        )
         if role not in EXPLAINING:
             return Passage(text, role, self._paragraph, form)
         weight = weigh(words)

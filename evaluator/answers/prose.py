@@ -101,7 +101,7 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
     for candidates in (told, quoted):
         best = max(candidates, key=_clarity, default=None)
         if best and _clarity(best) >= _STATES_A_CAUSE:
-            return _opening(passages, _start_of(best, candidates, passages))
+            return _opening(passages, _start_of(best, passages))
     # Some answers state the cause flatly, and some give it only as the reason for their fix.
     flat = [one for one in told or quoted if one.weight >= 0 and not one.text.endswith(":")]
     is_short = _length(told) <= _CAUSE_WORDS
@@ -124,19 +124,23 @@ def _may_state(passage: Passage, form: Form) -> bool:
     return passage.form is form and passage.role in EXPLAINING and is_statement
 
 
-def _start_of(best: Passage, told: Sequence[Passage], passages: Sequence[Passage]) -> Passage:
-    """The earliest sentence that leads up to the best one with no other subject between."""
-    strong = (one for one in told if _clarity(one) >= _STATES_A_CAUSE)
-    start = anchor = next(one for one in strong if one.paragraph == best.paragraph)
-    length = _length([anchor])
-    for earlier in reversed(passages[: passages.index(anchor)]):
-        if earlier.is_block or earlier.role is Role.PLACE:
-            continue
-        length += _length([earlier])
-        is_aside = earlier.tells_of_test or earlier.role is not anchor.role
-        if is_aside or length > _CAUSE_WORDS or not _may_state(earlier, anchor.form):
+def _start_of(best: Passage, passages: Sequence[Passage]) -> Passage:
+    """Where the passage that holds the best sentence begins, whatever its paragraphs."""
+    anchor = best
+    for one in reversed(passages[: passages.index(best)]):
+        if one.form in (Form.HEADING, Form.CODE):
             break
-        start = earlier
+        if _may_state(one, best.form) and _clarity(one) >= _STATES_A_CAUSE:
+            anchor = one
+    start, length = anchor, _length([anchor])
+    for one in reversed(passages[: passages.index(anchor)]):
+        if one.is_block or one.role is Role.PLACE:
+            continue
+        length += _length([one])
+        is_aside = one.tells_of_test or one.role is not anchor.role
+        if is_aside or length > _WORDS_TO_A_FAULT or not _may_state(one, anchor.form):
+            break
+        start = one
     return start
 
 
@@ -144,15 +148,13 @@ def _opening(passages: Sequence[Passage], start: Passage) -> list[Passage]:
     """Whole sentences from `start` on, until the subject changes or the cause is long enough."""
     chosen = [start]
     for one in passages[passages.index(start) + 1 :]:
-        if one.is_block or one.form is Form.QUOTE is not start.form:
+        is_quoted = one.is_block or (one.form is Form.QUOTE and start.form is not Form.QUOTE)
+        if is_quoted or one.role in (Role.PLACE, Role.RULED_OUT, Role.NARRATION):
             continue
-        if one.role in (Role.PLACE, Role.RULED_OUT, Role.NARRATION):
-            continue
-        turns_to_test = one.tells_of_test and one.paragraph != chosen[-1].paragraph
-        if one.role is not start.role or turns_to_test or one.form is Form.HEADING:
-            break
         has_fault = any(each.weight >= _STATES_A_CAUSE for each in chosen)
-        if _length([*chosen, one]) > (_CAUSE_WORDS if has_fault else _WORDS_TO_A_FAULT):
+        is_aside = one.role is not start.role or (one.tells_of_test and has_fault)
+        limit = _CAUSE_WORDS if has_fault else _WORDS_TO_A_FAULT
+        if is_aside or one.form is Form.HEADING or _length([*chosen, one]) > limit:
             break
         if _may_state(one, start.form):
             chosen.append(one)

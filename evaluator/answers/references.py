@@ -22,7 +22,7 @@ from evaluator.answers.outline import Form, Passage
 from evaluator.answers.prose import Prose
 from evaluator.answers.wording import Role, names_only_places, words_of
 from evaluator.code.document import evidence_unit
-from evaluator.code.roles import is_product
+from evaluator.code.roles import is_product, is_source
 from evaluator.code.syntax import grammar_of
 
 _NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]+")
@@ -40,6 +40,7 @@ _BLAMES = re.compile(
     r"|\b(?:culprit|to blame|at fault|comes from|originates (?:in|from))\b",
     re.IGNORECASE,
 )
+_OPENER = re.compile(r"^(?:(?:After|Upon|Having) \w+(?:ing|ed)\b[^,]*,|I \w+ed .*? found that) ")
 _LEADS = re.compile(
     r"[\W\d]{0,12}(?:(?:the|in|(?:new |changed )?files?(?: changed)?:?) `?)?", re.IGNORECASE
 )
@@ -140,7 +141,8 @@ def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
     places = changed
     if all(one.is_whole_file for one in changed):
         located = [one for one in prose.passages if one.role is Role.PLACE]
-        blamed = _listed(located, index) or _blamed(prose, index)
+        listed = [one for one in _listed(located, index) if not one.is_whole_file]
+        blamed = listed or _blamed(prose, index)
         places = [one for file in changed for one in _narrowed(file, blamed, index)] or blamed
     return list(dict.fromkeys(one.location for one in places))
 
@@ -232,7 +234,8 @@ def _blamed(prose: Prose, index: SampleIndex) -> list[Mention]:
         *(one.text for one in told if names_only_places(words_of(one.text))),
     )
     files: list[Mention] = []
-    for text in dict.fromkeys(texts):
+    for sentence in dict.fromkeys(texts):
+        text = _OPENER.sub("", sentence)
         named = [one for one in mentions_in(text, index) if one.is_place]
         named = [one for one in named if not _TEST.search(one.location)]
         if exact := [one for one in named if not one.is_whole_file]:
@@ -244,9 +247,11 @@ def _blamed(prose: Prose, index: SampleIndex) -> list[Mention]:
 def _is_listed_place(row: str, index: SampleIndex) -> bool:
     """A line that is nothing but a qualified name or a place in a file, and no call in a fix."""
     if file := file_in(row):
-        return bool(file["within"])
+        return bool(file["within"]) or ("/" in row and is_source(row))
     symbol = SYMBOL.fullmatch(row)
     parts = _NAME.findall(symbol["name"]) if symbol else []
+    if parts and parts[-1][0].isupper() and "(" not in row:
+        return False  # A class, whose method may follow.
     if len(parts) > 1 and index.sample.sources:
         return is_known_function(row, index)
     return len(parts) > 2 or (len(parts) == 2 and parts[0][0].isupper())

@@ -61,7 +61,7 @@ _TITLES = (
     (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|\bpatch|修复")),
     (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bchange[sd]?\b|\bmodif|\bto address|^why\b")),
     (Role.SUMMARY, _cue(rf"^(?:the )?(?:\w+ )?{FAULT}(?: identifi\w+)?$|^what.* happen")),
-    (Role.SUMMARY, _cue(r"conclusion|summary|^diagnosis$|tl;?dr|verdict")),
+    (Role.SUMMARY, _cue(r"conclusion|summary|^(?:diagnosis|findings?)$|tl;?dr|verdict")),
 )
 _PLACE_WORDS = re.compile(r"\b(?:x|in|at|of|and|or|the|lines?|l\d+|file|method|function|class)\b")
 _RULES_OUT = _cue(
@@ -71,7 +71,9 @@ _RULES_OUT = _cue(
 )
 _REJECTS = _cue(
     r"\b(?:at first|initially),? i\b|\bi (?:first|initially) (?:suspect|thought|assum|consider)"
-    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|left|did(?: not|n['’]t))\b"
+    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|did(?: not|n['’]t))\b"
+    r"|^i left |^left (?:x|the)\b"
+    r"|^x (?:(?:is|was|remains) (?:left )?un(?:chang|touch)ed|needs no)"
     r"|\bi (?:rejected|ruled)\b|^(?:an(?:other)? alternative|alternatively|another option)\b"
     r"|\b(?:chang|modify|patch|fix)ing .* was rejected\b"
 )
@@ -81,7 +83,7 @@ _EDITED = (
 _I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
 _NARRATES = _cue(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
 _FINDS = _cue(
-    rf"\b(?:found|because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)|traced .* to)\b|[:;—] "
+    rf"\b(?:found|fails? because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)|traced .* to)\b|[:;—] "
 )
 _POINTS_TO_PLACE = _cue(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
 _TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
@@ -107,12 +109,14 @@ _OBSERVES = _cue(
 _MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)")
 _GUARDS = _cue(r"\bbefore (?:us|access|call|read|index|dereferenc)ing\b")
 _PREDICTS = _cue(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect)\b")
-_PROPOSES = _cue(
+_NAMES_FIX = _cue(
     r"\bto (?:fix|resolve|address|correct|solve|avoid|prevent|remedy|rectify) (?:this|it|that"
     r"|the)\b"
     rf"|{_I_DID}{_EDITED}\b|^{_EDITED} (?:x|it|the|this|an?|by|in)\b"
     r"|\b(?:the|a|this|possible|potential|suggested|proposed) (?:fix|solution)\b"
-    r"|\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
+)
+_PROPOSES = _cue(
+    r"\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
     r"|adjusted|added|corrected|replaced|reviewed|implemented)"
     r"|\b(?:we|you|i) (?:\w+ )?(?:need to|should|must|suggest|recommend)\b"
     r"|^i(?: would|['’]d) (?!say|guess|bet|susp)"
@@ -124,7 +128,7 @@ _PROPOSES = _cue(
 NO_STATEMENT = -6
 _WORD = re.compile(r"[^\W\d_]{2}")
 _OF_THE_TEST = _cue(
-    r"^(?:(?!to )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
+    r"^(?:(?!to |the )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
     r"(?!.*\b(?:because|due to)\b)"
 )
 _WEIGHTS = (
@@ -224,7 +228,13 @@ def role_of_title(title: str) -> Role | None:
 
 
 def role_of_sentence(
-    text: str, words: str, section: Role, previous: Role | None, in_steps: bool
+    text: str,
+    words: str,
+    section: Role,
+    previous: Role | None,
+    *,
+    in_steps: bool,
+    opens_section: bool,
 ) -> Role:
     if section in (Role.CHECK, Role.RULED_OUT):
         return section
@@ -232,10 +242,17 @@ def role_of_sentence(
         return Role.CHECK
     if _REJECTS.search(words):
         return Role.RULED_OUT
+    if _NAMES_FIX.search(words) and not _OBSERVES.match(text.lower()):
+        return Role.FIX
+    if _NARRATES.match(words) and not _FINDS.search(words) and section is not Role.FIX:
+        return Role.NARRATION
+    # "Check constraints lose their flag" is no order, as the first words under "Root cause".
+    is_stated = section is Role.CAUSE and opens_section
     may_order = section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX)
-    if _OBSERVES.match(text.lower()) or (may_order and _MAY_OBSERVE.match(words)):
+    is_order = _OBSERVES.match(text.lower()) or (may_order and _MAY_OBSERVE.match(words))
+    if is_order and not is_stated:
         return Role.FIX if _GUARDS.search(words) else Role.CHECK
-    if _PROPOSES.search(words):
+    if _PROPOSES.search(words) and not is_stated:
         return Role.FIX
     if previous is Role.CHECK and _PREDICTS.search(words):
         return Role.CHECK
@@ -245,8 +262,6 @@ def role_of_sentence(
         return Role.RULED_OUT
     if section in (Role.FIX, Role.NEXT_STEPS):
         return Role.FIX
-    if _NARRATES.match(words) and not _FINDS.search(words):
-        return Role.NARRATION
     is_place = section is Role.CAUSE and names_only_places(words)
     return Role.PLACE if is_place or _POINTS_TO_PLACE.search(words) else section
 

@@ -18,7 +18,7 @@ OTHER_SOURCE = Sample(id="job", trace=TRACE, sources={"app/main.py": "def main()
 SENTENCES = (
     "`Job.run` in `app/job.py` reads the cursor once, before the loop over Redis pages.",
     "Each page moves the cursor on: `Pager.next()` returns a new one.",
-    "The loop never stores it, so the second request repeats the first.",
+    "The loop never stores it, so the follow-up request repeats the first.",
 )
 CAUSE = " ".join(SENTENCES)
 REMEDY = "Store the cursor on each turn, which might also be faster."
@@ -91,6 +91,32 @@ def test_a_long_cause_ends_with_a_whole_sentence():
     assert cause == f"{CAUSE} {SENTENCES[0]} {SENTENCES[1]}"
 
 
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "Check constraints lose their flag.",
+        "Update queries ignore the filter.",
+        "Left joins lose the flag.",
+        "Nothing sets the key, which should be added first.",
+    ],
+)
+def test_a_heading_outranks_words_that_read_like_an_order(cause):
+    assert read(f"## Root cause\n{cause} To fix this, keep it.").cause == cause
+
+
+@pytest.mark.parametrize(
+    ("text", "region"),
+    [
+        ("After inspecting `Job.run`, the problem is that `Pager.next` drops it.", "Pager.next"),
+        ("I examined `Job.run` and found that `Pager.next` drops it.", "Pager.next"),
+        ("The pager never keeps it 【F:app/pager.py†L3-L4】.", "app/pager.py:3"),
+    ],
+)
+def test_the_place_follows_an_opener_or_stands_in_a_citation(text, region):
+    answer = read(text)
+    assert (answer.regions, answer.hedges) == ((region,), 0)
+
+
 def test_a_hedge_counts_only_in_the_diagnosis():
     assert read(f"{CAUSE} It might be that.\n\n## Fix\n{REMEDY}\n\n{REJECTED}").hedges == 1
 
@@ -112,6 +138,8 @@ def test_a_hedge_counts_only_in_the_diagnosis():
         ("I changed `advance` in `app/pager.py` to keep it.", ["app/pager.py:advance"]),
         ("I would change `advance` in `app/pager.py`.", ["app/pager.py:advance"]),
         ("**Fix:** Add a guard to `Pager.next()`.", ["Pager.next()"]),
+        ("## Files changed\n```\napp/a.py\napp/b.py\n```", ["app/a.py", "app/b.py"]),
+        ("## Changes\n- `app/a.py` keeps it.\n- `app/b.py` is unchanged.", ["app/a.py"]),
         ("**Fix:** Edit `app/job.py`.", ["app/job.py:Job.run"]),
         ("**Fix:** Call `Store.put()` on each turn.", ["app/job.py:Job.run"]),
         ("## Fix\nKeep it. I did not change `app/pager.py`.", ["app/job.py:Job.run"]),
