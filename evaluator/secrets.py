@@ -1,7 +1,11 @@
 """What is secret, and how it is masked in crashes and in all that is stored or printed."""
 
+import json
+import os
 import re
+from functools import lru_cache
 from typing import Any
+from urllib.parse import quote, unquote
 
 SECRET = "[REDACTED]"
 EMAIL = "[EMAIL]"
@@ -15,6 +19,17 @@ _NAMES = (
 # A name that stands alone may end in a bare `key`, which in running text is too common to count.
 _SECRET_NAME = re.compile(rf"(?:{_NAMES}|(?:^|[-_]|api)key(?:[-_]id)?|(?:^|[-_])sig)$", re.I)
 _HARMLESS_NAME = re.compile(r"(?:^|_)(?:(?:eos|bos|pad|unk|stop)_token|cache_key)$", re.I)
+# A variable's name may go on after the telling word, as in API_KEY_PROD.
+_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:secrets?|token|passw(?:or)?d|passphrase|credentials?|webhook"
+    r"|(?:api|access|private|signing)_?keys?)(?:_|\d*$)"
+    r"|(?:^|_)(?:pat|pw|dsn|auth|jwt|bearer|cookie|creds|auth_(?:sock|config|header))$",
+    re.IGNORECASE,
+)
+_LOGIN = re.compile(r"://[^\s:/]*:([^\s/]+)@")
+_PATH = re.compile(r"(?:/|~/|\.\.?/)(?![A-Za-z\d+/]{31,}=*$)|\.[\w.-]+/")
+_SHORTEST_VALUE = 16
+"""A shorter value is masked only if it looks random, since `postgres` or `test` is a word too."""
 _HINTS = (
     "pass",
     "pwd",
@@ -42,6 +57,12 @@ _ASSIGNMENT = re.compile(
 _VARIABLE = re.compile(
     r"(?m)^((?:export |[ \t]*+- )?[A-Z_\d]{0,60}(?:PASSWORD|SECRET|SECRET_KEY)=)"
     r"(?=\w*+[@!#%^*&])(?![$%<{\[*])[^\s\"']++(?=\r?$)"
+)
+_PLAIN_PASSWORD = re.compile(r"(?m)((?i:passw(?:or)?d|passphrase): {1,8}+)([a-z]{4,64}+)(?=\r?$)")
+_NO_PASSWORD = re.compile(
+    r"\w*(?:pass|pwd)\w*|string|text|bytes|number|bool(?:ean)?|object|symbol|unknown|never|value"
+    r"|none|null|true|false|undefined|required|optional|missing|empty|blank|unset|invalid|incorrect"
+    r"|wrong|weak|expired|mismatch|denied|rejected|failed|error"
 )
 _OPTION = re.compile(
     r"(--(?:password|token|api-key|secret) +|\bcurl [^\n]{0,200}?(?:-u|--user) [\w.@-]++:)"
@@ -161,12 +182,60 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name[-40:])) and not _HARMLESS_NAME.search(name)
 
 
+def is_secret_variable(name: str, value: str = "") -> bool:
+    """Whether a variable holds a secret or leads to one, by its name or by its value's form.
+
+    >>> is_secret_variable("API_KEY_PROD"), is_secret_variable("DB", "mysql://me:hunter2@db/shop")
+    (True, True)
+    >>> is_secret_variable("OLDPWD"), is_secret_variable("TOKENIZERS_PARALLELISM")
+    (False, False)
+    """
+    if name in ("PWD", "OLDPWD"):
+        return False
+    is_named = is_secret_name(name) or bool(_SECRET_VARIABLE.search(name))
+    return is_named or SECRET in redact_by_form(value)
+
+
+def variable_secrets() -> tuple[str, ...]:
+    """The secrets in this process's environment, as they could be printed, the longest first."""
+    return _secrets_among(tuple(os.environ.items()))
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    found: set[str] = set()
+    for name, value in variables:
+        value = value.strip()
+        found.update(unquote(password) for password in _LOGIN.findall(value))
+        # SSH_KEY may hold a path and TOKEN_URL an address, which a crash may well be about.
+        if _PATH.match(value) or not is_secret_variable(name):
+            continue
+        if is_secret_name(name) or (_looks_random(value) and "://" not in value):
+            lines = (line.strip() for line in value.splitlines())
+            found.update(line for line in lines if not line.startswith("-----"))
+    kept = [one for one in found if len(one) >= _SHORTEST_VALUE or _looks_random(one)]
+    forms = {
+        form
+        for one in kept
+        for form in (one, json.dumps(one)[1:-1], quote(one, safe="", errors="replace"))
+    }
+    return tuple(sorted(forms, key=lambda form: (-len(form), form)))
+
+
 def redact(text: str) -> str:
     """Mask secrets. No line moves, and a second pass changes nothing.
 
     >>> redact("postgres://shop:hunter2@db/orders refused ann@example.com at commit 9fceb02")
     'postgres://shop:[REDACTED]@db/orders refused [EMAIL] at commit 9fceb02'
     """
+    for secret in variable_secrets():
+        text = text.replace(secret, SECRET)
+    text = redact_by_form(text)
+    return _PLAIN_PASSWORD.sub(_mask_plain_password, text) if "pass" in text.lower() else text
+
+
+def redact_by_form(text: str) -> str:
+    """Mask what the text itself gives away. Fingerprints rest on this, so it ignores variables."""
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(SECRET, key[2]), text)
     if _ISSUED_TOKEN_HINT.search(text):
@@ -243,6 +312,11 @@ def _looks_like_password(value: str, position: int) -> bool:
         return " " not in value
     is_mixed = re.search(r"[A-Za-z]", value) and re.search(r"[\d!#$%^&*@]", value)
     return len(value) >= 6 and bool(is_mixed) and not re.search(r"[\s/:=(]|\.\w", value)
+
+
+def _mask_plain_password(match: re.Match[str]) -> str:
+    """`password: swordfish` ends a line of YAML or of a log. So may a type or a complaint."""
+    return match[0] if _NO_PASSWORD.fullmatch(match[2]) else match[1] + SECRET
 
 
 def _mask_option(match: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.trace import Frame, file_name
 from evaluator.digest import digest
-from evaluator.secrets import redact
+from evaluator.secrets import redact, redact_by_form
 
 _TOKEN_START = r"(?<![\w.~/\\-])"
 # What differs between two runs of one failure, whatever the failure is.
@@ -118,14 +118,15 @@ def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> s
         place = ".".join(filter(None, map(_slug, names)))
         words = [_slug(re.split(r"[.:\\]", parsed.error_type or "crash")[-1]), place]
     else:
-        opening = _comparable("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
+        opening = redact("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
+        opening = _comparable(opening)
         words = re.findall(r"[^\W\d_]{2,20}", _OF_THE_RUN.sub(" ", opening))[:5]
     return "-".join([*filter(None, words), crash_fingerprint[:8]])
 
 
 def _comparable(text: str) -> str:
-    """The same with and without redaction, and however a system composes its accents."""
-    return redact(unicodedata.normalize("NFC", text))
+    """The same with and without redaction, in any environment, however accents are composed."""
+    return redact_by_form(unicodedata.normalize("NFC", text))
 
 
 def _slug(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from evaluator.errors import InputError
-from evaluator.secrets import is_secret_name
+from evaluator.secrets import is_secret_name, is_secret_variable, variable_secrets
 from evaluator.setups.setup import Setup
 
 MASK = "[key]"
@@ -20,6 +20,11 @@ _ARGUMENT = re.compile(
 )
 _SESSION_ID = re.compile(r"session_?id$", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PUBLIC_HEADER = re.compile(
+    r"accept|content-type|user-agent|(?:http-)?referer|x-title|x-openrouter-(?:title|cache)"
+    r"|(?:anthropic|openai)-(?:beta|version)",
+    re.IGNORECASE,
+)
 # Shorter values are placeholders, such as `EMPTY`, and could be ordinary words of a reply.
 _SHORTEST_IN_REPLY = 16
 _SHORTEST_IN_ERROR = 6
@@ -41,6 +46,22 @@ def expanded_headers(setup: Setup) -> dict[str, str]:
     }
 
 
+def literal_key_headers(setup: Setup) -> list[str]:
+    """The headers, its judge's too, in which a key may be written out rather than as `${NAME}`."""
+    own = [name for name, value in setup.headers.items() if _may_spell_key(name, value)]
+    return own + (literal_key_headers(setup.judge) if setup.judge else [])
+
+
+def _may_spell_key(name: str, value: str) -> bool:
+    if _PUBLIC_HEADER.fullmatch(name):
+        return False
+    literal = _VARIABLE.sub("", value).strip()
+    if literal == value.strip() and is_secret_variable(name.replace("-", "_")):
+        return bool(literal)
+    # What is left may be a scheme such as `Bearer`, a short word or a small number.
+    return not re.fullmatch(r"(?:[A-Za-z][a-z_-]{0,11}|\d{1,4})?=?", literal)
+
+
 def from_environment(variable: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
@@ -56,6 +77,7 @@ class Masker:
         variables = [setup.api_key_env or "", *_VARIABLE.findall(" ".join(setup.headers.values()))]
         keys = {os.environ.get(name, "").strip() for name in variables} | _keys_in_environment()
         keys |= _last_words(value for name, value in setup.headers.items() if is_secret_name(name))
+        keys |= set(variable_secrets())
         keys |= set(_passwords(setup.headers.values()))
         self._in_replies = _longest_first(keys, _SHORTEST_IN_REPLY)
         self._in_errors = _longest_first(

@@ -12,6 +12,7 @@ from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS
 from evaluator.crashes.sample import Sample
 from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
+from evaluator.secrets import SECRET, redact_by_form
 from evaluator.setups.setup import Setup
 from evaluator.store.batches import pending_batches
 from evaluator.store.crash_keys import CrashKeys, masked_alike
@@ -23,6 +24,8 @@ from evaluator.version import VERSION
 _SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "commit", "question", "screenshots")
 _BEFORE_SELECTION = "0.1.0"
 """It took `commit` for metadata, added no called function, and showed inline sources whole."""
+_BEFORE_IGNORING = (_BEFORE_SELECTION, "0.2.0")
+"""They attached files that git ignores."""
 _OF_SWEEP = (
     "FROM samples WHERE id IN"
     " (SELECT sample_row FROM cells JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)"
@@ -96,10 +99,12 @@ def register_samples(
     is_older = sweep.product_version == _BEFORE_SELECTION
     keys = CrashKeys(database)
     rows, kept = {}, 0
-    by_key = {key: name for name, key in _held_keys(database, sweep)} if is_older else {}
+    by_key = {key: name for name, key in _held_keys(database, sweep)}
     for sample in samples:
         key = keys.of(sample)
-        name = sample.id if sample.id in held else by_key.get(key, "")
+        # An id that is made of a crash's first words changes when one of them is masked.
+        may_be_renamed = is_older or SECRET.strip("[]") in sample.id
+        name = by_key.get(key, "") if may_be_renamed and sample.id not in held else sample.id
         row, digest = held.get(name, (0, sample.content_digest))
         asked = sample
         if row and (name, digest) != (sample.id, sample.content_digest):
@@ -122,12 +127,31 @@ def _held_keys(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, st
 def _as_it_began(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
     """An older release may have read the same input into another sample."""
     parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(given, k)]
-    if sweep.product_version != _BEFORE_SELECTION or not _only_read_differently(before, given):
+    if not (
+        _only_masked_differently(before, given, sweep)
+        or (sweep.product_version == _BEFORE_SELECTION and _only_read_differently(before, given))
+    ):
         raise InputError(
             f"the sample {given.id} has changed ({', '.join(parts)}) since the sweep "
             f"{sweep.name} asked about it; use a new --name"
         )
     return given.changed(**{part: getattr(before, part) for part in ("id", "fingerprint", *parts)})
+
+
+def _only_masked_differently(before: Sample, given: Sample, sweep: StoredSweep) -> bool:
+    """What is masked depends on the secret variables that are set at the time."""
+    if (before.commit, before.screenshots) != (given.commit, given.screenshots):
+        return False
+    lost_a_file = not before.sources.keys() <= given.sources.keys()
+    same_files = (before.sources.keys(), before.excerpts) == (given.sources.keys(), given.excerpts)
+    if not (same_files or (lost_a_file and sweep.product_version in _BEFORE_IGNORING)):
+        return False
+    texts = [(before.trace, given.trace), (before.question or "", given.question or "")]
+    texts += [(text, given.sources.get(path, text)) for path, text in before.sources.items()]
+    # A sweep that was begun with --no-redact must not go on unmasked without that option.
+    return all(
+        old == new or (masked_alike(old, new) and redact_by_form(old) == old) for old, new in texts
+    )
 
 
 def _only_read_differently(before: Sample, given: Sample) -> bool:
