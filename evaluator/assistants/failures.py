@@ -174,14 +174,19 @@ class Cause:
     failure: Failure
     words: str
     quotes_provider: bool = True
+    advice: str = ""
 
 
 _SPENT = Cause(Failure.QUOTA_SPENT, "the quota is spent")
 _SPEND_LIMIT = Cause(Failure.QUOTA_SPENT, "the account's spend limit is reached")
 _DAY_SPENT = Cause(Failure.QUOTA_SPENT, "the day's quota is spent")
 _WAIT = Cause(Failure.RATE_LIMITED, "rate limited")
-_BAD_KEY = Cause(Failure.BAD_SETUP, "the API key is missing or rejected")
-_NOT_ALLOWED = Cause(Failure.BAD_SETUP, "the API key is not allowed this")
+_NAME_THE_KEY = (
+    " (A provider's usual key goes only to its own host. For any other, name the key's variable "
+    "with --api-key-env, or with api_key_env in a config.)"
+)
+_BAD_KEY = Cause(Failure.BAD_SETUP, "the API key is missing or rejected", advice=_NAME_THE_KEY)
+_NOT_ALLOWED = Cause(Failure.BAD_SETUP, "the API key is not allowed this", advice=_NAME_THE_KEY)
 # The library's message may quote the key, in a form that no mask would match.
 _UNSENDABLE = Cause(
     Failure.BAD_SETUP,
@@ -364,7 +369,7 @@ def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | Non
         return None
     cause = rule.cause
     quote = f": {error.message}" if cause.quotes_provider else ""
-    return AskError(cause.words + quote, cause.failure)
+    return AskError(cause.words + quote + cause.advice, cause.failure)
 
 
 def passing_cause(error: ProviderError) -> AskError:

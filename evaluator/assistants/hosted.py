@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -21,6 +20,7 @@ from evaluator.assistants.base import (
     Terms,
     TimedOutError,
 )
+from evaluator.assistants.credentials import credentials
 from evaluator.assistants.failures import (
     ProviderError,
     check_finished,
@@ -29,7 +29,7 @@ from evaluator.assistants.failures import (
     may_be_billed,
     passing_cause,
 )
-from evaluator.assistants.litellm_library import Exchange, WireRecorder, load_litellm, unlogged
+from evaluator.assistants.litellm_library import Exchange, WireRecorder, complete, load_litellm
 from evaluator.assistants.model_list import ModelFacts, model_facts
 from evaluator.assistants.pricing import most_tokens, price_for
 from evaluator.assistants.providers import (
@@ -50,7 +50,7 @@ from evaluator.assistants.responses import (
 )
 from evaluator.errors import InputError
 from evaluator.prompts.prompt import Prompt
-from evaluator.setups.keys import Masker, expanded_headers, from_environment
+from evaluator.setups.keys import Masker, expanded_headers
 from evaluator.setups.setup import Setup
 
 _SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
@@ -122,7 +122,7 @@ class HostedAssistant(Kind):
         return [await self._request(prompt, terms) for _ in range(count)]
 
     def arguments(self, prompt: Prompt, terms: Terms = _NO_TERMS) -> dict[str, Any]:
-        """What `litellm.acompletion` is given for this prompt, in the present schema mode."""
+        """What `complete` is given for this prompt, in the present schema mode."""
         self._arguments = self._arguments or self._fixed_arguments()
         arguments = self._arguments | {"messages": [dict(message) for message in prompt.messages]}
         if prompt.schema:
@@ -144,13 +144,10 @@ class HostedAssistant(Kind):
                 Failure.BAD_SETUP,
             ) from None
         try:
-            key = from_environment(setup.api_key_env) if setup.api_key_env else None
+            key, is_hidden = credentials(setup, self._provider)
             headers = provider_headers(setup) | expanded_headers(setup)
         except InputError as error:
             raise AskError(str(error), Failure.BAD_SETUP) from None
-        if not key and self._provider == "openai" and setup.api_base:
-            # The OpenAI client insists on a key, even for a server that wants none.
-            key = os.environ.get("OPENAI_API_KEY", "").strip() or "none"
         given = {
             "api_base": setup.api_base,
             "api_key": key,
@@ -166,6 +163,7 @@ class HostedAssistant(Kind):
             "num_retries": 0,
             "drop_params": False,
             "caching": False,
+            "is_hidden": is_hidden,
         }
 
     async def _request(self, prompt: Prompt, terms: Terms) -> Reply:
@@ -228,8 +226,7 @@ class HostedAssistant(Kind):
         async with asyncio.timeout(self._setup.timeout_s), AsyncExitStack() as stack:
             if self._provider == "ollama":  # litellm drops the finish reason on this route.
                 arguments["client"] = await stack.enter_async_context(exchange.client())
-            with unlogged():
-                return await load_litellm().acompletion(**arguments, logger_fn=exchange)
+            return await complete(arguments, exchange)
 
     # A request that failed.
 
@@ -297,11 +294,8 @@ class HostedAssistant(Kind):
     ) -> tuple[str, str | None]:
         if not response.choices:
             raise AskError("the response held no reply", Failure.TRANSIENT)
-        text, finish_reason = text_and_finish(response.choices[0])
-        cut_off = response.choices[0].finish_reason == "length"
-        if self._provider == "ollama":
-            finish_reason = exchange.body.get("done_reason") or finish_reason
-            cut_off = finish_reason == "length"
+        text, finish_reason = text_and_finish(response.choices[0], exchange.body)
+        cut_off = "length" in (response.choices[0].finish_reason, finish_reason)
         self._check_whole(finish_reason, cut_off, usage, terms)
         return text, finish_reason
 

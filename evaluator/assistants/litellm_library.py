@@ -11,7 +11,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -43,6 +43,7 @@ _OFFLINE = {
 
 _importing = threading.Lock()
 _in_our_call = ContextVar("in_our_call", default=False)
+_is_hidden: ContextVar[Callable[[str], bool] | None] = ContextVar("is_hidden", default=None)
 
 
 def listed_entry(model: str) -> dict[str, Any]:
@@ -113,6 +114,49 @@ def _import_as_guest() -> None:
     litellm.suppress_debug_info, litellm.drop_params = True, False
 
 
+def default_base(provider: str) -> str | None:
+    """Where litellm would send a provider's requests, if it can tell without making one."""
+    with suppress(Exception):  # litellm's errors share no base class.
+        base: str | None = load_litellm().get_llm_provider(f"{provider}/model")[3]
+        return base
+    return None
+
+
+class _Environment(os._Environ[str]):
+    """`os.environ`, which behaves as ever outside `hiding`."""
+
+    def __getitem__(self, name: str) -> str:
+        if (is_hidden := _is_hidden.get()) and is_hidden(name):
+            raise KeyError(name)
+        return super().__getitem__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        is_hidden = _is_hidden.get()
+        return (name for name in super().__iter__() if not (is_hidden and is_hidden(name)))
+
+
+@contextmanager
+def hiding(is_hidden: Callable[[str], bool] | None) -> Iterator[None]:
+    """Within this task alone, `os.environ` lacks those variables.
+
+    No argument stops litellm and the providers' clients from reading keys there, and removing the
+    variables would take them from the requests that run alongside.
+    """
+    os.environ.__class__ = _Environment
+    token = _is_hidden.set(is_hidden)
+    try:
+        yield
+    finally:
+        _is_hidden.reset(token)
+
+
+async def complete(arguments: dict[str, Any], exchange: "Exchange") -> Any:
+    """`litellm.acompletion`. The argument `is_hidden` is ours, and goes to `hiding`."""
+    litellm, arguments = load_litellm(), dict(arguments)
+    with unlogged(), hiding(arguments.pop("is_hidden", None)):
+        return await litellm.acompletion(**arguments, logger_fn=exchange)
+
+
 @contextmanager
 def unlogged() -> Iterator[None]:
     """Spare litellm the record that it builds of each call, for loggers that we do not have."""
@@ -150,7 +194,8 @@ def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
 
     `litellm.utils.return_raw_request` does the same, but hides the key and the kind of error.
     """
-    litellm = load_litellm()
+    litellm, arguments = load_litellm(), dict(arguments)
+    is_hidden = arguments.pop("is_hidden", None)
     record = litellm.litellm_core_utils.litellm_logging.Logging(
         model=arguments["model"],
         messages=arguments["messages"],
@@ -167,7 +212,7 @@ def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
         raise _StoppedInTime
 
     record.pre_call = stop
-    with suppress(_StoppedInTime), unlogged():
+    with suppress(_StoppedInTime), unlogged(), hiding(is_hidden):
         litellm.completion(**arguments, litellm_logging_obj=record)
     key, call = calls[0]["api_key"], calls[0]["additional_args"]
     body = dict(call["complete_input_dict"])
@@ -177,7 +222,8 @@ def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
     if call.get("openai_sdk"):  # The rest is left to OpenAI's client.
         body.pop("extra_headers", None)
         body |= body.pop("extra_body", None) or {}
-        headers = _openai_headers(key, arguments) | headers
+        with hiding(is_hidden):
+            headers = _openai_headers(key, arguments) | headers
         address = f"{str(address._replace(query=None)).rstrip('/')}/chat/completions"
     if schema := body.pop("output_format", None):  # Anthropic's name for it while it was in beta.
         body["output_config"] = body.get("output_config", {}) | {"format": schema}

@@ -11,6 +11,12 @@ from evaluator.setups.setup import Price
 
 _HIT = re.compile(r"(?<![\w-])hit(?![\w-])", re.IGNORECASE)
 _RESPONSE_CACHE = re.compile(r"(?!.*(?:prompt|prefix|kv)).*cache", re.IGNORECASE)
+_FINISH_FIELDS = ("stop_reason", "stopReason", "done_reason", "finish_reason")
+"""Anthropic's, Bedrock's, Ollama's and Cohere's."""
+_USUAL_FINISHES = frozenset(
+    {"stop", "end_turn", "stop_sequence", "complete", "eos", "eos_token"}
+    | {"tool_use", "tool_call", "tool_calls", "function_call"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +77,31 @@ def says_hit(headers: Mapping[str, Any]) -> bool:
     )
 
 
-def text_and_finish(choice: Any) -> tuple[str, str | None]:
+def text_and_finish(choice: Any, body: dict[str, Any]) -> tuple[str, str | None]:
+    """`choice` is litellm's reading of the provider's `body`."""
     message = choice.message
     own_fields = getattr(message, "provider_specific_fields", None) or {}
     if refusal := getattr(message, "refusal", None) or own_fields.get("refusal"):
         return str(refusal), "refusal"
-    # litellm turns a reason that it does not know into `stop`.
     own_fields = getattr(choice, "provider_specific_fields", None) or {}
     finish_reason = own_fields.get("native_finish_reason") or choice.finish_reason
+    if finish_reason == "stop":  # litellm says that of every reason that it does not know.
+        finish_reason = _unusual_finish(body) or finish_reason
     text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
     return text or "", finish_reason
+
+
+def _unusual_finish(body: dict[str, Any]) -> str | None:
+    """
+    >>> _unusual_finish({"stop_reason": "end_turn"}), _unusual_finish({"stopReason": "malformed"})
+    (None, 'malformed')
+    """
+    match body:
+        case {"choices": [{"finish_reason": reason}, *_]}:
+            pass
+        case {"candidates": [{"finishReason": reason}, *_]}:
+            pass
+        case _:
+            reason = next(filter(None, map(body.get, _FINISH_FIELDS)), None)
+    is_unusual = isinstance(reason, str) and reason.lower() not in _USUAL_FINISHES
+    return reason if is_unusual else None

@@ -109,6 +109,7 @@ def test_a_refusal_is_an_invalid_answer(sweep, serve):
 def test_a_key_that_the_provider_repeats_is_masked(sweep, serve, db_path, monkeypatch, variable):
     server = serve(key=KEY_A)
     monkeypatch.setenv(variable, KEY_B)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     naming = ("--api-key-env", variable) if variable == "MINE" else ()
     result = sweep(*server.options(), *naming, "--json")
     assert (result.status, server.count) == (2, 1)

@@ -5,6 +5,14 @@ from evaluator.errors import InputError
 from tests.support.sweep_fixtures import serve, short_waits, sweep  # noqa: F401
 
 
+@pytest.fixture(autouse=True)
+def provider_bases(request, monkeypatch):
+    """The batch stand-in checks the providers' usual keys, so their own variables must name it."""
+    if "provider" in request.fixturenames:
+        for variable in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+            monkeypatch.setenv(variable, request.getfixturevalue("provider").url)
+
+
 @pytest.fixture
 def program(tmp_path):
     """A sample whose crashing and fixed programs can be run."""
