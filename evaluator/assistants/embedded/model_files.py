@@ -16,7 +16,12 @@ from evaluator.files import replacing
 
 logger = logging.getLogger(__name__)
 
-BUILT_IN = ("SmolLM2-360M-Instruct", "SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct")
+BUILT_IN = {
+    "SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+    "SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+}
+"""Each with its revision. A policy is bound to the name, so other weights need another name."""
 _PUBLISHER = "HuggingFaceTB"
 _CHECKPOINT_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _HUB_PREFIX = re.compile(
@@ -73,7 +78,10 @@ class BuiltInModel(ModelFile):
         repository = f"{_PUBLISHER}/{self.name}"
         logger.info("Downloading %s and converting it into %s, once.", repository, target.parent)
         with _hub_errors(repository):
-            files = [Path(hf_hub_download(repository, name)) for name in _CHECKPOINT_FILES]
+            files = [
+                Path(hf_hub_download(repository, name, revision=BUILT_IN[self.name]))
+                for name in _CHECKPOINT_FILES
+            ]
         with replacing(target) as draft:
             convert_to_gguf(files[0].parent, draft, self.name)
 

@@ -53,7 +53,8 @@ class Hub(BaseHTTPRequestHandler):
         if rest[2] not in files:
             return self.reply(404, {"X-Error-Code": "EntryNotFound"})
         body = files[rest[2]]
-        marks = {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha256(body).hexdigest()}
+        revision = rest[1] if len(rest[1]) == 40 else "a" * 40
+        marks = {"X-Repo-Commit": revision, "ETag": hashlib.sha256(body).hexdigest()}
         return self.reply(200, marks, body)
 
     def reply(self, status, headers=None, body=b""):
@@ -150,6 +151,12 @@ def test_a_built_in_model_is_converted_once_however_many_want_it(hub, tmp_path):
     hub.paths.clear()
     assert EmbeddedAssistant(Setup(name="x", model=BUILT_IN)).count_tokens("the") == 2
     assert not hub.paths
+
+
+def test_a_built_in_model_is_fetched_at_its_pinned_revision(hub):
+    find_model_file(BUILT_IN).fetch()
+    revisions = {path.split("/")[4] for path in hub.paths if "/resolve/" in path}
+    assert revisions == {"12fd25f77366fa6b3b4b768ec3050bf629380bac"}
 
 
 def test_an_interrupted_conversion_leaves_no_model_behind(hub, tmp_path, monkeypatch):
