@@ -1,6 +1,7 @@
-"""Attaches code from the user's checkout, and never reads outside it."""
+"""Attaches code from the user's checkout, and never reads outside it or what git ignores."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from evaluator import secrets
 from evaluator.code.history import Repository
+from evaluator.code.listing import unignored_files
 from evaluator.code.mismatch import warn_of_other_code
 from evaluator.code.roles import is_test
 from evaluator.code.selection import CONTEXT_LINES, is_among, select_code
@@ -16,7 +18,7 @@ from evaluator.crashes.sample import Ranges, Sample, line_count, windows
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts, source_path
 from evaluator.errors import InputError
 from evaluator.inputs import limits
-from evaluator.inputs.folders import files_under, is_of_the_project, matching_paths
+from evaluator.inputs.folders import is_of_the_project, matching_paths
 from evaluator.inputs.text import decode
 
 MOST_INCLUDED_FILES = 200
@@ -114,8 +116,16 @@ class Checkout:
         return {path: text for path, text in texts.items() if text is not None}
 
     @cached_property
+    def _targets(self) -> dict[str, str]:
+        return {
+            path: target
+            for path, target in unignored_files(self._root).items()
+            if path == target or not _PRIVATE_FILE.search(target)
+        }
+
+    @cached_property
     def _paths(self) -> list[str]:
-        return list(files_under(self._root))
+        return list(self._targets)
 
     @cached_property
     def _paths_by_name(self) -> dict[str, list[str]]:
@@ -196,7 +206,10 @@ class Checkout:
                 f"narrow it to {MOST_INCLUDED_FILES} at most"
             )
         if not any(self.text(path) is not None for path in paths):
-            raise InputError(f"--include {pattern} matches no text file in {self._root}")
+            raise InputError(
+                f"--include {pattern} matches no text file in {self._root}; "
+                "files that git ignores are never read"
+            )
         return paths
 
     def text(self, path: str) -> str | None:
@@ -219,7 +232,12 @@ class Checkout:
             return None
 
     def _bytes(self, path: str) -> bytes:
-        with (self._root / path).open("rb") as stream:
+        # A service runs for long, and a file may have become a link since it was listed.
+        root = self._root.resolve()
+        real = Path(os.path.realpath(root / path))
+        if path not in self._targets or real != root / self._targets[path]:
+            raise InputError(f"{path} is not among the files of {self._root} that may be read")
+        with real.open("rb") as stream:
             return stream.read(limits.MAX_SOURCE_BYTES + 1)
 
     def _prefetch(self, paths: Iterable[str]) -> None:
