@@ -15,6 +15,7 @@ from evaluator.errors import DriftgateError
 from evaluator.gate.decision import Decision
 from evaluator.gate.policy import Policy
 from evaluator.processes import run_as_command, spawned
+from evaluator.scratch import scratch_folder
 from evaluator.setups.setup import Setup
 
 DEADLINE_S = 600
@@ -30,10 +31,10 @@ def ask(
         "policy": policy and policy.model_dump(mode="json"),
         "crash": crash.model_dump(mode="json"),
     }
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         # A file, since the user's own assistant may print. -P keeps a folder named `dashboard`
         # in the working directory from being taken for this package.
-        outcome = Path(folder) / "outcome.json"
+        outcome = folder / "outcome.json"
         command = [sys.executable, "-P", "-m", "dashboard.asking", str(outcome)]
         _run(command, json.dumps(request).encode(), waiting)
         if not outcome.exists():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from evaluator.reporting.sweep_text import state_of, sweep_listing
 from evaluator.reporting.tables import Entry, Table, setup_entry
 from evaluator.reporting.words import counted, dollars
 from evaluator.results.browsing import is_unpriced
+from evaluator.scratch import scratch_folder
 from evaluator.store import activity
 from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database, open_database
@@ -189,8 +189,8 @@ def _downloads(visit: Visit) -> None:
 
 
 def _contents(visit: Visit, name: str, write: _Writer) -> bytes:
-    with tempfile.TemporaryDirectory() as folder, open_database(visit.database.path) as database:
-        path = Path(folder) / name
+    with scratch_folder() as folder, open_database(visit.database.path) as database:
+        path = folder / name
         write(database, visit.sweep, path)
         return path.read_bytes()
 
