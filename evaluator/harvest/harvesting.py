@@ -1,29 +1,28 @@
 """Tries a repository's commits, newest first and several at once, and keeps what it learns."""
 
-import json
+import errno
 import logging
-import re
+import shutil
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import astuple, dataclass, field
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
+from tempfile import mkdtemp
 
-from evaluator import secrets
 from evaluator.code.checkout import Checkout
 from evaluator.code.history import Commit, Repository
-from evaluator.crashes.sample import Sample
-from evaluator.digest import digest
 from evaluator.errors import InputError
-from evaluator.harvest.trees import Tree
+from evaluator.harvest.record import Record, open_record
+from evaluator.harvest.trees import Tree, withheld_variables
 from evaluator.harvest.trial import CANNOT_RUN, Settings, Trial, Verdict, is_candidate
+from evaluator.scratch import remove_abandoned, scratch_folder
 
 _log = logging.getLogger(__name__)
+_LEAST_FREE_BYTES = 2**20
 
 
 @dataclass
@@ -62,9 +61,23 @@ def harvest(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Harvest:
     """Append to `out` until it holds `limit` samples. `retry` tries the dropped commits again."""
-    started = time.monotonic()
+    remove_abandoned()
     commits = list(filter(is_candidate, repository.commits(since)))
-    record = _Record(out, settings)
+    with open_record(out, settings.digest) as record:
+        return _try_commits(repository, commits, record, settings, limit, jobs, retry, on_progress)
+
+
+def _try_commits(
+    repository: Repository,
+    commits: Sequence[Commit],
+    record: Record,
+    settings: Settings,
+    limit: int | None,
+    jobs: int,
+    retry: bool,
+    on_progress: Callable[[int, int], None],
+) -> Harvest:
+    started = time.monotonic()
     result = Harvest(len(commits))
     waiting = []
     for commit in commits:
@@ -82,6 +95,11 @@ def harvest(
             "Commits to try: %d.",
             *(repository.root, len(waiting)),
         )
+        if withheld := withheld_variables(settings.passed_variables):
+            _log.info(
+                "The tests are not given %s. If they need one, add --pass-env NAME.",
+                ", ".join(withheld),
+            )
 
     def expected() -> int:
         """With a limit, as many commits as it should take at the yield so far."""
@@ -102,7 +120,7 @@ def harvest(
     return result
 
 
-def _count(verdict: Verdict, record: "_Record", result: Harvest) -> None:
+def _count(verdict: Verdict, record: Record, result: Harvest) -> None:
     runs = verdict.runs
     if runs and not (result.test_runs or result.kept) and runs[-1].status in CANNOT_RUN:
         raise InputError(
@@ -114,7 +132,7 @@ def _count(verdict: Verdict, record: "_Record", result: Harvest) -> None:
     if verdict.sample and record.keep(verdict.sample):
         result.kept += 1
     else:
-        reason, detail = verdict.reason or "duplicate", secrets.redact(verdict.detail)
+        reason, detail = verdict.reason or "duplicate", verdict.detail
         record.drop(verdict.commit, reason, detail)
         result.drop(verdict.commit, reason, detail)
 
@@ -126,12 +144,15 @@ def _verdicts(
     stop, own = threading.Event(), threading.local()
 
     def judge(commit: Commit) -> Verdict:
-        if not hasattr(own, "tree"):
-            own.tree = Tree(repository, Path(mkdtemp(dir=folder)), stop)
-            own.checkout = Checkout(repository.root, settings.redact)
-        return Trial(repository, commit, settings).judge(own.tree, own.checkout)
+        with _naming_a_full_disk(folder):
+            if not hasattr(own, "tree"):
+                own.tree = Tree(
+                    repository, Path(mkdtemp(dir=folder)), stop, settings.passed_variables
+                )
+                own.checkout = Checkout(repository.root, settings.redact)
+            return Trial(repository, commit, settings).judge(own.tree, own.checkout)
 
-    with TemporaryDirectory(prefix="driftgate-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         pool = ThreadPoolExecutor(jobs)
         try:
             pending: deque[Future[Verdict]] = deque(pool.submit(judge, one) for one in commits)
@@ -142,74 +163,12 @@ def _verdicts(
             pool.shutdown(cancel_futures=True)
 
 
-class _Record:
-    """The samples file, and beside it a hidden list of the commits that were dropped."""
-
-    def __init__(self, out: Path, settings: Settings) -> None:
-        self._out, self._notes = out, out.with_name(f".{out.name}.dropped")
-        # Other settings may well keep what these dropped.
-        self._settings = digest(astuple(settings))
-        self.fixes: set[str] = set()
-        self._ids: set[str] = set()
-        self._edits: set[str] = set()
-        for row in _rows(out):
-            truth = row.get("truth")
-            if not (isinstance(truth, dict) and truth.get("fix_commit") and row.get("id")):
-                raise InputError(f"{out} holds samples that were not harvested; name another file")
-            self._note(row["id"], truth["fix_commit"], truth.get("fix_diff"))
-        notes = _rows(self._notes) if out.exists() else ()
-        self.dropped = {row["commit"]: row for row in notes if row["settings"] == self._settings}
-        if not out.exists():
-            out.parent.mkdir(parents=True, exist_ok=True)
-            self._notes.unlink(missing_ok=True)
-            out.touch()
-
-    def keep(self, sample: Sample) -> bool:
-        """False for a fix that another branch had too, which would count one crash twice."""
-        truth = sample.truth
-        assert truth is not None
-        assert truth.fix_commit is not None
-        if sample.id in self._ids or _edit(truth.fix_diff) in self._edits:
-            return False
-        _append(self._out, sample.model_dump(mode="json", exclude_defaults=True))
-        self._note(sample.id, truth.fix_commit, truth.fix_diff)
-        return True
-
-    def drop(self, commit: str, reason: str, detail: str) -> None:
-        note = {"commit": commit, "reason": reason, "detail": detail, "settings": self._settings}
-        _append(self._notes, note)
-
-    def _note(self, sample_id: str, fix: str, diff: str | None) -> None:
-        self._ids.add(sample_id)
-        self.fixes.add(fix)
-        self._edits.add(_edit(diff))
-
-
-def _edit(diff: str | None) -> str:
-    return digest(re.findall(r"(?m)^[-+].*", diff or ""))
-
-
-def _append(path: Path, row: dict[str, Any]) -> None:
-    with path.open("ab") as file:
-        file.write(json.dumps(row).encode() + b"\n")
-
-
-def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    """A last line of ours that a kill cut short is removed."""
-    if not path.exists():
-        return
-    with path.open("r+b") as file:
-        for number, line in enumerate(iter(file.readline, b""), 1):
-            try:
-                row = json.loads(line) if line.strip() else None
-            except ValueError:
-                if line.endswith(b"\n") or not line.startswith((b'{"id": ', b'{"commit": ')):
-                    raise InputError(
-                        f"{path} line {number} is not a harvested sample; name another file"
-                    ) from None
-                file.truncate(file.tell() - len(line))
-                return
-            if row is not None:
-                yield row if isinstance(row, dict) else {}
-            if not line.endswith(b"\n"):
-                file.write(b"\n")
+@contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Tests fail on a full disk too, which must not be noted against their commit."""
+    try:
+        yield
+    finally:
+        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+            cause = "no space is left for a temporary tree; free some, or set TMPDIR"
+            raise OSError(errno.ENOSPC, cause, str(folder))

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from evaluator.code.history import Change, Repository, git, git_environment
 from evaluator.processes import spawned
+from evaluator.secrets import is_secret_variable
 
 SHOWN_ROOT = "/workspace"
 """Stands for the tree in a trace, which is then the same in every run."""
@@ -36,16 +37,29 @@ class Run:
     seconds: float
 
 
+def withheld_variables(passed: Collection[str]) -> list[str]:
+    """A repository's tests get no secret that the user did not pass by name."""
+    secret = {name for name, value in os.environ.items() if is_secret_variable(name, value)}
+    return sorted(secret.difference(passed))
+
+
 class Tree:
     """A clone that borrows the repository's objects and the checkout's installed packages."""
 
-    def __init__(self, repository: Repository, folder: Path, stop: threading.Event) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        folder: Path,
+        stop: threading.Event,
+        passed: Collection[str] = (),
+    ) -> None:
         self._checkout = repository.root.resolve()
         self._top = self._checkout.joinpath(*[".."] * repository.prefix.count("/")).resolve()
         self._clone = folder.resolve() / self._top.name
         self._root = self._clone / repository.prefix
         self._output = folder / f"{self._top.name}.output"
         self._stop = stop
+        self._withheld = withheld_variables(passed)
         git(folder, "clone", "-q", "--shared", "--no-checkout", str(self._top), str(self._clone))
         self._installed = self._installed_folders()
 
@@ -126,6 +140,8 @@ class Tree:
 
     def _environment(self, sources: Sequence[str]) -> dict[str, str]:
         variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self._root)}
+        for name in self._withheld:
+            variables.pop(name, None)
         for name in variables.keys() & _SEARCH_PATHS:
             entries = variables[name].split(os.pathsep)
             moved = (self._in_tree(Path(e)) if Path(e).is_absolute() else e for e in entries)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from evaluator.code.calls import NAME, names_in, without_remarks
 from evaluator.code.checkout import Checkout
@@ -13,8 +13,10 @@ from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.trace import file_name, match_path, source_path
+from evaluator.digest import digest
 from evaluator.harvest.remarks import as_if_printed, without_new_remarks
 from evaluator.harvest.trees import Run, Tree
+from evaluator.secrets import redact
 
 REASONS = {
     "passes_before": "the tests pass before the fix",
@@ -61,6 +63,14 @@ class Settings:
     reruns: int
     most_locations: int
     redact: bool
+    passed_variables: tuple[str, ...] = ()
+    """Secret variables that the tests are given all the same."""
+
+    @property
+    def digest(self) -> str:
+        """Other settings may well keep a commit that these dropped."""
+        *others, passed = astuple(self)
+        return digest((*others, *sorted(passed)))
 
 
 @dataclass
@@ -76,7 +86,7 @@ class _DroppedError(Exception):
     def __init__(self, reason: str, run: Run | None = None) -> None:
         lines = run.output.strip().split("\n") if run else [""]
         self.reason = reason
-        self.detail = next(filter(_TELLING.search, lines), lines[-1]).strip()[:200]
+        self.detail = redact(next(filter(_TELLING.search, lines), lines[-1])).strip()[:200]
 
 
 def is_candidate(commit: Commit) -> bool:

@@ -1,17 +1,22 @@
 import json
+import resource
 import shlex
 import shutil
+import subprocess
 import sys
+import tempfile
+from types import SimpleNamespace
 
 import pytest
 
 from evaluator.code.history import git
-from evaluator.harvest import harvesting
+from evaluator.harvest.record import Record
 from evaluator.loading import load_samples
 from evaluator.prompts.crash_text import crash_text
 from tests.support.file_trees import write_tree
 from tests.support.records import read_lines
 from tests.support.repositories import commit
+from tests.support.sweeps import wait_until
 
 PYTHON = f"{shlex.quote(sys.executable)} -S {{tests}}"
 CART = "def total(prices):\n    return sum(prices[1:])\n\n\ndef tax(price):\n    return price * 2\n"
@@ -133,7 +138,7 @@ def test_an_interrupt_keeps_what_was_found(repo, harvest, out, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(harvesting._Record, "drop", interrupt)
+    monkeypatch.setattr(Record, "drop", interrupt)
     outcome = harvest(repo)
     assert (outcome.status, "Resume with: driftgate harvest" in outcome.err) == (3, True)
     assert len(read_lines(out)) == 1
@@ -146,6 +151,86 @@ def test_mistakes_are_named_and_nothing_is_overwritten(repo, harvest, out, tmp_p
     out.write_text(mine := json.dumps({"id": "a", "trace": "x"}))
     assert "were not harvested" in harvest(repo).err
     assert out.read_text() == mine
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{"id": "a", "trace": "caf\xe9"}',
+        b'{"id": "a", "trace": "x",}',
+        b'{"id": "a", "trace": "x", "truth": {"fix_commit": "v1.2"}}',
+        b'{"commit": "abc',
+        b"null",
+    ],
+)
+def test_a_file_that_only_resembles_a_harvest_is_left_as_it_is(repo, harvest, out, content):
+    fix(repo)
+    out.write_bytes(content)
+    assert "name another file" in harvest(repo).err
+    assert (out.read_bytes(), list(out.parent.glob(".*.dropped"))) == (content, [])
+
+
+def test_secret_variables_are_withheld_unless_passed_and_then_masked(
+    repo, harvest, out, monkeypatch
+):
+    monkeypatch.setenv("SERVICE_TOKEN", token := "plumtreeoverthewall")
+    monkeypatch.setenv("DATABASE_URL", "postgres://shop:hunter2@db/shop")
+    monkeypatch.setenv("REGION", "north")
+    seen = "[os.getenv(name) for name in ('SERVICE_TOKEN', 'DATABASE_URL', 'REGION')]"
+    fix(repo, test=check(f"import os; assert cart.total([1, 2]) == 3, {seen}"))
+    assert "SERVICE_TOKEN" in harvest(repo, "--reruns", 0).err
+    assert "[None, None, 'north']" in read_lines(out)[0]["trace"]
+    out.unlink()
+    harvest(repo, "--reruns", 0, "--pass-env", "SERVICE_TOKEN")
+    assert "['[REDACTED]', None, 'north']" in read_lines(out)[0]["trace"]
+    mistaken = harvest(repo, "--pass-env", f"SERVICE_TOKEN={token}")
+    assert (mistaken.status, token in mistaken.err) == (2, False)
+
+
+def test_one_harvest_has_the_file_and_the_next_clears_up_after_a_kill(
+    repo, harvest, out, tmp_path, monkeypatch
+):
+    fix(repo)
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    command = [sys.executable, "-c", "from evaluator.cli.main import main; main()", "harvest", repo]
+    waiting = f"touch {shlex.quote(str(tmp_path / 'began'))}; sleep 60"
+    with subprocess.Popen([*command, "--test", waiting, "--out", out]) as first:
+        try:
+            wait_until((tmp_path / "began").exists)
+            assert f"another harvest is writing {out}" in harvest(repo).err
+        finally:
+            first.kill()
+    assert list(temporary.rglob("cart.py"))
+    assert harvest(repo, "--reruns", 0).json["kept"] == 1
+    assert not list(temporary.iterdir())
+
+
+def test_a_failed_write_names_the_file_and_leaves_whole_lines(repo, harvest, out, monkeypatch):
+    three_commits(repo)
+    harvest(repo, "--limit", 1, "--reruns", 0)
+    before, keep = out.read_bytes(), Record.keep
+
+    def keep_with_little_room(record, sample):
+        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 50, usual[1]))
+        try:
+            return keep(record, sample)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+    monkeypatch.setattr(Record, "keep", keep_with_little_room)
+    assert f"{out}: not written" in harvest(repo, "--reruns", 0, "--jobs", 1).err
+    assert out.read_bytes() == before
+
+
+def test_a_full_disk_is_not_held_against_a_commit(repo, harvest, monkeypatch):
+    fix(repo)
+    with monkeypatch.context() as full:
+        full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+        assert "no space is left for a temporary tree" in harvest(repo, test="false").err
+    assert harvest(repo, test="false").json["test_runs"] == 2
 
 
 JAVASCRIPT = (

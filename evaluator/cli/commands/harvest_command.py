@@ -58,6 +58,13 @@ _MOST_JOBS = 4
     metavar="K",
     help="A fix that changes more functions is too wide.",
 )
+@click.option(
+    "--pass-env",
+    "passed_variables",
+    multiple=True,
+    metavar="NAME",
+    help="A secret variable that the tests need. Others are withheld. May be repeated.",
+)
 @click.option("--retry", is_flag=True, help="Try the commits that were dropped again.")
 @redact_option
 @json_option
@@ -88,6 +95,9 @@ def command(
         raise click.UsageError(f"samples are written as JSON Lines: name a .jsonl file, not {out}")
     if not settings["command"].strip():
         raise click.UsageError("--test needs a command, such as 'pytest {tests}'")
+    if not all(name in os.environ for name in settings["passed_variables"]):
+        # A secret that was given in place of its name must not be printed.
+        raise click.UsageError("--pass-env takes the name of a variable that is set, and no value")
     with interruptible(), ProgressDisplay() as display:
         result = harvest(
             Repository(repo),
@@ -134,6 +144,7 @@ def _summary(result: "Harvest", out: Path) -> str:
     elif result.dropped:
         lines.append(
             "Check that the command passes in a fresh clone, and that it builds and runs that "
-            "clone's code rather than an installed copy. Then add --retry."
+            "clone's code rather than an installed copy. If it needs a secret variable, add "
+            "--pass-env NAME. Then add --retry."
         )
     return "\n".join(lines)
