@@ -32,6 +32,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.depth.running import require_sandbox, run_step
 from evaluator.errors import DriftgateError, InputError, StoppedError
 from evaluator.prompts.prompt import Prompt
+from evaluator.setups.keys import literal_key_headers
 from evaluator.setups.setup import Setup
 from evaluator.version import VERSION
 
@@ -121,6 +122,12 @@ class Cluster(Workplace):
             await self._client.close()
 
     def assistant(self, setup: Setup, schema_mode: str | None) -> Assistant:
+        if headers := literal_key_headers(setup):
+            raise InputError(
+                f"{setup.name}: the header {headers[0]} may hold a key, which would travel to the "
+                "cluster unencrypted; set it in a variable on each worker, and write it as "
+                "${NAME} in the setup's headers. A login in an address is such a header"
+            )
         return _RemoteAssistant(self, setup, schema_mode)
 
     def takes_every_core(self, setup: Setup) -> bool:

@@ -65,6 +65,19 @@ def cluster(tmp_path_factory):
         yield started
 
 
+def test_a_key_written_into_a_header_stays_off_the_cluster(cluster, sweep, serve, tmp_path):
+    server, config = serve(), tmp_path / "setups.toml"
+    table = f'[[setup]]\nmodel = "openai/m"\napi_base = "{server.url}"\n'
+    options = ("--config", config, "--cluster", cluster.address)
+    config.write_text(table + 'headers = { X-Gateway = "0a1b2c3d4e5f" }')
+    refused = sweep(*options, samples=1, n=2)
+    assert (refused.status, server.count) == (2, 0)
+    assert "the header X-Gateway may hold a key" in refused.err
+    config.write_text(table + 'headers = { X-Gateway = "${ONLY_ON_WORKERS}" }')
+    assert sweep(*options, samples=1, n=2).status == 0
+    assert server.requests[0].headers["x-gateway"] == WORKERS_KEY
+
+
 def test_gives_the_same_results_budget_and_resume(cluster, sweep, tmp_path, db_path):
     model = ("--model", script_model(tmp_path, ANSWERS), "--json")
     here = sweep(*model, name="here").json
