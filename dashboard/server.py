@@ -13,7 +13,8 @@ from streamlit.web.bootstrap import load_config_options
 from dashboard.app import main, prepare_process
 from dashboard.guard import Guard
 from dashboard.launch import Launch
-from evaluator.service.address import LOOPBACK_NAMES, is_loopback, listen, url_of
+from evaluator.service.address import LOOPBACK_NAMES, listen, url_of
+from evaluator.service.server import token_for
 from evaluator.store.database import open_database
 
 # Under `evaluator`, so that the command prints these as it does its other notices.
@@ -47,6 +48,7 @@ _OPTIONS = {
 
 def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
     """Run until interrupted or terminated."""
+    token = token_for(host)
     if launch.database.exists():
         open_database(launch.database).close()
     else:
@@ -54,8 +56,6 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
     with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         names = [*LOOPBACK_NAMES, host, *allowed_hosts]
-        if not is_loopback(address):
-            log.warning("Whoever can reach this port can read the crashes, label and ask models.")
         # The guard holds the list of host names, for every request and not the WebSocket alone.
         where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
         # Private, so Streamlit's version is bounded. `App.run` would not take our listener.
@@ -66,7 +66,7 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
             main(launch)
 
         config = uvicorn.Config(
-            st.App(run, middleware=[Middleware(Guard, names)]),
+            st.App(run, middleware=[Middleware(Guard, names, token)]),
             log_level="warning",
             timeout_graceful_shutdown=_CLOSING_S,
             ws_max_size=32 * 2**20,

@@ -22,10 +22,10 @@ CLOSING_S = 8
 def token_for(host: str) -> str | None:
     """Asked before anything listens."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not token and not is_loopback(host):
+    if not token and host.strip() and not is_loopback(host):  # `listen` refuses a blank one.
         raise InputError(
             f"on {host!r}, others could read and spend; set {TOKEN_VARIABLE} to a long random "
-            "secret, which clients then send as a bearer token"
+            "secret, which clients then send as a bearer token, or type into the dashboard"
         )
     if not (token.isascii() and token.isprintable()):
         raise InputError(f"{TOKEN_VARIABLE} holds a character that no header can; copy it again")

@@ -20,7 +20,7 @@ from evaluator.sampler.setup_choice import SetupChoice
     "--host",
     default="127.0.0.1",
     metavar="ADDRESS",
-    help="The address to listen on. There is no login. Default: 127.0.0.1.",
+    help="Beyond this machine, it needs a token in $DRIFTGATE_TOKEN. Default: 127.0.0.1.",
 )
 @click.option(
     "--allow-host",
