@@ -25,6 +25,7 @@ from evaluator.service.admission import (
     refusal,
 )
 from evaluator.service.spending import MeteredGate, met_the_cap, seconds_to_next_day
+from evaluator.store.database import storable
 from evaluator.store.decisions import Outcome, add_outcome, decision_body
 from evaluator.version import VERSION
 
@@ -162,7 +163,7 @@ class Service:
         outcome = Outcome(
             body.id.strip(), body.outcome, body.author, now(), body.minutes, body.cause
         )
-        with self._records.writing() as database:
+        with self._records.writing(storable(outcome.decision_id)) as database:
             if not (
                 outcome.decision_id.isprintable() and decision_body(database, outcome.decision_id)
             ):

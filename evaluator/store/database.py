@@ -7,13 +7,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
 from evaluator.errors import NoSweepError, StoreError
+from evaluator.store.pending import has_rows, move_from_pending
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ APPLICATION_ID = 0x44524654
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 LOCK_PATIENCE_S = 30.0
+_PENDING_PATIENCE_S = 0.5
 
 _CAUSES = {
     "SQLITE_BUSY": "is locked by another program; try again when that has finished",
@@ -36,6 +38,10 @@ _CAUSES = {
 _copies: dict[Path, tuple[object, TemporaryDirectory[str]]] = {}
 """Of read-only databases, with their stamps. Kept, since each page opens the database anew."""
 _copying = threading.Lock()
+
+
+class LockedError(StoreError):
+    """Another connection is writing."""
 
 
 def migrate(connection: sqlite3.Connection, path: Path, *, back_up: bool) -> None:
@@ -125,12 +131,15 @@ class Database:
         self.stamp: tuple[tuple[int, int], ...] = ()
         self._opened: list[sqlite3.Connection] = []
         self._copy: TemporaryDirectory[str] | None = None
+        self._pending_path = Path(f"{real}.pending")
+        self._pending: Database | None = None
         with self._explained():
             try:
                 if self.read_only:
                     self._open_to_read(real)
                 else:
                     self._open_to_write(path)
+                    self._take_pending()
             except BaseException:
                 self.close()
                 raise
@@ -185,6 +194,29 @@ class Database:
     def require_writable(self) -> None:
         if self.read_only:
             raise StoreError(f"the database {self.path} {_CAUSES['SQLITE_READONLY']}")
+
+    def set_patience(self, seconds: float) -> None:
+        """How long a write waits for another connection's lock."""
+        self.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+
+    def pending(self) -> "Database":
+        """The file that takes the service's writes while this one is locked."""
+        if self._pending is None:
+            if not self._pending_path.exists():
+                # It holds crashes too, so it is as private as the database.
+                self._pending_path.touch(self.path.stat().st_mode & 0o777)
+            self._pending = Database(self._pending_path)
+        return self._pending
+
+    def _take_pending(self) -> None:
+        """If another program holds the lock, that one takes them when it has finished."""
+        if self.read_only or not os.access(self._pending_path, os.W_OK):
+            return
+        if has_rows(self.pending()):
+            self.set_patience(_PENDING_PATIENCE_S)
+            with suppress(LockedError):
+                move_from_pending(self, self.pending())
+            self.set_patience(LOCK_PATIENCE_S)
 
     @contextmanager
     def caching(self) -> Iterator[None]:
@@ -241,6 +273,8 @@ class Database:
     def close(self) -> None:
         for connection in self._opened:
             connection.close()
+        if self._pending:
+            self._pending.close()
 
     def __enter__(self) -> "Database":
         return self
@@ -248,7 +282,9 @@ class Database:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        self.close()
+        with closing(self):
+            if error is None:
+                self._take_pending()
         # A damaged page may show itself only when a cursor reaches it.
         if isinstance(error, sqlite3.Error):
             raise self._in_words(error) from error
@@ -264,7 +300,8 @@ class Database:
 
     def _in_words(self, error: sqlite3.Error) -> StoreError:
         family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        return StoreError(f"the database {self.path} {_CAUSES.get(family, f'failed: {error}')}")
+        kind = LockedError if family == "SQLITE_BUSY" else StoreError
+        return kind(f"the database {self.path} {_CAUSES.get(family, f'failed: {error}')}")
 
 
 def database_path(path: Path | str | None = None) -> Path:

@@ -174,7 +174,7 @@ def test_stopping_cancels_what_does_not_finish(served, monkeypatch):
 def test_a_decision_that_cannot_be_stored_is_not_returned(served, db_path, monkeypatch):
     monkeypatch.setattr("evaluator.service.records._LOCK_PATIENCE_S", 0)
     client = served()
-    with closing(sqlite3.connect(db_path)) as rival:
+    with closing(sqlite3.connect(f"{db_path}.pending")) as rival:
         rival.execute("BEGIN IMMEDIATE")
         refused = client.post("/v1/decide", json=ANSWERED)
         assert (refused.status_code, "is locked" in refused.text) == (503, True)
