@@ -31,6 +31,7 @@ _FUNCTION = re.compile(
     r"|(?!(?:if|else|for|foreach|while|switch|catch|try|do|with|using|lock|synchronized|return"
     r"|new|match|when|func|function)\b)(?:[\w<>\[\],*&?]+ )*[*&]*([\w:]+) ?\([^()]*\)[\w ,:<>]*\{$"
 )
+_METHOD = re.compile(r"\((?:self|cls)\b")
 _LONGEST_DEFINITION = 300
 
 
@@ -199,14 +200,16 @@ def _scope(hunk: _Hunk, start: int, end: int) -> str | None:
     is_top_level = _indent(hunk.rows[first][1:]) == 0
     names: list[str] = []
     in_function, depth = False, _indent(hunk.rows[first][1:]) + 1
-    for row in [*reversed(hunk.rows[: first + 1]), f" {hunk.heading}"]:
+    # With `diff=python`, the heading may be a method's first line, less its indentation.
+    heading = " " * (5 if _METHOD.search(hunk.heading) else 1) + hunk.heading
+    for row in [*reversed(hunk.rows[: first + 1]), heading]:
         code = row[1:].strip()[:_LONGEST_DEFINITION]
         if not code or code.startswith((")", "{", "#", "//")) or _indent(row[1:]) >= depth:
             continue
         depth = _indent(row[1:])
         if row[0] == "+" and row[1:].partition("(")[0] not in old_rows:
             continue  # A new function cannot have held the fault.
-        if function := _FUNCTION.match(code):
+        if (function := _FUNCTION.match(code)) and not (in_function and row is heading):
             names.insert(0, next(filter(None, function.groups())))
             in_function = True
         elif owner := _CLASS.match(code):

@@ -58,6 +58,8 @@ def test_line_numbers_choose_among_lines_that_are_alike():
         ("a.py", "@@ -6 +6 @@ def f():\n     pass\n \n-LIMIT = 1\n+LIMIT = 2\n", "a.py"),
         ("a.py", "@@ -6 +6 @@ def f():\n     pass\n+\n+def g():\n+    pass\n", "a.py"),
         ("a.py", "@@ -6 +6 @@ def f():\n-def g(a):\n+def g(a, b):\n", "a.py:g"),
+        ("a.py", "@@ -6 +6 @@ def f(self):\n     def g(self):\n-        a\n", "a.py:g"),
+        ("a.py", "@@ -6 +6 @@ def f(self):\n         pass\n-    limit = 1\n", "a.py"),
         ("a.js", "@@ -6 +6 @@ function f(a) {\n   if (a) {\n-    b;\n+    c;\n", "a.js:f"),
         ("A.java", "@@ -6 +6 @@ class A {\n   int f(int a) {\n-    b;\n+    c;\n", "A.java:A.f"),
         ("a.go", "@@ -6 +6 @@ func (c *Cart) Total() int {\n-\tb\n+\tc\n", "a.go:Total"),
