@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from evaluator.assistants.base import Reply
-from evaluator.assistants.envelopes import read_envelope
+from evaluator.assistants.envelopes import final_message
 
 _TRUNCATED = frozenset(
     """length max_tokens max_output_tokens max_completion_tokens model_length token_limit limit
@@ -66,8 +66,7 @@ class RawAnswer:
     @property
     def message(self) -> str:
         """The reply's text or, in a coding agent's envelope, the final message."""
-        envelope = read_envelope(self.reply.text)
-        return envelope.text if envelope else self.reply.text
+        return final_message(self.reply.text)
 
 
 class InvalidReason(StrEnum):

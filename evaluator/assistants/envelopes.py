@@ -56,6 +56,12 @@ def read_envelope(output: str) -> Envelope | None:
     return replace(envelope, keys=frozenset(key for event in events for key in event))
 
 
+def final_message(output: str) -> str:
+    """What an envelope holds, which is nothing if its run failed. Other output stays as it is."""
+    envelope = read_envelope(output)
+    return envelope.text if envelope else output
+
+
 def with_envelope_usage(reply: Reply) -> Reply:
     """The reply, with what its envelope says of the figures that it lacks."""
     if (envelope := read_envelope(reply.text)) is None:

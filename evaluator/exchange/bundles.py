@@ -112,7 +112,13 @@ def export_bundle(database: Database, sweep: StoredSweep, path: Path) -> int:
 
 
 def _setup_line(database: Database, stored: StoredSetup) -> _SetupLine:
-    return _SetupLine(spend=activity.setup_spend(database, stored), **vars(stored))
+    fields = vars(stored) | {"state": _portable(stored.state)}
+    return _SetupLine(spend=activity.setup_spend(database, stored), **fields)
+
+
+def _portable(state: dict[str, Any]) -> dict[str, Any]:
+    """`batch_files` names uploads that the next sweep deletes, so no bundle may bring any."""
+    return {key: value for key, value in state.items() if key != "batch_files"}
 
 
 def _cell_line(database: Database, stored: StoredSetup, cell: Cell) -> _CellLine:
@@ -226,7 +232,7 @@ def _restore_sweep(database: Database, manifest: _Manifest, name: str) -> Stored
 def _restore_setup(database: Database, sweep: StoredSweep, line: _SetupLine) -> StoredSetup:
     stored = register_setup(database, sweep, line.setup, line.instructions)
     if activity.restore_spend(database, stored, line.spend):
-        activity.update_state(database, stored, {"stopped": None} | line.state)
+        activity.update_state(database, stored, {"stopped": None} | _portable(line.state))
     # Its endpoint and judge are someone else's choice, until a command here names them.
     activity.update_state(database, stored, {"foreign": True})
     return stored

@@ -13,6 +13,8 @@ from evaluator.exchange.logs import inspect_ai, mapped, openai_batch, promptfoo
 from evaluator.exchange.logs.entry import Entry
 from evaluator.inputs.rows import NoHeaderError, Record, read_records
 
+_MAY_BE_ABSENT = ("patch", "fix_passed", "verdict")
+
 
 @dataclass(frozen=True, slots=True)
 class ImportFormat:
@@ -101,7 +103,7 @@ def read_logs(paths: Sequence[Path], field_paths: Mapping[str, str]) -> Iterator
 
 
 def _is_ours(row: dict[str, Any]) -> bool:
-    answers = not row.keys().isdisjoint({*mapped.ANSWER_FIELDS, "patch"})
+    answers = not row.keys().isdisjoint(mapped.ANSWER_FIELDS)
     if "sample_id" in row:
         return answers or row.keys() <= set(COLUMNS)
     return answers and "model" in row and not row.keys().isdisjoint({"input", "trace"})
@@ -114,7 +116,7 @@ def _logged(
     try:
         for entry in entries:
             for field, value in mapped.mapped_fields(entry.record, field_paths).items():
-                if value is None and not entry.failure:
+                if value is None and not (entry.failure or field in _MAY_BE_ABSENT):
                     raise InputError(f"{entry.record.where} has nothing at {field_paths[field]}")
                 entry.fields[field] = value
             yield entry

@@ -93,13 +93,16 @@ def named_setup(
     config: Path | str | None,
     setup: Setup | str | None,
     policy: Policy | None,
+    api_key_env: str | None = None,
 ) -> Setup | None:
     if model and (config or setup):
         raise InputError("give a model, or a config and one of its setups, but not both")
     if api_base and not model:
         raise InputError("api_base needs a model")
+    if api_key_env and not model:
+        raise InputError("api_key_env needs a model")
     if model:
-        return build_setup({"model": model, "api_base": api_base})
+        return build_setup({"model": model, "api_base": api_base, "api_key_env": api_key_env})
     if isinstance(setup, Setup):
         return setup
     if config:

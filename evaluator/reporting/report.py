@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evaluator.calibration.replay import Replayed
@@ -15,6 +15,7 @@ from evaluator.results.comparison import shifts_as_json
 from evaluator.results.setup import SetupSummary
 from evaluator.store.activity import Spend, spend
 from evaluator.store.database import Database
+from evaluator.store.failures import failed_cost
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
 LEAST_STABLE_SHOWN = 5
@@ -62,7 +63,12 @@ def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
     twin = unrenamed_twin(database, stored)
     shifts = diagnosis_shift(database, twin, stored) if twin else None
     unsteady = least_stable(database, stored, LEAST_STABLE_SHOWN)
-    return SetupReport(stored, summary, unsteady, shifts, spend(database, stored))
+    spent = spend(database, stored)
+    if stored.setup.imported:
+        # Only a judge's requests were charged here. The rest were paid for where they were made.
+        elsewhere = (summary.cost or 0) + failed_cost(database, stored)
+        spent = replace(spent, cost=spent.cost + elsewhere)
+    return SetupReport(stored, summary, unsteady, shifts, spent)
 
 
 def _spend_json(setups: Sequence[SetupReport]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from evaluator.answers.extraction import extraction_prompt
 from evaluator.answers.reading import read_answer
 from evaluator.answers.story_judge import grouping_prompt
 from evaluator.assistants.base import Assistant
+from evaluator.assistants.envelopes import final_message
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.depth.rubric import rubric_prompt
 from evaluator.prompts.prompt import Prompt
@@ -46,7 +47,8 @@ def grouping_question(raws: Sequence[RawAnswer], context: CellContext) -> Prompt
 
 
 def with_followup(raw: RawAnswer, kind: Followup, text: str) -> RawAnswer:
-    return replace(raw, followups={**raw.followups, kind.value: text})
+    """Of a judge that is a coding agent, the final message is kept."""
+    return replace(raw, followups={**raw.followups, kind.value: final_message(text)})
 
 
 async def follow_up(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
-from evaluator.assistants.envelopes import with_envelope_usage
+from evaluator.assistants.envelopes import final_message, with_envelope_usage
 from evaluator.clock import now
 from evaluator.store.database import Database, storable
 from evaluator.version import VERSION
@@ -142,7 +142,7 @@ def _raw(*row: Any) -> RawAnswer:
         reply if part else with_envelope_usage(reply),
         bool(plain),
         part,
-        json.loads(followups) if followups else {},
+        {kind: final_message(text) for kind, text in json.loads(followups or "{}").items()},
         patch,
         None if fix_passed is None else bool(fix_passed),
     )

@@ -66,13 +66,13 @@ def test_a_map_leads_into_the_envelope_or_into_its_message(take, exported, tmp_p
     assert [one["hypothesis"] for one in exported()] == [CAUSE]
 
 
-def test_a_failed_run_is_no_answer_and_is_billed_once(take, database):
+def test_a_failed_run_is_no_answer_and_is_billed_once(take):
     for _ in range(2):
         outcome = take(answer_rows([claude(CAUSE), FAILED, FAILED]), *FREE_TEXT, "--json")
     [cell] = outcome.json["cells"]
     assert (cell["planned"], cell["answers"], cell["valid"]) == (3, 1, 1)
     assert "Credit balance is too low" in outcome.err
-    assert database.value("SELECT total(cost) FROM failed_runs") == 0.04
+    assert outcome.json["spend"]["known"] == pytest.approx(0.06)
 
 
 def test_a_retry_takes_the_place_of_a_failed_run(take):
@@ -87,6 +87,14 @@ def test_envelopes_that_were_stored_as_answers_are_read_rightly(take, exported, 
         database.execute(update, (json.dumps(envelope), repeat))
     read = [(one["valid"], one["hypothesis"], one["cost"]) for one in exported()]
     assert read == [(True, CAUSE, 0.02), (False, None, 0.02)]
+
+
+def test_a_judge_may_answer_in_an_envelope(take, exported):
+    fields = skeleton()
+    del fields["fault_hypothesis"], fields["category"]
+    followups = {"judge_extraction": json.dumps(claude(json.dumps(fields)))}
+    take([row(response=CAUSE, driftgate={"followups": followups})], *FREE_TEXT)
+    assert exported()[0]["verification"] == fields["verification_code"]
 
 
 def test_the_gate_decides_on_final_messages():

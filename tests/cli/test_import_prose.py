@@ -142,7 +142,8 @@ def test_a_mistyped_judge_loses_no_answer_and_can_be_replaced(take, judge):
         (("--categoriser", "judge"), "--judge"),
         (("--max-requests", 0), "--judge"),
         (("--judge", "cmd:true", "--judge-api-base", "http://127.0.0.1:1"), "hosted --judge"),
-        (("--judge", "cmd:true", "--max-cost", 1), "cap with --max-requests"),
+        (("--max-request-cost", 1), "--judge"),
+        (("--judge", "python:json:dumps", "--max-cost", 1), "cap with --max-requests"),
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(take, db_path, options, message):

@@ -17,6 +17,7 @@ from evaluator.cli.options import (
     include_option,
     json_option,
     judge_option,
+    max_request_cost_option,
     redact_option,
     repo_option,
 )
@@ -72,6 +73,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--max-cost", type=NOT_NEGATIVE, metavar="USD", help="A cap on the judge, across resumes."
 )
+@max_request_cost_option
 @click.option(
     "--max-requests",
     type=click.IntRange(min=0),
@@ -103,6 +105,7 @@ def command(
     judge: str | None,
     judge_api_base: str | None,
     api_key_env: str | None,
+    max_request_cost: float | None,
     categories: Path | None,
     categoriser: str | None,
     repo: Path | None,
@@ -142,11 +145,14 @@ def command(
         raise click.UsageError("name the sweep with --name")
     if arm is not None and arm not in ARMS:
         raise click.UsageError(f"unknown arm {arm!r}; choose from {', '.join(ARMS)}")
-    for_judge = (judge_api_base, api_key_env, *asking.values())
+    for_judge = (judge_api_base, api_key_env, max_request_cost, *asking.values())
     if not judge and (categoriser == "judge" or any(value is not None for value in for_judge)):
         raise click.UsageError("an import asks no model but a judge: name one with --judge")
     options = SweepOptions(name, **asking)
-    judge_setup = _judge_setup(judge, judge_api_base, api_key_env, options) if judge else None
+    reach = SetupChoice(
+        api_base=judge_api_base, api_key_env=api_key_env, max_request_cost=max_request_cost
+    )
+    judge_setup = _judge_setup(judge, reach, options) if judge else None
     given = {"arm": arm, "categoriser": categoriser, "judge": judge_setup}
     overrides: dict[str, Any] = {key: value for key, value in given.items() if value}
     if categories:
@@ -184,16 +190,14 @@ def command(
     return 0
 
 
-def _judge_setup(
-    model: str, api_base: str | None, api_key_env: str | None, options: "SweepOptions"
-) -> "Setup":
+def _judge_setup(model: str, reach: SetupChoice, options: "SweepOptions") -> "Setup":
     """Refuses, before anything is stored, a judge that cannot be asked."""
     from evaluator.assistants.kinds import create_assistant
     from evaluator.errors import InputError
     from evaluator.sampler.budget import require_price
 
     try:
-        [judge] = SetupChoice((model,), api_base=api_base, api_key_env=api_key_env).resolve()
+        [judge] = reach._replace(models=(model,)).resolve()
     except InputError as error:
         raise InputError(str(error).replace("--model", "--judge")) from None
     create_assistant(judge)
