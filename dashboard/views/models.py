@@ -79,7 +79,7 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
         query_params=address.place(),
     )
     parts.section("Right, valid and at what cost?", "A right place is not yet a right cause.")
-    parts.table(outcomes_table(summaries, palette))
+    parts.table(outcomes_table(reports, palette))
     parts.panels(panels.mix_panels(summaries))
     if depth := panels.depth_panels(summaries, palette):
         parts.section("Diagnosis or story?", "Answers can agree and still explain nothing.")

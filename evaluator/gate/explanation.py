@@ -50,6 +50,7 @@ class Shortage(NamedTuple):
 def conclude(inquiry: Inquiry, policy: Policy | None, shortage: Shortage | None) -> Decision:
     (answers, verdict), context, rule = inquiry.standing(), inquiry.context, inquiry.rule
     sample, agreement = context.sample, CellSummary(answers)
+    answers = list(agreement.given)
     shortage = None if verdict else shortage
     warnings = inquiry.caveats(answers, policy.observed.model_versions if policy else ())
     warnings += _story_warnings(agreement, rule)

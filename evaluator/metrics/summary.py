@@ -136,8 +136,8 @@ class CellSummary:
         if unknown := told.keys() - KEYS.keys():
             raise TypeError(f"a cell summary has no {min(unknown)}")
         if given is not None:
-            self.given = tuple(given)
-            self.usable = [answer for answer in given if answer.valid]
+            self.given = tuple(story.with_story_categories(given))
+            self.usable = [answer for answer in self.given if answer.valid]
         self.setting = setting
         vars(self).update(told)
 

@@ -11,7 +11,7 @@ from evaluator.reporting.words import counted, dollars, number, percent
 from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
 _INVALID = {
-    InvalidReason.TRUNCATED: "cut off at the token limit: raise --max-tokens",
+    InvalidReason.TRUNCATED: "cut off before the end: if by the token limit, raise --max-tokens",
     InvalidReason.REFUSED: "refused: see whether the provider filters these crashes",
     InvalidReason.UNPARSABLE: "not one JSON object: see whether the schema is enforced, with "
     "`driftgate probe`",
@@ -115,15 +115,17 @@ def _progress_notes(one: SetupReport) -> list[str]:
 def _spend_notes(one: SetupReport) -> list[str]:
     found = []
     if one.summary.cost is not None and (beyond := one.cost_beyond_answers):
-        others = "the judge or unusable replies" if one.stored.setup.judge else "unusable replies"
+        others = (
+            "the judge, " * bool(one.stored.setup.judge) + "failed requests or unusable replies"
+        )
         found.append(
             f"Spent: {dollars(one.spend.cost)}, of which {dollars(beyond)} was for {others}."
         )
     if one.spend.reserved:
         found.append(
             f"Reserved, beside the {dollars(one.spend.cost)} known to be spent: up to "
-            f"{dollars(one.spend.reserved)} for requests that are pending, were lost or gave no "
-            "token count."
+            f"{dollars(one.spend.reserved)} for requests that are pending, or that ended without "
+            "reporting a cost."
         )
     return found
 

@@ -180,6 +180,8 @@ def _usage_facts(one: SetupReport) -> Iterator[str]:
         yield f"cost {dollars(one.spend.cost)}"
     elif summary.cost is not None or summary.latency_s is not None:
         yield f"cost {dollars(summary.cost)}"
+    if one.spend.reserved:
+        yield f"up to {dollars(one.spend.reserved)} more"
     if summary.repaired:
         yield f"{counted(summary.repaired, 'answer')} repaired"
 

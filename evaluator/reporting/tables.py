@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.charts.frame import Look, Palette
+from evaluator.reporting.report import SetupReport
 from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent, tally
 from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
@@ -59,7 +60,8 @@ def said_once(by_setup: Mapping[str, Sequence[str]], palette: Palette) -> list[S
     ]
 
 
-def outcomes_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table:
+def outcomes_table(reports: Sequence[SetupReport], palette: Palette) -> Table:
+    summaries = [report.summary for report in reports]
     keys = correctness_keys(summaries)
     return Table(
         ["Setup", *(METRICS[key].title for key in keys), "Valid answers", "Cost", "Latency"],
@@ -68,10 +70,10 @@ def outcomes_table(summaries: Sequence[SetupSummary], palette: Palette) -> Table
                 setup_entry(one.setup, palette, _size(one)),
                 *(_share_right(one.metrics[key]) for key in keys),
                 Entry(percent(one.valid / one.answers if one.answers else None), _faults(one)),
-                _cost(one),
+                _cost(report),
                 UNKNOWN if one.latency_s is None else Entry(f"{one.latency_s:.1f} s", "an answer"),
             ]
-            for one in summaries
+            for one, report in zip(summaries, reports, strict=True)
         ],
     )
 
@@ -91,10 +93,12 @@ def _faults(summary: SetupSummary) -> str:
     return tally(summary.invalid).replace("_", " ")
 
 
-def _cost(summary: SetupSummary) -> Entry:
-    if not summary.cost:
-        return Entry(dollars(summary.cost))
-    return Entry(dollars(summary.cost), f"{dollars(summary.cost / summary.answers)} an answer")
+def _cost(report: SetupReport) -> Entry:
+    """Failed requests and the judge count too."""
+    cost = report.spend.cost if report.cost_beyond_answers else report.summary.cost
+    if not cost or not report.summary.answers:
+        return Entry(dollars(cost))
+    return Entry(dollars(cost), f"{dollars(cost / report.summary.answers)} an answer")
 
 
 def _interval(estimate: Estimate, written: Callable[[float | None], str] = number) -> str:

@@ -12,7 +12,7 @@ from evaluator.code.places import any_true, place_of
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.metrics.intervals import mean
 from evaluator.metrics.summary import CellSummary, Setting
-from evaluator.results.analysis import CellContext, can_embed
+from evaluator.results.analysis import CellContext
 from evaluator.results.labels import Knowledge
 from evaluator.setups.categories import category_named
 from evaluator.store.labels import hypothesis_key
@@ -40,7 +40,7 @@ def summarise_cell(
         category_count=len(setup.categories),
         citable_lines=context.citable_lines if any(a.evidence is not None for a in valid) else None,
         gives_regions=context.gives_regions,
-        embeds=reads_text and can_embed(),
+        embeds=reads_text and context.embeds,
         cutoffs=cutoffs,
         true_category=true_category(context, knowledge),
         mark_region=cache(partial(_mark_region, context.index, knowledge)),
@@ -118,10 +118,10 @@ def is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
     """Whether the reply would do as free text. Prose may quote JSON, but does not lead with it."""
     cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
     unread = answer.invalid_reason in (InvalidReason.REFUSED, InvalidReason.REPLAYED)
-    if answer.valid or unread or cut_by_provider:
+    if answer.valid or raw.plain or unread or cut_by_provider:
         return False
     try:
-        text = repair_prose(raw.reply.text).value.strip()
+        text = repair_prose(raw.message).value.strip()
     except CutOffError:
         return False
     if "fault_hypothesis" in text or (len(text.split(maxsplit=1)) < 2 and text.isascii()):

@@ -57,7 +57,9 @@ def test_fits_100_columns_with_long_names_and_markup(swept):
 def test_cut_off_answers_say_what_to_do(driftgate, tmp_path):
     rows = answer_rows(['{"fault_hyp'] * 5, finish_reason="length")
     text = flowing(import_rows(driftgate, tmp_path, rows).out)
-    assert "all 5 answers, cut off at the token limit: raise --max-tokens" in text
+    assert (
+        "all 5 answers, cut off before the end: if by the token limit, raise --max-tokens" in text
+    )
 
 
 def test_a_mean_says_how_many_cells_it_leaves_out(swept, driftgate):

@@ -223,7 +223,7 @@ def test_the_report_keeps_what_is_known_apart_from_what_is_reserved(sweep, serve
     server = serve(lambda request: faults.get(request.number))
     text = " ".join(sweep(*server.options(), *A_CENT_EACH, samples=1).out.split())
     assert "cost $0.05" in text
-    assert "of which $0.01 was for unusable replies" in text
+    assert "of which $0.01 was for failed requests or unusable replies" in text
     assert "up to $0.02 for requests" in text
 
 
