@@ -210,11 +210,11 @@ def _unwrapped(reading: CellReading, raw: RawAnswer, answer: Answer) -> str:
     """Code fences, drafts and broken JSON are not to be learnt."""
     setup = reading.stored.setup
     if not (setup.prompt_arm.fields or setup.answer_map):
-        return str(repair_prose(raw.reply.text).value).strip()
+        return str(repair_prose(raw.message).value).strip()
     if not answer.repairs:
-        return raw.reply.text.strip()
+        return raw.message.strip()
     keys = ("hypotheses", "fault_hypothesis")
-    return json.dumps(repair_json(raw.reply.text, keys).value, ensure_ascii=False)
+    return json.dumps(repair_json(raw.message, keys).value, ensure_ascii=False)
 
 
 def _prose(answer: Answer) -> str:

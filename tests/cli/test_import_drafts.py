@@ -4,6 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from evaluator import load_answers
@@ -101,3 +102,21 @@ def test_a_map_adds_to_a_row_that_has_its_own_answer(answers, tmp_path):
     log = write_lines(tmp_path / "log.jsonl", [row])
     [answer] = answers(log, "--map=output_tokens=n", *SEATS, *FREE_TEXT)
     assert (answer["hypothesis"], answer["output_tokens"]) == (CAUSE, 9)
+
+
+def test_a_map_fills_the_patch_its_result_and_the_verdict(answers, tmp_path):
+    diff = "--- a/seats.py\n+++ b/seats.py\n@@ -5 +5 @@\n-    return free[0]\n+    return None\n"
+    rows = [
+        {"bug": "seats", "said": CAUSE, "run": {"diff": diff, "resolved": False}, "right": True},
+        {"bug": "seats", "said": "A race."},
+    ]
+    paths = ("sample_id=bug", "response=said", "patch=run.diff", "fix_passed=run.resolved")
+    options = [f"--map={path}" for path in (*paths, "verdict=right")]
+    patched, bare = answers(write_lines(tmp_path / "log.jsonl", rows), *options, *SEATS, *FREE_TEXT)
+    assert (patched["patch"], patched["fix_passed"], patched["verdict"]) == (
+        diff,
+        False,
+        "confirmed",
+    )
+    assert bare["valid"]
+    assert pd.isna([bare["patch"], bare["fix_passed"], bare["verdict"]]).all()

@@ -9,7 +9,14 @@ import pytest
 
 from evaluator import Gate
 from evaluator.errors import InputError
-from tests.support.records import cart_sample, read_lines, write_lines
+from tests.support.records import (
+    answer_rows,
+    cart_sample,
+    import_rows,
+    read_lines,
+    skeleton,
+    write_lines,
+)
 
 RELEASES = Path(__file__).parents[1] / "fixtures"
 REWRITTEN = [
@@ -123,3 +130,11 @@ def test_nothing_is_appended_to_a_file_of_another_kind(run, db_path):
     for path in (policy, db_path):
         with pytest.raises(InputError, match="is not a log of decisions"):
             Gate(log=path)
+
+
+def test_an_export_with_verdicts_is_rewritten_unless_one_was_changed(driftgate, tmp_path):
+    import_rows(driftgate, tmp_path, answer_rows([skeleton()], verdict="confirmed"))
+    out = tmp_path / "out.csv"
+    assert [driftgate("export", "s", "--out", out).status for _ in range(2)] == [0, 0]
+    changed = edit(out, lambda row: row["verdict"], verdict="refuted")
+    assert refused(driftgate("export", "s", "--out", out), out, changed)
