@@ -30,7 +30,8 @@ CODE = re.compile(
 _INLINE = re.compile(
     r"``(?P<doubled>[^`]+)``|`[^`]+`"
     rf"|{LINK.pattern}"
-    r"|【F:(?P<cited>[^†】]+)†(?P<cited_lines>L\d+(?:-L\d+)?)】"  # Codex's citation
+    # Codex cites a file so.
+    r"|【F:(?P<cited>[^†】]+)†(?P<cited_lines>L\d+(?:-L\d+)?)】"
     r"|(?<![\w*])(?P<stars>\*{1,3})(?![\s*])"
     r"(?P<starred>(?:`[^`]+`|[^*`]++|\*[^*`]++(?<!\s)\*(?!\*\W)){1,99}?)(?<!\s)(?P=stars)(?!\*)"
     # One word between underscores is a name, such as __init__.
@@ -39,7 +40,8 @@ _INLINE = re.compile(
 _WRAPPED_AT_HYPHEN = re.compile(r"-(?<=\w-) *\n *(?=\w)")
 _SUMMARY = re.compile(r"^(?:<details[^<>]*>\s*)?<summary>(.*)</summary>$|^</?details>$", re.M)
 _SENTENCE_END = re.compile(
-    r"(?<![\w)\]])`[^`\s][^`]*`|\b(?:e\.g|i\.e|vs|cf)\.|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？])"
+    r"(?<![\w)\]])`[^`\s][^`]*`|\b(?:e\.g|i\.e|vs|cf)\."
+    r"|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？])"
 )
 
 

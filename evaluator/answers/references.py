@@ -41,13 +41,15 @@ _BLAMES = re.compile(
     re.IGNORECASE,
 )
 _OPENER = re.compile(r"^(?:(?:After|Upon|Having) \w+(?:ing|ed)\b[^,]*,|I \w+ed .*? found that) ")
+_EXPLAINS = re.compile(r"(?:This|That|These|It|Because|Since|With|When) ")
+_ENDS_TITLE = re.compile(r":| [-–—] |$")
 _LEADS = re.compile(
     r"[\W\d]{0,12}(?:(?:the|in|(?:new |changed )?files?(?: changed)?:?) `?)?", re.IGNORECASE
 )
 _NAMES_FILE = re.compile(rf"{_LEADS.pattern}[\w$@./\\~-]+\.\w", re.IGNORECASE)
 _EDITS = re.compile(
     r"(?:\b(?:in|inside|within|(?:chang|updat|modif|fix|adjust|patch|edit|rewr|correct|extend)\w*"
-    r"|made|make)|\b(?:add|appl)\w* .* to|^(?:added|implemented))"
+    r"|made|make)|\b(?:add|appl)\w* .* to|(?:^|: )(?:added|implemented))"
     rf"(?: the| an?)?(?: new)?(?: {KIND})? `?$",
     re.IGNORECASE,
 )
@@ -155,31 +157,35 @@ def _narrowed(file: Mention, blamed: Sequence[Mention], index: SampleIndex) -> l
 
 def _under_files(fix: Sequence[Passage], index: SampleIndex) -> list[Mention]:
     """The files that head the parts of a fix, or the functions that those parts edit."""
-    edits: dict[Mention, list[Mention]] = {}
-    head = None
-    for text in _first_sentences(fix):
-        if not (head or _NAMES_FILE.match(text)):
+    heads: list[Mention] = []
+    functions: list[Mention] = []
+    for passage in _first_sentences(fix):
+        text, is_heading = passage.text, passage.form is Form.HEADING
+        if _EXPLAINS.match(text) or not (heads or is_heading or _NAMES_FILE.match(text)):
             continue
         named = mentions_in(text, index)
-        if named and named[0].file and _LEADS.fullmatch(text, 0, named[0].start):
-            files = joined(text, [one for one in named if one.file])
-            edits |= {file: [] if file.is_whole_file else [file] for file in files}
-            head = files[-1]
-        if head and head.is_whole_file:
-            names = [one for one in named if one.is_function and not one.file]
-            paired = (replace(one, file=head.file) for one in _edited_in(text, names))
-            edits[head] += [one for one in paired if may_define(one, index)]
-    changed = [one for file, functions in edits.items() for one in functions or [file]]
-    return list(filter(_is_product, changed)) or [one for one in changed if _is_code(one)]
+        if named and named[0].file and (is_heading or _LEADS.fullmatch(text, 0, named[0].start)):
+            heads += joined(text, [one for one in named if one.file])
+        if heads and heads[-1].is_whole_file:
+            # The title of an item, as in "`_skip`: keeps it", counts as a function.
+            names = [one for one in named if one.is_function or _ENDS_TITLE.match(text, one.end)]
+            edited = _edited_in(text, [one for one in names if not one.file])
+            paired = (replace(one, file=heads[-1].file) for one in edited)
+            functions += [one for one in paired if may_define(one, index)]
+    narrow = [*functions, *(head for head in heads if not head.is_whole_file)]
+    changed = [
+        one for head in heads for one in [n for n in narrow if n.file == head.file] or [head]
+    ]
+    return list(filter(_is_product, changed)) or list(filter(_is_code, changed))
 
 
-def _first_sentences(passages: Sequence[Passage]) -> Iterator[str]:
+def _first_sentences(passages: Sequence[Passage]) -> Iterator[Passage]:
     """The rest of a paragraph explains its change, and names code that was left alone."""
     paragraph = None
     for one in passages:
         if one.text and not one.is_block:
             if one.paragraph != paragraph or one.text.lower().startswith("file"):
-                yield one.text
+                yield one
             paragraph = one.paragraph
 
 

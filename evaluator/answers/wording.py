@@ -83,7 +83,8 @@ _EDITED = (
 _I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
 _NARRATES = _cue(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
 _FINDS = _cue(
-    rf"\b(?:found|fails? because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)|traced .* to)\b|[:;—] "
+    rf"\b(?:found|fails? because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)"
+    r"|traced .* to)\b|[:;—] "
 )
 _POINTS_TO_PLACE = _cue(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
 _TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")

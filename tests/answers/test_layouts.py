@@ -140,6 +140,11 @@ def test_a_hedge_counts_only_in_the_diagnosis():
         ("**Fix:** Add a guard to `Pager.next()`.", ["Pager.next()"]),
         ("## Files changed\n```\napp/a.py\napp/b.py\n```", ["app/a.py", "app/b.py"]),
         ("## Changes\n- `app/a.py` keeps it.\n- `app/b.py` is unchanged.", ["app/a.py"]),
+        (
+            "## Changes (all in `app/a.py`)\n- **`_skip`**: keeps it.\n- Added `Pager.last()`.\n\n"
+            "This is the guard in `Store.put()`.",
+            ["app/a.py:_skip", "app/a.py:Pager.last"],
+        ),
         ("**Fix:** Edit `app/job.py`.", ["app/job.py:Job.run"]),
         ("**Fix:** Call `Store.put()` on each turn.", ["app/job.py:Job.run"]),
         ("## Fix\nKeep it. I did not change `app/pager.py`.", ["app/job.py:Job.run"]),
