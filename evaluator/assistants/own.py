@@ -28,9 +28,9 @@ _LONGEST_MESSAGE = 300
 # A coding agent gives its provider's status, and its own account's state, only in words.
 _HTTP_STATUS = re.compile(r"(?:API Error|status|code)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
 _NO_LOGIN = re.compile(
-    r"/login|not logged in|(?:log|sign|signing) ?in again|auth method|(?:failed to|re-?)authenticate"
-    r"|authentication[_ ](?:error|failed|required)|token (?:has |is )?(?:expired|been revoked)"
-    r"|missing environment variable",
+    r"/login|not logged in|(?:log|sign|signing) ?in again|auth method"
+    r"|(?:failed to|re-?)authenticate|missing environment variable"
+    r"|authentication[_ ](?:error|failed|required)|token (?:has |is )?(?:expired|been revoked)",
     re.IGNORECASE,
 )
 _PLAN_SPENT = re.compile(

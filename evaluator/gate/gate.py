@@ -52,10 +52,10 @@ _starting = threading.RLock()
 class Gate:
     """Decides, for one crash at a time, between a diagnosis and "uncertain".
 
-    Name the setup by `model` (and `api_base`), or by `config` (and `setup`). `decide` needs
-    neither. With no `policy`, the uncalibrated default rule applies. `repo` is a checkout whose
-    code is attached, and `log` a JSON Lines file that each decision is appended to. `parallel`
-    requests every answer at once, which is quicker and saves no request.
+    Name the setup by `model` (with `api_base` and `api_key_env`), or by `config` (and `setup`).
+    `decide` needs neither. With no `policy`, the uncalibrated default rule applies. `repo` is a
+    checkout whose code is attached, and `log` a JSON Lines file that each decision is appended to.
+    `parallel` requests every answer at once, which is quicker and saves no request.
 
     One gate can serve many threads and tasks.
     """
@@ -65,6 +65,7 @@ class Gate:
         model: str | None = None,
         *,
         api_base: str | None = None,
+        api_key_env: str | None = None,
         config: Path | str | None = None,
         setup: Setup | str | None = None,
         policy: Policy | Path | str | None = None,
@@ -75,7 +76,7 @@ class Gate:
     ) -> None:
         self._policy = load_policy(policy) if isinstance(policy, Path | str) else policy
         self._rule: Rule = self._policy.rule if self._policy else DefaultRule()
-        named = named_setup(model, api_base, config, setup, self._policy)
+        named = named_setup(model, api_base, config, setup, self._policy, api_key_env)
         self._named = named and checked_setup(named, self._policy)
         self._repo = Path(repo) if repo else None
         self._checkout = Checkout(self._repo, redact=redact) if self._repo else None

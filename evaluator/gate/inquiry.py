@@ -13,6 +13,7 @@ from operator import attrgetter
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.answers.story_judge import grouping_prompt
 from evaluator.assistants.base import AskError, Assistant, Failure
+from evaluator.assistants.envelopes import final_message
 from evaluator.assistants.kinds import create_assistant
 from evaluator.assistants.retry import ask_with_retries
 from evaluator.code.checkout import Checkout
@@ -244,7 +245,7 @@ class Asker:
         if self._judge and (question := grouping_prompt(inquiry.context.sample, told)):
             async with self._slots:
                 [reply] = await ask_with_retries(self._judge, question, patience_s=PATIENCE_S)
-            grouping = reply.text
+            grouping = final_message(reply.text)
         await _off_the_loop(partial(inquiry.compare_stories, told, grouping))
 
     async def _request(self, inquiry: Inquiry, prompt: Prompt, repeats: range) -> _Replies:

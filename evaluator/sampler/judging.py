@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from evaluator.answers.answer import Followup, RawAnswer
 from evaluator.assistants.base import Reply
+from evaluator.assistants.envelopes import final_message
 from evaluator.crashes.sample import Sample
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
@@ -73,7 +74,7 @@ class _JudgeJob(Job):
         return self._question
 
     def store(self, replies: dict[int, Reply]) -> int:
-        text = replies[0].text
+        text = final_message(replies[0].text)
         set_followups(self.lane.database, self._cell.id, self._raw.repeat, {self._kind: text})
         self._raw = with_followup(self._raw, self._kind, text)
         return 1

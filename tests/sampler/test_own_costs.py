@@ -216,3 +216,12 @@ def test_the_check_and_the_library_take_a_ceiling(driftgate, agent, tmp_path, db
     assert agent.runs() == 4
     with pytest.raises(InputError, match="max_request_cost"):
         evaluator.run_sweep(samples, config=config, max_request_cost=float("nan"), db=db_path)
+
+
+def test_a_judge_s_envelope_is_read_for_its_final_message(sweep, agent, db_path):
+    judge = agent("answer = {'category': 'async_handling'}; finish(0.1)", "judge")
+    model = agent("print('The cause is that the item has no sku.')")
+    judging = ("--judge", judge, "--categoriser", "judge", "--arm", "free-text", "--json")
+    assert sweep("--model", model, *judging, samples=1, n=1).json["spend"]["known"] == 0.2
+    [(said,)] = query(db_path, "SELECT json_extract(followups, '$.judge_category') FROM answers")
+    assert json.loads(said) == {"category": "async_handling"}

@@ -153,15 +153,14 @@ def _print_estimate(
     options: "SweepOptions",
     as_json: bool,
 ) -> None:
-    from tempfile import TemporaryDirectory
-
     from evaluator.cli.output import print_json, print_text
     from evaluator.reporting.sweep_text import estimate_json, estimate_text
     from evaluator.sampler.estimate import estimate_sweep
+    from evaluator.scratch import scratch_folder
     from evaluator.store.database import database_path, open_database
 
-    with TemporaryDirectory() as folder:
-        path = database_path(db) if database_path(db).exists() else Path(folder, "empty.db")
+    with scratch_folder() as folder:
+        path = database_path(db) if database_path(db).exists() else folder / "empty.db"
         with open_database(path, create=True) as database:
             estimates = estimate_sweep(database, samples, setups, options)
     if as_json:
