@@ -173,7 +173,7 @@ class Outline:
             text,
             words,
             section,
-            last and last.role,
+            last.role if last else None,
             in_steps=self._in_steps,
             opens_section=opens_section,
         )
