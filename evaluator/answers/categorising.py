@@ -59,9 +59,9 @@ def _fit() -> tuple[list[str], "Vectors", "Vectors"]:
 
     labelled = tomllib.loads((files(__package__) / "category_examples.toml").read_text("utf-8"))
     examples = _kept_vectors([gist(text) for texts in labelled.values() for text in texts])
-    counts = np.array([len(texts) for texts in labelled.values()])
-    # A category must not win by having more examples than the others.
-    targets = np.repeat(np.diag(np.minimum(1, np.median(counts) / counts)), counts, axis=0)
+    counts = [len(texts) for texts in labelled.values()]
+    # The categories are not balanced: `other` has most examples, as it has most real bugs.
+    targets = np.repeat(np.eye(len(counts)), counts, axis=0)
     gram = _kernel(examples @ examples.T) + _RIDGE * np.eye(len(examples))
     return list(labelled), examples, np.linalg.solve(gram, targets).astype(np.float32)
 
