@@ -227,6 +227,12 @@ def is_foreign(text: str) -> bool:
     return is_telling and 2 * sum(map(_is_english, words)) < len(words)
 
 
+def is_plainly_foreign(text: str) -> bool:
+    """Whether its script or its commonest words show another language. This needs no model."""
+    words = _prose_words(text)
+    return _looks_foreign(words) and (len(words) >= _WORDS_TO_TELL or not "".join(words).isascii())
+
+
 def _prose_words(text: str) -> list[str]:
     prose = _CODE.sub(" ", _QUOTED.sub(" ", text[:MAX_CHARACTERS]))
     return _WORD.findall(_CONTRACTION.sub("", prose).lower())

@@ -25,8 +25,8 @@ from evaluator.assistants.kinds import kind_of
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
 from evaluator.depth.running import run_outcome
-from evaluator.metrics.falsifiability.observation import NOT_IN_TRACE
-from evaluator.metrics.falsifiability.score import score_step
+from evaluator.metrics.falsifiability.observation import NO_ACTION, NOT_IN_TRACE, NOT_TIED, VAGUE
+from evaluator.metrics.falsifiability.score import is_unread, score_step
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
@@ -36,6 +36,8 @@ ANALYSIS_VERSION = 4
 STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
 """The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
 may stop at these. They thin out, so that all of them cost a small multiple of the last."""
+_OF_PROSE_NOT_UNDERSTOOD = {one.reason for one in (NO_ACTION, NOT_TIED, NOT_IN_TRACE, VAGUE)}
+_UNREAD = "only English and Chinese prose is read"
 
 log = logging.getLogger(__name__)
 
@@ -175,6 +177,9 @@ def _score_check(answer: Answer, check: str, context: CellContext) -> None:
     index = context.index
     reported = _account(answer) if context.may_have_read_more else ""
     step = score_step(check, index.identifiers, index.units, index.lines, reported)
+    if step.reason in _OF_PROSE_NOT_UNDERSTOOD and is_unread(check):
+        answer.falsifiability_reason = _UNREAD
+        return
     # With no sources, nothing tells a name that the assistant read from one that it made up.
     is_unknown = step is NOT_IN_TRACE and context.may_have_read_more
     answer.falsifiability = None if is_unknown else step.score
@@ -185,13 +190,15 @@ def _account(answer: Answer) -> str:
     """What an answer says of the fault, apart from its check."""
     explanation = answer.cause if answer.from_text else answer.hypothesis
     quotes = [f"`{cited.quote}`" for cited in answer.evidence or ()]
-    parts = (explanation, answer.location, *(answer.regions or ()), *quotes)
+    parts = (explanation, answer.location, *(answer.regions or ()), *quotes, answer.patch)
     return "\n".join(filter(None, parts))
 
 
 def _score(answer: Answer, raw: RawAnswer, context: CellContext) -> None:
     if answer.verification is not None:
         _score_check(answer, answer.verification, context)
+    elif answer.offers_no_check and is_unread(answer.hypothesis or ""):
+        answer.falsifiability_reason = _UNREAD
     elif answer.offers_no_check:
         answer.falsifiability, answer.falsifiability_reason = 0.0, "no check was offered"
     if Followup.RUN in raw.followups:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from evaluator.answers.embedding import is_plainly_foreign
 from evaluator.answers.index import Line
 from evaluator.code.document import evidence_unit
 from evaluator.code.syntax import parse_source
@@ -50,6 +51,12 @@ def score_step(
     StepScore(score=1.0, reason='asserts on cart')
     """
     return _score(step[:LONGEST_STEP], CrashNames(identifiers, units, lines, reported))
+
+
+def is_unread(text: str) -> bool:
+    """Whether prose is in a language other than English and Chinese."""
+    is_chinese = re.search("[一-鿿]", text) and not re.search("[ぁ-ヿ]", text)
+    return not is_chinese and is_plainly_foreign(text)
 
 
 def _score(step: str, crash: CrashNames) -> StepScore:

@@ -1,4 +1,4 @@
-"""A check on code that the assistant read by itself, outside the sample."""
+"""The score of an answer's check, which also depends on what the assistant could read."""
 
 import json
 
@@ -75,3 +75,18 @@ def test_a_check_in_prose_does_not_vouch_for_its_own_names():
     ]
     answers = analyse_answers(replies, CellContext(WITH_SOURCE, setup))
     assert [answer.falsifiability for answer in answers] == [1, 1 / 3]
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        ("Imprime el carrito antes de la llamada.", None),
+        ("Выведите корзину перед вызовом.", None),
+        ("呼び出しの前にカートを表示する。", None),
+        ("assert cart.sum  # la suma de un carrito", 1),
+        ("可能是版本问题", 0),
+        ("print(y)", 1 / 3),
+    ],
+)
+def test_prose_in_a_language_that_is_not_read_has_no_score(check, expected):
+    assert score(check, WITH_SOURCE, "gpt-4o") == expected
