@@ -63,8 +63,8 @@ GRAMMAR = words("""
     a an the it its this that these those there here each every some any all both no not nothing
     something anything everything one two i we you they my our your their what which who why how
     when where whether if unless while because since as than and or but so then of to on at by with
-    in for from into over through about per before after inside is are was were be has have had do does
-    did can cannot could should would will may might must given only without either neither
+    in for from into over through about per before after inside is are was were be has have had do
+    does did can cannot could should would will may might must given only without either neither
 """)
 
 TOKEN = re.compile(r"[A-Za-z_$][\w$]*(?:[./\\-][\w$]+)*", re.ASCII)
