@@ -74,8 +74,6 @@ def with_envelope_usage(reply: Reply) -> Reply:
 def _events(output: str) -> list[_Event]:
     """The objects that start a line. Log lines may surround them, but prose only quotes them."""
     output = output.lstrip("\ufeff").strip()
-    if not output.startswith(("{", "[")) and not output.endswith(("}", "]")):
-        return []
     events: list[_Event] = []
     position = 0
     while start := _JSON_AT_LINE_START.search(output, position):
@@ -89,7 +87,8 @@ def _events(output: str) -> list[_Event]:
             return []
         else:
             events += [value] if isinstance(value, dict) else map(_object, value)
-    return events
+    stands_alone = output.startswith(("{", "[")) or output.endswith(("}", "]"))
+    return events if stands_alone or events[1:] else []
 
 
 def _claude(events: list[_Event]) -> Envelope | None:

@@ -7,6 +7,7 @@ such a diff, so hunks are found here by their text.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from textwrap import dedent
 
@@ -22,6 +23,7 @@ _CHANGED_LINE = re.compile(r"^[-+]", re.M)
 _GIT_HEADER = re.compile(r'diff --git "?a/(.+?)"? "?b/.+')
 _CODEX_HEADER = re.compile(r"\*\*\* (Update|Add|Delete) File: (.+)")
 _HUNK_HEADER = re.compile(r"@@(?: -(\d{1,9}))?(?:.*?@@)? ?(.*)")
+_CONTEXT = 10
 _NO_FILE = "/dev/null"
 
 _CLASS = re.compile(r"(?:\w+ )*?(?:class|struct|interface|trait|impl|object|module) (\w+)")
@@ -42,6 +44,11 @@ class _Hunk:
     """What follows `@@`. git puts the nearest unindented line above the hunk there."""
     rows: list[str] = field(default_factory=list)
     """Each starts with `-`, `+` or a space."""
+
+    @cached_property
+    def old_heads(self) -> set[str]:
+        """Each old line up to its first bracket, which a changed signature keeps."""
+        return {row[1:].partition("(")[0] for row in self.rows if row[0] != "+"}
 
     def edits(self) -> Iterator[tuple[int, int]]:
         """The start and end, in `rows`, of each run of changed lines."""
@@ -152,11 +159,14 @@ def _applied(diff: _FileDiff, source: str) -> str | None:
     bare = [line.strip() for line in lines]
     edits = []
     for hunk in diff.hunks:
+        inserted = 0
         for start, end in hunk.edits():
-            if (at := _position(hunk, start, end, bare)) is None:
+            stated = hunk.first_line and hunk.first_line + start - inserted
+            if (at := _position(hunk.rows, start, end, bare, stated)) is None:
                 return None
-            rows = hunk.rows[start:end]
-            edits.append((at, len(_old(rows)), [row[1:] for row in rows if row[0] == "+"]))
+            added = [row[1:] for row in hunk.rows[start:end] if row[0] == "+"]
+            edits.append((at, end - start - len(added), added))
+            inserted += len(added)
     for at, removed, added in sorted(edits, reverse=True):
         lines[at : at + removed] = added
     return "\n".join(lines)
@@ -166,12 +176,13 @@ def _old(rows: Sequence[str]) -> list[str]:
     return [row[1:].strip() for row in rows if row[0] != "+"]
 
 
-def _position(hunk: _Hunk, start: int, end: int, lines: list[str]) -> int | None:
+def _position(
+    rows: list[str], start: int, end: int, lines: list[str], stated: int | None
+) -> int | None:
     """Where an edit begins. Like `patch`, it makes do with less context when all does not fit."""
-    above, removed, below = (
-        _old(rows) for rows in (hunk.rows[:start], hunk.rows[start:end], hunk.rows[end:])
-    )
-    for context in (len(hunk.rows), 1, 0):
+    above = _old(rows[max(start - _CONTEXT, 0) : start])
+    removed, below = _old(rows[start:end]), _old(rows[end : end + _CONTEXT])
+    for context in (_CONTEXT, 1, 0):
         before = above[-context:] if context else []
         wanted = [*before, *removed, *below[:context]]
         found = [
@@ -179,9 +190,8 @@ def _position(hunk: _Hunk, start: int, end: int, lines: list[str]) -> int | None
             for at, line in enumerate(lines if any(wanted) else ())
             if line == wanted[0] and lines[at : at + len(wanted)] == wanted
         ]
-        if found and hunk.first_line is not None:
-            stated = hunk.first_line - 1 + len(above)
-            return min(found, key=lambda at: abs(at - stated))
+        if found and stated is not None:
+            return min(found, key=lambda at: abs(at + 1 - stated))
         if found:
             return None if found[1:] else found[0]
     return None
@@ -196,7 +206,6 @@ def _scope(hunk: _Hunk, start: int, end: int) -> str | None:
     first = next(changed, None)
     if first is None:
         return ""
-    old_rows = {row[1:].partition("(")[0] for row in hunk.rows if row[0] != "+"}
     is_top_level = _indent(hunk.rows[first][1:]) == 0
     names: list[str] = []
     in_function, depth = False, _indent(hunk.rows[first][1:]) + 1
@@ -207,7 +216,7 @@ def _scope(hunk: _Hunk, start: int, end: int) -> str | None:
         if not code or code.startswith((")", "{", "#", "//")) or _indent(row[1:]) >= depth:
             continue
         depth = _indent(row[1:])
-        if row[0] == "+" and row[1:].partition("(")[0] not in old_rows:
+        if row[0] == "+" and row[1:].partition("(")[0] not in hunk.old_heads:
             continue  # A new function cannot have held the fault.
         if (function := _FUNCTION.match(code)) and not (in_function and row is heading):
             names.insert(0, next(filter(None, function.groups())))

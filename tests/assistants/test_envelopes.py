@@ -64,7 +64,7 @@ GEMINI_STREAM = [
         (json.dumps(CLAUDE), 0.02, None),
         (json.dumps([CLAUDE_START, CLAUDE_TURN, CLAUDE], indent=2), 0.02, "opus"),
         (lines(CLAUDE_START, CLAUDE_TURN, CLAUDE).replace("\n", "\r\n"), 0.02, "opus"),
-        ("Reading prompt from stdin...\n" + lines(*CODEX), None, None),
+        ("Reading prompt from stdin...\n" + lines(*CODEX) + "Shutting down\n", None, None),
         ("Loaded cached credentials.\n" + json.dumps(GEMINI, indent=2), None, "pro"),
         (lines(*GEMINI_STREAM), None, "pro"),
     ],
