@@ -1,7 +1,6 @@
 """Keeps other sites and strangers out of the dashboard, and its pages away from other sites."""
 
 import hmac
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
@@ -35,7 +34,8 @@ class Guard:
     def __init__(self, app: ASGIApp, names: Sequence[str], token: str | None = None) -> None:
         self._app, self._names, self._token = app, names, token
         # Browsers send a cookie to every port of a host, so it must not hold the token itself.
-        self._session = secrets.token_urlsafe()
+        # It is derived from the token, so that open pages outlast a restart.
+        self._session = hmac.digest((token or "").encode(), b"dashboard", "sha256").hex()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -93,7 +93,8 @@ async def _token_in_form(request: Request) -> str:
         message = await request.receive()
         body += message.get("body", b"")
         if not message.get("more_body"):
-            return parse_qs(body.decode(errors="replace")).get("token", [""])[0]
+            fields: dict[str, list[str]] = parse_qs(body.decode(errors="replace"))
+            return fields.get("token", [""])[0]
     return ""
 
 

@@ -69,7 +69,7 @@ class Record:
         with self._out.open("rb") as file:
             for number, line in enumerate(file, 1):
                 try:
-                    row = json.loads(line) if line.strip() else None
+                    row: Any = json.loads(line) if line.strip() else None
                 except (ValueError, RecursionError):
                     if not (_is_cut_short(line) and (self.fixes or self._notes.exists())):
                         raise InputError(

@@ -46,6 +46,13 @@ def test_a_script_sends_it_as_a_bearer_token(client):
     assert client.get("/", headers={"authorization": f"Bearer {TOKEN}"}).text == "inside"
 
 
+def test_a_sign_in_outlasts_a_restart_but_not_a_new_token(client):
+    client.post("/", data={"token": TOKEN})
+    for token, status in ((TOKEN, 200), ("another", 401)):
+        restarted = TestClient(Guard(inside, ["dash.test"], token), cookies=client.cookies)
+        assert restarted.get("http://dash.test/").status_code == status
+
+
 def test_a_browser_signs_in_once_and_lands_where_the_link_pointed(client):
     for wrong in ({"token": "é"}, {"token": "x" * 20_000}, {"other": TOKEN}):
         assert "That is not the token" in client.post("/", data=wrong).text
