@@ -71,7 +71,11 @@ def credentials(setup: Setup, provider: str) -> tuple[str | None, Callable[[str]
                 f"there; if you mean that, set {prefix}_API_BASE to the same address"
             )
         return key or _stand_in_key(setup, family), _is_credential
-    return key, _is_nothing if family == "openai" else _is_openai_credential
+    if family != "openai":
+        return key, _is_openai_credential
+    # A key read from a file may end in a line break.
+    usual = os.environ.get("OPENAI_API_KEY", "").strip()
+    return key or usual or ("none" if setup.api_base else None), _is_nothing
 
 
 def _stand_in_key(setup: Setup, family: str) -> str | None:

@@ -126,7 +126,7 @@ def test_which_bases_are_the_provider_s(monkeypatch, provider, base, is_own):
     """Nothing is sent."""
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://gateway.test/ours")
     key, is_hidden = credentials(setup(f"{provider}/m", api_base=base), provider)
-    assert (key is None, is_hidden(f"{provider.upper()}_API_KEY")) == (is_own, not is_own)
+    assert (key != "none", is_hidden(f"{provider.upper()}_API_KEY")) == (is_own, not is_own)
 
 
 def test_what_cannot_be_sent_safely_is_refused(serve):

@@ -220,6 +220,7 @@ def test_a_provider_s_message_cannot_steer_the_terminal(sweep, serve):
 def test_the_line_end_of_a_key_read_from_a_file_is_dropped(sweep, serve, monkeypatch):
     server = serve(key="sk-0123456789")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789\r\n")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     assert sweep(*server.options(), "--patience", 0, n=1).status == 0
 
 
