@@ -81,6 +81,10 @@ class SampleIndex:
         """The first region of a location, or its own text if it names no place."""
         return next(iter(self.regions(location)), None) or region_of(Place(location.strip()))
 
+    def has_function(self, name: str) -> bool:
+        """Whether a source or a frame puts a function of this name in a file."""
+        return self._regions.may_name_function(name) and place_of(self.region(name)).resolved
+
     def region_of_quote(self, quote: str) -> str | None:
         """None for a mismatch, and for a line with no location, such as the error message."""
         if quote not in self._quote_regions:

@@ -120,7 +120,7 @@ def _named(text: str, index: SampleIndex) -> Iterator[Mention]:
         if not any(first <= start < last for (first, last), _ in names):
             name = text[start:end]
             owned = (after := _KIND_AFTER.match(text, end)) and after["owner"] and words["name"]
-            if owned or is_known_function(name, index):
+            if owned or index.has_function(name):
                 names.append(((start, end), name))
     reached = 0
     for (start, end), name in sorted(names):
@@ -134,19 +134,13 @@ def _named(text: str, index: SampleIndex) -> Iterator[Mention]:
             )
             of_a_class = re.search(r"(?:^|\.)[A-Z]\w*(?:\.|::|#)_*[a-z]", symbol["name"])
             called = symbol["call"] and "." not in symbol["name"] and symbol["name"] not in RESERVED
-            is_known = is_known_function(symbol["name"], index)
+            is_known = index.has_function(symbol["name"])
             is_function = is_known or bool(said or of_a_class or called)
             is_foreign = bool(index.sample.sources) and not is_known
             if after and owner and is_function and not _is_file(owner):
                 name = name if "." in symbol["name"] else f"{owner}.{name}"
                 reached = end = after.end()
             yield Mention(start, end, name=name, is_function=is_function, is_foreign=is_foreign)
-
-
-def is_known_function(name: str, index: SampleIndex) -> bool:
-    """Whether a source or a frame puts the name in a file."""
-    last = re.split(r"[.:#>]", name.partition("(")[0])[-1]
-    return last in index.identifiers and place_of(index.region(name)).resolved
 
 
 def may_define(mention: Mention, index: SampleIndex) -> bool:

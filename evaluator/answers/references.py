@@ -12,7 +12,6 @@ from evaluator.answers.mentions import (
     SYMBOL,
     Mention,
     file_in,
-    is_known_function,
     joined,
     line_references,
     may_define,
@@ -259,5 +258,5 @@ def _is_listed_place(row: str, index: SampleIndex) -> bool:
     if parts and parts[-1][0].isupper() and "(" not in row:
         return False  # A class, whose method may follow.
     if len(parts) > 1 and index.sample.sources:
-        return is_known_function(row, index)
+        return index.has_function(row)
     return len(parts) > 2 or (len(parts) == 2 and parts[0][0].isupper())

@@ -55,6 +55,11 @@ class Regions:
         items = filter(names_a_place, map(without_markdown, split_locations(text)))
         return tuple(dict.fromkeys(region_of(each) for item in items for each in self._of(item)))
 
+    def may_name_function(self, name: str) -> bool:
+        """A quick test that spares most variables the search for their region."""
+        last = re.split(r"[.:#>]", name.partition("(")[0])[-1]
+        return last[:1].isupper() or bool(self._functions.named((last,)))
+
     def of_fits(self, fits: list[Fit]) -> str | None:
         """The region of a quote's first line that has one. Its frames count before its sources."""
         framed = [fit for fit in fits if fit.document is self._grounder.trace]

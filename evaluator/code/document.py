@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 _MARKS = str.maketrans("‘’‚‛ʼ′“”„‟«»", "''''''\"\"\"\"\"\"", "\u00ad\u200b\u200c\u200d\u2060\ufeff")
@@ -32,6 +32,7 @@ def evidence_unit(line: str) -> str | None:
     return _unify_quotes(" ".join(_fold(line).split())) or None
 
 
+@lru_cache(maxsize=2**12)  # A quote is sought in each document, and rows repeat.
 def token_key(text: str) -> str:
     """Each token followed by a space, so that a search for one key in another keeps tokens whole.
 
