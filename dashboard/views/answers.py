@@ -64,7 +64,7 @@ class Answers:
         grid = st.grid(2, min_column_width=480) if long else st.grid(4, min_column_width=360)
         for raw, answer in pairs[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
             with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
-                self._card(answer, raw.reply.text)
+                self._card(answer, raw.message)
                 if answer.valid and answer.hypothesis:
                     self._verdict("answer", [answer])
 

@@ -9,7 +9,6 @@ from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
 from evaluator.calibration.replay import ReplayTotals, replay
-from evaluator.errors import InputError
 from evaluator.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
@@ -33,8 +32,6 @@ _DRIFTS_SHOWN = 10
 def write_html_report(
     database: Database, sweep: StoredSweep, path: Path, policy: Policy | None = None
 ) -> None:
-    if path.resolve() == database.path.resolve():
-        raise InputError(f"{path} is the database; choose another file for the report")
     page = html_report(database, sweep, policy)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
