@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.recorded_answers import WITHOUT_STORIES
-from benchmarks.sweep_rig import measure
+from benchmarks.sweep_rig import DRIFTGATE, measure
 from evaluator import load_answers, load_cells
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "recent-answers"
@@ -29,13 +29,15 @@ def _rows(name: str) -> list[Row]:
         return list(map(json.loads, file))
 
 
-def _imported(name: str, rows: Sequence[Row], folder: Path, *options: str) -> Path:
+def _imported(name: str, rows: Sequence[Row], folder: Path, *, text_models: bool) -> Path:
     """The database of an import of the text alone: no patch, verdict or test result."""
     answers, database = folder / f"{name}.jsonl", folder / f"{name}.db"
     answers.write_text("\n".join(json.dumps({key: row[key] for key in _TEXT_KEYS}) for row in rows))
     samples = DATA / f"{name}.samples.jsonl.gz"
     command = ("import", answers, "--samples", samples, "--arm", "free-text", "--name", name)
-    measure(*WITHOUT_STORIES, *command, "--db", database, *options, folder=folder)
+    program = DRIFTGATE if text_models else WITHOUT_STORIES
+    options = () if text_models else ("--categoriser", "none")
+    measure(*program, *command, "--db", database, *options, folder=folder)
     return database
 
 
@@ -63,7 +65,7 @@ def is_held_out(sample_id: str) -> bool:
 
 def agent_figures(folder: Path) -> Iterator[str]:
     rows = _rows("agents")
-    database = _imported("agents", rows, folder, "--categoriser", "none")
+    database = _imported("agents", rows, folder, text_models=False)
     answers, cells = load_answers(db=database), load_cells(db=database)
     patches = {(row["sample_id"], row["response"]): row["patch"] for row in rows}
     answers["blamed"] = [
@@ -83,7 +85,7 @@ def agent_figures(folder: Path) -> Iterator[str]:
 def cause_figures(folder: Path) -> Iterator[str]:
     cells = pd.DataFrame(_rows("causes")).groupby(["sample_id", "model"])
     all_right = cells.filter(lambda cell: cell["cause_right"].sum() == 3)
-    database = _imported("causes", all_right.to_dict("records"), folder)
+    database = _imported("causes", all_right.to_dict("records"), folder, text_models=True)
     share = _share(load_cells(db=database)["entropy"].eq(0), TARGET)
     yield f"| Cells with three right explanations whose entropy is 0 | {share} | | |"
 
