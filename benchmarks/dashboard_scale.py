@@ -14,7 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from evaluator.clock import now
+from evaluator.common.clock import now
 from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
 from evaluator.store.labels import Label, add_label

@@ -5,9 +5,9 @@ import asyncio
 import time
 
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
-from evaluator.bundle import bundled_folder
+from evaluator.common.folders import bundled_folder
 from evaluator.crashes.sample import Sample
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import DEFAULT_MODEL, Setup

@@ -19,7 +19,7 @@ from evaluator.code.syntax import code_tokens, outline
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, line_count, windows
 from evaluator.crashes.trace import match_path, source_path
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.crash_text import shown_lines
 from evaluator.setups.setup import Setup

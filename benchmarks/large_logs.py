@@ -5,7 +5,7 @@ import json
 import statistics
 import time
 
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 MEGABYTE = 2**20
 _TRACE = (

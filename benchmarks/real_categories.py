@@ -18,7 +18,7 @@ from benchmarks.text_accuracy import show
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.assistants.base import Reply
 from evaluator.crashes.sample import Sample
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.metrics.stories import categories_need_stories, with_story_categories
 from evaluator.results.analysis import CellContext, analyse_answers, story_likenesses
 from evaluator.setups.setup import Setup

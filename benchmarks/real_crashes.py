@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from evaluator.crashes.parse import parse_trace
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 DATA = Path(__file__).parents[2] / "shared" / "real-crashes" / "crashes.jsonl"
 

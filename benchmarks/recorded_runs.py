@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evaluator.exchange.importing import import_answers
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.store.database import Database, open_database
 from evaluator.store.sweeps import StoredSetup, sweep_named, sweep_setups
 

@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.sweep_rig import MODEL, Usage, measure, measure_sweep, stand_in, write_samples
 from evaluator.assistants.kinds import create_assistant
-from evaluator.cache import cache_folder
-from evaluator.loading import load_samples
+from evaluator.common.folders import cache_folder
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.build import build_prompt
 from evaluator.setups.setup import Setup
 

@@ -32,7 +32,7 @@ _IMPORT = """
 import sys
 from pathlib import Path
 from evaluator.exchange.importing import import_answers
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.store.database import open_database
 database, answers, samples = map(Path, sys.argv[1:])
 with open_database(database) as opened:

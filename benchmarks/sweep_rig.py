@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 
 ROOT = Path(__file__).parents[1]
 MODEL = "openai/stand-in"

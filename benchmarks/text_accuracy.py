@@ -15,10 +15,10 @@ from pathlib import Path
 from evaluator.answers import embedding
 from evaluator.answers.categorising import categorise
 from evaluator.answers.index import SampleIndex
-from evaluator.bundle import bundled_folder
+from evaluator.common.folders import bundled_folder
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import grade
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.metrics.entropy import meaning_entropy
 from evaluator.metrics.falsifiability.score import score_step
 from evaluator.metrics.intervals import binomial_interval

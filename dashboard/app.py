@@ -12,7 +12,7 @@ from dashboard import address, parts
 from dashboard.launch import Launch
 from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
 from dashboard.visit import Visit
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 from evaluator.exchange.recorded import import_command, recorded_database
 from evaluator.reporting.markup import TEMPLATES
 from evaluator.results.cache import setup_summary

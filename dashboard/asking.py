@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from evaluator.common.errors import DriftgateError
+from evaluator.common.processes import run_as_command, spawned
+from evaluator.common.scratch import scratch_folder
 from evaluator.crashes.sample import Sample
-from evaluator.errors import DriftgateError
 from evaluator.gate.decision import Decision
 from evaluator.gate.policy import Policy
-from evaluator.processes import run_as_command, spawned
-from evaluator.scratch import scratch_folder
 from evaluator.setups.setup import Setup
 
 DEADLINE_S = 600

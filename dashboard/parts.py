@@ -9,7 +9,7 @@ import streamlit as st
 from plotly.graph_objects import Figure
 from streamlit.delta_generator import DeltaGenerator
 
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 from evaluator.reporting.charts.frame import CONFIG
 from evaluator.reporting.markup import TEMPLATES, render
 from evaluator.reporting.panels import Panel

@@ -6,13 +6,13 @@ The names in `__all__` are the public API. Everything else may change in any rel
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 from evaluator.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from evaluator.api.sweeps import load_answers, load_cells, run_sweep
     from evaluator.gate.decision import Decision
     from evaluator.gate.gate import Gate
-    from evaluator.notebook import load_answers, load_cells, run_sweep
 
 __all__ = [
     "Decision",
@@ -28,9 +28,9 @@ __all__ = [
 _HOMES = {
     "Decision": "evaluator.gate.decision",
     "Gate": "evaluator.gate.gate",
-    "load_answers": "evaluator.notebook",
-    "load_cells": "evaluator.notebook",
-    "run_sweep": "evaluator.notebook",
+    "load_answers": "evaluator.api.sweeps",
+    "load_cells": "evaluator.api.sweeps",
+    "run_sweep": "evaluator.api.sweeps",
 }
 
 if not TYPE_CHECKING:

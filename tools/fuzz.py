@@ -13,9 +13,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
-from evaluator.errors import InputError
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 FIXTURES = Path(__file__).parents[1] / "tests/fixtures"
 FAMILIES = {

@@ -7,9 +7,9 @@ import argparse
 from pathlib import Path
 
 from evaluator import Gate, load_answers
-from evaluator.bundle import bundled_folder
+from evaluator.common.folders import bundled_folder
 from evaluator.exchange.recorded import recorded_database
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import Setup
 

@@ -11,11 +11,11 @@ from dashboard.launch import Launch
 from dashboard.visit import Visit
 from evaluator.assistants.embedded.model_files import BUILT_IN
 from evaluator.assistants.kinds import kind_of
-from evaluator.errors import DriftgateError, InputError
+from evaluator.common.errors import DriftgateError, InputError
 from evaluator.gate.decision import Decision
 from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from evaluator.reporting.decision_text import basis_text, uncertain_opening
 from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup

@@ -14,9 +14,9 @@ from dashboard.visit import Visit
 from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
 from evaluator.calibration.calibrate import labels_wanted
-from evaluator.clock import now
 from evaluator.code.history import Repository
-from evaluator.errors import DriftgateError, InputError
+from evaluator.common.clock import now
+from evaluator.common.errors import DriftgateError, InputError
 from evaluator.exchange.label_sheets import locations_text, with_fix
 from evaluator.gate.score import Claim
 from evaluator.inputs.rows import list_cell

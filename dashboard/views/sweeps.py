@@ -10,7 +10,8 @@ import streamlit as st
 
 from dashboard import address, parts
 from dashboard.visit import Visit
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
+from evaluator.common.scratch import scratch_folder
 from evaluator.exchange.exporting import export_answers
 from evaluator.exchange.label_sheets import export_labels
 from evaluator.reporting.html_report import write_html_report
@@ -20,7 +21,6 @@ from evaluator.reporting.sweep_text import state_of, sweep_listing
 from evaluator.reporting.tables import Entry, Table, setup_entry
 from evaluator.reporting.words import counted, dollars
 from evaluator.results.browsing import is_unpriced
-from evaluator.scratch import scratch_folder
 from evaluator.store import activity
 from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database, open_database

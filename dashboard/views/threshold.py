@@ -10,7 +10,7 @@ from dashboard.calibrating import CLAIMS, CONFIDENCES, ERRORS, THRESHOLDS, Choic
 from dashboard.visit import Visit
 from evaluator.calibration.calibrate import Calibration
 from evaluator.calibration.labelled import ScoredCrash
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
 from evaluator.reporting.calibration_text import headline, obstacle, stopping_text, stories_text

@@ -18,9 +18,9 @@ from evaluator.answers.answer import InvalidAnswerError
 from evaluator.answers.embedding import DIMENSIONS, embed, is_legible
 from evaluator.answers.prose import gist
 from evaluator.answers.repair import repair_json
-from evaluator.cache import cache_folder
-from evaluator.digest import digest
-from evaluator.files import replacing
+from evaluator.common.digest import digest
+from evaluator.common.files import replacing
+from evaluator.common.folders import cache_folder
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named
 

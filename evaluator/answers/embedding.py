@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evaluator.answers.embedding import fetch, loading_model, open_session
-from evaluator.cache import cache_folder
-from evaluator.digest import digest
-from evaluator.files import replacing
+from evaluator.common.digest import digest
+from evaluator.common.files import replacing
+from evaluator.common.folders import cache_folder
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
 from evaluator.assistants.model_list import UNLISTED, ModelFacts
-from evaluator.errors import DriftgateError, InputError
+from evaluator.common.errors import DriftgateError, InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Price, Setup
 

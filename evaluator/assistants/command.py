@@ -8,8 +8,8 @@ from typing import Any
 
 from evaluator.assistants.base import AskError, CrashedError, Failure
 from evaluator.assistants.own import MOST_REPLY_BYTES, OwnAssistant
-from evaluator.errors import InputError
-from evaluator.processes import ProcessTree
+from evaluator.common.errors import InputError
+from evaluator.common.processes import ProcessTree
 from evaluator.setups.setup import Setup
 
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"

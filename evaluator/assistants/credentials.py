@@ -11,8 +11,8 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from evaluator.assistants.litellm_library import default_base, hiding
-from evaluator.errors import InputError
-from evaluator.secrets import is_secret_variable
+from evaluator.common.errors import InputError
+from evaluator.common.secrets import is_secret_variable
 from evaluator.setups.keys import expanded_headers, from_environment
 from evaluator.setups.setup import Setup
 

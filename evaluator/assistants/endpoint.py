@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from evaluator.assistants.base import AskError, CrashedError, Failure, UnreachableError
 from evaluator.assistants.failures import ProviderError, failure_of
 from evaluator.assistants.own import MOST_REPLY_BYTES, OwnAssistant
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.setups.keys import expanded_headers, from_environment
 from evaluator.setups.setup import Setup
 

@@ -17,8 +17,8 @@ from pydantic import BaseModel
 
 from evaluator.assistants.base import AskError, CrashedError, Failure, in_daemon_thread
 from evaluator.assistants.own import OwnAssistant
-from evaluator.errors import InputError
-from evaluator.processes import adopt_children, children_end_with_us
+from evaluator.common.errors import InputError
+from evaluator.common.processes import adopt_children, children_end_with_us
 from evaluator.setups.setup import Setup
 
 callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)

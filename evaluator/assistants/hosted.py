@@ -48,7 +48,7 @@ from evaluator.assistants.responses import (
     text_and_finish,
     usage_of,
 )
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.keys import Masker, expanded_headers
 from evaluator.setups.setup import Setup

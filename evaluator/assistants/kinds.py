@@ -10,7 +10,7 @@ from evaluator.assistants.endpoint import EndpointAssistant
 from evaluator.assistants.function import FunctionAssistant
 from evaluator.assistants.hosted import HostedAssistant
 from evaluator.assistants.pricing import batch_price_for, price_for, sent_param, takes_batches
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.prompts.build import wording_digest
 from evaluator.setups.setup import Price, Setup
 

@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from evaluator.processes import is_command
-from evaluator.secrets import is_secret_name
+from evaluator.common.processes import is_command
+from evaluator.common.secrets import is_secret_name
 from evaluator.setups.keys import Masker
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from evaluator.assistants.kinds import kind_of
-from evaluator.digest import digest
-from evaluator.errors import InputError
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
 from evaluator.setups.setup import Setup
 
 

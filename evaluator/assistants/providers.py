@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from evaluator.assistants.model_list import model_facts
 from evaluator.assistants.pricing import sent_param
-from evaluator.digest import digest
+from evaluator.common.digest import digest
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 

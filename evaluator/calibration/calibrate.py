@@ -23,7 +23,7 @@ from evaluator.calibration.certify import (
 )
 from evaluator.calibration.labelled import CalibrationData, ScoredCrash, Selection
 from evaluator.calibration.rehearsal import Rehearsal
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.policy import FORMAT_VERSION, Expected, Observed, Policy
 from evaluator.gate.rule import DefaultRule, Stopping
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from scipy.special import bdtr, betaincinv
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.score import exact
 
 _THRESHOLDS_PER_UNIT = 100

@@ -1,9 +1,9 @@
 """Draws live crashes to be labelled, with no regard to what the gate said of them."""
 
-from evaluator.crashes.live import live_samples
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.digest import digest
-from evaluator.errors import InputError
+from evaluator.loading.logged_crashes import live_samples
 from evaluator.store.database import Database
 from evaluator.store.decisions import decided_crash_keys, decision_body
 from evaluator.store.samples import store_sample

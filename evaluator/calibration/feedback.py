@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from evaluator.calibration.monitoring import Period, error_reading
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.decision import Basis, CrashNote, Diagnosis
 from evaluator.gate.decision_log import decided_outcomes
 from evaluator.setups.setup import Example

@@ -13,7 +13,7 @@ from evaluator.answers.stories import LOCAL_READER
 from evaluator.answers.story_judge import JUDGE
 from evaluator.calibration.certify import Scored
 from evaluator.calibration.rehearsal import Rehearsal, looks_at
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.policy import Binding
 from evaluator.gate.rule import (
     DefaultRule,

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from evaluator.calibration.certify import error_bound
 from evaluator.calibration.sequential import find_rise
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.decision import Basis
 from evaluator.gate.policy import Expected, Policy
 from evaluator.store.database import Database

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.hearing import stop_early
 from evaluator.gate.policy import Policy
 from evaluator.gate.rule import Verdict

@@ -7,8 +7,8 @@ import sys
 import click
 
 from evaluator.cli.output import print_notice
-from evaluator.errors import DriftgateError
-from evaluator.processes import run_as_command
+from evaluator.common.errors import DriftgateError
+from evaluator.common.processes import run_as_command
 from evaluator.version import VERSION
 
 COMMANDS = (

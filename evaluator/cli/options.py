@@ -258,7 +258,7 @@ class Inputs(NamedTuple):
     no_redact: bool
 
     def load(self) -> "list[Sample]":
-        from evaluator.loading import load_samples
+        from evaluator.loading.samples import load_samples
 
         return load_samples(
             self.paths, repo=self.repo, include=self.include, redact=not self.no_redact

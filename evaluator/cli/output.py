@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from evaluator.files import check_appendable
+from evaluator.common.files import check_appendable
 
 force_option = click.option(
     "--force", is_flag=True, help="Replace the file even if it may hold your work."

@@ -9,8 +9,8 @@ from contextlib import redirect_stdout
 
 import click
 
+from evaluator.common.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.reporting.progress import ProgressDisplay
 from evaluator.reporting.words import dollars
 from evaluator.sampler.interrupts import interruptible

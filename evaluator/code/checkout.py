@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from evaluator import secrets
 from evaluator.code.history import Repository
 from evaluator.code.listing import unignored_files
 from evaluator.code.mismatch import warn_of_other_code
 from evaluator.code.roles import is_test
 from evaluator.code.selection import CONTEXT_LINES, is_among, select_code
+from evaluator.common import secrets
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Ranges, Sample, line_count, windows
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts, source_path
-from evaluator.errors import InputError
 from evaluator.inputs import limits
 from evaluator.inputs.folders import is_of_the_project, matching_paths
 from evaluator.inputs.text import decode

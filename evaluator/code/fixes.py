@@ -8,14 +8,14 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import pairwise
 
-from evaluator import secrets
 from evaluator.code.calls import pieces
 from evaluator.code.history import Change, Commit, Repository
 from evaluator.code.roles import is_product, is_source
 from evaluator.code.symbols import CONSTRUCTOR
 from evaluator.code.syntax import ANONYMOUS, Definition, code_tokens, grammar_of, outline
+from evaluator.common import secrets
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Truth
-from evaluator.errors import InputError
 from evaluator.inputs import limits
 
 LONGEST_DIFF = 20_000

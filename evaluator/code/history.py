@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 _ORDINARY_FILE = "100"
 """How the mode of a file begins, unlike that of a link or a submodule."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluator.code.history import git
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs.folders import files_under
 
 if TYPE_CHECKING:

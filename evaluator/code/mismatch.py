@@ -6,10 +6,10 @@ from collections.abc import Container, Sequence
 
 from evaluator.code.symbols import name_parts
 from evaluator.code.syntax import outline
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import crashes_in
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame, match_path, source_path
-from evaluator.errors import InputError
 
 _log = logging.getLogger(__name__)
 # How pytest, IPython and Rich mark the failing line among its neighbours.

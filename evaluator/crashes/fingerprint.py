@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from evaluator.common.digest import digest
+from evaluator.common.secrets import redact, redact_by_form
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.trace import Frame, file_name
-from evaluator.digest import digest
-from evaluator.secrets import redact, redact_by_form
 
 _TOKEN_START = r"(?<![\w.~/\\-])"
 # What differs between two runs of one failure, whatever the failure is.

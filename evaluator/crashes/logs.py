@@ -4,6 +4,7 @@ import logging
 import textwrap
 from collections import Counter
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.fingerprint import Identity, identity_of, readable_id
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Occurrence, crashes_in, without_stack
@@ -12,7 +13,6 @@ from evaluator.crashes.sample import Sample, windows
 from evaluator.crashes.unwrapping import junit
 from evaluator.crashes.unwrapping.sentry import looks_like_event
 from evaluator.crashes.unwrapping.stream import Stream, as_printed
-from evaluator.errors import InputError
 from evaluator.inputs import limits
 
 LONGEST_SYMPTOM = 100_000

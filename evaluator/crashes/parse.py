@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.languages.found import Found, Raised, assemble
 from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.trace import Frame, ParsedTrace
 from evaluator.crashes.unwrapping.stream import Stream
 from evaluator.crashes.unwrapping.unwrap import unwrap
-from evaluator.errors import InputError
 
 _BARE_ERROR = re.compile(
     r"\s*+(?:Uncaught |Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.unwrapping.unwrap import unwrap
-from evaluator.errors import InputError
 
 TROUBLE = re.compile(r"error|exception|fatal|fail|panic|critical|killed|denied|timed? ?out")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evaluator.digest import digest
-from evaluator.secrets import redact_values
+from evaluator.common.digest import digest
+from evaluator.common.secrets import redact_values
 
 Ranges = tuple[tuple[int, int], ...]
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from evaluator.answers.answer import InvalidAnswerError
 from evaluator.answers.repair import repair_json
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import RubricItem, Sample
 from evaluator.depth.terms import (
     PromptWords,
@@ -19,7 +20,6 @@ from evaluator.depth.terms import (
     statements,
     tokens,
 )
-from evaluator.errors import InputError
 from evaluator.prompts.prompt import Prompt
 
 _INSTRUCTIONS = (

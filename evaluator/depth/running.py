@@ -14,6 +14,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Reproduction, Sample
 from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language, find_interpreter
 from evaluator.depth.program import (
@@ -26,7 +27,6 @@ from evaluator.depth.program import (
 )
 from evaluator.depth.sandbox import DEFAULT_LIMITS, Finished, Limits, run_sandboxed
 from evaluator.depth.step_code import StepCode, find_code
-from evaluator.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs.limits import MEGABYTE
 
 _WATCH_INTERVAL_S = 0.1

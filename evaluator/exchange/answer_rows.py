@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
 from evaluator.assistants.envelopes import with_envelope_usage
-from evaluator.errors import InputError, first_problem
+from evaluator.common.errors import InputError, first_problem
 from evaluator.inputs import limits
 from evaluator.inputs.cells import is_unknown, plain_number
 from evaluator.inputs.rows import Record, list_cell

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from evaluator.errors import InputError, first_problem
+from evaluator.common.errors import InputError, first_problem
 
 # inspect_ai compresses with Zstandard.
 if sys.version_info >= (3, 14):

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.answers.answer import RawAnswer
+from evaluator.common.errors import InputError
+from evaluator.common.files import replacing
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.exchange.archives import Archive, member_names, opened_archive
 from evaluator.exchange.importing import Imported, merge_with_held
-from evaluator.files import replacing
 from evaluator.inputs import limits
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt

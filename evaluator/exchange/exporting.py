@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.answers.answer import Answer, Citation, RawAnswer
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
+from evaluator.common.files import replacing
 from evaluator.exchange.answer_rows import EXPORT_FORMAT, Circumstances, PromptFacts
-from evaluator.files import replacing
 from evaluator.inputs.rows import write_csv
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.results.cache import CellReading, read_cell

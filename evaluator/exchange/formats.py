@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.exchange.answer_rows import COLUMNS
 from evaluator.exchange.archives import member_names
 from evaluator.exchange.logs import inspect_ai, mapped, openai_batch, promptfoo

@@ -17,9 +17,9 @@ from evaluator.assistants.base import one_line
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.assistants.naming import name_setups
 from evaluator.code.checkout import Checkout
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError, first_problem
 from evaluator.crashes.sample import Sample, redact_sample
-from evaluator.digest import digest
-from evaluator.errors import InputError, first_problem
 from evaluator.exchange.answer_rows import AnswerRow, Circumstances, parse_row
 from evaluator.exchange.formats import read_logs
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts

@@ -12,11 +12,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from evaluator.clock import now
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
-from evaluator.errors import InputError
-from evaluator.files import check_replaceable, replacing
+from evaluator.common.clock import now
+from evaluator.common.errors import InputError
+from evaluator.common.files import check_replaceable, replacing
 from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from evaluator.bundle import bundled_folder
-from evaluator.cache import cache_folder
-from evaluator.digest import digest
+from evaluator.common.digest import digest
+from evaluator.common.folders import bundled_folder, cache_folder
 from evaluator.exchange.importing import import_answers
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
 from evaluator.store.sweeps import sweep_named, sweep_setups

@@ -11,11 +11,11 @@ from typing import Any
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.repair import repair_json, repair_prose
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
+from evaluator.common.files import check_replaceable, replacing
 from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Truth
-from evaluator.digest import digest
-from evaluator.errors import InputError
-from evaluator.files import check_replaceable, replacing
 from evaluator.prompts.build import build_prompt
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.results.labels import resolve_labels

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from evaluator.clock import now
+from evaluator.common.clock import now
 from evaluator.store.database import Database
 from evaluator.store.labels import Label, add_label, hypothesis_key
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from evaluator.crashes.live import logged_documents, opens_as_log
-from evaluator.errors import InputError, first_problem
+from evaluator.common.errors import InputError, first_problem
+from evaluator.common.files import check_appendable
 from evaluator.exchange.formats import TEXT_ROWS, format_of
-from evaluator.files import check_appendable
 from evaluator.gate.decision import Decision
 from evaluator.inputs.text import open_text
+from evaluator.loading.logged_crashes import logged_documents, opens_as_log
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_decision_row, all_outcomes, decision_body
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.answers.stories import SAME_WORDS
-from evaluator.clock import now
+from evaluator.common.clock import now
 from evaluator.crashes.parse import parse_trace
 from evaluator.gate.decision import (
     Anomaly,

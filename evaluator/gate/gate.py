@@ -18,7 +18,7 @@ from evaluator.assistants.base import AskError
 from evaluator.assistants.function import callers_loop
 from evaluator.assistants.kinds import kind_of, warn_of_retirement
 from evaluator.code.checkout import Checkout
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.decision import Decision
 from evaluator.gate.decision_log import append_decision, check_writable
 from evaluator.gate.explanation import Shortage, conclude

@@ -9,15 +9,15 @@ from typing import Any
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Reply, one_line
+from evaluator.assistants.config import build_setup, load_config
 from evaluator.assistants.envelopes import read_envelope, with_envelope_usage
 from evaluator.assistants.kinds import instructions_digest
-from evaluator.config import build_setup, load_config
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.exchange.answer_rows import parse_row
 from evaluator.gate.policy import Policy
 from evaluator.inputs.rows import Record
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from evaluator.setups.setup import Setup
 
 log = logging.getLogger(__name__)

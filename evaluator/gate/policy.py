@@ -19,13 +19,13 @@ from pydantic import (
 )
 
 from evaluator.assistants.kinds import kind_of
-from evaluator.digest import digest
-from evaluator.errors import InputError, first_problem
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError, first_problem
+from evaluator.common.secrets import redact
 from evaluator.gate.decision import Basis
 from evaluator.gate.rule import Stopping, StoryFloor, ThresholdRule
 from evaluator.gate.score import SIGNALS, Claim, Score
 from evaluator.results.analysis import ANALYSIS_VERSION
-from evaluator.secrets import redact
 from evaluator.setups.arms import ARMS
 from evaluator.setups.setup import AnswerMap, Categoriser, Setup
 

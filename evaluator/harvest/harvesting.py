@@ -15,11 +15,11 @@ from tempfile import mkdtemp
 
 from evaluator.code.checkout import Checkout
 from evaluator.code.history import Commit, Repository
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
+from evaluator.common.scratch import remove_abandoned, scratch_folder
 from evaluator.harvest.record import Record, open_record
 from evaluator.harvest.trees import Tree, withheld_variables
 from evaluator.harvest.trial import CANNOT_RUN, Settings, Trial, Verdict, is_candidate
-from evaluator.scratch import remove_abandoned, scratch_folder
 
 _log = logging.getLogger(__name__)
 _LEAST_FREE_BYTES = 2**20

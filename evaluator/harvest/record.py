@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.digest import digest
-from evaluator.errors import InputError
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from evaluator.code.history import Change, Repository, git, git_environment
-from evaluator.processes import spawned
-from evaluator.secrets import is_secret_variable
+from evaluator.common.processes import spawned
+from evaluator.common.secrets import is_secret_variable
 
 SHOWN_ROOT = "/workspace"
 """Stands for the tree in a trace, which is then the same in every run."""

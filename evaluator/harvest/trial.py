@@ -9,14 +9,14 @@ from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import Fix, changed_files
 from evaluator.code.history import Commit, Repository
 from evaluator.code.roles import is_source, is_test, runnable_tests
+from evaluator.common.digest import digest
+from evaluator.common.secrets import redact
 from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.trace import file_name, match_path, source_path
-from evaluator.digest import digest
 from evaluator.harvest.remarks import as_if_printed, without_new_remarks
 from evaluator.harvest.trees import Run, Tree
-from evaluator.secrets import redact
 
 REASONS = {
     "passes_before": "the tests pass before the fix",

@@ -5,7 +5,7 @@ import unicodedata
 from datetime import UTC, datetime
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 _UNKNOWN = frozenset(
     {"n/a", "n.a.", "na", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "unknown", "\\n"}

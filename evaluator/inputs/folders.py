@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 _NOT_THE_PROJECT = frozenset(
     {".git", ".hg", ".svn", "node_modules", "site-packages", "__pycache__", ".venv", ".tox"}

@@ -1,6 +1,6 @@
 """The largest inputs that are read. Each is well above real use."""
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 512 * MEGABYTE

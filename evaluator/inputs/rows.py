@@ -15,7 +15,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs import limits
 from evaluator.inputs.text import display_name, open_text, without_lone_surrogates
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs import limits
 
 STANDARD_INPUT = Path("-")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from evaluator.common.digest import digest
 from evaluator.crashes.sample import Sample
-from evaluator.digest import digest
 from evaluator.prompts.crash_text import choices_for, excerpted_sources, visible_lines
 from evaluator.prompts.messages import (
     as_shown,

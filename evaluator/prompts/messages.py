@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.prompts.crash_text import crash_text, screenshot_urls, sources_text
 from evaluator.setups.arms import OPTIONAL_FIELDS, SKELETON_FIELDS, Arm
 from evaluator.setups.setup import Example, Setup

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Ranges, Sample, covered_lines, line_count, overlap, windows
 from evaluator.crashes.trace import Frame, ParsedTrace, match_path, source_path
-from evaluator.errors import InputError
 
 _LONG_LINE = 300
 _RADII = (40, 20, 10, 5, 2)

@@ -9,7 +9,7 @@ from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
 from evaluator.calibration.replay import ReplayTotals, replay
-from evaluator.files import replacing
+from evaluator.common.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
 from evaluator.reporting.charts.cells import heat_map

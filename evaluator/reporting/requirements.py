@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from evaluator.calibration.replay import ReplayTotals
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.report import Report
 from evaluator.reporting.words import percent

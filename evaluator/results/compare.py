@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift

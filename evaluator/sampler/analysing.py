@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 from evaluator.results.cache import refreshing
 from evaluator.store.cells import stale_cells
 from evaluator.store.database import Database, open_database

@@ -13,7 +13,7 @@ from evaluator.answers.reading import read_answer
 from evaluator.answers.repair import repair_json
 from evaluator.assistants.base import AskError, Failure, Reply, one_line
 from evaluator.code.checkout import Checkout
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext

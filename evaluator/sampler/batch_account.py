@@ -36,8 +36,8 @@ from evaluator.assistants.failures import ProviderError, lasting_cause
 from evaluator.assistants.kinds import batch_price_of
 from evaluator.assistants.reserves import most_prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
-from evaluator.clock import now
-from evaluator.errors import InputError
+from evaluator.common.clock import now
+from evaluator.common.errors import InputError
 from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
 from evaluator.sampler.batch_files import delete_discarded, discard_files

@@ -12,7 +12,7 @@ from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.batch_apis import BatchApi
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.retry import RetryPolicy
-from evaluator.errors import DriftgateError
+from evaluator.common.errors import DriftgateError
 from evaluator.store.activity import update_state
 from evaluator.store.batches import Batch, pending_batches
 from evaluator.store.database import Database

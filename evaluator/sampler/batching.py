@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from evaluator.assistants.base import AskError, Failure, ModeRefusedError, Terms
 from evaluator.assistants.batched import Written
 from evaluator.assistants.reserves import Reserve
-from evaluator.errors import DriftgateError, StoreError
+from evaluator.common.errors import DriftgateError, StoreError
 from evaluator.sampler.answering import Answering, CellJob, requests_for
 from evaluator.sampler.batch_account import SETTLING_S, BatchAccount, Draft
 from evaluator.sampler.budget import Budget

@@ -8,7 +8,7 @@ from evaluator.assistants.billing import ROUNDING, Caps, maps_cost
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.assistants.kinds import kind_of, price_of
 from evaluator.assistants.own import envelope_cost
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import charge, spend, unpriced_usage

@@ -21,7 +21,7 @@ from evaluator.assistants.base import (
     Terms,
 )
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS
-from evaluator.errors import DriftgateError, StoreError
+from evaluator.common.errors import DriftgateError, StoreError
 from evaluator.sampler.budget import Budget
 from evaluator.sampler.lane import Job, Lane
 

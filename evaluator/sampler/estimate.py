@@ -15,8 +15,8 @@ from evaluator.assistants.kinds import (
 )
 from evaluator.assistants.pricing import reply_limit
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, prompt_tokens
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.cell import total

@@ -14,10 +14,10 @@ from evaluator.assistants.kinds import (
 )
 from evaluator.assistants.naming import is_named_by_us, name_setups
 from evaluator.assistants.own import shapes_prompt
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import check_rubric
 from evaluator.depth.running import require_sandbox
-from evaluator.errors import InputError
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Example, Setup

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 if TYPE_CHECKING:
     from evaluator.metrics.agreement import Cutoffs
@@ -66,8 +66,8 @@ class SetupChoice(NamedTuple):
         return [_with_ceiling(setup, self.max_request_cost) for setup in setups]
 
     def _named_setups(self) -> "list[Setup]":
+        from evaluator.assistants.config import build_setup, load_config
         from evaluator.assistants.naming import name_setups
-        from evaluator.config import build_setup, load_config
 
         self._refuse_idle_options()
         shared = self._shared_values()
@@ -89,7 +89,7 @@ class SetupChoice(NamedTuple):
 
     def cutoffs(self) -> "Cutoffs | None":
         """The cut-offs between patterns, if the config moves them."""
-        from evaluator.config import load_cutoffs
+        from evaluator.assistants.config import load_cutoffs
         from evaluator.metrics.agreement import Cutoffs
 
         values = load_cutoffs(self.config) if self.config else None
@@ -129,7 +129,7 @@ class SetupChoice(NamedTuple):
         return _present(api_base=api_base, api_key_env=key)
 
     def _shared_values(self) -> dict[str, Any]:
-        from evaluator.config import build_setup, read_categories, read_template
+        from evaluator.assistants.config import build_setup, read_categories, read_template
 
         judge = None
         if self.judge:

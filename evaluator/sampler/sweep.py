@@ -12,8 +12,8 @@ from itertools import combinations, islice
 from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
+from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError, StoppedError
 from evaluator.sampler.analysing import Analyst
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, require_price

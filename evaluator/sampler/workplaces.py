@@ -28,9 +28,9 @@ from evaluator.assistants.base import (
 )
 from evaluator.assistants.kinds import create_assistant, kind_of
 from evaluator.assistants.retry import DEFAULT_PATIENCE_S
+from evaluator.common.errors import DriftgateError, InputError, StoppedError
 from evaluator.crashes.sample import Sample
 from evaluator.depth.running import require_sandbox, run_step
-from evaluator.errors import DriftgateError, InputError, StoppedError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.keys import literal_key_headers
 from evaluator.setups.setup import Setup

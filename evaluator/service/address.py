@@ -6,7 +6,7 @@ import socket
 from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 

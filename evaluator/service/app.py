@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validat
 from starlette.exceptions import HTTPException as RoutingError
 
 from evaluator.assistants.base import AskError
-from evaluator.clock import now
-from evaluator.errors import DriftgateError, StoreError, first_problem
+from evaluator.common.clock import now
+from evaluator.common.errors import DriftgateError, StoreError, first_problem
 from evaluator.gate.decision import Decision
 from evaluator.gate.decision_log import add_decision
 from evaluator.service.admission import (

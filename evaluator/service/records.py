@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from evaluator.errors import StoreError
+from evaluator.common.errors import StoreError
 from evaluator.store.database import APPLICATION_ID, Database, LockedError
 from evaluator.store.pending import copy_to_pending, has_rows, move_from_pending
 

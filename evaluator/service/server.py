@@ -7,7 +7,7 @@ import socket
 
 import uvicorn
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.sampler.interrupts import ending_signals
 from evaluator.service.address import is_loopback
 from evaluator.service.admission import Admission

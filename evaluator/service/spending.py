@@ -26,8 +26,8 @@ from evaluator.assistants.base import (
 from evaluator.assistants.billing import Billing, Caps
 from evaluator.assistants.kinds import create_assistant, kind_of, price_of
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, Reserves, most_prompt_tokens
-from evaluator.clock import now
-from evaluator.errors import DriftgateError, StoreError
+from evaluator.common.clock import now
+from evaluator.common.errors import DriftgateError, StoreError
 from evaluator.gate.decision import Decision
 from evaluator.gate.gate import Gate
 from evaluator.gate.inquiry import Asker, Inquiry

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.setups.setup import Setup
 
 _SEED = "a seed shared between repeats would pass for consistency"

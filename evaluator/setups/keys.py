@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from evaluator.errors import InputError
-from evaluator.secrets import is_secret_name, is_secret_variable, variable_secrets
+from evaluator.common.errors import InputError
+from evaluator.common.secrets import is_secret_name, is_secret_variable, variable_secrets
 from evaluator.setups.setup import Setup
 
 MASK = "[key]"

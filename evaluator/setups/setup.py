@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from evaluator.digest import digest
+from evaluator.common.digest import digest
 from evaluator.setups.arms import ARMS, Arm
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 

@@ -9,9 +9,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from evaluator.answers.answer import Followup
-from evaluator.clock import now
-from evaluator.digest import digest
-from evaluator.errors import StoppedError
+from evaluator.common.clock import now
+from evaluator.common.digest import digest
+from evaluator.common.errors import StoppedError
 from evaluator.store.database import Database, storable
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 

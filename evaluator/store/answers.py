@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
 from evaluator.assistants.envelopes import final_message, with_envelope_usage
-from evaluator.clock import now
+from evaluator.common.clock import now
 from evaluator.store.database import Database, storable
 from evaluator.version import VERSION
 

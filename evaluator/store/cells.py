@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
-from evaluator.digest import digest
-from evaluator.errors import InputError
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from evaluator.common.digest import digest
+from evaluator.common.secrets import EMAIL, SECRET
 from evaluator.crashes.fingerprint import Identity
 from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample
-from evaluator.digest import digest
-from evaluator.secrets import EMAIL, SECRET
 from evaluator.store.database import Database
 
 _MASK = re.compile("|".join(map(re.escape, (SECRET, EMAIL))))

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
-from evaluator.errors import NoSweepError, StoreError
+from evaluator.common.errors import NoSweepError, StoreError
 from evaluator.store.pending import has_rows, move_from_pending
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.store.database import Database, storable
 
 Body = dict[str, Any]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from evaluator.clock import now
 from evaluator.code.roles import is_test
+from evaluator.common.clock import now
+from evaluator.common.errors import InputError
+from evaluator.common.secrets import SECRET, redact_by_form
 from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.secrets import SECRET, redact_by_form
 from evaluator.setups.setup import Setup
 from evaluator.store.batches import pending_batches
 from evaluator.store.crash_keys import CrashKeys, masked_alike

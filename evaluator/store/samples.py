@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaluator.clock import now
+from evaluator.common.clock import now
 from evaluator.crashes.sample import Sample
 from evaluator.store.crash_keys import CrashKeys
 from evaluator.store.database import Database

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from evaluator.errors import InputError, NoSweepError
+from evaluator.common.errors import InputError, NoSweepError
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.database import Database

@@ -10,7 +10,7 @@ from evaluator.assistants.base import AskError, Terms
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.credentials import credentials
 from evaluator.assistants.hosted import HostedAssistant
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 from tests.support.stand_in_server import Completion, Response, error

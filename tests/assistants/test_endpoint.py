@@ -6,10 +6,10 @@ import json
 import pytest
 
 from evaluator.assistants.base import AskError, CrashedError, Failure
+from evaluator.assistants.config import build_setup
 from evaluator.assistants.kinds import create_assistant
-from evaluator.config import build_setup
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.sampler.setup_choice import SetupChoice
 from tests.support.gate import TRACE

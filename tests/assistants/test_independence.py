@@ -8,9 +8,9 @@ import pytest
 
 from evaluator import Gate
 from evaluator.assistants import hosted
+from evaluator.assistants.config import build_setup
 from evaluator.assistants.model_list import ModelFacts
-from evaluator.config import build_setup
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from tests.support.stand_in_server import Completion, Response, error, skeleton
 from tests.support.sweeps import query, write_samples
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from evaluator.assistants import kinds
+from evaluator.assistants.config import build_setup
 from evaluator.assistants.own import OwnAssistant
-from evaluator.config import build_setup
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from tests.support.stand_in_server import skeleton
 from tests.support.sweeps import answer_count, write_samples
 

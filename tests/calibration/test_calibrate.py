@@ -4,9 +4,9 @@ from evaluator.calibration.calibrate import Shortfall, Tally, calibrate, labels_
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import ScoredCrash, Selection, load_calibration_data
 from evaluator.calibration.replay import Replayed, replay
-from evaluator.clock import now
+from evaluator.common.clock import now
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Truth
-from evaluator.errors import InputError
 from evaluator.gate.decision_log import add_decision
 from evaluator.gate.gate import Gate
 from evaluator.gate.policy import Observed

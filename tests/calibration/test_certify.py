@@ -21,7 +21,7 @@ from evaluator.calibration.certify import (
     risk_steps,
     steps_to_test,
 )
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 crash = st.builds(Scored, st.sampled_from([0.0, 0.2, 0.5, 0.501, 1.0]), st.booleans())
 

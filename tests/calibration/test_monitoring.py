@@ -9,7 +9,7 @@ from evaluator.calibration.monitoring import watch
 from evaluator.calibration.sequential import find_rise
 from evaluator.gate.decision_log import add_decision
 from evaluator.gate.policy import Expected, Observed
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.reporting.monitor_text import monitor_text
 from evaluator.store.decisions import LiveDecision, Outcome, add_outcome
 from tests.support.gate import (

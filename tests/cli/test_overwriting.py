@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evaluator import Gate
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from tests.support.records import (
     answer_rows,
     cart_sample,

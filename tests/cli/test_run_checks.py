@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from evaluator.bundle import bundled_folder
+from evaluator.common.folders import bundled_folder
 from tests.support.bundled import needs_sandbox
 
 SAMPLES = bundled_folder("samples")

@@ -4,10 +4,10 @@ import os
 import pytest
 
 from evaluator.code.checkout import Checkout
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import match_path
-from evaluator.errors import InputError
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from tests.support.file_trees import write_tree
 
 LONG = "".join(f"step({number});\n" for number in range(1, 201))

@@ -6,9 +6,9 @@ import pytest
 from evaluator.answers.index import SampleIndex
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from evaluator.store.labels import all_labels
 from evaluator.store.samples import store_sample
 from tests.support.repositories import commit

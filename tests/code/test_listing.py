@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from evaluator.code.checkout import Checkout
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from tests.support.file_trees import write_tree
 from tests.support.repositories import commit
 

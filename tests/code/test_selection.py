@@ -4,7 +4,7 @@ import pytest
 
 from evaluator.code.selection import CRASH_TOKENS, _tokens
 from evaluator.crashes.sample import Sample
-from evaluator.loading import load_samples, read_crashes
+from evaluator.loading.samples import load_samples, read_crashes
 from evaluator.prompts.crash_text import crash_text
 from evaluator.store.plan import held_samples
 from evaluator.store.samples import load_sample

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.logs import NoCrashError
 from evaluator.crashes.parse import crashes_in, parse_trace
-from evaluator.errors import InputError
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "events"
 TRACEBACK = (

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 
 def python(message="KeyError: 'a'", root="/srv/app", line=3, source="return rates[code]"):

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.real_crashes import measure
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.trace import file_name
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "printed"
 PYTEST_FAILURES = [

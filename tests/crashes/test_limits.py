@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.logs import LONGEST_SYMPTOM
 from evaluator.crashes.parse import _LIKE_A_FRAME, parse_trace
-from evaluator.errors import InputError
 from evaluator.inputs import limits
-from evaluator.loading import load_samples, read_crashes
+from evaluator.loading.samples import load_samples, read_crashes
 from tests.support.records import answer_rows, import_rows, skeleton
 from tests.support.sweeps import spawned
 

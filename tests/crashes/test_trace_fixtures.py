@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.crashes.parse import parse_trace
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "traces"
 CASES = sorted(path for path in FOLDER.iterdir() if not path.name.endswith(".expected.json"))

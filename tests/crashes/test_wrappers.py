@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
-from evaluator.errors import InputError
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from tests.support.wrappers import PREFIXES, WRAPPERS
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "traces"

@@ -8,7 +8,7 @@ from dashboard.app import VIEWS
 from dashboard.views import sweeps
 from evaluator.answers import entailment
 from evaluator.crashes.sample import Sample
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.setups.setup import Setup
 from evaluator.store.database import open_database
 from evaluator.store.labels import Label, add_label

@@ -12,7 +12,7 @@ from evaluator.depth.program import (
     line_in_fix,
     read_program,
 )
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from tests.support.bundled import bundled_sample
 
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import RubricItem, Sample
 from evaluator.depth.rubric import check_rubric, grade, rubric_prompt
 from evaluator.depth.terms import find_term, tokens
-from evaluator.errors import InputError
 
 CAUSE = RubricItem(
     description="The rate is text", points=70, concepts=(("rate",), ("string", "text"))

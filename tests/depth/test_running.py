@@ -3,9 +3,9 @@ import logging
 
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Reproduction, Sample
 from evaluator.depth.running import Visit, can_run, differ, require_sandbox, run_outcome, run_step
-from evaluator.errors import InputError
 from tests.support.bundled import bundled_sample, needs_sandbox, skip_without_interpreter
 
 DISCRIMINATING = [

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.depth.languages import find_interpreter
 from evaluator.depth.running import run_step
 from evaluator.depth.sandbox import DEFAULT_LIMITS, run_sandboxed
-from evaluator.errors import InputError
 from tests.support.bundled import bundled_sample, needs_sandbox, skip_without_interpreter
 
 pytestmark = needs_sandbox

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from evaluator.answers.answer import Answer
-from evaluator.bundle import bundled_folder
+from evaluator.assistants.config import load_config
 from evaluator.cli.main import cli
-from evaluator.config import load_config
+from evaluator.common.folders import bundled_folder
 from evaluator.exchange.recorded import recording_path
 from evaluator.metrics import summary
 from evaluator.store.database import database_path

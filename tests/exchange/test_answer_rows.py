@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.exchange.answer_rows import parse_row
 from evaluator.inputs.rows import Record
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.gate.decision import Basis
 from evaluator.gate.policy import Binding, load_policy
 from evaluator.setups.setup import AnswerMap, Example, Setup

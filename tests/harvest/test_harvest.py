@@ -11,7 +11,7 @@ import pytest
 
 from evaluator.code.history import git
 from evaluator.harvest.record import Record
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.crash_text import crash_text
 from tests.support.file_trees import write_tree
 from tests.support.records import read_lines

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs.cells import plain_number, read_time
 
 

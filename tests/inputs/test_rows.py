@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs import limits
 from evaluator.inputs.rows import list_cell, read_records, write_csv
 

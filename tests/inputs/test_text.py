@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.inputs import text
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 
 MISREAD = pytest.mark.xfail(
     reason="chardet rules out Japanese that is nearly all kana", strict=True

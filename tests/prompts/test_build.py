@@ -6,9 +6,9 @@ import pytest
 from evaluator.answers.index import SampleIndex
 from evaluator.assistants.base import Assistant
 from evaluator.assistants.kinds import create_assistant, instructions_digest
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Reproduction, RubricItem, Sample, Screenshot, Truth
-from evaluator.errors import InputError
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts import messages, schema
 from evaluator.prompts.build import build_prompt
 from evaluator.setups.arms import ARMS, SKELETON_FIELDS

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.own_names import NAME
 from evaluator.prompts.renaming import rename_sample, restore_names, swap_names
 from tests.support.answer_reading import PERFECT, SAMPLE, TRACE, read

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.prompts.trimming import trim_to_fit
 
 SOURCE = "".join(f"step({number});\n" for number in range(1, 501))

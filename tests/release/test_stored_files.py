@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from evaluator import Gate, load_answers
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.prompts.crash_text import crash_text
 from tests.support.manual import CHECKOUT
 from tests.support.records import cart_sample, skeleton

@@ -1,7 +1,7 @@
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.depth.running import require_sandbox
-from evaluator.errors import InputError
 from tests.support.sweep_fixtures import serve, short_waits, sweep  # noqa: F401
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import evaluator
-from evaluator.errors import InputError, StoppedError
+from evaluator.common.errors import InputError, StoppedError
 from evaluator.setups.setup import Setup
 from tests.support.stand_in_server import Response, skeleton
 from tests.support.sweeps import (

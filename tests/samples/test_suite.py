@@ -6,7 +6,7 @@ import pytest
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.parse import parse_trace
 from evaluator.depth.terms import shown_text
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from tests.support.bundled import bundled_sample, skip_without_interpreter
 from tools import regenerate_traces

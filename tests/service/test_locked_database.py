@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from evaluator.errors import StoreError
+from evaluator.common.errors import StoreError
 from evaluator.service.records import Records
 from evaluator.store.daily_spend import add_spend, spend_on
 from evaluator.store.database import Database, open_database

@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from evaluator import Gate
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.setups.setup import AnswerMap, Price
 from tests.support.gate import SCRIPTED, TRACE, Script, policy_for, reply
 from tests.support.sweeps import query

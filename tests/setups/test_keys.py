@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.setups.keys import Masker, refuse_stored_keys
 from evaluator.setups.setup import Setup
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from evaluator.common.digest import digest
 from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample, Truth
-from evaluator.digest import digest
-from evaluator.loading import read_crashes
+from evaluator.loading.samples import read_crashes
 from evaluator.setups.setup import Setup
 from evaluator.store.plan import held_samples, plan_sweep
 from evaluator.store.samples import store_sample

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from evaluator.errors import StoreError
+from evaluator.common.errors import StoreError
 from evaluator.results import cache
 from evaluator.store import database as database_module
 from evaluator.store import database as migrating

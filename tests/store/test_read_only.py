@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from evaluator.errors import StoreError
+from evaluator.common.errors import StoreError
 from evaluator.store.database import MIGRATIONS, open_database
 from tests.support.records import answer_rows, import_rows, read_lines, skeleton
 

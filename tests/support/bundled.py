@@ -5,10 +5,10 @@ from functools import cache
 
 import pytest
 
-from evaluator.bundle import bundled_folder
+from evaluator.common.errors import InputError
+from evaluator.common.folders import bundled_folder
 from evaluator.depth.running import require_sandbox
-from evaluator.errors import InputError
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 
 
 @cache

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from evaluator.assistants.embedded.model_files import model_version
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 SLOTS = 10
 """How many sequences are sampled side by side."""

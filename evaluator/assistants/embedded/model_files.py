@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from evaluator.cache import cache_folder
-from evaluator.digest import digest
-from evaluator.errors import InputError, StoppedError
-from evaluator.files import replacing
+from evaluator.common.digest import digest
+from evaluator.common.errors import InputError, StoppedError
+from evaluator.common.files import replacing
+from evaluator.common.folders import cache_folder
 
 logger = logging.getLogger(__name__)
 

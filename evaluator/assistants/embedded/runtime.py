@@ -24,7 +24,7 @@ from evaluator.assistants.embedded.engine import SLOTS, Engine, shared_engine
 from evaluator.assistants.embedded.grammar import grammar_for
 from evaluator.assistants.embedded.model_files import find_model_file, names_model_file
 from evaluator.assistants.model_list import FREE, ModelFacts
-from evaluator.errors import InputError, first_problem
+from evaluator.common.errors import InputError, first_problem
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 

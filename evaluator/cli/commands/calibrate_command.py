@@ -73,8 +73,8 @@ def command(
     from evaluator.calibration.calibrate import calibrate
     from evaluator.calibration.certify import Target
     from evaluator.calibration.labelled import load_calibration_data
+    from evaluator.common.files import check_replaceable, replacing
     from evaluator.exchange.own_files import is_policy
-    from evaluator.files import check_replaceable, replacing
     from evaluator.gate.score import Claim
     from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
     from evaluator.store.database import open_database

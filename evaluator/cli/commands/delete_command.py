@@ -7,7 +7,7 @@ import click
 
 from evaluator.cli.options import db_option, json_option
 from evaluator.cli.output import print_json, print_text
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -82,7 +82,7 @@ def command(
     from evaluator.gate.gate import Gate
     from evaluator.gate.inputs import last_crash
     from evaluator.gate.policy import load_policy
-    from evaluator.loading import load_samples
+    from evaluator.loading.samples import load_samples
     from evaluator.reporting.decision_text import decision_text
     from evaluator.sampler.interrupts import interruptible
 
@@ -116,7 +116,7 @@ def chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None"
 
 def _store(decision: "Decision", db: Path | None) -> None:
     """The answers are paid for, so a database that cannot be written must not withhold them."""
-    from evaluator.errors import StoreError
+    from evaluator.common.errors import StoreError
     from evaluator.gate.decision_log import add_decision
     from evaluator.store.database import open_database
 

@@ -31,7 +31,7 @@ def command(
     import shlex
 
     from evaluator.calibration.drawing import draw_crashes
-    from evaluator.files import check_replaceable, replacing
+    from evaluator.common.files import check_replaceable, replacing
     from evaluator.gate.policy import load_policy
     from evaluator.reporting.words import counted, wrapped
     from evaluator.store.database import open_database

@@ -43,11 +43,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Write a sweep's answers one to a row, the whole sweep as a bundle, or a training set."""
+    from evaluator.common.files import check_replaceable
     from evaluator.exchange.bundles import export_bundle
     from evaluator.exchange.exporting import export_answers
     from evaluator.exchange.own_files import is_answers_export, is_bundle
     from evaluator.exchange.training import export_training
-    from evaluator.files import check_replaceable
     from evaluator.reporting.words import counted
     from evaluator.store.database import open_database
     from evaluator.store.sweeps import find_sweep, setup_named, sweep_setups

@@ -9,7 +9,7 @@ import click
 
 from evaluator.cli.options import FILE, db_option, json_option
 from evaluator.cli.output import force_option, print_json, print_text
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 if TYPE_CHECKING:
     from evaluator.store.database import Database
@@ -51,7 +51,7 @@ def command(
     one. Without an ID, it prints each setup's record so far.
     """
     from evaluator.calibration.feedback import live_records
-    from evaluator.clock import now
+    from evaluator.common.clock import now
     from evaluator.reporting.decision_text import feedback_text
     from evaluator.store.database import open_database
     from evaluator.store.decisions import Outcome
@@ -101,8 +101,8 @@ def _record(database: "Database", outcome: "Outcome") -> None:
 
 def _check_export(database: "Database", path: Path, force: bool) -> None:
     from evaluator.calibration.feedback import DATA_SET_COLUMNS
+    from evaluator.common.files import check_replaceable
     from evaluator.exchange.own_files import has_columns
-    from evaluator.files import check_replaceable
 
     check_replaceable(
         path,
@@ -115,7 +115,7 @@ def _check_export(database: "Database", path: Path, force: bool) -> None:
 
 def _export(database: "Database", path: Path) -> None:
     from evaluator.calibration.feedback import DATA_SET_COLUMNS, outcome_rows
-    from evaluator.files import replacing
+    from evaluator.common.files import replacing
     from evaluator.inputs.rows import write_csv
 
     rows = list(outcome_rows(database))

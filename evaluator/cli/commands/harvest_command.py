@@ -9,7 +9,7 @@ import click
 
 from evaluator.cli.options import COUNT, FILE, POSITIVE, json_option, redact_option
 from evaluator.cli.output import print_json, print_text
-from evaluator.errors import StoppedError
+from evaluator.common.errors import StoppedError
 
 if TYPE_CHECKING:
     from evaluator.harvest.harvesting import Harvest

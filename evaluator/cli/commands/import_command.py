@@ -121,15 +121,15 @@ def command(
     files or, with --map, any other log. A .zip bundle and a gate's decision logs are taken in too,
     and need no other option.
     """
+    from evaluator.assistants.config import load_config, read_categories
     from evaluator.cli.sweeping import raise_stops
     from evaluator.code.checkout import Checkout
-    from evaluator.config import load_config, read_categories
     from evaluator.depth.rubric import check_rubric
     from evaluator.exchange.bundles import is_bundle
     from evaluator.exchange.importing import import_answers
     from evaluator.exchange.logs.mapped import parse_map
     from evaluator.gate.decision_log import is_decision_log
-    from evaluator.loading import load_samples
+    from evaluator.loading.samples import load_samples
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.arms import ARMS
     from evaluator.store.database import open_database
@@ -193,7 +193,7 @@ def command(
 def _judge_setup(model: str, reach: SetupChoice, options: "SweepOptions") -> "Setup":
     """Refuses, before anything is stored, a judge that cannot be asked."""
     from evaluator.assistants.kinds import create_assistant
-    from evaluator.errors import InputError
+    from evaluator.common.errors import InputError
     from evaluator.sampler.budget import require_price
 
     try:

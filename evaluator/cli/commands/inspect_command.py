@@ -41,7 +41,7 @@ def command(
     all are listed and the last is described. Name a model to see the prompt trimmed to its context.
     """
     from evaluator.assistants.kinds import create_assistant
-    from evaluator.loading import load_samples
+    from evaluator.loading.samples import load_samples
     from evaluator.prompts.build import build_prompt
     from evaluator.reporting.inspection import inspection, inspection_text
 

@@ -10,7 +10,7 @@ import click
 from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, summary_option
 from evaluator.cli.output import force_option
 from evaluator.cli.show_report import require_option, show_report
-from evaluator.errors import NoSweepError
+from evaluator.common.errors import NoSweepError
 
 if TYPE_CHECKING:
     from evaluator.reporting.requirements import Requirement
@@ -52,8 +52,8 @@ def command(
     with _pointing_to_the_recording(), open_database(db) as database:
         sweep = find_sweep(database, name)
         if html:
+            from evaluator.common.files import check_replaceable
             from evaluator.exchange.own_files import is_html_report
-            from evaluator.files import check_replaceable
             from evaluator.reporting.html_report import write_html_report
 
             inputs = [database.path, policy, summary]

@@ -154,9 +154,9 @@ def _print_estimate(
     as_json: bool,
 ) -> None:
     from evaluator.cli.output import print_json, print_text
+    from evaluator.common.scratch import scratch_folder
     from evaluator.reporting.sweep_text import estimate_json, estimate_text
     from evaluator.sampler.estimate import estimate_sweep
-    from evaluator.scratch import scratch_folder
     from evaluator.store.database import database_path, open_database
 
     with scratch_folder() as folder:

@@ -10,9 +10,9 @@ from xml.sax.xmlreader import AttributesImpl
 from defusedxml.common import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.unwrapping.stream import Stream, stream_of
-from evaluator.errors import InputError
 from evaluator.inputs import limits
 
 _ROOTS = r"(?:testsuites?|testcase|assemblies|TestRun|test-run)\b"

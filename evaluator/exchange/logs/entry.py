@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from evaluator.common.digest import digest
 from evaluator.crashes.parse import parse_trace
-from evaluator.digest import digest
 from evaluator.inputs.rows import Record
 
 REPLAYED = "cache:"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.exchange.archives import opened_archive
 from evaluator.exchange.logs.entry import Entry, message_text, one_of_several, part, variant
 from evaluator.inputs import limits

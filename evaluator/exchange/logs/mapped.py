@@ -12,7 +12,7 @@ from typing import Any
 
 from evaluator.answers.mapping import value_at
 from evaluator.assistants.envelopes import read_envelope
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.exchange.answer_rows import COLUMNS
 from evaluator.exchange.logs.entry import Entry, choices_in, one_of_several, part
 from evaluator.inputs.rows import Record, column_name

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 from evaluator.exchange.logs.entry import Entry, message_text, part, variant
 from evaluator.inputs.rows import Record
 

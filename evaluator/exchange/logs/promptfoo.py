@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evaluator.common.digest import digest
 from evaluator.crashes.parse import parse_trace
-from evaluator.digest import digest
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts, crash_in, part, variant
 from evaluator.inputs.rows import Record
 

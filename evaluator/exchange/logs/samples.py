@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
+from evaluator.common.errors import InputError
+from evaluator.common.secrets import redact_values
 from evaluator.crashes.logs import former_id
 from evaluator.crashes.sample import Sample
-from evaluator.crashes.sample_files import sample_from_values
-from evaluator.errors import InputError
 from evaluator.exchange.logs.entry import crash_in
-from evaluator.secrets import redact_values
+from evaluator.loading.sample_files import sample_from_values
 
 _REPEAT_MARK = re.compile(r"[\W_]+(?:(?:r|rep|repeat|run|epoch|try|trial|n)[\W_]?)?\d+$", re.I)
 

@@ -14,7 +14,7 @@ from evaluator.assistants.embedded import conversion
 from evaluator.assistants.embedded.model_files import HubFile, find_model_file
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
 from evaluator.assistants.kinds import kind_of
-from evaluator.errors import InputError, StoppedError
+from evaluator.common.errors import InputError, StoppedError
 from evaluator.setups.setup import Setup
 from tests.support.tiny_model import checkpoint_files
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from evaluator.bundle import bundled_folder
+from evaluator.common.folders import bundled_folder
 
 pytestmark = [pytest.mark.embedded, pytest.mark.timeout(900)]
 

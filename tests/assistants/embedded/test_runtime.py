@@ -11,8 +11,8 @@ import pytest
 from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.embedded.engine import Engine
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup

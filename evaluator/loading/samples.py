@@ -6,25 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from evaluator.bundle import bundled_folder
 from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
 from evaluator.code.mismatch import warn_of_other_code
 from evaluator.code.selection import select_code
-from evaluator.crashes.live import holds_decisions, logged_samples
+from evaluator.common.errors import InputError
+from evaluator.common.folders import bundled_folder
 from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS, NoCrashError, identify, samples_from_log
 from evaluator.crashes.parse import is_unrecognised
 from evaluator.crashes.sample import Sample, redact_sample
-from evaluator.crashes.sample_files import (
-    COLUMNS,
-    holds_samples,
-    is_sample_folder,
-    load_sample_folder,
-    sample_from_record,
-)
 from evaluator.crashes.trace import match_path
-from evaluator.errors import InputError
 from evaluator.inputs.rows import parse_records
 from evaluator.inputs.text import (
     BinaryFileError,
@@ -32,6 +24,14 @@ from evaluator.inputs.text import (
     display_name,
     read_text,
     without_lone_surrogates,
+)
+from evaluator.loading.logged_crashes import holds_decisions, logged_samples
+from evaluator.loading.sample_files import (
+    COLUMNS,
+    holds_samples,
+    is_sample_folder,
+    load_sample_folder,
+    sample_from_record,
 )
 
 _log = logging.getLogger(__name__)

@@ -1,7 +1,7 @@
 import pytest
 
-from evaluator.config import load_config, load_cutoffs, read_categories, read_toml
-from evaluator.errors import InputError
+from evaluator.assistants.config import load_config, load_cutoffs, read_categories, read_toml
+from evaluator.common.errors import InputError
 from tests.support.file_trees import write_tree
 
 ONE = '[[setup]]\nmodel = "openai/x"\n'

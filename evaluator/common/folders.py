@@ -1,9 +1,10 @@
-"""Finds the data that ships with the product, in a wheel or in a checkout."""
+"""Where driftgate finds the data that it ships with, and where it caches."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 
 
 def bundled_folder(name: Literal["samples", "results"]) -> Path:
@@ -12,3 +13,10 @@ def bundled_folder(name: Literal["samples", "results"]) -> Path:
     if (checkout / "pyproject.toml").is_file() and (checkout / name).is_dir():
         return checkout / name
     return _PACKAGE / "bundled" / name
+
+
+def cache_folder() -> Path:
+    """For what can be fetched or worked out again."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("DRIFTGATE_CACHE") or user_cache_path("driftgate")).expanduser()

@@ -4,11 +4,11 @@ import tempfile
 
 import pytest
 
-from evaluator.scratch import scratch_folder
+from evaluator.common.scratch import scratch_folder
 
 OWNER = """
 import sys
-from evaluator.scratch import scratch_folder
+from evaluator.common.scratch import scratch_folder
 with scratch_folder() as folder:
     print(folder, flush=True)
     sys.stdin.read()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.common.errors import InputError
 
 
 def check_replaceable(

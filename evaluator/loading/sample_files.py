@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from evaluator.common.errors import InputError, first_problem
 from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Screenshot, Truth
-from evaluator.errors import InputError, first_problem
 from evaluator.inputs import limits
 from evaluator.inputs.folders import files_under
 from evaluator.inputs.rows import Record, column_name, find_header, list_cell, read_records

@@ -2,9 +2,9 @@
 
 import pytest
 
-from evaluator.config import build_setup
-from evaluator.loading import read_crashes
-from evaluator.secrets import is_secret_variable, redact
+from evaluator.assistants.config import build_setup
+from evaluator.common.secrets import is_secret_variable, redact
+from evaluator.loading.samples import read_crashes
 from evaluator.setups.keys import literal_key_headers
 from tests.support import sweep_fixtures
 from tests.support.file_trees import write_tree

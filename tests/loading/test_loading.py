@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample, Truth
-from evaluator.errors import InputError
-from evaluator.loading import load_samples, read_crashes
+from evaluator.loading.samples import load_samples, read_crashes
 from tests.support.file_trees import write_tree
 
 TRACE = "TypeError: x\n    at total (/srv/app/cart.js:1:1)"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError
 
 _FORMAT = "driftgate-decision"
 _LINE_START = json.dumps({"format": _FORMAT})[:-1]

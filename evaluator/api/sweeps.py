@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
-from evaluator.errors import InputError, StoppedError
 from evaluator.exchange.exporting import answer_rows
-from evaluator.loading import load_samples
+from evaluator.loading.samples import load_samples
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.progress import ProgressDisplay
 from evaluator.results.cache import cell_summaries

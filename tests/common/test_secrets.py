@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluator.common.secrets import is_secret_name, redact
 from evaluator.crashes.sample import Reproduction, Sample, redact_sample
-from evaluator.secrets import is_secret_name, redact
 
 # Made up, and put together here so that secret scanners pass over this file.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.naming import name_setups
-from evaluator.errors import InputError, first_problem
+from evaluator.common.errors import InputError, first_problem
 from evaluator.inputs import limits
 from evaluator.inputs.rows import is_too_deep
 from evaluator.inputs.text import read_text

@@ -1,0 +1,1 @@
+"""Loads samples from whatever the user points at."""
