@@ -17,7 +17,7 @@ from benchmarks.recorded_runs import add_database_option, prose_runs, runs_datab
 from evaluator.calibration.calibrate import certified_threshold
 from evaluator.calibration.certify import Target, auroc
 from evaluator.calibration.labelled import load_calibration_data
-from evaluator.calibration.rehearsal import Rehearsal
+from evaluator.calibration.replay import Replay
 
 ERRORS = (0.15, 0.25)
 
@@ -32,7 +32,7 @@ class Figures:
     """Over the splits that certify a threshold: the others ask nothing."""
 
 
-def measure(crashes: Rehearsal, target: Target, splits: int) -> Figures:
+def measure(crashes: Replay, target: Target, splits: int) -> Figures:
     chance = np.random.default_rng(0)
     missed = missed_by_eye = 0
     coverages, used = [], []
@@ -65,7 +65,7 @@ def main() -> None:
             for error in ERRORS:
                 row, unstopped = (
                     measure(crashes, Target(error), options.splits)
-                    for crashes in (data.labelled, data.labelled.at_the_end())
+                    for crashes in (data.labelled, data.labelled.without_stopping())
                 )
                 used = f"{row.answers_used:.1f} of {data.repeats}" if row.answers_used else "n/a"
                 print(

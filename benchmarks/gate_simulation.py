@@ -13,8 +13,8 @@ import numpy as np
 from evaluator.answers.answer import Answer
 from evaluator.calibration.calibrate import certified_threshold
 from evaluator.calibration.certify import Scored, Step, Target, certify, risk_steps
-from evaluator.calibration.rehearsal import Rehearsal, looks_at
-from evaluator.gate.rule import Stopping, ThresholdRule
+from evaluator.calibration.replay import Replay, looks_at
+from evaluator.gate.rule import StoppingRule, ThresholdRule
 from evaluator.gate.score import Claim, Score
 from evaluator.metrics.summary import CellSummary, Setting
 
@@ -84,14 +84,14 @@ def simulate(world: World, size: int, trials: int, method: Method) -> tuple[floa
     return missed / trials, sum(map(world.true_coverage, thresholds)) / trials
 
 
-def stopping_world(crashes: int, temptation: float) -> Rehearsal:
+def stopping_world(crashes: int, temptation: float) -> Replay:
     """Ten votes a crash, as the default rule of `calibrate` hears them.
 
     `temptation` is the share of crashes on which a wrong place is the model's favourite.
     """
     random = np.random.default_rng(0)
     score = Score.for_claim(Claim.REGION, ("place_votes", "place_focus"))
-    rule = ThresholdRule(10, Claim.REGION, score, None, Stopping.early(10))
+    rule = ThresholdRule(Claim.REGION, score, None, StoppingRule.early(10))
     setting = Setting(mark_region=lambda region: (region == "place0", None))
     looks = []
     for _ in range(crashes):
@@ -101,13 +101,13 @@ def stopping_world(crashes: int, temptation: float) -> Rehearsal:
         answers = [Answer(n, regions=(f"place{vote}",)) for n, vote in enumerate(votes, 1)]
         firsts = {n: CellSummary(answers[:n], setting, cost=None) for n in range(2, 11)}
         looks.append(looks_at(firsts, rule))
-    return Rehearsal.of(looks)
+    return Replay(looks)
 
 
-def simulate_stopping(world: Rehearsal, size: int, trials: int) -> tuple[float, float]:
+def simulate_stopping(world: Replay, size: int, trials: int) -> tuple[float, float]:
     """As `simulate`. Labelled crashes are drawn with replacement, so the world's error is true."""
     random = np.random.default_rng(0)
-    draws = (Rehearsal(world.looks[random.choice(len(world), size)]) for _ in range(trials))
+    draws = (world.among(random.choice(len(world), size)) for _ in range(trials))
     chosen = filter(None, (certified_threshold(draw, TARGET) for draw in draws))
     steps = list(map(cache(world.step), chosen))
     missed = sum(step.error > TARGET.max_error for step in steps)

@@ -16,7 +16,7 @@ from evaluator.gate.decision import Decision
 from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
 from evaluator.loading.samples import read_crashes
-from evaluator.reporting.decision_text import basis_text, uncertain_opening
+from evaluator.reporting.decision_text import policy_text, uncertain_opening
 from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import list_sweeps, sweep_setups
@@ -89,7 +89,7 @@ def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
             return
         answered, decision = st.session_state.get("decision", (None, None))
         if answered == question:
-            words = uncertain_opening(decision), basis_text(decision.policy)
+            words = uncertain_opening(decision), policy_text(decision.policy)
             parts.show("decision", decision, *words, template="decision.html")
         else:
             parts.show("awaited", template="decision.html")

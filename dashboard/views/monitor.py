@@ -5,7 +5,7 @@ from dashboard.launch import Launch
 from evaluator.calibration.monitoring import Reading, live_rules, watch
 from evaluator.reporting import monitor_text as words
 from evaluator.reporting.charts.monitor import reading_chart
-from evaluator.reporting.decision_text import basis_text
+from evaluator.reporting.decision_text import policy_text
 from evaluator.reporting.panels import Panel
 from evaluator.store.database import Database, open_database
 from evaluator.store.decisions import live_decisions
@@ -34,21 +34,21 @@ def _show(launch: Launch, database: Database) -> None:
     if not rules:
         parts.notice(_NOTHING_YET)
         return
-    given = launch.policy.basis if launch.policy else None
-    usual = next((name for name, (_, basis) in rules.items() if basis == given), next(iter(rules)))
+    given = launch.policy.summary if launch.policy else None
+    usual = next((name for name, (_, rule) in rules.items() if rule == given), next(iter(rules)))
     name = address.known("rule", rules) or usual
     address.picker("Rule", "rule", list(rules), name, width=560)
-    setup, basis = rules[name]
-    decisions = live_decisions(database, basis.id, setup=setup)
-    seen = watch(decisions, basis, launch.policy if basis == given else None)
+    setup, rule = rules[name]
+    decisions = live_decisions(database, rule.id, setup=setup)
+    seen = watch(decisions, rule, launch.policy if rule == given else None)
     parts.notice(words.verdict_text(seen), "warning" if seen.alarms else "info")
     for alarm in words.alarm_texts(seen):
         parts.notice(alarm, "warning")
-    parts.aside(f"{basis_text(basis)} {words.span_text(seen)}")
+    parts.aside(f"{policy_text(rule)} {words.span_text(seen)}")
     parts.panels([_panel(reading) for reading in seen.readings])
     for note in words.note_texts(seen):
         parts.aside(note)
-    if basis.id and basis != given:
+    if rule.id and rule != given:
         parts.aside("To check the rest, start the dashboard with this rule's --policy.")
     if seen.alarms:
         parts.aside(words.ADVICE)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LOCAL_READER = "all-MiniLM-L6-v2 and nli-deberta-v3-xsmall"
 SAME_WORDS = "their identical wording"
+TURNED_OFF = "the categoriser is none"
 PANEL = 30
 """Each answer is compared with at most this many of the first."""
 
@@ -93,7 +94,7 @@ def compare_stories(
         elif with_models:
             likeness = reader.likeness(text, earlier)
         else:
-            likeness = Likeness(unread="the categoriser is none")
+            likeness = Likeness(unread=TURNED_OFF)
         likenesses.append(likeness)
     return likenesses
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import takewhile
+from functools import cached_property
+from itertools import compress, takewhile
 from math import isnan
 from typing import Any
 
@@ -22,10 +23,10 @@ from evaluator.calibration.certify import (
     risk_steps,
 )
 from evaluator.calibration.labelled import CalibrationData, ScoredCrash, Selection
-from evaluator.calibration.rehearsal import Rehearsal
+from evaluator.calibration.replay import Replay
 from evaluator.common.errors import InputError
 from evaluator.gate.policy import FORMAT_VERSION, Expected, Observed, Policy
-from evaluator.gate.rule import DefaultRule, Stopping
+from evaluator.gate.rule import DefaultRule, StoppingRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,14 +99,21 @@ class Calibration:
         return self.data.selection
 
     def shows(self, crash: ScoredCrash) -> bool:
-        return self.policy.threshold is not None and crash.reach >= self.policy.threshold
+        return crash.sample_id in self._shown
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        if self.policy.threshold is None:
+            return set()
+        shown = self.data.replay.at_stop("shown", self.policy.threshold)
+        return {crash.sample_id for crash in compress(self.data.crashes, shown)}
 
     def where_it_stops(self) -> list[ScoredCrash]:
-        """Each crash, judged by the answers that the gate would have heard."""
+        """Each crash, judged by the answers that the gate would have used."""
         crashes, threshold = self.data.crashes, self.policy.threshold
         if threshold is None:
             return crashes
-        marks = self.data.rehearsal.at_stop("wrong", threshold).tolist()
+        marks = self.data.replay.at_stop("wrong", threshold).tolist()
         return [
             crash if crash.wrong is None else replace(crash, wrong=bool(wrong))
             for crash, wrong in zip(crashes, marks, strict=True)
@@ -148,14 +156,14 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     certifiable = None if selection else target
     labelled = data.labelled
 
-    def tally_of(crashes: Rehearsal) -> Tally:
+    def tally_of(crashes: Replay) -> Tally:
         return tally_at(
             crashes, threshold if by_hand else certified_threshold(crashes, certifiable)
         )
 
     tally = tally_of(labelled)
     if not labelled:
-        tally = replace(tally, **_effort(data.rehearsal, tally.threshold))
+        tally = replace(tally, **_effort(data.replay, tally.threshold))
     policy = _policy(data, tally)
     if not by_hand and tally.threshold is not None:
         policy = policy.with_certificate(target.max_error, target.confidence)
@@ -178,13 +186,13 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
     )
 
 
-def tally_at(crashes: Rehearsal, threshold: float | None) -> Tally:
+def tally_at(crashes: Replay, threshold: float | None) -> Tally:
     step = Step(1, 0, 0) if threshold is None else crashes.step(threshold)
     area, effort = auroc(crashes.scored), _effort(crashes, threshold)
     return Tally(len(crashes), step.shown, step.wrong, threshold, area, **effort)
 
 
-def _effort(crashes: Rehearsal, threshold: float | None) -> dict[str, Any]:
+def _effort(crashes: Replay, threshold: float | None) -> dict[str, Any]:
     """Unknown where there is no threshold, since such a policy is of no use to run."""
     if threshold is None or not crashes:
         return {}
@@ -192,12 +200,12 @@ def _effort(crashes: Rehearsal, threshold: float | None) -> dict[str, Any]:
     return {"answers": answers, "cost": None if isnan(cost) else cost}
 
 
-def certified_threshold(crashes: Rehearsal, target: Target | None) -> float | None:
+def certified_threshold(crashes: Replay, target: Target | None) -> float | None:
     step = certify(crashes.steps, target) if target else None
     return _cheapest_threshold(crashes, step, target) if step and target else None
 
 
-def _cheapest_threshold(crashes: Rehearsal, certified: Step, target: Target) -> float:
+def _cheapest_threshold(crashes: Replay, certified: Step, target: Target) -> float:
     """The sequence of tests goes on through the lower thresholds that show the same crashes.
 
     A score that clears one by more is shown sooner, so the gate asks less often.
@@ -214,10 +222,10 @@ def _cheapest_threshold(crashes: Rehearsal, certified: Step, target: Target) -> 
 
 
 def _alternatives(
-    data: CalibrationData, target: Target | None, shown: int, tally_of: Callable[[Rehearsal], Tally]
+    data: CalibrationData, target: Target | None, shown: int, tally_of: Callable[[Replay], Tally]
 ) -> dict[str, Tally | None]:
     """None where the answers do not support one. `shown` is how many the gate shows."""
-    unstopped = data.labelled.at_the_end()
+    unstopped = data.labelled.without_stopping()
     count, of_all = len(unstopped), _effort(unstopped, 1)
     reports = any(crash.confidence is not None for crash in data.crashes)
     judged = [crash for crash in data.crashes if reports and crash.wrong is not None]
@@ -232,9 +240,9 @@ def _alternatives(
             matched = Tally(count, shown, expected_wrong(reported, shown), auroc=area, **of_all)
     if data.default_rule:
         marks = [crash.wrong for crash in data.default_rule if crash.score]
-        at_most = _effort(data.by_repeats[DefaultRule.repeats].at_the_end(), 1)
+        at_most = _effort(data.by_repeats[DefaultRule.repeats].without_stopping(), 1)
         default = Tally(len(data.default_rule), len(marks), sum(marks), **at_most)
-    stops_early = data.rule.stopping != Stopping.never(data.repeats)
+    stops_early = data.rule.stopping != StoppingRule.never(data.repeats)
     return {
         "ask_all": tally_of(unstopped) if stops_early else None,
         "no_gate": Tally(count, count, sum(crash.wrong for crash in unstopped.scored), **of_all),
@@ -261,12 +269,12 @@ def _policy(data: CalibrationData, tally: Tally) -> Policy:
             wrong=int(tally.wrong),
             model_versions=data.model_versions,
         ),
-        expected=_expected(data.rehearsal, tally.threshold),
+        expected=_expected(data.replay, tally.threshold),
         setup=data.binding,
     )
 
 
-def _expected(crashes: Rehearsal, threshold: float | None) -> Expected:
+def _expected(crashes: Replay, threshold: float | None) -> Expected:
     if threshold is None:
         return Expected(crashes=len(crashes), shown=0, scores=(), answers=0, invalid_answers=0)
     scores = Counter(round(score, 3) for score in crashes.at_stop("score", threshold).tolist())

@@ -16,9 +16,10 @@ from typing import NamedTuple
 from scipy.special import bdtr, betaincinv
 
 from evaluator.common.errors import InputError
-from evaluator.gate.score import exact
+from evaluator.gate.score import rounded
 
 _THRESHOLDS_PER_UNIT = 100
+THRESHOLDS = [step / _THRESHOLDS_PER_UNIT for step in range(1, _THRESHOLDS_PER_UNIT + 1)]
 
 _REACH = 0.75
 """How far ahead a more tolerant test is looked for, in expected errors at the target rate."""
@@ -81,7 +82,7 @@ def risk_steps(crashes: Iterable[Scored]) -> list[Step]:
     The last step shows every crash. Its threshold may be 0, which no policy can have.
     """
     on_grid = (
-        Scored(floor(exact(score * _THRESHOLDS_PER_UNIT)) / _THRESHOLDS_PER_UNIT, wrong)
+        Scored(floor(rounded(score * _THRESHOLDS_PER_UNIT)) / _THRESHOLDS_PER_UNIT, wrong)
         for score, wrong in crashes
     )
     return _accumulate(on_grid)

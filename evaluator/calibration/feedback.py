@@ -8,8 +8,8 @@ from typing import Any
 
 from evaluator.calibration.monitoring import Period, error_reading
 from evaluator.common.errors import InputError
-from evaluator.gate.decision import Basis, CrashNote, Diagnosis
-from evaluator.gate.decision_log import decided_outcomes
+from evaluator.exchange.decisions import decided_outcomes
+from evaluator.gate.decision import CrashRecord, Diagnosis, PolicySummary
 from evaluator.setups.setup import Example
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, decision_counts, live_decisions
@@ -45,7 +45,7 @@ class LiveRecord:
     """One setup under one rule. Outcomes count only where a diagnosis was shown."""
 
     setup: str
-    policy: Basis
+    policy: PolicySummary
     decisions: int
     shown: int
     confirmed: int
@@ -101,21 +101,21 @@ class LiveRecord:
 
 
 def live_records(database: Database) -> list[LiveRecord]:
-    outcomes: dict[tuple[str, Basis], list[Outcome]] = defaultdict(list)
+    outcomes: dict[tuple[str, PolicySummary], list[Outcome]] = defaultdict(list)
     for outcome, decision in decided_outcomes(database):
         if decision.diagnosis:
             outcomes[decision.setup, decision.policy].append(outcome)
     records = []
     for setup, policy, decisions, shown in decision_counts(database):
-        basis = Basis.model_validate_json(policy)
-        own = outcomes[setup, basis]
+        rule = PolicySummary.model_validate_json(policy)
+        own = outcomes[setup, rule]
         counts = Counter(one.outcome for one in own)
         ended = counts["confirmed"], counts["refuted"], counts["ignored"]
         timed = [one.minutes for one in own if one.minutes is not None and one.outcome != "ignored"]
         minutes = median(timed) if timed else None
-        judged = live_decisions(database, basis.id, only_judged=True) if basis.max_error else []
-        too_wrong = error_reading(judged, basis).departure
-        records.append(LiveRecord(setup, basis, decisions, shown, *ended, minutes, too_wrong))
+        judged = live_decisions(database, rule.id, only_judged=True) if rule.max_error else []
+        too_wrong = error_reading(judged, rule).departure
+        records.append(LiveRecord(setup, rule, decisions, shown, *ended, minutes, too_wrong))
     return records
 
 
@@ -160,7 +160,7 @@ def confirmed_examples(database: Database) -> tuple[Example, ...]:
     return tuple(examples[at] for at in places[:MOST_EXAMPLES])
 
 
-def _example(crash: CrashNote, diagnosis: Diagnosis) -> Example:
+def _example(crash: CrashRecord, diagnosis: Diagnosis) -> Example:
     answer = {
         "fault_hypothesis": diagnosis.hypothesis,
         "category": diagnosis.category,

@@ -6,24 +6,21 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from evaluator.answers.stories import LOCAL_READER
 from evaluator.answers.story_judge import JUDGE
 from evaluator.calibration.certify import Scored
-from evaluator.calibration.rehearsal import Rehearsal, looks_at
+from evaluator.calibration.replay import Look, Replay, looks_at
 from evaluator.common.errors import InputError
+from evaluator.gate.decision import Verdict
 from evaluator.gate.policy import Binding
 from evaluator.gate.rule import (
     DefaultRule,
-    Stopping,
-    StoryFloor,
+    StoppingRule,
+    StoryCheck,
     ThresholdRule,
-    Verdict,
-    verdict_of,
+    decide,
 )
-from evaluator.gate.score import WEIGHTS, Claim, Score, exact, supported_signals
+from evaluator.gate.score import WEIGHTS, Claim, Score, rounded, supported_signals
 from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.metrics.summary import CellSummary, LabelStatus
 from evaluator.results.cache import CellAgreement, agreements, setup_summary
@@ -56,7 +53,7 @@ class ScoredCrash:
     sample_id: str
     score: float
     """Of all its answers."""
-    reach: float
+    max_show_threshold: float
     """The highest threshold at which the gate shows it."""
     wrong: bool | None
     """None when it is unlabelled, disputed or cannot be told."""
@@ -79,7 +76,7 @@ class CalibrationData:
     """Those that these answers make."""
     crashes: list[ScoredCrash]
     """Each crash with a complete cell, once."""
-    rehearsal: Rehearsal
+    replay: Replay
     """Of those crashes."""
     left_out: dict[str, int]
     """Cells that are not certified on, by reason."""
@@ -87,7 +84,7 @@ class CalibrationData:
     """Labelled crashes whose content repeats that of another with a different id."""
     selection: Selection | None
     """Set when the labelled crashes look chosen by their verdict. Nothing is then certified."""
-    by_repeats: dict[int, Rehearsal]
+    by_repeats: dict[int, Replay]
     """Of the labelled crashes, with at most 3, 5, 10 and `repeats` answers."""
     default_rule: list[Scored] | None
     """The labelled crashes, with a score of 1 where the default rule shows them."""
@@ -105,7 +102,7 @@ class CalibrationData:
         return self.rule.score
 
     @property
-    def labelled(self) -> Rehearsal:
+    def labelled(self) -> Replay:
         return self.by_repeats[self.repeats]
 
 
@@ -135,16 +132,16 @@ def load_calibration_data(
             "they give no category, evidence or location"
         )
     claim = _checked_claim([cell.agreement for cell in cells], claims, claim)
-    # The stored first answers were read beside files that only later ones may have brought in.
+    # Stored answers were read beside all the files that their cell cites, so the gate must too.
     ask_all = ask_all or has_cited_files(database, stored)
     rules = {
         size: _new_rule(size, claim, signals, cells, stored, ask_all=ask_all)
         for size in sorted({*_USUAL_REPEATS, repeats})
     }
     labelled = [cell for cell in cells if _is_wrong(cell.agreement, cell.label, claim) is not None]
-    rehearsal, by_repeats, default_rule = _rehearse(cells, rules, repeats)
-    reaches = rehearsal.reach.tolist()
-    crashes = [_crash(*pair, rules[repeats]) for pair in zip(cells, reaches, strict=True)]
+    replay, by_repeats, default_rule = _replay(cells, rules, repeats)
+    thresholds = replay.max_show_thresholds
+    crashes = [_crash(*pair, rules[repeats]) for pair in zip(cells, thresholds, strict=True)]
     left_out = Counter(
         cell.label if crash.examined else "unlabelled"
         for cell, crash in zip(cells, crashes, strict=True)
@@ -158,7 +155,7 @@ def load_calibration_data(
         rule=rules[repeats],
         claims=tuple(one for one in claims if has_words or one is not Claim.HYPOTHESIS),
         crashes=crashes,
-        rehearsal=rehearsal,
+        replay=replay,
         left_out=dict(sorted(left_out.items())),
         identical=len(labelled) - len({cell.cell.content_digest for cell in labelled}),
         selection=_selection_in_sweep(crashes)
@@ -183,18 +180,20 @@ def _new_rule(
     reader = next((one for one in (JUDGE, LOCAL_READER) if one in readers), None)
     # A verdict is on the hypothesis that speaks for all the answers, and a judge groups them once.
     may_show = claim is not Claim.HYPOTHESIS and not stored.setup.judge
-    stopping = Stopping.never(repeats) if ask_all else Stopping.early(repeats, may_show=may_show)
+    stopping = (
+        StoppingRule.never(repeats) if ask_all else StoppingRule.early(repeats, may_show=may_show)
+    )
     score = Score.for_claim(claim, signals)
-    return ThresholdRule(repeats, claim, score, None, stopping, StoryFloor(RIVALS_BELOW, reader))
+    return ThresholdRule(claim, score, None, stopping, StoryCheck(RIVALS_BELOW, reader))
 
 
-def _rehearse(
+def _replay(
     cells: Sequence[CellAgreement], rules: Mapping[int, ThresholdRule], repeats: int
-) -> tuple[Rehearsal, dict[int, Rehearsal], list[Scored]]:
+) -> tuple[Replay, dict[int, Replay], list[Scored]]:
     """Every crash; the labelled ones by number of answers; and those under the default rule."""
     claim = rules[repeats].claim
     every, by_default = [], []
-    by_size: dict[int, list[NDArray[np.float64]]] = {size: [] for size in rules}
+    by_size: dict[int, list[list[Look]]] = {size: [] for size in rules}
     for cell in cells:
         prefixes = cell.prefixes()
         every.append(looks_at(prefixes, rules[repeats]))
@@ -205,10 +204,10 @@ def _rehearse(
                 continue
             by_size[size].append(every[-1] if size == repeats else looks_at(prefixes, rules[size]))
             if size == DefaultRule.repeats:
-                shown = verdict_of(prefixes[size], DefaultRule()) is Verdict.SHOW
+                shown = decide(prefixes[size], DefaultRule()) is Verdict.SHOW
                 by_default.append(Scored(float(shown), wrong))
-    sizes = {size: Rehearsal.of(one) for size, one in by_size.items() if one or size == repeats}
-    return Rehearsal.of(every), sizes, by_default
+    sizes = {size: Replay(one) for size, one in by_size.items() if one or size == repeats}
+    return Replay(every), sizes, by_default
 
 
 def _checked_repeats(sizes: Sequence[int], repeats: int | None, setup: str) -> int:
@@ -261,22 +260,22 @@ def _is_wrong(agreement: CellSummary, label: LabelStatus, claim: Claim) -> bool 
     return None if right is None else not right
 
 
-def _crash(cell: CellAgreement, reach: float, rule: ThresholdRule) -> ScoredCrash:
+def _crash(cell: CellAgreement, max_show_threshold: float, rule: ThresholdRule) -> ScoredCrash:
     agreement = cell.agreement
     wrong = _is_wrong(agreement, cell.label, rule.claim)
     return ScoredCrash(
         sample_id=cell.cell.sample_id,
         score=rule.score.of(agreement, rule.claim),
-        reach=reach,
+        max_show_threshold=max_show_threshold,
         wrong=wrong,
         examined=wrong is not None or cell.label in ("disputed", "cannot_tell"),
-        confidence=None if agreement.confidence is None else exact(agreement.confidence),
+        confidence=None if agreement.confidence is None else rounded(agreement.confidence),
     )
 
 
 def _selection_in_sweep(crashes: Sequence[ScoredCrash]) -> Selection | None:
     # Whether a crash that is never shown was labelled biases nothing.
-    showable = [crash for crash in crashes if crash.reach]
+    showable = [crash for crash in crashes if crash.max_show_threshold]
     return find_selection(
         "score",
         [crash.score for crash in showable if crash.examined],

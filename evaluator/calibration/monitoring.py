@@ -9,7 +9,7 @@ from statistics import fmean
 from evaluator.calibration.certify import error_bound
 from evaluator.calibration.sequential import find_rise
 from evaluator.common.errors import InputError
-from evaluator.gate.decision import Basis
+from evaluator.gate.decision import PolicySummary
 from evaluator.gate.policy import Expected, Policy
 from evaluator.store.database import Database
 from evaluator.store.decisions import LiveDecision, decision_counts, live_decisions
@@ -135,7 +135,7 @@ class Versions:
 
 @dataclass(frozen=True)
 class Watch:
-    basis: Basis
+    rule: PolicySummary
     decisions: Decisions
     readings: tuple[Reading, ...]
     versions: Versions
@@ -158,31 +158,31 @@ class Watch:
         return share if share >= _DOMINANT_SHARE else None
 
 
-def live_rules(database: Database) -> dict[str, tuple[str, Basis]]:
+def live_rules(database: Database) -> dict[str, tuple[str, PolicySummary]]:
     """Each setup and rule that has decided, by a name for the pair. A setup's newest is first."""
     rules = {}
     for setup, policy, *_ in reversed([*decision_counts(database)]):
-        basis = Basis.model_validate_json(policy)
-        rule = f"{basis.status} policy {basis.id}" if basis.id else "the default rule"
-        rules[f"{setup}, {rule}"] = setup, basis
+        rule = PolicySummary.model_validate_json(policy)
+        name = f"{rule.status} policy {rule.id}" if rule.id else "the default rule"
+        rules[f"{setup}, {name}"] = setup, rule
     return rules
 
 
 def watch_policy(database: Database, policy: Policy, since: str = "") -> Watch:
-    decisions = live_decisions(database, policy.basis.id, since)
+    decisions = live_decisions(database, policy.summary.id, since)
     if not decisions:
         raise InputError(
             f"{database.path} holds no decision of this policy{since and ' since that time'}, so "
             "nothing can be said of it. Take a gate's log in with `driftgate import`; an edited "
             "policy counts as another"
         )
-    return watch(decisions, policy.basis, policy)
+    return watch(decisions, policy.summary, policy)
 
 
-def watch(decisions: Decisions, basis: Basis, policy: Policy | None) -> Watch:
+def watch(decisions: Decisions, rule: PolicySummary, policy: Policy | None) -> Watch:
     """Without the policy, only what a decision records of it can be checked."""
     readings = (
-        error_reading(decisions, basis),
+        error_reading(decisions, rule),
         _coverage(decisions, policy),
         _against_expected(SCORES, decisions, policy, _scores),
         _against_expected(INVALID_REPLIES, decisions, policy, _invalid_replies),
@@ -192,22 +192,22 @@ def watch(decisions: Decisions, basis: Basis, policy: Policy | None) -> Watch:
         for version in decision.model_versions:
             first_seen.setdefault(version, decision.decided_at)
     calibrated = policy.observed.model_versions if policy else ()
-    return Watch(basis, decisions, readings, Versions(calibrated, first_seen))
+    return Watch(rule, decisions, readings, Versions(calibrated, first_seen))
 
 
 def _reading(measure: Measure, decisions: Decisions) -> Reading:
     return Reading(measure, [one for one in decisions if measure.applies(one)])
 
 
-def error_reading(decisions: Decisions, basis: Basis) -> Reading:
+def error_reading(decisions: Decisions, rule: PolicySummary) -> Reading:
     """In the order of the decisions, so that refutations entered together are no false run."""
-    reading = replace(_reading(ERROR, decisions), calibrated=basis.max_error)
-    if basis.max_error is None:
+    reading = replace(_reading(ERROR, decisions), calibrated=rule.max_error)
+    if rule.max_error is None:
         return replace(reading, unchecked="no error was certified")
     if not reading.decisions:
         return replace(reading, unchecked="no shown diagnosis has been confirmed or refuted")
     refuted = [one.outcome == "refuted" for one in reading.decisions]
-    return reading.tested([(refuted, basis.max_error)], OUTCOME_HORIZON)
+    return reading.tested([(refuted, rule.max_error)], OUTCOME_HORIZON)
 
 
 def _coverage(decisions: Decisions, policy: Policy | None) -> Reading:

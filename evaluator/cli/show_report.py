@@ -49,7 +49,7 @@ def show_report(
     summary: Path | None = None,
 ) -> int:
     """Return 1 if a requirement fails. `extra` joins the JSON, and `policy` is replayed."""
-    from evaluator.calibration.replay import ReplayTotals, replay
+    from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts
     from evaluator.reporting.decision_text import replay_text, replay_warning
     from evaluator.reporting.notes import remarks_json
     from evaluator.reporting.report import build_report, report_json
@@ -60,9 +60,9 @@ def show_report(
     report = build_report(database, sweep)
     remarks = remarks_json(report)
     alarms = remarks["warnings"]
-    replayed = replay(database, sweep, policy) if policy else None
+    replayed = cell_verdicts(database, sweep, policy) if policy else None
     cells = [*(replayed or {}).values()]
-    totals = ReplayTotals.of(cells)
+    totals = VerdictTotals.of(cells)
     failed = failures(report, requirements, totals)
     verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
     if requirements and not failed:
@@ -77,7 +77,7 @@ def show_report(
         document = report_json(database, report, replayed)
         if policy:
             rates = {"coverage": totals.coverage, "shown_error": totals.shown_error}
-            document |= {"policy": policy.basis.model_dump(), "replay": asdict(totals) | rates}
+            document |= {"policy": policy.summary.model_dump(), "replay": asdict(totals) | rates}
         document |= remarks | {"warnings": alarms, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:

@@ -42,7 +42,7 @@ class Checkout:
     def __init__(self, root: Path, redact: bool = True) -> None:
         if not root.is_dir():
             raise InputError(f"--repo {root} is not a folder")
-        self._root = root
+        self.root = root
         self._redact = redact
         self._texts: dict[str, str | None] = {}
         self._included: dict[str, list[str]] = {}
@@ -82,7 +82,7 @@ class Checkout:
 
     @cached_property
     def _repository(self) -> Repository | None:
-        repository = Repository(self._root)
+        repository = Repository(self.root)
         try:
             _ = repository.prefix
         except InputError as error:
@@ -119,7 +119,7 @@ class Checkout:
     def _targets(self) -> dict[str, str]:
         return {
             path: target
-            for path, target in unignored_files(self._root).items()
+            for path, target in unignored_files(self.root).items()
             if path == target or not _PRIVATE_FILE.search(target)
         }
 
@@ -167,7 +167,7 @@ class Checkout:
         if all(map(is_test, lines)):
             lines = self._map(packaged, sample) | lines
         if own and not lines and not sample.sources:
-            _log.warning("%s: no frame matches a file of %s", sample.id, self._root)
+            _log.warning("%s: no frame matches a file of %s", sample.id, self.root)
         return {path: rows for path, rows in lines.items() if not is_among(path, sample.sources)}
 
     def _is_packaged(self, frame: Frame) -> bool:
@@ -189,7 +189,7 @@ class Checkout:
         if max(lines) > length:
             _log.warning(
                 "%s has %d lines, but the trace names line %d: is %s the revision that crashed?",
-                *(path, length, max(lines), self._root),
+                *(path, length, max(lines), self.root),
             )
         return windows(lines, CONTEXT_LINES, length)
 
@@ -199,7 +199,7 @@ class Checkout:
         return self._included[pattern]
 
     def _glob(self, pattern: str) -> list[str]:
-        paths = matching_paths(pattern, self._paths, self._root)
+        paths = matching_paths(pattern, self._paths, self.root)
         if len(paths) > MOST_INCLUDED_FILES:
             raise InputError(
                 f"--include {pattern} matches {len(paths)} files; "
@@ -207,7 +207,7 @@ class Checkout:
             )
         if not any(self.text(path) is not None for path in paths):
             raise InputError(
-                f"--include {pattern} matches no text file in {self._root}; "
+                f"--include {pattern} matches no text file in {self.root}; "
                 "files that git ignores are never read"
             )
         return paths
@@ -233,10 +233,10 @@ class Checkout:
 
     def _bytes(self, path: str) -> bytes:
         # A service runs for long, and a file may have become a link since it was listed.
-        root = self._root.resolve()
+        root = self.root.resolve()
         real = Path(os.path.realpath(root / path))
         if path not in self._targets or real != root / self._targets[path]:
-            raise InputError(f"{path} is not among the files of {self._root} that may be read")
+            raise InputError(f"{path} is not among the files of {self.root} that may be read")
         with real.open("rb") as stream:
             return stream.read(limits.MAX_SOURCE_BYTES + 1)
 

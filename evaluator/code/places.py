@@ -91,17 +91,6 @@ def same_place(one: Place, other: Place) -> bool:
     return _same_name(one, other) and _same_overload(one, other)
 
 
-def may_join(one: Place, other: Place) -> bool:
-    """Whether `join_spellings` could make one place of two, whatever else is named beside them."""
-    if one.is_bare_line or other.is_bare_line:
-        return one.is_bare_line and other.is_bare_line and _same_file(one, other)
-    if not _same_overload(one, other):
-        return False
-    # A fuller spelling can show that the class of one is in the file of the other.
-    unlike = bool(one.file) != bool(other.file) and one.symbol[-1:] == other.symbol[-1:]
-    return unlike or _same_name(one, other)
-
-
 def join_spellings(places: Iterable[Place]) -> dict[Place, Place]:
     """The fullest spelling of each place, whatever the order in which they are given.
 

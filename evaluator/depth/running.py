@@ -10,13 +10,13 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
 from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Reproduction, Sample
 from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language, find_interpreter
+from evaluator.depth.outcomes import Outcome
 from evaluator.depth.program import (
     Position,
     StepPlace,
@@ -51,12 +51,6 @@ class Visit:
 
 
 Visits = Sequence[Visit]
-
-
-class Outcome(StrEnum):
-    DISCRIMINATES = "discriminates"
-    SAME = "same"
-    ERROR = "error"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,14 +105,6 @@ def run_step(
     if place is None or place.program.language is not language:
         return _record(Outcome.ERROR, f"the program has no place {location!r}", code=code.text)
     return _best_record(_trials(reproduction, place, code, limits), code)
-
-
-def run_outcome(record: str) -> str | None:
-    """`discriminates`, `same` or `error`. None when nothing was run."""
-    try:
-        return Outcome(json.loads(record)["outcome"]).value
-    except (ValueError, KeyError, TypeError):
-        return None
 
 
 @lru_cache(maxsize=256)

@@ -12,9 +12,9 @@ from typing import Any
 from evaluator.answers.answer import Answer, Citation, RawAnswer
 from evaluator.common.errors import InputError
 from evaluator.common.files import replacing
-from evaluator.exchange.answer_rows import EXPORT_FORMAT, Circumstances, PromptFacts
 from evaluator.inputs.rows import write_csv
 from evaluator.metrics.agreement import Cutoffs
+from evaluator.results.answer_rows import EXPORT_FORMAT, Circumstances, PromptFacts
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.answers import answer_origins
 from evaluator.store.cells import setup_cells

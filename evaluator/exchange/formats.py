@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.common.errors import InputError
-from evaluator.exchange.answer_rows import COLUMNS
 from evaluator.exchange.archives import member_names
 from evaluator.exchange.logs import inspect_ai, mapped, openai_batch, promptfoo
 from evaluator.exchange.logs.entry import Entry
 from evaluator.inputs.rows import NoHeaderError, Record, read_records
+from evaluator.results.answer_rows import COLUMNS
 
 _MAY_BE_ABSENT = ("patch", "fix_passed", "verdict")
 

@@ -20,12 +20,12 @@ from evaluator.code.checkout import Checkout
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError, first_problem
 from evaluator.crashes.sample import Sample, redact_sample
-from evaluator.exchange.answer_rows import AnswerRow, Circumstances, parse_row
 from evaluator.exchange.formats import read_logs
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
 from evaluator.exchange.logs.samples import SampleFinder
 from evaluator.exchange.verdicts import ImportedVerdicts
 from evaluator.metrics.agreement import Cutoffs
+from evaluator.results.answer_rows import AnswerRow, Circumstances, parse_row
 from evaluator.setups.setup import Setup
 from evaluator.store.answers import Origin, add_answers, add_fix, raw_answer, raw_answers
 from evaluator.store.cells import add_cited_files, set_prompt

@@ -1,10 +1,16 @@
 """What the gate decided about one crash: one record for the caller, the log and the database."""
 
+from enum import StrEnum
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 CutShort = Literal["deadline", "provider", "missing_answers"]
+
+
+class Verdict(StrEnum):
+    SHOW = "show"
+    UNCERTAIN = "uncertain"
 
 
 class _Record(BaseModel):
@@ -51,8 +57,8 @@ class Check(_Record):
     falsifiability: float | None
 
 
-class Figures(_Record):
-    """Of the answers received."""
+class Agreement(_Record):
+    """How far the answers agree."""
 
     valid: int
     cause_certainty: float | None
@@ -74,7 +80,7 @@ class SignalValue(_Record):
     lost: float | None
 
 
-class Basis(_Record):
+class PolicySummary(_Record):
     """The rule that decided. `uncalibrated` is the default rule."""
 
     status: Literal["certified", "uncertified", "uncalibrated"]
@@ -86,7 +92,7 @@ class Basis(_Record):
     confidence: float | None = Field(default=None, gt=0, lt=1)
 
 
-class CrashNote(_Record):
+class CrashRecord(_Record):
     id: str
     key: str
     trace: str
@@ -102,7 +108,7 @@ class Decision(_Record):
     format: Literal["driftgate-decision"] = "driftgate-decision"
     version: Literal[1] = 1
     id: str = Field(min_length=1)
-    verdict: Literal["show", "uncertain"]
+    verdict: Verdict
     answers_used: int
     score: float | None = None
     """The policy's score of the answers used. None under the default rule, or with no answer."""
@@ -119,11 +125,11 @@ class Decision(_Record):
     anomalies: tuple[Anomaly, ...] = ()
     checks: tuple[Check, ...] = ()
     warnings: tuple[str, ...] = ()
-    agreement: Figures
-    policy: Basis
+    agreement: Agreement
+    policy: PolicySummary
     setup: str
     decided_at: str
-    crash: CrashNote
+    crash: CrashRecord
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

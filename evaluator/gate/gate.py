@@ -4,24 +4,23 @@ import asyncio
 import logging
 import math
 import os
-import threading
 import time
 import weakref
-from collections.abc import Coroutine, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
 
-from evaluator.assistants.base import AskError
 from evaluator.assistants.function import callers_loop
 from evaluator.assistants.kinds import kind_of, warn_of_retirement
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError
-from evaluator.gate.decision import Decision
+from evaluator.common.threads import in_background, is_background_thread
+from evaluator.gate.asker import Asker, is_provider_failure
+from evaluator.gate.collector import AnswerCollector
+from evaluator.gate.decision import Decision, Verdict
 from evaluator.gate.decision_log import append_decision, check_writable
-from evaluator.gate.explanation import Shortage, conclude
+from evaluator.gate.explanation import Interruption, build_decision
 from evaluator.gate.inputs import (
     GivenAnswer,
     GivenCrash,
@@ -31,22 +30,17 @@ from evaluator.gate.inputs import (
     read_given_answers,
     setup_to_ask,
 )
-from evaluator.gate.inquiry import Asker, Inquiry
+from evaluator.gate.live import ask_until_decided
 from evaluator.gate.policy import Policy, load_policy
-from evaluator.gate.rule import DefaultRule, Rule
+from evaluator.gate.rule import DefaultRule, Rule, decide
 from evaluator.results.analysis import CellContext
 from evaluator.setups.setup import Setup
-
-_Result = TypeVar("_Result")
 
 logger = logging.getLogger(__name__)
 
 _OWN_CLIENT = Setup(name="own client", model="unknown", imported=True)
 _CLOSING_S = 2.0
 _WAKING_S = 0.2
-_THREAD_NAME = "driftgate"
-# Re-entrant, since a finaliser may submit work at any moment.
-_starting = threading.RLock()
 
 
 class Gate:
@@ -69,7 +63,7 @@ class Gate:
         config: Path | str | None = None,
         setup: Setup | str | None = None,
         policy: Policy | Path | str | None = None,
-        repo: Path | str | None = None,
+        repo: Path | str | Checkout | None = None,
         log: Path | str | None = None,
         redact: bool = True,
         parallel: bool = False,
@@ -78,8 +72,7 @@ class Gate:
         self._rule: Rule = self._policy.rule if self._policy else DefaultRule()
         named = named_setup(model, api_base, config, setup, self._policy, api_key_env)
         self._named = named and checked_setup(named, self._policy)
-        self._repo = Path(repo) if repo else None
-        self._checkout = Checkout(self._repo, redact=redact) if self._repo else None
+        self._repo = Checkout(Path(repo)).root if isinstance(repo, Path | str) else repo
         self._redact, self._parallel = redact, parallel
         self._askers: dict[int, Asker] = {}
         self._log = Path(log) if log else None
@@ -88,52 +81,52 @@ class Gate:
         weakref.finalize(self, _close, self._askers)
 
     def diagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
-        """Ask until the verdict is settled. A provider's failure or the deadline gives "uncertain";
-        a wrong setup, such as a rejected key, raises DriftgateError."""
+        """Ask until the verdict is settled.
+
+        A provider's failure or the deadline gives "uncertain". A wrong setup, such as a rejected
+        key, raises DriftgateError.
+        """
         deadline = _Deadline(deadline_s)
-        inquiry, asker = self._prepare(crash)
-        asking = _submit(asker.ask(inquiry))
+        asker, collector = self._prepare(crash)
+        asking = self._start(asker, collector)
         try:
             # An endless wait would sleep through a signal that another thread took.
             while not asking.done() and (left := deadline.left()) > 0:
                 wait([asking], min(left, _WAKING_S))
         finally:
             asking.cancel()
-        return self._conclude(inquiry, _shortage(asking, deadline))
+        return self._finish(collector, _outcome(asking, deadline))
 
     async def adiagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
         """`diagnose`, without blocking the event loop, on which an async assistant then runs."""
         deadline = _Deadline(deadline_s)
-        inquiry, asker = await asyncio.to_thread(self._prepare, crash)
-        asking = _submit(asker.ask(inquiry), asyncio.get_running_loop())
+        asker, collector = await asyncio.to_thread(self._prepare, crash)
+        asking = self._start(asker, collector, asyncio.get_running_loop())
         waiting = asyncio.wrap_future(asking)
         try:
             await asyncio.wait([waiting], timeout=None if deadline_s is None else deadline.left())
         finally:
             asking.cancel()
             waiting.cancel()
-        return await asyncio.to_thread(self._conclude, inquiry, _shortage(asking, deadline))
+        return await asyncio.to_thread(self._finish, collector, _outcome(asking, deadline))
 
     def decide(self, crash: GivenCrash, answers: Iterable[GivenAnswer]) -> Decision:
-        """Decide on replies that the caller has fetched, with no database and no request.
-
-        With fewer than the rule takes, it shows a diagnosis only if the rest could not change it.
-        """
+        """Decide on replies that the caller has fetched, with no database and no request."""
         setup = self._named or (self._policy.setup.as_setup() if self._policy else _OWN_CLIENT)
-        context = CellContext(read_crash(crash, self._repo, self._redact), setup)
-        inquiry = Inquiry(context, self._rule, self._checkout)
-        repeats = self._rule.repeats
-        for raw in read_given_answers(answers, setup)[:repeats]:
-            inquiry.add(raw)
-            while not inquiry.verdict and (told := inquiry.stories_wanted):
-                inquiry.compare_stories(told)
-        if told := inquiry.stories_wanted:
-            inquiry.compare_stories(told)
-        reason = f"Only {inquiry.received} of the {repeats} answers came, which settles nothing."
-        return self._conclude(inquiry, Shortage("missing_answers", reason))
+        collector = self._collector(crash, setup, reads_checkout=True)
+        for reply in read_given_answers(answers, setup)[: self._rule.repeats]:
+            collector.receive(reply)
+        received, repeats = len(collector.replies), self._rule.repeats
+        while (verdict := decide(collector.summary, self._rule)) is None:
+            if len(collector.answers) == received:
+                reason = f"Only {received} of the {repeats} answers came, which settles nothing."
+                return self._finish(collector, Interruption("missing_answers", reason))
+            collector.read(min(collector.next_look, received))
+            collector.compare_stories()
+        return self._finish(collector, verdict)
 
     def _new_asker(self, setup: Setup) -> Asker:
-        return Asker(setup, parallel=self._parallel)
+        return Asker(setup)
 
     def _asker(self) -> Asker:
         # A forked worker must not share its parent's connections.
@@ -143,14 +136,35 @@ class Gate:
             self._askers.setdefault(process, self._new_asker(setup))
         return self._askers[process]
 
-    def _prepare(self, crash: GivenCrash) -> tuple[Inquiry, Asker]:
+    def _prepare(self, crash: GivenCrash) -> tuple[Asker, AnswerCollector]:
         asker = self._asker()
-        context = CellContext(read_crash(crash, self._repo, self._redact), asker.setup)
         reads_checkout = kind_of(asker.setup.model).reads_checkout
-        return Inquiry(context, self._rule, self._checkout if reads_checkout else None), asker
+        return asker, self._collector(crash, asker.setup, reads_checkout=reads_checkout)
 
-    def _conclude(self, inquiry: Inquiry, shortage: Shortage | None) -> Decision:
-        decision = conclude(inquiry, self._policy, shortage)
+    def _collector(
+        self, crash: GivenCrash, setup: Setup, *, reads_checkout: bool
+    ) -> AnswerCollector:
+        # The files may change while a gate lives, so each crash gets a new listing.
+        checkout = (
+            Checkout(self._repo, self._redact) if isinstance(self._repo, Path) else self._repo
+        )
+        context = CellContext(read_crash(crash, checkout, self._redact), setup)
+        return AnswerCollector(context, self._rule, checkout if reads_checkout else None)
+
+    def _start(
+        self,
+        asker: Asker,
+        collector: AnswerCollector,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> Future[Verdict]:
+        """`loop` is the caller's, on which an async assistant runs."""
+        context = copy_context()
+        context.run(callers_loop.set, loop)
+        work = ask_until_decided(asker, collector, parallel=self._parallel)
+        return context.run(in_background, work)
+
+    def _finish(self, collector: AnswerCollector, outcome: Verdict | Interruption) -> Decision:
+        decision = build_decision(collector, outcome, self._policy)
         if self._log:
             try:
                 append_decision(self._log, decision)
@@ -170,35 +184,17 @@ class _Deadline:
         return math.inf if self.seconds is None else self._start + self.seconds - time.monotonic()
 
 
-def _shortage(asking: Future[AskError | None], deadline: _Deadline) -> Shortage | None:
+def _outcome(asking: Future[Verdict], deadline: _Deadline) -> Verdict | Interruption:
     if asking.cancelled():
-        return Shortage("deadline", f"Too few answers came within {deadline.seconds:g} s.")
-    failure = asking.result()
-    return Shortage("provider", f"The model could not be asked: {failure}") if failure else None
-
-
-@cache
-def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
-    """A forked worker inherits no thread, so each process starts its own."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
-    return loop
-
-
-def _submit(
-    work: Coroutine[Any, Any, _Result], caller: asyncio.AbstractEventLoop | None = None
-) -> Future[_Result]:
-    """The work sees the caller's context variables."""
-    with _starting:
-        loop = _loop_of(os.getpid())
-    context = copy_context()
-    context.run(callers_loop.set, caller)
-    return context.run(asyncio.run_coroutine_threadsafe, work, loop)
+        return Interruption("deadline", f"Too few answers came within {deadline.seconds:g} s.")
+    if (error := asking.exception()) and is_provider_failure(error):
+        return Interruption("provider", f"The model could not be asked: {error}")
+    return asking.result()
 
 
 def _close(askers: dict[int, Asker]) -> None:
     """Waits for the clean-up, unless this finaliser is running on the loop's own thread."""
     if asker := askers.pop(os.getpid(), None):
-        closing = _submit(asker.close())
-        if threading.current_thread().name != _THREAD_NAME:
+        closing = in_background(asker.close())
+        if not is_background_thread():
             wait([closing], _CLOSING_S)

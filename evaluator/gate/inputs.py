@@ -12,12 +12,13 @@ from evaluator.assistants.base import Reply, one_line
 from evaluator.assistants.config import build_setup, load_config
 from evaluator.assistants.envelopes import read_envelope, with_envelope_usage
 from evaluator.assistants.kinds import instructions_digest
+from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
-from evaluator.exchange.answer_rows import parse_row
 from evaluator.gate.policy import Policy
 from evaluator.inputs.rows import Record
 from evaluator.loading.samples import read_crashes
+from evaluator.results.answer_rows import parse_row
 from evaluator.setups.setup import Setup
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ GivenAnswer = str | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 _IMPORT_KEYS = ("response", "hypothesis", "locations", "patch")
 
 
-def read_crash(crash: GivenCrash, repo: Path | None, redact: bool) -> Sample:
+def read_crash(crash: GivenCrash, checkout: Checkout | None, redact: bool) -> Sample:
     if isinstance(crash, Sample):
         # A rubric would only cost a judge's requests.
         return crash.changed(rubric=())
@@ -40,7 +41,7 @@ def read_crash(crash: GivenCrash, repo: Path | None, redact: bool) -> Sample:
         raise InputError(
             f"a crash is text, bytes, an exception or a dict, not {type(crash).__name__}"
         )
-    return last_crash(read_crashes(crash, repo=repo, redact=redact))
+    return last_crash(read_crashes(crash, repo=checkout, redact=redact))
 
 
 def last_crash(crashes: list[Sample]) -> Sample:

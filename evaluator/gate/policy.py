@@ -22,8 +22,8 @@ from evaluator.assistants.kinds import kind_of
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError, first_problem
 from evaluator.common.secrets import redact
-from evaluator.gate.decision import Basis
-from evaluator.gate.rule import Stopping, StoryFloor, ThresholdRule
+from evaluator.gate.decision import PolicySummary
+from evaluator.gate.rule import StoppingRule, StoryCheck, ThresholdRule
 from evaluator.gate.score import SIGNALS, Claim, Score
 from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.setups.arms import ARMS
@@ -203,9 +203,9 @@ class Policy(_Record):
     repeats: int = Field(ge=2, le=1000, strict=True)
     weights: dict[_SignalName, PositiveInt] = Field(min_length=1)
     """The score is the weighted mean of these signals."""
-    stopping: Stopping | None = None
-    """Without one, as in version 1, the gate stops only when the verdict is certain."""
-    stories: StoryFloor | None = None
+    stopping: StoppingRule | None = None
+    """Without one, the gate asks for all the answers."""
+    stories: StoryCheck | None = None
     claim: Claim
     wrong_means: str
     certificate: Certificate | None = None
@@ -247,10 +247,10 @@ class Policy(_Record):
         return self.model_copy(update={"certified": True, "certificate": certificate})
 
     @property
-    def basis(self) -> Basis:
+    def summary(self) -> PolicySummary:
         """What each decision records of the policy."""
         held = self.certificate if self.certified else None
-        return Basis(
+        return PolicySummary(
             status="certified" if held else "uncertified",
             id=digest(self.to_json())[:12],
             repeats=self.repeats,
@@ -262,9 +262,9 @@ class Policy(_Record):
 
     @property
     def rule(self) -> ThresholdRule:
-        score = Score(self.weights)
+        stopping = self.stopping or StoppingRule.never(self.repeats)
         return ThresholdRule(
-            self.repeats, self.claim, score, self.threshold, self.stopping, self.stories
+            self.claim, Score(self.weights), self.threshold, stopping, self.stories
         )
 
     def to_json(self) -> str:

@@ -12,9 +12,6 @@ from typing import Any, Self
 
 from evaluator.metrics.summary import CellSummary
 
-Measures = Mapping[str, float | None]
-"""A value for each signal."""
-
 _DECIMALS = 9
 
 
@@ -40,35 +37,35 @@ class Claim(StrEnum):
 
     @property
     def signals(self) -> tuple[str, ...]:
-        """Those that elect what is claimed."""
-        return tuple(name for name, signal in SIGNALS.items() if self in signal.elects)
+        """The votes that decide what is claimed."""
+        return tuple(name for name, signal in SIGNALS.items() if self in signal.decides)
 
-    def is_made_by(self, agreement: CellSummary) -> bool:
+    def is_made_by(self, answers: CellSummary) -> bool:
         """Whether the answers say anything that could be shown."""
-        return all(part is not None for part in self.content(agreement))
+        return all(part is not None for part in self.content(answers))
 
-    def is_tied_in(self, agreement: CellSummary) -> bool:
+    def is_tied_in(self, answers: CellSummary) -> bool:
         """Whether what is claimed has only as many votes as another."""
-        return (self.on_category and agreement.category_tied) or (
-            self.on_region and agreement.region_tied
+        return (self.on_category and answers.category_tied) or (
+            self.on_region and answers.region_tied
         )
 
-    def content(self, agreement: CellSummary) -> tuple[str | int | None, ...]:
+    def content(self, answers: CellSummary) -> tuple[str | int | None, ...]:
         """What is claimed: the category, the region, both, or the representative's repeat."""
         return {
-            Claim.HYPOTHESIS: (agreement.representative,),
-            Claim.BOTH: (agreement.category, agreement.region),
-            Claim.CATEGORY: (agreement.category,),
-            Claim.REGION: (agreement.region,),
+            Claim.HYPOTHESIS: (answers.representative,),
+            Claim.BOTH: (answers.category, answers.region),
+            Claim.CATEGORY: (answers.category,),
+            Claim.REGION: (answers.region,),
         }[self]
 
-    def is_right(self, agreement: CellSummary) -> bool | None:
+    def is_right(self, answers: CellSummary) -> bool | None:
         """None where the labels do not tell."""
         marks = {
-            Claim.HYPOTHESIS: (agreement.cause_correct,),
-            Claim.BOTH: (agreement.category_correct, agreement.region_correct),
-            Claim.CATEGORY: (agreement.category_correct,),
-            Claim.REGION: (agreement.region_correct,),
+            Claim.HYPOTHESIS: (answers.cause_correct,),
+            Claim.BOTH: (answers.category_correct, answers.region_correct),
+            Claim.CATEGORY: (answers.category_correct,),
+            Claim.REGION: (answers.region_correct,),
         }[self]
         return None if None in marks else all(marks)
 
@@ -88,8 +85,8 @@ class Signal:
     title: str
     measured_on: str
     """What answers must give for it, in a word."""
-    elects: Collection[Claim] = ()
-    """The claims that name its winner."""
+    decides: Collection[Claim] = ()
+    """The claims that name the winner of this vote."""
     fewest_answers: int = 1
 
 
@@ -116,23 +113,19 @@ benchmarks/gate_score.py. Those runs have no true category, so elsewhere agreeme
 claimed simply counts three times."""
 
 
-def measures_of(agreement: CellSummary) -> Measures:
-    return {name: agreement[name] for name in SIGNALS}
-
-
-def supported_signals(agreements: Iterable[CellSummary]) -> tuple[str, ...]:
+def supported_signals(cells: Iterable[CellSummary]) -> tuple[str, ...]:
     """Those that most cells have, of the cells with enough valid answers to tell."""
-    telling = [measures_of(agreement) for agreement in agreements if agreement.valid >= 2]
+    comparable = [cell for cell in cells if cell.valid >= 2]
     return tuple(
         name
         for name in SIGNALS
-        if 2 * sum(cell[name] is not None for cell in telling) > len(telling)
+        if 2 * sum(cell[name] is not None for cell in comparable) > len(comparable)
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """A weighted mean of signals. Stopping relies on it never falling when a signal rises.
+    """A weighted mean of signals.
 
     >>> Score.for_claim(Claim.BOTH, ["jaccard", "region_consensus"]).text
     '(jaccard + 3 x region_consensus) / 4'
@@ -164,20 +157,18 @@ class Score:
         """Its fields in a policy and in a calibration."""
         return {"weights": dict(self.weights)}
 
-    def of(self, agreement: CellSummary, claim: Claim) -> float:
-        """0 when there is nothing to show."""
-        return self.combine(measures_of(agreement)) if claim.is_made_by(agreement) else 0.0
-
-    def combine(self, measures: Measures) -> float:
-        """0 when a signal is missing: no threshold is that low, so the gate stays shut."""
+    def of(self, answers: CellSummary, claim: Claim) -> float:
+        """0 when there is nothing to show, or a signal is missing. No threshold is that low."""
+        if not claim.is_made_by(answers):
+            return 0.0
         total = 0.0
         for name, weight in self.weights.items():
-            if (value := measures[name]) is None:
+            if (value := answers[name]) is None:
                 return 0.0
             total += weight * value
-        return exact(total / sum(self.weights.values()))
+        return rounded(total / sum(self.weights.values()))
 
 
-def exact(value: float) -> float:
+def rounded(value: float) -> float:
     """Drop floating-point noise, so that equal shares tie and 0.1 + 0.7 reaches 0.8."""
     return round(value, _DECIMALS)

@@ -45,7 +45,7 @@ _Located = tuple[Sample, str]
 def load_samples(
     paths: Sequence[Path],
     *,
-    repo: Path | None = None,
+    repo: Path | Checkout | None = None,
     include: Sequence[str] = (),
     redact: bool = True,
 ) -> list[Sample]:
@@ -61,7 +61,7 @@ def read_crashes(
     data: bytes | str,
     *,
     name: str = "crash",
-    repo: Path | None = None,
+    repo: Path | Checkout | None = None,
     include: Sequence[str] = (),
     redact: bool = True,
 ) -> list[Sample]:
@@ -71,11 +71,11 @@ def read_crashes(
 
 
 def _prepared(
-    located: Iterable[_Located], repo: Path | None, include: Sequence[str], redact: bool
+    located: Iterable[_Located], repo: Path | Checkout | None, include: Sequence[str], redact: bool
 ) -> list[Sample]:
     if include and repo is None:
         raise InputError("--include names files of a checkout; add --repo DIR")
-    checkout = Checkout(repo, redact) if repo else None
+    checkout = Checkout(repo, redact) if isinstance(repo, Path) else repo
     samples = _distinct(located)
     if redact:
         samples = [redact_sample(sample) for sample in samples]
@@ -85,7 +85,7 @@ def _prepared(
             "stands; no code is attached by its frames.",
             *(unread[0], f" (and {len(unread) - 1:,} more)" if unread[1:] else ""),
         )
-    repository = Repository(repo) if repo else None
+    repository = Repository(checkout.root) if checkout else None
     samples = [_with_fix(sample, repository, redact) for sample in samples]
     if checkout:
         return [_attached(sample, checkout, include) for sample in samples]

@@ -3,11 +3,11 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
-from evaluator.code.places import NEARBY_LINES, Place, join_spellings, may_join, place_of, region_of
+from evaluator.code.places import NEARBY_LINES, Place, join_spellings, place_of, region_of
 from evaluator.code.roles import is_test
 
 _TEST_SYMBOL = re.compile(r"tests?|test[_A-Z\d].*|Test[_A-Z].*|.*[a-z\dA-Z]Test(?:s|Case)?")
@@ -93,79 +93,3 @@ def region_votes(ballots: Sequence[Sequence[str]]) -> dict[str, Fraction]:
         for region in ballot:
             shares[region] += whole // len(ballot)
     return {region: Fraction(share, whole) for region, share in shares.items()}
-
-
-@dataclass(frozen=True, slots=True)
-class VoteBounds:
-    """What some answers' votes can come to, however later answers regroup their spellings."""
-
-    leader: Fraction
-    """The fewest that the commonest spelling keeps."""
-    rival: Fraction
-    """The most that a region without that spelling can have."""
-    most: Fraction
-    """The most that any region can have."""
-
-
-class RunningVotes:
-    """The bounds of a growing set of ballots. Each two spellings are compared once."""
-
-    def __init__(self, ballots: Iterable[Sequence[str]] = ()) -> None:
-        self._fewest: dict[str, Fraction] = {}
-        self._most: dict[str, Fraction] = {}
-        self._joinable: dict[str, frozenset[str]] = {}
-        self._largest_shares: dict[frozenset[str], Fraction] = {}
-        for ballot in ballots:
-            self.add(ballot)
-
-    def copy(self) -> "RunningVotes":
-        other = RunningVotes()
-        vars(other).update({name: dict(held) for name, held in vars(self).items()})
-        return other
-
-    def add(self, ballot: Sequence[str]) -> None:
-        if not ballot:
-            return
-        apart: set[str] = set()
-        for region in ballot:
-            if region not in self._fewest:
-                self._meet(region)
-            self._fewest[region] += Fraction(1, len(ballot))
-            if apart.isdisjoint(self._joinable[region]):
-                apart.add(region)
-        named, share = frozenset(ballot), Fraction(1, len(apart))
-        self._largest_shares[named] = self._largest_shares.get(named, 0) + share
-        for region, joinable in self._joinable.items():
-            if not named.isdisjoint(joinable):
-                self._most[region] += share
-
-    def bounds(self) -> VoteBounds | None:
-        """None when no ballot names a region."""
-        if not self._fewest:
-            return None
-        leader = max(self._fewest, key=self._fewest.__getitem__)
-        most = max(self._most.values())
-        # The group of a bare line shifts with every line near it, so it is its own rival.
-        if place_of(leader).is_bare_line:
-            return VoteBounds(self._fewest[leader], most, most)
-        rivals = (
-            self._most_for(joinable - {leader}) if leader in joinable else self._most[region]
-            for region, joinable in self._joinable.items()
-            if region != leader
-        )
-        return VoteBounds(self._fewest[leader], max(rivals, default=Fraction()), most)
-
-    def _meet(self, region: str) -> None:
-        place, joinable = place_of(region), {region}
-        for other in self._joinable:
-            if may_join(place, place_of(other)):
-                joinable.add(other)
-            if may_join(place_of(other), place):
-                self._joinable[other] |= {region}
-        self._joinable[region] = frozenset(joinable)
-        self._fewest[region] = Fraction()
-        self._most[region] = self._most_for(self._joinable[region])
-
-    def _most_for(self, regions: frozenset[str]) -> Fraction:
-        shares = self._largest_shares.items()
-        return sum((share for named, share in shares if not regions.isdisjoint(named)), Fraction())

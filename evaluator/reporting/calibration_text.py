@@ -157,7 +157,7 @@ def _summary(calibration: Calibration) -> list[str]:
 
 def stopping_text(rule: ThresholdRule) -> str:
     stopping = rule.stopping
-    if stopping is None or len(stopping.looks) == 1:
+    if len(stopping.looks) == 1:
         return f"after all {rule.repeats} answers"
     shows = (
         f"from {stopping.shows_from}" if stopping.shows_from < rule.repeats else "only after all"

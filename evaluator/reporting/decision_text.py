@@ -9,8 +9,8 @@ from rich.text import Text
 from evaluator.calibration.certify import error_floor
 from evaluator.calibration.feedback import LiveRecord
 from evaluator.calibration.labellers import LabellerAgreement
-from evaluator.calibration.replay import Replayed, ReplayTotals
-from evaluator.gate.decision import Basis, Check, Decision, Diagnosis, Quote
+from evaluator.calibration.verdicts import CellVerdict, VerdictTotals
+from evaluator.gate.decision import Check, Decision, Diagnosis, PolicySummary, Quote
 from evaluator.gate.policy import Policy
 from evaluator.gate.rule import DefaultRule
 from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
@@ -41,26 +41,26 @@ def exact_percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def basis_text(basis: Basis) -> str:
-    if basis.max_error is not None and basis.confidence is not None:
+def policy_text(rule: PolicySummary) -> str:
+    if rule.max_error is not None and rule.confidence is not None:
         return (
-            f"Certified policy: with {exact_percent(basis.confidence)} confidence, at most "
-            f"{exact_percent(basis.max_error)} of the diagnoses shown are wrong about "
-            f"{_SUBJECTS[basis.claim]}, on crashes like those it was calibrated on."
+            f"Certified policy: with {exact_percent(rule.confidence)} confidence, at most "
+            f"{exact_percent(rule.max_error)} of the diagnoses shown are wrong about "
+            f"{_SUBJECTS[rule.claim]}, on crashes like those it was calibrated on."
         )
-    if basis.status == "uncalibrated":
+    if rule.status == "uncalibrated":
         return f"Uncalibrated default rule: {DefaultRule.text}."
-    if basis.threshold is None:
+    if rule.threshold is None:
         return "Uncertified policy: it has no threshold, and shows nothing."
-    return f"Uncertified policy: the threshold {basis.threshold:g} was chosen by hand."
+    return f"Uncertified policy: the threshold {rule.threshold:g} was chosen by hand."
 
 
-def replay_text(policy: Policy, replayed: Collection[Replayed]) -> str:
+def replay_text(policy: Policy, replayed: Collection[CellVerdict]) -> str:
     """What `report --policy` adds to the report."""
-    totals = ReplayTotals.of(replayed)
+    totals = VerdictTotals.of(replayed)
     warning = replay_warning(policy, totals)
     lines = [f"Warning: {warning}"] if warning else []
-    lines.append(basis_text(policy.basis))
+    lines.append(policy_text(policy.summary))
     if replayed:
         used = sum(cell.answers_used for cell in replayed) / len(replayed)
         lines.append(
@@ -76,8 +76,8 @@ def replay_text(policy: Policy, replayed: Collection[Replayed]) -> str:
     return "\n".join(map(wrapped, lines))
 
 
-def replay_warning(policy: Policy, totals: ReplayTotals) -> str | None:
-    certified, error = policy.basis.max_error, totals.shown_error
+def replay_warning(policy: Policy, totals: VerdictTotals) -> str | None:
+    certified, error = policy.summary.max_error, totals.shown_error
     if certified is None or error is None or error <= certified:
         return None
     found = (
@@ -95,7 +95,7 @@ def decision_text(decision: Decision) -> str:
     footer = [
         _agreement(decision),
         score_text(decision),
-        basis_text(decision.policy),
+        policy_text(decision.policy),
         f"Decision id: {decision.id}",
     ]
     return "\n\n".join(

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from evaluator.calibration.replay import ReplayTotals, replay
+from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts
 from evaluator.common.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
@@ -38,7 +38,7 @@ def write_html_report(
 
 
 def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
-    replayed = [*replay(database, sweep, policy).values()] if policy else []
+    replayed = [*cell_verdicts(database, sweep, policy).values()] if policy else []
     report = build_report(database, sweep)
     summaries = [one.summary for one in report.setups]
     palette = Palette.of([one.stored.setup for one in report.setups])
@@ -60,7 +60,7 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         notes=said_once({one.stored.name: notes(one) for one in report.setups}, palette),
         gated=replay_text(policy, replayed) if policy else None,
         certified=bool(
-            policy and policy.certified and not replay_warning(policy, ReplayTotals.of(replayed))
+            policy and policy.certified and not replay_warning(policy, VerdictTotals.of(replayed))
         ),
         specification=_specification,
         styles=Markup((TEMPLATES / "parts.css").read_text(encoding="utf-8")),

@@ -7,7 +7,7 @@ from typing import Any
 from rich.table import Table
 
 from evaluator.calibration.monitoring import ERROR, Measure, Reading, Versions, Watch
-from evaluator.reporting.decision_text import basis_text, exact_percent
+from evaluator.reporting.decision_text import exact_percent, policy_text
 from evaluator.reporting.words import counted, number, percent, plain_table, wrapped
 
 ADVICE = (
@@ -38,7 +38,7 @@ def calibrated_text(reading: Reading) -> str:
 
 
 def verdict_text(watch: Watch) -> str:
-    certified = watch.basis.max_error is not None
+    certified = watch.rule.max_error is not None
     if watch.alarms:
         lost = "The certificate can no longer be relied on."
         return f"ALARM. {lost if certified else 'The live decisions have changed.'}"
@@ -79,7 +79,7 @@ def note_texts(watch: Watch) -> list[str]:
         )
     if watch.alarms and (share := watch.dominant_share):
         notes.append(f"One crash makes up {percent(share)} of the decisions, which may explain it.")
-    if "error" in watch.alarms and watch.basis.claim != "hypothesis":
+    if "error" in watch.alarms and watch.rule.claim != "hypothesis":
         notes.append("A refutation judges the whole hypothesis, which is more than was certified.")
     return notes
 
@@ -101,7 +101,7 @@ def monitor_text(watch: Watch) -> str:
         )
     paragraphs = [
         [verdict_text(watch), *alarm_texts(watch)],
-        [basis_text(watch.basis), span_text(watch)],
+        [policy_text(watch.rule), span_text(watch)],
         note_texts(watch),
         [ADVICE] if watch.alarms else [],
     ]
@@ -116,7 +116,7 @@ def monitor_json(watch: Watch) -> dict[str, Any]:
         "alarms": [{"check": key, "since": since} for key, since in alarms.items()],
         "messages": alarm_texts(watch),
         "notes": note_texts(watch),
-        "policy": watch.basis.model_dump(),
+        "policy": watch.rule.model_dump(),
         "decisions": len(watch.decisions),
         "cut_short": watch.cut_short,
         "checks": {one.measure.key: _reading_json(one) for one in watch.readings}

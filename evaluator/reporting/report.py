@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evaluator.calibration.replay import Replayed
+from evaluator.calibration.verdicts import CellVerdict
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.drift import drifts
@@ -80,7 +80,7 @@ def _spend_json(setups: Sequence[SetupReport]) -> dict[str, Any]:
 
 
 def report_json(
-    database: Database, report: Report, replayed: Mapping[int, Replayed] | None = None
+    database: Database, report: Report, replayed: Mapping[int, CellVerdict] | None = None
 ) -> dict[str, Any]:
     def verdict(cell_id: int) -> dict[str, Any]:
         if replayed is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from evaluator.calibration.replay import ReplayTotals
+from evaluator.calibration.verdicts import VerdictTotals
 from evaluator.common.errors import InputError
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
 from evaluator.reporting.report import Report
@@ -64,7 +64,7 @@ def parse_requirement(text: str, *, with_policy: bool = False) -> Requirement:
 
 
 def failures(
-    report: Report, requirements: Sequence[Requirement], gated: ReplayTotals | None = None
+    report: Report, requirements: Sequence[Requirement], gated: VerdictTotals | None = None
 ) -> list[str]:
     """Means that rest on unfinished cells or few valid answers prove nothing, so they fail too."""
     if not requirements:

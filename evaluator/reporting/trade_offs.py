@@ -78,7 +78,7 @@ def _figures(tally: Tally | None) -> list[str]:
 
 def coverage_steps(data: CalibrationData) -> list[Step]:
     """Of every crash, labelled or not. Only their `shown` means anything."""
-    return risk_steps(Scored(crash.reach, wrong=False) for crash in data.crashes)
+    return risk_steps(Scored(crash.max_show_threshold, wrong=False) for crash in data.crashes)
 
 
 def flipped(before: Calibration, after: Calibration) -> Sequence[ScoredCrash]:

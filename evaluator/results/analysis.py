@@ -23,8 +23,8 @@ from evaluator.answers.stories import (
 from evaluator.answers.story_judge import JUDGE, judged_likenesses
 from evaluator.assistants.kinds import kind_of
 from evaluator.crashes.sample import Sample
+from evaluator.depth.outcomes import run_outcome
 from evaluator.depth.rubric import grade
-from evaluator.depth.running import run_outcome
 from evaluator.metrics.falsifiability.observation import NO_ACTION, NOT_IN_TRACE, NOT_TIED, VAGUE
 from evaluator.metrics.falsifiability.score import is_unread, score_step
 from evaluator.prompts.prompt import Prompt
@@ -140,6 +140,15 @@ def analyse_answers(
     unread = [(raw, one) for raw, one in valid if not (trust_stated and one.stated_category)]
     read_text_categories(unread, context)
     return answers
+
+
+def with_stories_compared(
+    answers: Sequence[Answer], context: CellContext, grouping: str | None, *, keep: bool = False
+) -> list[Answer]:
+    """The answers, each with its likeness to those before it. See `story_likenesses`."""
+    explained = [answer for answer in answers if answer.hypothesis]
+    likenesses = iter(story_likenesses(explained, context, grouping, keep=keep))
+    return [replace(one, likeness=next(likenesses)) if one.hypothesis else one for one in answers]
 
 
 def story_likenesses(

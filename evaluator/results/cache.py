@@ -23,7 +23,7 @@ from evaluator.results.analysis import (
     analyse_answers,
     can_embed,
     stored_grouping,
-    story_likenesses,
+    with_stories_compared,
 )
 from evaluator.results.cell import summarise_cell
 from evaluator.results.labels import Knowledge, at_present_lines, resolve_labels
@@ -96,10 +96,7 @@ def read_cell(
     knowledge = resolve_labels(labels, context.index)
     answers = analyse_answers(raws, context)
     if stories or categories_need_stories(answers):
-        told = [answer for answer in answers if answer.hypothesis]
-        likenesses = story_likenesses(told, context, stored_grouping(raws), keep=True)
-        for answer, likeness in zip(told, likenesses, strict=True):
-            answer.likeness = likeness
+        answers = with_stories_compared(answers, context, stored_grouping(raws), keep=True)
     return CellReading(stored, cell, context, raws, with_story_categories(answers), knowledge)
 
 

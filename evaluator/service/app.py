@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException as RoutingError
 from evaluator.assistants.base import AskError
 from evaluator.common.clock import now
 from evaluator.common.errors import DriftgateError, StoreError, first_problem
+from evaluator.exchange.decisions import add_decision
 from evaluator.gate.decision import Decision
-from evaluator.gate.decision_log import add_decision
 from evaluator.service.admission import (
     CLIENT_LEFT,
     Admission,

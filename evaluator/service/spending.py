@@ -9,7 +9,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,9 +28,10 @@ from evaluator.assistants.kinds import create_assistant, kind_of, price_of
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, Reserves, most_prompt_tokens
 from evaluator.common.clock import now
 from evaluator.common.errors import DriftgateError, StoreError
+from evaluator.gate.asker import Asker
+from evaluator.gate.collector import AnswerCollector
 from evaluator.gate.decision import Decision
 from evaluator.gate.gate import Gate
-from evaluator.gate.inquiry import Asker, Inquiry
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.budget import require_price
 from evaluator.sampler.judging import questions_for
@@ -170,33 +171,29 @@ class MeteredGate(Gate):
             require_price(asked)
 
     def _new_asker(self, setup: Setup) -> Asker:
-        return _MeteredAsker(setup, self.meter, parallel=self._parallel)
+        return _MeteredAsker(setup, self.meter)
 
 
 class _MeteredAsker(Asker):
     _assistant: "_Metered"
     _judge: "_Metered | None"
 
-    def __init__(self, setup: Setup, meter: Meter, *, parallel: bool) -> None:
-        super().__init__(setup, parallel=parallel, create=lambda one: _Metered(one, meter))
+    def __init__(self, setup: Setup, meter: Meter) -> None:
+        super().__init__(setup, create=lambda one: _Metered(one, meter))
         self._meter = meter
 
-    async def _collect(self, inquiry: Inquiry, prompt: Prompt) -> AskError | None:
-        if not (self._meter.capped and inquiry.wanted()):
-            return await super()._collect(inquiry, prompt)
-        try:
-            async with self._meter.admitted(lambda: self._need(inquiry, prompt)):
-                return await super()._collect(inquiry, prompt)
-        except AskError as error:
-            if error.failure is Failure.BAD_SETUP:
-                raise
-            return error
+    def _admitted(
+        self, collector: AnswerCollector, prompt: Prompt
+    ) -> AbstractAsyncContextManager[None]:
+        if self._meter.capped and collector.rule.threshold is not None:
+            return self._meter.admitted(lambda: self._need(collector, prompt))
+        return nullcontext()
 
-    def _need(self, inquiry: Inquiry, prompt: Prompt) -> Need:
-        repeats, tokens = inquiry.rule.repeats, most_prompt_tokens(prompt)
+    def _need(self, collector: AnswerCollector, prompt: Prompt) -> Need:
+        repeats, tokens = collector.rule.repeats, most_prompt_tokens(prompt)
         asked = [(self._assistant, repeats, tokens)]
         if self._judge:
-            questions = questions_for(self.setup, inquiry.context.sample, repeats)
+            questions = questions_for(self.setup, collector.context.sample, repeats)
             asked.append((self._judge, questions, tokens + repeats * TYPICAL_REPLY_TOKENS))
         return Need(
             sum(count for _, count, _ in asked),

@@ -3,11 +3,11 @@ import pytest
 from evaluator.calibration.calibrate import Shortfall, Tally, calibrate, labels_wanted
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import ScoredCrash, Selection, load_calibration_data
-from evaluator.calibration.replay import Replayed, replay
+from evaluator.calibration.verdicts import CellVerdict, cell_verdicts
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Truth
-from evaluator.gate.decision_log import add_decision
+from evaluator.exchange.decisions import add_decision
 from evaluator.gate.gate import Gate
 from evaluator.gate.policy import Observed
 from evaluator.gate.score import Claim
@@ -86,7 +86,7 @@ def test_every_figure_of_a_small_calibration(database):
     )
     assert (bottom["threshold"], bottom["wrong"], bottom["error"]) == (0.57, 8, 0.4)
     policy = calibration.policy
-    assert (policy.basis.max_error, policy.basis.confidence) == (0.2, 0.9)
+    assert (policy.summary.max_error, policy.summary.confidence) == (0.2, 0.9)
     assert (policy.threshold, policy.repeats, policy.weights) == (1, 5, document["weights"])
     assert policy.observed == Observed(sweep="s", labelled=20, shown=12, wrong=0)
     assert [calibration.shows(crash) for crash in data.crashes] == [True] * 12 + [False] * 8
@@ -147,7 +147,7 @@ def test_a_target_is_given_up_only_when_the_labels_rule_it_out(database, right, 
 def test_a_threshold_by_hand_is_never_certified(database):
     data = data_of(database, (12, STEADY, TRUTH), (2, ASTRAY, TRUTH))
     calibration = calibrate(data, Target(0.2), threshold=0.5)
-    assert calibration.policy.basis.status == "uncertified"
+    assert calibration.policy.summary.status == "uncertified"
     assert calibration.tally == calibration.by_repeats[5] == Tally(14, 14, 2, 0.5, 1.0, 3)
     assert calibration.as_json()["max_error"] is None
     assert calibrate(data, Target(0.2), threshold=1).policy.certificate is None
@@ -280,21 +280,21 @@ def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
     stored = store_cells(database, made)
     store_cells(database, made, model="other")
     policy = calibrate(load_calibration_data(database, stored), Target(0.2), 0.7).policy
-    assert replay(database, stored.sweep, policy) == {
-        1: Replayed("show", 3, False),
-        2: Replayed("show", 3, True),
-        3: Replayed("show", 3, None),
+    assert cell_verdicts(database, stored.sweep, policy) == {
+        1: CellVerdict("show", 3, False),
+        2: CellVerdict("show", 3, True),
+        3: CellVerdict("show", 3, None),
     }
     assert (policy.observed.shown, policy.observed.wrong) == (2, 1)
     policy = policy.model_copy(update={"stopping": None, "stories": None})
-    assert replay(database, stored.sweep, policy) == {
-        1: Replayed("show", 4, False),
-        2: Replayed("uncertain", 5, True),
-        3: Replayed("show", 4, None),
+    assert cell_verdicts(database, stored.sweep, policy) == {
+        1: CellVerdict("show", 4, False),
+        2: CellVerdict("uncertain", 5, True),
+        3: CellVerdict("show", 4, None),
     }
     assert caplog.messages[:1] == ["No verdicts for other: the policy is another setup's."]
     database.execute("""UPDATE cells SET cited_files = '{"a.js": "x"}'""")
-    assert replay(database, stored.sweep, policy)[1].answers_used == 5
+    assert cell_verdicts(database, stored.sweep, policy)[1].answers_used == 5
 
 
 def test_replay_finds_the_swept_setup_with_the_same_prompt(database, caplog):
@@ -304,11 +304,11 @@ def test_replay_finds_the_swept_setup_with_the_same_prompt(database, caplog):
     policy, [(sample, _)] = policy_for(), cells((1, [], None))
     prompts = {"far": "", "reworded": "", "scripted": policy.setup.prompt}
     sweep = plan_sweep(database, "s", [sample], setups, 10, instructions=prompts)
-    assert replay(database, sweep, policy) == {3: Replayed("uncertain", 0, None)}
+    assert cell_verdicts(database, sweep, policy) == {3: CellVerdict("uncertain", 0, None)}
     assert caplog.messages == ["No verdicts for far, reworded: the policy is another setup's."]
     sweep = plan_sweep(database, "t", [sample], setups[:2], 10, instructions=prompts)
     with pytest.raises(InputError, match=r"For reworded, the prompt's wording differs$"):
-        replay(database, sweep, policy)
+        cell_verdicts(database, sweep, policy)
 
 
 def test_replay_refuses_a_sweep_of_other_setups(database):
@@ -316,7 +316,7 @@ def test_replay_refuses_a_sweep_of_other_setups(database):
     data = load_calibration_data(database, store_cells(database, made))
     other = store_cells(database, made, name="t", model="near", arm="no-counter")
     with pytest.raises(InputError) as raised:
-        replay(database, other.sweep, calibrate(data, Target(0.2)).policy)
+        cell_verdicts(database, other.sweep, calibrate(data, Target(0.2)).policy)
     assert str(raised.value) == (
         "the policy was made for the setup m and holds for no setup of the sweep t. "
         f"For {other.name}, its model is near, not m; its arm is no-counter, not skeleton"

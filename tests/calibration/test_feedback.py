@@ -5,7 +5,7 @@ import pytest
 from evaluator import Gate
 from evaluator.calibration.feedback import confirmed_examples, live_records, outcome_rows
 from evaluator.common.errors import InputError
-from evaluator.gate.decision_log import add_decision
+from evaluator.exchange.decisions import add_decision
 from evaluator.store.decisions import Outcome, add_outcome
 from tests.support.gate import CHECKOUT, TOTAL, TRACE, policy_for, reply
 

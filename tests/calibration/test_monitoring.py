@@ -7,7 +7,7 @@ import pytest
 from evaluator import Gate
 from evaluator.calibration.monitoring import watch
 from evaluator.calibration.sequential import find_rise
-from evaluator.gate.decision_log import add_decision
+from evaluator.exchange.decisions import add_decision
 from evaluator.gate.policy import Expected, Observed
 from evaluator.loading.samples import load_samples
 from evaluator.reporting.monitor_text import monitor_text
@@ -42,7 +42,7 @@ def stretch(count, scores=USUAL, **changes):
 
 def watched(decisions, policy=POLICY):
     timed = [d._replace(decided_at=f"{n:05}", crash_key=n) for n, d in enumerate(decisions)]
-    return watch(timed, policy.basis, policy)
+    return watch(timed, policy.summary, policy)
 
 
 def test_false_alarms_stay_under_the_bound_though_every_outcome_is_read():

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from evaluator import Gate
-from evaluator.gate.decision_log import add_decision
+from evaluator.exchange.decisions import add_decision
 from evaluator.store.database import open_database
 from evaluator.store.decisions import all_outcomes
 from evaluator.store.labels import all_labels

@@ -1,15 +1,12 @@
 import copy
 import pickle
-from fractions import Fraction
 from itertools import permutations
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer
 from evaluator.code.places import place_of
-from evaluator.metrics.region import RunningVotes, group_nearby, region_votes
+from evaluator.metrics.region import group_nearby, region_votes
 from evaluator.metrics.summary import CellSummary
 from tests.support.answer_reading import index_of
 
@@ -247,20 +244,3 @@ def test_a_region_keeps_its_place_when_it_is_copied_or_sent_to_a_worker():
     region = index_of(JAVA).region("Cart.java:30")
     for copied in (copy.deepcopy(region), pickle.loads(pickle.dumps(region))):
         assert (copied, place_of(copied)) == (region, place_of(region))
-
-
-NAMES = ["f", "A.f", "B.f", "m.A.f", "n.A.f", "m.py:f", "A.f(int)", "A.f(long)", "g"]
-NAMES += ["m.py:3", "a/m.py:7", "m.py:11", "m.py"]
-BALLOTS = st.lists(st.lists(st.sampled_from(NAMES), unique=True, max_size=3), max_size=4)
-
-
-@given(BALLOTS, BALLOTS)
-def test_later_answers_cannot_move_earlier_votes_beyond_their_bounds(earlier, later):
-    bounds = RunningVotes(earlier).bounds()
-    votes = region_votes(group_nearby([*earlier, *later])[: len(earlier)])
-    first, second, *_ = [*sorted(votes.values(), reverse=True), Fraction(), Fraction()]
-    if bounds is None:
-        assert not votes
-    else:
-        assert bounds.leader <= first <= bounds.most
-        assert second <= bounds.rival

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from evaluator import Gate
-from evaluator.gate.decision_log import add_decision
+from evaluator.exchange.decisions import add_decision
 from evaluator.gate.policy import Observed
 from tests.support.gate import TRACE, policy_for, reply, rival
 from tests.support.pages import charts, open_page, rerun, text, widget

@@ -5,7 +5,8 @@ import pytest
 
 from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Reproduction, Sample
-from evaluator.depth.running import Visit, can_run, differ, require_sandbox, run_outcome, run_step
+from evaluator.depth.outcomes import run_outcome
+from evaluator.depth.running import Visit, can_run, differ, require_sandbox, run_step
 from tests.support.bundled import bundled_sample, needs_sandbox, skip_without_interpreter
 
 DISCRIMINATING = [

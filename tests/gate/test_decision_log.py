@@ -6,7 +6,7 @@ import pytest
 
 from evaluator import Gate
 from evaluator.common.errors import InputError
-from evaluator.gate.decision_log import find_decision, import_decisions, is_decision_log
+from evaluator.exchange.decisions import find_decision, import_decisions, is_decision_log
 from evaluator.store.database import open_database
 from tests.support.gate import TRACE, reply
 

@@ -9,7 +9,7 @@ import pytest
 
 from evaluator import DriftgateError, Gate
 from evaluator.crashes.sample import Sample
-from evaluator.gate.decision import Anomaly, Check, Diagnosis, Figures, Quote
+from evaluator.gate.decision import Agreement, Anomaly, Check, Diagnosis, Quote
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import AnswerMap, Setup
@@ -160,7 +160,7 @@ def test_uncertain_lists_what_was_seen_and_the_strongest_checks_first():
     )
     others = [(check.hypothesis, check.answers) for check in decision.checks[1:]]
     assert others == [("The item has no sku.", 2), ("Lone.", 1)]
-    assert decision.agreement == Figures(
+    assert decision.agreement == Agreement(
         valid=5, cause_certainty=0.4, jaccard=0.2, region_consensus=0.6
     )
 

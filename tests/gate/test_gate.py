@@ -38,7 +38,7 @@ def stalled():
 
 @pytest.fixture(autouse=True)
 def no_patience(monkeypatch):
-    monkeypatch.setattr("evaluator.gate.inquiry.PATIENCE_S", 0)
+    monkeypatch.setattr("evaluator.gate.asker.PATIENCE_S", 0)
 
 
 class Batched(Assistant):
@@ -69,7 +69,7 @@ class Batched(Assistant):
 def batched(monkeypatch):
     assistant = Batched()
     monkeypatch.setattr(
-        "evaluator.gate.inquiry.create_assistant",
+        "evaluator.gate.asker.create_assistant",
         lambda setup: assistant.setups.append(setup) or assistant,
     )
     return assistant

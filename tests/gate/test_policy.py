@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evaluator.common.errors import InputError
-from evaluator.gate.decision import Basis
+from evaluator.gate.decision import PolicySummary
 from evaluator.gate.policy import Binding, load_policy
 from evaluator.setups.setup import AnswerMap, Example, Setup
 from tests.support.gate import policy_for
@@ -47,8 +47,8 @@ def test_a_policy_survives_its_file_however_that_is_saved(tmp_path, encoding, ca
 
 
 def test_the_basis_tells_a_certified_policy_from_others(path):
-    basis = load_policy(path).basis
-    assert basis == Basis(
+    basis = load_policy(path).summary
+    assert basis == PolicySummary(
         status="certified",
         id=basis.id,
         repeats=10,
@@ -58,7 +58,7 @@ def test_the_basis_tells_a_certified_policy_from_others(path):
         confidence=0.9,
     )
     edit(path, certified=False, threshold=0.3)
-    edited = load_policy(path).basis
+    edited = load_policy(path).summary
     assert (edited.status, edited.max_error, edited.confidence) == ("uncertified", None, None)
     assert edited.id != basis.id
     assert len(basis.id) == 12

@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from evaluator.answers.answer import Answer
-from evaluator.gate.hearing import stop_early
-from evaluator.gate.rule import DefaultRule, ThresholdRule, Verdict, verdict_of
+from evaluator.gate.decision import Verdict
+from evaluator.gate.rule import DefaultRule, StoppingRule, ThresholdRule, decide
 from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score, Signal, supported_signals
 from evaluator.metrics.summary import CellSummary
 
+ALL_TEN = StoppingRule.never(10)
 CELL = CellSummary(
     answers=10,
     valid=10,
@@ -48,17 +49,17 @@ def test_weights_are_whole_and_in_lowest_terms():
 
 def test_a_score_meets_its_threshold_without_rounding_error():
     cell = CELL.changed(cause_certainty=0.7, jaccard=0.1)
-    rule = ThresholdRule(10, Claim.CATEGORY, Score({"cause_certainty": 1, "jaccard": 1}), 0.4)
+    rule = ThresholdRule(Claim.CATEGORY, Score({"cause_certainty": 1, "jaccard": 1}), 0.4, ALL_TEN)
     assert (0.7 + 0.1) / 2 < 0.4
-    assert verdict_of(cell, rule) is Verdict.SHOW
-    assert verdict_of(cell, replace(rule, threshold=0.400001)) is Verdict.UNCERTAIN
+    assert decide(cell, rule) is Verdict.SHOW
+    assert decide(cell, replace(rule, threshold=0.400001)) is Verdict.UNCERTAIN
 
 
 @pytest.mark.parametrize("missing", ["cause_certainty", "jaccard", "region_consensus", "category"])
 def test_a_missing_measure_or_claim_fails_closed(missing):
     cell, score = CELL.changed(**{missing: None}), Score(dict.fromkeys(SIGNALS, 1))
     assert score.of(cell, Claim.CATEGORY) == 0
-    assert verdict_of(cell, ThresholdRule(10, Claim.CATEGORY, score, 0.01)) is Verdict.UNCERTAIN
+    assert decide(cell, ThresholdRule(Claim.CATEGORY, score, 0.01, ALL_TEN)) is Verdict.UNCERTAIN
 
 
 @pytest.mark.parametrize(
@@ -66,8 +67,8 @@ def test_a_missing_measure_or_claim_fails_closed(missing):
     [(1, 0.61, "show"), (1, 0.6, "uncertain"), (0.8, 1, "uncertain"), (1, None, "uncertain")],
 )
 def test_the_default_rule(certainty, jaccard, verdict):
-    cell = CELL.changed(cause_certainty=certainty, jaccard=jaccard)
-    assert verdict_of(cell, DefaultRule()) == verdict
+    cell = CELL.changed(answers=5, cause_certainty=certainty, jaccard=jaccard)
+    assert decide(cell, DefaultRule()) == verdict
 
 
 def test_a_signal_is_used_when_most_telling_cells_have_it():

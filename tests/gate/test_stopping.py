@@ -11,8 +11,8 @@ from evaluator.assistants.base import Assistant, Reply
 from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import load_calibration_data
-from evaluator.calibration.replay import replay
-from evaluator.gate.rule import Stopping
+from evaluator.calibration.verdicts import cell_verdicts
+from evaluator.gate.rule import StoppingRule
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import score_text
 from tests.support.gate import TRACE, TRUTH, cells, policy_for, reply, rival, store_cells
@@ -48,7 +48,7 @@ class OutOfOrder(Assistant):
 def test_calibration_replay_and_the_live_gate_agree_in_any_order(calibrated, database, monkeypatch):
     crashes, stored, calibration = calibrated
     policy, tally = calibration.policy, calibration.tally
-    replayed = list(replay(database, stored.sweep, policy).values())
+    replayed = list(cell_verdicts(database, stored.sweep, policy).values())
     shown = [cell for cell in replayed if cell.verdict == "show"]
     assert (len(shown), sum(cell.wrong for cell in shown)) == (tally.shown, tally.wrong)
     assert sum(cell.answers_used for cell in replayed) == policy.expected.answers
@@ -59,7 +59,7 @@ def test_calibration_replay_and_the_live_gate_agree_in_any_order(calibrated, dat
     setup, chance = stored.setup.model_copy(update={"imported": False}), random.Random(1)
     for (sample, answers), expected in list(zip(crashes, replayed, strict=True))[:40]:
         assistant = OutOfOrder(answers, chance)
-        monkeypatch.setattr("evaluator.gate.inquiry.create_assistant", lambda _, a=assistant: a)
+        monkeypatch.setattr("evaluator.gate.asker.create_assistant", lambda _, a=assistant: a)
         gate = Gate(setup=setup, policy=policy, parallel=True)
         for decision in (gate.diagnose(sample.trace), gate.decide(sample.trace, answers)):
             assert decision.verdict == expected.verdict
@@ -84,7 +84,7 @@ def test_calibrate_shows_the_answers_that_a_verdict_takes(calibrated, driftgate)
     ],
 )
 def test_it_stops_once_the_verdict_is_likely(answers, verdict, used):
-    policy = policy_for(version=2, stopping=Stopping.early(10))
+    policy = policy_for(version=2, stopping=StoppingRule.early(10))
     decision = Gate(policy=policy).decide(TRACE, answers)
     assert (decision.verdict, decision.answers_used) == (verdict, used)
 

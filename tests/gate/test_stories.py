@@ -7,7 +7,7 @@ import pytest
 from benchmarks import stories as benchmark
 from evaluator import Gate, load_cells
 from evaluator.answers import entailment, stories
-from evaluator.gate.rule import StoryFloor
+from evaluator.gate.rule import StoryCheck
 from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.reporting.decision_text import decision_text
 from tests.support.gate import SCRIPTED, Script, policy_for, reply
@@ -115,7 +115,7 @@ def test_the_mean_is_unknown_until_the_model_arrives(
 
 @pytest.mark.parametrize(("reader", "verdict"), [(None, "show"), ("a model", "uncertain")])
 def test_every_verdict_says_when_stories_were_not_compared(no_entailment_model, reader, verdict):
-    policy = policy_for(SETUP, repeats=5, stories=StoryFloor(RIVALS_BELOW, reader))
+    policy = policy_for(SETUP, repeats=5, stories=StoryCheck(RIVALS_BELOW, reader))
     decision = Gate(setup=SETUP, policy=policy).decide(CRASH, answers(RIVALS))
     assert (decision.verdict, decision.agreement.story_agreement) == (verdict, None)
     assert "Warning: The stories were not compared" in decision_text(decision)
@@ -165,6 +165,6 @@ def test_the_entailment_model_reads_a_bounded_number_of_pairs(monkeypatch):
     neutral = entailment.Inference(-1.0, -1.0)
     monkeypatch.setattr(entailment, "infer", lambda *pair: pairs.append(pair) or neutral)
     texts = [f"{text} It is case {number}." for number in range(20) for text in RIVALS]
-    policy = policy_for(SETUP, repeats=100, stories=StoryFloor(RIVALS_BELOW, None))
+    policy = policy_for(SETUP, repeats=100, stories=StoryCheck(RIVALS_BELOW, None))
     assert Gate(setup=SETUP, policy=policy).decide(CRASH, answers(texts)).verdict == "uncertain"
     assert 10 <= len(pairs) == len(set(pairs)) <= len(texts)

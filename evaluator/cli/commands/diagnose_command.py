@@ -79,6 +79,7 @@ def command(
     FILE is a crash file or a sample folder; - is standard input. With a policy and no model,
     the policy's own setup is asked.
     """
+    from evaluator.code.checkout import Checkout
     from evaluator.gate.gate import Gate
     from evaluator.gate.inputs import last_crash
     from evaluator.gate.policy import load_policy
@@ -88,8 +89,9 @@ def command(
 
     policy = load_policy(policy_file) if policy_file else None
     setup = chosen_setup(setup_choice, policy)
-    gate = Gate(setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel)
-    crash = last_crash(load_samples([file], repo=repo, include=include, redact=not no_redact))
+    checkout = Checkout(repo, redact=not no_redact) if repo else None
+    gate = Gate(setup=setup, policy=policy, repo=checkout, redact=not no_redact, parallel=parallel)
+    crash = last_crash(load_samples([file], repo=checkout, include=include, redact=not no_redact))
     # A Python assistant runs in this process, and what it prints is no part of the result.
     with interruptible(), redirect_stdout(sys.stderr):
         decision = gate.diagnose(crash, deadline_s=deadline)
@@ -117,7 +119,7 @@ def chosen_setup(choice: SetupChoice, policy: "Policy | None") -> "Setup | None"
 def _store(decision: "Decision", db: Path | None) -> None:
     """The answers are paid for, so a database that cannot be written must not withhold them."""
     from evaluator.common.errors import StoreError
-    from evaluator.gate.decision_log import add_decision
+    from evaluator.exchange.decisions import add_decision
     from evaluator.store.database import open_database
 
     try:

@@ -85,7 +85,7 @@ def command(
 
 
 def _record(database: "Database", outcome: "Outcome") -> None:
-    from evaluator.gate.decision_log import find_decision
+    from evaluator.exchange.decisions import find_decision
     from evaluator.store.decisions import add_outcome
 
     decision = find_decision(database, outcome.decision_id)

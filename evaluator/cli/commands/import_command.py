@@ -126,9 +126,9 @@ def command(
     from evaluator.code.checkout import Checkout
     from evaluator.depth.rubric import check_rubric
     from evaluator.exchange.bundles import is_bundle
+    from evaluator.exchange.decisions import is_decision_log
     from evaluator.exchange.importing import import_answers
     from evaluator.exchange.logs.mapped import parse_map
-    from evaluator.gate.decision_log import is_decision_log
     from evaluator.loading.samples import load_samples
     from evaluator.sampler.options import SweepOptions
     from evaluator.setups.arms import ARMS
@@ -258,7 +258,7 @@ def _import_bundle(
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
-    from evaluator.gate.decision_log import import_decisions
+    from evaluator.exchange.decisions import import_decisions
     from evaluator.store.database import open_database
 
     with open_database(db, create=True) as database, database.transaction():

@@ -13,9 +13,9 @@ from typing import Any
 from evaluator.answers.mapping import value_at
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.common.errors import InputError
-from evaluator.exchange.answer_rows import COLUMNS
 from evaluator.exchange.logs.entry import Entry, choices_in, one_of_several, part
 from evaluator.inputs.rows import Record, column_name
+from evaluator.results.answer_rows import COLUMNS
 
 Row = dict[str, Any]
 

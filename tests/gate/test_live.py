@@ -1,19 +1,22 @@
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 
 from evaluator import Gate
-from evaluator.answers.answer import RawAnswer
-from evaluator.assistants.base import Assistant, Reply
-from evaluator.code.checkout import Checkout
+from evaluator.assistants.base import Assistant
+from evaluator.code import checkout
 from evaluator.crashes.sample import Sample
-from evaluator.gate import inquiry
-from evaluator.gate.inquiry import Inquiry
+from evaluator.gate.asker import Asker
+from evaluator.gate.collector import AnswerCollector
+from evaluator.gate.live import ask_until_decided
 from evaluator.gate.rule import DefaultRule
 from evaluator.results import analysis
 from evaluator.results.analysis import CellContext
 from evaluator.setups.setup import Setup
+from tests.results.test_story_categories import ONE_STORY
 from tests.support.gate import SCRIPTED, TRACE, Script, reply
 
 
@@ -28,14 +31,14 @@ class Endless(Assistant):
             self.running -= 1
 
 
-def test_closing_waits_for_cancelled_requests(monkeypatch):
+def test_closing_waits_for_cancelled_requests():
     assistant, setup = Endless(), Setup(name="m", model="cmd:m")
-    monkeypatch.setattr(inquiry, "create_assistant", lambda _: assistant)
     context = CellContext(Sample(id="crash", trace="Error"), setup)
 
     async def running_after_close():
-        asker = inquiry.Asker(setup, parallel=True)
-        task = asyncio.create_task(asker.ask(Inquiry(context, DefaultRule(), None)))
+        asker = Asker(setup, lambda _: assistant)
+        collector = AnswerCollector(context, DefaultRule(), None)
+        task = asyncio.create_task(ask_until_decided(asker, collector, parallel=True))
         while not assistant.running and not task.done():
             await asyncio.sleep(0)
         assert task.cancel()
@@ -80,15 +83,33 @@ def test_decide_analyses_each_answer_once_and_embeds_only_the_uncategorised(anal
     assert (analysed, embedded) == ([1, 2, 3, 4, 5], ["The price is missing."])
 
 
-def test_an_answer_is_read_again_only_when_a_later_one_brings_in_a_file(analysed, tmp_path):
+def test_a_cited_file_grounds_quotes_with_one_reading_and_one_listing(
+    analysed, tmp_path, monkeypatch
+):
     (tmp_path / "prices.js").write_text("const price = table[item.sku].price;\n")
+    listings, listed = [], checkout.unignored_files
+    monkeypatch.setattr(
+        checkout, "unignored_files", lambda root: listings.append(1) or listed(root)
+    )
     quoting = reply(evidence_from_stack=["const price = table[item.sku]"])
-    citing = reply(fault_location="prices.js:1")
-    context = CellContext(Sample(id="crash", trace=TRACE), SCRIPTED)
-    asked = Inquiry(context, DefaultRule(), Checkout(tmp_path, redact=True))
-    spans = []
-    for repeat, answer in enumerate([quoting, citing, citing], start=1):
-        asked.add(RawAnswer(repeat, Reply(json.dumps(answer))))
-        answers, _ = asked.standing()
-        spans.append(bool(answers[0].evidence[0].span))
-    assert (spans, analysed) == ([False, True, True], [1, 1, 2, 3])
+    Script.play(quoting, *[quoting | {"fault_location": "prices.js:1"}] * 4)
+    decision = Gate(setup=SCRIPTED, repo=tmp_path).diagnose(TRACE)
+    assert (decision.verdict, decision.agreement.jaccard) == ("show", 1)
+    assert (analysed, listings) == ([1, 2, 3, 4, 5], [1])
+
+
+def test_texts_of_one_story_are_not_withheld_for_their_first_two_categories():
+    rows = [{"hypothesis": text} for text in (ONE_STORY * 3)[:5]]
+    decision = Gate().decide(TRACE, rows)
+    assert (decision.answers_used, decision.agreement.cause_certainty) == (5, 1)
+
+
+def test_deciding_loads_no_sandbox_importer_or_sweep():
+    code = (
+        "import sys; from evaluator import Gate\n"
+        "Gate().decide('TypeError: x', [{'locations': ['a.js:1']}] * 5); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    unwanted = ("depth.sandbox", "exchange", "sampler", "harvest", "calibration")
+    assert "evaluator.gate.rule" in loaded
+    assert not {f"evaluator.{name}" for name in unwanted} & {*loaded}

@@ -1,8 +1,8 @@
 import pytest
 
 from evaluator.common.errors import InputError
-from evaluator.exchange.answer_rows import parse_row
 from evaluator.inputs.rows import Record
+from evaluator.results.answer_rows import parse_row
 
 
 def row(**cells):
