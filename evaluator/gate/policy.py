@@ -304,7 +304,7 @@ def load_policy(path: Path | str) -> Policy:
         raise InputError(f"the policy {path} cannot be used: {first_problem(error)}") from error
     if change := _changed_reading(policy):
         _warn_once(
-            f"{path} was made when {change}. It keeps its score, threshold and stopping rule, but "
+            f"{path} was made when {change}. It keeps its score and threshold, but "
             f"its error may differ. To calibrate it again, with no request: "
             f"{_recalibration(policy, path)}"
         )

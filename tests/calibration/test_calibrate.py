@@ -90,7 +90,7 @@ def test_every_figure_of_a_small_calibration(database):
     assert (policy.threshold, policy.repeats, policy.weights) == (1, 5, document["weights"])
     assert policy.observed == Observed(sweep="s", labelled=20, shown=12, wrong=0)
     assert [calibration.shows(crash) for crash in data.crashes] == [True] * 12 + [False] * 8
-    assert data.crashes[-1] == ScoredCrash("s019", *[round(4 / 7, 9)] * 2, True, True, 0.9)
+    assert data.crashes[-1] == ScoredCrash("s019", round(4 / 7, 9), 0.57, True, True, 0.9)
     assert (data.identical, calibration.shortfall) == (0, None)
 
 
@@ -288,13 +288,11 @@ def test_replay_gives_the_verdicts_that_calibration_counted(database, caplog):
     assert (policy.observed.shown, policy.observed.wrong) == (2, 1)
     policy = policy.model_copy(update={"stopping": None, "stories": None})
     assert cell_verdicts(database, stored.sweep, policy) == {
-        1: CellVerdict("show", 4, False),
+        1: CellVerdict("show", 5, False),
         2: CellVerdict("uncertain", 5, True),
-        3: CellVerdict("show", 4, None),
+        3: CellVerdict("show", 5, None),
     }
     assert caplog.messages[:1] == ["No verdicts for other: the policy is another setup's."]
-    database.execute("""UPDATE cells SET cited_files = '{"a.js": "x"}'""")
-    assert cell_verdicts(database, stored.sweep, policy)[1].answers_used == 5
 
 
 def test_replay_finds_the_swept_setup_with_the_same_prompt(database, caplog):

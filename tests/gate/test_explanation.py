@@ -228,18 +228,18 @@ def test_agreement_on_the_place_alone_says_where_to_look():
     [
         (
             ["no", {}, reply()],
-            "Too few answers were valid: 2 of 3 could not be used (missing_field, unparsable).",
+            "Too few answers were valid: 2 of 2 could not be used (missing_field, unparsable).",
         ),
         (
-            [reply(), reply(), "no"],
-            "Too few answers agree, as 1 of 3 could not be used (unparsable).",
+            [*[reply()] * 4, "no"],
+            "Too few answers agree, as 1 of 5 could not be used (unparsable).",
         ),
         (
-            [{"locations": ["f"]}] * 2,
+            [{"locations": ["f"]}] * 5,
             "The answers give no category or evidence, which the rule needs.",
         ),
         (
-            [reply(), reply(evidence_from_stack=[MAIN])],
+            [reply(), reply(evidence_from_stack=[MAIN])] * 3,
             "The answers name the same kind of cause, but differ on the evidence or the place.",
         ),
     ],
@@ -255,8 +255,7 @@ def test_a_policy_without_a_threshold_shows_nothing():
     assert decision.policy.status == "uncertified"
 
 
-def test_missing_answers_show_only_what_they_could_not_change():
-    assert decide([reply()] * 6 + [None] * 4).verdict == "show"
+def test_missing_answers_settle_nothing():
     decision = decide([None] * 5 + [reply()] * 5)
     assert (decision.verdict, decision.answers_used) == ("uncertain", 5)
     assert decision.cut_short == "missing_answers"
@@ -380,8 +379,8 @@ assert not set(sweep_code) & set(sys.modules)
     assert not list(tmp_path.iterdir())
 
 
-def test_one_answer_that_settles_it_by_what_it_lacks_is_not_called_disagreement():
+def test_a_missing_category_is_not_called_disagreement():
     setup = Setup(name="ours", model="ours", categoriser="none")
     answer = {key: value for key, value in reply().items() if key != "category"}
-    decision = Gate(setup=setup).decide(TRACE, [answer])
+    decision = Gate(setup=setup).decide(TRACE, [answer] * 5)
     assert decision.reason == "The answers give no category, which the rule needs."

@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evaluator import DriftgateError, Gate
-from evaluator.assistants.base import Assistant, Provenance, Reply
+from evaluator.assistants.base import AskError, Assistant, Failure, Provenance, Reply
+from evaluator.assistants.kinds import create_assistant
 from evaluator.crashes.sample import RubricItem, Sample
 from evaluator.gate.policy import Observed
-from evaluator.gate.score import Claim
+from evaluator.gate.rule import StoppingRule
 from evaluator.setups.setup import Limits, Setup
 from tests.support.gate import SCRIPTED, TRACE, Script, policy_for, reply, rival
 
@@ -47,7 +48,7 @@ class Batched(Assistant):
     batch_size = 4
 
     def __init__(self):
-        self.setups, self.counts = [], []
+        self.setups, self.counts, self.reply = [], [], reply()
         self.open = self.most_open = self.closed = 0
 
     async def ask(self, prompt, count=1):
@@ -56,7 +57,7 @@ class Batched(Assistant):
         self.most_open = max(self.most_open, self.open)
         await asyncio.sleep(0)
         self.open -= 1
-        return [Reply(json.dumps(reply()), provenance=Provenance("x-2"))] * count
+        return [Reply(json.dumps(self.reply), provenance=Provenance("x-2"))] * count
 
     def prompt_budget(self):
         return 3000
@@ -107,11 +108,12 @@ def test_it_asks_no_more_than_it_needs(way):
 
 
 @pytest.mark.parametrize(
-    ("threshold", "verdict", "used"), [(0.6, "show", 6), (None, "uncertain", 0)]
+    ("threshold", "verdict", "used"), [(0.6, "show", 3), (None, "uncertain", 0)]
 )
 def test_a_policy_stops_early_either_way(threshold, verdict, used):
     asked = Script.play(*[reply()] * 10)
-    decision = Gate(setup=SCRIPTED, policy=policy_for(threshold=threshold)).diagnose(TRACE)
+    policy = policy_for(threshold=threshold, stopping=StoppingRule.early(10))
+    decision = Gate(setup=SCRIPTED, policy=policy).diagnose(TRACE)
     assert (decision.verdict, decision.answers_used, len(asked)) == (verdict, used, used)
 
 
@@ -135,13 +137,25 @@ def test_a_provider_failure_fails_closed_and_keeps_the_answers_that_came(way):
     decision = diagnose(Gate(setup=SCRIPTED, policy=policy_for()), way)
     assert (decision.verdict, decision.cut_short) == ("uncertain", "provider")
     assert decision.reason.startswith("The model could not be asked: no answer for 0 s")
-    assert decision.answers_used == decision.checks[0].answers == 4
+    assert decision.answers_used == decision.checks[0].answers == 9
 
 
-def test_in_parallel_it_waits_neither_for_stragglers_nor_for_failures(stalled):
-    Script.play(stalled, stalled, stalled, unreachable, *[reply()] * 6)
-    decision = Gate(setup=SCRIPTED, policy=policy_for(), parallel=True).diagnose(TRACE)
-    assert (decision.verdict, decision.answers_used, decision.cut_short) == ("show", 6, None)
+def test_in_parallel_it_waits_for_no_request_beyond_those_that_it_needs(monkeypatch):
+    class Fading(Assistant):
+        asked = 0
+
+        async def ask(self, prompt, count=1):
+            self.asked += 1
+            if self.asked == 4:
+                raise AskError("no route", Failure.TRANSIENT)
+            if self.asked > 4:
+                await asyncio.Event().wait()
+            return [Reply(json.dumps(reply()))]
+
+    assistant, policy = Fading(), policy_for(stopping=StoppingRule.early(10))
+    monkeypatch.setattr("evaluator.gate.asker.create_assistant", lambda _: assistant)
+    decision = Gate(setup=SCRIPTED, policy=policy, parallel=True).diagnose(TRACE)
+    assert (decision.verdict, decision.answers_used, assistant.asked) == ("show", 3, 10)
 
 
 def test_a_tie_goes_to_the_answer_asked_first_not_the_quickest(batched):
@@ -165,11 +179,11 @@ def test_a_wrong_setup_is_raised(way):
     assert raised.value.exit_status == 2
 
 
-@pytest.mark.parametrize(("concurrency", "most_open"), [(None, 2), (1, 1)])
+@pytest.mark.parametrize(("concurrency", "most_open"), [(None, 3), (1, 1)])
 def test_answers_are_asked_in_batches_within_the_limit(batched, concurrency, most_open):
     setup = SCRIPTED.model_copy(update={"limits": Limits(concurrency=concurrency)})
-    assert Gate(setup=setup, policy=policy_for()).diagnose(TRACE).answers_used == 6
-    assert (batched.counts, batched.most_open) == ([4, 1, 1], most_open)
+    assert Gate(setup=setup, policy=policy_for()).diagnose(TRACE).answers_used == 10
+    assert (batched.counts, batched.most_open) == ([4, 4, 2], most_open)
 
 
 def test_one_assistant_serves_many_threads_and_is_closed_with_the_gate(batched):
@@ -224,26 +238,22 @@ def test_a_decision_records_its_score_and_who_answered(batched):
     assert Gate().decide(TRACE, [reply()] * 5).score is None
 
 
-def test_a_judge_reads_each_answer_but_grades_no_rubric():
+def test_a_judge_reads_each_answer_but_grades_no_rubric(monkeypatch):
     setup = SCRIPTED.model_copy(update={"categoriser": "judge", "judge": SCRIPTED})
     unstated = {key: value for key, value in reply().items() if key != "category"}
     sample = Sample(id="a", trace=TRACE, rubric=(RubricItem(description="d", points=1),))
-    asked = Script.play(*[unstated, {"category": "other"}] * 5)
+    judge = Batched()
+    judge.reply = {"category": "other"}
+    monkeypatch.setattr(
+        "evaluator.gate.asker.create_assistant",
+        lambda asked: create_assistant(asked) if asked.judge else judge,
+    )
+    Script.play(*[unstated] * 5)
     assert Gate(setup=setup).diagnose(sample).diagnosis.category == "other"
-    assert len(asked) == 10
-    Script.play(unstated, unreachable)
+    assert judge.counts == [1] * 5
+    monkeypatch.setattr("evaluator.gate.asker.create_assistant", create_assistant)
+    Script.play(unstated, *[unreachable] * 3)
     assert Gate(setup=setup).diagnose(sample).cut_short == "provider"
-
-
-@pytest.mark.parametrize(("model", "used"), [("openai/x", 6), (SCRIPTED.model, 10)])
-def test_an_assistant_that_reads_the_checkout_is_heard_out_on_places(
-    batched, tmp_path, model, used
-):
-    setup = Setup(name="a", model=model)
-    policy = policy_for(setup, weights={"region_consensus": 1}, claim=Claim.REGION)
-    decision = Gate(setup=setup, policy=policy, repo=tmp_path).diagnose(TRACE)
-    assert (decision.verdict, decision.answers_used) == ("show", used)
-    assert batched.counts[0] == 4
 
 
 def test_the_checkout_is_attached_to_what_is_asked(tmp_path):

@@ -94,6 +94,6 @@ def test_a_declared_signal_is_weighed_named_and_stopped_on(monkeypatch):
     score = Score.for_claim(Claim.REGION, supported_signals([cell]))
     assert score.text == "(3 x region_consensus + confidence) / 4"
     assert score.of(cell, Claim.REGION) == 0.7
-    rule = ThresholdRule(3, Claim.REGION, score, 0.4)
+    rule = ThresholdRule(Claim.REGION, score, 0.4, StoppingRule.early(10))
     answers = [Answer(repeat, regions=("f",), confidence=0.4) for repeat in (1, 2, 3)]
-    assert stop_early(answers, rule) == (Verdict.SHOW, 3)
+    assert decide(CellSummary(answers), rule) is Verdict.SHOW

@@ -129,8 +129,8 @@ def test_the_default_rule_withholds_what_it_could_not_compare(no_entailment_mode
 
 
 def test_an_old_policy_reads_no_story_and_keeps_its_verdict(no_entailment_model):
-    decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2)[:6])
-    assert (decision.verdict, decision.answers_used, decision.warnings) == ("show", 6, ())
+    decision = Gate(setup=SETUP, policy=policy_for(SETUP)).decide(CRASH, answers(RIVALS * 2))
+    assert (decision.verdict, decision.answers_used, decision.warnings) == ("show", 10, ())
     assert "wording of this hypothesis is not covered" in decision.diagnosis.not_covered
 
 

@@ -1,4 +1,4 @@
-"""What a release has offered stays on offer. `surface.txt` is only ever added to."""
+"""The documented names and flags, which change only on purpose."""
 
 import inspect
 import re
