@@ -24,6 +24,7 @@ from evaluator.crashes.languages import (
     tombstone,
 )
 from evaluator.crashes.languages.found import Found
+from evaluator.crashes.languages.lines import Lines
 
 # Several runtimes begin a frame with `at`. The stricter form is tried first.
 _MODULES = (
@@ -46,21 +47,20 @@ _MODULES = (
     tombstone,
     native,
 )
-_READERS = [(re.compile(rf"\s*+(?:{m.READER.trigger})"), m.READER.read) for m in _MODULES]
-_ANY_TRIGGER = re.compile(rf"\s*+(?:{'|'.join(module.READER.trigger for module in _MODULES)})")
+_READERS = [(re.compile(rf"\s*+(?:{module.TRIGGER})"), module.read) for module in _MODULES]
+_ANY_TRIGGER = re.compile(rf"\s*+(?:{'|'.join(module.TRIGGER for module in _MODULES)})")
 _LONG_LINE = 1200
 
 
-def find_crashes(lines: Sequence[str]) -> Iterator[Found]:
-    lines = [line if len(line) <= _LONG_LINE else _both_ends(line) for line in lines]
-    floor = 0
+def find_crashes(printed: Sequence[str]) -> Iterator[Found]:
+    lines = Lines(line if len(line) <= _LONG_LINE else _both_ends(line) for line in printed)
     for row, line in enumerate(lines):
-        if row < floor or not _ANY_TRIGGER.match(line):
+        if row < lines.floor or not _ANY_TRIGGER.match(line):
             continue
         for trigger, read in _READERS:
-            if trigger.match(line) and (found := read(lines, row, floor)):
+            if trigger.match(line) and (found := read(lines, row)):
                 yield found
-                floor = max(found.rows.stop, row + 1)
+                lines.floor = max(found.rows.stop, row + 1)
                 break
 
 

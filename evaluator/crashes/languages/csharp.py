@@ -1,19 +1,9 @@
 """Stack traces of .NET and Mono, in English and in the languages of localised runtimes."""
 
 import re
-from collections.abc import Sequence
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_ahead,
-    look_back,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 
 _AT = r"(?:at|bei|à|en|em|in|a|w|bij|vid|ved|v|в|在|於|場所|위치:|konum:) "
 _FRAME = re.compile(
@@ -30,6 +20,7 @@ _INNER = re.compile(r"\s*+-{3,4}> ?(?:\(Inner Exception #(\d++)\) )?([\w.]++)[^:
 _SEPARATOR = re.compile(r"\s*+(?:<?-{3}|Rethrow as |\(wrapper |at \(wrapper )")
 _AFTER_DETAILS = re.compile(r"\s*+(?:(--- End of inner exception)|at |.*?Exception(?: \(|:))")
 _MESSAGE_LINES = 30
+TRIGGER = rf"{_AT}[^(]++\(|[\w.+<>`:]++ ?\([^()]*+\) \(at "
 
 
 def _call(line: str) -> re.Match[str] | None:
@@ -41,10 +32,10 @@ def _call(line: str) -> re.Match[str] | None:
     return frame or _UNITY_FRAME.match(line)
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if not _call(lines[row]):
         return None
-    start, chain = _headings(lines, row, floor)
+    start, chain = _headings(lines, row)
     # Frames are printed deepest cause first, so they need not be shared out among the errors.
     current, asides, end = chain[-1], Raised(), row
     while row < len(lines) and row - end < 2:
@@ -59,7 +50,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             if _heading(lines[row]) or not chain[0].error_type:
                 break
             row = _past_details(lines, row) if len(chain) > 1 else row + 1
-            end = row if _SEPARATOR.match(line_at(lines, row)) else end
+            end = row if _SEPARATOR.match(lines.at(row)) else end
             continue
         end = row = row + 1
     if end - start == 1 and not chain[0].frames[0].line:
@@ -67,21 +58,21 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("csharp", range(start, end), chain, asides.frames)
 
 
-def _past_details(lines: Sequence[str], row: int) -> int:
+def _past_details(lines: Lines, row: int) -> int:
     """Database drivers print an error's fields under its frames, before the outer error's."""
-    following = look_ahead(lines, row + 1, _AFTER_DETAILS, _MESSAGE_LINES)
-    return following[0] if following and following[1][1] else row + 1
+    following = lines.below(row + 1, _AFTER_DETAILS, _MESSAGE_LINES)
+    return following.row if following and following[1] else row + 1
 
 
 def _heading(line: str) -> re.Match[str] | None:
     return _HEADING.match(line) if "Exception" in line else None
 
 
-def _headings(lines: Sequence[str], row: int, floor: int) -> tuple[int, list[Raised]]:
+def _headings(lines: Lines, row: int) -> tuple[int, list[Raised]]:
     start = row
-    while found := look_back(lines, start, floor, _HEADING, _MESSAGE_LINES):
-        start = found[0]
-        if not _INNER.match(line_at(lines, start)) or row - start > 10 * _MESSAGE_LINES:
+    while found := lines.above(start, _HEADING, _MESSAGE_LINES):
+        start = found.row
+        if not _INNER.match(lines.at(start)) or row - start > 10 * _MESSAGE_LINES:
             break
     chain = []
     for part in "\n".join(lines[start:row]).split("---> "):
@@ -90,6 +81,3 @@ def _headings(lines: Sequence[str], row: int, floor: int) -> tuple[int, list[Rai
             name = heading[1].partition(" ")[0]
             chain.append(Raised(name, f"{heading[2] or ''}\n{rest}".partition("Stack Trace:")[0]))
     return start, chain or [Raised()]
-
-
-READER = Reader(rf"{_AT}[^(]++\(|[\w.+<>`:]++ ?\([^()]*+\) \(at ", _read)

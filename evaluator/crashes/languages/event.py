@@ -1,20 +1,14 @@
 """The text form that is given to structured stacks, such as Sentry's, in any language.
 
-A runtime's own form could not carry the event's word on which frames are the application's.
+A runtime's own form cannot say which frames the event marks as the application's.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 
 _TITLE = re.compile(r"\s*+Error event \((\w++)\), innermost frame first$")
 _RELATION = r"(?i:caused by|suppressed|member \d++)"
@@ -22,6 +16,7 @@ _LABEL = re.compile(rf"({_RELATION}(?:, {_RELATION})*+): ")
 _HEADING = re.compile(r"\s*+(.*?)(?:: (.*))?$")
 _FRAME = re.compile(r"\s*+at (.+?) \((.*?)(?::(\d++))?\)( \[library\])?$")
 _UNKNOWN = "unknown"
+TRIGGER = r"Error event \("
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +35,7 @@ class EventError:
     frames: Sequence[EventFrame]
     """From the innermost outwards."""
     members: Sequence[Sequence["EventError"]] = ()
-    """If it is a group, the chain of each error in it. None of them caused another."""
+    """For an exception group, the chain of each member. No member caused another."""
     suppressed: Sequence[Sequence["EventError"]] = ()
 
 
@@ -69,7 +64,7 @@ def _chain_lines(chain: Sequence[EventError], relations: tuple[str, ...]) -> Ite
             yield from _chain_lines(suppressed, (*own, "suppressed"))
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     title = _TITLE.match(lines[row])
     if not title or row + 1 == len(lines):
         return None
@@ -89,8 +84,8 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         elif line.startswith("  at ") and (call := _FRAME.match(line)):
             frame = make_frame("", _known(call[2]), call[3], _known(call[1]), end)
             current.frames.append(replace(frame, in_app=not call[4]))
-        elif line.startswith("      ") and (frames := current.frames):
-            frames[-1] = replace(frames[-1], rows=range(frames[-1].rows.start, end + 1))
+        elif line.startswith("      ") and current.frames:
+            current.extend_last_frame(end)
         elif not (line.startswith("    |") or ELISION.match(line)):
             break
         end += 1
@@ -99,6 +94,3 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
 
 def _known(text: str) -> str | None:
     return None if text == _UNKNOWN else text
-
-
-READER = Reader(r"Error event \(", _read)

@@ -1,18 +1,9 @@
 """Go's panics, fatal errors and race reports, and the stacks that its loggers print."""
 
 import re
-from collections.abc import Sequence
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_back,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame
 
 _PLACE = re.compile(
@@ -31,18 +22,19 @@ _HEADING = re.compile(r"\s*+(?:(panic|fatal error|SIG[A-Z]++): (.*)|WARNING: (DA
 _RECOVERED = re.compile(r".*?\b(panic)(?: serving \S++| recovered|\(recovered\))?:? ?(.*)")
 _FAILED_TEST = re.compile(r"\s*+--- FAIL: ")
 _MESSAGE_LINES = 30
+TRIGGER = r"\S[^:]*+(?::[\\/][^:]*+)?(?:(?<=\.go)|(?<=\.s)):\d"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     row -= 1  # A frame is a function and, under it, a place.
-    if row < floor or not _is_frame(lines, row):
+    if row < lines.floor or not _function_at(lines, row):
         return None
-    start, raised = _heading(lines, row, floor)
+    start, raised = _heading(lines, row)
     stacks: list[list[Frame]] = [[]]
     asides: list[Frame] = []
     end = row
     while row < len(lines) and row - end < 3 and not _HEADING.match(lines[row]):
-        if function := _is_frame(lines, row):
+        if function := _function_at(lines, row):
             file, line = _PLACE.findall(lines[row + 1])[0]
             frame = make_frame("go", file, line, function[2], row, row + 2)
             (asides if function[1] else stacks[-1]).append(frame)
@@ -52,11 +44,11 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             stacks.append([])
         elif ELISION.match(lines[row]):
             end = row + 1
-        elif lines[row].strip() and not (raised.error_type and _is_frame(lines, row + 1)):
+        elif lines[row].strip() and not (raised.error_type and _function_at(lines, row + 1)):
             break
         row += 1
     crashed = next((stack for stack in stacks if any(f.in_app for f in stack)), stacks[0])
-    # What stands above the last `panic` is the code that recovered from it.
+    # The frames above the last `panic` are the code that recovered from it.
     panics = [
         at for at, frame in enumerate(crashed) if frame.function in ("panic", "runtime.gopanic")
     ]
@@ -66,25 +58,22 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("go", range(start, end), [raised], asides)
 
 
-def _is_frame(lines: Sequence[str], row: int) -> re.Match[str] | None:
-    return _FUNCTION.match(lines[row]) if _PLACE.match(line_at(lines, row + 1)) else None
+def _function_at(lines: Lines, row: int) -> re.Match[str] | None:
+    return _FUNCTION.match(lines[row]) if _PLACE.match(lines.at(row + 1)) else None
 
 
-def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
-    row -= row > floor and bool(_STACK_TITLE.match(lines[row - 1]))
-    found = look_back(lines, row, floor, _HEADING, _MESSAGE_LINES)
-    if not found or found[0] < row - 4:
-        found = look_back(lines, row, floor, _RECOVERED, 3) or found
+def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
+    row -= bool(_STACK_TITLE.match(lines.previous(row)))
+    found = lines.above(row, _HEADING, _MESSAGE_LINES)
+    if not found or found.row < row - 4:
+        found = lines.above(row, _RECOVERED, 3) or found
     if not found:
-        above = lines[row - 1].strip() if row > floor else ""
+        above = lines.previous(row).strip()
         return row - bool(above), Raised(None, above)
-    start, match = found
-    error_type, message = (group for group in match.groups() if group is not None)
-    while start > floor and lines[start][:1].isspace() and _HEADING.match(lines[start - 1]):
+    start = found.row
+    error_type, message = (group for group in found.match.groups() if group is not None)
+    while lines[start][:1].isspace() and _HEADING.match(lines.previous(start)):
         start -= 1  # A panic that was recovered and raised again.
-    while start > floor and _FAILED_TEST.match(lines[start - 1]):
+    while _FAILED_TEST.match(lines.previous(start)):
         start -= 1
     return start, Raised(error_type, re.sub(r" \[recovered.*\]$", "", message))
-
-
-READER = Reader(r"\S[^:]*+(?::[\\/][^:]*+)?(?:(?<=\.go)|(?<=\.s)):\d", _read)

@@ -1,19 +1,11 @@
 """Tracebacks as IPython and Jupyter print them, old and new."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-from evaluator.crashes.languages.found import (
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_ahead,
-    make_frame,
-)
-from evaluator.crashes.languages.python import CHAIN_LINK, ERROR
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import Lines
+from evaluator.crashes.languages.python import ERROR, read_linked
 
 _HEADING = re.compile(r"\s*+([\w.]++) *?Traceback \(most recent call last\)\s*$")
 _ENTRY = re.compile(
@@ -25,31 +17,24 @@ _ENTRY = re.compile(
 _ARROW = re.compile(r"\s*+-*+> *+(\d++)")
 _EXCERPT = re.compile(r"\s*+(?:\d++(?: |$)|\(\.\.\.\)|\[\.\.\. |\^)")
 _RULE = re.compile(r"\s*+-{20,}+\s*$")
+TRIGGER = r"[\w.]+ *+Traceback \(|(?:Cell|Input) In ?\[|File \S.*:\d+, in |<ipython-input"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if not (_HEADING.match(lines[row]) or _ENTRY.match(lines[row])):
         return None
-    start = row - (row > floor and bool(_RULE.match(lines[row - 1])))
-    chain: list[Raised] = []
-    while True:
-        raised, end = _read_stack(lines, row)
-        chain.insert(0, raised)
-        link = look_ahead(lines, end, CHAIN_LINK, 6)
-        heading = link and look_ahead(lines, link[0], _HEADING, 5)
-        if not heading:
-            break
-        row = heading[0]
+    start = row - bool(_RULE.match(lines.previous(row)))
+    chain, end = read_linked(lines, row, _read_stack, _HEADING, 5)
     if not (chain[0].frames or chain[0].message):
         return None
     return assemble("python", range(start, end), chain)
 
 
-def _read_stack(lines: Sequence[str], row: int) -> tuple[Raised, int]:
+def _read_stack(lines: Lines, row: int) -> tuple[Raised, int]:
     heading = _HEADING.match(lines[row])
     raised = Raised(heading[1] if heading else None)
     end = row = row + bool(heading)
-    while row < len(lines) and row - end < 6 and not _HEADING.match(line := line_at(lines, row)):
+    while row < len(lines) and row - end < 6 and not _HEADING.match(line := lines.at(row)):
         if entry := _ENTRY.match(line):
             file = entry["file"] or entry["old_file"]
             function = entry["function"] or entry["in_cell"] or entry["old_function"]
@@ -72,9 +57,3 @@ def _is_reported(name: str, raised: Raised) -> bool:
     if raised.error_type:
         return name.endswith(raised.error_type)
     return name.endswith(("Error", "Exception"))
-
-
-READER = Reader(
-    r"[\w.]+ *+Traceback \(|(?:Cell|Input) In ?\[|File \S.*:\d+, in |<ipython-input",
-    _read,
-)

@@ -1,23 +1,12 @@
 """Stack traces of the JVM: Java, Kotlin, Scala, Groovy and Android."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    indent_of,
-    line_at,
-    look_back,
-    make_frame,
-    nearer_heading,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.libraries import JVM_LIBRARIES
+from evaluator.crashes.languages.lines import ELISION, Hit, Lines, indent_of
 from evaluator.crashes.trace import Frame
 
 _PLACE = (
@@ -58,6 +47,7 @@ _TEST_HARNESS = re.compile(
 )
 _MESSAGE_LINES = 400
 _STRAY_LINES = 2
+TRIGGER = r"at [^(]++\(|[a-z]\w*+\.[\w.$]++ at \w++\.\w++:\d"
 
 
 @lru_cache(maxsize=2**14)
@@ -70,10 +60,10 @@ def _call(line: str) -> tuple[str | None, str | None, str] | None:
     return frame[2], number, name.rpartition("/")[2]
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if not _call(lines[row]):
-        return _read_gradle_summary(lines, row, floor)
-    start, current = _heading(lines, row, floor)
+        return _read_gradle_summary(lines, row)
+    start, current = _heading(lines, row)
     chain, suppressed = [current], list[Raised]()
     margin, end, in_suppressed = max(1, indent_of(lines[row])), row, False
     while (row := _next_part(lines, end, bool(current.frames))) >= 0:
@@ -84,7 +74,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             end = _past_reactor_note(lines, end, current)
         elif link := _LINK.match(lines[row]):
             # Gradle puts a cause's heading on a line of its own.
-            heading = None if link[2] else _HEADING.match(line_at(lines, end))
+            heading = None if link[2] else _HEADING.match(lines.at(end))
             current = (
                 Raised(heading[1], heading[2]) if heading else Raised(link[2] or None, link[3])
             )
@@ -93,36 +83,36 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             in_suppressed = link[1] == "Suppressed" or (in_suppressed and is_indented)
             errors = suppressed if in_suppressed else chain
             errors.insert(0 if link[1] in ("Wrapped by", "Causing") else len(errors), current)
-    _claim_tested_library(chain)
+    _mark_tested_library_as_app(chain)
     asides = [frame for raised in suppressed for frame in raised.frames]
     return assemble("java", range(start, end), chain, asides)
 
 
-def _past_reactor_note(lines: Sequence[str], row: int, raised: Raised) -> int:
-    """Reactor poses as a suppressed error, under whose checkpoints it moves the error's frames."""
+def _past_reactor_note(lines: Lines, row: int, raised: Raised) -> int:
+    """Reactor prints its checkpoints as a suppressed error, with the real frames below them."""
     while row < len(lines) and (note := _REACTOR_DETAIL.match(lines[row])):
         row += 1
         if note[1]:
-            if raised.frames and (call := _call(line_at(lines, row))):
+            if raised.frames and (call := _call(lines.at(row))):
                 row += call[2] == raised.frames[-1].function  # The top frame is printed twice.
             break
     return row
 
 
-def _read_gradle_summary(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def _read_gradle_summary(lines: Lines, row: int) -> Found | None:
     """By default Gradle prints only each error's class and its place in the test."""
     chain, end = list[Raised](), row
-    while (error := _GRADLE_SUMMARY.match(line_at(lines, end))) and bool(error[1]) == bool(chain):
+    while (error := _GRADLE_SUMMARY.match(lines.at(end))) and bool(error[1]) == bool(chain):
         frames = [make_frame("java", error[3], error[4], None, end)] if error[3] else []
         chain.append(Raised(error[2], None, frames))
         end += 1
-    start = row - (row > floor and lines[row - 1].endswith(" FAILED"))
+    start = row - lines.previous(row).endswith(" FAILED")
     return assemble("java", range(start, end), chain) if chain else None
 
 
-def _next_part(lines: Sequence[str], row: int, has_frames: bool) -> int:
+def _next_part(lines: Lines, row: int, has_frames: bool) -> int:
     """The next row of this trace, past stray log lines or a cause's long message; else -1."""
-    in_message = not has_frames and bool(_LINK.match(line_at(lines, row - 1)))
+    in_message = not has_frames and bool(_LINK.match(lines.at(row - 1)))
     for below in range(row, min(len(lines), row + 1 + (60 if in_message else _STRAY_LINES))):
         line = lines[below]
         if _call(line) or _LINK.match(line):
@@ -139,20 +129,20 @@ def _heading_in_log_line(line: str) -> re.Match[str] | None:
     return _HEADING_IN_LOG_LINE.match(line) if "Exception" in line or "Error" in line else None
 
 
-def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
+def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
     """A message can run over many lines, and a logger can put the heading after its own text."""
-    found = look_back(lines, row, floor, _CERTAIN_HEADING, _MESSAGE_LINES)
-    if not found or 0 < found[0] < row - 1:
-        inside = _heading_in_log_line(lines[row - 1]) if row > floor else None
-        found = (row - 1, inside) if inside else found
-    found = found or look_back(lines, row, floor, _HEADING, 10)
+    found = lines.above(row, _CERTAIN_HEADING, _MESSAGE_LINES)
+    if not found or 0 < found.row < row - 1:
+        inside = _heading_in_log_line(lines.previous(row))
+        found = Hit(row - 1, inside) if inside else found
+    found = found or lines.above(row, _HEADING, 10)
     if not found:
         return row, Raised()
-    start, match = nearer_heading(lines, found[0], row, _HEADING) or found
-    return start, Raised(match[1], "\n".join([match[2] or "", *lines[start + 1 : row]]))
+    found = lines.nearer_heading(found, row, _HEADING)
+    return found.row, Raised(found[1], "\n".join([found[2] or "", *lines[found.row + 1 : row]]))
 
 
-def _claim_tested_library(chain: list[Raised]) -> None:
+def _mark_tested_library_as_app(chain: list[Raised]) -> None:
     """A library whose own tests are on the stack is the application."""
     names = (frame.function or "" for raised in chain for frame in raised.frames)
     packages = {
@@ -162,11 +152,8 @@ def _claim_tested_library(chain: list[Raised]) -> None:
     }
     if tested := tuple(filter(JVM_LIBRARIES.match, packages)):
         for raised in chain:
-            raised.frames = [_claimed(frame, tested) for frame in raised.frames]
+            raised.frames = [_marked(frame, tested) for frame in raised.frames]
 
 
-def _claimed(frame: Frame, packages: tuple[str, ...]) -> Frame:
+def _marked(frame: Frame, packages: tuple[str, ...]) -> Frame:
     return replace(frame, in_app=True) if (frame.function or "").startswith(packages) else frame
-
-
-READER = Reader(r"at [^(]++\(|[a-z]\w*+\.[\w.$]++ at \w++\.\w++:\d", _read)

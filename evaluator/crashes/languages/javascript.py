@@ -1,21 +1,11 @@
 """JavaScript stacks of V8, Firefox and Safari, also as Jest, Mocha and Vitest print them."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_back,
-    make_frame,
-    nearer_heading,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame
 
 Call = tuple[str | None, str | None, str | None]
@@ -60,6 +50,10 @@ _OLD_NODE_MODULE = re.compile(
     r"|node|bootstrap_node|_(?:http|stream|tls)_\w+)\.js"
 )
 _MESSAGE_LINES = 100
+TRIGGER = (
+    r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
+    r"|[\w$<][^\s:]*+ https?://\S+:\d+$|(?<=\s)[\w$(][^:]*+(?<=js):\d"
+)
 
 
 @lru_cache(maxsize=2**14)
@@ -80,10 +74,9 @@ def _v8_call(text: str, is_vitest: bool) -> Call | None:
     elif is_vitest and " " in text:
         function, _, place = text.rpartition(" ")
     place = place.removeprefix("address at ")  # Hermes, for an offset into bytecode.
-    if _NO_PLACE.fullmatch(place):
+    # After a frame in `eval`, the next frame gives the place of its caller.
+    if _NO_PLACE.fullmatch(place) or place.startswith("eval at "):
         return None, None, function
-    if place.startswith("eval at "):
-        return None, None, function  # The next frame is the caller of `eval`.
     position = _POSITION.match(place)
     if not position or not _is_script(position):
         return None
@@ -108,17 +101,14 @@ def _firefox_call(function: str, place: str) -> Call | None:
     position = _POSITION.match(place)
     if not position or (" " in position[1] and position[1] != "debugger eval code"):
         return None
-    if not (
-        _is_script(position) or (position[3] and position[1].startswith(("debugger", "self-")))
-    ):
-        return None
-    return position[1], position[2], function
+    is_builtin = position[3] and position[1].startswith(("debugger", "self-"))
+    return (position[1], position[2], function) if is_builtin or _is_script(position) else None
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if not read_call(lines[row]):
         return None
-    start, first = _heading(lines, row, floor)
+    start, first = _heading(lines, row)
     chain, asides = [first], Raised()
     current, end, depth = first, row, 0
     while (row := _next_part(lines, end, depth, bool(current.frames))) >= 0:
@@ -132,7 +122,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
             else:
                 current = asides
         depth = max(0, depth + line.endswith("{") - line.lstrip().startswith("}"))
-    start = _add_throw_site(lines, start, floor, chain)
+    start = _add_throw_site(lines, start, first)
     if not first.error_type and not any(frame.line for frame in first.frames):
         return None if end - start < 20 else assemble("javascript", range(start, end), chain)
     return assemble("javascript", range(start, end), chain, asides.frames)
@@ -143,9 +133,9 @@ def _frame(call: Call, row: int) -> Frame:
     return replace(frame, in_app=False) if _OLD_NODE_MODULE.fullmatch(frame.file or "") else frame
 
 
-def _next_part(lines: Sequence[str], row: int, depth: int, has_frames: bool) -> int:
+def _next_part(lines: Lines, row: int, depth: int, has_frames: bool) -> int:
     """The next row of this trace, else -1. Node prints an error's properties within braces."""
-    line = line_at(lines, row)
+    line = lines.at(row)
     if depth and (line.startswith((" ", "\t", "}"))):
         return row
     if (_FILLER.match(line) and row < len(lines)) or ELISION.match(line):
@@ -159,59 +149,40 @@ def _next_part(lines: Sequence[str], row: int, depth: int, has_frames: bool) -> 
     return -1
 
 
-def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
-    title = look_back(lines, row, floor, _TEST_TITLE, _MESSAGE_LINES)
-    floor = title[0] if title else floor
+def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
+    title = lines.above(row, _TEST_TITLE, _MESSAGE_LINES)
+    above = partial(lines.above, row, floor=title.row if title else None)
     found = (
-        look_back(lines, row, floor, _HEADING, 12)
-        if not look_back(lines, row, floor, _HEADING_IN_LOG_LINE, 1)
-        else look_back(lines, row, floor, _HEADING, 1)
-        or look_back(lines, row, floor, _HEADING_IN_LOG_LINE, 1)
-    )
-    found = (
-        found
-        or (None if title else look_back(lines, row, floor, _OTHER_HEADING, 1))
-        or look_back(lines, row, floor, _HEADING, _MESSAGE_LINES)
-        or look_back(lines, row, floor, _HEADING_IN_LOG_LINE, 5)
+        above(_HEADING, 1)
+        or above(_HEADING_IN_LOG_LINE, 1)
+        or above(_HEADING, 12)
+        or (None if title else above(_OTHER_HEADING, 1))
+        or above(_HEADING, _MESSAGE_LINES)
+        or above(_HEADING_IN_LOG_LINE, 5)
     )
     if found:
-        start, match = nearer_heading(lines, found[0], row, _OTHER_HEADING) or found
-        message = "\n".join([match[2] or "", *_prose(lines[start + 1 : row])])
-        return (title[0] if title else start), Raised(match[1], message)
+        found = lines.nearer_heading(found, row, _OTHER_HEADING)
+        message = "\n".join([found[2] or "", *_prose(lines[found.row + 1 : row])])
+        return (title or found).row, Raised(found[1], message)
     if title:  # Jest prints a failed `expect` without its class.
-        return title[0], Raised(None, "\n".join(_prose(lines[title[0] + 1 : row])))
-    above = lines[row - 1].strip() if row > floor else ""
-    return row - bool(above), Raised(None, above)
+        return title.row, Raised(None, "\n".join(_prose(lines[title.row + 1 : row])))
+    message = lines.previous(row).strip()
+    return row - bool(message), Raised(None, message)
 
 
-def _prose(lines: Sequence[str]) -> list[str]:
+def _prose(lines: list[str]) -> list[str]:
     """Without the source excerpt that test runners print under a message."""
     return [line.strip() for line in lines if not re.match(r"[\s>]*+\d*+ *\|", line)]
 
 
-def _add_throw_site(lines: Sequence[str], start: int, floor: int, chain: list[Raised]) -> int:
+def _add_throw_site(lines: Lines, start: int, raised: Raised) -> int:
     """Node prints the line that threw above the error. For a syntax error it is the only clue."""
-    caret = start - 1 - (not line_at(lines, start - 1).strip())
-    if (
-        caret - 2 < floor
-        or lines[caret].strip(" \t^")
-        or not (site := _THROW_SITE.match(lines[caret - 2]))
-    ):
+    caret = start - 1 - (not lines.at(start - 1).strip())
+    site = lines.above(caret - 1, _THROW_SITE, 1)
+    if not site or lines[caret].strip(" \t^"):
         return start
-    frame = make_frame("javascript", site[1], site[2], None, caret - 2, caret + 1)
-    if (
-        frame.in_app
-        and chain[0].error_type == "SyntaxError"
-        and not any(
-            (known.file, known.line) == (frame.file, frame.line) for known in chain[0].frames
-        )
-    ):
-        chain[0].frames.insert(0, frame)
-    return caret - 2
-
-
-READER = Reader(
-    r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
-    r"|[\w$<][^\s:]*+ https?://\S+:\d+$|(?<=\s)[\w$(][^:]*+(?<=js):\d",
-    _read,
-)
+    frame = make_frame("javascript", site[1], site[2], None, site.row, caret + 1)
+    is_known = any((known.file, known.line) == (frame.file, frame.line) for known in raised.frames)
+    if frame.in_app and raised.error_type == "SyntaxError" and not is_known:
+        raised.frames.insert(0, frame)
+    return site.row

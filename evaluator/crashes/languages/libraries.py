@@ -1,4 +1,4 @@
-"""Tells the application's frames from those of its runtime and libraries."""
+"""Separates the application's frames from those of its runtime and libraries."""
 
 import re
 from functools import lru_cache
@@ -84,7 +84,7 @@ _PSEUDO_FILE = re.compile(
     r"(?:^|/)<(?!(?:string|stdin|input|console|exec|cell|timed \w+)>|i?python-input|pyshell#"
     r"|doctest |command-)[^<>]*+>$|^<(?:frozen|__array|decorator|attrs)"
 )
-_TOLD_BY_NAME = ("csharp", "rust")
+_FRAMES_MAY_LACK_FILES = ("csharp", "rust")
 
 
 def is_pseudo_file(file: str) -> bool:
@@ -101,7 +101,7 @@ def is_application(language: str | None, file: str | None, function: str | None)
     functions, paths = _FUNCTIONS.get(language or ""), _PATHS.get(language or "")
     named_as_library = bool(functions and functions.match(name))
     if not file:
-        return language in _TOLD_BY_NAME and bool(name) and not named_as_library
+        return language in _FRAMES_MAY_LACK_FILES and bool(name) and not named_as_library
     if paths and paths.search(file.replace("\\", "/")):
         return False
     if language == "rust":

@@ -1,18 +1,9 @@
 """Native crashes, from gdb, lldb, Valgrind and the sanitizers."""
 
 import re
-from collections.abc import Sequence
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    look_ahead,
-    look_back,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame
 
 _NUMBERED = re.compile(r"[\s*]*+(?:frame )?#(\d{1,9}+):? ++(?:0x[\da-f]++ ++(?:in )?)?(\S.*)")
@@ -37,7 +28,10 @@ _VALGRIND_HEADING = re.compile(
     r"\s*+==\d++== (?:Process terminating .*\((SIG\w+)\)|(Invalid \w+|\S.*))"
 )
 _SUMMARY = re.compile(r"\s*+SUMMARY: \w+Sanitizer")
+_END_OF_STACKS = re.compile("|".join(p.pattern for p in (_SUMMARY, _SANITIZER, _UNDEFINED)))
 _THREAD = re.compile(r"\s*+(?:Thread \d++ \(|\(gdb\)|Backtrace stopped|==\d++==  +\S|$)")
+# A source line or a local variable, as `bt full` prints them.
+_DETAIL = re.compile(r"\d++\s|\s{4}|No (?:locals|symbol)|\[Current thread|warning: ")
 _NEXT_PART = re.compile(r"\s*+(?:\((?!gdb\)|lldb\)|More )|at |from )")
 _ENDS_IN_A_PLACE = re.compile(r":\d++(?: \[\w++\])?\s*$| from \S*\.(?:so|dll|dylib)[\d.]*+$")
 _PAGER = re.compile(r"\s*+-{2,3}Type <")
@@ -45,9 +39,10 @@ _REPORT_GAP = 12
 _MOST_WRAPS = 60
 _NARROWEST_TERMINAL = 79
 _LONGEST_FRAME = 1200
+TRIGGER = r"(?:\* )?(?:frame )?#\d++:? |==\d++== ++at 0x|\S[^:]*+:\d++:\d++: runtime error"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if undefined := _UNDEFINED.match(lines[row]):
         stacks, end = _read_stacks(lines, row + 1, gap=1)
         site = make_frame("native", undefined[1], undefined[2], None, row)
@@ -55,14 +50,13 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         return assemble("native", range(row, end), [raised])
     if not _frame(lines, row):
         return None
-    start, raised = _heading(lines, row, floor)
+    start, raised = _heading(lines, row)
     is_report = bool(_SANITIZER.match(lines[start]))
     stacks, end = _read_stacks(lines, row, gap=_REPORT_GAP if is_report else 1)
-    if is_report and (summary := look_ahead(lines, end, _SUMMARY, _REPORT_GAP)):
-        end = summary[0] + 1
-    crashed = _crashed_stack(stacks) if not is_report else stacks[0]
-    raised.frames = crashed
-    asides = [frame for stack in stacks if stack is not crashed for frame in stack]
+    if is_report and (summary := lines.below(end, _SUMMARY, _REPORT_GAP)):
+        end = summary.row + 1
+    raised.frames = stacks[0] if is_report else _crashed_stack(stacks)
+    asides = [frame for stack in stacks if stack is not raised.frames for frame in stack]
     return assemble("native", range(start, end), [raised], asides)
 
 
@@ -73,16 +67,16 @@ def _crashed_stack(stacks: list[list[Frame]]) -> list[Frame]:
     return max(same, key=len)
 
 
-def _heading(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised]:
+def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
     if _VALGRIND.match(lines[row]):
-        found = look_back(lines, row, floor, _VALGRIND_HEADING, 3)
-        return (found[0], Raised(found[1][1] or found[1][2])) if found else (row, Raised())
-    found = look_back(lines, row, floor, _SANITIZER, _REPORT_GAP)
-    found = found or look_back(lines, row, floor, _SIGNAL, 40)
-    return (found[0], Raised(found[1][1], found[1][2])) if found else (row, Raised())
+        found = lines.above(row, _VALGRIND_HEADING, 3)
+        return (found.row, Raised(found[1] or found[2])) if found else (row, Raised())
+    found = lines.above(row, _SANITIZER, _REPORT_GAP)
+    found = found or lines.above(row, _SIGNAL, 40)
+    return (found.row, Raised(found[1], found[2])) if found else (row, Raised())
 
 
-def _read_stacks(lines: Sequence[str], row: int, gap: int) -> tuple[list[list[Frame]], int]:
+def _read_stacks(lines: Lines, row: int, gap: int) -> tuple[list[list[Frame]], int]:
     stacks: list[list[Frame]] = []
     end, strays = row, 0
     while row < len(lines) and strays < gap and row - end < 2 * _REPORT_GAP:
@@ -93,32 +87,22 @@ def _read_stacks(lines: Sequence[str], row: int, gap: int) -> tuple[list[list[Fr
                 stacks.append([])
             stacks[-1].append(frame)
             end, strays, row = frame.rows.stop, 0, frame.rows.stop - 1
-        elif (
-            _SUMMARY.match(line)
-            or _SANITIZER.match(line)
-            or _UNDEFINED.match(line)
-            or "signal SIG" in line
-        ):
+        elif _END_OF_STACKS.match(line) or "signal SIG" in line:
             break
-        elif not (_THREAD.match(line) or ELISION.match(line) or _is_detail(line)):
-            strays += not (stacks and _count_goes_on(lines, row, stacks[-1][-1]))
+        elif not (_THREAD.match(line) or ELISION.match(line) or _DETAIL.match(line)):
+            strays += not (stacks and _numbering_continues(lines, row, stacks[-1][-1]))
         row += 1
     return stacks, end
 
 
-def _count_goes_on(lines: Sequence[str], row: int, last: Frame) -> bool:
-    """Whatever stands between two frames, they are of one stack if their numbers follow on."""
+def _numbering_continues(lines: Lines, row: int, last: Frame) -> bool:
+    """Two frames with consecutive numbers are in one stack, whatever is printed between them."""
     before = _NUMBERED.match(lines[last.rows.start])
-    after = look_ahead(lines, row, _NUMBERED, _REPORT_GAP)
-    return bool(before and after and 0 < int(after[1][1]) - int(before[1]) <= 2)
+    after = lines.below(row, _NUMBERED, _REPORT_GAP)
+    return bool(before and after and 0 < int(after[1]) - int(before[1]) <= 2)
 
 
-def _is_detail(line: str) -> bool:
-    """A source line or a local variable, as `bt full` prints them."""
-    return bool(re.match(r"\d++\s|\s{4}|No (?:locals|symbol)|\[Current thread|warning: ", line))
-
-
-def _frame(lines: Sequence[str], row: int) -> tuple[Frame, bool] | None:
+def _frame(lines: Lines, row: int) -> tuple[Frame, bool] | None:
     """The frame, and whether it is the top of a stack."""
     if call := _VALGRIND.match(lines[row]):
         return make_frame("native", call[3], call[4], call[2], row), call[1] == "at"
@@ -129,15 +113,12 @@ def _frame(lines: Sequence[str], row: int) -> tuple[Frame, bool] | None:
     parts = _call(text, has_address="0x" in lines[row])
     if not parts:
         return None
-    function = re.sub(
-        r" ?\(.*| \+ \d+$",
-        "",
-        parts[0].rpartition("`")[2].replace("(anonymous namespace)", "{anonymous}"),
-    )
+    name = parts[0].rpartition("`")[2].replace("(anonymous namespace)", "{anonymous}")
+    function = re.sub(r" ?\(.*| \+ \d+$", "", name)
     return make_frame("native", parts[1], parts[2], function, row, end), numbered[1] == "0"
 
 
-def _unwrapped(lines: Sequence[str], row: int, text: str) -> tuple[str, int]:
+def _unwrapped(lines: Lines, row: int, text: str) -> tuple[str, int]:
     """gdb wraps a frame before its arguments, among them, and before its place. A terminal
     breaks it anywhere, and the pager puts its prompt in between.
     """
@@ -174,8 +155,3 @@ def _call(text: str, has_address: bool) -> tuple[str, str | None, str | None] | 
     ):
         return call[1] or call[2] or call[3] or "", None, None
     return None
-
-
-READER = Reader(
-    r"(?:\* )?(?:frame )?#\d++:? |==\d++== ++at 0x|\S[^:]*+:\d++:\d++: runtime error", _read
-)

@@ -1,10 +1,10 @@
 """A failure as pytest reports it, in the long and short styles."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from evaluator.crashes.languages.found import Found, Raised, Reader, assemble, make_frame
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import Lines
 from evaluator.crashes.languages.python import CHAIN_LINK, FRAME
 
 _TITLE = r"_{3,}+ (?!_ )\S.* _{3,}+\s*$|_{1,2} [\w.]*[Tt]est.* _{1,2}\s*$"
@@ -20,6 +20,7 @@ _ONE_LINE_STYLE = re.compile(
     r"\s*+(\S.*?\.py):(\d++): (?:([\w.]*(?:Error|Exception)|Failed): |(?=assert ))(.*)"
 )
 _LONGEST_EXCERPT = 300
+TRIGGER = r"_++ \S|(?:[A-Za-z]:)?[^\s:][^:]*+(?<=\.py):\d++:"
 
 
 @dataclass
@@ -32,7 +33,7 @@ class _Report:
     in_short_entry: bool = False
 
     def take(self, line: str, row: int) -> bool:
-        """Whether the line proves that the report goes on."""
+        """Read a line, and return whether it certainly belongs to the report."""
         if explanation := _EXPLANATION.match(line):
             self._explain(explanation[1] or "", row)
         elif place := _PLACE_LINE.match(line):
@@ -51,7 +52,7 @@ class _Report:
         elif (
             self.in_short_entry and frames and line.startswith(" ") and row == frames[-1].rows.stop
         ):
-            frames[-1] = replace(frames[-1], rows=range(frames[-1].rows.start, row + 1))
+            self.printed[-1].extend_last_frame(row)
             self.entry_start = row + 1
             return True
         elif not self.function and (definition := _DEFINITION.match(line)):
@@ -79,22 +80,22 @@ class _Report:
         self.entry_start, self.function = row + 1, None
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if brief := _ONE_LINE_STYLE.match(lines[row]):
         frame = make_frame("python", brief[1], brief[2], None, row)
         raised = Raised(brief[3] or "AssertionError", brief[4], [frame])
         return assemble("python", range(row, row + 1), [raised])
-    if not (_TITLE_LINE.match(lines[row]) or _PLACE_LINE.match(lines[row])):
-        return None
     titled = bool(_TITLE_LINE.match(lines[row]))
-    start = row if titled else _excerpt_start(lines, row, floor)
+    if not (titled or _PLACE_LINE.match(lines[row])):
+        return None
+    start = row if titled else _excerpt_start(lines, row)
     report, end = _Report(start + titled), start
     for below in range(start + titled, len(lines)):
         line = lines[below]
         if _TITLE_LINE.match(line) or _SECTION_END.match(line) or FRAME.match(line):
             break
-        reach = _LONGEST_EXCERPT if _EXCERPT.match(line) or _PLACE_LINE.match(line) else 30
-        if below > row and below - end > reach:
+        longest_gap = _LONGEST_EXCERPT if _EXCERPT.match(line) or _PLACE_LINE.match(line) else 30
+        if below > row and below - end > longest_gap:
             break
         if report.take(line, below):
             end = below + 1
@@ -107,13 +108,10 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("python", range(start, end), chain)
 
 
-def _excerpt_start(lines: Sequence[str], row: int, floor: int) -> int:
+def _excerpt_start(lines: Lines, row: int) -> int:
     """A JUnit report holds a failure without its title."""
     start = row
     if ": in " not in lines[row]:
-        while start > max(floor, row - _LONGEST_EXCERPT) and _EXCERPT.match(lines[start - 1]):
+        while start > max(lines.floor, row - _LONGEST_EXCERPT) and _EXCERPT.match(lines[start - 1]):
             start -= 1
     return start
-
-
-READER = Reader(r"_++ \S|(?:[A-Za-z]:)?[^\s:][^:]*+(?<=\.py):\d++:", _read)

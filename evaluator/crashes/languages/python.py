@@ -1,22 +1,11 @@
 """Python's own tracebacks: chains, groups, syntax errors and faulthandler dumps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    indent_of,
-    line_at,
-    look_ahead,
-    look_back,
-    make_frame,
-    next_filled,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines, indent_of
 
 CHAIN_LINK = re.compile(
     r"[\s|]*+(?:The above exception was the direct cause|During handling of the above exception)"
@@ -45,41 +34,61 @@ _TEST_TITLE = re.compile(r"\s*+(?:(?:FAIL|ERROR): \w++ \([\w.<>]++\)|_++ [\w.]*[
 _PLACE = re.compile(r"\w:\d|, line \d")
 _STRAY_LINES = 3
 _CLOSING_LINES = 5
+TRIGGER = r"(?:[+|] )?(?:Exception Group )?Traceback \(|[|>]?\s*+File [\"“]"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if not (_is_heading(lines[row]) or FRAME.match(lines[row])):
         return None
-    start = row - (row > floor and _is_heading(lines[row - 1]) and not _is_heading(lines[row]))
+    start = row - (_is_heading(lines.previous(row)) and not _is_heading(lines[row]))
     chain, asides, end = _read_chain(lines, start)
     reported = chain[0]
     if not (reported.frames or reported.error_type or len(chain) > 1):
         return None
-    if fatal := look_back(lines, start, floor, _FATAL, 4):
-        start, reported.error_type = fatal[0], reported.error_type or fatal[1][1]
+    if fatal := lines.above(start, _FATAL, 4):
+        start, reported.error_type = fatal.row, reported.error_type or fatal[1]
         reported.frames.reverse()  # faulthandler prints the innermost frame first.
-    elif heading := look_back(lines, start, floor, _LAMBDA_HEADING, 1):
+    elif heading := lines.above(start, _LAMBDA_HEADING, 1):
         if not reported.error_type:
-            start, (reported.error_type, reported.message) = heading[0], heading[1].groups()
-    elif cause := _frameless_cause(lines, start, floor):
+            start, (reported.error_type, reported.message) = heading.row, heading.match.groups()
+    elif cause := _frameless_cause(lines, start):
         start = cause[0]
         chain.append(cause[1])
     elif start == 0 and reported.message:
         end = _with_closing_lines(lines, end)
     for raised in chain:
-        _disown_compiled_strings(raised)
-    rows = range(_test_title(lines, start, floor), end)
+        _mark_compiled_strings_as_library(raised)
+    rows = range(_test_title(lines, start), end)
     return assemble("python", rows, chain, [f for r in asides for f in r.frames])
 
 
-def _test_title(lines: Sequence[str], row: int, floor: int) -> int:
-    """Only its title tells a test from its namesake in another class."""
-    is_ruled = line_at(lines, row - 1).lstrip().startswith("-----")
-    title = look_back(lines, row, floor, _TEST_TITLE, 3 if is_ruled else 1)
-    return title[0] if title else row
+def read_linked(
+    lines: Lines,
+    row: int,
+    read_stack: Callable[[Lines, int], tuple[Raised, int]],
+    heading: re.Pattern[str],
+    within: int,
+) -> tuple[list[Raised], int]:
+    """Read a traceback, and each further one whose `heading` follows a `CHAIN_LINK` sentence."""
+    chain: list[Raised] = []
+    while True:
+        raised, end = read_stack(lines, row)
+        chain.insert(0, raised)
+        link = lines.below(end, CHAIN_LINK, 6)
+        following = link and lines.below(link.row, heading, within)
+        if not following:
+            return chain, end
+        row = following.row
 
 
-def _disown_compiled_strings(raised: Raised) -> None:
+def _test_title(lines: Lines, row: int) -> int:
+    """Include the test's title: only that separates tests of one name in different classes."""
+    is_ruled = lines.at(row - 1).lstrip().startswith("-----")
+    title = lines.above(row, _TEST_TITLE, 3 if is_ruled else 1)
+    return title.row if title else row
+
+
+def _mark_compiled_strings_as_library(raised: Raised) -> None:
     """`<string>` is the program under `python -c`, and otherwise what some file compiled."""
     if raised.frames and raised.frames[-1].file != "<string>":
         raised.frames = [
@@ -88,14 +97,14 @@ def _disown_compiled_strings(raised: Raised) -> None:
         ]
 
 
-def _frameless_cause(lines: Sequence[str], row: int, floor: int) -> tuple[int, Raised] | None:
+def _frameless_cause(lines: Lines, row: int) -> tuple[int, Raised] | None:
     """A cause that was never raised, or whose frames were cut off, is one line."""
-    link = look_back(lines, row, floor, CHAIN_LINK, 2)
-    error = link and look_back(lines, link[0], floor, ERROR, 2)
-    return (error[0], Raised(error[1][1], error[1][2])) if error else None
+    link = lines.above(row, CHAIN_LINK, 2)
+    error = link and lines.above(link.row, ERROR, 2)
+    return (error.row, Raised(error[1], error[2])) if error else None
 
 
-def _read_chain(lines: Sequence[str], row: int) -> tuple[list[Raised], list[Raised], int]:
+def _read_chain(lines: Lines, row: int) -> tuple[list[Raised], list[Raised], int]:
     """Python prints a cause before its effect, and a group before its members."""
     printed: list[list[Raised]] = []  # Each error, and if it is a group, its first plain member.
     asides: list[Raised] = []
@@ -104,26 +113,26 @@ def _read_chain(lines: Sequence[str], row: int) -> tuple[list[Raised], list[Rais
         raised, end = _read_stack(lines, row)
         if not in_member:
             printed.append([raised])
-        elif len(printed[-1]) == 1 and "+-+-" not in line_at(lines, end):
+        elif len(printed[-1]) == 1 and "+-+-" not in lines.at(end):
             printed[-1].append(raised)
         else:
             asides.append(raised)
         stack_end = end
-        while _GROUP_RULE.match(line_at(lines, end)):
+        while _GROUP_RULE.match(lines.at(end)):
             end += 1
         if stack_end < end < len(lines) and lines[end - 1].strip(" +-"):
             row, in_member = end, True
             continue
         link = _next_link(lines, end)
-        if link is None or next_filled(lines, link + 1) >= len(lines):
+        if link is None or lines.next_filled(link + 1) >= len(lines):
             break
         in_member = in_member and bool(_GUTTER.match(lines[link]))
         row = _next_content(lines, link + 1)
     return [raised for group in reversed(printed) for raised in group], asides, end
 
 
-def _next_link(lines: Sequence[str], row: int) -> int | None:
-    """The sentence that joins two tracebacks, which follows a message of any length."""
+def _next_link(lines: Lines, row: int) -> int | None:
+    """The row of the sentence that joins two tracebacks. A long message may come before it."""
     for below in range(row, min(len(lines), row + 30)):
         if CHAIN_LINK.match(lines[below]):
             return below
@@ -132,13 +141,13 @@ def _next_link(lines: Sequence[str], row: int) -> int | None:
     return None
 
 
-def _next_content(lines: Sequence[str], row: int) -> int:
+def _next_content(lines: Lines, row: int) -> int:
     while row < len(lines) - 1 and not lines[row].strip(" |\t"):
         row += 1
     return row
 
 
-def _frames_follow(lines: Sequence[str], row: int) -> bool:
+def _frames_follow(lines: Lines, row: int) -> bool:
     for line in lines[row : row + _STRAY_LINES]:
         if _is_heading(line) or CHAIN_LINK.match(line):
             break
@@ -151,7 +160,7 @@ def _is_heading(line: str) -> bool:
     return "Traceback (" in line and bool(_HEADING.match(line))
 
 
-def _read_stack(lines: Sequence[str], row: int) -> tuple[Raised, int]:
+def _read_stack(lines: Lines, row: int) -> tuple[Raised, int]:
     """One traceback, to the end of its error's message, or to where it was cut off."""
     raised = Raised()
     in_group = bool(_GUTTER.match(lines[row]))
@@ -171,8 +180,8 @@ def _read_stack(lines: Sequence[str], row: int) -> tuple[Raised, int]:
             end = _message_end(lines, row + 1, in_group, indent_of(text))
             break
         elif raised.frames and _continues_frame(text, frame_indent, row == end, raised):
-            rows = range(raised.frames[-1].rows.start, row + 1)
-            raised.frames[-1], end = replace(raised.frames[-1], rows=rows), row + 1
+            raised.extend_last_frame(row)
+            end = row + 1
         else:
             strays += 1
         row += 1
@@ -196,14 +205,14 @@ def _without_gutter(line: str, in_group: bool) -> str:
 
 
 def _error_line(
-    lines: Sequence[str], row: int, text: str, frame_indent: int, adjacent: bool
+    lines: Lines, row: int, text: str, frame_indent: int, adjacent: bool
 ) -> re.Match[str] | None:
     error = ERROR.match(text)
     if not error:
         return None
     if _ERROR_NAME.search(error[1]):
         return error if indent_of(text) <= frame_indent or error[2] else None
-    # Any class can be raised, but `INFO: started` is a log line, and so is what frames follow.
+    # Any class can be raised, but `INFO: started` is a log line, as is any line among frames.
     name = error[1].rpartition(".")[2]
     if name[0].isupper():
         is_class = not name.isupper() and (adjacent or bool(error[2]))
@@ -213,10 +222,10 @@ def _error_line(
     return error if is_class and outdented and not _frames_follow(lines, row + 1) else None
 
 
-def _message_end(lines: Sequence[str], row: int, in_group: bool, indent: int) -> int:
+def _message_end(lines: Lines, row: int, in_group: bool, indent: int) -> int:
     """Past the lines that plainly continue a message, such as a validation error's fields."""
-    if in_group and (rule := look_ahead(lines, row, _AFTER_MEMBER, 30)):
-        return rule[0]  # Python 3.11 prints the rest of a message without the gutter.
+    if in_group and (rule := lines.below(row, _AFTER_MEMBER, 30)):
+        return rule.row  # Python 3.11 prints the rest of a message without the gutter.
     end = row
     announces_more = lines[row - 1].rstrip().endswith((":", "(", "[", "{"))
     for below in range(row, min(len(lines), row + 60)):
@@ -234,14 +243,11 @@ def _message_end(lines: Sequence[str], row: int, in_group: bool, indent: int) ->
     return end
 
 
-def _with_closing_lines(lines: Sequence[str], end: int) -> int:
+def _with_closing_lines(lines: Lines, end: int) -> int:
     """Where the text is one traceback and no log, its last lines are the rest of the message."""
     rest = lines[end : end + _CLOSING_LINES + 1]
     if len(rest) > _CLOSING_LINES or any(
-        _LOG.match(x) or _PLACE.search(x) or _is_heading(x) for x in rest
+        _LOG.match(line) or _PLACE.search(line) or _is_heading(line) for line in rest
     ):
         return end
     return end + next((at for at, line in enumerate(rest) if not line.strip()), len(rest))
-
-
-READER = Reader(r"(?:[+|] )?(?:Exception Group )?Traceback \(|[|>]?\s*+File [\"“]", _read)

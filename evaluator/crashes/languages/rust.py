@@ -1,21 +1,10 @@
 """Rust's panics, with or without a backtrace, and the reports of anyhow, eyre and color-eyre."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_ahead,
-    look_back,
-    make_frame,
-    next_filled,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame, path_parts
 
 _PANIC = re.compile(r"\s*+thread '.*?'(?: \(\d++\))? (?:panicked at (.*)|has overflowed its stack)")
@@ -42,45 +31,46 @@ _SECTION = re.compile(
 )
 _LABEL = re.compile(r"^\s*+(?:Message:|Error:|\d++:)?\s*+")
 _MESSAGE_LINES = 40
+TRIGGER = r"thread '|[Ss]tack backtrace:|at \S.*\.rs:\d|The application panicked|Location:|━++ [BS]"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     if _COLOURED_PANIC.match(lines[row]) or _LOCATION.match(lines[row]) or _RULE.match(lines[row]):
-        return _read_eyre(lines, row, floor)
+        return _read_eyre(lines, row)
     start, site = row, None
     if panic := _PANIC.match(lines[row]):
         raised, site, end = _read_panic(lines, row, panic[1])
     elif _BACKTRACE.match(lines[row]):
-        report = look_back(lines, row, floor, _REPORT, 15)
-        raised, end = Raised(report[1][1], report[1][2]) if report else Raised(), row
-        start = report[0] if report else row
-    elif row > floor and _FRAME_PLACE.match(lines[row]) and _FUNCTION.match(lines[row - 1]):
+        report = lines.above(row, _REPORT, 15)
+        raised, end = Raised(report[1], report[2]) if report else Raised(), row
+        start = report.row if report else row
+    elif _FRAME_PLACE.match(lines[row]) and _FUNCTION.match(lines.previous(row)):
         raised, start, end = Raised(), row - 1, row - 1
     else:
         return None
-    end += not line_at(lines, end).strip() and bool(_BACKTRACE.match(line_at(lines, end + 1)))
-    if not panic or _BACKTRACE.match(line_at(lines, end)):
+    end += not lines.at(end).strip() and bool(_BACKTRACE.match(lines.at(end + 1)))
+    if not panic or _BACKTRACE.match(lines.at(end)):
         end = _read_backtrace(lines, end, raised.frames)
     if site and not any(_same_place(site, frame) for frame in raised.frames):
         raised.frames.insert(0, site)
     if not (panic or raised.frames):
         return None
-    end += bool(_NOTE.match(line_at(lines, end)))
+    end += bool(_NOTE.match(lines.at(end)))
     return assemble("rust", range(start, end), [raised])
 
 
-def _read_eyre(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def _read_eyre(lines: Lines, row: int) -> Found | None:
     """A heading, and then sections: the location, spans, the backtrace and the program's own."""
     is_panic = bool(_COLOURED_PANIC.match(lines[row]))
-    report = None if is_panic else look_back(lines, row, floor, _EYRE_REPORT, _MESSAGE_LINES)
-    start = report[0] if report else row
+    report = None if is_panic else lines.above(row, _EYRE_REPORT, _MESSAGE_LINES)
+    start = report.row if report else row
     sites: list[Frame] = []
     stacks: dict[str, list[Frame]] = {}
     end, message_end = row, None
-    while section := look_ahead(lines, end + (is_panic and end == row), _SECTION, _MESSAGE_LINES):
-        at, line = section[0], lines[section[0]]
+    while section := lines.below(end + (is_panic and end == row), _SECTION, _MESSAGE_LINES):
+        at, line = section.row, lines[section.row]
         if location := _LOCATION.match(line):
-            place = _RUST_PLACE.match(location[1] or line_at(lines, at + 1))
+            place = _RUST_PLACE.match(location[1] or lines.at(at + 1))
             if not place or (stacks and not is_panic) or len(sites) > is_panic:
                 break
             end = at + 1 + (not location[1])
@@ -89,7 +79,7 @@ def _read_eyre(lines: Sequence[str], row: int, floor: int) -> Found | None:
             title = "spans" if "SPANTRACE" in line else "calls"
             if title in stacks:
                 break
-            end = _read_backtrace(lines, next_filled(lines, at + 1), stacks.setdefault(title, []))
+            end = _read_backtrace(lines, lines.next_filled(at + 1), stacks.setdefault(title, []))
         else:
             break
         message_end = message_end or at
@@ -104,24 +94,19 @@ def _read_eyre(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("rust", range(start, min(end, len(lines))), [raised], stacks.get("spans", ()))
 
 
-def _read_panic(
-    lines: Sequence[str], row: int, rest: str | None
-) -> tuple[Raised, Frame | None, int]:
+def _read_panic(lines: Lines, row: int, rest: str | None) -> tuple[Raised, Frame | None, int]:
+    site: Frame | None
     if rest is None:
         return Raised("stack overflow"), None, row + 1
     # Before Rust 1.73 the message came first, in quotes.
-    if rest.startswith("'") and (old := look_ahead(lines, row, _OLD_PLACE, _MESSAGE_LINES)):
-        last, place = old
-        message = "\n".join([*lines[row:last], place[1]]).partition("panicked at '")[2]
-        return (
-            Raised("panic", message),
-            make_frame("rust", place[2], place[3], None, last),
-            last + 1,
-        )
-    after = look_ahead(lines, row + 1, _AFTER_MESSAGE, _MESSAGE_LINES)
+    if rest.startswith("'") and (old := lines.below(row, _OLD_PLACE, _MESSAGE_LINES)):
+        message = "\n".join([*lines[row : old.row], old[1]]).partition("panicked at '")[2]
+        site = make_frame("rust", old[2], old[3], None, old.row)
+        return Raised("panic", message), site, old.row + 1
+    after = lines.below(row + 1, _AFTER_MESSAGE, _MESSAGE_LINES)
     end = min(len(lines), row + 2)
-    if after and (after[1][0].strip() or after[0] < end or _is_comparison(lines, end)):
-        end = after[0]
+    if after and (after[0].strip() or after.row < end or _is_comparison(lines, end)):
+        end = after.row
     elif not after and _is_comparison(lines, end):
         end = min(len(lines), end + 2)
     found = _PLACE.match(rest)
@@ -130,12 +115,12 @@ def _read_panic(
     return Raised("panic", message), site, end
 
 
-def _is_comparison(lines: Sequence[str], row: int) -> bool:
-    return line_at(lines, row).lstrip().startswith("left:")
+def _is_comparison(lines: Lines, row: int) -> bool:
+    return lines.at(row).lstrip().startswith("left:")
 
 
-def _read_backtrace(lines: Sequence[str], row: int, frames: list[Frame]) -> int:
-    row += bool(_BACKTRACE.match(line_at(lines, row)))
+def _read_backtrace(lines: Lines, row: int, frames: list[Frame]) -> int:
+    row += bool(_BACKTRACE.match(lines.at(row)))
     while row < len(lines):
         if function := _FUNCTION.match(lines[row]):
             name = _NAME_END.split(function[1], maxsplit=1)[0]
@@ -153,10 +138,4 @@ def _read_backtrace(lines: Sequence[str], row: int, frames: list[Frame]) -> int:
 def _same_place(site: Frame, frame: Frame) -> bool:
     """The heading's path is relative to the workspace, and the backtrace's to the crate."""
     pairs = zip(path_parts(site.file or "")[::-1], path_parts(frame.file or "")[::-1], strict=False)
-    return frame.line == site.line and all(one == other for one, other in pairs)
-
-
-READER = Reader(
-    r"thread '|[Ss]tack backtrace:|at \S.*\.rs:\d|The application panicked|Location:|━++ [BS]",
-    _read,
-)
+    return frame.line == site.line and all(ours == theirs for ours, theirs in pairs)

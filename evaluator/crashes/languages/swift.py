@@ -1,19 +1,9 @@
 """Swift's crashes: the runtime's backtracer, its older dumps, and Apple's crash reports."""
 
 import re
-from collections.abc import Sequence
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_ahead,
-    look_back,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame
 
 _TRAP = re.compile(
@@ -35,9 +25,15 @@ _PLACE = re.compile(r"(.*) (?:at (\S.*?)(?::(\d++)(?::\d++)?)?|\(([^():]++):(\d+
 _OFFSET = re.compile(r" \+ \d++(?: in \S.*)?$| in [\w.+-]++$")
 _BETWEEN_FRAMES = re.compile(r"[\s*]*+(?:\d*+ *+[│|]|$)")
 _HEADING_LINES = 40
+TRIGGER = (
+    r"\S[^:]*+(?<=\.swift):\d++: [FPA]"
+    r"|(?:Fatal error|Precondition failed|Assertion failed): .*\.swift"
+    r"|(?:\*\*\*|💣) (?:Swift|Program)|Exception Type: |Thread \d++ (?:\"|[Cc]rashed)"
+    r"|Current stack trace:"
+)
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
+def read(lines: Lines, row: int) -> Found | None:
     raised, site, first = Raised(), None, row
     if trap := _TRAP.match(lines[row]):
         if not (trap[1] or trap[5]):
@@ -47,9 +43,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     elif banner := _BANNER.match(lines[row]):
         error_type, message = banner[1] or banner[3] or banner[5], banner[2] or banner[6]
         raised = Raised(error_type, message)
-    title = look_ahead(lines, row, _STACK_TITLE, 400 if "Type:" in lines[row] else _HEADING_LINES)
-    if title and not _another_crash_between(lines, row, title[0], bool(trap)):
-        first = title[0]
+    title = lines.below(row, _STACK_TITLE, 400 if "Type:" in lines[row] else _HEADING_LINES)
+    if title and not _another_crash_between(lines, row, title.row, bool(trap)):
+        first = title.row
     end = _read_frames(lines, first + 1, raised.frames)
     if site and not any(_is_at(site, frame) for frame in raised.frames):
         # The heading has only the module's name for a folder, so the backtrace's frame is better.
@@ -57,9 +53,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("native", range(row, end), [raised]) if raised.frames else None
 
 
-def _another_crash_between(lines: Sequence[str], row: int, title: int, is_trap: bool) -> bool:
+def _another_crash_between(lines: Lines, row: int, title: int, is_trap: bool) -> bool:
     patterns = (_TRAP,) if is_trap else (_TRAP, _BANNER)
-    return any(look_back(lines, title, row + 1, pattern, title - row) for pattern in patterns)
+    return any(lines.above(title, pattern, title - row, floor=row + 1) for pattern in patterns)
 
 
 def _is_at(site: Frame, frame: Frame) -> bool:
@@ -67,7 +63,7 @@ def _is_at(site: Frame, frame: Frame) -> bool:
     return frame.line == site.line and (frame.file or "").endswith(name)
 
 
-def _read_frames(lines: Sequence[str], row: int, frames: list[Frame]) -> int:
+def _read_frames(lines: Lines, row: int, frames: list[Frame]) -> int:
     end = row
     while row < len(lines) and row - end < 12:
         if frame := _frame(lines, row):
@@ -80,11 +76,11 @@ def _read_frames(lines: Sequence[str], row: int, frames: list[Frame]) -> int:
     return end
 
 
-def _frame(lines: Sequence[str], row: int) -> Frame | None:
+def _frame(lines: Lines, row: int) -> Frame | None:
     entry = _NUMBERED.match(lines[row]) or _ADDRESSED.match(lines[row])
     if not entry:
         return None
-    is_wrapped = line_at(lines, row + 1).lstrip().startswith("at ")
+    is_wrapped = lines.at(row + 1).lstrip().startswith("at ")
     text = f"{entry['rest']} {lines[row + 1].strip()}" if is_wrapped else entry["rest"]
     place = _PLACE.match(text) if "." in text or "<" in text else None
     symbol = place[1] if place else text.rstrip()
@@ -93,12 +89,3 @@ def _frame(lines: Sequence[str], row: int) -> Frame | None:
     file, line = (place[2] or place[4], place[3] or place[5]) if place else (None, None)
     function = _OFFSET.sub("", symbol, count=1).partition("(")[0] or symbol.partition(" + ")[0]
     return make_frame("native", file, line, function.strip(), row, row + 1 + is_wrapped)
-
-
-READER = Reader(
-    r"\S[^:]*+(?<=\.swift):\d++: [FPA]"
-    r"|(?:Fatal error|Precondition failed|Assertion failed): .*\.swift"
-    r"|(?:\*\*\*|💣) (?:Swift|Program)|Exception Type: |Thread \d++ (?:\"|[Cc]rashed)"
-    r"|Current stack trace:",
-    _read,
-)

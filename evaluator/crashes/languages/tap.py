@@ -1,17 +1,18 @@
 """A failure in the Test Anything Protocol, which `node --test` prints when it is piped."""
 
 import re
-from collections.abc import Sequence
 
-from evaluator.crashes.languages.found import Found, Raised, Reader, assemble, line_at, make_frame
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.javascript import read_call
+from evaluator.crashes.languages.lines import Lines
 
 _FIELD = re.compile(r"\s*+(name|error): (.*)")
 _LONGEST_BLOCK = 200
+TRIGGER = r"not ok \d"
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
-    if line_at(lines, row + 1).strip() != "---":
+def read(lines: Lines, row: int) -> Found | None:
+    if lines.at(row + 1).strip() != "---":
         return None
     fields: dict[str, str] = {}
     frames = []
@@ -23,12 +24,9 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
         if in_stack and (call := read_call("at " + text.removeprefix("at "))):
             frames.append(make_frame("javascript", *call, end))
         elif field := _FIELD.match(text):
-            value = line_at(lines, end + 1) if field[2] == "|-" else field[2]
+            value = lines.at(end + 1) if field[2] == "|-" else field[2]
             fields.setdefault(field[1], value.strip(" '\""))
         in_stack = in_stack or text.startswith("stack: ")
         end += 1
     raised = Raised(fields.get("name"), fields.get("error"), frames)
     return assemble("javascript", range(row, end), [raised]) if frames else None
-
-
-READER = Reader(r"not ok \d", _read)

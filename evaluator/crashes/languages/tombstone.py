@@ -1,20 +1,10 @@
 """Android's native crashes, as debuggerd writes them to logcat and to a tombstone."""
 
 import re
-from collections.abc import Sequence
 from itertools import dropwhile
 
-from evaluator.crashes.languages.found import (
-    ELISION,
-    Found,
-    Raised,
-    Reader,
-    assemble,
-    line_at,
-    look_ahead,
-    look_back,
-    make_frame,
-)
+from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
+from evaluator.crashes.languages.lines import ELISION, Lines
 from evaluator.crashes.trace import Frame
 
 _FRAME = re.compile(r"\s*+(?:Stack frame )?#(\d++) ++pc (?:0x)?0*([\da-f]+)\s++(\S++)(.*)")
@@ -28,21 +18,21 @@ _BANNER = re.compile(r"\s*+\*\*\* \*\*\* \*\*\*")
 _OTHER_STACK = re.compile(r"\s*+(?:--- --- ---|(?:de)?allocated by thread)")
 _SYSTEM_FOLDERS = ("/system", "/apex/", "/vendor/", "[", "<")
 _HEADING_LINES = 80
+TRIGGER = r"(?:Stack frame )?#\d++ ++pc "
 
 
-def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
-    first = _FRAME.match(lines[row])
-    if not first or look_back(lines, row, floor, _FRAME, 3):
+def read(lines: Lines, row: int) -> Found | None:
+    if not _FRAME.match(lines[row]) or lines.above(row, _FRAME, 3):
         return None
-    signal = look_back(lines, row, floor, _SIGNAL, _HEADING_LINES)
-    if look_back(lines, row, signal[0] if signal else floor, _OTHER_STACK, _HEADING_LINES):
+    signal = lines.above(row, _SIGNAL, _HEADING_LINES)
+    if lines.above(row, _OTHER_STACK, _HEADING_LINES, floor=signal.row if signal else None):
         return None  # The tombstone goes on with the threads that did not crash.
     start, raised = row, Raised()
     if signal:
-        reason = look_ahead(lines, signal[0], _REASON, row - signal[0])
-        start, raised = signal[0], Raised(signal[1][1], reason[1][1] if reason else signal[1][2])
-    if banner := look_back(lines, start, floor, _BANNER, 20):
-        start = banner[0]
+        reason = lines.below(signal.row, _REASON, row - signal.row)
+        start, raised = signal.row, Raised(signal[1], reason[1] if reason else signal[2])
+    if banner := lines.above(start, _BANNER, 20):
+        start = banner.row
     frames, end = _read_frames(lines, row)
     # Every abort begins with the same frames of the system, which would make all of them one crash.
     own = list(dropwhile(lambda pair: pair[1].startswith(_SYSTEM_FOLDERS), frames)) or frames
@@ -51,7 +41,7 @@ def _read(lines: Sequence[str], row: int, floor: int) -> Found | None:
     return assemble("native", range(start, end), [raised], asides)
 
 
-def _read_frames(lines: Sequence[str], row: int) -> tuple[list[tuple[Frame, str]], int]:
+def _read_frames(lines: Lines, row: int) -> tuple[list[tuple[Frame, str]], int]:
     """Each frame with the library that holds it."""
     frames: list[tuple[Frame, str]] = []
     while row < len(lines):
@@ -67,19 +57,16 @@ def _read_frames(lines: Sequence[str], row: int) -> tuple[list[tuple[Frame, str]
     return frames, row
 
 
-def _frame(lines: Sequence[str], row: int, entry: re.Match[str]) -> Frame:
+def _frame(lines: Lines, row: int, entry: re.Match[str]) -> Frame:
     rest, end = _NOTES.sub("", entry[4]), row + 1
     symbol = _SYMBOL.match(rest)
     function = symbol[1] if symbol else f"{re.split('[/!]', entry[3])[-1]}+0x{entry[2]}"
     source = _SOURCE.match(rest)
-    if not source and not _FRAME.match(line_at(lines, end)):
-        below = look_ahead(lines, end, _SOURCE, 2)
-        if below and lines[below[0]].startswith("  ") and not _FRAME.match(lines[below[0]]):
-            function = lines[end].strip() if below[0] > end else function
-            source, end = below[1], below[0] + 1
+    if not source and not _FRAME.match(lines.at(end)):
+        below = lines.below(end, _SOURCE, 2)
+        if below and lines[below.row].startswith("  ") and not _FRAME.match(lines[below.row]):
+            function = lines[end].strip() if below.row > end else function
+            source, end = below.match, below.row + 1
     name = function.replace("(anonymous namespace)", "{anonymous}").partition("(")[0]
     file, line = source.groups() if source else (None, None)
     return make_frame("native", file, line, name, row, end)
-
-
-READER = Reader(r"(?:Stack frame )?#\d++ ++pc ", _read)
