@@ -478,7 +478,7 @@ def _covers(held: Label, label: Label, *, exactly: bool) -> bool:
         return False
     if hypothesis_key(label.hypothesis or "") != hypothesis_key(held.hypothesis or ""):
         return False
-    if label.fix_commit and (held.fix_commit or "").startswith(label.fix_commit):
+    if label.fix_commit and (held.fix_commit or "").startswith(label.fix_commit.lower()):
         label = replace(label, fix_commit=held.fix_commit)
         label = replace(label, locations=label.locations or held.locations)
     pairs = zip(_content(label), _content(held), strict=True)
