@@ -6,14 +6,15 @@ import shutil
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
 from evaluator.common.errors import NoSweepError, StoreError
+from evaluator.common.scratch import scratch_folder
 from evaluator.store.pending import has_rows, move_from_pending
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,19 @@ _CAUSES = {
     "SQLITE_CANTOPEN": "cannot be opened; check its folder's permissions and free space",
 }
 
-_copies: dict[Path, tuple[object, TemporaryDirectory[str]]] = {}
-"""Of read-only databases, with their stamps. Kept, since each page opens the database anew."""
+
+class _Copy:
+    """A scratch folder for a read-only database. It is removed when nothing refers to it."""
+
+    def __init__(self, stamp: object) -> None:
+        self.stamp = stamp
+        cleanup = ExitStack()
+        self.folder = cleanup.enter_context(scratch_folder())
+        weakref.finalize(self, cleanup.close)
+
+
+_copies: dict[Path, _Copy] = {}
+"""Kept between uses, because each dashboard page opens the database again."""
 _copying = threading.Lock()
 
 
@@ -130,7 +142,7 @@ class Database:
         )
         self.stamp: tuple[tuple[int, int], ...] = ()
         self._opened: list[sqlite3.Connection] = []
-        self._copy: TemporaryDirectory[str] | None = None
+        self._copy: _Copy | None = None
         self._pending_path = Path(f"{real}.pending")
         self._pending: Database | None = None
         with self._explained():
@@ -164,26 +176,26 @@ class Database:
         self._live = log_file.exists() and index.exists()
         self._use(_connect(path, "mode=ro" if self._live else "immutable=1"))
         unindexed = log_file.exists() and not self._live
-        copied = _copies.get(path, (None,))[0] == self.stamp
+        copied = path in _copies and _copies[path].stamp == self.stamp
         if copied or unindexed or _version(self._connection, self.path) < len(MIGRATIONS):
             self._move_to_copy()
 
     def _move_to_copy(self) -> None:
         source = self._files[0]
         with _copying, self._explained():
-            stamp, folder = _copies.get(source, (None, None))
-            if folder is None or stamp != self.stamp:
-                folder = TemporaryDirectory(prefix="driftgate-")
+            copy = _copies.get(source)
+            if copy is None or copy.stamp != self.stamp:
+                copy = _Copy(self.stamp)
                 if self._live:
-                    with closing(_connect(Path(folder.name, source.name))) as copy:
-                        self._connection.backup(copy)
+                    with closing(_connect(copy.folder / source.name)) as target:
+                        self._connection.backup(target)
                 else:
                     for file in self._files:
-                        shutil.copyfile(file, Path(folder.name, file.name))
+                        shutil.copyfile(file, copy.folder / file.name)
                     self._require_unchanged()
-                _copies[source] = self.stamp, folder
-            self._copy = folder
-            self._open_to_write(Path(folder.name, source.name))
+                _copies[source] = copy
+            self._copy = copy
+            self._open_to_write(copy.folder / source.name)
             self._connection.execute("PRAGMA query_only = ON")
 
     def _require_unchanged(self) -> None:
