@@ -15,7 +15,7 @@ from evaluator.common.errors import InputError
 from evaluator.common.files import replacing
 from evaluator.crashes.sample import Sample
 from evaluator.exchange.archives import Archive, member_names, opened_archive
-from evaluator.exchange.importing import Imported, merge_with_held
+from evaluator.exchange.importing import Imported, merge_with_stored
 from evaluator.inputs import limits
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt
@@ -23,7 +23,7 @@ from evaluator.results.cache import cell_context
 from evaluator.setups.setup import Setup
 from evaluator.store import activity
 from evaluator.store.answers import Origin, add_answers, answer_origins, raw_answers
-from evaluator.store.cells import Cell, add_cited_files, set_prompt, setup_cells
+from evaluator.store.cells import Cell, add_cited_files, plan_cell, set_prompt, setup_cells
 from evaluator.store.database import Database
 from evaluator.store.failures import FailedRun, add_failed_runs, failed_runs
 from evaluator.store.labels import Label, add_label, label_history
@@ -192,10 +192,8 @@ def _checked_manifest(archive: Archive, path: Path) -> _Manifest:
         raise ValueError(f"{extra[0]!r} does not belong in it")
     manifest = _Manifest.model_validate(document)
     for name in (_SAMPLES, _CELLS):
-        checksum = hashlib.sha256()
         with archive.open(name) as member:
-            while block := member.read(limits.MEGABYTE):
-                checksum.update(block)
+            checksum = hashlib.file_digest(member, "sha256")  # type: ignore[arg-type]
         if checksum.hexdigest() != manifest.sha256[name]:
             raise ValueError(f"{name} has changed since it was written")
     return manifest
@@ -252,11 +250,7 @@ def _restore_sample(database: Database, line: _SampleLine, held: dict[str, str],
 
 
 def _restore_cell(database: Database, stored: StoredSetup, sample_row: int, line: _CellLine) -> int:
-    cell_id = database.value(
-        "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
-        " SET planned = max(planned, excluded.planned), revision = revision + 1 RETURNING id",
-        (stored.id, sample_row, line.planned),
-    )
+    cell_id = plan_cell(database, stored, sample_row, line.planned)
     if line.prompt:
         set_prompt(database, cell_id, line.prompt)
     add_cited_files(database, cell_id, line.cited_files)
@@ -265,7 +259,7 @@ def _restore_cell(database: Database, stored: StoredSetup, sample_row: int, line
     for raw, origin in line.answers:
         if add_answers(database, cell_id, [raw], origin):
             added += 1
-        elif part := merge_with_held(database, cell_id, raw):
+        elif part := merge_with_stored(database, cell_id, raw):
             raise InputError(
                 f"{stored.name} already has a different {part} {raw.repeat} to {line.sample_id}; "
                 "use a new --name"

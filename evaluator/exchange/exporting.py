@@ -1,11 +1,10 @@
 """Writes a sweep's answers, raw and analysed, one to a row."""
 
 import gzip
-import io
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -150,23 +149,18 @@ def _flat(row: Row) -> Row:
     return flat | {key: storable(value) for key, value in flat.items() if isinstance(value, str)}
 
 
-def _write_lines(file: io.TextIOBase, rows: Iterable[Row]) -> None:
-    for row in rows:
-        file.write(storable(json.dumps(row, ensure_ascii=False)) + "\n")
+def json_line(value: object) -> str:
+    return storable(json.dumps(value, ensure_ascii=False)) + "\n"
 
 
 def _write_json_lines(path: Path, rows: Iterable[Row]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        _write_lines(file, rows)
+    with path.open("wb") as file:
+        file.writelines(json_line(row).encode() for row in rows)
 
 
 def _write_compressed(path: Path, rows: Iterable[Row]) -> None:
-    with (
-        path.open("wb") as target,
-        gzip.GzipFile("", "wb", fileobj=target, mtime=0) as compressed,
-        io.TextIOWrapper(compressed, encoding="utf-8", newline="\n") as file,
-    ):
-        _write_lines(file, rows)
+    with path.open("wb") as target, gzip.GzipFile("", "wb", fileobj=target, mtime=0) as file:
+        file.writelines(json_line(row).encode() for row in rows)
 
 
 def _write_csv(path: Path, rows: Iterable[Row]) -> None:
@@ -198,17 +192,10 @@ def export_answers(database: Database, sweep: StoredSweep, path: Path) -> int:
     if write is None:
         endings = ", ".join(_WRITERS)
         raise InputError(f"cannot tell the format of {path}; end it with {endings} or .zip")
-    count = 0
-
-    def counted() -> Iterator[Row]:
-        nonlocal count
-        for row in answer_rows(database, sweep):
-            count += 1
-            yield row
-
+    cells = [cell for s in sweep_setups(database, sweep) for cell in setup_cells(database, s)]
+    counter = count()
     with replacing(path) as draft:
-        write(draft, counted())
-    setups = sweep_setups(database, sweep)
-    if any(cell.planned and not cell.answered for s in setups for cell in setup_cells(database, s)):
+        write(draft, (row for row, _ in zip(answer_rows(database, sweep), counter, strict=False)))
+    if any(cell.planned and not cell.answered for cell in cells):
         log.warning("Rows cannot show the cells that have no answer yet. A .zip bundle keeps them.")
-    return count
+    return next(counter)

@@ -9,18 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from evaluator.answers.answer import RawAnswer
 from evaluator.answers.reading import stated_hypothesis
 from evaluator.assistants.base import one_line
 from evaluator.assistants.envelopes import read_envelope
-from evaluator.assistants.naming import name_setups
 from evaluator.code.checkout import Checkout
 from evaluator.common.digest import digest
-from evaluator.common.errors import InputError, first_problem
+from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.exchange.formats import read_logs
+from evaluator.exchange.imported_setups import SetupFinder
 from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
 from evaluator.exchange.logs.samples import SampleFinder
 from evaluator.exchange.verdicts import ImportedVerdicts
@@ -28,15 +26,13 @@ from evaluator.metrics.agreement import Cutoffs
 from evaluator.results.answer_rows import AnswerRow, Circumstances, parse_row
 from evaluator.setups.setup import Setup
 from evaluator.store.answers import Origin, add_answers, add_fix, raw_answer, raw_answers
-from evaluator.store.cells import add_cited_files, set_prompt
+from evaluator.store.cells import add_cited_files, plan_cell, set_prompt
 from evaluator.store.database import Database, storable
 from evaluator.store.failures import FailedRun, add_failed_runs
 from evaluator.store.labels import default_author
-from evaluator.store.plan import held_samples, register_samples, register_setup, register_sweep
+from evaluator.store.plan import held_samples, register_samples, register_sweep
 from evaluator.store.samples import store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
-
-_HOW_TO_READ = {"answer_map", "categories", "categoriser"}
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +76,7 @@ def import_answers(
         sweep = register_sweep(database, name, cutoffs=cutoffs)
         held = {name: content for name, _, content in held_samples(database, sweep)}
         finder = SampleFinder(samples, held, prepare)
-        setups = _Setups(database, sweep, configured, overrides or {})
+        setups = SetupFinder(database, sweep, configured, overrides or {})
         verdicts = ImportedVerdicts(database, author or default_author())
         importer = _Importer(database, sweep, finder, setups, checkout, verdicts)
         importer.sample_rows |= register_samples(database, sweep, samples if samples_named else ())
@@ -105,98 +101,6 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
         with path.open("rb") as file:
             by_content[hashlib.file_digest(file, "sha256").digest()] = path
     return list(by_content.values())
-
-
-class _Setups:
-    """Finds or registers the setup that each row belongs to."""
-
-    def __init__(
-        self,
-        database: Database,
-        sweep: StoredSweep,
-        configured: Sequence[Setup],
-        overrides: Mapping[str, Any],
-    ) -> None:
-        self._database, self._sweep = database, sweep
-        self._configured, self._overrides = configured, overrides
-        self._seen: dict[tuple[object, ...], StoredSetup] = {}
-        self._arms: dict[int, str | None] = {}
-
-    @property
-    def taken(self) -> set[int]:
-        """The ids of the setups that the rows belong to."""
-        return {stored.id for stored in self._seen.values()}
-
-    def of(self, row: AnswerRow) -> StoredSetup:
-        params = row.driftgate.setup.get("params") if row.driftgate else None
-        key = (row.setup, row.model, row.arm, row.temperature, str(params))
-        if key not in self._seen:
-            instructions = row.driftgate.instructions if row.driftgate else None
-            setup = self._named(row)
-            self._forget_failed_judge(setup)
-            stored = register_setup(self._database, self._sweep, setup, instructions)
-            if row.arm and (arm := self._arms.setdefault(stored.id, row.arm)) != row.arm:
-                raise InputError(
-                    f"--arm would mix the answers of the arms {arm} and {row.arm}; correct the "
-                    "arm column instead"
-                )
-            self._seen[key] = stored
-        return self._seen[key]
-
-    def _forget_failed_judge(self, setup: Setup) -> None:
-        """A mistyped judge has judged nothing, so another may take its place."""
-        for held in sweep_setups(self._database, self._sweep):
-            failed = held.state.get("stopped") and not held.state.get("judge")
-            if held.name == setup.name and held.setup.imported and failed:
-                unjudged = held.setup.model_copy(update={"judge": None})
-                register_setup(self._database, self._sweep, unjudged, held.instructions)
-
-    def _named(self, row: AnswerRow) -> Setup:
-        setup = self._described(row)
-        held = [stored.setup for stored in sweep_setups(self._database, self._sweep)]
-        same = [other for other in held if _same_source(other, setup, named=bool(row.setup))]
-        if not same:
-            return setup if row.setup else name_setups([setup], held)[0]
-        # A later file that says nothing of how to read the replies keeps what was said before.
-        unsaid = {*_HOW_TO_READ, "judge"} - setup.model_fields_set
-        kept = {key: getattr(same[0], key) for key in unsaid}
-        return setup.model_copy(update=kept | {"name": same[0].name})
-
-    def _described(self, row: AnswerRow) -> Setup:
-        values = {"name": row.setup or row.model, "model": row.model}
-        given = {"arm": row.arm, "temperature": row.temperature}
-        try:
-            return Setup.model_validate(
-                (row.driftgate.setup if row.driftgate else {})
-                | values
-                | {key: value for key, value in given.items() if value is not None}
-                | self._from_config(row)
-                | dict(self._overrides)
-                | {"imported": True}
-            )
-        except ValidationError as error:
-            raise InputError(first_problem(error)) from None
-
-    def _from_config(self, row: AnswerRow) -> dict[str, Any]:
-        if not self._configured:
-            return {}
-        name = row.setup or row.model
-        matches = [setup for setup in self._configured if setup.name == name] or [
-            setup for setup in self._configured if setup.model == row.model
-        ]
-        if len(matches) == 1:
-            return matches[0].model_dump(exclude_defaults=True)
-        if len(self._configured) == 1:
-            return self._configured[0].model_dump(include=_HOW_TO_READ, exclude_defaults=True)
-        names = ", ".join(setup.name for setup in self._configured)
-        raise InputError(f"cannot tell which of the config's setups ({names}) is {name!r}")
-
-
-def _same_source(held: Setup, given: Setup, *, named: bool) -> bool:
-    if named or given.name != given.model:
-        return held.name == given.name
-    traits = ("model", "arm", "temperature", "params")
-    return all(getattr(held, trait) == getattr(given, trait) for trait in traits)
 
 
 @dataclass(slots=True)
@@ -239,7 +143,7 @@ class _Importer:
         database: Database,
         sweep: StoredSweep,
         finder: SampleFinder,
-        setups: _Setups,
+        setups: SetupFinder,
         checkout: Checkout | None,
         verdicts: ImportedVerdicts,
     ) -> None:
@@ -323,7 +227,14 @@ class _Importer:
 
     def _store(self, cell: _OpenCell, row: AnswerRow, sample: Sample, raw: RawAnswer) -> None:
         if not add_answers(self._database, cell.id, [raw], _origin(row)):
-            self._require_same(cell, raw, row)
+            cure = "give each answer its own repeat, or use another --name"
+            if row.repeat is None:
+                cure = "add a repeat column, or name the earlier file first in the same command"
+            if part := merge_with_stored(self._database, cell.id, raw):
+                raise InputError(
+                    f"{row.model} already has a different {part} {raw.repeat} to {row.sample_id}; "
+                    f"{cure}"
+                )
             self.already_held += 1
             return
         self.added += 1
@@ -334,17 +245,14 @@ class _Importer:
             add_cited_files(self._database, cell.id, cited)
 
     def _cell(self, row: AnswerRow, sample: Sample) -> _OpenCell:
-        key = (self._setups.of(row).id, sample.id)
+        stored = self._setups.of(row)
+        key = (stored.id, sample.id)
         if sample.id in self._finder.made and sample.id not in self.sample_rows:
             self.sample_rows[sample.id] = store_sample(self._database, sample)
         elif sample.id not in self.sample_rows:
             self.sample_rows |= register_samples(self._database, self._sweep, [sample])
         if key not in self._cells:
-            cell_id = self._database.value(
-                "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, 0)"
-                " ON CONFLICT DO UPDATE SET planned = planned RETURNING id",
-                (key[0], self.sample_rows[sample.id]),
-            )
+            cell_id = plan_cell(self._database, stored, self.sample_rows[sample.id], 0)
             self._cells[key] = _OpenCell(cell_id)
             if row.driftgate:
                 self._restore(self._cells[key], sample, row.driftgate)
@@ -359,17 +267,6 @@ class _Importer:
             self._changed_samples.add(sample.id)
         if exported.cutoffs:
             self.exported_cutoffs = exported.cutoffs
-
-    def _require_same(self, cell: _OpenCell, raw: RawAnswer, row: AnswerRow) -> None:
-        part = merge_with_held(self._database, cell.id, raw)
-        if part is None:
-            return
-        cure = "give each answer its own repeat, or use another --name"
-        if row.repeat is None:
-            cure = "add a repeat column, or name the earlier file first in the same command"
-        raise InputError(
-            f"{row.model} already has a different {part} {raw.repeat} to {row.sample_id}; {cure}"
-        )
 
     def plan_cells(self) -> None:
         """An imported cell is complete as it is, unless its file says that more was asked for."""
@@ -415,7 +312,7 @@ def _origin(row: AnswerRow) -> Origin | None:
     return None
 
 
-def merge_with_held(database: Database, cell_id: int, raw: RawAnswer) -> str | None:
+def merge_with_stored(database: Database, cell_id: int, raw: RawAnswer) -> str | None:
     """Add its patch and result to the answer held under its repeat, or say in what they differ."""
     held = raw_answer(database, cell_id, raw.repeat)
     if held is None or not _same_reply(held.reply.text, storable(raw.reply.text)):

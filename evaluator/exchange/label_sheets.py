@@ -20,7 +20,7 @@ from evaluator.common.files import check_replaceable, replacing
 from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
-from evaluator.store.crash_keys import former_keys
+from evaluator.store.crash_keys import translate_crash_key
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, decision_body
 from evaluator.store.labels import (
@@ -62,7 +62,9 @@ _NO = ("", "no", "n", "false", "0")
 _VERDICTS = {"confirmed": True, "refuted": False}
 _FULL_HASH = re.compile(r"[\da-f]{40,64}")
 _CLOCK_SKEW = timedelta(days=1)
+_MADE_ID = re.compile(r"-[\da-f]{8}$")
 _TRACE_END = 1000
+_OMITTED = "\n[...]\n"
 _NAMES_A_ROW = {"sample_id", "crash", "decision_id"}
 _SAYS_SOMETHING = {"category", "locations", "fix_commit", "cannot_tell", "verdict", "outcome"}
 
@@ -163,7 +165,7 @@ def _shortened(trace: str) -> str:
     """Some languages print the error first, and some last."""
     if len(trace) <= 2 * _TRACE_END:
         return trace
-    return f"{trace[:_TRACE_END]}\n[...]\n{trace[-_TRACE_END:]}"
+    return trace[:_TRACE_END] + _OMITTED + trace[-_TRACE_END:]
 
 
 def import_labels(database: Database, path: Path, author: str, repo: Path = Path()) -> Counts:
@@ -396,10 +398,6 @@ class _SheetReader:
         ]
         return bool(exported) and _content(label) not in map(_content, exported)
 
-    @cached_property
-    def _former_keys(self) -> dict[str, str]:
-        return former_keys(self._database)
-
     def _crash_key(self, row: _Row) -> str:
         sample_id, given = row.text("sample_id"), row.text("crash")
         keys = self._keys.get(sample_id or "", set())
@@ -409,7 +407,12 @@ class _SheetReader:
             key = given.lower().removeprefix(_KEY_PREFIX)
             if keys and key not in keys and key in self._names:
                 raise InputError(f"the crash {given} is {self._names[key]}, not {sample_id}")
-            return key if key in self._names else self._former_keys.get(key, key)
+            if key in self._names:
+                return key
+            trace = row.text("trace") or ""
+            # A trace identifies only a crash whose id was made from it, and only if it is whole.
+            usable = _MADE_ID.search(sample_id or "") and _OMITTED not in trace
+            return translate_crash_key(self._database, key, trace if usable else None)
         if len(keys) == 1:
             return next(iter(keys))
         if keys:

@@ -16,11 +16,12 @@ from evaluator.common.errors import InputError
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Truth
+from evaluator.exchange.exporting import json_line
 from evaluator.prompts.build import build_prompt
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.results.labels import resolve_labels
 from evaluator.store.cells import setup_cells
-from evaluator.store.database import Database, storable
+from evaluator.store.database import Database
 from evaluator.store.labels import crash_labels
 from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import StoredSetup
@@ -76,7 +77,7 @@ def export_training(
                     written.add(digest(messages))
                     taught.add(cell.sample_row)
                     openings.add(_opening(messages))
-                    file.write(_line({"messages": messages}))
+                    file.write(json_line({"messages": messages}))
         result.examples, result.crashes = len(written), len(taught)
         result.left_out = +result.left_out
         if not written:
@@ -114,11 +115,7 @@ def _opening(messages: list[Message]) -> str:
 
 
 def _sample_line(sample: Sample) -> str:
-    return _line(sample.model_dump(exclude_defaults=True))
-
-
-def _line(value: object) -> str:
-    return storable(json.dumps(value, ensure_ascii=False)) + "\n"
+    return json_line(sample.model_dump(exclude_defaults=True))
 
 
 def _write_samples(path: Path, samples: list[Sample]) -> None:

@@ -4,7 +4,7 @@ import json
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.assistants.base import Provenance, Reply
@@ -18,6 +18,8 @@ from evaluator.prompts.prompt import Prompt
 
 EXPORT_FORMAT = 1
 
+_Id = Annotated[str, AfterValidator(str.strip)]
+_Name = Annotated[_Id, AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Amount = Annotated[float, Field(ge=0)]
 _NUMBER_COLUMNS = ("repeat", "input_tokens", "output_tokens", "temperature", "latency_s", "cost")
@@ -71,10 +73,10 @@ class AnswerRow(BaseModel):
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    sample_id: str
-    model: str
-    setup: str | None = None
-    arm: str | None = None
+    sample_id: _Id
+    model: _Name
+    setup: _Name | None = None
+    arm: _Id | None = None
     temperature: _Amount | None = None
     repeat: _Count | None = None
     response: str | None = None
@@ -131,12 +133,6 @@ def _given_values(record: Record) -> dict[str, Any]:
     """An omitted, null or blank value means the same, but an empty reply is still a reply."""
     cells = record.values
     values: dict[str, Any] = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}
-    for key in ("sample_id", "model", "setup", "arm"):
-        if isinstance(values.get(key), str):
-            values[key] = values[key].strip()
-    for key in ("model", "setup"):
-        if isinstance(values.get(key), str):
-            values[key] = unicodedata.normalize("NFC", values[key])
     for key in _NUMBER_COLUMNS:
         if isinstance(values.get(key), str):
             unit, is_count = _UNITS.get(key, ""), key.endswith("_tokens")

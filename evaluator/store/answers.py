@@ -14,11 +14,13 @@ from evaluator.store.database import Database, storable
 from evaluator.version import VERSION
 
 _PROVENANCE_FIELDS = [field.name for field in fields(Provenance)]
-_SELECT = (
-    "SELECT repeat, plain, part, followups, patch, fix_passed, body, text, finish_reason,"
-    " input_tokens, output_tokens, latency_s, cost, response_id FROM answers"
-    " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?"
+_ANSWER_COLUMNS = ("repeat", "plain", "part", "patch", "fix_passed")
+_REPLY_COLUMNS = (
+    *("text", "finish_reason", "input_tokens", "output_tokens"),
+    *("latency_s", "cost", "response_id"),
 )
+_OF_CELL = "FROM answers JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?"
+_SELECT = f"SELECT followups, body, {', '.join((*_ANSWER_COLUMNS, *_REPLY_COLUMNS))} {_OF_CELL}"
 
 
 class Origin(NamedTuple):
@@ -43,45 +45,27 @@ def add_answers(
     return added
 
 
-def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) -> int:
-    reply = raw.reply
-    return database.execute(
-        "INSERT INTO answers (cell_id, repeat, text, plain, part, followups, finish_reason,"
-        " input_tokens, output_tokens, latency_s, cost, response_id, provenance_id, received_at,"
-        " patch, fix_passed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        " ON CONFLICT DO NOTHING",
-        (
-            cell_id,
-            raw.repeat,
-            storable(reply.text),
-            raw.plain,
-            raw.part,
-            json.dumps(raw.followups) if raw.followups else None,
-            reply.finish_reason,
-            reply.input_tokens,
-            reply.output_tokens,
-            reply.latency_s,
-            reply.cost,
-            reply.response_id,
-            _provenance_row(database, reply.provenance, origin.product_version),
-            origin.received_at,
-            raw.patch and storable(raw.patch),
-            raw.fix_passed,
-        ),
-    ).rowcount
+def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) -> bool:
+    row = database.insert(
+        "answers",
+        "DO NOTHING",
+        cell_id=cell_id,
+        followups=json.dumps(raw.followups) if raw.followups else None,
+        provenance_id=_provenance_row(database, raw.reply.provenance, origin.product_version),
+        received_at=origin.received_at,
+        **{name: getattr(raw, name) for name in _ANSWER_COLUMNS},
+        **{name: getattr(raw.reply, name) for name in _REPLY_COLUMNS},
+    )
+    return row is not None
 
 
 def _provenance_row(database: Database, provenance: Provenance | None, version: str) -> int:
     body = "null"
     if provenance:
         body = json.dumps({name: getattr(provenance, name) for name in _PROVENANCE_FIELDS})
-    key = (version, body)
-    row: int = database.value(
-        "SELECT id FROM provenances WHERE product_version = ? AND body = ?", key
-    ) or database.value(
-        "INSERT INTO provenances (product_version, body) VALUES (?, ?) RETURNING id", key
-    )
-    return row
+    query = "SELECT id FROM provenances WHERE product_version = ? AND body = ?"
+    row = database.value(query, (version, body))
+    return int(row or database.insert("provenances", product_version=version, body=body))
 
 
 def set_followups(
@@ -133,7 +117,7 @@ def raw_answer(database: Database, cell_id: int, repeat: int) -> RawAnswer | Non
 
 
 def _raw(*row: Any) -> RawAnswer:
-    repeat, plain, part, followups, patch, fix_passed, provenance, *reply_fields = row
+    followups, provenance, repeat, plain, part, patch, fix_passed, *reply_fields = row
     reply_fields.append(_provenance(provenance))
     reply = Reply(*reply_fields)
     return RawAnswer(
@@ -150,9 +134,5 @@ def _raw(*row: Any) -> RawAnswer:
 
 def answer_origins(database: Database, cell_id: int) -> dict[int, Origin]:
     """By repeat."""
-    rows = database.execute(
-        "SELECT repeat, received_at, product_version FROM answers"
-        " JOIN provenances ON provenances.id = provenance_id WHERE cell_id = ?",
-        (cell_id,),
-    )
+    rows = database.execute(f"SELECT repeat, received_at, product_version {_OF_CELL}", (cell_id,))
     return {repeat: Origin(*origin) for repeat, *origin in rows}

@@ -43,20 +43,18 @@ def add_batch(
     requests: Sequence[BatchRequest],
 ) -> Batch:
     with database.transaction():
-        row = database.value(
-            "INSERT INTO batches (setup_id, token, form, size) VALUES (?, ?, ?, ?) RETURNING id",
-            (stored.id, token, json.dumps(asdict(form)), len(requests)),
+        row = database.insert(
+            "batches",
+            setup_id=stored.id,
+            token=token,
+            form=json.dumps(asdict(form)),
+            size=len(requests),
         )
-        database.execute_many(
-            "INSERT INTO batch_requests VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    *(one.name, row, one.cell_id, json.dumps(one.repeats), one.reserved),
-                    *(one.reply_tokens, json.dumps(asdict(one.provenance))),
-                )
-                for one in requests
-            ),
-        )
+        for request in requests:
+            values = asdict(request)
+            del values["sample_id"]  # The cell has it.
+            values |= {key: json.dumps(values[key]) for key in ("repeats", "provenance")}
+            database.insert("batch_requests", batch_id=row, **values)
     return Batch(row, token, form, len(requests))
 
 

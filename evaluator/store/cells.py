@@ -70,6 +70,16 @@ def find_cell(database: Database, stored: StoredSetup, sample_id: str) -> Cell |
     return Cell(*row) if row else None
 
 
+def plan_cell(database: Database, stored: StoredSetup, sample_row: int, planned: int) -> int:
+    """Create a cell, or raise the number of answers planned for it. Return its id."""
+    raise_planned = (
+        "DO UPDATE SET planned = max(planned, excluded.planned),"
+        " revision = revision + (planned < excluded.planned)"
+    )
+    cell = {"setup_id": stored.id, "sample_row": sample_row, "planned": planned}
+    return int(database.insert("cells", raise_planned, **cell))
+
+
 def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
     """Store what a cell is about to be asked. It must be what its answers so far were asked."""
     body = asdict(prompt)

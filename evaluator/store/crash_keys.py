@@ -1,91 +1,91 @@
-"""Finds the key under which a crash is stored already, so that its labels stay with it."""
+"""Finds the key under which a crash is already stored, so that its labels stay with it.
+
+A stored key never changes. Each product version fingerprints the stored traces again with its own
+parsers, so a change to the parsers or to the fingerprint needs no code here.
+"""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
 
 from evaluator.common.digest import digest
 from evaluator.common.secrets import EMAIL, SECRET
-from evaluator.crashes.fingerprint import Identity
 from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample
 from evaluator.store.database import Database
+from evaluator.version import VERSION
 
 _MASK = re.compile("|".join(map(re.escape, (SECRET, EMAIL))))
 
 
-@dataclass
-class _Namesakes:
-    """The stored crashes whose ids differ only in their fingerprints."""
-
-    keys: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    """By the fingerprint that their traces have today, and then by their lines."""
-    of_a_test: set[str] = field(default_factory=set)
-
-    def add(self, identity: Identity, key: str) -> None:
-        self.keys[identity.fingerprint][identity.by_line] = key
-        if identity.test:
-            self.of_a_test.add(key)
-
-
-class CrashKeys:
-    """Stored traces are read again, so a key outlives the recipe that made it."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._namesakes: dict[str, _Namesakes] = {}
-
-    def of(self, sample: Sample) -> str:
-        if not sample.fingerprint:
-            held = "SELECT crash_key, json_extract(body, '$.trace') FROM samples WHERE name = ?"
-            rows = self._database.execute(held, (sample.id,))
-            alike = (key for key, trace in rows if masked_alike(trace, sample.trace))
-            return next(alike, sample.crash_key)
-        identity, namesakes = identify(sample.trace), self._named_like(sample.id)
-        key = self._choose(sample, identity, namesakes)
-        namesakes.add(identity, key)
-        return key
-
-    def _choose(self, sample: Sample, identity: Identity, namesakes: _Namesakes) -> str:
-        by_line = namesakes.keys[identity.fingerprint]
-        if identity.by_line in by_line:
-            return by_line[identity.by_line]
-        former = digest(identity.by_line)
-        if former not in namesakes.of_a_test and self._is_held(former):
-            return former
-        stood_alone = sample.fingerprint == identity.fingerprint
-        if stood_alone and len(keys := set(by_line.values())) == 1:
-            return keys.pop()
-        # Which of several it is cannot be told, and a wrong label is worse than none.
-        return digest(identity.among_its_kind) if by_line else sample.crash_key
-
-    def _named_like(self, sample_id: str) -> _Namesakes:
-        stem = sample_id.rpartition("-")[0]
-        if stem not in self._namesakes:
-            self._namesakes[stem] = namesakes = _Namesakes()
-            for key, trace in self._database.execute(
-                "SELECT crash_key, json_extract(body, '$.trace') FROM samples"
-                " WHERE name > ?1 || '-' AND name < ?1 || '.'"
-                " AND json_extract(body, '$.fingerprint') NOT NULL ORDER BY id",
-                (stem,),
-            ).fetchall():
-                namesakes.add(identify(trace), key)
-        return self._namesakes[stem]
-
-    def _is_held(self, key: str) -> bool:
-        return any(
-            self._database.value(f"SELECT 1 FROM {table} WHERE crash_key = ?", (key,))
-            for table in ("samples", "labels")
+def find_crash_key(database: Database, sample: Sample) -> str:
+    """The key of the same crash in the database, or else a new key."""
+    if not sample.fingerprint:
+        rows = database.execute(
+            "SELECT crash_key, json_extract(body, '$.trace') FROM samples WHERE name = ?",
+            (sample.id,),
         )
+        alike = (key for key, trace in rows if masked_alike(trace, sample.trace))
+        return next(alike, sample.crash_key)
+    if not _is_named_by_trace(sample.id, sample.fingerprint):
+        return sample.crash_key
+    identity = identify(sample.trace)
+    keys, line_key = _keys_by_line(database, identity.fingerprint), digest(identity.by_line)
+    if line_key in keys:
+        return keys[line_key]
+    # A key that leaves out the test may be in use, even by labels that came before their sample.
+    if database.value(
+        "SELECT coalesce(NOT max(names_test), count(*) OR EXISTS"
+        " (SELECT 1 FROM labels WHERE crash_key = ?1)) FROM samples WHERE crash_key = ?1",
+        (line_key,),
+    ):
+        return line_key
+    # The line has moved. Among several candidates a wrong label would be worse than none.
+    if sample.fingerprint == identity.fingerprint and len(set(keys.values())) == 1:
+        return keys.popitem()[1]
+    return digest(identity.among_its_kind) if keys else sample.crash_key
 
 
-def former_keys(database: Database) -> dict[str, str]:
-    """For a label sheet of 0.1.0: the keys of the stored crashes, by the keys that it gave them."""
-    rows = database.execute(
-        "SELECT crash_key, json_extract(body, '$.trace') FROM samples"
-        " WHERE json_extract(body, '$.fingerprint') NOT NULL ORDER BY id DESC"
-    )
-    return {digest(identify(trace).by_line): key for key, trace in rows}
+def translate_crash_key(database: Database, key: str, trace: str | None) -> str:
+    """This database's key for a crash that another database or version exported under `key`."""
+    _update_fingerprints(database)
+    if trace:
+        identity = identify(trace)
+        if found := _keys_by_line(database, identity.fingerprint).get(digest(identity.by_line)):
+            return found
+    by_line = "SELECT crash_key FROM samples WHERE line_key = ? ORDER BY id LIMIT 1"
+    return database.value(by_line, (key,)) or key
+
+
+def _keys_by_line(database: Database, fingerprint: str) -> dict[str, str]:
+    _update_fingerprints(database)
+    query = "SELECT line_key, crash_key FROM samples WHERE fingerprint = ? ORDER BY id"
+    return dict(database.execute(query, (fingerprint,)).fetchall())
+
+
+def _update_fingerprints(database: Database) -> None:
+    """Fingerprint the samples that are new, or that another version fingerprinted."""
+    stale = database.execute(
+        "SELECT id, name, json_extract(body, '$.fingerprint'), json_extract(body, '$.trace')"
+        " FROM samples WHERE fingerprinted_by < ?1 OR fingerprinted_by > ?1",  # != uses no index.
+        (VERSION,),
+    ).fetchall()
+    if not stale:
+        return
+    with database.caching():
+        for row, name, fingerprint, trace in stale:
+            values: tuple[object, ...] = (None, None, None)
+            if _is_named_by_trace(name, fingerprint):
+                identity = identify(trace)
+                values = (identity.fingerprint, digest(identity.by_line), bool(identity.test))
+            database.execute(
+                "UPDATE samples SET fingerprinted_by = ?, fingerprint = ?, line_key = ?,"
+                " names_test = ? WHERE id = ?",
+                (VERSION, *values, row),
+            )
+
+
+def _is_named_by_trace(sample_id: str, fingerprint: str | None) -> bool:
+    """False for a sample whose id or fingerprint the user chose."""
+    return fingerprint is not None and sample_id.endswith(fingerprint[:8])
 
 
 def masked_alike(one: str, other: str) -> bool:

@@ -254,6 +254,14 @@ class Database:
         with self._explained():
             self._connection.executemany(sql, rows)
 
+    def insert(self, table: str, on_conflict: str = "", **values: Any) -> Any:
+        """Return the row's id, or None if `on_conflict` skipped the row."""
+        return self.value(
+            f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+            f" {on_conflict and 'ON CONFLICT'} {on_conflict} RETURNING rowid",
+            [storable(value) if isinstance(value, str) else value for value in values.values()],
+        )
+
     def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
         rows = self.execute(sql, parameters).fetchall()

@@ -3,18 +3,13 @@
 import getpass
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from evaluator.store.database import Database, storable
+from evaluator.store.database import Database
 
 SAMPLE_FILE = "sample file"
 """The author of a sample's own truth. People's labels replace it field by field."""
-
-_COLUMNS = (
-    "crash_key, sample_id, author, labelled_at, category, locations, hypothesis, confirmed,"
-    " cannot_tell, fix_commit, fix_diff"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +41,9 @@ class Label:
         )
 
 
+_COLUMNS = ", ".join(field.name for field in fields(Label))
+
+
 def hypothesis_key(hypothesis: str) -> str:
     return " ".join(hypothesis.split())
 
@@ -61,23 +59,17 @@ def _question(label: Label) -> tuple[str, str, str]:
     return label.crash_key, label.author, hypothesis_key(label.hypothesis or "")
 
 
-def _newest(rows: Iterable[tuple[Any, ...]]) -> dict[tuple[str, str, str], Label]:
-    return {_question(label): label for label in map(_label, rows)}
+def _newest(labels: Iterable[Label]) -> dict[tuple[str, str, str], Label]:
+    return {_question(label): label for label in labels}
 
 
 def _withdrawal(label: Label, time: str) -> Label:
     return Label(label.crash_key, label.sample_id, label.author, time, hypothesis=label.hypothesis)
 
 
-def _rows(database: Database, crash_key: str) -> Iterable[tuple[Any, ...]]:
-    return database.execute(
-        f"SELECT {_COLUMNS} FROM labels WHERE crash_key = ? ORDER BY labelled_at, id", (crash_key,)
-    )
-
-
 def crash_labels(database: Database, crash_key: str) -> list[Label]:
     """Each author's current labels on one crash."""
-    newest = _newest(_rows(database, crash_key))
+    newest = _newest(label_history(database, crash_key))
     return [label for label in newest.values() if label.says_something]
 
 
@@ -93,13 +85,14 @@ def own_truth(database: Database, crash_key: str, author: str) -> Label | None:
 
 def label_history(database: Database, crash_key: str) -> list[Label]:
     """Every label that one crash has ever had, oldest first."""
-    return [_label(row) for row in _rows(database, crash_key)]
+    query = f"SELECT {_COLUMNS} FROM labels WHERE crash_key = ? ORDER BY labelled_at, id"
+    return [_label(row) for row in database.execute(query, (crash_key,))]
 
 
 def all_labels(database: Database) -> list[Label]:
     """Each author's current labels on every crash."""
     rows = database.execute(f"SELECT {_COLUMNS} FROM labels ORDER BY labelled_at, id")
-    return [label for label in _newest(rows).values() if label.says_something]
+    return [label for label in _newest(map(_label, rows)).values() if label.says_something]
 
 
 def add_label(database: Database, label: Label) -> bool:
@@ -109,7 +102,7 @@ def add_label(database: Database, label: Label) -> bool:
             for one in own_labels(database, label.crash_key, label.author):
                 if one.hypothesis and one.labelled_at < label.labelled_at:
                     add_label(database, _withdrawal(one, label.labelled_at))
-        current = _newest(_rows(database, label.crash_key)).get(_question(label))
+        current = _newest(label_history(database, label.crash_key)).get(_question(label))
         if current is None and not label.says_something:
             return False
         if current and (
@@ -117,22 +110,7 @@ def add_label(database: Database, label: Label) -> bool:
             or replace(current, labelled_at=label.labelled_at, sample_id=label.sample_id) == label
         ):
             return False
-        database.execute(
-            f"INSERT INTO labels ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                label.crash_key,
-                label.sample_id,
-                label.author,
-                label.labelled_at,
-                label.category,
-                json.dumps(label.locations),
-                label.hypothesis and storable(label.hypothesis),
-                label.confirmed,
-                label.cannot_tell,
-                label.fix_commit,
-                label.fix_diff and storable(label.fix_diff),
-            ),
-        )
+        database.insert("labels", **asdict(label) | {"locations": json.dumps(label.locations)})
         database.execute(
             "UPDATE cells SET revision = revision + 1"
             " WHERE sample_row IN (SELECT id FROM samples WHERE crash_key = ?)",

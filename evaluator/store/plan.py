@@ -15,7 +15,8 @@ from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.batches import pending_batches
-from evaluator.store.crash_keys import CrashKeys, masked_alike
+from evaluator.store.cells import plan_cell
+from evaluator.store.crash_keys import find_crash_key, masked_alike
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
@@ -55,12 +56,8 @@ def plan_sweep(
         rows = register_samples(database, sweep, samples)
         for setup in setups:
             stored = register_setup(database, sweep, setup, instructions[setup.name])
-            database.execute_many(
-                "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET planned = excluded.planned, revision = revision + 1"
-                " WHERE planned < excluded.planned",
-                ((stored.id, row, repeats) for row in rows.values()),
-            )
+            for row in rows.values():
+                plan_cell(database, stored, row, repeats)
     return sweep
 
 
@@ -95,20 +92,20 @@ def register_samples(
     database: Database, sweep: StoredSweep, samples: Sequence[Sample]
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
-    held = {name: (row, digest) for name, row, digest in held_samples(database, sweep)}
-    is_older = sweep.product_version == _BEFORE_SELECTION
-    keys = CrashKeys(database)
+    by_name = {name: (row, digest) for name, row, digest in held_samples(database, sweep)}
+    names_by_key = dict(database.execute(f"SELECT crash_key, name {_OF_SWEEP}", (sweep.id,)))
     rows, kept = {}, 0
-    by_key = {key: name for name, key in _held_keys(database, sweep)}
     for sample in samples:
-        key = keys.of(sample)
-        # An id that is made of a crash's first words changes when one of them is masked.
-        may_be_renamed = is_older or SECRET.strip("[]") in sample.id
-        name = by_key.get(key, "") if may_be_renamed and sample.id not in held else sample.id
-        row, digest = held.get(name, (0, sample.content_digest))
+        name, key = sample.id, None
+        if name not in by_name:
+            key = find_crash_key(database, sample)
+            first_name = names_by_key.get(key)
+            if first_name and _is_renamed(sample, by_name[first_name][1], sweep):
+                name = first_name
+        row, digest = by_name.get(name, (0, sample.content_digest))
         asked = sample
         if row and (name, digest) != (sample.id, sample.content_digest):
-            asked = _as_it_began(load_sample(database, row), sample, sweep)
+            asked = _as_first_read(load_sample(database, row), sample, sweep)
             kept += digest != sample.content_digest
         rows[sample.id] = store_sample(database, asked, key)
     if kept:
@@ -120,11 +117,18 @@ def register_samples(
     return rows
 
 
-def _held_keys(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, str]]:
-    return database.execute(f"SELECT name, crash_key {_OF_SWEEP}", (sweep.id,))
+def _is_renamed(sample: Sample, first_digest: str, sweep: StoredSweep) -> bool:
+    """Whether the sweep's sample of the same crash is this one. An id changes with the
+    fingerprint, and when one of the crash's first words is masked.
+    """
+    return (
+        sample.content_digest == first_digest
+        or SECRET.strip("[]") in sample.id
+        or sweep.product_version == _BEFORE_SELECTION
+    )
 
 
-def _as_it_began(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
+def _as_first_read(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
     """An older release may have read the same input into another sample."""
     parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(given, k)]
     if not (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evaluator.common.clock import now
 from evaluator.crashes.sample import Sample
-from evaluator.store.crash_keys import CrashKeys
+from evaluator.store.crash_keys import find_crash_key
 from evaluator.store.database import Database
 from evaluator.store.labels import SAMPLE_FILE, Label, add_label
 
@@ -27,11 +27,13 @@ def store_sample(database: Database, sample: Sample, crash_key: str | None = Non
         if body != _body(sample):
             _update(database, row, Sample.model_validate_json(body), sample)
     else:
-        key = crash_key or CrashKeys(database).of(sample)
-        row = database.value(
-            "INSERT INTO samples (name, content_digest, crash_key, body) VALUES (?, ?, ?, ?)"
-            " RETURNING id",
-            (sample.id, sample.content_digest, key, _body(sample)),
+        key = crash_key or find_crash_key(database, sample)
+        row = database.insert(
+            "samples",
+            name=sample.id,
+            content_digest=sample.content_digest,
+            crash_key=key,
+            body=_body(sample),
         )
     if truth := sample.truth:
         add_label(database, Label(key, sample.id, SAMPLE_FILE, now(), **dict(truth)))

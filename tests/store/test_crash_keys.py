@@ -92,3 +92,22 @@ def test_its_answers_and_its_label_sheets_find_todays_samples(driftgate, db_path
     assert query(db_path, "SELECT name FROM samples JOIN labels USING (crash_key)") == [
         (crash(14)[0].id,)
     ]
+
+
+def as_of_other_parsers(line):
+    return Sample(id="Unknown-main-0123abcd", trace=java(line), fingerprint="0123abcd" * 4)
+
+
+def test_a_crash_keeps_its_key_and_its_sweep_when_the_parsers_change(database):
+    stored = [*held_samples(database, plan(database, "old", [as_of_other_parsers(14)]))]
+    database.execute("UPDATE samples SET fingerprinted_by = '0.0.1', fingerprint = 'stale'")
+    assert [*held_samples(database, plan(database, "old", crash(14)))] == stored
+    assert keys(database, *crash(40)) == [as_of_other_parsers(14).crash_key]
+
+
+def test_a_sheet_from_other_parsers_finds_its_crash_by_the_trace(database, driftgate, tmp_path):
+    old, (key, _) = as_of_other_parsers(14), keys(database, *crash(14, 18))
+    row = f'{old.id},c-{old.crash_key},Cart.java:14,"{old.trace}"'
+    (tmp_path / "labels.csv").write_text(f"sample_id,crash,locations,trace\n{row}")
+    assert driftgate("labels", "import", tmp_path / "labels.csv").status == 0
+    assert database.value("SELECT crash_key FROM labels") == key

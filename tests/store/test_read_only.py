@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -32,7 +33,9 @@ def back_to_the_first_schema():
         else f"DROP TABLE IF EXISTS {table};"
         for table, column in columns(MIGRATIONS) - first
     )
-    return "".join(drops) + "PRAGMA user_version = 1"
+    added = "".join(one.read_text() for one in MIGRATIONS[1:])
+    indexes = (f"DROP INDEX {name};" for name in re.findall(r"CREATE INDEX (\w+)", added))
+    return "".join([*indexes, *drops]) + "PRAGMA user_version = 1"
 
 
 CHANGES = {
