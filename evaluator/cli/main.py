@@ -1,6 +1,8 @@
-"""The `driftgate` command. Commands import the library only when they run, so help is instant."""
+"""The `driftgate` command. Only the module of the chosen subcommand is imported."""
 
+import copy
 import importlib
+import inspect
 import logging
 import sys
 
@@ -11,27 +13,28 @@ from evaluator.common.errors import DriftgateError
 from evaluator.common.processes import run_as_command
 from evaluator.version import VERSION
 
-COMMANDS = (
-    "sweep",
-    "report",
-    "check",
-    "compare",
-    "calibrate",
-    "diagnose",
-    "serve",
-    "feedback",
-    "monitor",
-    "draw",
-    "labels",
-    "list",
-    "delete",
-    "harvest",
-    "inspect",
-    "probe",
-    "import",
-    "export",
-    "dashboard",
-)
+# The first line of each command's help is here, so that `--help` imports none of them.
+COMMANDS = {
+    "sweep": "Ask about each crash N times, and print the report.",
+    "report": "Print the metrics of a sweep, also while it runs.",
+    "check": "A quick check of 5 samples x 5 answers.",
+    "compare": "Tell a real difference between two setups from noise.",
+    "calibrate": "Certify when to show a diagnosis, and write a policy.",
+    "diagnose": 'Diagnose one crash, or say "uncertain".',
+    "serve": "Run the gate as an HTTP service.",
+    "feedback": "Record whether a diagnosis proved right.",
+    "monitor": "Say whether a policy's certificate still holds. An alarm gives status 1.",
+    "draw": "Draw live crashes at random, shown or not, to label and recalibrate on.",
+    "labels": "Share labels and outcomes through a spreadsheet.",
+    "list": "List the stored sweeps, the latest first.",
+    "delete": "Delete a sweep and its answers. Labels are kept.",
+    "harvest": "Make labelled samples from the fix commits of a git repository.",
+    "inspect": "Show how a crash is read, and the exact prompt. Nothing is sent or stored.",
+    "probe": "Test whether each provider enforces the answer's schema.",
+    "import": "Evaluate answers that were recorded elsewhere.",
+    "export": "Write a sweep's answers as rows, the whole sweep as a bundle, or a training set.",
+    "dashboard": "Compare setups, browse drift, label crashes and choose a threshold in a browser.",
+}
 
 
 class _Commands(click.Group):
@@ -42,8 +45,14 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"evaluator.cli.commands.{cmd_name}_command")
-        command: click.Command = module.command
+        command: click.Command = copy.copy(module.command)
+        command.name = cmd_name
+        command.help = f"{COMMANDS[cmd_name]}\n\n{inspect.cleandoc(command.help or '')}"
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
 
 @click.group(
@@ -59,8 +68,8 @@ def cli() -> None:
     """
 
 
-class _Notices(logging.Handler):
-    """Writes to whatever standard error is now, since a progress bar replaces it."""
+class _NoticeHandler(logging.Handler):
+    """Looks up `sys.stderr` for each record, because a progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
@@ -75,7 +84,7 @@ def _fail(message: str, status: int) -> int:
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
     notices = logging.getLogger("evaluator")
-    notices.handlers = [_Notices()]
+    notices.handlers = [_NoticeHandler()]
     notices.setLevel(logging.INFO)
     notices.propagate = False
     try:

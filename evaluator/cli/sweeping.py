@@ -1,4 +1,4 @@
-"""What `sweep` and `check` share: running with progress, and saying how it ended."""
+"""What `sweep` and `check` share: their options, the progress display and the final message."""
 
 import logging
 import operator
@@ -6,9 +6,16 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from typing import Annotated, Any
 
 import click
 
+from evaluator.cli.declaring import Group, Option, switch
+from evaluator.cli.options import (
+    COUNT,
+    COUNT_OR_ZERO,
+    NOT_NEGATIVE,
+)
 from evaluator.common.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.crashes.sample import Sample
 from evaluator.reporting.progress import ProgressDisplay
@@ -23,7 +30,29 @@ from evaluator.store.database import Database
 from evaluator.store.plan import has_answers, has_begun
 from evaluator.store.sweeps import delete_sweep, sweep_setups
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
+
+Name = Annotated[str | None, Option(None, "The sweep's name. The same name resumes or extends it.")]
+_RUN_SETTINGS = Group(
+    dict,
+    concurrency=Option(
+        "C", "Requests in flight, over all setups. Default: 8, or a cluster's threads.", COUNT
+    ),
+    max_cost=Option("USD", "A cap on the sweep's cost, across resumes.", NOT_NEGATIVE),
+    max_requests=Option(
+        "K",
+        "A cap on the sweep's requests, across resumes, failed ones and a judge's included.",
+        COUNT_OR_ZERO,
+    ),
+    patience_s=Option(
+        "SECONDS",
+        "How long to wait for an outage to end. Default: 900, or 60 for an address never reached.",
+        NOT_NEGATIVE,
+        flag="--patience",
+    ),
+    allow_invalid=switch("Go on even if the first 10 answers are all invalid."),
+)
+RunSettings = Annotated[dict[str, Any], _RUN_SETTINGS]
 
 
 def _named_by_user() -> bool:
@@ -32,11 +61,11 @@ def _named_by_user() -> bool:
 
 
 def resume_command(name: str) -> str:
-    """The command as it was given, naming its sweep."""
+    """The command line as typed, with `--name` added if it had none."""
     arguments = [without_login(argument) for argument in click.get_current_context().obj]
     given = click.get_current_context().params
     if given.get("name") is None:
-        # A series gets its date too, or a resume after midnight would start afresh.
+        # --series is replaced too, or resuming after midnight would start a new sweep.
         arguments = [arguments[0], "--name", name, *_without_series(arguments[1:])]
     return shlex.join(["driftgate", *arguments])
 
@@ -64,36 +93,36 @@ def sweep_with_progress(
         raise StoreError(f"{error}. What was stored is safe. {resume}") from None
     others = _unfinished_others(database, outcome)
     if others:
-        logger.warning("The sweep stays incomplete, as this run does not name %s.", others)
+        log.warning("The sweep stays incomplete, as this run does not name %s.", others)
     if not (outcome.requests or outcome.stops or others):
-        logger.info("Nothing was asked: the sweep %s already has its answers.", options.name)
+        log.info("Nothing was asked: the sweep %s already has its answers.", options.name)
     elif not outcome.requests and outcome.exit_status != InputError.exit_status:
-        logger.info("Nothing was asked in this run.")
+        log.info("Nothing was asked in this run.")
     return outcome
 
 
 def _unfinished_others(database: Database, outcome: SweepOutcome) -> str:
     named = {stored.id for stored in outcome.setups}
-    others = (one for one in sweep_setups(database, outcome.sweep) if one.id not in named)
-    return ", ".join(one.name for one in others if operator.lt(*progress(database, one)))
+    others = (setup for setup in sweep_setups(database, outcome.sweep) if setup.id not in named)
+    return ", ".join(setup.name for setup in others if operator.lt(*progress(database, setup)))
 
 
 def worth_reporting(database: Database, outcome: SweepOutcome, as_json: bool) -> bool:
-    """A script always gets its document. A person is spared an empty table, or one unasked for."""
+    """JSON is always printed. The text is skipped if it would be empty, or after Ctrl+C."""
     answered = any(has_answers(database, stored) for stored in outcome.setups)
     return as_json or (answered and not outcome.interrupted)
 
 
 def raise_stops(database: Database, outcome: SweepOutcome) -> None:
-    """Last of all, so that it is not lost above the report."""
+    """Raises the reasons why work is left. Call it after the report, so that they print last."""
     if not outcome.stops:
         return
     misconfigured = all(stop.exit_status == InputError.exit_status for stop in outcome.stops)
-    answered = any(has_begun(database, one) for one in sweep_setups(database, outcome.sweep))
+    answered = any(has_begun(database, setup) for setup in sweep_setups(database, outcome.sweep))
     spent = spend(database, outcome.sweep)
     paid = spent.cost or spent.reserved
     if misconfigured and not (answered or paid or _named_by_user()):
-        # Or a typing mistake would stand as the latest sweep.
+        # Otherwise an empty sweep, left by a typo, would be the latest one.
         delete_sweep(database, outcome.sweep)
     message = "\n".join(str(stop) for stop in outcome.stops)
     if paid and not answered:

@@ -1,1 +1,1 @@
-"""Each module offers one click command, named `command`."""
+"""Each module has one click command, `command`. Its help starts with its line in `COMMANDS`."""

@@ -2,87 +2,80 @@
 
 import logging
 from pathlib import Path
+from typing import Annotated
 
 import click
 
-from evaluator.cli.options import FILE, db_option, json_option
-from evaluator.cli.output import force_option, print_json, print_text
+from evaluator.calibration.calibrate import calibrate
+from evaluator.calibration.certify import Target
+from evaluator.calibration.labelled import load_calibration_data
+from evaluator.cli.declaring import Option, from_signature, switch
+from evaluator.cli.options import (
+    FILE,
+    AsJson,
+    Db,
+    Force,
+    LatestSweep,
+)
+from evaluator.cli.output import print_json, print_text
+from evaluator.common.files import check_replaceable, replacing
+from evaluator.exchange.own_files import is_policy
+from evaluator.gate.score import Claim
+from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
+from evaluator.store.database import open_database
+from evaluator.store.sweeps import find_sweep, setup_named
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_MAX_ERROR = 0.1
+_MAX_ERROR = 0.1
 
 
-@click.command("calibrate")
-@click.argument("name", required=False)
-@click.option("--setup", metavar="NAME", help="Needed when the sweep has several.")
-@click.option(
-    "--max-error",
-    type=float,
-    metavar="SHARE",
-    help=f"The share of shown diagnoses that may be wrong. Default: {_DEFAULT_MAX_ERROR}.",
-)
-@click.option(
-    "--confidence",
-    type=float,
-    default=0.9,
-    metavar="SHARE",
-    help="How sure the guarantee is. Default: 0.9.",
-)
-@click.option(
-    "--repeats", type=int, metavar="K", help="Certify for K answers a crash. Default: the sweep's."
-)
-@click.option(
-    "--claim",
-    type=click.Choice(["category", "region", "both", "hypothesis"]),
-    help="What a diagnosis must get right. Default: the most that the labels can judge.",
-)
-@click.option(
-    "--threshold",
-    type=float,
-    metavar="SCORE",
-    help="Write an uncertified policy with this threshold, in place of --max-error.",
-)
-@click.option(
-    "--ask-all",
-    is_flag=True,
-    help="Decide on all the answers. Default: stop when the verdict is likely.",
-)
-@click.option("--out", type=FILE, help="Where to write the policy.")
-@force_option
-@db_option
-@json_option
+@from_signature
 def command(
-    name: str | None,
-    setup: str | None,
-    max_error: float | None,
-    confidence: float,
-    repeats: int | None,
-    claim: str | None,
-    threshold: float | None,
-    ask_all: bool,
-    out: Path | None,
-    force: bool,
-    db: Path | None,
-    as_json: bool,
+    name: LatestSweep,
+    setup: Annotated[str | None, Option("NAME", "Needed when the sweep has several setups.")],
+    max_error: Annotated[
+        float | None,
+        Option(
+            "SHARE",
+            f"The share of shown diagnoses that may be wrong. Default: {_MAX_ERROR}.",
+            float,
+        ),
+    ],
+    confidence: Annotated[
+        float, Option("SHARE", "How sure the guarantee is. Default: 0.9.", default=0.9)
+    ],
+    repeats: Annotated[
+        int | None, Option("K", "Certify for K answers per crash. Default: the sweep's.", int)
+    ],
+    claim: Annotated[
+        str | None,
+        Option(
+            None,
+            "What a diagnosis must get right. Default: the most that the labels can judge.",
+            click.Choice(["category", "region", "both", "hypothesis"]),
+        ),
+    ],
+    threshold: Annotated[
+        float | None,
+        Option(
+            "SCORE",
+            "Write an uncertified policy with this threshold, in place of --max-error.",
+            float,
+        ),
+    ],
+    ask_all: Annotated[
+        bool, switch("Decide on all the answers. Default: stop when the verdict is likely.")
+    ],
+    out: Annotated[Path | None, Option(None, "Where to write the policy.", FILE)],
+    force: Force,
+    db: Db,
+    as_json: AsJson,
 ) -> None:
-    """Certify when to show a diagnosis, and write a policy.
-
-    NAME is a sweep of labelled crashes. The default is the latest sweep.
-    """
-    from evaluator.calibration.calibrate import calibrate
-    from evaluator.calibration.certify import Target
-    from evaluator.calibration.labelled import load_calibration_data
-    from evaluator.common.files import check_replaceable, replacing
-    from evaluator.exchange.own_files import is_policy
-    from evaluator.gate.score import Claim
-    from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
-    from evaluator.store.database import open_database
-    from evaluator.store.sweeps import find_sweep, setup_named
-
+    """NAME is a sweep of labelled crashes. The default is the latest sweep."""
     if threshold is not None and max_error is not None:
         raise click.UsageError("--threshold certifies nothing: give it or --max-error, not both")
-    target = Target(_DEFAULT_MAX_ERROR if max_error is None else max_error, confidence)
+    target = Target(_MAX_ERROR if max_error is None else max_error, confidence)
     with open_database(db) as database:
         if out:
             check_replaceable(out, is_policy, "a policy", force=force, inputs=[database.path])

@@ -1,63 +1,55 @@
 """`driftgate check`."""
 
 import logging
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict
 
-import click
-
+from evaluator.cli import sweeping
+from evaluator.cli.declaring import from_signature
 from evaluator.cli.options import (
-    Inputs,
-    db_option,
-    input_options,
-    json_option,
-    priced_setup_options,
-    run_options,
+    AsJson,
+    Db,
+    Include,
+    NoRedact,
+    Repo,
+    SamplePaths,
+    SweepSetups,
 )
+from evaluator.cli.output import print_text
 from evaluator.cli.show_report import show_report
-from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.loading.samples import load_samples
+from evaluator.reporting.words import wrapped
+from evaluator.sampler.options import SweepOptions, fresh_name, spread
+from evaluator.sampler.quick_check import FAILS_AT, REPEATS, SAMPLES, check_result
+from evaluator.store.database import open_database
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
-@click.command("check")
-@input_options
-@priced_setup_options
-@run_options
-@db_option
-@json_option
+@from_signature
 def command(
-    inputs: Inputs,
-    setup_choice: SetupChoice,
-    name: str | None,
-    db: Path | None,
-    as_json: bool,
-    **settings: Any,
+    paths: SamplePaths,
+    repo: Repo,
+    include: Include,
+    no_redact: NoRedact,
+    setup_choice: SweepSetups,
+    name: sweeping.Name,
+    run_settings: sweeping.RunSettings,
+    db: Db,
+    as_json: AsJson,
 ) -> int:
-    """A quick check of 5 samples x 5 answers.
-
-    It fails when a setup's answers disagree on the cause of 2 or more samples.
-    """
-    from dataclasses import asdict
-
-    from evaluator.cli import sweeping
-    from evaluator.cli.output import print_text
-    from evaluator.reporting.words import wrapped
-    from evaluator.sampler.options import SweepOptions, fresh_name, spread
-    from evaluator.sampler.quick_check import FAILS_AT, REPEATS, SAMPLES, check_result
-    from evaluator.store.database import open_database
+    """The check fails when a setup's answers disagree on the cause of 2 or more samples."""
 
     setups = setup_choice.resolve()
-    samples = spread(inputs.load(), SAMPLES)
+    samples = spread(load_samples(paths, repo=repo, include=include, redact=not no_redact), SAMPLES)
     if len(samples) < FAILS_AT:
-        logger.warning("with one sample, disagreement cannot fail the check; give %d", SAMPLES)
+        log.warning("with one sample, disagreement cannot fail the check; give %d", SAMPLES)
     options = SweepOptions(
         name=fresh_name("check") if name is None else name,
         repeats=REPEATS,
         cutoffs=setup_choice.cutoffs(),
-        repo=inputs.repo,
-        redact=not inputs.no_redact,
-        **settings,
+        repo=repo,
+        redact=not no_redact,
+        **run_settings,
     )
     with open_database(db, create=True) as database:
         outcome = sweeping.sweep_with_progress(database, samples, setups, options)

@@ -1,61 +1,52 @@
 """`driftgate dashboard`."""
 
 from pathlib import Path
+from typing import Annotated
 
-import click
-
-from evaluator.cli.options import EXISTING_FILE, db_option, setup_options
+from dashboard.launch import Launch
+from evaluator.cli.declaring import Option, from_signature
+from evaluator.cli.options import (
+    EXISTING_FILE,
+    EXISTING_FOLDER,
+    PORT,
+    AllowedHosts,
+    Db,
+    Setups,
+)
+from evaluator.gate.policy import load_policy
 from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.store.database import database_path
 
 
-@click.command("dashboard")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8501,
-    metavar="PORT",
-    help="0 picks a free one. Default: 8501.",
-)
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    metavar="ADDRESS",
-    help="Beyond this machine, it needs a token in $DRIFTGATE_TOKEN. Default: 127.0.0.1.",
-)
-@click.option(
-    "--allow-host",
-    "allowed_hosts",
-    multiple=True,
-    metavar="NAME",
-    help="Another name by which browsers reach this machine. May be repeated.",
-)
-@click.option("--policy", type=EXISTING_FILE, help="A policy for the Diagnose page.")
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    help="The repository of the fix commits in labels. Default: this folder.",
-)
-@setup_options
-@db_option
+@from_signature
 def command(
-    port: int,
-    host: str,
-    allowed_hosts: tuple[str, ...],
-    policy: Path | None,
-    repo: Path,
-    setup_choice: SetupChoice,
-    db: Path | None,
+    port: Annotated[int, Option("PORT", "0 picks a free port. Default: 8501.", PORT, default=8501)],
+    host: Annotated[
+        str,
+        Option(
+            "ADDRESS",
+            "An address beyond this machine needs a token in $DRIFTGATE_TOKEN. Default: 127.0.0.1.",
+            default="127.0.0.1",
+        ),
+    ],
+    allowed_hosts: AllowedHosts,
+    policy: Annotated[Path | None, Option(None, "A policy for the Diagnose page.", EXISTING_FILE)],
+    repo: Annotated[
+        Path,
+        Option(
+            None,
+            "The repository of the fix commits in labels. Default: this folder.",
+            EXISTING_FOLDER,
+            default=".",
+        ),
+    ],
+    setup_choice: Setups,
+    db: Db,
 ) -> None:
-    """Compare setups, browse drift, label crashes and choose a threshold in a browser.
-
-    With no sweep yet, it shows the recorded experiment. Setups named here are offered on the
-    Diagnose page.
+    """With no sweep yet, the dashboard shows the recorded experiment. Setups named here are offered
+    on the Diagnose page.
     """
-    from dashboard.launch import Launch
-    from dashboard.server import serve
-    from evaluator.gate.policy import load_policy
-    from evaluator.store.database import database_path
+    from dashboard.server import serve  # Loads Streamlit, which --help does not need.
 
     launch = Launch(
         database=database_path(db),

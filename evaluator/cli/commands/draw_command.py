@@ -1,40 +1,44 @@
 """`driftgate draw`."""
 
+import shlex
 from pathlib import Path
+from typing import Annotated
 
 import click
 
-from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, since_option
-from evaluator.cli.output import force_option, print_json, print_text
+from evaluator.calibration.drawing import draw_crashes
+from evaluator.cli.declaring import Argument, Option, from_signature
+from evaluator.cli.options import (
+    COUNT,
+    EXISTING_FILE,
+    FILE,
+    AsJson,
+    Db,
+    Force,
+    Since,
+)
+from evaluator.cli.output import print_result
+from evaluator.common.files import check_replaceable, replacing
+from evaluator.gate.policy import load_policy
+from evaluator.reporting.words import counted, wrapped
+from evaluator.store.database import open_database
 
 
-@click.command("draw")
-@click.argument("count", type=click.IntRange(min=1))
-@click.option("--out", required=True, type=FILE, help="The samples file to write, as .jsonl.")
-@click.option("--policy", type=EXISTING_FILE, help="Only crashes that this policy decided.")
-@since_option
-@click.option("--seed", type=int, default=0, help="Another seed gives another draw.")
-@force_option
-@db_option
-@json_option
+@from_signature
 def command(
-    count: int,
-    out: Path,
-    policy: Path | None,
-    since: str,
-    seed: int,
-    force: bool,
-    db: Path | None,
-    as_json: bool,
+    count: Annotated[int, Argument(COUNT)],
+    out: Annotated[
+        Path, Option(None, "The samples file to write, as .jsonl.", FILE, required=True)
+    ],
+    policy: Annotated[
+        Path | None, Option(None, "Only crashes that this policy decided.", EXISTING_FILE)
+    ],
+    since: Since,
+    seed: Annotated[int, Option(None, "Another seed gives another draw.", default=0)],
+    force: Force,
+    db: Db,
+    as_json: AsJson,
 ) -> None:
-    """Draw live crashes at random, shown and withheld alike, to label and recalibrate on."""
-    import shlex
-
-    from evaluator.calibration.drawing import draw_crashes
-    from evaluator.common.files import check_replaceable, replacing
-    from evaluator.gate.policy import load_policy
-    from evaluator.reporting.words import counted, wrapped
-    from evaluator.store.database import open_database
 
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"--out writes .jsonl, not {out.name}")
@@ -47,14 +51,10 @@ def command(
     with replacing(out) as draft:
         lines = (sample.model_dump_json(exclude_defaults=True) + "\n" for sample in samples)
         draft.write_text("".join(lines), encoding="utf-8")
-    if as_json:
-        print_json({"drawn": len(samples), "crashes": total, "out": str(out)})
-        return
-    print_text(
-        wrapped(
-            f"Drew {len(samples):,} of {counted(total, 'distinct live crash')} into {out}. Label "
-            "them all, in the dashboard or with `driftgate labels export`. Then run `driftgate "
-            f"sweep {shlex.quote(str(out))}` with the gate's setup, and `driftgate calibrate`.",
-            hang=0,
-        )
+    text = (
+        f"Drew {len(samples):,} of {counted(total, 'distinct live crash')} into {out}. Label "
+        "them all, in the dashboard or with `driftgate labels export`. Then run `driftgate "
+        f"sweep {shlex.quote(str(out))}` with the gate's setup, and `driftgate calibrate`."
     )
+    document = {"drawn": len(samples), "crashes": total, "out": str(out)}
+    print_result(as_json, document, wrapped(text, hang=0))

@@ -3,60 +3,57 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 import click
 
-from evaluator.cli.options import FILE, db_option, json_option
-from evaluator.cli.output import force_option, print_json, print_text
+from evaluator.calibration.feedback import DATA_SET_COLUMNS, live_records, outcome_rows
+from evaluator.cli.declaring import Argument, Option, from_signature
+from evaluator.cli.options import (
+    FILE,
+    AsJson,
+    Db,
+    Force,
+)
+from evaluator.cli.output import print_result
+from evaluator.common.clock import now
 from evaluator.common.errors import InputError
-
-if TYPE_CHECKING:
-    from evaluator.store.database import Database
-    from evaluator.store.decisions import Outcome
+from evaluator.common.files import check_replaceable, replacing
+from evaluator.exchange.decisions import find_decision
+from evaluator.exchange.own_files import has_columns
+from evaluator.inputs.rows import write_csv
+from evaluator.reporting.decision_text import feedback_text
+from evaluator.store.database import Database, open_database
+from evaluator.store.decisions import Outcome, add_outcome
+from evaluator.store.labels import default_author
 
 log = logging.getLogger(__name__)
 
 
-@click.command("feedback")
-@click.argument("decision_id", metavar="[ID]", required=False)
-@click.option(
-    "--outcome",
-    type=click.Choice(["confirmed", "refuted", "ignored"], case_sensitive=False),
-    help="Ignored means that it was not adopted.",
-)
-@click.option("--minutes", type=float, metavar="X", help="How long it took to verify.")
-@click.option("--cause", metavar="TEXT", help="The real cause, in your own words.")
-@click.option("--author", metavar="NAME", help="Default: your user name.")
-@click.option(
-    "--export", type=FILE, help="Write the hypothesis-outcome data set, as .jsonl or .csv."
-)
-@force_option
-@db_option
-@json_option
+@from_signature
 def command(
-    decision_id: str | None,
-    outcome: str | None,
-    minutes: float | None,
-    cause: str | None,
-    author: str | None,
-    export: Path | None,
-    force: bool,
-    db: Path | None,
-    as_json: bool,
+    decision_id: Annotated[str | None, Argument(metavar="[ID]", required=False)],
+    outcome: Annotated[
+        str | None,
+        Option(
+            None,
+            "Ignored means that nobody acted on the diagnosis.",
+            click.Choice(["confirmed", "refuted", "ignored"], case_sensitive=False),
+        ),
+    ],
+    minutes: Annotated[float | None, Option("X", "How long the diagnosis took to verify.", float)],
+    cause: Annotated[str | None, Option("TEXT", "The real cause, in your own words.")],
+    author: Annotated[str | None, Option("NAME", "Default: your user name.")],
+    export: Annotated[
+        Path | None, Option(None, "Write the hypothesis-outcome data set, as .jsonl or .csv.", FILE)
+    ],
+    force: Force,
+    db: Db,
+    as_json: AsJson,
 ) -> None:
-    """Record what came of a diagnosis.
-
-    ID is the decision's, from `diagnose` or an imported log. A later outcome replaces an earlier
-    one. Without an ID, it prints each setup's record so far.
+    """ID is a decision's id, from `diagnose` or an imported log. A later outcome replaces an
+    earlier one. Without an ID, the command prints each setup's outcomes so far.
     """
-    from evaluator.calibration.feedback import live_records
-    from evaluator.common.clock import now
-    from evaluator.reporting.decision_text import feedback_text
-    from evaluator.store.database import open_database
-    from evaluator.store.decisions import Outcome
-    from evaluator.store.labels import default_author
-
     if decision_id and not outcome:
         raise click.UsageError("say what came of it with --outcome confirmed, refuted or ignored")
     if not decision_id and (outcome or cause or author or minutes is not None):
@@ -66,27 +63,26 @@ def command(
     recorded = None
     with open_database(db) as database:
         if export:
-            _check_export(database, export, force)
+            inputs = [database.path]
+            check_replaceable(
+                export, _is_export, "an export of outcomes", force=force, inputs=inputs
+            )
         if decision_id and outcome:
-            signed = author or default_author()
-            recorded = Outcome(decision_id.strip(), outcome, signed, now(), minutes, cause)
+            author = author or default_author()
+            recorded = Outcome(decision_id.strip(), outcome, author, now(), minutes, cause)
             _record(database, recorded)
         records = live_records(database)
         if export:
             _export(database, export)
-    if as_json:
-        setups = [record.as_json() for record in records]
-        print_json({"recorded": vars(recorded) if recorded else None, "setups": setups})
-    else:
-        done = f"Recorded: {recorded.decision_id} was {outcome}.\n\n" if recorded else ""
-        print_text(done + feedback_text(records))
+    setups = [record.as_json() for record in records]
+    document = {"recorded": vars(recorded) if recorded else None, "setups": setups}
+    done = f"Recorded: {recorded.decision_id} was {outcome}.\n\n" if recorded else ""
+    print_result(as_json, document, done + feedback_text(records))
     for warning in filter(None, (record.warning for record in records)):
         log.warning("%s", warning)
 
 
-def _record(database: "Database", outcome: "Outcome") -> None:
-    from evaluator.exchange.decisions import find_decision
-    from evaluator.store.decisions import add_outcome
+def _record(database: Database, outcome: Outcome) -> None:
 
     decision = find_decision(database, outcome.decision_id)
     if decision is None:
@@ -99,24 +95,11 @@ def _record(database: "Database", outcome: "Outcome") -> None:
         log.info("That decision showed no diagnosis, so its outcome counts in no rate.")
 
 
-def _check_export(database: "Database", path: Path, force: bool) -> None:
-    from evaluator.calibration.feedback import DATA_SET_COLUMNS
-    from evaluator.common.files import check_replaceable
-    from evaluator.exchange.own_files import has_columns
-
-    check_replaceable(
-        path,
-        lambda held: has_columns(held, DATA_SET_COLUMNS),
-        "an export of outcomes",
-        force=force,
-        inputs=[database.path],
-    )
+def _is_export(path: Path) -> bool:
+    return has_columns(path, DATA_SET_COLUMNS)
 
 
-def _export(database: "Database", path: Path) -> None:
-    from evaluator.calibration.feedback import DATA_SET_COLUMNS, outcome_rows
-    from evaluator.common.files import replacing
-    from evaluator.inputs.rows import write_csv
+def _export(database: Database, path: Path) -> None:
 
     rows = list(outcome_rows(database))
     with replacing(path) as draft:

@@ -3,126 +3,116 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated
 
 import click
 
-from evaluator.cli.options import COUNT, FILE, POSITIVE, json_option, redact_option
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.declaring import Argument, Option, from_signature, repeatable, switch
+from evaluator.cli.options import (
+    COUNT,
+    COUNT_OR_ZERO,
+    EXISTING_FOLDER,
+    FILE,
+    POSITIVE,
+    AsJson,
+    NoRedact,
+)
+from evaluator.cli.output import print_result
+from evaluator.code.history import Repository
 from evaluator.common.errors import StoppedError
+from evaluator.harvest.harvesting import Harvest, harvest
+from evaluator.harvest.trial import REASONS, Settings
+from evaluator.reporting.progress import ProgressDisplay, duration
+from evaluator.reporting.words import counted
+from evaluator.sampler.interrupts import interruptible
+from evaluator.sampler.options import Progress
 
-if TYPE_CHECKING:
-    from evaluator.harvest.harvesting import Harvest
-
-_MOST_JOBS = 4
+_MAX_JOBS = 4
 
 
-@click.command("harvest")
-@click.argument("repo", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--test",
-    "command",
-    required=True,
-    metavar="COMMAND",
-    help="A shell command that fails when a test does. {tests} becomes a commit's test files.",
-)
-@click.option("--out", type=FILE, required=True, help="The .jsonl file. The same file resumes.")
-@click.option("--limit", type=COUNT, metavar="K", help="Stop when the file holds K samples.")
-@click.option("--since", metavar="REV", help="Try only the commits after this one.")
-@click.option(
-    "--timeout",
-    "timeout_s",
-    type=POSITIVE,
-    default=120,
-    show_default=True,
-    metavar="SECONDS",
-    help="For one run of the tests.",
-)
-@click.option(
-    "--jobs", type=COUNT, metavar="J", help="Commits at once. Default: one a core, up to 4."
-)
-@click.option(
-    "--reruns",
-    type=click.IntRange(min=0),
-    default=1,
-    show_default=True,
-    metavar="K",
-    help="Further runs on each side of a fix, to find flaky tests.",
-)
-@click.option(
-    "--max-locations",
-    "most_locations",
-    type=COUNT,
-    default=3,
-    show_default=True,
-    metavar="K",
-    help="A fix that changes more functions is too wide.",
-)
-@click.option(
-    "--pass-env",
-    "passed_variables",
-    multiple=True,
-    metavar="NAME",
-    help="A secret variable that the tests need. Others are withheld. May be repeated.",
-)
-@click.option("--retry", is_flag=True, help="Try the commits that were dropped again.")
-@redact_option
-@json_option
+@from_signature
 def command(
-    repo: Path,
-    out: Path,
-    limit: int | None,
-    since: str | None,
-    jobs: int | None,
-    retry: bool,
-    no_redact: bool,
-    as_json: bool,
-    **settings: Any,
-) -> int:
-    """Make labelled samples from the fix commits of a git repository.
-
-    A commit is kept if its tests fail on its parent and pass on it. This runs the repository's
+    repo: Annotated[Path, Argument(EXISTING_FOLDER)],
+    test: Annotated[
+        str,
+        Option(
+            "COMMAND",
+            "A shell command that fails when a test does. {tests} becomes a commit's test files.",
+            required=True,
+        ),
+    ],
+    out: Annotated[
+        Path,
+        Option(
+            None, "The .jsonl file to write. Give the same file to resume.", FILE, required=True
+        ),
+    ],
+    limit: Annotated[int | None, Option("K", "Stop when the file holds K samples.", COUNT)],
+    since: Annotated[str | None, Option("REV", "Try only the commits after this one.")],
+    timeout: Annotated[
+        float,
+        Option("SECONDS", "The time limit of one test run. Default: 120.", POSITIVE, default=120),
+    ],
+    jobs: Annotated[
+        int | None, Option("J", "Commits tried at once. Default: one per core, up to 4.", COUNT)
+    ],
+    reruns: Annotated[
+        int,
+        Option(
+            "K",
+            "Further runs on each side of a fix, to find flaky tests. Default: 1.",
+            COUNT_OR_ZERO,
+            default=1,
+        ),
+    ],
+    max_locations: Annotated[
+        int, Option("K", "Drop a fix that changes more functions. Default: 3.", COUNT, default=3)
+    ],
+    pass_env: Annotated[
+        tuple[str, ...],
+        repeatable("NAME", "A secret variable that the tests need. Others are withheld."),
+    ],
+    retry: Annotated[bool, switch("Try the commits that were dropped again.")],
+    no_redact: NoRedact,
+    as_json: AsJson,
+) -> None:
+    """A commit is kept if its tests fail on its parent and pass on it. This runs the repository's
     code, in temporary trees but with no sandbox.
     """
-    from evaluator.code.history import Repository
-    from evaluator.harvest.harvesting import harvest
-    from evaluator.harvest.trial import Settings
-    from evaluator.reporting.progress import ProgressDisplay
-    from evaluator.sampler.interrupts import interruptible
-    from evaluator.sampler.options import Progress
-
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"samples are written as JSON Lines: name a .jsonl file, not {out}")
-    if not settings["command"].strip():
+    if not test.strip():
         raise click.UsageError("--test needs a command, such as 'pytest {tests}'")
-    if not all(name in os.environ for name in settings["passed_variables"]):
+    if not all(name in os.environ for name in pass_env):
         # A secret that was given in place of its name must not be printed.
         raise click.UsageError("--pass-env takes the name of a variable that is set, and no value")
+    settings = Settings(
+        command=test,
+        timeout_s=timeout,
+        reruns=reruns,
+        most_locations=max_locations,
+        passed_variables=pass_env,
+        redact=not no_redact,
+    )
     with interruptible(), ProgressDisplay() as display:
         result = harvest(
             Repository(repo),
             out,
-            Settings(**settings, redact=not no_redact),
+            settings,
             since=since,
             limit=limit,
-            jobs=jobs or min(os.cpu_count() or 1, _MOST_JOBS),
+            jobs=jobs or min(os.cpu_count() or 1, _MAX_JOBS),
             retry=retry,
             on_progress=lambda done, total: display(Progress("Commits tried", done, total, 0)),
         )
-    if as_json:
-        print_json(vars(result) | {"tried": result.tried, "out": str(out)})
-    else:
-        print_text(_summary(result, out))
+    document = vars(result) | {"tried": result.tried, "out": str(out)}
+    print_result(as_json, document, _summary(result, out))
     if result.interrupted:
         again = [word for word in click.get_current_context().obj if word != "--retry"]
         raise StoppedError(f"interrupted. Resume with: {shlex.join(['driftgate', *again])}")
-    return 0
 
 
-def _summary(result: "Harvest", out: Path) -> str:
-    from evaluator.harvest.trial import REASONS
-    from evaluator.reporting.progress import duration
-    from evaluator.reporting.words import counted
+def _summary(result: Harvest, out: Path) -> str:
 
     lines = [
         f"Kept {counted(result.kept, 'sample')} in {out}. Tried {result.tried:,} of the "

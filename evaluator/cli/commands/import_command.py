@@ -1,139 +1,116 @@
 """`driftgate import`."""
 
 import logging
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import click
 from click.core import ParameterSource
 
+from evaluator.assistants.config import load_config, read_categories
+from evaluator.assistants.kinds import create_assistant
+from evaluator.cli.declaring import Argument, Group, Option, from_signature, repeatable
 from evaluator.cli.options import (
+    CATEGORIES,
+    CATEGORISER,
     COUNT,
+    COUNT_OR_ZERO,
     EXISTING_FILE,
+    JUDGE,
+    MAX_REQUEST_COST,
     NOT_NEGATIVE,
-    categories_option,
-    categoriser_option,
-    db_option,
-    include_option,
-    json_option,
-    judge_option,
-    max_request_cost_option,
-    redact_option,
-    repo_option,
+    AsJson,
+    Db,
+    Include,
+    NoRedact,
+    Repo,
 )
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import print_result
 from evaluator.cli.show_report import show_report
+from evaluator.cli.sweeping import raise_stops
+from evaluator.code.checkout import Checkout
+from evaluator.common.errors import InputError
+from evaluator.depth.rubric import check_rubric
+from evaluator.exchange.bundles import import_bundle, is_bundle
+from evaluator.exchange.decisions import import_decisions, is_decision_log
+from evaluator.exchange.importing import Imported, import_answers
+from evaluator.exchange.logs.mapped import parse_map
+from evaluator.loading.samples import load_samples
+from evaluator.reporting.progress import ProgressDisplay
+from evaluator.sampler.budget import require_price
+from evaluator.sampler.options import SweepOptions, SweepOutcome
 from evaluator.sampler.setup_choice import SetupChoice
-
-if TYPE_CHECKING:
-    from evaluator.exchange.importing import Imported
-    from evaluator.sampler.options import SweepOptions, SweepOutcome
-    from evaluator.setups.setup import Setup
-    from evaluator.store.database import Database
+from evaluator.sampler.sweep import judge_imported
+from evaluator.setups.arms import ARMS
+from evaluator.setups.setup import Setup
+from evaluator.store.database import Database, open_database
 
 log = logging.getLogger(__name__)
 
+_JUDGE_SETTINGS = Group(
+    dict,
+    api_base=Option("URL", "The judge's endpoint.", flag="--judge-api-base --api-base"),
+    api_key_env=Option("NAME", "The environment variable that holds the judge's key."),
+    concurrency=Option("C", "The judge's requests in flight. Default: 8.", COUNT),
+    max_cost=Option("USD", "A cap on the judge's cost, across resumes.", NOT_NEGATIVE),
+    max_request_cost=MAX_REQUEST_COST,
+    max_requests=Option("K", "A cap on the judge's requests, across resumes.", COUNT_OR_ZERO),
+    patience_s=Option(
+        "SECONDS", "How long to wait for an outage of the judge to end.", NOT_NEGATIVE, "--patience"
+    ),
+)
 
-@click.command("import")
-@click.argument("answers", nargs=-1, required=True, type=EXISTING_FILE)
-@click.option(
-    "--samples",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="The crashes that were answered. May be repeated. Default: the logged inputs, or the "
-    "bundled crashes.",
-)
-@click.option(
-    "--map",
-    "field_paths",
-    multiple=True,
-    metavar="FIELD=PATH",
-    help="Where a field stands in a log's rows, as response=output.text. May be repeated.",
-)
-@click.option("--name", help="The sweep to create or add to.")
-@click.option(
-    "--config", type=EXISTING_FILE, help="A TOML file whose setups say how to read the replies."
-)
-@click.option(
-    "--arm",
-    metavar="ARM",
-    help="The arm that the replies answer, whatever their rows say. free-text reads prose.",
-)
-@click.option(
-    "--author", metavar="NAME", help="Who gave the rows' verdicts. Default: your user name."
-)
-@judge_option
-@click.option("--judge-api-base", "--api-base", metavar="URL", help="The judge's endpoint.")
-@click.option(
-    "--api-key-env", metavar="NAME", help="The environment variable that holds the judge's key."
-)
-@click.option(
-    "--concurrency", type=COUNT, metavar="C", help="The judge's requests in flight. Default: 8."
-)
-@click.option(
-    "--max-cost", type=NOT_NEGATIVE, metavar="USD", help="A cap on the judge, across resumes."
-)
-@max_request_cost_option
-@click.option(
-    "--max-requests",
-    type=click.IntRange(min=0),
-    metavar="K",
-    help="A cap on the judge, across resumes.",
-)
-@click.option(
-    "--patience",
-    "patience_s",
-    type=NOT_NEGATIVE,
-    metavar="SECONDS",
-    help="How long an outage of the judge is waited out.",
-)
-@categories_option
-@categoriser_option
-@repo_option
-@include_option
-@redact_option
-@db_option
-@json_option
+
+@from_signature
 def command(
-    answers: tuple[Path, ...],
-    samples: tuple[Path, ...],
-    field_paths: tuple[str, ...],
-    name: str | None,
-    config: Path | None,
-    arm: str | None,
-    author: str | None,
-    judge: str | None,
-    judge_api_base: str | None,
-    api_key_env: str | None,
-    max_request_cost: float | None,
-    categories: Path | None,
-    categoriser: str | None,
-    repo: Path | None,
-    include: tuple[str, ...],
-    no_redact: bool,
-    db: Path | None,
-    as_json: bool,
-    **asking: Any,
+    answers: Annotated[tuple[Path, ...], Argument(EXISTING_FILE, nargs=-1, required=True)],
+    samples: Annotated[
+        tuple[Path, ...],
+        repeatable(
+            None,
+            "The crashes that were answered. Default: the logged inputs, or the bundled crashes.",
+            click.Path(exists=True, path_type=Path),
+        ),
+    ],
+    field_paths: Annotated[
+        tuple[str, ...],
+        repeatable(
+            "FIELD=PATH",
+            "Where a field is in a log's rows, such as response=output.text.",
+            flag="--map",
+        ),
+    ],
+    name: Annotated[str | None, Option(None, "The sweep to create or add to.")],
+    config: Annotated[
+        Path | None,
+        Option(None, "A TOML file whose setups say how to read the replies.", EXISTING_FILE),
+    ],
+    arm: Annotated[
+        str | None,
+        Option(
+            "ARM", "Read every reply as this arm, whatever its row says. free-text reads prose."
+        ),
+    ],
+    author: Annotated[
+        str | None, Option("NAME", "Who gave the rows' verdicts. Default: your user name.")
+    ],
+    judge: Annotated[str | None, JUDGE],
+    judge_settings: Annotated[dict[str, Any], _JUDGE_SETTINGS],
+    categories: Annotated[Path | None, CATEGORIES],
+    categoriser: Annotated[str | None, CATEGORISER],
+    repo: Repo,
+    include: Include,
+    no_redact: NoRedact,
+    db: Db,
+    as_json: AsJson,
 ) -> int:
-    """Evaluate answers that were recorded elsewhere.
-
-    ANSWERS are JSON Lines, CSV or Parquet files, inspect_ai logs, promptfoo results, OpenAI batch
-    files or, with --map, any other log. A .zip bundle and a gate's decision logs are taken in too,
-    and need no other option.
+    """ANSWERS are JSON Lines, CSV or Parquet files, inspect_ai logs, promptfoo results, OpenAI
+    batch files or, with --map, any other log. A .zip bundle and a gate's decision logs are accepted
+    too, and need no other option.
     """
-    from evaluator.assistants.config import load_config, read_categories
-    from evaluator.cli.sweeping import raise_stops
-    from evaluator.code.checkout import Checkout
-    from evaluator.depth.rubric import check_rubric
-    from evaluator.exchange.bundles import is_bundle
-    from evaluator.exchange.decisions import is_decision_log
-    from evaluator.exchange.importing import import_answers
-    from evaluator.exchange.logs.mapped import parse_map
-    from evaluator.loading.samples import load_samples
-    from evaluator.sampler.options import SweepOptions
-    from evaluator.setups.arms import ARMS
-    from evaluator.store.database import open_database
-
     if any(map(is_bundle, answers)):
         return _import_bundle(answers, name, db, as_json)
     logs = [is_decision_log(path) for path in answers]
@@ -145,14 +122,14 @@ def command(
         raise click.UsageError("name the sweep with --name")
     if arm is not None and arm not in ARMS:
         raise click.UsageError(f"unknown arm {arm!r}; choose from {', '.join(ARMS)}")
-    for_judge = (judge_api_base, api_key_env, max_request_cost, *asking.values())
-    if not judge and (categoriser == "judge" or any(value is not None for value in for_judge)):
+    has_judge_settings = any(value is not None for value in judge_settings.values())
+    if not judge and (categoriser == "judge" or has_judge_settings):
         raise click.UsageError("an import asks no model but a judge: name one with --judge")
-    options = SweepOptions(name, **asking)
-    reach = SetupChoice(
-        api_base=judge_api_base, api_key_env=api_key_env, max_request_cost=max_request_cost
-    )
-    judge_setup = _judge_setup(judge, reach, options) if judge else None
+    endpoint = {
+        key: judge_settings.pop(key) for key in ("api_base", "api_key_env", "max_request_cost")
+    }
+    options = SweepOptions(name, **judge_settings)
+    judge_setup = _judge_setup(judge, endpoint, options) if judge else None
     given = {"arm": arm, "categoriser": categoriser, "judge": judge_setup}
     overrides: dict[str, Any] = {key: value for key, value in given.items() if value}
     if categories:
@@ -190,14 +167,10 @@ def command(
     return 0
 
 
-def _judge_setup(model: str, reach: SetupChoice, options: "SweepOptions") -> "Setup":
-    """Refuses, before anything is stored, a judge that cannot be asked."""
-    from evaluator.assistants.kinds import create_assistant
-    from evaluator.common.errors import InputError
-    from evaluator.sampler.budget import require_price
-
+def _judge_setup(model: str, endpoint: dict[str, Any], options: SweepOptions) -> Setup:
+    """Checks that the judge can be asked, before anything is stored."""
     try:
-        [judge] = reach._replace(models=(model,)).resolve()
+        [judge] = SetupChoice(models=(model,), **endpoint).resolve()
     except InputError as error:
         raise InputError(str(error).replace("--model", "--judge")) from None
     create_assistant(judge)
@@ -213,16 +186,10 @@ def _judge_setup(model: str, reach: SetupChoice, options: "SweepOptions") -> "Se
 
 
 def _ask_judge(
-    database: "Database", imported: "Imported", judge: "Setup", options: "SweepOptions"
-) -> "SweepOutcome":
-    import sys
-    from contextlib import redirect_stdout
-    from dataclasses import replace
+    database: Database, imported: Imported, judge: Setup, options: "SweepOptions"
+) -> SweepOutcome:
 
-    from evaluator.reporting.progress import ProgressDisplay
-    from evaluator.sampler.sweep import judge_imported
-
-    # The judge as it was given, since its headers are not stored.
+    # Use the judge from the command line, because the stored one has no headers.
     setups = [
         replace(stored, setup=stored.setup.model_copy(update={"judge": judge}))
         for stored in imported.setups
@@ -238,8 +205,6 @@ def _ask_judge(
 def _import_bundle(
     files: tuple[Path, ...], name: str | None, db: Path | None, as_json: bool
 ) -> int:
-    from evaluator.exchange.bundles import import_bundle
-    from evaluator.store.database import open_database
 
     context = click.get_current_context()
     unused = [
@@ -258,13 +223,12 @@ def _import_bundle(
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
-    from evaluator.exchange.decisions import import_decisions
-    from evaluator.store.database import open_database
 
     with open_database(db, create=True) as database, database.transaction():
         added = sum(import_decisions(database, path) for path in logs)
-    if as_json:
-        print_json({"decisions": added})
-    else:
-        print_text(f"New decisions: {added}. `driftgate feedback` records what came of them.")
+    print_result(
+        as_json,
+        {"decisions": added},
+        f"New decisions: {added}. `driftgate feedback` records what came of them.",
+    )
     return 0

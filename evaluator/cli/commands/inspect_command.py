@@ -1,50 +1,39 @@
 """`driftgate inspect`."""
 
 import logging
-from pathlib import Path
 
-import click
-
+from evaluator.assistants.kinds import create_assistant
+from evaluator.cli.declaring import from_signature
 from evaluator.cli.options import (
-    include_option,
-    json_option,
-    redact_option,
-    repo_option,
-    setup_options,
+    AsJson,
+    CrashFile,
+    Include,
+    NoRedact,
+    Repo,
+    Setups,
 )
-from evaluator.cli.output import print_json, print_text
-from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.cli.output import print_result
+from evaluator.loading.samples import load_samples
+from evaluator.prompts.build import build_prompt
+from evaluator.reporting.inspection import inspection, inspection_text
 
 log = logging.getLogger(__name__)
 
 _ANY_MODEL = "openai/any"
 
 
-@click.command("inspect")
-@click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
-@repo_option
-@include_option
-@redact_option
-@setup_options
-@json_option
+@from_signature
 def command(
-    file: Path,
-    repo: Path | None,
-    include: tuple[str, ...],
-    no_redact: bool,
-    setup_choice: SetupChoice,
-    as_json: bool,
+    file: CrashFile,
+    repo: Repo,
+    include: Include,
+    no_redact: NoRedact,
+    setup_choice: Setups,
+    as_json: AsJson,
 ) -> None:
-    """Show how a crash is read, and exactly what would be sent. Nothing is sent or stored.
-
-    FILE is a crash file, a samples file or a folder; - is standard input. Of several crashes,
+    """FILE is a crash file, a samples file or a folder; - is standard input. Of several crashes,
     all are listed and the last is described. Name a model to see the prompt trimmed to its context.
     """
-    from evaluator.assistants.kinds import create_assistant
-    from evaluator.loading.samples import load_samples
-    from evaluator.prompts.build import build_prompt
-    from evaluator.reporting.inspection import inspection, inspection_text
-
     samples = load_samples([file], repo=repo, include=include, redact=not no_redact)
     if len(samples) > 1:
         log.info("Found %d crashes; describing the last, %s.", len(samples), samples[-1].id)
@@ -55,7 +44,4 @@ def command(
         (setup, build_prompt(samples[-1], setup, create_assistant(setup)))
         for setup in setup_choice.resolve()
     ]
-    if as_json:
-        print_json(inspection(samples, prompts))
-    else:
-        print_text(inspection_text(samples, prompts))
+    print_result(as_json, inspection(samples, prompts), inspection_text(samples, prompts))

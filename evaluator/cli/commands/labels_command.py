@@ -2,38 +2,40 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 import click
 
-from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option
-from evaluator.cli.output import force_option, print_json, print_text
-
-if TYPE_CHECKING:
-    from evaluator.exchange.label_sheets import Counts
-    from evaluator.store.database import Database
-
-
-@click.group("labels")
-def command() -> None:
-    """Share labels and outcomes through a spreadsheet."""
-
-
-@command.command("export")
-@click.argument("file", type=FILE)
-@click.option(
-    "--blank", is_flag=True, help="An empty row for every crash, for an independent second opinion."
+from evaluator.calibration.labellers import labeller_agreement
+from evaluator.cli.declaring import Argument, Option, from_signature, switch
+from evaluator.cli.options import (
+    EXISTING_FILE,
+    EXISTING_FOLDER,
+    FILE,
+    AsJson,
+    Db,
+    Force,
 )
-@force_option
-@db_option
-@json_option
-def export(file: Path, blank: bool, force: bool, db: Path | None, as_json: bool) -> None:
-    """Write the labels and outcomes as CSV, with an empty row for each unlabelled crash."""
-    from evaluator.exchange.label_sheets import export_labels
-    from evaluator.reporting.words import counted
-    from evaluator.store.database import open_database
-    from evaluator.store.decisions import decision_counts
+from evaluator.cli.output import print_result
+from evaluator.exchange.label_sheets import Counts, export_labels, import_labels
+from evaluator.reporting.decision_text import labellers_text
+from evaluator.reporting.words import counted
+from evaluator.store.database import Database, open_database
+from evaluator.store.decisions import decision_counts
+from evaluator.store.labels import default_author
 
+
+@from_signature
+def export(
+    file: Annotated[Path, Argument(FILE)],
+    blank: Annotated[
+        bool, switch("An empty row for every crash, for an independent second opinion.")
+    ],
+    force: Force,
+    db: Db,
+    as_json: AsJson,
+) -> None:
+    """Write the labels and outcomes as CSV, with an empty row for each unlabelled crash."""
     if file.suffix.lower() != ".csv":
         raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
     with open_database(db) as database:
@@ -47,27 +49,28 @@ def export(file: Path, blank: bool, force: bool, db: Path | None, as_json: bool)
         _show(database, counts, done, as_json)
 
 
-@command.command("import")
-@click.argument("file", type=EXISTING_FILE)
-@click.option("--author", metavar="NAME", help="For rows that name none. Default: your user name.")
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    help="The repository of the fix_commit column. Default: this folder.",
-)
-@db_option
-@json_option
-def import_(file: Path, author: str | None, repo: Path, db: Path | None, as_json: bool) -> None:
-    """Take in a sheet of labels and outcomes: all of it, or none if a row is wrong."""
-    from evaluator.exchange.label_sheets import import_labels
-    from evaluator.reporting.words import counted
-    from evaluator.store.database import open_database
-    from evaluator.store.labels import default_author
-
+@from_signature
+def import_(
+    file: Annotated[Path, Argument(EXISTING_FILE)],
+    author: Annotated[
+        str | None, Option("NAME", "For rows that name no author. Default: your user name.")
+    ],
+    repo: Annotated[
+        Path,
+        Option(
+            None,
+            "The repository of the fix_commit column. Default: this folder.",
+            EXISTING_FOLDER,
+            default=".",
+        ),
+    ],
+    db: Db,
+    as_json: AsJson,
+) -> None:
+    """Import a sheet of labels and outcomes. If any row is wrong, nothing is imported."""
     with open_database(db, create=True) as database:
-        signed = default_author() if author is None else author
-        counts = import_labels(database, file, signed, repo)
+        author = default_author() if author is None else author
+        counts = import_labels(database, file, author, repo)
         done = (
             f"Added {counted(counts.labels, 'label')} and {counted(counts.outcomes, 'outcome')}. "
             f"Already held, or older: {counts.already_held:,}. Left empty: {counts.unlabelled:,}."
@@ -75,12 +78,12 @@ def import_(file: Path, author: str | None, repo: Path, db: Path | None, as_json
         _show(database, counts, done, as_json)
 
 
-def _show(database: "Database", counts: "Counts", done: str, as_json: bool) -> None:
-    from evaluator.calibration.labellers import labeller_agreement
-    from evaluator.reporting.decision_text import labellers_text
+def _show(database: Database, counts: Counts, done: str, as_json: bool) -> None:
 
     agreement = labeller_agreement(database)
-    if as_json:
-        print_json(asdict(counts) | asdict(agreement))
-    else:
-        print_text(f"{done}\n{labellers_text(agreement)}")
+    print_result(
+        as_json, asdict(counts) | asdict(agreement), f"{done}\n{labellers_text(agreement)}"
+    )
+
+
+command = click.Group(commands={"export": export, "import": import_})

@@ -1,41 +1,35 @@
 """`driftgate monitor`."""
 
 from pathlib import Path
+from typing import Annotated
 
-import click
-
+from evaluator.calibration.monitoring import watch_policy
+from evaluator.cli.declaring import Option, from_signature
 from evaluator.cli.options import (
     EXISTING_FILE,
-    db_option,
-    json_option,
-    since_option,
-    summary_option,
+    AsJson,
+    Db,
+    Since,
+    Summary,
 )
-from evaluator.cli.output import append_summary, print_json, print_text
+from evaluator.cli.output import append_summary, print_result
+from evaluator.gate.policy import load_policy
+from evaluator.reporting.monitor_text import monitor_json, monitor_text
+from evaluator.store.database import open_database
 
 
-@click.command("monitor")
-@click.option("--policy", required=True, type=EXISTING_FILE, help="The policy that is live.")
-@since_option
-@summary_option
-@db_option
-@json_option
-def command(policy: Path, since: str, summary: Path | None, db: Path | None, as_json: bool) -> int:
-    """Say whether a policy's certificate still holds. An alarm gives status 1.
-
-    It reads the policy's stored decisions, and may be run as often as you like.
-    """
-    from evaluator.calibration.monitoring import watch_policy
-    from evaluator.gate.policy import load_policy
-    from evaluator.reporting.monitor_text import monitor_json, monitor_text
-    from evaluator.store.database import open_database
-
-    live = load_policy(policy)
+@from_signature
+def command(
+    policy: Annotated[Path, Option(None, "The policy that is live.", EXISTING_FILE, required=True)],
+    since: Since,
+    summary: Summary,
+    db: Db,
+    as_json: AsJson,
+) -> int:
+    """The command reads the policy's stored decisions, and may be run as often as you like."""
+    live_policy = load_policy(policy)
     with open_database(db) as database:
-        watch = watch_policy(database, live, since)
-    if as_json:
-        print_json(monitor_json(watch))
-    else:
-        print_text(monitor_text(watch))
+        watch = watch_policy(database, live_policy, since)
+    print_result(as_json, monitor_json(watch), monitor_text(watch))
     append_summary(summary, "monitor", monitor_text(watch), failed=bool(watch.alarms))
     return 1 if watch.alarms else 0

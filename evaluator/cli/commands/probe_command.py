@@ -1,25 +1,22 @@
 """`driftgate probe`."""
 
-import click
+import asyncio
+from dataclasses import asdict
 
-from evaluator.cli.options import json_option, setup_options
+from evaluator.cli.declaring import from_signature
+from evaluator.cli.options import (
+    AsJson,
+    Setups,
+)
 from evaluator.cli.output import print_json, print_text
-from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.sampler.probe import Enforcement, Finding, probe_setup
 
 
-@click.command("probe")
-@setup_options
-@json_option
-def command(setup_choice: SetupChoice, as_json: bool) -> int:
-    """Test whether each provider enforces the answer's schema.
-
-    Sends three small requests a setup, whose prompt asks for something that the schema forbids,
-    and says "enforced", "not enforced" or "cannot tell". Status 1 when any is not enforced.
+@from_signature
+def command(setup_choice: Setups, as_json: AsJson) -> int:
+    """Sends three small requests per setup, whose prompt asks for something that the schema
+    forbids, and says "enforced", "not enforced" or "cannot tell". "Not enforced" gives status 1.
     """
-    import asyncio
-    from dataclasses import asdict
-
-    from evaluator.sampler.probe import Enforcement, Finding, probe_setup
 
     setups = setup_choice.resolve()
 

@@ -3,58 +3,54 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-import click
-
-from evaluator.cli.options import EXISTING_FILE, FILE, db_option, json_option, summary_option
-from evaluator.cli.output import force_option
-from evaluator.cli.show_report import require_option, show_report
-from evaluator.common.errors import NoSweepError
-
-if TYPE_CHECKING:
-    from evaluator.reporting.requirements import Requirement
-
-
-@click.command("report")
-@click.argument("name", required=False)
-@click.option(
-    "--policy",
-    type=EXISTING_FILE,
-    is_eager=True,  # --require looks at it.
-    help="Replay this policy. --require then takes shown_error and coverage too.",
+from evaluator.cli.declaring import Option, from_signature
+from evaluator.cli.options import (
+    EXISTING_FILE,
+    FILE,
+    AsJson,
+    Db,
+    Force,
+    LatestSweep,
+    Summary,
 )
-@click.option("--html", type=FILE, help="Also write the main charts to this self-contained file.")
-@require_option
-@summary_option
-@force_option
-@db_option
-@json_option
+from evaluator.cli.show_report import Requirements, show_report
+from evaluator.common.errors import NoSweepError
+from evaluator.common.files import check_replaceable
+from evaluator.exchange.own_files import is_html_report
+from evaluator.gate.policy import load_policy
+from evaluator.store.database import open_database
+from evaluator.store.sweeps import find_sweep
+
+
+@from_signature
 def command(
-    name: str | None,
-    policy: Path | None,
-    html: Path | None,
-    requirements: "list[Requirement]",
-    summary: Path | None,
-    force: bool,
-    db: Path | None,
-    as_json: bool,
+    name: LatestSweep,
+    policy: Annotated[
+        Path | None,
+        Option(
+            None,
+            "Replay this policy. --require then takes shown_error and coverage too.",
+            EXISTING_FILE,
+            is_eager=True,  # Parsed before --require, which depends on it.
+        ),
+    ],
+    html: Annotated[
+        Path | None, Option(None, "Also write the main charts to this self-contained file.", FILE)
+    ],
+    requirements: Requirements,
+    summary: Summary,
+    force: Force,
+    db: Db,
+    as_json: AsJson,
 ) -> int:
-    """Print the metrics of a sweep, also while it runs.
-
-    NAME is a sweep or a series. The default is the latest sweep.
-    """
-    from evaluator.gate.policy import load_policy
-    from evaluator.store.database import open_database
-    from evaluator.store.sweeps import find_sweep
-
+    """NAME is a sweep or a series. The default is the latest sweep."""
     replayed = load_policy(policy) if policy else None
-    with _pointing_to_the_recording(), open_database(db) as database:
+    with _suggest_recorded_sweep(), open_database(db) as database:
         sweep = find_sweep(database, name)
         if html:
-            from evaluator.common.files import check_replaceable
-            from evaluator.exchange.own_files import is_html_report
-            from evaluator.reporting.html_report import write_html_report
+            from evaluator.reporting.html_report import write_html_report  # Loads plotly.
 
             inputs = [database.path, policy, summary]
             check_replaceable(html, is_html_report, "a report", force=force, inputs=inputs)
@@ -65,7 +61,7 @@ def command(
 
 
 @contextmanager
-def _pointing_to_the_recording() -> Iterator[None]:
+def _suggest_recorded_sweep() -> Iterator[None]:
     try:
         yield
     except NoSweepError as error:

@@ -3,101 +3,84 @@
 import logging
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
+from typing import Annotated
 
-import click
-
-from evaluator.cli.commands.diagnose_command import chosen_setup, gate_options
+from evaluator.cli.commands.diagnose_command import Deadline, Parallel, PolicyFile, chosen_setup
+from evaluator.cli.declaring import Option, from_signature
 from evaluator.cli.options import (
     COUNT,
+    COUNT_OR_ZERO,
     NOT_NEGATIVE,
-    db_option,
-    json_option,
-    redact_option,
-    repo_option,
-    setup_options_with_prices,
+    PORT,
+    AllowedHosts,
+    AsJson,
+    Db,
+    NoRedact,
+    PricedSetups,
+    Repo,
 )
-from evaluator.cli.output import print_json, print_text
+from evaluator.cli.output import print_result
+from evaluator.gate.policy import load_policy
 from evaluator.sampler.setup_choice import SetupChoice
+from evaluator.service.address import LOOPBACK_NAMES, listen, url_of
+from evaluator.service.admission import Admission
+from evaluator.service.app import Service
+from evaluator.service.records import Records
+from evaluator.service.server import Server, token_for
+from evaluator.service.spending import Meter, MeteredGate
+from evaluator.store.database import open_database
 
 log = logging.getLogger(__name__)
 
 
-@click.command("serve")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8750,
-    metavar="PORT",
-    help="0 picks a free one. Default: 8750.",
-)
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    metavar="ADDRESS",
-    help="Beyond this machine, it needs a bearer token in $DRIFTGATE_TOKEN. Default: 127.0.0.1.",
-)
-@click.option(
-    "--allow-host",
-    "allowed_hosts",
-    multiple=True,
-    metavar="NAME",
-    help="Another name by which clients reach this machine. May be repeated.",
-)
-@click.option(
-    "--queue",
-    type=COUNT,
-    default=64,
-    metavar="K",
-    help="Requests that each route holds at once. More get 503. Default: 64.",
-)
-@click.option("--max-body", type=COUNT, default=4, metavar="MB", help="More gets 413. Default: 4.")
-@click.option(
-    "--max-cost", type=NOT_NEGATIVE, metavar="USD", help="A cap on each UTC day, across restarts."
-)
-@click.option(
-    "--max-requests",
-    type=click.IntRange(min=0),
-    metavar="K",
-    help="The same, on requests to the model. Failed requests and a judge's count.",
-)
-@gate_options
-@repo_option
-@redact_option
-@setup_options_with_prices
-@db_option
-@json_option
+@from_signature
 def command(
-    port: int,
-    host: str,
-    allowed_hosts: tuple[str, ...],
-    queue: int,
-    max_body: int,
-    max_cost: float | None,
-    max_requests: int | None,
-    policy_file: Path | None,
-    deadline: float | None,
-    parallel: bool,
-    repo: Path | None,
-    no_redact: bool,
-    setup_choice: SetupChoice,
-    db: Path | None,
-    as_json: bool,
+    port: Annotated[int, Option("PORT", "0 picks a free port. Default: 8750.", PORT, default=8750)],
+    host: Annotated[
+        str,
+        Option(
+            "ADDRESS",
+            "An address beyond this machine needs a bearer token in $DRIFTGATE_TOKEN. "
+            "Default: 127.0.0.1.",
+            default="127.0.0.1",
+        ),
+    ],
+    allowed_hosts: AllowedHosts,
+    queue: Annotated[
+        int,
+        Option(
+            "K",
+            "Requests that each route holds at once. More get 503. Default: 64.",
+            COUNT,
+            default=64,
+        ),
+    ],
+    max_body: Annotated[
+        int, Option("MB", "A larger request gets 413. Default: 4.", COUNT, default=4)
+    ],
+    max_cost: Annotated[
+        float | None, Option("USD", "A cap on each UTC day's cost, across restarts.", NOT_NEGATIVE)
+    ],
+    max_requests: Annotated[
+        int | None,
+        Option(
+            "K",
+            "A cap on each UTC day's model requests, failed ones and a judge's included.",
+            COUNT_OR_ZERO,
+        ),
+    ],
+    policy_file: PolicyFile,
+    deadline: Deadline,
+    parallel: Parallel,
+    repo: Repo,
+    no_redact: NoRedact,
+    setup_choice: PricedSetups,
+    db: Db,
+    as_json: AsJson,
 ) -> None:
-    """Run the gate as an HTTP service.
-
-    With a policy and no model, the policy's own setup is asked. With no setup to ask, every route
-    but /v1/diagnose works. Clients can read the files of --repo, by citing them.
+    """With a policy and no model, the policy's own setup is asked. With no setup to ask, every
+    route but /v1/diagnose works. Clients can read the files of --repo, by citing them.
     """
-    from evaluator.gate.policy import load_policy
-    from evaluator.service.address import LOOPBACK_NAMES, listen, url_of
-    from evaluator.service.admission import Admission
-    from evaluator.service.app import Service
-    from evaluator.service.records import Records
-    from evaluator.service.server import Server, token_for
-    from evaluator.service.spending import Meter, MeteredGate
-    from evaluator.store.database import open_database
-
     admission = Admission(queue, max_body, (*LOOPBACK_NAMES, host, *allowed_hosts), token_for(host))
     policy = load_policy(policy_file) if policy_file else None
     named = policy or setup_choice != SetupChoice()
@@ -113,10 +96,7 @@ def command(
         with listen(host, port) as listener:
             url = url_of(host, listener.getsockname()[1])
             server.catch_signals()
-            if as_json:
-                print_json({"url": url})
-            else:
-                print_text(f"The gate is at {url} (Ctrl+C ends it).")
+            print_result(as_json, {"url": url}, f"The gate is at {url} (Ctrl+C ends it).")
             # What a `python:` assistant prints is no part of the result.
             with redirect_stdout(sys.stderr):
                 server.run([listener])
