@@ -377,7 +377,7 @@ def test_diagnose_asks_whom_it_shows(page, server, database):
     expect(verdict).to_contain_text("in-house says")
 
     settle(page)
-    crash.fill(f"{CART_TRACE}\nslow")
+    crash.fill(CART_TRACE.replace("price", "slow"))
     expect(verdict).to_be_hidden()
     diagnose.click()
     expect(page.get_by_text("Asking in-house:")).to_be_visible()
