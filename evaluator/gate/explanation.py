@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from evaluator.answers.answer import Answer, Citation
@@ -229,6 +230,8 @@ def _representative(
     stories = summary.stories or ()
     telling = ([one for one in claiming if one.repeat in story] for story in stories)
     chosen = next(filter(None, telling), claiming)
+    # Likenesses are to all the answers, so the stories of a part cannot be grouped again.
+    chosen = [replace(one, likeness=None, stated_category=one.category) for one in chosen]
     return CellSummary(chosen).representative if chosen else summary.representative
 
 

@@ -10,6 +10,7 @@ from evaluator.answers import entailment, stories
 from evaluator.gate.rule import StoryCheck
 from evaluator.metrics.stories import RIVALS_BELOW
 from evaluator.reporting.decision_text import decision_text
+from tests.results.test_story_categories import ONE_STORY
 from tests.support.gate import SCRIPTED, Script, policy_for, reply
 
 LINE = "result += PRICES[sku]"
@@ -168,3 +169,9 @@ def test_the_entailment_model_reads_a_bounded_number_of_pairs(monkeypatch):
     policy = policy_for(SETUP, repeats=100, stories=StoryCheck(RIVALS_BELOW, None))
     assert Gate(setup=SETUP, policy=policy).decide(CRASH, answers(texts)).verdict == "uncertain"
     assert 10 <= len(pairs) == len(set(pairs)) <= len(texts)
+
+
+def test_a_story_whose_answers_came_after_another_is_shown():
+    rows = [{"hypothesis": text, "locations": ["cart.py:9"]} for text in [RIVALS[0], *ONE_STORY]]
+    policy = policy_for(SETUP, repeats=len(rows), stories=StoryCheck(0.1, None))
+    assert Gate(setup=SETUP, policy=policy).decide(CRASH, rows).diagnosis.hypothesis in ONE_STORY
