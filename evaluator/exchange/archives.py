@@ -1,4 +1,4 @@
-"""Opens a zip archive, and puts whatever is wrong with it in words."""
+"""Opens a zip archive, and turns any damage into an `InputError`."""
 
 import sys
 import zlib
@@ -39,7 +39,7 @@ def opened_archive(path: Path) -> Iterator[Archive]:
 
 
 def member_names(path: Path) -> list[str]:
-    """Nothing for a file that is not an archive, by its ending or its first bytes."""
+    """The names in a zip archive. Empty if neither suffix nor first bytes say that it is one."""
     if not path.is_file():
         return []  # A pipe can be read only once.
     with path.open("rb") as file:

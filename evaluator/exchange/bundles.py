@@ -33,7 +33,7 @@ from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_
 
 BUNDLE_FORMAT = 1
 MAX_BUNDLE_BYTES = 1024 * limits.MEGABYTE
-"""Unpacked."""
+"""The limit on the unpacked size."""
 
 _MANIFEST, _SAMPLES, _CELLS = _MEMBERS = ("driftgate.json", "samples.jsonl", "cells.jsonl")
 _SMALLER = "export its answers as .jsonl.gz instead"
@@ -83,9 +83,9 @@ Line = TypeVar("Line", bound=_Line)
 
 
 def export_bundle(database: Database, sweep: StoredSweep, path: Path) -> int:
-    """Return the number of answers."""
+    """Write the bundle and return the number of answers."""
     setups = sweep_setups(database, sweep)
-    # Ties in a report go by the order of the cells.
+    # Keep the order of the cells, which breaks ties in a report.
     cells = [(stored, cell) for stored in setups for cell in setup_cells(database, stored)]
     cells.sort(key=lambda pair: pair[1].id)
     crash_keys = dict(sorted({cell.sample_row: cell.crash_key for _, cell in cells}.items()))
@@ -117,7 +117,7 @@ def _setup_line(database: Database, stored: StoredSetup) -> _SetupLine:
 
 
 def _portable(state: dict[str, Any]) -> dict[str, Any]:
-    """`batch_files` names uploads that the next sweep deletes, so no bundle may bring any."""
+    """Drop `batch_files`: the next sweep deletes those uploads, so no bundle may name any."""
     return {key: value for key, value in state.items() if key != "batch_files"}
 
 
@@ -136,7 +136,7 @@ def _cell_line(database: Database, stored: StoredSetup, cell: Cell) -> _CellLine
 
 
 def _write(archive: zipfile.ZipFile, name: str, lines: Iterable[_Line]) -> str:
-    """What `import` would refuse is not written. Returns the member's checksum."""
+    """Write a member and return its checksum. Refuse sizes that `import` would refuse."""
     checksum, size = hashlib.sha256(), sum(member.file_size for member in archive.infolist())
     with archive.open(name, "w") as member:
         for line in lines:
@@ -156,18 +156,18 @@ def is_bundle(path: Path) -> bool:
 
 
 def import_bundle(database: Database, path: Path, name: str | None = None) -> Imported:
-    """All or nothing. A later bundle of the same sweep adds what is new."""
+    """Import in one transaction. A later bundle of the same sweep adds what is new."""
     with opened_archive(path) as archive:
         manifest = _checked_manifest(archive, path)
         with database.transaction():
             sweep = _restore_sweep(database, manifest, name or manifest.name)
             setups = {
-                one.setup.name: _restore_setup(database, sweep, one) for one in manifest.setups
+                line.setup.name: _restore_setup(database, sweep, line) for line in manifest.setups
             }
             activity.restore_events(database, sweep, manifest.events)
-            held = {name: digest for name, _, digest in held_samples(database, sweep)}
+            digests = {name: digest for name, _, digest in held_samples(database, sweep)}
             rows = {
-                line.sample.id: _restore_sample(database, line, held, path)
+                line.sample.id: _restore_sample(database, line, digests, path)
                 for line in _read(archive, _SAMPLES, _SampleLine)
             }
             added = answers = 0
@@ -193,7 +193,7 @@ def _checked_manifest(archive: Archive, path: Path) -> _Manifest:
     manifest = _Manifest.model_validate(document)
     for name in (_SAMPLES, _CELLS):
         with archive.open(name) as member:
-            checksum = hashlib.file_digest(member, "sha256")  # type: ignore[arg-type]
+            checksum = hashlib.file_digest(member, "sha256")  # type: ignore[call-overload]
         if checksum.hexdigest() != manifest.sha256[name]:
             raise ValueError(f"{name} has changed since it was written")
     return manifest
@@ -201,7 +201,7 @@ def _checked_manifest(archive: Archive, path: Path) -> _Manifest:
 
 def _refuse_paths_outside(names: Iterable[str], path: Path) -> None:
     for name in names:
-        named = PureWindowsPath(name)  # It takes either slash.
+        named = PureWindowsPath(name)  # Accepts both kinds of slash.
         if named.anchor or ".." in named.parts:
             raise InputError(f"{path} is refused: its path {name[:200]!r} leads outside it")
 
@@ -231,16 +231,18 @@ def _restore_setup(database: Database, sweep: StoredSweep, line: _SetupLine) -> 
     stored = register_setup(database, sweep, line.setup, line.instructions)
     if activity.restore_spend(database, stored, line.spend):
         activity.update_state(database, stored, {"stopped": None} | _portable(line.state))
-    # Its endpoint and judge are someone else's choice, until a command here names them.
+    # The sender chose the endpoint and judge. Trust them only once a local command names them.
     activity.update_state(database, stored, {"foreign": True})
     return stored
 
 
-def _restore_sample(database: Database, line: _SampleLine, held: dict[str, str], path: Path) -> int:
+def _restore_sample(
+    database: Database, line: _SampleLine, digests: dict[str, str], path: Path
+) -> int:
     sample = line.sample
     if program := sample.reproduction:
         _refuse_paths_outside([*program.files, *program.fixed_files], path)
-    if held.setdefault(sample.id, sample.content_digest) != sample.content_digest:
+    if digests.setdefault(sample.id, sample.content_digest) != sample.content_digest:
         raise InputError(f"the sweep holds another sample {sample.id}; use a new --name")
     row = store_sample(database, sample, line.crash_key)
     crash_key = database.value("SELECT crash_key FROM samples WHERE id = ?", (row,))

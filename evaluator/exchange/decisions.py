@@ -1,4 +1,4 @@
-"""Takes the decisions of a gate, or of its log, into the database."""
+"""Stores a gate's decisions, and imports its log."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ from evaluator.store.decisions import Outcome, add_decision_row, all_outcomes, d
 
 
 def add_decision(database: Database, decision: Decision) -> bool:
-    """False when it is held already."""
+    """False if the decision is already stored."""
     return add_decision_row(database, decision.as_json(), decision.policy.model_dump_json())
 
 
@@ -25,8 +25,10 @@ def find_decision(database: Database, decision_id: str) -> Decision | None:
 
 
 def decided_outcomes(database: Database) -> Iterator[tuple[Outcome, Decision]]:
-    """Oldest first, leaving out those whose decision is not held."""
-    return ((one, Decision.model_validate(body)) for one, body in all_outcomes(database) if body)
+    """The outcomes whose decisions are stored, oldest first."""
+    return (
+        (outcome, Decision.model_validate(body)) for outcome, body in all_outcomes(database) if body
+    )
 
 
 def is_decision_log(path: Path) -> bool:
@@ -37,7 +39,7 @@ def is_decision_log(path: Path) -> bool:
 
 
 def import_decisions(database: Database, path: Path) -> int:
-    """Take in every whole decision of a log, or none on an error, and return how many were new."""
+    """Import a log in one transaction, and return how many decisions were new."""
     with open_text(path) as stream, database.transaction():
         documents = logged_documents(stream, str(path))
         return sum(add_decision(database, _decision(*logged)) for logged in documents)

@@ -136,8 +136,8 @@ def _citations(citations: Sequence[Citation] | None) -> list[Row] | None:
     if citations is None:
         return None
     return [
-        {"quote": one.quote, "span": one.span} | ({} if one.checked else {"checked": False})
-        for one in citations
+        {"quote": cited.quote, "span": cited.span} | ({} if cited.checked else {"checked": False})
+        for cited in citations
     ]
 
 

@@ -10,7 +10,7 @@ from evaluator.common.errors import InputError
 from evaluator.exchange.archives import member_names
 from evaluator.exchange.logs import inspect_ai, mapped, openai_batch, promptfoo
 from evaluator.exchange.logs.entry import Entry
-from evaluator.inputs.rows import NoHeaderError, Record, read_records
+from evaluator.inputs.rows import Record, read_records
 from evaluator.results.answer_rows import COLUMNS
 
 _MAY_BE_ABSENT = ("patch", "fix_passed", "verdict")
@@ -26,7 +26,7 @@ class ImportFormat:
 class Tool:
     name: str
     recognises: Callable[[dict[str, Any]], bool]
-    """By a file's first record."""
+    """Takes a file's first record."""
     entries: Callable[[Iterable[Record]], Iterator[Entry]]
 
 
@@ -44,12 +44,7 @@ def _parquet_records(path: Path) -> Iterator[Record]:
 
 
 def _text_records(path: Path) -> Iterator[Record]:
-    try:
-        yield from read_records(path, expected_columns=COLUMNS)
-    except NoHeaderError as error:
-        if not error.titles:
-            raise
-        yield from read_records(path, expected_columns=error.titles)
+    return read_records(path, expected_columns=COLUMNS, any_header=True)
 
 
 PARQUET = ImportFormat(lambda path: path.suffix.lower() == ".parquet", _parquet_records)
@@ -88,10 +83,10 @@ def read_logs(paths: Sequence[Path], field_paths: Mapping[str, str]) -> Iterator
         elif openai_batch.is_output(first.values):
             outputs.append(list(records))
         elif tool := next((tool for tool in TOOLS if tool.recognises(first.values)), None):
-            yield _logged(path, tool.name, tool.entries(records), field_paths)
+            yield _apply_map(path, tool.name, tool.entries(records), field_paths)
         elif field_paths:
-            yield _logged(path, "--map", mapped.entries(records, field_paths), {})
-        elif _is_ours(first.values):
+            yield _apply_map(path, "--map", mapped.entries(records, field_paths), {})
+        elif _is_answer_row(first.values):
             yield (Entry(record, record.values, is_export_shaped=True) for record in records)
         else:
             raise mapped.unknown_shape(records)
@@ -99,23 +94,23 @@ def read_logs(paths: Sequence[Path], field_paths: Mapping[str, str]) -> Iterator
         raise InputError("a batch's input file holds no answers; name its output file too")
     for output in outputs:
         entries = openai_batch.entries(output, requests)
-        yield _logged(output[0].file, "OpenAI's batch API", entries, field_paths)
+        yield _apply_map(output[0].file, "OpenAI's batch API", entries, field_paths)
 
 
-def _is_ours(row: dict[str, Any]) -> bool:
+def _is_answer_row(row: dict[str, Any]) -> bool:
     answers = not row.keys().isdisjoint(mapped.ANSWER_FIELDS)
     if "sample_id" in row:
         return answers or row.keys() <= set(COLUMNS)
     return answers and "model" in row and not row.keys().isdisjoint({"input", "trace"})
 
 
-def _logged(
+def _apply_map(
     file: object, reader: str, entries: Iterator[Entry], field_paths: Mapping[str, str]
 ) -> Iterator[Entry]:
-    """`--map` outranks what a tool's log is known to hold."""
+    """Add the fields of `--map` to each entry. They replace what the log's reader found."""
     try:
         for entry in entries:
-            for field, value in mapped.mapped_fields(entry.record, field_paths).items():
+            for field, value in mapped.mapped_choices(entry.record, field_paths)[0].items():
                 if value is None and not (entry.failure or field in _MAY_BE_ABSENT):
                     raise InputError(f"{entry.record.where} has nothing at {field_paths[field]}")
                 entry.fields[field] = value

@@ -30,16 +30,16 @@ class SetupFinder:
         self._arms: dict[int, str | None] = {}
 
     @property
-    def taken(self) -> set[int]:
+    def used_ids(self) -> set[int]:
         """The ids of the setups that the rows belong to."""
         return {stored.id for stored in self._seen.values()}
 
-    def of(self, row: AnswerRow) -> StoredSetup:
+    def find(self, row: AnswerRow) -> StoredSetup:
         params = row.driftgate.setup.get("params") if row.driftgate else None
         key = (row.setup, row.model, row.arm, row.temperature, str(params))
         if key not in self._seen:
             instructions = row.driftgate.instructions if row.driftgate else None
-            setup = self._named(row)
+            setup = self._with_name(row)
             self._forget_failed_judge(setup)
             stored = register_setup(self._database, self._sweep, setup, instructions)
             if row.arm and (arm := self._arms.setdefault(stored.id, row.arm)) != row.arm:
@@ -51,25 +51,25 @@ class SetupFinder:
         return self._seen[key]
 
     def _forget_failed_judge(self, setup: Setup) -> None:
-        """A mistyped judge has judged nothing, so another may take its place."""
-        for held in sweep_setups(self._database, self._sweep):
-            failed = held.state.get("stopped") and not held.state.get("judge")
-            if held.name == setup.name and held.setup.imported and failed:
-                unjudged = held.setup.model_copy(update={"judge": None})
-                register_setup(self._database, self._sweep, unjudged, held.instructions)
+        """Drop a judge that failed before judging anything, so that a typo can be corrected."""
+        for existing in sweep_setups(self._database, self._sweep):
+            failed = existing.state.get("stopped") and not existing.state.get("judge")
+            if existing.name == setup.name and existing.setup.imported and failed:
+                unjudged = existing.setup.model_copy(update={"judge": None})
+                register_setup(self._database, self._sweep, unjudged, existing.instructions)
 
-    def _named(self, row: AnswerRow) -> Setup:
-        setup = self._described(row)
-        held = [stored.setup for stored in sweep_setups(self._database, self._sweep)]
-        same = [other for other in held if _same_source(other, setup, named=bool(row.setup))]
+    def _with_name(self, row: AnswerRow) -> Setup:
+        setup = self._from_row(row)
+        existing = [stored.setup for stored in sweep_setups(self._database, self._sweep)]
+        same = [other for other in existing if _same_source(other, setup, named=bool(row.setup))]
         if not same:
-            return setup if row.setup else name_setups([setup], held)[0]
-        # A later file that says nothing of how to read the replies keeps what was said before.
-        unsaid = {*_HOW_TO_READ, "judge"} - setup.model_fields_set
-        kept = {key: getattr(same[0], key) for key in unsaid}
+            return setup if row.setup else name_setups([setup], existing)[0]
+        # Keep the stored analysis settings that this import does not set.
+        unset = {*_HOW_TO_READ, "judge"} - setup.model_fields_set
+        kept = {key: getattr(same[0], key) for key in unset}
         return setup.model_copy(update=kept | {"name": same[0].name})
 
-    def _described(self, row: AnswerRow) -> Setup:
+    def _from_row(self, row: AnswerRow) -> Setup:
         values = {"name": row.setup or row.model, "model": row.model}
         given = {"arm": row.arm, "temperature": row.temperature}
         try:
@@ -99,8 +99,8 @@ class SetupFinder:
         raise InputError(f"cannot tell which of the config's setups ({names}) is {name!r}")
 
 
-def _same_source(held: Setup, given: Setup, *, named: bool) -> bool:
+def _same_source(existing: Setup, given: Setup, *, named: bool) -> bool:
     if named or given.name != given.model:
-        return held.name == given.name
+        return existing.name == given.name
     traits = ("model", "arm", "temperature", "params")
-    return all(getattr(held, trait) == getattr(given, trait) for trait in traits)
+    return all(getattr(existing, trait) == getattr(given, trait) for trait in traits)

@@ -1,4 +1,4 @@
-"""Takes in answers that were recorded elsewhere. It is all or nothing, and never doubles one."""
+"""Imports answers that were recorded elsewhere, in one transaction and without duplicates."""
 
 import hashlib
 import json
@@ -43,7 +43,7 @@ class Imported:
     added: int
     already_held: int
     setups: list[StoredSetup]
-    """Those that the files hold answers of."""
+    """The setups that have answers in the files."""
 
 
 def import_answers(
@@ -74,25 +74,25 @@ def import_answers(
 
     with database.transaction():
         sweep = register_sweep(database, name, cutoffs=cutoffs)
-        held = {name: content for name, _, content in held_samples(database, sweep)}
-        finder = SampleFinder(samples, held, prepare)
+        digests = {name: content for name, _, content in held_samples(database, sweep)}
+        finder = SampleFinder(samples, digests, prepare)
         setups = SetupFinder(database, sweep, configured, overrides or {})
         verdicts = ImportedVerdicts(database, author or default_author())
         importer = _Importer(database, sweep, finder, setups, checkout, verdicts)
         importer.sample_rows |= register_samples(database, sweep, samples if samples_named else ())
-        for entries in read_logs(_distinct(paths), field_paths or {}):
-            importer.take_log(entries)
+        for entries in read_logs(_distinct_files(paths), field_paths or {}):
+            importer.import_log(entries)
         importer.plan_cells()
         verdicts.store()
         sweep = register_sweep(database, name, cutoffs=cutoffs or importer.exported_cutoffs)
-    finder.tell(samples_named=samples_named)
-    importer.tell()
-    verdicts.tell()
-    taken = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.taken]
-    return Imported(sweep, importer.added, importer.already_held, taken)
+    finder.log_summary(samples_named=samples_named)
+    importer.log_summary()
+    verdicts.log_summary()
+    used = [stored for stored in sweep_setups(database, sweep) if stored.id in setups.used_ids]
+    return Imported(sweep, importer.added, importer.already_held, used)
 
 
-def _distinct(paths: Sequence[Path]) -> list[Path]:
+def _distinct_files(paths: Sequence[Path]) -> list[Path]:
     """Rows without a repeat are numbered as they come, so a copy of a file would double them."""
     if len(paths) == 1:
         return list(paths)
@@ -109,24 +109,28 @@ class _OpenCell:
     last_repeat: int = 0
     planned: int = 0
     asked: int | None = None
-    """The hash of its logged input."""
+    """The hash of the cell's logged input."""
     renaming: Mapping[str, str] = field(default_factory=dict)
 
 
-class _HeldReplies:
-    """What a cell held before one log. Each reply can be matched once, so agreement is kept."""
+class _StoredReplies:
+    """A cell's replies from before this log. Each matches once, so equal replies all count."""
 
     def __init__(self, raws: list[RawAnswer]) -> None:
         self._repeats = {raw.repeat for raw in raws}
         self._unmatched = raws
 
     def match(self, raw: RawAnswer) -> int | None:
-        """The repeat under which this reply is held."""
+        """The repeat of a stored reply equal to this one, if any."""
         text, given = storable(raw.reply.text), raw.reply.response_id or ""
         for position, other in enumerate(self._unmatched):
-            held = other.reply.response_id or ""
-            replayed = any(one.startswith(REPLAYED) for one in (held, given))
-            if other.reply.text == text and (held == given or replayed) and _same_patch(other, raw):
+            stored_id = other.reply.response_id or ""
+            replayed = any(response_id.startswith(REPLAYED) for response_id in (stored_id, given))
+            if (
+                other.reply.text == text
+                and (stored_id == given or replayed)
+                and _same_patch(other, raw)
+            ):
                 return self._unmatched.pop(position).repeat
         return None
 
@@ -151,7 +155,7 @@ class _Importer:
         self._setups, self._checkout, self._verdicts = setups, checkout, verdicts
         self.sample_rows: dict[str, int] = {}
         self._cells: dict[tuple[int, str], _OpenCell] = {}
-        self._held: dict[int, _HeldReplies] = {}
+        self._stored_replies: dict[int, _StoredReplies] = {}
         self._requests: Counter[int] = Counter()
         self.added = self.already_held = 0
         self.exported_cutoffs: Cutoffs | None = None
@@ -159,8 +163,8 @@ class _Importer:
         self._mixed: set[tuple[str, int]] = set()
         self._failures: list[str] = []
 
-    def take_log(self, entries: Iterable[Entry]) -> None:
-        self._held.clear()
+    def import_log(self, entries: Iterable[Entry]) -> None:
+        self._stored_replies.clear()
         self._requests.clear()
         for entry in entries:
             if entry.failure:
@@ -168,14 +172,14 @@ class _Importer:
                 if not entry.fields.get("model"):
                     continue
             try:
-                self._take(entry)
+                self._import_entry(entry)
             except InputError as error:
                 raise InputError(f"{entry.record.where}: {error}") from None
 
     def _note_failure(self, entry: Entry, reason: str) -> None:
         self._failures.append(f"{entry.record.where}: {one_line(reason)[:200]}")
 
-    def _take(self, entry: Entry) -> None:
+    def _import_entry(self, entry: Entry) -> None:
         fields = entry.fields
         asked = asked_parts(fields.get("input") or fields.get("trace"))
         given = "" if fields.get("sample_id") is None else str(fields["sample_id"]).strip()
@@ -195,35 +199,35 @@ class _Importer:
             repeat = self._requests[cell.id]
             cell.planned = max(cell.planned, repeat)
         raw = row.as_raw(repeat)
-        if entry.failure or self._took_failed_run(entry, cell, row, raw):
+        if entry.failure or self._store_if_failed_run(entry, cell, row, raw):
             return
         if not entry.is_export_shaped:
             raw = replace(raw, repeat=self._logged_repeat(cell, raw, row.repeat))
         self._store(cell, row, sample, raw)
         if row.verdict is not None:
-            hypothesis = stated_hypothesis(raw, self._setups.of(row).setup, cell.renaming)
+            hypothesis = stated_hypothesis(raw, self._setups.find(row).setup, cell.renaming)
             self._verdicts.add(self.sample_rows[sample.id], hypothesis, row.verdict)
 
-    def _took_failed_run(
+    def _store_if_failed_run(
         self, entry: Entry, cell: _OpenCell, row: AnswerRow, raw: RawAnswer
     ) -> bool:
-        """A coding agent's error is a failed request. It is billed, and is no answer."""
+        """Record a coding agent's error as a failed request, which is billed but no answer."""
         envelope = read_envelope(raw.reply.text)
-        # An export keeps the rows that its database had, so that it gives the same report.
+        # Rows of our own export stay answers, so that the import gives the same report.
         if not (envelope and envelope.error) or (row.driftgate and row.driftgate.received_at):
             return False
         self._note_failure(entry, envelope.error)
-        held = raw_answer(self._database, cell.id, raw.repeat)
-        if not (held and _same_reply(held.reply.text, storable(raw.reply.text))):
+        stored = raw_answer(self._database, cell.id, raw.repeat)
+        if not (stored and _same_reply(stored.reply.text, storable(raw.reply.text))):
             run = FailedRun(raw.repeat, digest(storable(raw.reply.text)), raw.reply.cost)
             add_failed_runs(self._database, cell.id, [run])
         return True
 
     def _logged_repeat(self, cell: _OpenCell, raw: RawAnswer, wanted: int | None) -> int:
-        if cell.id not in self._held:
-            self._held[cell.id] = _HeldReplies(raw_answers(self._database, cell.id))
-        repeat = self._held[cell.id].match(raw)
-        return self._held[cell.id].free_repeat(wanted) if repeat is None else repeat
+        if cell.id not in self._stored_replies:
+            self._stored_replies[cell.id] = _StoredReplies(raw_answers(self._database, cell.id))
+        repeat = self._stored_replies[cell.id].match(raw)
+        return self._stored_replies[cell.id].free_repeat(wanted) if repeat is None else repeat
 
     def _store(self, cell: _OpenCell, row: AnswerRow, sample: Sample, raw: RawAnswer) -> None:
         if not add_answers(self._database, cell.id, [raw], _origin(row)):
@@ -245,7 +249,7 @@ class _Importer:
             add_cited_files(self._database, cell.id, cited)
 
     def _cell(self, row: AnswerRow, sample: Sample) -> _OpenCell:
-        stored = self._setups.of(row)
+        stored = self._setups.find(row)
         key = (stored.id, sample.id)
         if sample.id in self._finder.made and sample.id not in self.sample_rows:
             self.sample_rows[sample.id] = store_sample(self._database, sample)
@@ -282,7 +286,7 @@ class _Importer:
             ((cell.planned, cell.id) for cell in self._cells.values()),
         )
 
-    def tell(self) -> None:
+    def log_summary(self) -> None:
         if self._failures:
             log.warning(
                 "Requests that failed: %d. They are not answers. The first: %s",
@@ -313,27 +317,27 @@ def _origin(row: AnswerRow) -> Origin | None:
 
 
 def merge_with_stored(database: Database, cell_id: int, raw: RawAnswer) -> str | None:
-    """Add its patch and result to the answer held under its repeat, or say in what they differ."""
-    held = raw_answer(database, cell_id, raw.repeat)
-    if held is None or not _same_reply(held.reply.text, storable(raw.reply.text)):
+    """Add `raw`'s patch and result to the stored answer, or return the part that conflicts."""
+    stored = raw_answer(database, cell_id, raw.repeat)
+    if stored is None or not _same_reply(stored.reply.text, storable(raw.reply.text)):
         return "answer"
-    if not _same_patch(held, raw):
+    if not _same_patch(stored, raw):
         return "patch in answer"
-    if {held.fix_passed, raw.fix_passed} == {True, False}:
+    if {stored.fix_passed, raw.fix_passed} == {True, False}:
         return "fix_passed in answer"
     add_fix(database, cell_id, raw.repeat, raw.patch, raw.fix_passed)
     return None
 
 
-def _same_patch(held: RawAnswer, given: RawAnswer) -> bool:
+def _same_patch(stored: RawAnswer, given: RawAnswer) -> bool:
     """Either may lack its patch, and CSV does not keep line endings."""
-    if not (held.patch and given.patch):
+    if not (stored.patch and given.patch):
         return True
-    return held.patch.splitlines() == storable(given.patch).splitlines()
+    return stored.patch.splitlines() == storable(given.patch).splitlines()
 
 
 def _same_reply(first: str, second: str) -> bool:
-    """One object is the same reply, however a file spaced it."""
+    """Compare JSON replies by value, since files space them differently."""
     try:
         return first == second or bool(json.loads(first) == json.loads(second))
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Carries labels and outcomes through a spreadsheet."""
+"""Exports labels and outcomes to a CSV sheet, and imports them from one."""
 
 import json
 import logging
@@ -65,8 +65,8 @@ _CLOCK_SKEW = timedelta(days=1)
 _MADE_ID = re.compile(r"-[\da-f]{8}$")
 _TRACE_END = 1000
 _OMITTED = "\n[...]\n"
-_NAMES_A_ROW = {"sample_id", "crash", "decision_id"}
-_SAYS_SOMETHING = {"category", "locations", "fix_commit", "cannot_tell", "verdict", "outcome"}
+_ID_COLUMNS = {"sample_id", "crash", "decision_id"}
+_LABEL_COLUMNS = {"category", "locations", "fix_commit", "cannot_tell", "verdict", "outcome"}
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Counts:
     unlabelled: int = 0
     """Rows left for someone to fill in."""
     already_held: int = 0
-    """Rows that say what is held, or are older than it."""
+    """Rows that repeat what is stored, or are older."""
 
 
 def export_labels(
@@ -84,11 +84,16 @@ def export_labels(
 ) -> Counts:
     """Every label, an empty row for each crash without one, and every outcome.
 
-    `blank` gives only an empty row for each crash, for a second opinion that sees no first.
+    `blank` gives only an empty row for each crash, for an independent second opinion.
     """
+
+    def is_imported(sheet: Path) -> bool:
+        reader = _SheetReader(database, "", Repository(Path()))
+        return all(map(reader.is_stored, read_records(sheet, expected_columns=_COLUMNS)))
+
     check_replaceable(
         path,
-        lambda sheet: _is_imported(database, sheet),
+        is_imported,
         "a label sheet that `driftgate labels import` has taken in whole",
         force=force,
         inputs=[database.path],
@@ -98,12 +103,6 @@ def export_labels(
     with replacing(path) as draft:
         write_csv(draft, _COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
     return counts
-
-
-def _is_imported(database: Database, path: Path) -> bool:
-    """Whether the database holds all that the sheet says."""
-    reader = _SheetReader(database, "", Repository(Path()))
-    return all(map(reader.is_held, read_records(path, expected_columns=_COLUMNS)))
 
 
 def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
@@ -152,7 +151,7 @@ def _label_cells(label: Label) -> dict[str, Any]:
 
 
 def locations_text(locations: Sequence[str]) -> str:
-    """What `list_cell` reads back as the same list."""
+    """Text that `list_cell` reads back as the same list."""
     readable = "; ".join(locations)
     return (
         readable
@@ -162,7 +161,7 @@ def locations_text(locations: Sequence[str]) -> str:
 
 
 def _shortened(trace: str) -> str:
-    """Some languages print the error first, and some last."""
+    """Keep both ends, as some languages print the error first and some last."""
     if len(trace) <= 2 * _TRACE_END:
         return trace
     return trace[:_TRACE_END] + _OMITTED + trace[-_TRACE_END:]
@@ -177,7 +176,7 @@ def import_labels(database: Database, path: Path, author: str, repo: Path = Path
         raise InputError(f"the author must be a person's name, not {author!r}")
     records = list(read_records(path, expected_columns=_COLUMNS))
     columns = {column for record in records for column in record.values}
-    if not columns & _NAMES_A_ROW or not columns & _SAYS_SOMETHING:
+    if not columns & _ID_COLUMNS or not columns & _LABEL_COLUMNS:
         raise InputError(
             f"{path} holds no labels: it needs rows with a sample_id, and a category, locations, "
             "fix_commit or verdict. `driftgate labels export` writes a sheet to start from"
@@ -205,7 +204,7 @@ def import_labels(database: Database, path: Path, author: str, repo: Path = Path
 
 
 class _Row:
-    """A row as someone left it. Its errors name the value; the caller adds the line."""
+    """One row of a sheet. Its errors name the value, and the caller adds the line."""
 
     def __init__(self, record: Record, author: str, now: str) -> None:
         self._values = record.values
@@ -221,12 +220,12 @@ class _Row:
         return any(map(self.text, ("decision_id", "outcome", "minutes", "real_cause")))
 
     @property
-    def is_stamped(self) -> bool:
-        """It came from an export with something in it, so emptying it withdraws that."""
+    def is_exported(self) -> bool:
+        """Whether an export filled in this row. If so, emptying a cell withdraws its value."""
         return bool(self.text("author") and self.text("labelled_at"))
 
     def empties(self, column: str) -> bool:
-        return self.is_stamped and column in self._values
+        return self.is_exported and column in self._values
 
     def label(self, crash_key: str, sample_id: str) -> Label:
         category, verdict = self._word("category"), self._word("verdict")
@@ -311,7 +310,9 @@ class _SheetReader:
         for name, key in database.execute("SELECT name, crash_key FROM samples ORDER BY id"):
             self._keys[name].add(key)
             self._names.setdefault(key, name)
-        setups = (one for sweep in list_sweeps(database) for one in sweep_setups(database, sweep))
+        setups = (
+            setup for sweep in list_sweeps(database) for setup in sweep_setups(database, sweep)
+        )
         names = [name for stored in setups for name in stored.setup.categories]
         self._categories = set(names or DEFAULT_CATEGORIES)
         self._from_labels = {label.category for label in all_labels(database) if label.category}
@@ -329,36 +330,36 @@ class _SheetReader:
             raise InputError(f"{record.where}: {error}. Nothing was imported") from None
         return entry
 
-    def is_held(self, record: Record) -> bool:
-        """An unsigned row may have been imported under any author."""
+    def is_stored(self, record: Record) -> bool:
+        """Whether the database has what the row says. A row with no author matches any."""
         row = _Row(record, self._author, self._now)
         if any(row.text(column) for column in record.values if column not in _COLUMNS):
             return False  # Someone's notes, or another kind of file.
         if row.is_outcome:
-            return _outcome_content(row.outcome()) in self._held_outcomes
+            return _outcome_content(row.outcome()) in self._stored_outcomes
         label = row.label("", "")
-        if not (label.says_something or label.fix_commit or row.is_stamped):
+        if not (label.says_something or label.fix_commit or row.is_exported):
             return bool(row.text("crash") or row.text("sample_id"))
         if label.category:
             label = replace(label, category=self._category(label.category, strictly=False))
         history = label_history(self._database, self._crash_key(row))
-        return any(_covers(held, label, exactly=row.is_stamped) for held in history)
+        return any(_covers(stored, label, exactly=row.is_exported) for stored in history)
 
     @cached_property
-    def _held_outcomes(self) -> set[tuple[object, ...]]:
+    def _stored_outcomes(self) -> set[tuple[object, ...]]:
         return {_outcome_content(outcome) for outcome, _ in all_outcomes(self._database)}
 
     def _outcome(self, row: _Row) -> Outcome:
         outcome = row.outcome()
         if not decision_body(self._database, outcome.decision_id):
-            if not row.is_stamped:
+            if not row.is_exported:
                 raise InputError(f"there is no decision {outcome.decision_id!r}")
             self.waiting += 1
         return outcome
 
     def _label(self, row: _Row) -> Label | None:
         label = row.label("", "")
-        if not (label.says_something or label.fix_commit or row.is_stamped):
+        if not (label.says_something or label.fix_commit or row.is_exported):
             return None
         key = self._crash_key(row)
         known = key in self._names
@@ -369,32 +370,35 @@ class _SheetReader:
             sample_id=self._names.get(key) or row.text("sample_id") or key,
             category=label.category and self._category(label.category, strictly=known),
         )
-        label = with_fix(self._database, self._repository, label, exported=row.is_stamped)
+        label = with_fix(self._database, self._repository, label, exported=row.is_exported)
         if self._was_edited(label):
             # Under the sample file's name, the next sweep would put the file's truth back.
             author = self._author if label.author == SAMPLE_FILE else label.author
             label = replace(label, author=author, labelled_at=self._now)
-        return self._with_held_fields(label, row)
+        return self._with_stored_fields(label, row)
 
-    def _with_held_fields(self, label: Label, row: _Row) -> Label:
-        """Each field replaces only itself. Only emptying a cell of an export takes one back."""
-        held = own_truth(self._database, label.crash_key, label.author)
-        if not held or not (label.category or label.locations):
+    def _with_stored_fields(self, label: Label, row: _Row) -> Label:
+        """Fill omitted fields from the author's stored label, unless the row emptied them."""
+        stored = own_truth(self._database, label.crash_key, label.author)
+        if not stored or not (label.category or label.locations):
             return label
         if not label.category and not row.empties("category"):
-            label = replace(label, category=held.category)
+            label = replace(label, category=stored.category)
         if not label.locations and not row.empties("locations"):
             label = replace(
-                label, locations=held.locations, fix_commit=held.fix_commit, fix_diff=held.fix_diff
+                label,
+                locations=stored.locations,
+                fix_commit=stored.fix_commit,
+                fix_diff=stored.fix_diff,
             )
         return label
 
     def _was_edited(self, label: Label) -> bool:
-        """An exported row that was changed keeps its old time, yet is newer than any other copy."""
+        """Whether an exported row was changed. It then counts as new, despite its old time."""
         exported = [
-            held
-            for held in label_history(self._database, label.crash_key)
-            if _subject(held) == _subject(label)
+            stored
+            for stored in label_history(self._database, label.crash_key)
+            if _subject(stored) == _subject(label)
         ]
         return bool(exported) and _content(label) not in map(_content, exported)
 
@@ -424,7 +428,7 @@ class _SheetReader:
         )
 
     def _category(self, given: str, *, strictly: bool) -> str:
-        """A crash that no sweep here has asked about may have categories of its own."""
+        """Unless `strictly`, accept any name: another database may have other categories."""
         category = category_named(given, self._categories) or category_named(
             given, self._from_labels
         )
@@ -448,14 +452,16 @@ class _SheetReader:
 def with_fix(
     database: Database, repository: Repository, label: Label, *, exported: bool = False
 ) -> Label:
-    """Reads a label's fix. Its locations stand, unless they were left over from another fix."""
+    """Read a label's fix commit. The label's locations stay, unless another fix gave them."""
     if not (revision := label.fix_commit):
         return label
-    held = [one for one in label_history(database, label.crash_key) if one.fix_commit]
-    same = [one for one in held if one.fix_commit == revision]
+    history = [
+        earlier for earlier in label_history(database, label.crash_key) if earlier.fix_commit
+    ]
+    same = [earlier for earlier in history if earlier.fix_commit == revision]
     if same and label.locations:
         return replace(label, fix_diff=same[-1].fix_diff)
-    left_over = any(one.locations == label.locations for one in held)
+    left_over = any(earlier.locations == label.locations for earlier in history)
     given = () if left_over else label.locations
     try:
         fix = read_fix(repository, revision)
@@ -475,17 +481,17 @@ def _content(label: Label) -> tuple[object, ...]:
     return label.category, label.locations, label.confirmed, label.cannot_tell, label.fix_commit
 
 
-def _covers(held: Label, label: Label, *, exactly: bool) -> bool:
-    """In an exported row an emptied cell says something too, so that is compared `exactly`."""
-    if label.author not in ("", SAMPLE_FILE, held.author):
+def _covers(stored: Label, label: Label, *, exactly: bool) -> bool:
+    """Whether `stored` says all that `label` does. With `exactly`, empty fields count too."""
+    if label.author not in ("", SAMPLE_FILE, stored.author):
         return False
-    if hypothesis_key(label.hypothesis or "") != hypothesis_key(held.hypothesis or ""):
+    if hypothesis_key(label.hypothesis or "") != hypothesis_key(stored.hypothesis or ""):
         return False
-    if label.fix_commit and (held.fix_commit or "").startswith(label.fix_commit.lower()):
-        label = replace(label, fix_commit=held.fix_commit)
-        label = replace(label, locations=label.locations or held.locations)
-    pairs = zip(_content(label), _content(held), strict=True)
-    return all(said == kept or (said in (None, ()) and not exactly) for said, kept in pairs)
+    if label.fix_commit and (stored.fix_commit or "").startswith(label.fix_commit.lower()):
+        label = replace(label, fix_commit=stored.fix_commit)
+        label = replace(label, locations=label.locations or stored.locations)
+    pairs = zip(_content(label), _content(stored), strict=True)
+    return all(given == kept or (given in (None, ()) and not exactly) for given, kept in pairs)
 
 
 def _outcome_content(outcome: Outcome) -> tuple[object, ...]:

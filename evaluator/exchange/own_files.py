@@ -22,19 +22,21 @@ def is_bundle(path: Path) -> bool:
 
 
 def is_answers_export(path: Path, database: Database, sweep: StoredSweep) -> bool:
-    """Not if someone has added a column, or a verdict that was never imported."""
+    """False if someone has added a column, or a verdict that was never imported."""
     example = next(answer_rows(database, sweep), None)
     labels = database.execute(
         "SELECT hypothesis, confirmed FROM labels WHERE confirmed IS NOT NULL"
     )
-    held = {(hypothesis_key(text), "confirmed" if said else "refuted") for text, said in labels}
+    verdicts = {
+        (hypothesis_key(text), "confirmed" if right else "refuted") for text, right in labels
+    }
     for record in format_of(path).records(path):
         row = {key: value for key, value in record.values.items() if value not in (None, "")}
         if not {"driftgate", "valid"} <= row.keys() or (example and row.keys() - example.keys()):
             return False
         if "verdict" in row:
             hypothesis = repair_prose(str(row.get("hypothesis"))).value
-            if (hypothesis_key(hypothesis), row["verdict"]) not in held:
+            if (hypothesis_key(hypothesis), row["verdict"]) not in verdicts:
                 return False
     return True
 

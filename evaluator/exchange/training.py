@@ -1,4 +1,4 @@
-"""Writes the answers known to be right as a set to fine-tune on, and sets other crashes aside."""
+"""Writes the right answers as a fine-tuning set, and holds out crashes to test on."""
 
 import json
 import math
@@ -37,7 +37,7 @@ class TrainingSet:
     crashes: int = 0
     held_out: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    """Answers, by why."""
+    """The number of answers left out, by reason."""
 
 
 def held_out_path(path: Path) -> Path:
@@ -57,17 +57,20 @@ def export_training(
         raise InputError(f"a training set is JSON Lines; end {path} with .jsonl")
     cells = [(stored, cell) for stored in setups for cell in setup_cells(database, stored)]
     labelled = _labelled(database, {cell.sample_row: cell.crash_key for _, cell in cells})
-    aside = _set_aside(labelled, held_out_share)
-    unseen = {cell.crash_key for _, cell in cells if cell.sample_row in aside}
-    result = TrainingSet(held_out=sorted(sample.id for sample in aside.values()))
+    held_out = _choose_held_out(labelled, held_out_share)
+    unseen = {cell.crash_key for _, cell in cells if cell.sample_row in held_out}
+    result = TrainingSet(held_out=sorted(sample.id for sample in held_out.values()))
     written: set[str] = set()
-    taught: set[int] = set()
+    trained_on: set[int] = set()
     openings: set[str] = set()
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for stored, cell in cells:
             if cell.sample_row not in labelled:
                 result.left_out["without a label"] += cell.answered
-            elif unseen & {cell.crash_key, *(one.crash_key for one in stored.setup.examples)}:
+            elif unseen & {
+                cell.crash_key,
+                *(example.crash_key for example in stored.setup.examples),
+            }:
                 result.left_out["set aside"] += cell.answered
             else:
                 for messages in _examples(read_cell(database, stored, cell), result.left_out):
@@ -75,28 +78,28 @@ def export_training(
                         result.left_out["repeated word for word"] += 1
                         continue
                     written.add(digest(messages))
-                    taught.add(cell.sample_row)
+                    trained_on.add(cell.sample_row)
                     openings.add(_opening(messages))
                     file.write(json_line({"messages": messages}))
-        result.examples, result.crashes = len(written), len(taught)
+        result.examples, result.crashes = len(written), len(trained_on)
         result.left_out = +result.left_out
         if not written:
             reasons = ", ".join(f"{count} {why}" for why, count in result.left_out.items())
             raise InputError(f"no answer is left to train on: {reasons or 'the sweep has none'}")
         _check_both_files(database, path, openings, force)
-        _write_samples(held_out_path(path), list(aside.values()))
+        _write_samples(held_out_path(path), list(held_out.values()))
     return result
 
 
 def _check_both_files(database: Database, path: Path, openings: set[str], force: bool) -> None:
     """A user's own chats have the same keys as ours, so the system prompt tells them apart."""
 
-    def is_training_set(held: Path) -> bool:
-        with held.open(encoding="utf-8") as lines:
+    def is_training_set(existing: Path) -> bool:
+        with existing.open(encoding="utf-8") as lines:
             return all(_opening(json.loads(line)["messages"]) in openings for line in lines)
 
-    def is_held_out_set(held: Path) -> bool:
-        with held.open(encoding="utf-8") as lines:
+    def is_held_out_set(existing: Path) -> bool:
+        with existing.open(encoding="utf-8") as lines:
             as_written = all(
                 line == _sample_line(Sample.model_validate_json(line)) for line in lines
             )
@@ -119,7 +122,7 @@ def _sample_line(sample: Sample) -> str:
 
 
 def _write_samples(path: Path, samples: list[Sample]) -> None:
-    """Even with none, since an earlier split's file would name crashes that are now taught."""
+    """Empty an existing file if need be: its crashes may now be in the training set."""
     if samples or path.exists():
         with replacing(path) as draft:
             draft.write_text("".join(map(_sample_line, samples)), encoding="utf-8", newline="\n")
@@ -145,18 +148,18 @@ def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sampl
     return samples
 
 
-def _set_aside(samples: dict[int, Sample], share: float) -> dict[int, Sample]:
-    """By a hash, whatever was answered. Samples of one crash, or of one fix, stay together."""
+def _choose_held_out(samples: dict[int, Sample], share: float) -> dict[int, Sample]:
+    """Choose by hash, ignoring the answers. Samples of one crash or one fix stay together."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    kin = DisjointSet()
+    related = DisjointSet()
     names = {row: _fingerprint(sample) for row, sample in samples.items()}
     for row, sample in samples.items():
         fix = sample.truth and sample.truth.fix_commit
         for name in (names[row], fix or names[row]):
-            kin.add(name)
-            kin.merge(names[row], name)
-    groups = sorted(kin.subsets(), key=lambda group: digest(min(group)))
+            related.add(name)
+            related.merge(names[row], name)
+    groups = sorted(related.subsets(), key=lambda group: digest(min(group)))
     chosen = set().union(*groups[: min(math.ceil(round(share * len(groups), 9)), len(groups) - 1)])
     return {row: sample for row, sample in samples.items() if names[row] in chosen}
 
@@ -170,12 +173,12 @@ def _fingerprint(sample: Sample) -> str:
 
 def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Message]]:
     pairs = list(zip(reading.raws, reading.answers, strict=True))
-    faults = [_fault(reading, *pair) for pair in pairs]
-    # A reply that holds two answers is taught whole, or not at all.
-    spoiled = {raw.reply.text for raw, fault in zip(reading.raws, faults, strict=True) if fault}
-    for (raw, answer), fault in zip(pairs, faults, strict=True):
+    reasons = [_reason_to_exclude(reading, *pair) for pair in pairs]
+    # A reply with two answers is used only if both are right.
+    spoiled = {raw.reply.text for raw, reason in zip(reading.raws, reasons, strict=True) if reason}
+    for (raw, answer), reason in zip(pairs, reasons, strict=True):
         if raw.reply.text in spoiled:
-            left_out[fault or "beside a wrong one"] += 1
+            left_out[reason or "beside a wrong one"] += 1
         elif _fits_its_prompt(reading, raw):
             reply = _unwrapped(reading, raw, answer)
             yield [*_prompt(reading), {"role": "assistant", "content": reply}]
@@ -185,14 +188,16 @@ def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Mes
             left_out["with no explanation"] += 1
 
 
-def _fault(reading: CellReading, raw: RawAnswer, answer: Answer) -> str | None:
+def _reason_to_exclude(reading: CellReading, raw: RawAnswer, answer: Answer) -> str | None:
     if not answer.valid:
         return "invalid"
-    # An answer is right if a cell that holds nothing else would be.
+    # An answer is right if a cell with only that answer would be right.
     correct = replace(reading, raws=[raw, raw], answers=[answer, answer]).summary().correct
     if not correct:
         return "not comparable with the label" if correct is None else "wrong"
-    if not answer.from_text and any(one.checked and not one.span for one in answer.evidence or ()):
+    if not answer.from_text and any(
+        cited.checked and not cited.span for cited in answer.evidence or ()
+    ):
         return "with invented evidence"
     return None
 
@@ -204,7 +209,7 @@ def _fits_its_prompt(reading: CellReading, raw: RawAnswer) -> bool:
 
 
 def _unwrapped(reading: CellReading, raw: RawAnswer, answer: Answer) -> str:
-    """Code fences, drafts and broken JSON are not to be learnt."""
+    """The reply without code fences, drafts or broken JSON, which a model should not learn."""
     setup = reading.stored.setup
     if not (setup.prompt_arm.fields or setup.answer_map):
         return str(repair_prose(raw.message).value).strip()

@@ -40,7 +40,7 @@ class ImportedVerdicts:
         for label in self._labels.values():
             add_label(self._database, label)
 
-    def tell(self) -> None:
+    def log_summary(self) -> None:
         if self._labels:
             log.info("Verdicts, as labels of %s: %d.", self._author, len(self._labels))
         if both := [label.sample_id for label in self._labels.values() if label.cannot_tell]:

@@ -23,12 +23,12 @@ _EXAMPLE = "write it as 2025-03-31 14:05"
 
 
 def is_unknown(cell: str) -> bool:
-    """It says that there is no value, as `n/a` does."""
+    """Whether the cell says that there is no value, as `n/a` does."""
     return cell.strip().lower() in _UNKNOWN
 
 
 def plain_number(column: str, cell: str, *, unit: str = "", is_count: bool = False) -> str | None:
-    """A number as a spreadsheet of any locale shows it. `unit` is a pattern that may stand by it.
+    """Normalise a number written in any locale. `unit` is a regex for its prefix or suffix.
 
     >>> plain_number("cost", "$1,234.50", unit=r"\\$"), plain_number("cost", "n/a")
     ('1234.50', None)
@@ -51,13 +51,13 @@ def plain_number(column: str, cell: str, *, unit: str = "", is_count: bool = Fal
 
 
 def read_time(column: str, cell: str) -> datetime:
-    """In UTC, which a time with no zone is taken to be. One with two meanings is refused."""
+    """Return the time in UTC. No zone means UTC, and an ambiguous date is an error."""
     text = _ZONE_REMARK.sub("", unicodedata.normalize("NFKC", cell).strip())
     try:
         try:
             time = datetime.fromisoformat(text)
         except ValueError:
-            time = _one_reading(_OFFSET_AFTER_ZONE.sub("", text))
+            time = _parse_unambiguous(_OFFSET_AFTER_ZONE.sub("", text))
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except InputError as error:
         raise InputError(f"{column} is {cell[:60]!r}, {error}; {_EXAMPLE}") from None
@@ -65,8 +65,8 @@ def read_time(column: str, cell: str) -> datetime:
         raise InputError(f"{column} is {cell[:60]!r}, which is no date; {_EXAMPLE}") from None
 
 
-def _one_reading(text: str) -> datetime:
-    """Read under each convention, with unlike defaults, so that a guess shows as a difference."""
+def _parse_unambiguous(text: str) -> datetime:
+    """Parse with each date order and two default dates. Results differ if dateutil guessed."""
     from dateutil.parser import parse
 
     def zone(name: str | None, offset: int | None) -> int | None:
@@ -82,10 +82,12 @@ def _one_reading(text: str) -> datetime:
         {"default": _SOME_DAY, "dayfirst": not _YEAR_FIRST.match(text)},
         {"default": _SOME_DAY, "yearfirst": not _YEAR.search(text)},
     )
-    readings: list[datetime] = [parse(text[:200], tzinfos=zone, **one) for one in conventions]
+    readings: list[datetime] = [
+        parse(text[:200], tzinfos=zone, **options) for options in conventions
+    ]
     first, *others = readings
     if others[0] != first:
         raise InputError("which lacks its day, month or year")
-    if rivals := [one for one in others if one != first]:
+    if rivals := [other for other in others if other != first]:
         raise InputError(f"which is ambiguous: {first:%d %B %Y} or {rivals[0]:%d %B %Y}")
     return first

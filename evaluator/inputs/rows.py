@@ -22,20 +22,12 @@ from evaluator.inputs.text import display_name, open_text, without_lone_surrogat
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _LONGEST_HEADER = 2**16
-# Quotes are skipped, so that text which itself starts with a guard survives the round trip.
+# A leading ' stops a formula. Text that starts with '= gets another, so that it reads back whole.
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+\-@＝＋－＠])")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\x1a\x1e]++|(?:#|//|```)[^\n]*+)*+")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:$|[\[\]{"\d]))')
 _NOT_A_ROW = re.compile(r"\s*(?:$|#|//|```)")
-
-
-class NoHeaderError(InputError):
-    """No row names an expected column. `titles` are those of the row most like a header."""
-
-    def __init__(self, message: str, titles: list[str]) -> None:
-        super().__init__(message)
-        self.titles = titles
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +44,19 @@ class Record:
         return f"{self.file} line {self.line}"
 
 
-def read_records(path: Path, *, expected_columns: Collection[str]) -> Iterator[Record]:
-    """Stream a file's rows. A CSV header is the first row that names the expected columns."""
+def read_records(
+    path: Path, *, expected_columns: Collection[str], any_header: bool = False
+) -> Iterator[Record]:
+    """Stream a file's rows. A CSV header is the first row that names the expected columns.
+
+    With `any_header`, a file without such a row is read by the first row that looks like a header.
+    """
     with open_text(path) as stream:
-        yield from parse_records(stream, display_name(path), expected_columns)
+        yield from parse_records(stream, display_name(path), expected_columns, any_header)
 
 
 def parse_records(
-    stream: IO[str], name: str, expected_columns: Collection[str]
+    stream: IO[str], name: str, expected_columns: Collection[str], any_header: bool = False
 ) -> Iterator[Record]:
     lines = _bounded_lines(stream, name)
     opening: list[str] = []
@@ -67,9 +64,13 @@ def parse_records(
         opening.append(line)
         if not _NOT_A_ROW.match(line):
             break
-    if any(line.strip() for line in opening):
-        read = _json_records if _JSON_START.match(opening[-1]) else _csv_records
-        yield from read(chain(opening, lines), name, frozenset(expected_columns))
+    if not any(line.strip() for line in opening):
+        return
+    lines, expected = chain(opening, lines), frozenset(expected_columns)
+    if _JSON_START.match(opening[-1]):
+        yield from _json_records(lines, name, expected)
+    else:
+        yield from _csv_records(lines, name, expected, any_header)
 
 
 def _bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
@@ -79,7 +80,7 @@ def _bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
         if len(line) > limits.MAX_LINE_CHARACTERS:
             cure = "write one row a line"
             raise limits.too_large(f"{name} line {number}", limits.MAX_LINE_CHARACTERS, cure)
-        yield line.removeprefix("\ufeff")  # Files joined with `cat` keep their marks.
+        yield line.removeprefix("\ufeff")  # Files joined with `cat` keep their BOMs.
 
 
 def column_name(header: str, expected: frozenset[str]) -> str:
@@ -110,7 +111,7 @@ def find_header(lines: list[str], expected: frozenset[str]) -> tuple[int, str, s
 
 
 def _likely_titles(lines: list[str]) -> list[str]:
-    """The first line of several short cells."""
+    """The cells of the first line that has several short ones."""
     for line in lines:
         cells = line[:_LONGEST_HEADER].split(max(_SEPARATORS, key=line.count))
         titles = [title for cell in cells if (title := cell.strip().strip('"'))]
@@ -119,14 +120,16 @@ def _likely_titles(lines: list[str]) -> list[str]:
     return []
 
 
-def _csv_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> Iterator[Record]:
+def _csv_records(
+    lines: Iterator[str], name: str, expected: frozenset[str], any_header: bool
+) -> Iterator[Record]:
     opening = list(islice(lines, _HEADER_WITHIN_LINES))
-    header = find_header(opening, expected)
-    if header is None:
-        raise NoHeaderError(
+    if any_header and not find_header(opening, expected):
+        expected = frozenset(_likely_titles(opening)) or expected
+    if not (header := find_header(opening, expected)):
+        raise InputError(
             f"{name} line 1: neither JSON nor CSV with a header row; "
-            f"the known columns are {', '.join(sorted(expected))}",
-            _likely_titles(opening),
+            f"the known columns are {', '.join(sorted(expected))}"
         )
     skipped, separator, _ = header
     padded = separator + " " in opening[skipped]
@@ -165,7 +168,7 @@ def _cell_text(cell: str) -> str:
     return cell.replace("\r\n", "\n")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = dict(pairs)
     for key, value in pairs if len(values) < len(pairs) else ():
         if values[key] != value:
@@ -175,7 +178,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 # pandas writes an empty cell as NaN, and a pasted trace may hold a raw tab.
 _DECODER = json.JSONDecoder(
-    strict=False, parse_constant=lambda _: None, object_pairs_hook=_without_repeats
+    strict=False, parse_constant=lambda _: None, object_pairs_hook=_refuse_duplicate_keys
 )
 
 
@@ -188,7 +191,7 @@ def _json_records(lines: Iterator[str], name: str, expected: frozenset[str]) -> 
         if _SURROGATE_ESCAPE.search(text):
             value = json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))
         for row in _enveloped_rows(value, expected) or [value]:
-            keys = _usual_keys(tuple(row), expected)
+            keys = _canonical_keys(tuple(row), expected)
             renamed = dict(zip(keys, row.values(), strict=True)) if keys else row
             yield Record(name, number, renamed, from_spreadsheet=False)
 
@@ -269,10 +272,12 @@ def _enveloped_rows(value: dict[str, Any], expected: frozenset[str]) -> list[dic
 
 
 @lru_cache(maxsize=256)
-def _usual_keys(keys: tuple[str, ...], expected: frozenset[str]) -> tuple[str, ...] | None:
-    """`Sample ID` means `sample_id`. None when no key needs another spelling."""
-    usual = tuple(name if (name := column_name(key, expected)) in expected else key for key in keys)
-    return usual if usual != keys and len(set(usual)) == len(keys) else None
+def _canonical_keys(keys: tuple[str, ...], expected: frozenset[str]) -> tuple[str, ...] | None:
+    """Respell keys such as `Sample ID` as `sample_id`. None when nothing changes."""
+    canonical = tuple(
+        name if (name := column_name(key, expected)) in expected else key for key in keys
+    )
+    return canonical if canonical != keys and len(set(canonical)) == len(keys) else None
 
 
 def list_cell(value: object) -> list[str]:
@@ -282,7 +287,7 @@ def list_cell(value: object) -> list[str]:
     (['a.py:1', 'b.py:2'], ['a.py:1', 'f(x, y)'], [])
     """
     if isinstance(value, str):
-        value = _written_list(value.strip())
+        value = _parse_list(value.strip())
     if value is None:
         return []
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
@@ -290,7 +295,7 @@ def list_cell(value: object) -> list[str]:
     return [item.strip() for item in value if item.strip()]
 
 
-def _written_list(text: str) -> object:
+def _parse_list(text: str) -> object:
     if re.match(r"\[\s*(?:[\"'{\]]|\d+\s*[,\]])", text):
         for read in (json.loads, ast.literal_eval):  # pandas writes a list as Python does.
             try:
@@ -305,7 +310,7 @@ def _written_list(text: str) -> object:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write what a spreadsheet opens as UTF-8 and never runs. Lists and objects become JSON."""
+    """Write UTF-8 CSV with formulas escaped. Lists and objects become JSON."""
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:
         writer = csv.writer(stream)
         writer.writerow(map(_cell, columns))

@@ -21,14 +21,14 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp866", "gb18030", "cp932", "euc-jp", "cp949", "big5hkscs"),
 )
-# What `tail -c` and `head -c` leave of a character. A word's last accent, as in café, is not that.
+# The part of a UTF-8 character that `tail -c` or `head -c` leaves, but not the cp1252 é of café.
 _CUT_START = re.compile(rb"\A[\x80-\xbf]{1,3}+(?=(?:[\xc2-\xf4][\x80-\xbf]++)*+(?![\x80-\xff]))")
 _CUT_END = re.compile(
     rb"(?!(?<=[A-Za-z])[^\xc3\xc5\xe2]\s*\Z)"
     rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\s*\Z"
 )
 _SAMPLE_BYTES = 16 * limits.MEGABYTE
-_FORMATS = (
+_BINARY_FORMATS = (
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Office file; save it as CSV or text"),
     (b"\x89PNG", "an image; list it under `screenshots` in a sample"),
@@ -67,7 +67,7 @@ def open_text(path: Path) -> Iterator[IO[str]]:
     name = display_name(path)
     with _open_bytes(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
-        # A byte that does not fit is a cut end if the whole file was examined.
+        # If chardet saw the whole file, a bad byte can only be a character that was cut off.
         errors = "replace" if len(sample) < _SAMPLE_BYTES else "strict"
         encoding = _encoding(sample, name)
         del sample
@@ -94,10 +94,10 @@ def _as_text(data: bytes, name: str) -> str:
 def _encoding(data: bytes, name: str) -> str:
     import chardet
 
-    for signature, description in _FORMATS:
+    for signature, description in _BINARY_FORMATS:
         if data.startswith(signature):
             raise BinaryFileError(f"{name} is a binary file: {description}")
-    sample = _messages(data)
+    sample = _detection_sample(data)
     encoding = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
@@ -114,15 +114,15 @@ def _encoding(data: bytes, name: str) -> str:
     return encoding
 
 
-def _messages(data: bytes) -> bytes:
-    """The lines that show a log's encoding. Frames, colour codes and cut ends would mislead."""
-    if b"\0" in data[:200].lstrip(b"\0"):  # In UTF-16 and UTF-32 every line shows it.
+def _detection_sample(data: bytes) -> bytes:
+    """The lines for chardet. ASCII frames, colour codes and cut characters mislead it."""
+    if b"\0" in data[:200].lstrip(b"\0"):  # In UTF-16 and UTF-32 every line shows the encoding.
         return data
     whole = _CUT_START.sub(b"", data, count=1)
     if cut := _CUT_END.search(whole, len(whole) - 8):
         whole = whole[: cut.start()]
     lines = io.BytesIO(whole)
-    header = next(lines, b"")  # A word or two alone, as in a sheet of names, would not show it.
+    header = next(lines, b"")  # Context for chardet, when the rest is only a name or two.
     sample = header + b"".join(line for line in lines if not line.isascii())
     return b"" if sample.isascii() else sample.replace(b"\x1b", b"")
 

@@ -1,4 +1,4 @@
-"""Reads the lines of a gate's log, and gives its crashes as samples that do not tell verdicts."""
+"""Reads a gate's decision log, and turns its crashes into samples without the verdicts."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from evaluator.crashes.sample import Sample
 
 _FORMAT = "driftgate-decision"
 _LINE_START = json.dumps({"format": _FORMAT})[:-1]
-# Inside a decision these quotes would be escaped, so one begins wherever this stands.
+# Inside a decision these quotes would be escaped, so each match starts a new decision.
 _NEXT_DECISION = re.compile(f"(?={re.escape(_LINE_START)})")
 _OPENS_AS_JSON = re.compile(r"\s*+\{")
 
@@ -29,7 +29,7 @@ def opens_as_log(lines: Iterable[str]) -> bool:
 
 
 def logged_documents(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
-    """Each whole decision, with where it stands."""
+    """Each complete decision, with its file and line."""
     for number, line in enumerate(lines, start=1):
         where = f"{name} line {number}"
         for entry in _entries(line):
@@ -44,7 +44,7 @@ def logged_documents(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str
 
 
 def _entries(line: str) -> list[str]:
-    """One, unless a decision was appended to the fragment that a short write had left."""
+    """A line has one entry, unless a decision was appended after a write that was cut off."""
     return [entry.strip() for entry in _NEXT_DECISION.split(line) if entry.strip()]
 
 
@@ -54,13 +54,15 @@ def holds_decisions(text: str) -> bool:
 
 def logged_samples(text: str, name: str) -> list[Sample]:
     try:
-        return live_samples(one["crash"] for one, _ in logged_documents(io.StringIO(text), name))
+        return live_samples(
+            entry["crash"] for entry, _ in logged_documents(io.StringIO(text), name)
+        )
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} has a line that is not a decision about a crash") from error
 
 
 def live_samples(crashes: Iterable[Mapping[str, Any]]) -> list[Sample]:
-    """From the `crash` of each decision. One that recurred is taken once, as it first came."""
+    """Samples from the `crash` of each decision. Only a crash's first occurrence is used."""
     first: dict[str, Mapping[str, Any]] = {}
     for crash in crashes:
         first.setdefault(crash["key"], crash)

@@ -48,14 +48,14 @@ _log = logging.getLogger(__name__)
 
 
 def holds_samples(text: str, name: str) -> bool:
-    """A damaged samples file counts, so that it gets its error and is not taken for a log."""
+    """Whether this is a samples file and not a log. A damaged one counts, to get its error."""
     suffix = PurePath(name.removesuffix(".gz")).suffix.lower()
     lines = re.split(r"\r\n?|\n", text[:_OPENING_CHARACTERS], maxsplit=_OPENING_LINES)
     start = _FIRST_OBJECT.match(text)
     first = _object_at(text, start.end()) if start else None
     if first is not None:
         return _are_sample_keys(_row_keys(first))
-    if start and _are_sample_keys(_spelled_keys(text[start.end() : start.end() + 2000])):
+    if start and _are_sample_keys(_keys_in_broken_json(text[start.end() : start.end() + 2000])):
         return True
     later = [row for line in lines[:_OPENING_LINES] if (row := _object_at(line, 0))]
     if suffix in (".jsonl", ".ndjson") and text.strip():
@@ -72,7 +72,7 @@ def _object_at(text: str, start: int) -> dict[str, object] | None:
 
 
 def _row_keys(first: dict[str, object]) -> set[str]:
-    """Its own keys, or those of the rows in `{"samples": [...]}`."""
+    """The object's keys, or those of its rows in `{"samples": [...]}`."""
     if COLUMNS.isdisjoint(first):
         for rows in first.values():
             if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "trace" in rows[0]:
@@ -82,7 +82,7 @@ def _row_keys(first: dict[str, object]) -> set[str]:
     return keys - {"trace"} if names_a_request else keys
 
 
-def _spelled_keys(text: str) -> set[str]:
+def _keys_in_broken_json(text: str) -> set[str]:
     return {key.lower() for key in _KEY.findall(text)} & (_ID_KEYS | {"trace", "level", "msg"})
 
 
@@ -139,7 +139,7 @@ def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -
         ]
     if extra and isinstance(fields.setdefault("metadata", {}), dict):
         fields["metadata"] = extra | fields["metadata"]
-    _settle_id(fields, name)
+    _set_id(fields, name)
     try:
         return Sample(**fields)
     except ValidationError as error:
@@ -155,7 +155,7 @@ def _revision(value: object) -> str | None:
     return str(value).strip() if type(value) in (str, int) else None
 
 
-def _settle_id(fields: dict[str, Any], name: str) -> None:
+def _set_id(fields: dict[str, Any], name: str) -> None:
     given = fields.pop("sample_id", None)
     given = fields.get("id", given)
     if isinstance(given, float) and given.is_integer():
@@ -208,7 +208,7 @@ def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
 
 
 def is_sample_folder(folder: Path) -> bool:
-    """A `trace.txt` among other logs is one of those logs."""
+    """Whether the folder is one sample. A `trace.txt` among other logs is just a log."""
     if not (folder / _TRACE_FILE).is_file():
         return False
     if (folder / _SETTINGS_FILE).is_file() or (folder / "src").is_dir():

@@ -65,7 +65,7 @@ def read_crashes(
     include: Sequence[str] = (),
     redact: bool = True,
 ) -> list[Sample]:
-    """The samples in one file's content, the latest crash last. It can name no file to read."""
+    """The samples in one file's content, latest crash last. No path in it is opened."""
     text = decode(data, name) if isinstance(data, bytes) else without_lone_surrogates(data)
     return _prepared(_from_text(text, name, folder=None), repo, include, redact)
 
@@ -95,7 +95,7 @@ def _prepared(
 
 
 def _attached(sample: Sample, checkout: Checkout, include: Sequence[str]) -> Sample:
-    """A whole file is better than an error tracker's few lines of it."""
+    """Attach the checkout's code. Its whole files replace an error tracker's fragments."""
     if not sample.metadata.get(SOURCES_ARE_FRAGMENTS):
         return checkout.attach(sample, include)
     whole = checkout.attach(sample.changed(sources={}, excerpts={}), include)
@@ -138,7 +138,7 @@ def _distinct(located: Iterable[_Located]) -> list[Sample]:
             )
         if first.trace != sample.trace and identify(first.trace) != identify(sample.trace):
             _log.info("%s is taken for the crash of %s, at another line.", where, first_where)
-        counts = [one.metadata.get("occurrences") for one in (first, sample)]
+        counts = [each.metadata.get("occurrences") for each in (first, sample)]
         if first.fingerprint and isinstance(counts[0], int) and isinstance(counts[1], int):
             metadata = first.metadata | {"occurrences": counts[0] + counts[1]}
             seen[sample.id] = first.changed(metadata=metadata), first_where

@@ -120,7 +120,7 @@ COLUMNS = tuple(AnswerRow.model_fields)
 
 def parse_row(record: Record) -> AnswerRow:
     try:
-        return AnswerRow.model_validate(_given_values(record))
+        return AnswerRow.model_validate(_clean_values(record))
     except ValidationError as error:
         raise InputError(first_problem(error)) from None
     except RecursionError:
@@ -129,7 +129,7 @@ def parse_row(record: Record) -> AnswerRow:
         raise InputError(str(error)) from None
 
 
-def _given_values(record: Record) -> dict[str, Any]:
+def _clean_values(record: Record) -> dict[str, Any]:
     """An omitted, null or blank value means the same, but an empty reply is still a reply."""
     cells = record.values
     values: dict[str, Any] = {key: value for key in COLUMNS if not _blank(value := cells.get(key))}

@@ -1,4 +1,4 @@
-"""Stores raw answers, which are the record."""
+"""Stores raw answers. Everything else about a cell is derived from them."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 def add_answers(
     database: Database, cell_id: int, raws: Sequence[RawAnswer], origin: Origin | None = None
 ) -> int:
-    """Commit answers and return how many were new. A repeat that is taken is left as it is."""
+    """Store answers and return how many were new. A repeat that exists is not replaced."""
     origin = origin or Origin(now(), VERSION)
     with database.transaction():
         added = sum(_insert(database, cell_id, raw, origin) for raw in raws)
@@ -84,7 +84,7 @@ def set_followups(
 def add_fix(
     database: Database, cell_id: int, repeat: int, patch: str | None, fix_passed: bool | None
 ) -> None:
-    """Give a stored answer the patch and the result that it lacks. What it has stays."""
+    """Fill in a stored answer's missing patch or test result, and overwrite neither."""
     with database.transaction():
         if database.execute(
             "UPDATE answers SET patch = coalesce(patch, ?1), fix_passed = coalesce(fix_passed, ?2)"
@@ -122,7 +122,7 @@ def _raw(*row: Any) -> RawAnswer:
     reply = Reply(*reply_fields)
     return RawAnswer(
         repeat,
-        # The first part bears the usage of a reply that holds several answers.
+        # When a reply has several answers, only the first is billed for it.
         reply if part else with_envelope_usage(reply),
         bool(plain),
         part,
@@ -133,6 +133,6 @@ def _raw(*row: Any) -> RawAnswer:
 
 
 def answer_origins(database: Database, cell_id: int) -> dict[int, Origin]:
-    """By repeat."""
+    """The origin of each answer, by repeat."""
     rows = database.execute(f"SELECT repeat, received_at, product_version {_OF_CELL}", (cell_id,))
     return {repeat: Origin(*origin) for repeat, *origin in rows}

@@ -1,4 +1,4 @@
-"""The batches that a provider may hold, and the requests in them that have no result yet."""
+"""Stores submitted batches, and their requests that have no result yet."""
 
 import json
 from collections import defaultdict
@@ -14,11 +14,11 @@ from evaluator.store.sweeps import StoredSetup
 class Batch:
     id: int
     token: str
-    """Ours. The name of each of its requests begins with it."""
+    """Our own id for the batch, and the prefix of its requests' names."""
     form: Form
     size: int
     done: int = 0
-    """By the provider's count, when it was last asked."""
+    """Finished requests, as the provider last reported."""
     upload_id: str | None = None
     sent_at: str | None = None
     provider_id: str | None = None
@@ -59,7 +59,7 @@ def add_batch(
 
 
 def save_batch(database: Database, batch: Batch) -> None:
-    """It is on the disk when this returns, since losing it to a flat battery would cost money."""
+    """Sync to disk, because a batch lost in a power cut would be paid for twice."""
     with database.flushed():
         database.execute(
             "UPDATE batches SET done = ?, upload_id = ?, sent_at = ?, provider_id = ? WHERE id = ?",
@@ -105,13 +105,13 @@ def close_request(database: Database, request: BatchRequest) -> None:
 
 
 def pending_repeats(database: Database, stored: StoredSetup) -> dict[int, set[int]]:
-    """By cell: the answers that are on order, and must not be asked for again."""
+    """The repeats that open batches already ask for, by cell id."""
     rows = database.execute(
         "SELECT cell_id, repeats FROM batches JOIN batch_requests ON batch_id = batches.id"
         " WHERE setup_id = ?",
         (stored.id,),
     )
-    held = defaultdict(set)
+    by_cell = defaultdict(set)
     for cell_id, repeats in rows:
-        held[cell_id].update(json.loads(repeats))
-    return dict(held)
+        by_cell[cell_id].update(json.loads(repeats))
+    return dict(by_cell)

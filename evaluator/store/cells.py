@@ -1,4 +1,4 @@
-"""Finds cells, and keeps what was sent for each."""
+"""Stores cells. A cell is one sample under one setup, with the prompt that was sent."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -81,31 +81,29 @@ def plan_cell(database: Database, stored: StoredSetup, sample_row: int, planned:
 
 
 def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
-    """Store what a cell is about to be asked. It must be what its answers so far were asked."""
+    """Store a cell's prompt. Once the cell has answers, the prompt may not change."""
     body = asdict(prompt)
-    name = digest(body)
+    new_digest = digest(body)
     with database.transaction():
-        [(answered, held, sample_id)] = database.execute(
+        [(answered, stored_digest, sample_id)] = database.execute(
             "SELECT answered OR EXISTS (SELECT 1 FROM batch_requests WHERE cell_id = cells.id),"
             " digest, samples.name FROM cells"
             " JOIN samples ON samples.id = sample_row LEFT JOIN prompts ON prompts.id = prompt_id"
             " WHERE cells.id = ?",
             (cell_id,),
         ).fetchall()
-        if held == name:
+        if stored_digest == new_digest:
             return
-        if answered and held:
+        if answered and stored_digest:
             raise InputError(
                 f"the prompt for the sample {sample_id} has changed since its first answers; "
                 "use a new --name"
             )
-        database.execute(
-            "INSERT OR IGNORE INTO prompts (digest, body) VALUES (?, ?)", (name, json.dumps(body))
-        )
+        database.insert("prompts", "DO NOTHING", digest=new_digest, body=json.dumps(body))
         database.execute(
             "UPDATE cells SET prompt_id = (SELECT id FROM prompts WHERE digest = ?),"
             " revision = revision + 1 WHERE id = ?",
-            (name, cell_id),
+            (new_digest, cell_id),
         )
 
 
@@ -115,12 +113,12 @@ def has_cited_files(database: Database, stored: StoredSetup) -> bool:
 
 
 def add_cited_files(database: Database, cell_id: int, files: Mapping[str, str]) -> None:
-    """Keep the checkout's files that an answer cites, so that it can be grounded later too."""
+    """Store the files that an answer cites, so that it can be grounded without the checkout."""
     if not files:
         return
     with database.transaction():
-        held = database.value("SELECT cited_files FROM cells WHERE id = ?", (cell_id,))
+        stored = database.value("SELECT cited_files FROM cells WHERE id = ?", (cell_id,))
         database.execute(
             "UPDATE cells SET cited_files = ?, revision = revision + 1 WHERE id = ?",
-            (json.dumps({**files, **json.loads(held or "{}")}), cell_id),
+            (json.dumps({**files, **json.loads(stored or "{}")}), cell_id),
         )

@@ -1,4 +1,4 @@
-"""The SQLite connection and its migrations, with its failures put in the user's words."""
+"""The SQLite connection and its migrations. SQLite's errors become `StoreError`s."""
 
 import logging
 import os
@@ -23,7 +23,7 @@ APPLICATION_ID = 0x44524654
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 LOCK_PATIENCE_S = 30.0
-_PENDING_PATIENCE_S = 0.5
+_PENDING_TIMEOUT_S = 0.5
 
 _CAUSES = {
     "SQLITE_BUSY": "is locked by another program; try again when that has finished",
@@ -90,7 +90,7 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait for a lock here, and two processes may create one database at once."""
+    """Retry, as this pragma ignores the busy timeout and two processes may start together."""
     for _ in range(20):
         try:
             connection.execute("PRAGMA journal_mode = WAL")
@@ -124,15 +124,15 @@ def _connect(path: Path, query: str = "") -> sqlite3.Connection:
 
 
 def _stamp(*files: Path) -> tuple[tuple[int, int], ...]:
-    """It changes whenever one of the files does."""
+    """A value that changes whenever one of the files does."""
     return tuple((stat.st_mtime_ns, stat.st_size) for stat in map(os.stat, files))
 
 
 class Database:
     """Use it in a `with` block. A statement outside `transaction` commits at once.
 
-    One that the user may only read is read in place, and nothing is written beside it. Where its
-    schema or its summaries are out of date, a temporary copy takes its place.
+    A read-only database is read in place, and nothing is written beside it. If its schema or
+    summaries are out of date, a temporary copy is used instead.
     """
 
     def __init__(self, path: Path) -> None:
@@ -145,19 +145,19 @@ class Database:
         self._copy: _Copy | None = None
         self._pending_path = Path(f"{real}.pending")
         self._pending: Database | None = None
-        with self._explained():
+        with self._translating_errors():
             try:
                 if self.read_only:
                     self._open_to_read(real)
                 else:
                     self._open_to_write(path)
-                    self._take_pending()
+                    self._merge_pending()
             except BaseException:
                 self.close()
                 raise
 
     def _use(self, connection: sqlite3.Connection) -> None:
-        # An earlier one stays open, since a cursor may still be reading from it.
+        # The previous connection stays open, since a cursor may still be reading from it.
         self._opened.append(connection)
         self._connection = connection
 
@@ -173,20 +173,20 @@ class Database:
         self._files = [path, log_file] if log_file.exists() else [path]
         self.stamp = _stamp(*self._files)
         # SQLite reads a write-ahead log only through its index, and would create both if it could.
-        self._live = log_file.exists() and index.exists()
-        self._use(_connect(path, "mode=ro" if self._live else "immutable=1"))
-        unindexed = log_file.exists() and not self._live
+        self._has_wal_index = log_file.exists() and index.exists()
+        self._use(_connect(path, "mode=ro" if self._has_wal_index else "immutable=1"))
+        unindexed = log_file.exists() and not self._has_wal_index
         copied = path in _copies and _copies[path].stamp == self.stamp
         if copied or unindexed or _version(self._connection, self.path) < len(MIGRATIONS):
             self._move_to_copy()
 
     def _move_to_copy(self) -> None:
         source = self._files[0]
-        with _copying, self._explained():
+        with _copying, self._translating_errors():
             copy = _copies.get(source)
             if copy is None or copy.stamp != self.stamp:
                 copy = _Copy(self.stamp)
-                if self._live:
+                if self._has_wal_index:
                     with closing(_connect(copy.folder / source.name)) as target:
                         self._connection.backup(target)
                 else:
@@ -199,8 +199,8 @@ class Database:
             self._connection.execute("PRAGMA query_only = ON")
 
     def _require_unchanged(self) -> None:
-        """Without the log's index there is no lock to keep the database's owner from writing."""
-        if not self._live and _stamp(*self._files) != self.stamp:
+        """Without the WAL index, no lock stops the database's owner from writing meanwhile."""
+        if not self._has_wal_index and _stamp(*self._files) != self.stamp:
             raise StoreError(f"the database {self.path} changed while it was read; try again")
 
     def require_writable(self) -> None:
@@ -215,24 +215,24 @@ class Database:
         """The file that takes the service's writes while this one is locked."""
         if self._pending is None:
             if not self._pending_path.exists():
-                # It holds crashes too, so it is as private as the database.
+                # The file contains crashes too, so it gets the database's permissions.
                 self._pending_path.touch(self.path.stat().st_mode & 0o777)
             self._pending = Database(self._pending_path)
         return self._pending
 
-    def _take_pending(self) -> None:
-        """If another program holds the lock, that one takes them when it has finished."""
+    def _merge_pending(self) -> None:
+        """Move in the pending rows. If another program has the lock, it does so as it closes."""
         if self.read_only or not os.access(self._pending_path, os.W_OK):
             return
         if has_rows(self.pending()):
-            self.set_patience(_PENDING_PATIENCE_S)
+            self.set_patience(_PENDING_TIMEOUT_S)
             with suppress(LockedError):
                 move_from_pending(self, self.pending())
             self.set_patience(LOCK_PATIENCE_S)
 
     @contextmanager
     def caching(self) -> Iterator[None]:
-        """A transaction for what can be worked out again, which even a reader may start."""
+        """A transaction for derived data. On a read-only database it writes to the copy."""
         if self.read_only and self._copy is None:
             self._move_to_copy()
         if self.read_only:
@@ -248,10 +248,10 @@ class Database:
         try:
             return self._connection.execute(sql, parameters)
         except sqlite3.Error as error:
-            raise self._in_words(error) from error
+            raise self._store_error(error) from error
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self._explained():
+        with self._translating_errors():
             self._connection.executemany(sql, rows)
 
     def insert(self, table: str, on_conflict: str = "", **values: Any) -> Any:
@@ -283,7 +283,7 @@ class Database:
 
     @contextmanager
     def flushed(self) -> Iterator[None]:
-        """What is committed meanwhile, and all before it, survives a loss of power too."""
+        """Sync commits to disk, so that they and all earlier ones survive a power cut."""
         self.execute("PRAGMA synchronous = FULL")
         try:
             yield
@@ -304,21 +304,21 @@ class Database:
     ) -> None:
         with closing(self):
             if error is None:
-                self._take_pending()
+                self._merge_pending()
         # A damaged page may show itself only when a cursor reaches it.
         if isinstance(error, sqlite3.Error):
-            raise self._in_words(error) from error
+            raise self._store_error(error) from error
         if error is None and self.read_only and self._copy is None:
             self._require_unchanged()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            raise self._in_words(error) from error
+            raise self._store_error(error) from error
 
-    def _in_words(self, error: sqlite3.Error) -> StoreError:
+    def _store_error(self, error: sqlite3.Error) -> StoreError:
         family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         kind = LockedError if family == "SQLITE_BUSY" else StoreError
         return kind(f"the database {self.path} {_CAUSES.get(family, f'failed: {error}')}")
@@ -341,5 +341,5 @@ def open_database(path: Path | str | None = None, *, create: bool = False) -> Da
 
 
 def storable(text: str) -> str:
-    """SQLite refuses a lone surrogate, which a reply may hold. Its escape loses nothing."""
+    """Escape lone surrogates, which a reply may contain and SQLite refuses."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

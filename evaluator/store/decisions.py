@@ -1,4 +1,4 @@
-"""The rows of the gate's decisions, each a JSON document, and of what came of them."""
+"""Stores the gate's decisions, as JSON documents, and their outcomes."""
 
 import json
 import math
@@ -34,7 +34,7 @@ class Outcome:
 
 
 def add_decision_row(database: Database, body: Body, policy: str) -> bool:
-    """False when it is held already. Decisions are counted together by the text of `policy`."""
+    """False if it is already stored. Decisions are counted by the text of `policy`."""
     row = (body["id"], body["decided_at"], storable(body["setup"]), body["verdict"], policy)
     insert = "INSERT OR IGNORE INTO decisions VALUES (?,?,?,?,?,?)"
     return bool(database.execute(insert, (*row, json.dumps(body))).rowcount)
@@ -46,12 +46,12 @@ def decision_body(database: Database, decision_id: str) -> Body | None:
 
 
 def add_outcome(database: Database, outcome: Outcome) -> bool:
-    """Store an outcome, unless the same, or a newer one, is held for its decision."""
+    """Store an outcome. False if its decision already has the same one, or a newer one."""
     with database.transaction():
-        held = find_outcome(database, outcome.decision_id)
-        if held and (
-            held.recorded_at > outcome.recorded_at
-            or replace(held, recorded_at=outcome.recorded_at) == outcome
+        stored = find_outcome(database, outcome.decision_id)
+        if stored and (
+            stored.recorded_at > outcome.recorded_at
+            or replace(stored, recorded_at=outcome.recorded_at) == outcome
         ):
             return False
         row = [storable(cell) if isinstance(cell, str) else cell for cell in astuple(outcome)]
@@ -67,7 +67,7 @@ def find_outcome(database: Database, decision_id: str) -> Outcome | None:
 
 
 def all_outcomes(database: Database) -> Iterator[tuple[Outcome, Body | None]]:
-    """Oldest first, each with its decision if that is held."""
+    """Oldest first, each with its decision if that is stored."""
     rows = database.execute(
         f"SELECT {_OUTCOME_COLUMNS}, body FROM outcomes LEFT JOIN decisions ON id = decision_id"
         " ORDER BY recorded_at, decision_id"

@@ -1,4 +1,4 @@
-"""Stores labels. They belong to the crash, so they hold in every sweep that asks about it."""
+"""Stores labels. A label belongs to a crash, so it applies in every sweep of that crash."""
 
 import getpass
 import json
@@ -49,18 +49,18 @@ def hypothesis_key(hypothesis: str) -> str:
 
 
 def _label(row: tuple[Any, ...]) -> Label:
-    locations, hypothesis, confirmed, unsure = row[5:9]
+    locations, hypothesis, confirmed, cannot_tell = row[5:9]
     verdict = None if confirmed is None else bool(confirmed)
-    read: list[Any] = [tuple(json.loads(locations)), hypothesis, verdict, bool(unsure)]
+    read: list[Any] = [tuple(json.loads(locations)), hypothesis, verdict, bool(cannot_tell)]
     return Label(*row[:5], *read, *row[9:])
 
 
-def _question(label: Label) -> tuple[str, str, str]:
+def _subject(label: Label) -> tuple[str, str, str]:
     return label.crash_key, label.author, hypothesis_key(label.hypothesis or "")
 
 
 def _newest(labels: Iterable[Label]) -> dict[tuple[str, str, str], Label]:
-    return {_question(label): label for label in labels}
+    return {_subject(label): label for label in labels}
 
 
 def _withdrawal(label: Label, time: str) -> Label:
@@ -96,13 +96,13 @@ def all_labels(database: Database) -> list[Label]:
 
 
 def add_label(database: Database, label: Label) -> bool:
-    """Store a label, unless its author has said the same already, or something newer."""
+    """Store a label. False if its author already has the same label, or a newer one."""
     with database.transaction():
         if label.cannot_tell and not label.hypothesis:
-            for one in own_labels(database, label.crash_key, label.author):
-                if one.hypothesis and one.labelled_at < label.labelled_at:
-                    add_label(database, _withdrawal(one, label.labelled_at))
-        current = _newest(label_history(database, label.crash_key)).get(_question(label))
+            for verdict in own_labels(database, label.crash_key, label.author):
+                if verdict.hypothesis and verdict.labelled_at < label.labelled_at:
+                    add_label(database, _withdrawal(verdict, label.labelled_at))
+        current = _newest(label_history(database, label.crash_key)).get(_subject(label))
         if current is None and not label.says_something:
             return False
         if current and (
@@ -120,7 +120,7 @@ def add_label(database: Database, label: Label) -> bool:
 
 
 def withdraw_labels(database: Database, crash_key: str, author: str, time: str) -> None:
-    """All that one author has said of a crash, their verdicts included."""
+    """Withdraw all of one author's labels on a crash, including their verdicts."""
     with database.transaction():
         for label in own_labels(database, crash_key, author):
             add_label(database, _withdrawal(label, time))

@@ -1,7 +1,7 @@
 """The service's rows wait in `NAME.pending` while the database is locked.
 
-SQLite has one writer, and an import stays that writer until it is all in. The second file has the
-same schema. Its write lock is held for every write of every service, so they share one spend.
+SQLite allows one writer, and an import keeps the lock until it ends. The pending file has the same
+schema. Every service locks it for every write, so all services count against one daily spend.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,10 +33,10 @@ def copy_to_pending(database: "Database", pending: "Database", decision_id: str 
 
 def move_from_pending(database: "Database", pending: "Database") -> None:
     """A kill between the commits leaves the rows in both files, and moving them again is safe."""
-    with database.flushed(), ExitStack() as last:
+    with database.flushed(), ExitStack() as pending_commit:
         with database.transaction():
-            # Locked second, so that no service waits for whoever waits for the database.
-            last.enter_context(pending.transaction())
+            # Lock the pending file second, so that waiting for the database blocks no service.
+            pending_commit.enter_context(pending.transaction())
             rows = {
                 table: pending.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
                 for table in _TABLES

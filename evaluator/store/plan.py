@@ -1,4 +1,4 @@
-"""Starts a sweep or extends it, and refuses what would mix unlike answers under one name."""
+"""Starts or extends a sweep, and refuses changes that would mix incomparable answers."""
 
 import json
 import logging
@@ -24,9 +24,9 @@ from evaluator.version import VERSION
 
 _SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "commit", "question", "screenshots")
 _BEFORE_SELECTION = "0.1.0"
-"""It took `commit` for metadata, added no called function, and showed inline sources whole."""
+"""Sweeps of this version have `commit` in metadata, no called functions, and whole sources."""
 _BEFORE_IGNORING = (_BEFORE_SELECTION, "0.2.0")
-"""They attached files that git ignores."""
+"""Sweeps of these versions may include files that git ignores."""
 _OF_SWEEP = (
     "FROM samples WHERE id IN"
     " (SELECT sample_row FROM cells JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)"
@@ -47,9 +47,9 @@ def plan_sweep(
     cutoffs: Cutoffs | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> StoredSweep:
-    """Make sure of a cell of at least `repeats` answers for each sample and setup.
+    """Plan at least `repeats` answers for each sample and setup, in one transaction.
 
-    `instructions` holds each setup's prompt digest by its name. It is all or nothing.
+    `instructions` has each setup's prompt digest, by setup name.
     """
     with database.transaction():
         sweep = register_sweep(database, name, series=series, cutoffs=cutoffs, settings=settings)
@@ -118,8 +118,9 @@ def register_samples(
 
 
 def _is_renamed(sample: Sample, first_digest: str, sweep: StoredSweep) -> bool:
-    """Whether the sweep's sample of the same crash is this one. An id changes with the
-    fingerprint, and when one of the crash's first words is masked.
+    """Whether the sweep's sample of the same crash is this one under another id.
+
+    An id changes with the fingerprint, and when one of the crash's first words is masked.
     """
     return (
         sample.content_digest == first_digest
@@ -129,7 +130,7 @@ def _is_renamed(sample: Sample, first_digest: str, sweep: StoredSweep) -> bool:
 
 
 def _as_first_read(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
-    """An older release may have read the same input into another sample."""
+    """The sample as the sweep first read it, so that the sweep resumes after an upgrade."""
     parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(given, k)]
     if not (
         _only_masked_differently(before, given, sweep)
@@ -159,7 +160,7 @@ def _only_masked_differently(before: Sample, given: Sample, sweep: StoredSweep) 
 
 
 def _only_read_differently(before: Sample, given: Sample) -> bool:
-    """Whether the two differ only in their masks, or in what is taken with the same crash."""
+    """Whether the two differ only in their masks, or in the code attached to the crash."""
     is_same_crash = before.id != given.id or masked_alike(before.trace, given.trace)
     is_same_question = masked_alike(before.question or "", given.question or "")
     if not (is_same_crash and is_same_question and before.screenshots == given.screenshots):
@@ -182,8 +183,8 @@ def held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, 
 def register_setup(
     database: Database, sweep: StoredSweep, setup: Setup, instructions: str | None
 ) -> StoredSetup:
-    """Add a setup, or update how the stored one of that name is reached and read."""
-    before = _stored(database, sweep, setup.name)
+    """Add a setup, or update the stored one's connection and analysis settings."""
+    before = _find_setup(database, sweep, setup.name)
     if before and has_begun(database, before):
         _refuse_changes(before, setup, instructions)
     database.execute(
@@ -192,15 +193,15 @@ def register_setup(
         " instructions = excluded.instructions",
         (sweep.id, setup.name, setup.model_dump_json(), instructions),
     )
-    if before and _reading(before.setup) != _reading(setup):
+    if before and _analysis_settings(before.setup) != _analysis_settings(setup):
         mark_stale(database, before)
-    stored = _stored(database, sweep, setup.name)
+    stored = _find_setup(database, sweep, setup.name)
     assert stored is not None
     return stored
 
 
-def _stored(database: Database, sweep: StoredSweep, name: str) -> StoredSetup | None:
-    return next((one for one in sweep_setups(database, sweep) if one.name == name), None)
+def _find_setup(database: Database, sweep: StoredSweep, name: str) -> StoredSetup | None:
+    return next((stored for stored in sweep_setups(database, sweep) if stored.name == name), None)
 
 
 def has_answers(database: Database, stored: StoredSetup) -> bool:
@@ -209,19 +210,19 @@ def has_answers(database: Database, stored: StoredSetup) -> bool:
 
 
 def has_begun(database: Database, stored: StoredSetup) -> bool:
-    """Whether it has answers, or has ordered some in a batch."""
+    """Whether the setup has answers, or a pending batch."""
     return has_answers(database, stored) or bool(pending_batches(database, stored))
 
 
-def _reading(setup: Setup) -> tuple[object, ...]:
+def _analysis_settings(setup: Setup) -> tuple[object, ...]:
     return setup.identity(), setup.answer_map, setup.categoriser, setup.judge is None
 
 
 def _refuse_changes(before: StoredSetup, setup: Setup, instructions: str | None) -> None:
     where = f"the setup {setup.name} of the sweep {before.sweep.name}"
     if before.setup.imported != setup.imported:
-        held = "imported" if before.setup.imported else "swept"
-        raise InputError(f"{where} holds {held} answers, which cannot be mixed; use a new --name")
+        kind = "imported" if before.setup.imported else "swept"
+        raise InputError(f"{where} holds {kind} answers, which cannot be mixed; use a new --name")
     old, new = before.setup.identity(), setup.identity()
     changes = [_change(key, old[key], new[key]) for key in old if old[key] != new[key]]
     judges = [judge.identity() for judge in (before.setup.judge, setup.judge) if judge]

@@ -12,12 +12,12 @@ _UNSEEN_BY_ASSISTANTS = ("reproduction", "rubric", "metadata")
 
 
 def _body(sample: Sample) -> str:
-    """The truth is left out: it is stored as a label, which holds across sweeps."""
+    """Leave out the truth, which is stored as a label."""
     return sample.model_dump_json(exclude_defaults=True, exclude={"truth"})
 
 
 def store_sample(database: Database, sample: Sample, crash_key: str | None = None) -> int:
-    """Store a sample and its truth, and return its row. A new one takes `crash_key`, if given."""
+    """Store a sample and its truth, and return its row. `crash_key` applies only if it is new."""
     found = database.execute(
         "SELECT id, crash_key, body FROM samples WHERE name = ? AND content_digest = ?",
         (sample.id, sample.content_digest),
@@ -41,7 +41,7 @@ def store_sample(database: Database, sample: Sample, crash_key: str | None = Non
 
 
 def _update(database: Database, row: int, stored: Sample, given: Sample) -> None:
-    """A file that leaves a rubric out does not take it from the sweeps that have it."""
+    """Update the fields that `given` sets. Other sweeps may use those that it omits."""
     changes = {key: getattr(given, key) for key in _UNSEEN_BY_ASSISTANTS if getattr(given, key)}
     merged = stored.changed(**changes)
     database.execute("UPDATE samples SET body = ? WHERE id = ?", (_body(merged), row))
@@ -56,7 +56,7 @@ def load_sample(database: Database, row: int) -> Sample:
 
 
 def other_traces(database: Database, crash_key: str, row: int) -> Iterator[str]:
-    """The crash as it was printed at other times."""
+    """The traces of the other samples of this crash."""
     select = "SELECT DISTINCT json_extract(body, '$.trace') FROM samples"
     for (trace,) in database.execute(f"{select} WHERE crash_key = ? AND id != ?", (crash_key, row)):
         yield trace

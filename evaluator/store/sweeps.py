@@ -35,7 +35,7 @@ class StoredSetup:
     instructions: str | None
     """The digest of its prompt apart from any sample. None when that is unknown."""
     state: dict[str, Any]
-    """What was learnt while asking, such as the schema mode."""
+    """Facts found during the sweep, such as the schema mode that the provider accepts."""
 
     @property
     def name(self) -> str:
@@ -59,7 +59,7 @@ def _decode(cutoffs: str, settings: str) -> tuple[Cutoffs, dict[str, Any]]:
 
 
 def list_sweeps(database: Database) -> list[StoredSweep]:
-    """The one most recently run comes first."""
+    """The most recently run sweep comes first."""
     return _select(database, "ORDER BY updated_at DESC, id DESC")
 
 
@@ -118,7 +118,7 @@ def setup_named(database: Database, sweep: StoredSweep, name: str | None) -> Sto
 
 
 def delete_sweep(database: Database, sweep: StoredSweep) -> None:
-    """Labels stay, as they belong to the crashes, and so do the samples that they describe."""
+    """Delete a sweep. Labels belong to crashes, so they and their samples stay."""
     with database.transaction():
         database.execute("DELETE FROM sweeps WHERE id = ?", (sweep.id,))
         database.execute(

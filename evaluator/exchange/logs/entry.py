@@ -1,4 +1,4 @@
-"""One logged request, and the text in the shapes that chat messages are logged in."""
+"""One logged request, and helpers that get the text out of logged chat messages."""
 
 import json
 from collections.abc import Mapping
@@ -25,13 +25,13 @@ class Entry:
     fields: dict[str, Any]
     """The keys of an `AnswerRow`, and `input`: the text or messages that were asked."""
     failure: str | None = None
-    """Why the request has no answer. It is planned, but is no vote."""
+    """Why the request has no answer. A failed request counts as planned, but does not vote."""
     is_export_shaped: bool = False
-    """Its repeat is its identity. A tool's log numbers each run afresh, so there the reply is."""
+    """If true, duplicates are found by repeat. Tools restart their numbers, so there by reply."""
 
 
 def variant(*settings: object) -> dict[str, Any]:
-    """The `driftgate` field that keeps the answers to unlike prompts or settings apart."""
+    """A `driftgate` field that gives each combination of prompt and settings its own setup."""
     return {"setup": {"params": {"variant": digest(*settings)[:6]}}}
 
 
@@ -45,23 +45,24 @@ def part(value: Any, *keys: str) -> dict[str, Any]:
 def choices_in(value: Any) -> list[dict[str, Any]]:
     """The `response` and any `finish_reason` of each choice of a logged reply.
 
-    Of a conversation only the last reply counts. What is no chat message stays as it is.
+    Only a conversation's last reply counts. A value that is not a chat message is the response.
     """
-    replies = [one for one in _messages(value) if one["role"] in ("assistant", "model")]
+    replies = [message for message in _messages(value) if message["role"] in ("assistant", "model")]
     if not replies:
         return [{"response": value}]
     # OpenTelemetry logs each choice as a message. An agent's earlier turns end in a tool call.
     are_choices = len(replies) == len(_messages(value)) and all(
-        "finish_reason" in one and one["finish_reason"] not in _TOOL_CALLS for one in replies[:-1]
+        "finish_reason" in message and message["finish_reason"] not in _TOOL_CALLS
+        for message in replies[:-1]
     )
     return [
-        {"response": message_text(one)} | _finish_reason(one)
-        for one in (replies if are_choices else replies[-1:])
+        {"response": message_text(message)} | _finish_reason(message)
+        for message in (replies if are_choices else replies[-1:])
     ]
 
 
 def one_of_several(fields: dict[str, Any], number: int) -> dict[str, Any]:
-    """The fields of a request's choice. Its usage is that of all the choices, so it is unknown."""
+    """The fields of one of several choices. Usage is logged for them all, so it is unknown."""
     own = fields | dict.fromkeys(("repeat", "input_tokens", "output_tokens", "cost"))
     if number and fields.get("response_id") is not None:
         own["response_id"] = f"{fields['response_id']}#{number}"
@@ -74,7 +75,7 @@ def _finish_reason(message: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def message_text(message: Mapping[str, Any]) -> str:
-    """Without its reasoning. A message that only calls a tool says the call's arguments."""
+    """A message's text without reasoning, or the arguments of its tool call if it has none."""
     content = message.get("content") or message.get("parts") or ""
     if isinstance(content, list):
         content = "\n".join(filter(None, map(_part_text, content)))
@@ -86,18 +87,18 @@ def message_text(message: Mapping[str, Any]) -> str:
 def asked_parts(value: Any) -> list[tuple[str, str]]:
     """The role and text of each part of a logged input."""
     if messages := _messages(value):
-        return [(one["role"], message_text(one)) for one in messages]
+        return [(message["role"], message_text(message)) for message in messages]
     if isinstance(value, dict) and all(isinstance(each, str) for each in value.values()):
         value = "\n\n".join(value.values())  # The arguments of a traced function.
     return [("user", _as_text(value))] if value else []
 
 
 def crash_in(parts: list[tuple[str, str]]) -> str:
-    """What the user said. The system prompt joins it only when that holds no stack trace."""
-    said = "\n\n".join(text for role, text in parts if role == "user")
-    if not parse_trace(said).frames:
-        said = "\n\n".join(text for role, text in parts if role in ("user", *_SYSTEM_ROLES))
-    return said.strip()
+    """The user's messages, with the system prompt if they contain no stack trace."""
+    asked = "\n\n".join(text for role, text in parts if role == "user")
+    if not parse_trace(asked).frames:
+        asked = "\n\n".join(text for role, text in parts if role in ("user", *_SYSTEM_ROLES))
+    return asked.strip()
 
 
 def _messages(value: Any) -> list[dict[str, Any]]:
@@ -108,11 +109,11 @@ def _messages(value: Any) -> list[dict[str, Any]]:
             return []
     if isinstance(value, dict):
         choices = value.get("choices") or value.get("candidates")
-        chosen = [_message_of(one) for one in choices] if isinstance(choices, list) else []
-        value = value.get("messages") or [one for one in chosen if one] or [value]
+        chosen = [_message_of(choice) for choice in choices] if isinstance(choices, list) else []
+        value = value.get("messages") or [choice for choice in chosen if choice] or [value]
     if not isinstance(value, list):
         return []
-    return [one for one in value if isinstance(one, dict) and isinstance(one.get("role"), str)]
+    return [item for item in value if isinstance(item, dict) and isinstance(item.get("role"), str)]
 
 
 def _message_of(choice: Any) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from evaluator.inputs.text import without_lone_surrogates
 HEADERS = ("header.json", "_journal/start.json")
 
 _SAMPLE_MEMBER = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
-_READ = ("id", "epoch", "input", "target", "output", "error", "limit", "metadata", "uuid")
+_SAMPLE_KEYS = ("id", "epoch", "input", "target", "output", "error", "limit", "metadata", "uuid")
 _NOT_THE_REQUEST = frozenset(
     {"temperature", "timeout", "attempt_timeout", "max_retries", "max_connections"}
     | {"adaptive_connections", "cache", "cache_prompt", "batch"}
@@ -37,10 +37,10 @@ def archive_records(path: Path) -> Iterator[Record]:
                 raise limits.file_too_large(f"{name} in {path}")
             value = json.loads(archive.read(name), parse_constant=lambda _: None)
             if name not in HEADERS:
-                value = {key: value[key] for key in _READ if key in value}
+                value = {key: value[key] for key in _SAMPLE_KEYS if key in value}
             return json.loads(without_lone_surrogates(json.dumps(value, ensure_ascii=False)))
 
-        # A sample that was run again is there twice, and its name leads to the later one.
+        # A sample that was run again is there twice, and reading by name gives the later.
         names = dict.fromkeys(archive.namelist())
         header = member(next(name for name in HEADERS if name in names))
         samples = [member(name) for name in names if _SAMPLE_MEMBER.fullmatch(name)]
@@ -69,7 +69,9 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
 def _setup(run: dict[str, Any]) -> dict[str, Any]:
     config = part(run, "eval", "model_generate_config") | part(run, "plan", "config")
     settings = {key: value for key, value in config.items() if key not in _NOT_THE_REQUEST}
-    steps = [(one.get("solver"), one.get("params")) for one in part(run, "plan").get("steps", [])]
+    steps = [
+        (step.get("solver"), step.get("params")) for step in part(run, "plan").get("steps", [])
+    ]
     return {
         "model": run["eval"]["model"],
         "temperature": config.get("temperature"),
@@ -97,7 +99,7 @@ def _entries(record: Record, setup: dict[str, Any]) -> Iterator[Entry]:
         "response_id": output.get("response_id") or message.get("id") or sample.get("uuid"),
     }
     for number, choice in enumerate(choices):
-        # A solver may set the completion, which then stands for the first choice.
+        # A solver may set the completion, which then replaces the first choice.
         text = (not number and output.get("completion")) or message_text(part(choice, "message"))
         # A sample that hit a limit was halted, and its output is the last thing that it said.
         reason = "limit" if sample.get("limit") else choice.get("stop_reason")

@@ -1,4 +1,4 @@
-"""Any other log, through the paths of `--map`, and the error that suggests those."""
+"""Reads any other log through the paths of `--map`, and suggests paths when they are wrong."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ Row = dict[str, Any]
 ANSWER_FIELDS = ("response", "hypothesis", "locations", "patch")
 FIELDS = (*(column for column in COLUMNS if column != "driftgate"), "input")
 
-_TELLING_NAMES = (
+_UNAMBIGUOUS_FIELDS = (
     *("model", "setup", "arm", "temperature", "repeat"),
     *("input", "response", "finish_reason"),
 )
@@ -54,18 +54,13 @@ def parse_map(pairs: Sequence[str]) -> dict[str, str]:
             )
         if paths.setdefault(field, path) != path:
             raise InputError(f"--map gives {field} twice")
-    # Rows are found inside their envelope, so a path need not lead there.
+    # Rows are found inside their envelope, so drop that prefix from the paths.
     shared = os.path.commonprefix(list(paths.values())) if len(paths) > 1 else ""  # noqa: RUF071
     envelope = re.match(r".*(?:\[\*?\]|\.\*)\.", shared)
     return {field: path[envelope.end() if envelope else 0 :] for field, path in paths.items()}
 
 
-def mapped_fields(record: Record, paths: Mapping[str, str]) -> Row:
-    """The fields of a row's first choice."""
-    return _mapped_choices(record, paths)[0]
-
-
-def _mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
+def mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
     fields = {field: _find(record, path) for field, path in paths.items()}
     if "response" not in fields:
         return [fields]
@@ -73,7 +68,7 @@ def _mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
     if isinstance(response, list) and all(isinstance(each, str) for each in response):
         response = "\n".join(response)
     if read_envelope(response if isinstance(response, str) else json.dumps(response, default=str)):
-        return [fields | {"response": response}]  # It may hold an error, and its cost.
+        return [fields | {"response": response}]  # Keep the envelope's error and cost.
     choices = [fields | choice for choice in choices_in(response)]
     reasons = fields.get("finish_reason") or part(record.values, "attributes").get(_OTEL_REASONS)
     if isinstance(reasons, str):
@@ -105,15 +100,15 @@ def _at(value: Any, path: str) -> Any:
 
 
 def entries(records: Iterable[Record], paths: Mapping[str, str]) -> Iterator[Entry]:
-    """A log also holds other events than replies, and those are passed over."""
+    """An entry for each reply. Rows about other events are skipped."""
     answer_paths = [path for field, path in paths.items() if field in ANSWER_FIELDS]
     seen: list[Record] = []
     found: set[str] = set()
-    passed_over = 0
+    skipped = 0
     for record in _rows(records, answer_paths, paths):
         if len(seen) < _ROWS_EXAMINED:
             seen.append(record)
-        choices = _mapped_choices(record, paths)
+        choices = mapped_choices(record, paths)
         given = {field for field, value in choices[0].items() if value is not None}
         answered = not answer_paths or given & {*ANSWER_FIELDS} or _has_own_answer(record, paths)
         if answered and given >= paths.keys() & {"model", "sample_id", "input"}:
@@ -124,20 +119,20 @@ def entries(records: Iterable[Record], paths: Mapping[str, str]) -> Iterator[Ent
                     entry.fields = one_of_several(entry.fields, number)
                 yield entry
         else:
-            passed_over += 1
+            skipped += 1
     if missing := [field for field in paths if field not in found]:
         nowhere = [f for f in missing if all(_find(row, paths[f]) is None for row in seen)]
         wrong = ", ".join(f"{field}={paths[field]}" for field in nowhere or missing)
         raise _with_suggestion(f"has no row that fits --map {wrong}", seen)
-    if passed_over:
-        log.warning("Rows of %s that do not fit --map: %d, left out.", seen[0].file, passed_over)
+    if skipped:
+        log.warning("Rows of %s that do not fit --map: %d, left out.", seen[0].file, skipped)
 
 
 def _entry(record: Record, fields: Row) -> Entry:
     # Another tool's `cost` or `latency_s` may be in any unit.
     own = record.values
     if "sample_id" not in own:
-        own = {key: own[key] for key in _TELLING_NAMES if key in own}
+        own = {key: own[key] for key in _UNAMBIGUOUS_FIELDS if key in own}
     fields = own | fields
     if fields.get("model") is None:
         fields["model"] = "unknown"
@@ -146,7 +141,7 @@ def _entry(record: Record, fields: Row) -> Entry:
 
 
 def _has_own_answer(record: Record, mapped: Collection[str]) -> bool:
-    """The map only adds to such a row, as `--map verdict=cause_right` does."""
+    """Whether the row is an answer without the map, as with `--map verdict=cause_right`."""
     if any(field in mapped for field in ANSWER_FIELDS if field != "patch"):
         return False
     is_ours = "sample_id" in record.values
@@ -224,7 +219,7 @@ def _with_suggestion(problem: str, rows: list[Record]) -> InputError:
 
 
 def _paths(rows: list[Record]) -> list[str]:
-    """The shallowest first."""
+    """The paths to the rows' values, shallowest first."""
     found = chain.from_iterable(_leaves(row.values, "", depth=4) for row in rows)
     return sorted(dict.fromkeys(found), key=lambda path: path.count("."))
 

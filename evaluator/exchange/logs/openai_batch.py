@@ -70,8 +70,8 @@ def _natural_order(text: str) -> list[str]:
 def _asked(request: Row) -> Row:
     given = request.get("messages") or request.get("input") or request.get("prompt")
     if instructions := request.get("instructions"):
-        said = given if isinstance(given, list) else [{"role": "user", "content": given}]
-        given = [{"role": "system", "content": instructions}, *said]
+        messages = given if isinstance(given, list) else [{"role": "user", "content": given}]
+        given = [{"role": "system", "content": instructions}, *messages]
     settings = {key: value for key, value in request.items() if key not in _NOT_A_SETTING}
     return {
         "model": request.get("model"),
@@ -85,8 +85,8 @@ def _replies(body: Row) -> list[tuple[str, str | None]]:
     """The text and finish reason of each choice of a completion, or of a response."""
     if "output" not in body:
         return [_choice(choice) for choice in body.get("choices") or []]
-    said = [item for item in body["output"] if item.get("type") == "message"]
-    blocks = said[-1]["content"] if said else []
+    messages = [item for item in body["output"] if item.get("type") == "message"]
+    blocks = messages[-1]["content"] if messages else []
     if refusal := next((block["refusal"] for block in blocks if block.get("refusal")), None):
         return [(refusal, "refusal")]
     calls = [item for item in body["output"] if item.get("type") == "function_call"]

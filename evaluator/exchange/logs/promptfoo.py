@@ -120,11 +120,13 @@ def _setups(rows: list[Row], providers: list[Any]) -> dict[tuple[int, str, str, 
 
 
 def _configs(providers: list[Any], model: str, label: str) -> list[Row]:
-    listed = (one if isinstance(one, dict) else {"id": one} for one in providers)
+    listed = (
+        provider if isinstance(provider, dict) else {"id": provider} for provider in providers
+    )
     return [
-        part(one, "config")
-        for one in listed
-        if (one.get("label") or "") == label and (label or one.get("id") == model)
+        part(provider, "config")
+        for provider in listed
+        if (provider.get("label") or "") == label and (label or provider.get("id") == model)
     ]
 
 
@@ -135,7 +137,7 @@ def _answer(row: Row, response: Row) -> Row:
     return {
         "response": output,
         "finish_reason": "refusal" if response.get("isRefusal") else response.get("finishReason"),
-        # It writes 0 for what it does not know.
+        # promptfoo writes 0 for unknown usage.
         "input_tokens": usage.get("prompt") or None,
         "output_tokens": usage.get("completion") or None,
         "cost": row.get("cost") or None,

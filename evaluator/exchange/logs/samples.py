@@ -21,24 +21,24 @@ class SampleFinder:
     def __init__(
         self,
         samples: Sequence[Sample],
-        held: Mapping[str, str],
+        digests: Mapping[str, str],
         prepare: Callable[[Sample], Sample],
     ) -> None:
-        """`held` has the digests of the sweep's samples by id. `prepare` masks a new sample."""
+        """`digests` has the digests of the sweep's samples by id. `prepare` masks a new sample."""
         self._given = {sample.id: sample for sample in samples}
-        self._digests = {**held, **{sample.id: sample.content_digest for sample in samples}}
+        self._digests = {**digests, **{sample.id: sample.content_digest for sample in samples}}
         self._prepare = prepare
         self._found: dict[tuple[str | None, tuple[tuple[str, str], ...]], Sample] = {}
-        self._traces: list[tuple[str, Sample]] | None = None
         self.made: set[str] = set()
         self.split: set[str] = set()
-        """The ids that stood for several inputs."""
+        """The ids that the log gave to more than one input."""
 
     def find(
         self, sample_id: str | None, asked: list[tuple[str, str]], request_id: str | None
     ) -> Sample:
-        """A request's id, which must be unique, is often a sample's id and a repeat."""
+        """Find the sample by id, or by its trace in the input, or else make a new one."""
         names = [sample_id] if sample_id else []
+        # A request's id must be unique, so it is often a sample's id and a repeat.
         names += [request_id, _REPEAT_MARK.sub("", request_id)] if request_id else []
         named = next((self._given[name] for name in names if name in self._given), None)
         if not named and sample_id:
@@ -56,17 +56,19 @@ class SampleFinder:
 
     @cached_property
     def _by_former_id(self) -> dict[str, Sample]:
-        """Of crashes that 0.1.0 folded into one, it had kept the first in the log."""
+        """Samples by their ids in 0.1.0 exports. An id that several share means the first."""
         in_order = sorted(
-            self._given.values(), key=lambda one: str(one.metadata.get("line")).zfill(12)
+            self._given.values(), key=lambda sample: str(sample.metadata.get("line")).zfill(12)
         )
         return {former_id(sample): sample for sample in reversed(in_order)}
 
+    @cached_property
+    def _traces(self) -> list[tuple[str, Sample]]:
+        return [(_spaced(sample.trace), sample) for sample in self._given.values()]
+
     def _quoted_in(self, asked: list[tuple[str, str]], named: Sample | None) -> Sample | None:
         """The one given sample whose trace is in the input."""
-        if self._traces is None:
-            self._traces = [(_spaced(sample.trace), sample) for sample in self._given.values()]
-        text = "\n".join(said for _, said in asked)
+        text = "\n".join(content for _, content in asked)
         forms = {_spaced(text), _spaced(redact_values(text))}
         found = [pair for pair in self._traces if any(pair[0] in form for form in forms)]
         if any(sample is named for _, sample in found):
@@ -97,7 +99,7 @@ class SampleFinder:
             )
         return InputError("sample_id: give it, or the crash itself as input")
 
-    def tell(self, *, samples_named: bool) -> None:
+    def log_summary(self, *, samples_named: bool) -> None:
         if self.made and samples_named:
             log.warning(
                 "Logged inputs that match none of --samples: %d, such as %s. They became samples "
