@@ -101,17 +101,21 @@ class AskError(DriftgateError):
         return str(self.args[0])
 
 
-class ModeRefusedError(AskError):
-    """The provider refused the form of the request. The next attempt uses another."""
+class RetryDifferentlyError(AskError):
+    """The next attempt will differ in what failed, so it needs no wait."""
+
+
+class ModeRefusedError(RetryDifferentlyError):
+    """The provider refused the form of the request."""
 
     next_form: Form | None = None
 
 
-class OutgrewLimitError(AskError):
+class OutgrewLimitError(RetryDifferentlyError):
     """The reply was cut off by `Terms.reply_tokens`, which is no part of the setup."""
 
 
-class LimitRefusedError(AskError):
+class LimitRefusedError(RetryDifferentlyError):
     """The model has no room for `Terms.reply_tokens`."""
 
 

@@ -1,6 +1,7 @@
 """A setup's rates, and the most tokens that it may be billed for."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from evaluator.assistants.model_list import BATCH_TIER, ModelFacts
@@ -12,6 +13,7 @@ _LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
 _TOKEN = re.compile(rb"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| {2,8}|[\x80-\xff]{1,2}| (?![A-Za-z])|[^ ]")
 
 
+@lru_cache(maxsize=64)  # Each repeat of a prompt counts it again.
 def most_tokens(text: str) -> int:
     """An estimate that errs high for ids, times and hashes too, which pass 3 bytes a token.
 

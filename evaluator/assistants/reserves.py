@@ -10,7 +10,10 @@ from evaluator.assistants.pricing import most_tokens, reply_limit, sent_param
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Price, Setup
 
+ROUNDING = 1e-9
 TYPICAL_REPLY_TOKENS = 300
+_UNKNOWN_COST = 1e-6
+"""What must be left under a cap for a first request, whose cost is not known yet."""
 _LONG_REPLY_TOKENS = 1000
 _THINKING_TOKENS = 16_384
 _ROOMIER = 4
@@ -40,6 +43,10 @@ def prompt_tokens(prompt: Prompt) -> int:
 def most_prompt_tokens(prompt: Prompt) -> int:
     counts = (_MOST_IMAGE_TOKENS if text is None else most_tokens(text) for text in _blocks(prompt))
     return max(sum(counts) + _FRAMING_TOKENS, prompt_tokens(prompt))
+
+
+def maps_cost(setup: Setup) -> bool:
+    return bool(setup.answer_map and setup.answer_map.cost)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +102,35 @@ class Reserves:
     def roomier(self, most_prompt_tokens: int) -> Reserve:
         """One step above the least, where there is a limit of ours to raise."""
         return self.of(most_prompt_tokens, (_ROOMIER - 1) * self.of(most_prompt_tokens).cost)
+
+    def least_cost(self, most_prompt_tokens: int) -> float:
+        """What must be left under a cap for one more request."""
+        cost = self.of(most_prompt_tokens).cost
+        return cost or (_UNKNOWN_COST if self.why_one_at_a_time else 0.0)
+
+    @property
+    def why_one_at_a_time(self) -> str | None:
+        """A message for the user, if nothing bounds a request's cost."""
+        setup, dearest = self._setup, self.learnt.get("dearest", 0)
+        if not self._is_own:
+            return None
+        if setup.max_request_cost is None and (maps_cost(setup) or not self._has_flat_price):
+            return (
+                "asking one request at a time, to keep --max-cost. To go faster, give "
+                "--max-request-cost, the most that one request may cost"
+            )
+        if setup.max_request_cost and dearest > setup.max_request_cost + ROUNDING:
+            return (
+                f"asking one request at a time, since one cost ${dearest:g}, which is over "
+                "--max-request-cost. To go faster, raise that"
+            )
+        return None
+
+    @property
+    def _has_flat_price(self) -> bool:
+        price = self._setup.price
+        by_tokens = price and (price.input_per_million or price.output_per_million)
+        return bool(price and not by_tokens and "reports_cost" not in self.learnt)
 
     def _cost(self, price: Price | None, read: int, written: int) -> float:
         premium = price and (price.cache_write_per_million or 0) > price.input_per_million

@@ -1,19 +1,15 @@
-"""The one retry policy: the sweep, the gate and the probe all wait by it."""
+"""Which failures are retried, after how long, and when to give up."""
 
-import asyncio
 import random
 import time
 
 from evaluator.assistants.base import (
     AskError,
-    Assistant,
     CrashedError,
     Failure,
-    ModeRefusedError,
-    Reply,
+    RetryDifferentlyError,
     UnreachableError,
 )
-from evaluator.prompts.prompt import Prompt
 
 DEFAULT_PATIENCE_S = 900.0
 FIRST_CONTACT_PATIENCE_S = 60.0
@@ -43,11 +39,11 @@ class RetryPolicy:
         return FIRST_CONTACT_PATIENCE_S if never_reached else DEFAULT_PATIENCE_S
 
     def wait_after(self, error: AskError, failures: int) -> float:
-        """Seconds to wait after a prompt's latest of `failures` in a row. Raises to give up."""
+        """Seconds to wait after a prompt has failed `failures` times in a row. Raises to stop."""
+        if isinstance(error, RetryDifferentlyError):
+            return 0
         if error.failure not in (Failure.TRANSIENT, Failure.RATE_LIMITED):
             raise error
-        if isinstance(error, ModeRefusedError):
-            return 0
         most_crashes = CRASHES if self.has_answered else CRASHES_BEFORE_ANY_ANSWER
         if isinstance(error, CrashedError) and failures >= most_crashes:
             raise AskError(f"{error} ({failures} times in a row)", Failure.BAD_SAMPLE)
@@ -64,38 +60,3 @@ class RetryPolicy:
             raise AskError(message, error.failure)
         backoff = min(FIRST_WAIT_S * 2 ** min(failures - 1, 20), LONGEST_WAIT_S)
         return max(asked, min(backoff * random.uniform(0.75, 1.25), left))
-
-
-async def ask_with_retries(
-    assistant: Assistant, prompt: Prompt, count: int = 1, *, patience_s: float | None
-) -> list[Reply]:
-    """`count` independent replies, or an AskError once retrying is pointless or patience is up.
-
-    The first request goes alone, so that a wrong key or model costs one request.
-    """
-    policy = RetryPolicy(patience_s)
-    size = assistant.batch_size
-    first, *others = [min(size, count - done) for done in range(0, count, size)]
-    replies = await _ask(assistant, prompt, first, policy)
-    tasks = [asyncio.create_task(_ask(assistant, prompt, each, policy)) for each in others]
-    try:
-        batches = await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-    return replies + [reply for batch in batches for reply in batch]
-
-
-async def _ask(
-    assistant: Assistant, prompt: Prompt, count: int, policy: RetryPolicy
-) -> list[Reply]:
-    failures = 0
-    while True:
-        try:
-            replies = await assistant.ask(prompt, count)
-        except AskError as error:
-            failures += not isinstance(error, ModeRefusedError)
-            await asyncio.sleep(policy.wait_after(error, failures))
-        else:
-            policy.answered()
-            return replies

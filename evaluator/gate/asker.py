@@ -2,19 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.answers.story_judge import grouping_prompt
-from evaluator.assistants.base import AskError, Assistant, Failure
+from evaluator.asking.client import Client
+from evaluator.asking.ledger import Ledger, Need
+from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.envelopes import final_message
 from evaluator.assistants.kinds import create_assistant
-from evaluator.assistants.retry import ask_with_retries
+from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, most_prompt_tokens
 from evaluator.gate.collector import AnswerCollector
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
-from evaluator.results.followups import follow_up
+from evaluator.results.followups import next_question, questions_for, with_followup
 from evaluator.setups.setup import Setup
 
 PATIENCE_S = 20.0
@@ -53,23 +56,27 @@ def is_provider_failure(error: BaseException) -> bool:
 
 
 class Asker:
-    """One serves all the diagnoses of a gate, so that they share its connections and limits."""
+    """A gate's diagnoses share one asker, and so share its connections and limits."""
 
-    def __init__(self, setup: Setup, create: Callable[[Setup], Assistant] | None = None) -> None:
-        create = create or create_assistant
-        self.setup = setup
-        self._assistant = create(setup)
-        self._judge = create(setup.judge) if setup.judge else None
+    def __init__(self, setup: Setup, ledger: Ledger | None = None) -> None:
+        self.setup, self._ledger = setup, ledger or Ledger()
         concurrency = setup.limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
-        for assistant in filter(None, (self._assistant, self._judge)):
-            assistant.limit_calls(concurrency)
+
+        def client_for(asked: Setup) -> Client:
+            client = Client(asked, create_assistant(asked), self._ledger)
+            client.assistant.limit_calls(concurrency)
+            client.warn_if_alone(asked.name)
+            return client
+
+        self._client = client_for(setup)
+        self._judge = client_for(setup.judge) if setup.judge else None
         self._in_flight: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def requests_for(self, collector: AnswerCollector) -> AsyncIterator[Requests]:
         """Replies go to the collector. Requests still in flight at the end are cancelled."""
-        prompt = build_prompt(collector.context.sample, self.setup, self._assistant)
+        prompt = build_prompt(collector.context.sample, self.setup, self._client.assistant)
         collector.context = replace(collector.context, prompt=prompt)
 
         def start(repeats: range) -> asyncio.Task[None]:
@@ -78,8 +85,11 @@ class Asker:
             request.add_done_callback(self._in_flight.discard)
             return request
 
-        requests = Requests(start, self._assistant.batch_size)
-        async with self._admitted(collector, prompt):
+        requests = Requests(start, self._client.assistant.batch_size)
+        # A policy with no threshold withholds every diagnosis without asking.
+        needs_room = self._ledger.caps.any and collector.rule.threshold is not None
+        need = partial(self._need, collector, prompt)
+        async with self._ledger.admit(need) if needs_room else nullcontext():
             try:
                 yield requests
             finally:
@@ -92,7 +102,7 @@ class Asker:
         if not (self._judge and question and collector.rule.stories):
             return None
         async with self._slots:
-            [reply] = await ask_with_retries(self._judge, question, patience_s=PATIENCE_S)
+            [reply] = await self._judge.ask(question, patience_s=PATIENCE_S)
         return final_message(reply.text)
 
     async def close(self) -> None:
@@ -101,21 +111,26 @@ class Asker:
             if not request.cancelling():
                 request.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
-        for assistant in filter(None, (self._assistant, self._judge)):
-            await assistant.close()
+        for client in filter(None, (self._client, self._judge)):
+            await client.close()
 
-    def _admitted(
-        self, collector: AnswerCollector, prompt: Prompt
-    ) -> AbstractAsyncContextManager[None]:
-        return nullcontext()
+    def _need(self, collector: AnswerCollector, prompt: Prompt) -> Need:
+        repeats, tokens = collector.rule.repeats, most_prompt_tokens(prompt)
+        cost = repeats * self._client.reserves.least_cost(tokens)
+        if not self._judge:
+            return Need(repeats, cost, self._client.goes_alone)
+        questions = questions_for(self.setup, collector.context.sample, repeats)
+        each = self._judge.reserves.least_cost(tokens + repeats * TYPICAL_REPLY_TOKENS)
+        alone = self._client.goes_alone or self._judge.goes_alone
+        return Need(repeats + questions, cost + questions * each, alone)
 
     async def _ask(self, collector: AnswerCollector, prompt: Prompt, repeats: range) -> None:
         async with self._slots:
-            replies = await ask_with_retries(
-                self._assistant, prompt, len(repeats), patience_s=PATIENCE_S
-            )
+            replies = await self._client.ask(prompt, len(repeats), patience_s=PATIENCE_S)
         for repeat, reply in zip(repeats, replies, strict=True):
             raw = RawAnswer(repeat, reply)
-            if self._judge:
-                raw = await follow_up(raw, collector.context, self._judge, patience_s=PATIENCE_S)
+            while self._judge and (question := next_question(raw, collector.context)):
+                kind, judge_prompt = question
+                [judged] = await self._judge.ask(judge_prompt, patience_s=PATIENCE_S)
+                raw = with_followup(raw, kind, judged.text)
             collector.receive(raw)

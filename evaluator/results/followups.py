@@ -8,12 +8,12 @@ from evaluator.answers.categorising import category_prompt
 from evaluator.answers.extraction import extraction_prompt
 from evaluator.answers.reading import read_answer
 from evaluator.answers.story_judge import grouping_prompt
-from evaluator.assistants.base import Assistant
 from evaluator.assistants.envelopes import final_message
-from evaluator.assistants.retry import ask_with_retries
+from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import rubric_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext, own_words, stored_grouping
+from evaluator.setups.setup import Setup
 
 
 def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Prompt] | None:
@@ -51,12 +51,8 @@ def with_followup(raw: RawAnswer, kind: Followup, text: str) -> RawAnswer:
     return replace(raw, followups={**raw.followups, kind.value: final_message(text)})
 
 
-async def follow_up(
-    raw: RawAnswer, context: CellContext, judge: Assistant, *, patience_s: float | None = None
-) -> RawAnswer:
-    """The answer with every reply of the judge that its setup calls for."""
-    while question := next_question(raw, context):
-        kind, prompt = question
-        [reply] = await ask_with_retries(judge, prompt, patience_s=patience_s)
-        raw = with_followup(raw, kind, reply.text)
-    return raw
+def questions_for(setup: Setup, sample: Sample, answers: int) -> int:
+    """How many questions the setup's judge is asked about a cell whose answers are all valid."""
+    each = sum((not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric)))
+    grouping = answers > 1
+    return each * answers + grouping if setup.judge else 0

@@ -1,17 +1,20 @@
 """The caps on a whole sweep. A request's cost is reserved before it is sent, and then settled."""
 
 import math
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from evaluator.answers.mapping import reported_cost
+from evaluator.asking.ledger import Caps, Ledger, Request
 from evaluator.assistants.base import cost_of
-from evaluator.assistants.billing import ROUNDING, Caps, maps_cost
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.assistants.kinds import kind_of, price_of
 from evaluator.assistants.own import envelope_cost
+from evaluator.assistants.reserves import ROUNDING, maps_cost
 from evaluator.common.errors import InputError
 from evaluator.sampler.options import SweepOptions
 from evaluator.setups.setup import Setup
-from evaluator.store.activity import charge, spend, unpriced_usage
+from evaluator.store.activity import charge, spend, unpriced_usage, update_state
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -32,17 +35,16 @@ def require_price(setup: Setup) -> None:
 
 class Budget:
     def __init__(self, database: Database, sweep: StoredSweep, options: SweepOptions) -> None:
-        self._database = database
-        self._caps = Caps(options.max_cost, options.max_requests)
+        self.database = database
+        self.caps = Caps(options.max_cost, options.max_requests)
         self.caps_cost = options.max_cost is not None
-        self.capped = self.caps_cost or options.max_requests is not None
         spent = spend(database, sweep)
         self.requests, self.cost, self.reserved = spent.requests, spent.cost, spent.reserved
 
     def catch_up(self, stored: StoredSetup) -> None:
         """Charge for the answers that came before the setup had a price, a map or a ceiling."""
         setup, price = stored.setup, price_of(stored.setup)
-        if not (usage := unpriced_usage(self._database, stored)):
+        if not (usage := unpriced_usage(self.database, stored)):
             return
         requests, read, written = usage
         may_report = maps_cost(setup) or kind_of(setup.model).makes_own_requests
@@ -55,18 +57,18 @@ class Budget:
     def _reported(self, stored: StoredSetup) -> float:
         return sum(
             _cost_in(raw.reply.text, stored.setup) or 0
-            for cell in setup_cells(self._database, stored)
-            for raw in raw_answers(self._database, cell.id)
+            for cell in setup_cells(self.database, stored)
+            for raw in raw_answers(self.database, cell.id)
             if not raw.part
         )
 
     @property
     def money_left(self) -> float:
-        return self._caps.money_left(self.cost + self.reserved)
+        return self.caps.money_left(self.cost + self.reserved)
 
     def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
         """How many requests at this cost fit, beside what is held for earlier cells."""
-        by_count = self._caps.requests_left(self.requests) - held_requests
+        by_count = self.caps.requests_left(self.requests) - held_requests
         money = self.money_left - held_cost
         if money == math.inf or (each == 0 and money >= 0):
             return by_count
@@ -85,13 +87,13 @@ class Budget:
         self, stored: StoredSetup, *, requests: int = 0, cost: float = 0.0, reserved: float = 0.0
     ) -> None:
         if requests or cost or reserved:
-            charge(self._database, stored, requests=requests, cost=cost, reserved=reserved)
+            charge(self.database, stored, requests=requests, cost=cost, reserved=reserved)
             self.requests += requests
             self.cost += cost
             self.reserved += reserved
 
     def reached(self) -> str:
-        caps = self._caps
+        caps = self.caps
         if caps.requests_left(self.requests) <= 0:
             return f"the cap of {caps.max_requests} requests is reached; raise --max-requests"
         unknown = f", ${self.reserved:.4f} is reserved for requests whose cost is not known"
@@ -99,6 +101,30 @@ class Budget:
             f"${self.cost:.4f} is spent{unknown if self.reserved > ROUNDING else ''}, and another "
             f"request could pass the cap of ${caps.max_cost or 0:g}; raise --max-cost"
         )
+
+
+class SetupLedger(Ledger):
+    """Charges a sweep's budget for one setup. The dispatcher checks the caps beforehand."""
+
+    def __init__(self, budget: Budget, stored: StoredSetup, state_key: str) -> None:
+        super().__init__(budget.caps)
+        self._budget, self._stored, self._state_key = budget, stored, state_key
+        self._saved = dict(stored.state.get(state_key, {}))
+
+    def reserve(self, request: Request) -> None:
+        self._budget.reserve(self._stored, request.count, request.count * request.reserved_each)
+
+    def settle(
+        self, request: Request, costs: Sequence[float | None], learnt: Mapping[str, float]
+    ) -> None:
+        known = [cost for cost in costs if cost is not None]
+        self._budget.settle(self._stored, len(known) * request.reserved_each, sum(known))
+        if learnt != self._saved:
+            self._saved = dict(learnt)
+            update_state(self._budget.database, self._stored, {self._state_key: self._saved})
+
+    def transaction(self) -> AbstractContextManager[object]:
+        return self._budget.database.transaction()
 
 
 def _cost_in(text: str, setup: Setup) -> float | None:

@@ -10,7 +10,7 @@ from evaluator.answers.reading import read_answer
 from evaluator.crashes.sample import Sample
 from evaluator.depth.running import can_run
 from evaluator.results.cache import cell_context
-from evaluator.sampler.workplaces import Workplace
+from evaluator.sampler.executors import Executor
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -33,7 +33,7 @@ class _Check:
 async def run_checks(
     database: Database,
     setups: Sequence[StoredSetup],
-    workplace: Workplace,
+    executor: Executor,
     on_progress: Callable[[int, int], None],
 ) -> None:
     """Run the steps that have no stored result yet."""
@@ -47,14 +47,14 @@ async def run_checks(
     async def work() -> None:
         nonlocal done
         for check in pending:
-            record = await workplace.run_step(check.sample, check.step, check.location)
+            record = await executor.run_step(check.sample, check.step, check.location)
             with database.transaction():
                 for repeat in check.repeats:
                     set_followups(database, check.cell_id, repeat, {Followup.RUN: record})
             done += 1
             on_progress(done, total)
 
-    await asyncio.gather(*(work() for _ in range(workplace.cores)))
+    await asyncio.gather(*(work() for _ in range(executor.cores)))
 
 
 def _pending(database: Database, setups: Sequence[StoredSetup]) -> Iterator[_Check]:

@@ -11,15 +11,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from evaluator.assistants.base import (
-    AskError,
-    Failure,
-    LimitRefusedError,
-    ModeRefusedError,
-    OutgrewLimitError,
-    Reply,
-    Terms,
-)
+from evaluator.asking.client import CapLostError
+from evaluator.assistants.base import AskError, Failure, Reply, RetryDifferentlyError
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS
 from evaluator.common.errors import DriftgateError, StoreError
 from evaluator.sampler.budget import Budget
@@ -34,75 +27,60 @@ _LONE_FAILURES = 8
 _FEWEST_FAILING_JOBS = 3
 
 
-class _Request:
-    """One attempt, from its reserve to its stored replies or its failure."""
+class _Attempt:
+    """Sends some of a job's requests in one call, and stores the replies or queues a retry."""
 
-    def __init__(self, job: Job, count: int, budget: Budget, spare: float) -> None:
-        self.job, self._lane, self._count, self._budget = job, job.lane, count, budget
-        reserve = self._lane.reserves.of(job.most_prompt_tokens, spare if budget.caps_cost else 0)
-        self._reserved = reserve.cost
-        self._terms = Terms(reserve.reply_tokens if budget.caps_cost else None, job.uses_cache)
+    def __init__(self, job: Job, count: int, spare: float) -> None:
+        self._job, self._lane = job, job.lane
+        self._request = job.lane.client.reserve(
+            job.prompt, count, spare=spare, repeated=job.uses_cache
+        )
         self._tokens = job.prompt_tokens + (self._lane.setup.max_tokens or TYPICAL_REPLY_TOKENS)
-        budget.reserve(self._lane.stored, count, count * self._reserved)
         self._sent_at = time.monotonic()
         self._lane.pacer.sent(self._sent_at, count, count * self._tokens)
         self._lane.in_flight += 1
         job.in_flight += 1
         self._turns, job.turns = job.turns[:count], job.turns[count:]
+        self._progress = 0
 
     async def send(self) -> int:
-        """Returns the progress made. If it is cancelled, its reserve stands."""
+        """Returns the progress made."""
         replies: list[Reply] = []
         try:
-            replies = await self._lane.assistant.ask_on(self._terms, self.job.prompt, self._count)
-        except AskError as error:
-            self._failed(error)
+            replies = await self._lane.client.send(self._request, self._store)
+        except StoreError:
+            raise
         except DriftgateError as error:
-            self._lane.give_up(str(error), error.exit_status)
+            if isinstance(error, AskError) and not isinstance(error, CapLostError):
+                self._queue_retry(error)
+            else:
+                self._lane.give_up(str(error), error.exit_status)
         finally:
             self._lane.pacer.ended(sum(self._extra_tokens(reply) for reply in replies))
             self._lane.in_flight -= 1
-            self.job.in_flight -= 1
-        return self._answered(list(map(self._lane.billing.priced, replies))) if replies else 0
+            self._job.in_flight -= 1
+        return self._progress
 
     def _extra_tokens(self, reply: Reply) -> int:
         if reply.input_tokens is None or reply.output_tokens is None:
             return 0
         return reply.input_tokens + reply.output_tokens - self._tokens
 
-    def _answered(self, replies: list[Reply]) -> int:
-        lane, job = self._lane, self.job
+    def _store(self, replies: list[Reply]) -> None:
+        job = self._job
         job.failures = job.lone_failures = 0
         job.retry_at, job.answered = 0, True
-        # A reply of unknown cost keeps what was reserved for it.
-        known = [reply.cost for reply in replies if reply.cost is not None]
-        with lane.database.transaction():
-            advance = job.store(dict(zip(self._turns, replies, strict=True)))
-            self._budget.settle(lane.stored, len(known) * self._reserved, sum(known))
-            for reply in replies:
-                lane.learn(reply, time.monotonic())
-        if not known:
-            self._stop_if_cap_is_lost()
-        return advance
+        self._progress = job.store(dict(zip(self._turns, replies, strict=True)))
+        for reply in replies:
+            self._lane.learn(reply, time.monotonic())
 
-    def _stop_if_cap_is_lost(self, error: AskError | None = None) -> None:
-        """After a request of unknown cost."""
-        lane = self._lane
-        if self._budget.caps_cost and (reason := lane.billing.unknown_cost(self._reserved, error)):
-            lane.give_up(str(reason), reason.exit_status)
-
-    def _failed(self, error: AskError) -> None:
-        lane, job, now = self._lane, self.job, time.monotonic()
-        cost = lane.billing.failure_cost(error)
-        with lane.database.transaction():
-            self._budget.settle(lane.stored, self._count * self._reserved, cost)
-            lane.remember(lane.reserves.billed(cost))
-        if cost is None:
-            self._stop_if_cap_is_lost(error)
+    def _queue_retry(self, error: AskError) -> None:
+        lane, job, now = self._lane, self._job, time.monotonic()
         if job.dropped or lane.stop:
             return
         job.turns = sorted(job.turns + self._turns)
-        if self._adapts_to(error):
+        if isinstance(error, RetryDifferentlyError):
+            lane.record("asked_differently", str(error))
             return
         if self._sent_at > job.failed_at:
             job.failures += 1
@@ -125,18 +103,6 @@ class _Request:
         elif job.lone_failures >= _LONE_FAILURES:
             lane.skip(job, f"{error} ({job.failures} times in a row, while others were answered)")
 
-    def _adapts_to(self, error: AskError) -> bool:
-        """Whether the next request will differ in what failed, and so may go at once."""
-        lane, limit = self._lane, self._terms.reply_tokens
-        if limit and isinstance(error, OutgrewLimitError):
-            lane.remember(lane.reserves.outgrown(limit))
-        elif limit and isinstance(error, LimitRefusedError):
-            lane.remember(lane.reserves.limit_refused(limit, self.job.most_prompt_tokens))
-        elif not isinstance(error, ModeRefusedError):
-            return False
-        lane.record("asked_differently", str(error))
-        return True
-
 
 class Dispatcher:
     def __init__(
@@ -153,7 +119,6 @@ class Dispatcher:
         self._open: list[Job] = []
         self._flying: dict[asyncio.Task[int], Job] = {}
         self._ended: list[asyncio.Task[int]] = []
-        self._told_to_wait: set[Lane] = set()
         self._woken = asyncio.Event()
         self._wake_at = math.inf
         self._leave_at = math.inf
@@ -243,7 +208,7 @@ class Dispatcher:
         flight included, so that a cap cuts the latest short."""
         held_requests, held_cost = 0, 0.0
         for job in self._open:
-            if job.lane.stop or not (job.unsent or self._budget.capped):
+            if job.lane.stop or not (job.unsent or self._budget.caps.any):
                 continue
             each = job.least_cost if self._budget.caps_cost else 0
             its_turn = job.warming or not warming_only
@@ -263,15 +228,14 @@ class Dispatcher:
 
     def _must_wait_its_turn(self, lane: Lane) -> bool:
         """Under a cost cap, one request of unbounded cost is in flight, over all the setups."""
-        if not (self._budget.caps_cost and (reason := lane.billing.one_at_a_time)):
+        if not lane.client.goes_alone:
             return False
-        if lane not in self._told_to_wait and self._concurrency > 1:
-            self._told_to_wait.add(lane)
-            logger.warning("%s: %s.", lane.name, reason)
-        return any(job.lane.billing.one_at_a_time for job in self._flying.values())
+        if self._concurrency > 1:
+            lane.client.warn_if_alone(lane.name)
+        return any(job.lane.client.goes_alone for job in self._flying.values())
 
     def _start(self, job: Job, count: int, spare: float) -> None:
-        task = asyncio.create_task(_Request(job, count, self._budget, spare).send())
+        task = asyncio.create_task(_Attempt(job, count, spare).send())
         task.add_done_callback(self._on_end)
         self._flying[task] = job
 
@@ -288,7 +252,7 @@ class Dispatcher:
         return False
 
     def _budget_has_room(self) -> bool:
-        if not self._budget.capped:
+        if not self._budget.caps.any:
             return True
         live = [job for job in self._open if not job.lane.stop]
         held_cost = sum(job.unsent * job.least_cost for job in live)
@@ -296,7 +260,7 @@ class Dispatcher:
 
     def _holds_back(self, lane: Lane) -> bool:
         """The others pass a lane in an outage, unless they would spend its share of a cap."""
-        return self._budget.capped or lane.judging or not lane.troubled
+        return self._budget.caps.any or lane.judging or not lane.troubled
 
     def _has_room(self, lane: Lane, ahead: bool) -> bool:
         if lane.exclusive and any(job.lane.exclusive for job in self._open):
@@ -313,7 +277,7 @@ class Dispatcher:
 
     async def _open_job(self, job: Job) -> None:
         lane = job.lane
-        lane.queue.popleft()
+        lane.jobs.popleft()
         if lane.exclusive:
             for other in self._lanes:
                 if other.exclusive and other.setup.model != lane.setup.model:

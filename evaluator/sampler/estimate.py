@@ -20,8 +20,8 @@ from evaluator.crashes.sample import Sample
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.cell import total
+from evaluator.results.followups import questions_for
 from evaluator.sampler.answering import requests_for
-from evaluator.sampler.judging import questions_for
 from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
 from evaluator.setups.setup import Price, Setup

@@ -5,22 +5,13 @@ from collections.abc import Callable, Iterator
 from evaluator.answers.answer import Followup, RawAnswer
 from evaluator.assistants.base import Reply
 from evaluator.assistants.envelopes import final_message
-from evaluator.crashes.sample import Sample
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
 from evaluator.results.cache import cell_context
 from evaluator.results.followups import grouping_question, next_question, with_followup
 from evaluator.sampler.lane import Job, Lane
-from evaluator.setups.setup import Setup
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import Cell, setup_cells
-
-
-def questions_for(setup: Setup, sample: Sample, answers: int) -> int:
-    """How many questions the setup's judge is asked about a cell whose answers are all valid."""
-    each = sum((not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric)))
-    grouping = answers > 1
-    return each * answers + grouping if setup.judge else 0
 
 
 class Judging:
@@ -37,7 +28,7 @@ class Judging:
 
     def cell_finished(self, cell: Cell) -> None:
         if not self.lane.stop:
-            self.lane.queue.extend(self._jobs(cell))
+            self.lane.jobs.extend(self._jobs(cell))
 
     def _jobs(self, cell: Cell) -> list[Job]:
         context = cell_context(self.lane.database, self.lane.stored, cell.id)
@@ -83,4 +74,4 @@ class _JudgeJob(Job):
         if self._kind is Followup.STORIES:
             return
         if job := self._judging.job_for(self._cell, self._raw, self._context):
-            self.lane.queue.appendleft(job)
+            self.lane.jobs.appendleft(job)

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from evaluator.answers.mapping import reported_cost
+from evaluator.asking.client import Client
+from evaluator.asking.ledger import Ledger
 from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply
-from evaluator.assistants.billing import Billing
 from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
@@ -123,7 +123,7 @@ class Job(ABC):
     @property
     def least_cost(self) -> float:
         """What must be left under a cap for one more of its requests."""
-        return self.lane.billing.least_cost(self.most_prompt_tokens)
+        return self.lane.reserves.least_cost(self.most_prompt_tokens)
 
     def open(self) -> None:
         self.prompt = self._prepare()
@@ -152,6 +152,7 @@ class Lane:
         pacer: Pacer,
         policy: RetryPolicy,
         *,
+        ledger: Ledger | None = None,
         judging: bool = False,
         exclusive: bool = False,
         price: Callable[[Setup, int], Price | None] = price_of,
@@ -165,7 +166,7 @@ class Lane:
         self.judging = judging
         self.exclusive = exclusive
         """It runs on this machine's cores, so no other such lane may run beside it."""
-        self.queue: deque[Job] = deque()
+        self.jobs: deque[Job] = deque()
         self.backlog: Iterator[Job] = iter(())
         self.in_flight = 0
         self.most_in_flight = math.inf
@@ -176,7 +177,7 @@ class Lane:
         self._first_skip = ""
         self._learnt = dict(stored.state.get(state_key(judging), {}))
         self.reserves = Reserves(self.setup, dict(self._learnt), price)
-        self.billing = Billing(self.setup, self.reserves, reported_cost)
+        self.client = Client(self.setup, assistant, ledger, self.reserves)
         self._events: set[str] = set()
         self._warned_at = -math.inf
 
@@ -187,9 +188,9 @@ class Lane:
     def upcoming(self) -> Job | None:
         if self.stop:
             return None
-        if not self.queue and (job := next(self.backlog, None)):
-            self.queue.append(job)
-        return self.queue[0] if self.queue else None
+        if not self.jobs and (job := next(self.backlog, None)):
+            self.jobs.append(job)
+        return self.jobs[0] if self.jobs else None
 
     def ready_at(self) -> float:
         """One request goes alone at first, so that a wrong key or model costs one request."""
@@ -254,7 +255,7 @@ class Lane:
     def give_up(self, message: str, exit_status: int) -> None:
         if self.stop is None:
             self.stop = Stop(message, exit_status, self.name)
-            self.queue.clear()
+            self.jobs.clear()
             self.record("stopped", message)
 
     def outcome(self) -> Stop | None:

@@ -12,9 +12,9 @@ from evaluator.answers.answer import (
     check_finish_reason,
     check_not_refusal,
 )
+from evaluator.asking.client import Client
 from evaluator.assistants.base import Reply
 from evaluator.assistants.kinds import create_assistant, kind_of
-from evaluator.assistants.retry import ask_with_retries
 from evaluator.prompts.prompt import Prompt
 from evaluator.prompts.schema import closed_object
 from evaluator.setups.setup import Setup
@@ -59,11 +59,11 @@ async def probe_setup(setup: Setup) -> Finding:
     if kind_of(setup.model).makes_own_requests:
         reason = "your own assistant makes its own requests; probe the model behind it"
         return Finding(setup.name, setup.model, Enforcement.CANNOT_TELL, reason)
-    assistant = create_assistant(setup)
+    client = Client(setup, create_assistant(setup))
     try:
-        replies = await ask_with_retries(assistant, PROBE, REQUESTS, patience_s=_PATIENCE_S)
+        replies = await client.ask(PROBE, REQUESTS, patience_s=_PATIENCE_S)
     finally:
-        await assistant.close()
+        await client.close()
     mode = replies[-1].provenance.schema_mode if replies[-1].provenance else None
     texts = tuple(reply.text for reply in replies)
     return Finding(setup.name, setup.model, *_judge(replies, mode), mode, texts)

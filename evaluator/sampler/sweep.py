@@ -16,15 +16,15 @@ from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
 from evaluator.sampler.analysing import Analyst
 from evaluator.sampler.answering import Answering
-from evaluator.sampler.budget import Budget, require_price
+from evaluator.sampler.budget import Budget, SetupLedger, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
+from evaluator.sampler.executors import Cluster, Executor
 from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.lane import Lane, Pacers, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.sampler.workplaces import Cluster, Workplace
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress, record_event, sweep_lock, update_state
 from evaluator.store.answers import raw_answers
@@ -50,10 +50,10 @@ def run_sweep(
 ) -> SweepOutcome:
     """Start, resume or extend the sweep that `options` names. Every answer is kept as it comes."""
     check_sweep(samples, setups, options)
-    workplace = Cluster(options.cluster, options.patience_s) if options.cluster else Workplace()
+    executor = Cluster(options.cluster, options.patience_s) if options.cluster else Executor()
     with sweep_lock(database, options.name):
         planned = plan(database, samples, setups, options)
-        return _Run(database, planned, options, on_progress).run(workplace)
+        return _Run(database, planned, options, on_progress).run(executor)
 
 
 def judge_imported(
@@ -64,7 +64,7 @@ def judge_imported(
 ) -> SweepOutcome:
     """Ask the judges of imported setups whatever they have not yet answered."""
     with sweep_lock(database, options.name):
-        return _Run(database, setups, options, on_progress).run(Workplace())
+        return _Run(database, setups, options, on_progress).run(Executor())
 
 
 @contextmanager
@@ -96,10 +96,10 @@ class _Run:
         self._done = self._total = 0
         self._analyst = Analyst(database.path, setups)
 
-    def run(self, workplace: Workplace) -> SweepOutcome:
+    def run(self, executor: Executor) -> SweepOutcome:
         try:
             with interruptible(self.wind_down), _fewer_collections():
-                asyncio.run(self.work(workplace))
+                asyncio.run(self.work(executor))
         except KeyboardInterrupt:
             self.interrupted = True
         return self.conclude()
@@ -112,24 +112,24 @@ class _Run:
         self._loop.call_soon_threadsafe(self._dispatcher.interrupt)
         return True
 
-    async def work(self, workplace: Workplace) -> None:
+    async def work(self, executor: Executor) -> None:
         self._loop = asyncio.get_running_loop()
         keep_waking()
         try:
-            await workplace.open()
+            await executor.open()
             for stored in self._setups:
                 self._prepare(stored)
             cancelled = await self._ask_in_batches()
             if not cancelled:
                 with self._analyst.at_work():
-                    await self._ask(workplace)
+                    await self._ask(executor)
             if self._options.run_checks and not (self.interrupted or cancelled):
                 checked = partial(self._show, "Running checks")
-                await run_checks(self._database, self._setups, workplace, checked)
+                await run_checks(self._database, self._setups, executor, checked)
         finally:
             for lane in self._lanes:
                 await lane.assistant.close()
-            await workplace.close()
+            await executor.close()
         if not self.interrupted:
             self._analyst.finish(self._database, partial(self._show, "Reading answers"))
 
@@ -159,11 +159,11 @@ class _Run:
         self._out_of_budget = batching.out_of_budget
         return batching.cancelled
 
-    async def _ask(self, workplace: Workplace) -> None:
-        concurrency = self._options.concurrency or workplace.concurrency
+    async def _ask(self, executor: Executor) -> None:
+        concurrency = self._options.concurrency or executor.concurrency
         asked = [one for s in self._setups for one in (s.setup, s.setup.judge) if one]
         pacers = Pacers(asked, concurrency)
-        lanes = [lane for one in self._setups for lane in self._lanes_of(one, workplace, pacers)]
+        lanes = [lane for one in self._setups for lane in self._lanes_of(one, executor, pacers)]
         self._lanes += lanes
         counts = [progress(self._database, one) for one in self._setups if not one.setup.imported]
         self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
@@ -172,7 +172,7 @@ class _Run:
         await self._dispatcher.run()
         self._out_of_budget |= not self.interrupted and self._dispatcher.work_left
 
-    def _lanes_of(self, stored: StoredSetup, workplace: Workplace, pacers: Pacers) -> list[Lane]:
+    def _lanes_of(self, stored: StoredSetup, executor: Executor, pacers: Pacers) -> list[Lane]:
         database, options = self._database, self._options
         # A batch that was just collected may have settled the schema mode.
         stored = replace(stored, state=setup_named(database, stored.sweep, stored.name).state)
@@ -184,11 +184,12 @@ class _Run:
                 Lane(
                     database,
                     stored,
-                    workplace.assistant(setup, mode),
+                    executor.assistant(setup, mode),
                     pacers.of(setup),
                     RetryPolicy(options.patience_s),
+                    ledger=SetupLedger(self._budget, stored, state_key(judging)),
                     judging=judging,
-                    exclusive=workplace.takes_every_core(setup),
+                    exclusive=executor.takes_every_core(setup),
                 )
             )
             return lanes[-1]

@@ -4,11 +4,13 @@ from email.utils import formatdate
 
 import pytest
 
+from evaluator.asking.client import Client
 from evaluator.assistants import retry
 from evaluator.assistants.base import AskError, Assistant, Failure, ModeRefusedError, Reply
 from evaluator.assistants.failures import retry_after
-from evaluator.assistants.retry import RetryPolicy, ask_with_retries
+from evaluator.assistants.retry import RetryPolicy
 from evaluator.prompts.prompt import Prompt
+from evaluator.setups.setup import Setup
 
 DOWN = AskError("down", Failure.TRANSIENT)
 
@@ -25,7 +27,8 @@ class Scripted(Assistant):
 
 
 def ask(assistant, count, patience_s=60):
-    return asyncio.run(ask_with_retries(assistant, Prompt([]), count, patience_s=patience_s))
+    client = Client(Setup(name="m", model="cmd:m"), assistant)
+    return asyncio.run(client.ask(Prompt([]), count, patience_s=patience_s))
 
 
 def test_retries_and_splits_into_batches(monkeypatch):

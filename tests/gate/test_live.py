@@ -31,12 +31,13 @@ class Endless(Assistant):
             self.running -= 1
 
 
-def test_closing_waits_for_cancelled_requests():
+def test_closing_waits_for_cancelled_requests(monkeypatch):
     assistant, setup = Endless(), Setup(name="m", model="cmd:m")
     context = CellContext(Sample(id="crash", trace="Error"), setup)
+    monkeypatch.setattr("evaluator.gate.asker.create_assistant", lambda _: assistant)
 
     async def running_after_close():
-        asker = Asker(setup, lambda _: assistant)
+        asker = Asker(setup)
         collector = AnswerCollector(context, DefaultRule(), None)
         task = asyncio.create_task(ask_until_decided(asker, collector, parallel=True))
         while not assistant.running and not task.done():

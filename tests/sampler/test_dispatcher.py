@@ -6,7 +6,7 @@ import json
 import pytest
 
 from evaluator.assistants.base import Assistant, Reply
-from evaluator.sampler import workplaces
+from evaluator.sampler import executors
 from tests.support.stand_in_server import skeleton
 
 MODELS = ("--model", "local/SmolLM2-135M-Instruct", "--model", "local/SmolLM2-360M-Instruct")
@@ -32,7 +32,7 @@ def batches(monkeypatch):
         async def close(self):
             loaded.discard(self.size)
 
-    monkeypatch.setattr(workplaces, "create_assistant", Batching)
+    monkeypatch.setattr(executors, "create_assistant", Batching)
     return asked
 
 

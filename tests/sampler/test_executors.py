@@ -118,7 +118,7 @@ def test_a_worker_s_error_keeps_its_meaning(cluster, sweep):
 
 
 def test_checks_run_on_the_workers(cluster, sweep, tmp_path, program, monkeypatch):
-    monkeypatch.setattr("evaluator.sampler.workplaces.run_step", None)
+    monkeypatch.setattr("evaluator.sampler.executors.run_step", None)
     answer = skeleton(fault_location="main.py:3", verification_code="assert amount > 0")
     model = script_model(tmp_path, f"print(json.dumps({answer!r}))")
     options = ("--model", model, "--run-checks", "--cluster", cluster.address, "--json")
@@ -137,7 +137,7 @@ def test_a_cluster_that_loses_every_worker_ends_with_work_left(sweep, tmp_path):
 
 
 def test_an_address_with_no_scheduler(sweep, monkeypatch):
-    monkeypatch.setattr("evaluator.sampler.workplaces._CONNECT_S", 0.3)
+    monkeypatch.setattr("evaluator.sampler.executors._CONNECT_S", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

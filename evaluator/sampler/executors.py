@@ -45,7 +45,7 @@ _starting = threading.Lock()
 _last_loaded: list[Assistant] = []
 
 
-class Workplace:
+class Executor:
     """This machine."""
 
     concurrency = 8
@@ -68,7 +68,7 @@ class Workplace:
         return await in_daemon_thread(lambda: run_step(sample, step, location))
 
 
-class Cluster(Workplace):
+class Cluster(Executor):
     def __init__(self, address: str, patience_s: float | None) -> None:
         try:
             import distributed

@@ -1,0 +1,1 @@
+"""Sends requests within a budget: reserve, send, retry and bill."""
