@@ -1,4 +1,4 @@
-"""What every kind of assistant declares, what it is given, and what it gives back."""
+"""The interface of an assistant, with its replies and its errors."""
 
 import asyncio
 import threading
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
-    """Who answered and how. The system writes it, never the model, and it holds no key."""
+    """Who answered and how, as observed and not as the model says. It never contains a key."""
 
     model_version: str | None = None
     quantisation: str | None = None
@@ -51,21 +51,21 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a sweep adds to a request for its cost's sake. Neither changes what a model writes."""
+    """Options that control a request's cost. They do not change what a model writes."""
 
     reply_tokens: int | None = None
     """A limit for a setup that has none. A reply that reaches it is an `OutgrewLimitError`."""
     repeated: bool = False
-    """More requests for the prompt follow its first reply, so it is worth caching."""
+    """The prompt will be sent again, so it is worth caching."""
 
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """How a request is put, while it is not yet known which way its provider takes."""
+    """The request format to try, until the provider has accepted one."""
 
     mode: str
     doubted: bool = False
-    """It was refused once, for no reason that was named."""
+    """The provider refused this format once, without naming a reason."""
     limit_renamed: bool = False
 
 
@@ -85,11 +85,11 @@ class AskError(DriftgateError):
     """A transport failure. It is never an answer."""
 
     cost: float | None = 0.0
-    """What the attempt was billed. None if it may have been, and nothing says how much."""
+    """What the attempt was billed. None if it may have been billed an unknown amount."""
     output: str = ""
     """What the user's own assistant printed before it failed, which may report a cost."""
     ran_out_of_time: bool = False
-    """The user's own assistant was still at work when its time was up."""
+    """The user's own assistant was still running at its time-out."""
 
     def __init__(self, message: str, failure: Failure, retry_after_s: float | None = None) -> None:
         super().__init__(message, failure, retry_after_s)
@@ -141,14 +141,14 @@ class Assistant(ABC):
     batch_size: int = 1
     """How many independent answers to one prompt `ask` can give at once."""
     enumerates_evidence: bool = False
-    """Its schema should offer the sample's own lines, as the model cannot be trusted to quote."""
+    """The schema should offer the sample's own lines, as the model cannot be trusted to quote."""
 
     @abstractmethod
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
         """Make one attempt at `count` independent replies. Raises AskError and never retries."""
 
     async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
-        """`ask`, on these terms if its kind `takes_terms`."""
+        """Like `ask`, with these cost options if the assistant's kind `takes_terms`."""
         return await self.ask(prompt, count)
 
     def prompt_budget(self) -> int | None:
@@ -160,30 +160,30 @@ class Assistant(ABC):
         return len(text.encode()) // 3 + 1
 
     def require_images(self, whose: str) -> None:  # noqa: B027
-        """Raise InputError unless it can be shown the screenshot of `whose`."""
+        """Raise InputError unless the assistant can be shown the screenshot of `whose`."""
 
     def resume_mode(self, mode: str) -> None:  # noqa: B027
         """Keep to the schema mode of earlier answers."""
 
     def resume_search(self, form: Form) -> None:  # noqa: B027
-        """Go on from where another process was told to try a different form."""
+        """Use the request format that another process would have tried next."""
 
     def limit_calls(self, most: int) -> None:  # noqa: B027
-        """Where a call that was given up runs on, let no more than `most` run at once."""
+        """Limit concurrent calls, for assistants whose cancelled calls keep running."""
 
     async def close(self) -> None:  # noqa: B027
         """Free the model or the connections. A later `ask` opens them again."""
 
 
 class Kind(Assistant):
-    """A kind of assistant. Callers ask these capabilities, and never which kind they have."""
+    """A kind of assistant. Callers check these capabilities, and never the class."""
 
     prefixes: ClassVar[tuple[str, ...]] = ()
     """How the names of its models begin."""
     makes_own_requests: ClassVar[bool] = False
-    """It is given the sample, so we neither word its prompt, vet its params nor set its schema."""
+    """It is given the sample, and chooses its own prompt, params and schema."""
     may_report_cost: ClassVar[bool] = False
-    """A cost cap tries it without a price, since a coding agent's output says what it cost."""
+    """Its output may state a cost, so a cost cap accepts it without a price."""
     reads_checkout: ClassVar[bool] = False
     """It may cite files of the repository that the sample does not hold."""
     must_be_named: ClassVar[bool] = False
@@ -192,13 +192,13 @@ class Kind(Assistant):
     takes_endpoint: ClassVar[bool] = False
     """`--api-base` and `--api-key-env` apply to it."""
     name_is_address: ClassVar[bool] = False
-    """Its model's name is its endpoint, so of those two only the key applies."""
+    """The model's name is the endpoint, so only `--api-key-env` applies."""
     takes_terms: ClassVar[bool] = False
     """Its replies can be limited, and its provider may have a prompt cache."""
     loads_model: ClassVar[bool] = False
     """It fetches weights and runs them in this process, on every core."""
     bounds_schema: ClassVar[bool] = False
-    """It can be held to the bounded schema, which is then part of its prompt's digest."""
+    """It can enforce the bounded schema, which is then part of its prompt's digest."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
@@ -209,7 +209,7 @@ class Kind(Assistant):
 
     @classmethod
     def short_name(cls, model: str) -> str:
-        """What a new setup of this model is called, unless that could mean another."""
+        """The default name for a setup of this model, unless that name is ambiguous."""
         return model
 
     @classmethod
@@ -242,7 +242,7 @@ def cost_of(
     cached: int = 0,
     cache_writes: int = 0,
 ) -> float | None:
-    """The last two are those of the input tokens that were read from a cache, or put in it."""
+    """`cached` and `cache_writes` count input tokens read from a cache and written to it."""
     if price is None:
         return None
     priced = [(input_tokens, price.input_per_million), (output_tokens, price.output_per_million)]
@@ -257,7 +257,7 @@ def cost_of(
 
 
 def one_line(text: str) -> str:
-    """What an assistant or a provider says must not steer the terminal that shows it."""
+    """Replace control characters, so that untrusted text cannot control a terminal."""
     return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
 
 

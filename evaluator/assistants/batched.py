@@ -59,7 +59,7 @@ class BatchedAssistant(HostedAssistant):
 
     @property
     def api(self) -> BatchApi:
-        """At the address, and with the key, that a single request would have."""
+        """The batch API, with the address and the key that a single request would use."""
         if self._api is None:
             request = self._unsent(_ANY_PROMPT, Terms())
             kind = BATCH_APIS[self._provider]
@@ -97,7 +97,7 @@ class BatchedAssistant(HostedAssistant):
         return request
 
     def read(self, body: dict[str, Any], terms: Terms, sent: Provenance) -> Reply:
-        """At the batch rate. An unusable reply is an AskError, with what it cost."""
+        """Priced at the batch rate. An unusable reply raises AskError, which carries its cost."""
         usage = usage_of(body)
         cost = None
         if usage:
@@ -123,7 +123,7 @@ class BatchedAssistant(HostedAssistant):
         )
 
     def failure(self, error: ProviderError, form: Form, terms: Terms, sent: Provenance) -> AskError:
-        """What a request's error in a batch means. The next is written as that asks."""
+        """Classify a batch request's error, and adapt the next request's format if needed."""
         return self._limit_failure(error, form, terms) or self._failure(
             error, form, sent.schema_mode, began=True
         )

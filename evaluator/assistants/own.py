@@ -1,4 +1,4 @@
-"""What the user's own assistants have in common: what they are given, and what is kept."""
+"""The base of the user's own assistants: builds their request, and reads their output."""
 
 import re
 import time
@@ -25,7 +25,7 @@ from evaluator.setups.setup import Setup
 
 MOST_REPLY_BYTES = 4_000_000
 _LONGEST_MESSAGE = 300
-# A coding agent gives its provider's status, and its own account's state, only in words.
+# A coding agent reports HTTP statuses and account problems only as text.
 _HTTP_STATUS = re.compile(r"(?:API Error|status|code)\W{1,4}([45]\d\d)\b", re.IGNORECASE)
 _NO_LOGIN = re.compile(
     r"/login|not logged in|(?:log|sign|signing) ?in again|auth method"
@@ -141,11 +141,11 @@ class OwnAssistant(Kind):
         """The failure of a run that began. It may have cost money, whatever ended it."""
         envelope = read_envelope(output) or read_envelope(complaint)
         if envelope and envelope.error and not error.ran_out_of_time:
-            said = self._agent_error(envelope.error)
-            lasts = said.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT)
+            reported = self._agent_error(envelope.error)
+            is_permanent = reported.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT)
             # Many programs print a bare `error` object, and their status then says more.
-            if envelope.keys != {"error"} or (lasts and isinstance(error, CrashedError)):
-                error = said
+            if envelope.keys != {"error"} or (is_permanent and isinstance(error, CrashedError)):
+                error = reported
         error.cost = envelope_cost(envelope, self._setup) if envelope else None
         error.output = self._masker.reply(output)
         return error
@@ -154,7 +154,7 @@ class OwnAssistant(Kind):
         return _agent_failure(one_line(self._masker.error(message)))
 
     def _brief(self, output: str) -> str:
-        """The end of an assistant's complaint, where the cause usually stands, on one line."""
+        """The end of an assistant's complaint, where the cause usually is, on one line."""
         return one_line(self._masker.error(output))[-_LONGEST_MESSAGE:]
 
     def _timed_out(self) -> CrashedError:

@@ -24,11 +24,11 @@ _FRAMING_TOKENS = 20
 
 
 def _blocks(prompt: Prompt) -> Iterator[str | None]:
-    """Its texts, and None for each image."""
+    """The prompt's texts, and None for each image."""
     yield json.dumps(prompt.schema) if prompt.schema else ""
     for message in prompt.messages:
         content = message["content"]
-        yield from [content] if isinstance(content, str) else (one.get("text") for one in content)
+        yield from [content] if isinstance(content, str) else (part.get("text") for part in content)
 
 
 def prompt_tokens(prompt: Prompt) -> int:
@@ -53,15 +53,15 @@ def maps_cost(setup: Setup) -> bool:
 class Reserve:
     cost: float
     reply_tokens: int | None = None
-    """The limit that the request must carry for the cost to hold, if it needs one of ours."""
+    """The limit that the request must carry to stay within `cost`, if the setup has none."""
 
 
 class Reserves:
-    """What to set aside for a setup's requests, by what its replies have shown so far.
+    """How much to reserve for a setup's requests, learnt from its replies so far.
 
-    A model's longest reply may cost more than a whole cap. So where the setup has no limit on a
-    reply and the longest is too dear to reserve, the request is given one, well above any reply so
-    far. A reply that reaches it is asked for again with more room, and is never an answer.
+    A model's longest possible reply may cost more than a whole cap. In that case, if the setup
+    has no token limit, the request gets a limit well above any reply so far. A reply that reaches
+    this limit is discarded, and requested again with a higher limit.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Reserves:
         self._shortest_limit = _LONG_REPLY_TOKENS + _thinking_tokens(setup)
 
     def of(self, most_prompt_tokens: int, spare: float = 0.0) -> Reserve:
-        """The least that will do, or a roomier reserve if that takes at most `spare` more."""
+        """The smallest reserve, or one with a higher limit if that costs at most `spare` more."""
         if stated := self._setup.max_request_cost:
             return Reserve(max(stated, self.learnt.get("dearest", 0)))
         price = self._price(self._setup, most_prompt_tokens)
@@ -97,10 +97,10 @@ class Reserves:
             else Reserve(self._cost(price, most_prompt_tokens, tokens), tokens)
             for tokens in limits
         )
-        return next((one for one in reversed(roomier) if one.cost <= least.cost + spare), least)
+        return next((more for more in reversed(roomier) if more.cost <= least.cost + spare), least)
 
     def roomier(self, most_prompt_tokens: int) -> Reserve:
-        """One step above the least, where there is a limit of ours to raise."""
+        """The reserve with the next higher token limit, if the limit is not the user's own."""
         return self.of(most_prompt_tokens, (_ROOMIER - 1) * self.of(most_prompt_tokens).cost)
 
     def least_cost(self, most_prompt_tokens: int) -> float:
@@ -138,7 +138,7 @@ class Reserves:
         return float(max(listed or 0, self.learnt.get("dearest", 0)))
 
     def answered(self, reply: Reply) -> dict[str, float]:
-        """This and the next three return what was new."""
+        """Learn from a reply. Like the methods below, it returns what changed in `learnt`."""
         return self.billed(reply.cost) | self._learn(longest_reply=reply.output_tokens)
 
     def billed(self, cost: float | None) -> dict[str, float]:
@@ -150,12 +150,14 @@ class Reserves:
         return self._learn(longest_reply=limit)
 
     def limit_refused(self, limit: int, most_prompt_tokens: int) -> dict[str, float]:
-        """A model that has no room for the limit stays under it unasked."""
+        """A model that has no room for the limit cannot exceed it, so it needs none."""
         ceiling = limit + most_prompt_tokens
         return self._learn(reply_ceiling=ceiling, longest_reply=-(-ceiling // 2))
 
     def _learn(self, **seen: float | None) -> dict[str, float]:
-        new = {name: one for name, one in seen.items() if one and one > self.learnt.get(name, 0)}
+        new = {
+            key: value for key, value in seen.items() if value and value > self.learnt.get(key, 0)
+        }
         self.learnt |= new
         return new
 

@@ -39,7 +39,7 @@ def next_question(raw: RawAnswer, context: CellContext) -> tuple[Followup, Promp
 
 
 def grouping_question(raws: Sequence[RawAnswer], context: CellContext) -> Prompt | None:
-    """About a whole cell, unless the judge has answered it or there is nothing to group."""
+    """The question about a whole cell, unless it is answered or there is nothing to group."""
     if stored_grouping(raws) is not None:
         return None
     answers = (read_answer(raw, context.setup, context.index, context.renaming) for raw in raws)
@@ -47,7 +47,7 @@ def grouping_question(raws: Sequence[RawAnswer], context: CellContext) -> Prompt
 
 
 def with_followup(raw: RawAnswer, kind: Followup, text: str) -> RawAnswer:
-    """Of a judge that is a coding agent, the final message is kept."""
+    """If the judge is a coding agent, only its final message is kept."""
     return replace(raw, followups={**raw.followups, kind.value: final_message(text)})
 
 

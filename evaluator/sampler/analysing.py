@@ -1,4 +1,4 @@
-"""Analyses finished cells in a thread, so that the text models hold no request back."""
+"""Analyses finished cells in a thread, so that the text models delay no request."""
 
 import contextlib
 import threading
@@ -13,25 +13,25 @@ from evaluator.store.database import Database, open_database
 from evaluator.store.sweeps import StoredSetup
 
 
-class Analyst:
-    """The thread only saves time: whatever it leaves, or fails at, is met again in `finish`."""
+class BackgroundAnalysis:
+    """The thread only saves time: `finish` does whatever the thread left or failed at."""
 
     def __init__(self, database: Path, setups: Sequence[StoredSetup]) -> None:
         self._database, self._setups = database, setups
         self._woken = threading.Event()
-        self._leaving = False
+        self._stopping = False
 
     def wake(self) -> None:
         self._woken.set()
 
     @contextlib.contextmanager
-    def at_work(self) -> Iterator[None]:
-        thread = threading.Thread(target=self._work, name="driftgate-analyst", daemon=True)
+    def running(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._work, name="driftgate-analysis", daemon=True)
         thread.start()
         try:
             yield
         finally:
-            self._leaving = True
+            self._stopping = True
             self.wake()
             thread.join()
 
@@ -47,9 +47,9 @@ class Analyst:
 
     def _work(self) -> None:
         with contextlib.suppress(DriftgateError), open_database(self._database) as database:
-            while self._woken.wait() and not self._leaving:
+            while self._woken.wait() and not self._stopping:
                 self._woken.clear()
                 for stored in self._setups:
                     for _ in refreshing(database, stored, finished_only=True, at_once=1):
-                        if self._leaving:
+                        if self._stopping:
                             return

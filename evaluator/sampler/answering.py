@@ -32,29 +32,6 @@ _SHOWN_CHARACTERS = 400
 _CELLS_SEARCHED_FOR_A_VALID_ANSWER = 50
 
 
-class _ValidityWatch:
-    def __init__(self) -> None:
-        self.satisfied = False
-        self._invalid = 0
-        self.complaint: str | None = None
-
-    @property
-    def allowance(self) -> float:
-        """How many more answers may be asked for before one of them must be valid."""
-        return math.inf if self.satisfied else max(FIRST_ANSWERS - self._invalid, 1)
-
-    def read(self, raws: Sequence[RawAnswer], context: CellContext) -> None:
-        for raw in raws:
-            answer = read_answer(raw, context.setup, context.index, context.renaming)
-            if answer.valid:
-                self.satisfied, self.complaint = True, None
-                return
-            # A refusal says something of one sample, not of the setup.
-            self._invalid += answer.invalid_reason is not InvalidReason.REFUSED
-            if self._invalid >= FIRST_ANSWERS and not self.complaint:
-                self.complaint = _complaint(raw, answer, context.setup)
-
-
 def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
     text = one_line(raw.message)
     shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
@@ -89,6 +66,8 @@ def requests_for(answers: int, answers_per_request: int) -> int:
 
 
 class Answering:
+    """Makes a job for each unfinished cell of a setup, and checks the first answers."""
+
     def __init__(
         self,
         lane: Lane,
@@ -100,36 +79,52 @@ class Answering:
         self.lane = lane
         self.checkout = checkout
         self.cell_finished = on_cell
-        self._watch = _ValidityWatch()
-        self._watch.satisfied = allow_invalid
+        self._needs_valid_answer = not allow_invalid
+        self._invalid = 0
+        self._complaint: str | None = None
         if operator.lt(*progress(lane.database, lane.stored)):
-            self._watch_stored_answers()
+            self._check_stored_answers()
 
-    def jobs(self, ordered: Mapping[int, Collection[int]]) -> Iterator["CellJob"]:
-        """`ordered` has each cell's repeats that a batch holds, which are not asked for again."""
+    def jobs(self, in_batches: Mapping[int, Collection[int]]) -> Iterator["CellJob"]:
+        """`in_batches` has each cell's repeats that are pending in a batch, and so are skipped."""
         for cell in setup_cells(self.lane.database, self.lane.stored, unfinished_only=True):
-            job = CellJob(self, cell, ordered.get(cell.id, ()))
+            job = CellJob(self, cell, in_batches.get(cell.id, ()))
             if job.unsent:
                 yield job
 
-    def _watch_stored_answers(self) -> None:
-        """Under today's answer map, which may have cured them."""
+    def _check_stored_answers(self) -> None:
+        """They are read by the current answer map, which may have made them valid."""
         database, stored = self.lane.database, self.lane.stored
         begun = (cell for cell in setup_cells(database, stored) if cell.answered)
         for cell in islice(begun, _CELLS_SEARCHED_FOR_A_VALID_ANSWER):
-            if not self._watch.satisfied:
+            if self._needs_valid_answer:
                 context = cell_context(database, stored, cell.id)
-                self._watch.read(raw_answers(database, cell.id), context)
-        self._heed_watch()
+                self._count_invalid(raw_answers(database, cell.id), context)
+        self._limit_requests()
 
-    def watch(self, raws: list[RawAnswer], context: CellContext) -> None:
-        if not self._watch.satisfied:
-            self._watch.read(raws, context)
-            self._heed_watch()
+    def check_validity(self, raws: list[RawAnswer], context: CellContext) -> None:
+        if self._needs_valid_answer:
+            self._count_invalid(raws, context)
+            self._limit_requests()
 
-    def _heed_watch(self) -> None:
-        lane, complaint = self.lane, self._watch.complaint
-        lane.most_in_flight = self._watch.allowance
+    def _count_invalid(self, raws: Sequence[RawAnswer], context: CellContext) -> None:
+        for raw in raws:
+            answer = read_answer(raw, context.setup, context.index, context.renaming)
+            if answer.valid:
+                self._needs_valid_answer = False
+                return
+            # A refusal is about one sample, and says nothing about the setup.
+            self._invalid += answer.invalid_reason is not InvalidReason.REFUSED
+            if self._invalid >= FIRST_ANSWERS and not self._complaint:
+                self._complaint = _complaint(raw, answer, context.setup)
+
+    def _limit_requests(self) -> None:
+        """Until an answer is valid, no more than `FIRST_ANSWERS` are paid for."""
+        lane, complaint = self.lane, self._complaint
+        if not self._needs_valid_answer:
+            lane.most_in_flight = math.inf
+            return
+        lane.most_in_flight = max(FIRST_ANSWERS - self._invalid, 1)
         if complaint is None:
             return
         answered, planned = progress(lane.database, lane.stored)
@@ -140,11 +135,11 @@ class Answering:
 
 
 class CellJob(Job):
-    def __init__(self, answering: Answering, cell: Cell, ordered: Collection[int]) -> None:
+    def __init__(self, answering: Answering, cell: Cell, in_batches: Collection[int]) -> None:
         self._parts = answering.lane.setup.prompt_arm.answers_per_request
-        requests = requests_for(cell.planned - cell.answered - len(ordered), self._parts)
+        requests = requests_for(cell.planned - cell.answered - len(in_batches), self._parts)
         super().__init__(answering.lane, cell.sample_row, cell.sample_id, requests)
-        self._answering, self.cell, self._ordered = answering, cell, ordered
+        self._answering, self.cell, self._in_batches = answering, cell, in_batches
 
     def _prepare(self) -> Prompt:
         lane, cell = self.lane, self.cell
@@ -157,25 +152,27 @@ class CellJob(Job):
         except InputError as error:
             raise AskError(str(error), Failure.BAD_SAMPLE) from None
         set_prompt(lane.database, cell.id, prompt)
-        taken = {*answered_repeats(lane.database, cell.id), *self._ordered}
+        taken = {*answered_repeats(lane.database, cell.id), *self._in_batches}
         self._missing = [repeat for repeat in range(1, cell.planned + 1) if repeat not in taken]
         self._context = CellContext(sample, lane.setup, prompt)
         return prompt
 
     def repeats_of(self, turn: int) -> list[int]:
-        """Repeats are numbered as they are asked, so that a quick reply wins no tie."""
+        """Repeats are numbered in request order, so that ties do not favour fast replies."""
         return self._missing[turn * self._parts : (turn + 1) * self._parts]
 
     def store(self, replies: dict[int, Reply]) -> int:
         raws = [
-            raw for turn, one in replies.items() for raw in answers_in(one, self.repeats_of(turn))
+            raw
+            for turn, reply in replies.items()
+            for raw in answers_in(reply, self.repeats_of(turn))
         ]
         added = add_answers(self.lane.database, self.cell.id, raws)
         if checkout := self._answering.checkout:
             for message in dict.fromkeys(raw.message for raw in raws):
                 cited = checkout.files_cited(message, self._context.sample)
                 add_cited_files(self.lane.database, self.cell.id, cited)
-        self._answering.watch(raws, self._context)
+        self._answering.check_validity(raws, self._context)
         return added
 
     def finish(self) -> None:

@@ -41,7 +41,7 @@ class Budget:
         spent = spend(database, sweep)
         self.requests, self.cost, self.reserved = spent.requests, spent.cost, spent.reserved
 
-    def catch_up(self, stored: StoredSetup) -> None:
+    def charge_unpriced_answers(self, stored: StoredSetup) -> None:
         """Charge for the answers that came before the setup had a price, a map or a ceiling."""
         setup, price = stored.setup, price_of(stored.setup)
         if not (usage := unpriced_usage(self.database, stored)):
@@ -66,20 +66,20 @@ class Budget:
     def money_left(self) -> float:
         return self.caps.money_left(self.cost + self.reserved)
 
-    def affordable(self, each: float, held_requests: int, held_cost: float) -> float:
-        """How many requests at this cost fit, beside what is held for earlier cells."""
-        by_count = self.caps.requests_left(self.requests) - held_requests
-        money = self.money_left - held_cost
+    def affordable(self, each: float, earmarked_requests: int, earmarked_cost: float) -> float:
+        """How many requests at this cost fit, beside what is earmarked for earlier cells."""
+        by_count = self.caps.requests_left(self.requests) - earmarked_requests
+        money = self.money_left - earmarked_cost
         if money == math.inf or (each == 0 and money >= 0):
             return by_count
         return min(by_count, money // each) if each else 0
 
     def reserve(self, stored: StoredSetup, requests: int, cost: float) -> None:
-        """It counts against the cap, in later runs too, until it is settled."""
+        """The cost counts against the cap, in later runs too, until it is settled."""
         self._charge(stored, requests=requests, reserved=cost)
 
     def settle(self, stored: StoredSetup, reserved: float, cost: float | None) -> None:
-        """Put what was billed in a reserve's place. With None, for unknown, the reserve stands."""
+        """Replace a reserve by the real cost. If that is unknown, the reserve stays charged."""
         if cost is not None:
             self._charge(stored, cost=cost, reserved=-reserved)
 

@@ -1,4 +1,4 @@
-"""Runs each answer's verification step, here or wherever the sweep works."""
+"""Runs each answer's verification step, on this machine or on the sweep's cluster."""
 
 import asyncio
 import logging

@@ -1,7 +1,7 @@
-"""Decides which request goes next, and sees it from its reserve to what becomes of it.
+"""Decides which request of a sweep goes next, and queues failed requests again.
 
-Jobs are served in the order that they were opened, and the lanes open them in step, sample by
-sample. So a sweep that is cut short has whole cells, evenly over its setups.
+Jobs are served in the order that they were opened, and all setups advance together, sample by
+sample. So a sweep that is cut short has whole cells, spread evenly over its setups.
 """
 
 import asyncio
@@ -91,10 +91,7 @@ class _Attempt:
         try:
             wait = lane.policy.wait_after(error, max(job.failures, 1))
         except AskError as last:
-            if last.failure is Failure.BAD_SAMPLE:
-                lane.skip(job, str(last))
-            else:
-                lane.give_up(str(last), last.exit_status)
+            lane.fail(job, last)
             return
         lane.note_failure(error, now)
         job.retry_at = max(job.retry_at, now + wait)
@@ -117,22 +114,22 @@ class Dispatcher:
         self._concurrency = concurrency
         self._on_advance = on_advance
         self._open: list[Job] = []
-        self._flying: dict[asyncio.Task[int], Job] = {}
+        self._tasks: dict[asyncio.Task[int], Job] = {}
         self._ended: list[asyncio.Task[int]] = []
         self._woken = asyncio.Event()
         self._wake_at = math.inf
-        self._leave_at = math.inf
+        self._stop_at = math.inf
 
     @property
     def in_flight(self) -> int:
-        return len(self._flying)
+        return len(self._tasks)
 
     @property
     def work_left(self) -> bool:
         return bool(self._open) or any(lane.upcoming() for lane in self._lanes)
 
     def interrupt(self) -> None:
-        self._leave_at = time.monotonic() + GRACE_S
+        self._stop_at = time.monotonic() + GRACE_S
         self._woken.set()
 
     async def run(self) -> None:
@@ -141,31 +138,31 @@ class Dispatcher:
             while await self._step():
                 await self._sleep()
         finally:
-            for task in self._flying:
+            for task in self._tasks:
                 task.cancel()
-            await asyncio.gather(*self._flying, return_exceptions=True)
-            self._flying.clear()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            self._tasks.clear()
 
     async def _step(self) -> bool:
         self._woken.clear()
         busy = self.in_flight
         self._collect()
-        self._wake_at = self._leave_at
-        if self._leave_at < math.inf:
-            return bool(self._flying) and time.monotonic() < self._leave_at
-        while self._runs_short(busy) and await self._open_next(ahead=True):
+        self._wake_at = self._stop_at
+        if self._stop_at < math.inf:
+            return bool(self._tasks) and time.monotonic() < self._stop_at
+        while self._needs_warming(busy) and await self._open_next(ahead=True):
             pass
         self._send(warming_only=True)
         self._send()
         while await self._open_next():
             self._collect()
             self._send()
-        return bool(self._flying) or self._wake_at < math.inf
+        return bool(self._tasks) or self._wake_at < math.inf
 
-    def _runs_short(self, busy: int) -> bool:
-        """Whether a prompt must go to the cache now, for its repeats to fill the next slots.
+    def _needs_warming(self, busy: int) -> bool:
+        """Whether a prompt must be cached now, so that its repeats can fill the next slots.
 
-        Warming no more than that keeps a prompt from expiring before its turn.
+        A prompt that is cached any earlier may expire before its repeats are sent.
         """
         waiting = sum(job.unsent for job in self._open)
         return waiting < 2 * busy and any(job.uses_cache for job in self._open)
@@ -183,10 +180,10 @@ class Dispatcher:
     def _collect(self) -> None:
         while self._ended:
             task = self._ended.pop()
-            del self._flying[task]
+            del self._tasks[task]
             self._on_advance(task.result())
-        flying = set(self._flying.values())
-        for job in [job for job in self._open if job not in flying]:
+        in_flight = set(self._tasks.values())
+        for job in [job for job in self._open if job not in in_flight]:
             if not (job.unsent or job.dropped):
                 job.finish()
             if not job.unsent or job.lane.stop:
@@ -197,54 +194,57 @@ class Dispatcher:
                 logger.warning("%s. The other setups go on.", lane.stop)
 
     def _due(self, moment: float) -> bool:
-        """Whether the moment has come. If not, we wake for it."""
+        """Whether the moment has come. If not, schedule a wake-up for then."""
         if moment <= time.monotonic():
             return True
         self._wake_at = min(self._wake_at, moment)
         return False
 
     def _send(self, *, warming_only: bool = False) -> None:
-        """Earlier jobs hold what they may still need of the budget, a retry of each request in
-        flight included, so that a cap cuts the latest short."""
-        held_requests, held_cost = 0, 0.0
+        """Start every request that may go now.
+
+        Each job earmarks the budget that it may still need, including a retry of each request in
+        flight. So a cap cuts the latest jobs short, and leaves the earlier ones whole.
+        """
+        earmarked_requests, earmarked_cost = 0, 0.0
         for job in self._open:
             if job.lane.stop or not (job.unsent or self._budget.caps.any):
                 continue
             each = job.least_cost if self._budget.caps_cost else 0
-            its_turn = job.warming or not warming_only
-            while its_turn and job.unsent and self.in_flight < self._concurrency:
-                affordable = self._budget.affordable(each, held_requests, held_cost)
+            eligible = job.warming or not warming_only
+            while eligible and job.unsent and self.in_flight < self._concurrency:
+                affordable = self._budget.affordable(each, earmarked_requests, earmarked_cost)
                 if affordable < 1 or (job.in_flight and (job.failures or job.warming)):
                     break
-                if self._must_wait_its_turn(job.lane):
+                if self._awaits_unbounded_request(job.lane):
                     break
                 if not self._due(max(job.retry_at, job.lane.ready_at())):
                     break
                 count = int(min(job.unsent, job.lane.assistant.batch_size, affordable))
-                spare = self._budget.money_left - held_cost - job.unsent * each
+                spare = self._budget.money_left - earmarked_cost - job.unsent * each
                 self._start(job, count, max(spare, 0) / self._concurrency)
-            held_requests += job.unsent + job.in_flight
-            held_cost += (job.unsent + job.in_flight) * each
+            earmarked_requests += job.unsent + job.in_flight
+            earmarked_cost += (job.unsent + job.in_flight) * each
 
-    def _must_wait_its_turn(self, lane: Lane) -> bool:
+    def _awaits_unbounded_request(self, lane: Lane) -> bool:
         """Under a cost cap, one request of unbounded cost is in flight, over all the setups."""
         if not lane.client.goes_alone:
             return False
         if self._concurrency > 1:
             lane.client.warn_if_alone(lane.name)
-        return any(job.lane.client.goes_alone for job in self._flying.values())
+        return any(job.lane.client.goes_alone for job in self._tasks.values())
 
     def _start(self, job: Job, count: int, spare: float) -> None:
         task = asyncio.create_task(_Attempt(job, count, spare).send())
         task.add_done_callback(self._on_end)
-        self._flying[task] = job
+        self._tasks[task] = job
 
     async def _open_next(self, *, ahead: bool = False) -> bool:
         if self.in_flight >= self._concurrency or not self._budget_has_room():
             return False
         upcoming = [job for lane in self._lanes if (job := lane.upcoming())]
         for job in sorted(upcoming, key=lambda job: (job.rank, not job.lane.judging)):
-            if any(other.rank < job.rank and self._holds_back(other.lane) for other in upcoming):
+            if any(other.rank < job.rank and self._blocks_others(other.lane) for other in upcoming):
                 return False
             if self._has_room(job.lane, ahead):
                 await self._open_job(job)
@@ -255,12 +255,12 @@ class Dispatcher:
         if not self._budget.caps.any:
             return True
         live = [job for job in self._open if not job.lane.stop]
-        held_cost = sum(job.unsent * job.least_cost for job in live)
-        return self._budget.affordable(0, sum(job.unsent for job in live), held_cost) >= 1
+        earmarked_cost = sum(job.unsent * job.least_cost for job in live)
+        return self._budget.affordable(0, sum(job.unsent for job in live), earmarked_cost) >= 1
 
-    def _holds_back(self, lane: Lane) -> bool:
-        """The others pass a lane in an outage, unless they would spend its share of a cap."""
-        return self._budget.caps.any or lane.judging or not lane.troubled
+    def _blocks_others(self, lane: Lane) -> bool:
+        """Others may overtake a setup in an outage, unless they would spend its share of a cap."""
+        return self._budget.caps.any or lane.judging or not lane.failing
 
     def _has_room(self, lane: Lane, ahead: bool) -> bool:
         if lane.exclusive and any(job.lane.exclusive for job in self._open):
@@ -269,7 +269,7 @@ class Dispatcher:
         ready = (job for job in own if job.unsent and not job.failures)
         if not all(job.uses_cache and (ahead or (job.warming and job.in_flight)) for job in ready):
             return False
-        # A few failing jobs tell an outage from a bad sample. More would only hammer the provider.
+        # A few failing jobs distinguish an outage from a bad sample. More would only add load.
         failing = sum(bool(job.failures) for job in own)
         if failing >= max(_FEWEST_FAILING_JOBS, self._concurrency // 2):
             return False
@@ -287,9 +287,6 @@ class Dispatcher:
         except StoreError:
             raise
         except DriftgateError as error:
-            if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
-                lane.skip(job, str(error))
-            else:
-                lane.give_up(str(error), error.exit_status)
+            lane.fail(job, error)
         else:
             self._open.append(job)

@@ -1,18 +1,16 @@
 """Where requests and verification steps run: on this machine, or on a Dask cluster.
 
-Only the asking moves. Order, budget, retries and the database stay with the one process that
-started the sweep, so a cluster changes nothing of its results or of how it resumes.
+The order, the budget, retries and the database stay with the process that started the sweep.
+So a cluster changes neither the results nor how the sweep resumes.
 """
 
 import asyncio
 import contextlib
 import os
-import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from evaluator.assistants.base import (
@@ -29,6 +27,7 @@ from evaluator.assistants.base import (
 from evaluator.assistants.kinds import create_assistant, kind_of
 from evaluator.assistants.retry import DEFAULT_PATIENCE_S
 from evaluator.common.errors import DriftgateError, InputError, StoppedError
+from evaluator.common.threads import in_background
 from evaluator.crashes.sample import Sample
 from evaluator.depth.running import require_sandbox, run_step
 from evaluator.prompts.prompt import Prompt
@@ -37,16 +36,13 @@ from evaluator.setups.setup import Setup
 from evaluator.version import VERSION
 
 _CONNECT_S = 10
-_LOOK_S = 1
-_ATTEMPTS_AT_A_STEP = 3
-
-
-_starting = threading.Lock()
+_POLL_S = 1
+_STEP_ATTEMPTS = 3
 _last_loaded: list[Assistant] = []
 
 
 class Executor:
-    """This machine."""
+    """Runs the work on this machine."""
 
     concurrency = 8
     """Requests in flight, unless the user says otherwise."""
@@ -56,7 +52,7 @@ class Executor:
         """Get ready for work."""
 
     async def close(self) -> None:
-        """Let go of whatever `open` took."""
+        """Release what `open` acquired."""
 
     def assistant(self, setup: Setup, schema_mode: str | None) -> Assistant:
         return create_assistant(setup, schema_mode)
@@ -78,7 +74,7 @@ class Cluster(Executor):
         self._address = address
         self._patience_s = DEFAULT_PATIENCE_S if patience_s is None else patience_s
         self._client: Any = None
-        self._deserted: asyncio.Task[str] | None = None
+        self._no_workers: asyncio.Task[str] | None = None
 
     async def open(self) -> None:
         try:
@@ -92,10 +88,10 @@ class Cluster(Executor):
             raise StoppedError(f"the cluster at {self._address} has no worker; start one")
         self.concurrency = self.cores = sum(threads.values())
         await self._check_versions()
-        self._deserted = asyncio.create_task(self._until_deserted())
+        self._no_workers = asyncio.create_task(self._until_no_workers())
 
     async def _check_versions(self) -> None:
-        # A lambda travels whole, so it reaches a worker that lacks this package too.
+        # A lambda is pickled by value, so it also runs on a worker that lacks this package.
         versions = await self._client.run(
             lambda: __import__("evaluator.version").version.VERSION, on_error="return"
         )
@@ -104,20 +100,20 @@ class Cluster(Executor):
                 found = f"version {version}" if isinstance(version, str) else "none"
                 raise InputError(f"the worker {worker} needs driftgate {VERSION}, and has {found}")
 
-    async def _until_deserted(self) -> str:
-        """Dask would wait for a worker for ever."""
+    async def _until_no_workers(self) -> str:
+        """Returns why to stop, since Dask itself would wait for a worker for ever."""
         waited = 0.0
         while waited <= self._patience_s:
-            await asyncio.sleep(_LOOK_S)
+            await asyncio.sleep(_POLL_S)
             try:
-                waited = 0 if await self._client.nthreads() else waited + _LOOK_S
+                waited = 0 if await self._client.nthreads() else waited + _POLL_S
             except Exception:  # Dask has no one error for a lost scheduler.
                 return f"the scheduler at {self._address} is gone"
         return f"the cluster has had no worker for {self._patience_s:g} s"
 
     async def close(self) -> None:
-        if self._deserted:
-            self._deserted.cancel()
+        if self._no_workers:
+            self._no_workers.cancel()
         if self._client:
             await self._client.close()
 
@@ -134,28 +130,28 @@ class Cluster(Executor):
         return False
 
     async def run_step(self, sample: Sample, step: str, location: str | None) -> str:
-        for _ in range(_ATTEMPTS_AT_A_STEP):
+        for _ in range(_STEP_ATTEMPTS):
             with contextlib.suppress(TimedOutError):
                 return str(await self.call(_run_check, sample, step, location))
         raise StoppedError(f"workers keep dying on a verification step of {sample.id}")
 
     async def call(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Run work on some worker, at most once."""
-        assert self._deserted
-        if self._deserted.done():
-            raise StoppedError(self._deserted.result())
-        ticket = f"driftgate-{uuid.uuid4().hex}"
-        parcel = _Parcel(work, arguments)
+        assert self._no_workers
+        if self._no_workers.done():
+            raise StoppedError(self._no_workers.result())
+        key = f"driftgate-{uuid.uuid4().hex}"
+        call = _OpaqueCall(work, arguments)
         try:
-            future = self._client.submit(_once, ticket, parcel, key=ticket)
+            future = self._client.submit(_run_at_most_once, key, call, key=key)
             result = asyncio.ensure_future(_outcome_of(future))
             try:
-                await asyncio.wait([result, self._deserted], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([result, self._no_workers], return_when=asyncio.FIRST_COMPLETED)
             finally:
                 result.cancel()
             if not result.done():
-                raise StoppedError(self._deserted.result())
-            await self._dask.Event(ticket, client=self._client).clear()
+                raise StoppedError(self._no_workers.result())
+            await self._dask.Event(key, client=self._client).clear()
             outcome = result.result()
         except DriftgateError:
             raise
@@ -179,7 +175,7 @@ class _RemoteAssistant(Assistant):
     def __init__(self, cluster: Cluster, setup: Setup, schema_mode: str | None) -> None:
         self._cluster, self._setup = cluster, setup
         self._mode = schema_mode
-        self._trying: Form | None = None
+        self._next_form: Form | None = None
         self._local = create_assistant(setup, schema_mode)
         self.batch_size = self._local.batch_size
         self.enumerates_evidence = self._local.enumerates_evidence
@@ -200,14 +196,14 @@ class _RemoteAssistant(Assistant):
         return await self.ask_on(Terms(), prompt, count)
 
     async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
-        request = self._setup, (self._mode, self._trying), terms, prompt, count
+        request = self._setup, self._mode, self._next_form, terms, prompt, count
         try:
             replies: list[Reply] = await self._cluster.call(_ask, *request)
         except AskError as error:
             if isinstance(error, ModeRefusedError):
-                self._trying = error.next_form
+                self._next_form = error.next_form
             elif error.failure is Failure.BAD_SAMPLE:
-                self._trying = None
+                self._next_form = None
             raise
         if provenance := replies[0].provenance:
             self._mode = self._mode or provenance.schema_mode
@@ -218,50 +214,38 @@ class _RemoteAssistant(Assistant):
 
 
 @dataclass(repr=False)
-class _Parcel:
+class _OpaqueCall:
     """Keeps Dask from walking the arguments, and from printing them in its logs."""
 
     work: Callable[..., Any]
     arguments: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self.work, self.arguments)
+        return _OpaqueCall, (self.work, self.arguments)
 
 
-def _once(ticket: str, parcel: _Parcel) -> Any:
-    """Dask reruns a dead worker's task unasked, which would be a request that no budget saw."""
+def _run_at_most_once(key: str, call: _OpaqueCall) -> Any:
+    """Dask reruns a dead worker's task, which would send a request outside the budget."""
     from distributed import Event
 
-    begun = Event(ticket)
+    begun = Event(key)
     if begun.is_set():
         return TimedOutError("a worker died with the request", Failure.TRANSIENT)
     begun.set()
     try:
-        return parcel.work(*parcel.arguments)
+        return call.work(*call.arguments)
     except DriftgateError as error:
         return error
 
 
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One loop for the worker's life, since litellm's connections belong to a loop."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
 def _ask(
-    setup: Setup, modes: tuple[str | None, Form | None], terms: Terms, prompt: Prompt, count: int
+    setup: Setup, mode: str | None, next_form: Form | None, terms: Terms, prompt: Prompt, count: int
 ) -> list[Reply]:
-    settled, trying = modes
-    assistant = create_assistant(setup, settled)
-    if trying:
-        assistant.resume_search(trying)
-    with _starting:
-        loop = _event_loop()
-    replies = asyncio.run_coroutine_threadsafe(
-        assistant.ask_on(terms, prompt, count), loop
-    ).result()
+    assistant = create_assistant(setup, mode)
+    if next_form:
+        assistant.resume_search(next_form)
+    # litellm's connections belong to an event loop, so every request uses the same loop.
+    replies = in_background(assistant.ask_on(terms, prompt, count)).result()
     if kind_of(setup.model).loads_model:
         _last_loaded[:] = [assistant]  # This keeps its model loaded for the next cell.
     return replies

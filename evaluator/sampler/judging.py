@@ -1,4 +1,4 @@
-"""Puts a setup's answers to its judge, as their cells are finished."""
+"""Asks a setup's judge about the answers of each finished cell."""
 
 from collections.abc import Callable, Iterator
 

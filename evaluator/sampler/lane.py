@@ -1,17 +1,18 @@
-"""One assistant's share of a sweep: the state of asking it, and how fast it may be asked."""
+"""The jobs that a sweep has for one assistant, and how fast they may be sent."""
 
 import logging
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from evaluator.asking.client import Client
 from evaluator.asking.ledger import Ledger
-from evaluator.assistants.base import AskError, Assistant, CrashedError, Reply
+from evaluator.assistants.base import AskError, Assistant, CrashedError, Failure, Reply
 from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
+from evaluator.common.errors import DriftgateError
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.options import Stop
 from evaluator.setups.setup import Limits, Price, Setup
@@ -40,7 +41,7 @@ class Pacer:
 
     @property
     def ready_at(self) -> float:
-        """Infinite until a request in flight ends."""
+        """When the next request may go. Infinite while too many are in flight."""
         if self._in_flight >= int(self._window):
             return math.inf
         return max(self._next_request, self._next_token, self._paused_until)
@@ -51,7 +52,7 @@ class Pacer:
         self._next_token = now + tokens * self._token_gap
 
     def ended(self, extra_tokens: int = 0) -> None:
-        """`extra_tokens` is how far the request's real tokens exceeded those it was sent with."""
+        """`extra_tokens` is the request's real token count, less the estimate given to `sent`."""
         self._in_flight -= 1
         self._next_token += extra_tokens * self._token_gap
 
@@ -66,22 +67,18 @@ class Pacer:
             self._cut_at = now
 
 
-class Pacers:
-    """Setups that ask one model at one endpoint with one key share its strictest limits."""
-
-    def __init__(self, setups: Iterable[Setup], concurrency: int) -> None:
-        strictest: dict[object, dict[str, float]] = {}
-        for setup in setups:
-            limits = strictest.setdefault(_account(setup), {})
-            for name, value in setup.limits.model_dump(exclude_none=True).items():
-                limits[name] = min(value, limits.get(name, value))
-        self._pacers = {
-            account: Pacer(Limits.model_validate(limits), concurrency)
-            for account, limits in strictest.items()
-        }
-
-    def of(self, setup: Setup) -> Pacer:
-        return self._pacers[_account(setup)]
+def pacers_for(setups: Sequence[Setup], concurrency: int) -> Callable[[Setup], Pacer]:
+    """Setups that ask one model at one endpoint with one key share their strictest limits."""
+    strictest: dict[object, dict[str, float]] = {}
+    for setup in setups:
+        limits = strictest.setdefault(_account(setup), {})
+        for name, value in setup.limits.model_dump(exclude_none=True).items():
+            limits[name] = min(value, limits.get(name, value))
+    pacers = {
+        account: Pacer(Limits.model_validate(limits), concurrency)
+        for account, limits in strictest.items()
+    }
+    return lambda setup: pacers[_account(setup)]
 
 
 def _account(setup: Setup) -> object:
@@ -95,21 +92,21 @@ class Job(ABC):
     prompt_tokens: int
     most_prompt_tokens: int
     uses_cache = False
-    """Its first request goes alone, to leave the prompt in the provider's cache for the rest."""
+    """The first request goes alone, so that the provider caches the prompt for the rest."""
 
     def __init__(self, lane: "Lane", rank: int, sample_id: str, requests: int) -> None:
         self.lane = lane
         self.rank = rank
-        """Its sample's place in the order that every lane follows."""
+        """The sample's position, which is the same for every assistant."""
         self.sample_id = sample_id
         self.turns = list(range(requests))
-        """The requests that are still to be sent. A failed one comes back under its number."""
+        """The numbers of the unsent requests. A failed request returns with the same number."""
         self.in_flight = 0
         self.answered = self.dropped = False
         self.failures = 0
-        """In a row. Requests that were in flight together count once."""
+        """Failures in a row. Requests that were in flight together count as one."""
         self.lone_failures = 0
-        """Those between which the assistant answered something else."""
+        """Failures that came while the assistant was answering other jobs."""
         self.failed_at = self.retry_at = -math.inf
 
     @property
@@ -122,7 +119,7 @@ class Job(ABC):
 
     @property
     def least_cost(self) -> float:
-        """What must be left under a cap for one more of its requests."""
+        """What must be left under a cap for one more request."""
         return self.lane.reserves.least_cost(self.most_prompt_tokens)
 
     def open(self) -> None:
@@ -144,6 +141,8 @@ class Job(ABC):
 
 
 class Lane:
+    """The waiting jobs of one setup or of its judge, and the state of asking that assistant."""
+
     def __init__(
         self,
         database: Database,
@@ -165,13 +164,14 @@ class Lane:
         self.policy = policy
         self.judging = judging
         self.exclusive = exclusive
-        """It runs on this machine's cores, so no other such lane may run beside it."""
+        """The model uses all of this machine's cores, so only one such model runs at a time."""
         self.jobs: deque[Job] = deque()
         self.backlog: Iterator[Job] = iter(())
+        """Jobs that are read from the database only when `jobs` is empty."""
         self.in_flight = 0
         self.most_in_flight = math.inf
         self.answered_at = -math.inf
-        self.troubled = False
+        self.failing = False
         self.stop: Stop | None = None
         self._skipped = 0
         self._first_skip = ""
@@ -198,12 +198,12 @@ class Lane:
         return math.inf if self.in_flight >= most else self.pacer.ready_at
 
     def learn(self, reply: Reply, now: float) -> None:
-        """Keep what a resumed run must know: the schema mode, and how dear a request can be."""
+        """Store what a resumed run must know: the schema mode, and what a request can cost."""
         self.policy.answered()
         self.pacer.answered()
-        self.answered_at, self.troubled = now, False
+        self.answered_at, self.failing = now, False
         changes: dict[str, object] = dict(self.reserves.answered(reply))
-        if not self._has_answered_before:
+        if "answered" not in self._learnt:
             changes["answered"] = True
         mode = reply.provenance and reply.provenance.schema_mode
         if mode and "schema_mode" not in self._learnt:
@@ -216,7 +216,7 @@ class Lane:
             update_state(self.database, self.stored, {state_key(self.judging): changes})
 
     def note_failure(self, error: AskError, now: float) -> None:
-        self.troubled = True
+        self.failing = True
         self.record(error.failure, str(error))
         if now - self._warned_at >= _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = now
@@ -231,8 +231,15 @@ class Lane:
         self._events.add(message)
         record_event(self.database, self.stored, kind, message)
 
+    def fail(self, job: Job, error: DriftgateError) -> None:
+        """After an error that no retry cures, skip the job's sample or stop the whole setup."""
+        if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
+            self.skip(job, str(error))
+        else:
+            self.give_up(str(error), error.exit_status)
+
     def skip(self, job: Job, reason: str) -> None:
-        """Leave one sample unfinished. If every sample fails so, the setup is at fault."""
+        """Leave one sample unfinished. If the first few samples all fail, the setup stops."""
         if not job.dropped:
             job.dropped, job.turns = True, []
             self.skip_sample(job.sample_id, reason)
@@ -246,11 +253,7 @@ class Lane:
 
     @property
     def _never_answered(self) -> bool:
-        return not (self.policy.has_answered or self._has_answered_before)
-
-    @property
-    def _has_answered_before(self) -> bool:
-        return "answered" in self._learnt
+        return not (self.policy.has_answered or "answered" in self._learnt)
 
     def give_up(self, message: str, exit_status: int) -> None:
         if self.stop is None:

@@ -1,4 +1,4 @@
-"""What a sweep is told, which samples and name it takes, and what it tells back."""
+"""A sweep's options, progress and outcome, and how it picks its samples and its name."""
 
 import re
 import secrets
@@ -33,7 +33,7 @@ class SweepOptions:
     cluster: str | None = None
     batch: bool = False
     wait: bool = True
-    """For pending batches to end."""
+    """Whether to wait for pending batches to end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Stop:
-    """Why work is left."""
+    """Why a sweep, or one of its setups, stopped with work left."""
 
     message: str
     exit_status: int
@@ -61,9 +61,9 @@ class Stop:
 class SweepOutcome:
     sweep: StoredSweep
     setups: tuple[StoredSetup, ...]
-    """Those that this run was given."""
+    """The setups that this run was given."""
     requests: int
-    """Sent by this run, failed ones and a judge's included."""
+    """How many this run sent, including failed requests and a judge's."""
     stops: tuple[Stop, ...]
     interrupted: bool = False
 

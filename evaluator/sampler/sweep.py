@@ -2,19 +2,17 @@
 
 import asyncio
 import gc
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, islice
 
 from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
-from evaluator.sampler.analysing import Analyst
+from evaluator.sampler.analysing import BackgroundAnalysis
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, SetupLedger, require_price
 from evaluator.sampler.checks import run_checks
@@ -22,22 +20,17 @@ from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
 from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
-from evaluator.sampler.lane import Lane, Pacers, state_key
+from evaluator.sampler.lane import Lane, Pacer, pacers_for, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
+from evaluator.sampler.temperatures import warn_of_ignored_temperatures
 from evaluator.setups.setup import Setup
-from evaluator.store.activity import progress, record_event, sweep_lock, update_state
-from evaluator.store.answers import raw_answers
+from evaluator.store.activity import progress, sweep_lock, update_state
 from evaluator.store.batches import pending_batches
-from evaluator.store.cells import Cell, setup_cells
+from evaluator.store.cells import Cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, setup_named
 
-logger = logging.getLogger(__name__)
-
-_CELLS_READ = 200
-_FEWEST_LATER_REPLIES = 8
-_NEARLY_ALL = 0.95
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 30_000
 
 
@@ -94,7 +87,7 @@ class _Run:
         self._dispatcher: Dispatcher | None = None
         self._out_of_budget = self.interrupted = False
         self._done = self._total = 0
-        self._analyst = Analyst(database.path, setups)
+        self._analysis = BackgroundAnalysis(database.path, setups)
 
     def run(self, executor: Executor) -> SweepOutcome:
         try:
@@ -121,7 +114,7 @@ class _Run:
                 self._prepare(stored)
             cancelled = await self._ask_in_batches()
             if not cancelled:
-                with self._analyst.at_work():
+                with self._analysis.running():
                     await self._ask(executor)
             if self._options.run_checks and not (self.interrupted or cancelled):
                 checked = partial(self._show, "Running checks")
@@ -131,26 +124,26 @@ class _Run:
                 await lane.assistant.close()
             await executor.close()
         if not self.interrupted:
-            self._analyst.finish(self._database, partial(self._show, "Reading answers"))
+            self._analysis.finish(self._database, partial(self._show, "Reading answers"))
 
     def _prepare(self, stored: StoredSetup) -> None:
         if self._budget.caps_cost and stored.setup.judge:
             require_price(stored.setup.judge)
         update_state(self._database, stored, {"stopped": None, "misconfigured": None})
         if not stored.setup.imported:
-            self._budget.catch_up(stored)
+            self._budget.charge_unpriced_answers(stored)
 
     async def _ask_in_batches(self) -> bool:
-        """Returns whether the user cancelled one."""
+        """Returns whether the user cancelled a batch."""
         database, options = self._database, self._options
         setups = [
-            one
-            for one in self._setups
-            if options.batch or pending_batches(database, one) or one.state.get("batch_files")
+            stored
+            for stored in self._setups
+            if options.batch or pending_batches(database, stored) or stored.state.get("batch_files")
         ]
         if not setups:
             return False
-        # Its HTTP client is of no use to any other sweep.
+        # Imported here, so that other sweeps do not load its HTTP client.
         from evaluator.sampler.batching import Batching
 
         batching = Batching(database, setups, self._budget, options)
@@ -161,53 +154,63 @@ class _Run:
 
     async def _ask(self, executor: Executor) -> None:
         concurrency = self._options.concurrency or executor.concurrency
-        asked = [one for s in self._setups for one in (s.setup, s.setup.judge) if one]
-        pacers = Pacers(asked, concurrency)
-        lanes = [lane for one in self._setups for lane in self._lanes_of(one, executor, pacers)]
+        asked = [
+            setup
+            for stored in self._setups
+            for setup in (stored.setup, stored.setup.judge)
+            if setup
+        ]
+        pacer_of = pacers_for(asked, concurrency)
+        lanes = [
+            lane for stored in self._setups for lane in self._lanes_of(stored, executor, pacer_of)
+        ]
         self._lanes += lanes
-        counts = [progress(self._database, one) for one in self._setups if not one.setup.imported]
+        counts = [
+            progress(self._database, stored) for stored in self._setups if not stored.setup.imported
+        ]
         self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
         self._dispatcher = Dispatcher(lanes, self._budget, concurrency, self._advance)
         self._advance(0)
         await self._dispatcher.run()
         self._out_of_budget |= not self.interrupted and self._dispatcher.work_left
 
-    def _lanes_of(self, stored: StoredSetup, executor: Executor, pacers: Pacers) -> list[Lane]:
+    def _lanes_of(
+        self, stored: StoredSetup, executor: Executor, pacer_of: Callable[[Setup], Pacer]
+    ) -> list[Lane]:
         database, options = self._database, self._options
         # A batch that was just collected may have settled the schema mode.
         stored = replace(stored, state=setup_named(database, stored.sweep, stored.name).state)
-        lanes = []
 
-        def lane(setup: Setup, judging: bool) -> Lane:
-            mode = stored.state.get(state_key(judging), {}).get("schema_mode")
-            lanes.append(
-                Lane(
-                    database,
-                    stored,
-                    executor.assistant(setup, mode),
-                    pacers.of(setup),
-                    RetryPolicy(options.patience_s),
-                    ledger=SetupLedger(self._budget, stored, state_key(judging)),
-                    judging=judging,
-                    exclusive=executor.takes_every_core(setup),
-                )
+        def lane_for(setup: Setup, judging: bool) -> Lane:
+            key = state_key(judging)
+            return Lane(
+                database,
+                stored,
+                executor.assistant(setup, stored.state.get(key, {}).get("schema_mode")),
+                pacer_of(setup),
+                RetryPolicy(options.patience_s),
+                ledger=SetupLedger(self._budget, stored, key),
+                judging=judging,
+                exclusive=executor.takes_every_core(setup),
             )
-            return lanes[-1]
 
         def cell_finished(cell: Cell) -> None:
-            self._analyst.wake()
+            self._analysis.wake()
             if judging:
                 judging.cell_finished(cell)
 
         setup = stored.setup
-        judging = Judging(lane(setup.judge, True), self._planned) if setup.judge else None
+        judging = Judging(lane_for(setup.judge, True), self._planned) if setup.judge else None
+        lanes = [judging.lane] if judging else []
         if not (setup.imported or options.batch or pending_batches(database, stored)):
             repo = options.repo if kind_of(setup.model).reads_checkout else None
             checkout = Checkout(repo, options.redact) if repo else None
+            lane = lane_for(setup, False)
             answering = Answering(
-                lane(setup, False), checkout, cell_finished, allow_invalid=options.allow_invalid
+                lane, checkout, cell_finished, allow_invalid=options.allow_invalid
             )
-            answering.lane.backlog = answering.jobs({})
+            lane.backlog = answering.jobs({})
+            lanes.append(lane)
         return lanes
 
     def _planned(self, steps: int) -> None:
@@ -245,7 +248,7 @@ class _Run:
                 state = {"stopped": reason.message, "misconfigured": misconfigured or None}
                 update_state(self._database, stored, state)
         if not (self.interrupted or self._setups[0].setup.imported):
-            _warn_of_idle_temperatures(self._database, self._setups)
+            warn_of_ignored_temperatures(self._database, self._setups)
         return SweepOutcome(
             self._setups[0].sweep,
             tuple(self._setups),
@@ -253,42 +256,3 @@ class _Run:
             (*stops, general) if general else tuple(stops),
             self.interrupted,
         )
-
-
-def _warn_of_idle_temperatures(database: Database, setups: Sequence[StoredSetup]) -> None:
-    tempered = [stored for stored in setups if stored.setup.temperature is not None]
-    tempered.sort(key=lambda stored: stored.setup.temperature or 0)
-    for cold, warm in combinations(tempered, 2):
-        if _apart_from_temperature(cold) != _apart_from_temperature(warm):
-            continue
-        if sign := _sign(cold, _novelty(database, cold), _novelty(database, warm)):
-            message = (
-                f"{cold.name} and {warm.name} may be the same setup: {sign}, "
-                "as when a provider ignores the temperature"
-            )
-            logger.warning(message)
-            record_event(database, warm, "temperature", message)
-
-
-def _apart_from_temperature(stored: StoredSetup) -> object:
-    return stored.setup.identity() | {"temperature": None}
-
-
-def _sign(cold: StoredSetup, cold_novelty: float | None, warm_novelty: float | None) -> str | None:
-    if cold_novelty is None or warm_novelty is None:
-        return None
-    if cold_novelty == warm_novelty == 0:
-        return "both repeat themselves word for word"
-    if cold.setup.temperature == 0 and cold_novelty >= _NEARLY_ALL * warm_novelty > 0:
-        return "the wording varies as much at temperature 0"
-    return None
-
-
-def _novelty(database: Database, stored: StoredSetup) -> float | None:
-    """Of the replies after each cell's first, the share whose text is new to the cell."""
-    new = later = 0
-    for cell in islice(setup_cells(database, stored), _CELLS_READ):
-        if texts := [raw.message for raw in raw_answers(database, cell.id) if not raw.part]:
-            new += len(set(texts)) - 1
-            later += len(texts) - 1
-    return new / later if later >= _FEWEST_LATER_REPLIES else None

@@ -28,7 +28,7 @@ _OPEN_PATH = "/healthz"
 @dataclass(frozen=True)
 class Admission:
     queue: int
-    """The requests that each route holds at once, whether running or waiting."""
+    """The most requests that a route accepts at once, whether running or waiting."""
     body_megabytes: int
     host_names: tuple[str, ...] = LOOPBACK_NAMES
     token: str | None = None
@@ -45,32 +45,32 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
     return json_response({"error": message}, status, headers)
 
 
-class Door:
+class AdmissionMiddleware:
     """Refuses on the headers alone, so that a flood is never read, and counts every response."""
 
     def __init__(self, app: ASGIApp, admission: Admission, telemetry: Telemetry) -> None:
         self._app, self._admission, self._telemetry = app, admission, telemetry
-        self._held: Counter[str] = Counter()
+        self._queued: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route, status, started = self._telemetry.route(scope["path"]), 500, time.monotonic()
 
-        async def send_noted(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         app = self._refusal(route, Headers(scope=scope)) or self._app
-        self._hold(route, app is self._app)
+        self._count(route, app is self._app)
         try:
-            await app(scope, receive, send_noted)
+            await app(scope, receive, send_and_record_status)
         finally:
-            self._hold(route, -(app is self._app))
+            self._count(route, -(app is self._app))
             self._telemetry.responded(route, status, time.monotonic() - started)
 
-    def _hold(self, route: str, change: int) -> None:
-        self._held[route] += change
-        self._telemetry.held.labels(route).set(self._held[route])
+    def _count(self, route: str, change: int) -> None:
+        self._queued[route] += change
+        self._telemetry.queued.labels(route).set(self._queued[route])
 
     def _refusal(self, route: str, headers: Headers) -> Response | None:
         if foreign := foreign_request(headers, self._admission.host_names):
@@ -78,7 +78,7 @@ class Door:
         if route != _OPEN_PATH and not self._has_token(headers):
             message = "the token is missing or wrong; send Authorization: Bearer TOKEN"
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
-        if self._held[route] >= self._admission.queue:
+        if self._queued[route] >= self._admission.queue:
             message = f"the queue of {self._admission.queue} requests is full (see --queue)"
             return refusal(503, message, {"Retry-After": "1"})
         return None

@@ -19,8 +19,8 @@ from evaluator.gate.decision import Decision
 from evaluator.service.admission import (
     CLIENT_LEFT,
     Admission,
+    AdmissionMiddleware,
     BoundedRoute,
-    Door,
     json_response,
     refusal,
 )
@@ -125,7 +125,7 @@ class Service:
         """Ask the model until the verdict is settled."""
         if self._gate.obstacle:
             raise HTTPException(409, self._gate.obstacle)
-        deadlines = [one for one in (body.deadline_s, self._deadline_s) if one is not None]
+        deadlines = [limit for limit in (body.deadline_s, self._deadline_s) if limit is not None]
         work = self._gate.adiagnose(body.crash, deadline_s=min(deadlines, default=None))
         asking = asyncio.create_task(work)
         # The body has been read, so the next message says that the client has left.
@@ -196,17 +196,19 @@ def create_app(service: Service, admission: Admission) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.admission = admission
-    # This only declares the token in the schema. The door checks it.
+    # This only declares the token in the schema. The middleware checks it.
     token = [Depends(HTTPBearer(auto_error=False))] if admission.token else []
     v1 = APIRouter(
         prefix="/v1", route_class=BoundedRoute, responses=_problems(_REFUSALS), dependencies=token
     )
-    unasked = {
+    diagnose_refusals = {
         409: "The service has no setup to ask.",
         429: "The day's cap on spend is reached.",
         502: "The setup is wrong, as with a rejected key.",
     }
-    v1.post("/diagnose", response_model=Decision, responses=_problems(unasked))(service.diagnose)
+    v1.post("/diagnose", response_model=Decision, responses=_problems(diagnose_refusals))(
+        service.diagnose
+    )
     v1.post("/decide", response_model=Decision)(service.decide)
     unknown = _problems({404: "There is no decision with this id."})
     v1.post("/feedback", response_model=Outcome, responses=unknown)(service.feedback)
@@ -219,8 +221,8 @@ def create_app(service: Service, admission: Admission) -> FastAPI:
         dependencies=token,
     )(service.metrics)
     for kind in (RoutingError, RequestValidationError, DriftgateError, Exception):
-        app.add_exception_handler(kind, _explained)
-    app.add_middleware(Door, admission, service.telemetry)
+        app.add_exception_handler(kind, _error_response)
+    app.add_middleware(AdmissionMiddleware, admission, service.telemetry)
     return app
 
 
@@ -232,7 +234,7 @@ def _shared_problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return _problems({status: _REFUSALS[status] for status in statuses})
 
 
-async def _explained(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RoutingError):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):

@@ -12,7 +12,7 @@ _LOCK_PATIENCE_S = 5
 
 
 class Records:
-    """Its threads take the connections in turn."""
+    """Writes to the database, or to its pending file while it is locked. Threads take turns."""
 
     def __init__(self, database: Database) -> None:
         database.require_writable()
@@ -55,7 +55,8 @@ class Records:
         return self._pending
 
     def check(self) -> None:
-        """Raises StoreError while writes fail. A service that is not ready is sent no others."""
+        """Raises StoreError while writes fail."""
+        # An unready service is sent no requests, so only this write can show a recovery.
         if self._failed:
             with self.writing() as database:
                 database.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -20,7 +20,7 @@ CLOSING_S = 8
 
 
 def token_for(host: str) -> str | None:
-    """Asked before anything listens."""
+    """The bearer token. Raises InputError if `host` is not loopback and there is none."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not token and host.strip() and not is_loopback(host):  # `listen` refuses a blank one.
         raise InputError(

@@ -29,12 +29,12 @@ log = logging.getLogger(__name__)
 
 _CAPPED = "could pass the day's cap"
 _DAY_S = 86_400
-_TRIES_HELD = 2
+_ATTEMPTS_RESERVED = 2
 """A running diagnosis keeps room to retry each request, so that later ones cannot starve it."""
 
 
 class Meter(Ledger):
-    """Services that share a database share its caps."""
+    """Records each day's spend. Services that share a database share its caps."""
 
     def __init__(
         self, records: Records, max_cost: float | None = None, max_requests: int | None = None
@@ -50,7 +50,7 @@ class Meter(Ledger):
 
     @asynccontextmanager
     async def admit(self, need: Callable[[], Need]) -> AsyncIterator[None]:
-        """Waits, first come first served, for what running diagnoses may leave unspent.
+        """Waits in arrival order until the diagnosis fits beside those that are running.
 
         Raises AskError if the diagnosis does not fit even when none is running.
         """
@@ -74,8 +74,8 @@ class Meter(Ledger):
             self._ended.set()
 
     def _no_room_for(self, wanted: Need, running: list[Need]) -> AskError | None:
-        requests = wanted.requests + _TRIES_HELD * sum(one.requests for one in running)
-        cost = wanted.cost + _TRIES_HELD * sum(one.cost for one in running)
+        requests = wanted.requests + _ATTEMPTS_RESERVED * sum(need.requests for need in running)
+        cost = wanted.cost + _ATTEMPTS_RESERVED * sum(need.cost for need in running)
         with self.records.writing() as database:
             return self._refusal("a diagnosis", spend_on(database, self.period), requests, cost)
 
@@ -133,7 +133,7 @@ def seconds_to_next_day() -> int:
 
 
 class MeteredGate(Gate):
-    """`obstacle` says why it has no setup to ask, if so."""
+    """A gate that charges the day's caps. If it has no setup to ask, `obstacle` says why."""
 
     def __init__(self, meter: Meter, **options: Any) -> None:
         super().__init__(**options)

@@ -20,7 +20,7 @@ class Telemetry:
             registry=self.registry,
             buckets=_SECONDS,
         )
-        self.held = Gauge(
+        self.queued = Gauge(
             "driftgate_http_queue",
             "Requests running or waiting.",
             ["route"],

@@ -122,7 +122,7 @@ def record_event(database: Database, stored: StoredSetup, kind: str, message: st
 
 
 def events(database: Database, sweep: StoredSweep, limit: int = 100) -> list[Event]:
-    """The newest comes first."""
+    """Newest first."""
     rows = database.execute(
         "SELECT setup, kind, message, count, last_at FROM events WHERE sweep_id = ?"
         " ORDER BY last_at DESC LIMIT ?",
@@ -147,11 +147,11 @@ def _lock(database: Database, name: str) -> FileLock:
 
 @contextmanager
 def sweep_lock(database: Database, name: str) -> Iterator[None]:
-    """Be a sweep's only writer. The system frees the lock when a process dies."""
+    """Lets only one process run a sweep. The system frees the lock when a process dies."""
     database.require_writable()
     lock = _lock(database, name)
     try:
-        # A moment's patience, since `is_running` takes the lock to look.
+        # Wait a moment, since `is_running` takes the lock briefly.
         lock.acquire(timeout=1)
     except Timeout:
         raise StoppedError(
@@ -164,7 +164,7 @@ def sweep_lock(database: Database, name: str) -> Iterator[None]:
 
 
 def is_running(database: Database, sweep: StoredSweep) -> bool | None:
-    """Unknown to a user who may only read, since looking takes the lock."""
+    """None if the database is read-only, since checking takes the lock."""
     if database.read_only:
         return None
     try:

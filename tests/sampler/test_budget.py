@@ -10,6 +10,7 @@ from tests.support.sweeps import (
     answer_count,
     cell_sizes,
     query,
+    sample_of,
     script_model,
     write_config,
     write_samples,
@@ -59,8 +60,8 @@ def test_a_later_cell_does_not_spend_what_an_earlier_one_needs_for_a_retry(sweep
 
 
 def test_an_unfinished_cell_is_marked_and_kept_out_of_the_means(sweep, serve):
-    kinds = {5: "type_misuse"}
-    server = serve(lambda r: skeleton(category=kinds.get(r.number, "input_validation")))
+    odd_ones = {"s01": "type_misuse"}
+    server = serve(lambda r: skeleton(category=odd_ones.pop(sample_of(r), "input_validation")))
     report = sweep(*server.options(), "--max-requests", 6, "--json").json
     assert [cell["complete"] for cell in report["cells"]] == [True, False, False]
     assert report["cells"][1]["entropy"] == 1

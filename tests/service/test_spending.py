@@ -53,7 +53,9 @@ def test_a_burst_gets_as_many_decisions_as_one_client(served, monkeypatch, setup
 def test_failures_in_a_burst_do_not_starve_the_admitted(served, monkeypatch):
     monkeypatch.setattr("evaluator.assistants.retry.FIRST_WAIT_S", 0.01)
     client = served(SCRIPTED, max_requests=30)
-    Script.play(*[slowly(reply()), lambda: 1 / 0] * 5, *[slowly(reply())] * 99)
+    # Not a crash, since a request that happens to meet three crashes gives up.
+    overloaded = {"type": "result", "is_error": True, "result": "API Error: 503 Overloaded"}
+    Script.play(*[slowly(reply()), overloaded] * 5, *[slowly(reply())] * 99)
     assert burst(client, 12).count(200) == 5
 
 
