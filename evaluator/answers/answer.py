@@ -8,22 +8,23 @@ from enum import StrEnum
 from evaluator.assistants.base import Reply
 from evaluator.assistants.envelopes import final_message
 
-_TRUNCATED = frozenset(
-    """length max_tokens max_output_tokens max_completion_tokens model_length token_limit limit
-    error_limit model_context_window_exceeded incomplete""".split()  # noqa: SIM905
-)
-_UNFINISHED = frozenset(
-    """error abort aborted cancelled canceled failed timeout network_error in_progress queued
-    insufficient_system_resource pause_turn""".split()  # noqa: SIM905
-)
-_MALFORMED = frozenset(
-    """schema_enforcement_failed malformed_function_call malformed_response malformed_model_output
-    malformed_tool_use unexpected_tool_call""".split()  # noqa: SIM905
-)
-_REFUSED = frozenset(
-    """refusal refused content_filter content_filtered guardrail_intervened safety image_safety
-    recitation blocklist prohibited_content spii error_toxic sensitive""".split()  # noqa: SIM905
-)
+# The providers' finish reasons, by what they mean.
+_TRUNCATED = """
+    length max_tokens max_output_tokens max_completion_tokens model_length token_limit limit
+    error_limit model_context_window_exceeded incomplete
+"""
+_UNFINISHED = """
+    error abort aborted cancelled canceled failed timeout network_error in_progress queued
+    insufficient_system_resource pause_turn
+"""
+_MALFORMED = """
+    schema_enforcement_failed malformed_function_call malformed_response malformed_model_output
+    malformed_tool_use unexpected_tool_call
+"""
+_REFUSED = """
+    refusal refused content_filter content_filtered guardrail_intervened safety image_safety
+    recitation blocklist prohibited_content spii error_toxic sensitive
+"""
 _REFUSAL = re.compile(
     r"\W*(?:(?:i['’]m |i am )?sorry|i apologi[sz]e|unfortunately|as an ai[\w ]*)?[,. ]*(?:but )?"
     r"i(?: can['’]?t| cannot| won['’]t| will not|(?:['’]m| am) (?:unable|not able) to)"
@@ -41,13 +42,13 @@ class Followup(StrEnum):
     CATEGORY = "judge_category"
     RUBRIC = "judge_rubric"
     STORIES = "judge_stories"
-    """Of a whole cell. It is kept with the last answer that the judge was shown."""
+    """Covers a whole cell, and is stored with the last answer that the judge saw."""
     RUN = "run"
 
 
 @dataclass(frozen=True, slots=True)
 class RawAnswer:
-    """The record, from which everything else is derived."""
+    """An answer as it is stored. Everything else is derived from this."""
 
     repeat: int
     """Counted from 1."""
@@ -99,7 +100,7 @@ class Likeness:
     to: dict[int, float] = field(default_factory=dict)
     """From 0 to 1, by repeat. In a large cell it holds only the first answers."""
     unread: str | None = None
-    """Why it is not known."""
+    """Why the answers could not be compared."""
     model_missing: bool = False
 
 
@@ -119,12 +120,12 @@ class Answer:
     hedges: int = 0
     """Words of the hypothesis such as "might" and "seems"."""
     from_text: bool = False
-    """Its evidence and check were read from prose, not given as fields or by a judge."""
+    """The evidence and check were read from prose, not given as fields or by a judge."""
     stated_category: str | None = None
     text_category: str | None = None
     """The category that a categoriser reads from the cause."""
     story_category: str | None = None
-    """The commonest category among the answers that tell its story."""
+    """The commonest category among the answers that state the same cause."""
     location: str | None = None
     regions: tuple[str, ...] | None = None
     """Distinct regions, in the order named. Empty is an abstention.
@@ -162,7 +163,7 @@ class Answer:
 
 
 class InvalidAnswerError(ValueError):
-    """A reply breaks a rule. It is a result to count, and never ends a run."""
+    """A reply breaks a rule. This is counted as a result, and never ends a run."""
 
     def __init__(self, reason: InvalidReason, detail: str) -> None:
         super().__init__(detail)
@@ -181,19 +182,15 @@ def unparsable(detail: str) -> InvalidAnswerError:
 
 
 def check_finish_reason(finish_reason: str | None) -> None:
-    """Take the provider at its word, even when the text that did arrive looks whole."""
-    word = finish_reason and finish_reason.strip().lower()
-    if word in _TRUNCATED:
-        detail = f"cut off at the token limit (finish reason {finish_reason})"
-        raise InvalidAnswerError(InvalidReason.TRUNCATED, detail)
-    if word in _UNFINISHED:
-        detail = f"stopped before its end (finish reason {finish_reason})"
-        raise InvalidAnswerError(InvalidReason.TRUNCATED, detail)
-    if word in _MALFORMED:
-        raise unparsable(f"not in the form that was asked for (finish reason {finish_reason})")
-    if word in _REFUSED:
-        detail = f"refused or filtered (finish reason {finish_reason})"
-        raise InvalidAnswerError(InvalidReason.REFUSED, detail)
+    """Raise if the provider reports a bad ending, even when the text looks complete."""
+    for words, reason, detail in (
+        (_TRUNCATED, InvalidReason.TRUNCATED, "cut off at the token limit"),
+        (_UNFINISHED, InvalidReason.TRUNCATED, "stopped before its end"),
+        (_MALFORMED, InvalidReason.UNPARSABLE, "not in the form that was asked for"),
+        (_REFUSED, InvalidReason.REFUSED, "refused or filtered"),
+    ):
+        if finish_reason and finish_reason.strip().lower() in words.split():
+            raise InvalidAnswerError(reason, f"{detail} (finish reason {finish_reason})")
 
 
 def check_not_refusal(prose: str) -> None:
@@ -208,5 +205,5 @@ _SHORT.maxlevel = 2
 
 
 def shown(value: object) -> str:
-    """A value as a message quotes it: short, and on one line."""
+    """A short, one-line form of a value, for an error message."""
     return _SHORT.repr(value)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
     from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
 
     Vectors = NDArray[np.float32]
 
@@ -27,9 +28,9 @@ DIMENSIONS = 384
 MAX_TOKENS = 128
 MAX_CHARACTERS = 2_000
 _CACHED_TEXTS = 10_000
-_WORDS_TO_TELL = 4
+_MIN_WORDS = 4
 RETRY_DOWNLOAD_S = 300
-"""A dead connection takes long to fail, so until then only the disk is looked at."""
+"""How long to wait before retrying a failed download. A dead connection is slow to fail."""
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -51,16 +52,12 @@ class EmbeddingUnavailableError(DriftgateError):
 
 class Encoder:
     def __init__(self, model_file: str) -> None:
-        from tokenizers import Tokenizer
-
         weights = fetch(REPOSITORY, REVISION, model_file)
-        self.tokenizer = Tokenizer.from_file(fetch(REPOSITORY, REVISION, "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(MAX_TOKENS)
+        self.tokenizer = open_tokenizer(fetch(REPOSITORY, REVISION, "tokenizer.json"), MAX_TOKENS)
         self._session = open_session(weights)
 
     def token_vectors(self, text: str) -> "Vectors":
-        """One text a run: the quantised model scales by its whole input, so a batch would leak."""
+        """One text at a time: in a batch, the quantised model lets texts affect each other."""
         import numpy as np
 
         ids = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
@@ -71,6 +68,15 @@ class Encoder:
         }
         vectors: Vectors = self._session.run(None, inputs)[0][0]
         return vectors
+
+
+def open_tokenizer(path: str, max_tokens: int) -> "Tokenizer":
+    from tokenizers import Tokenizer
+
+    tokenizer: Tokenizer = Tokenizer.from_file(path)
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_tokens)
+    return tokenizer
 
 
 def open_session(model: str | bytes) -> "InferenceSession":
@@ -91,12 +97,12 @@ def embed(texts: Sequence[str]) -> "Vectors":
 
 
 def embed_words(text: str) -> tuple[list[str], "Vectors", int]:
-    """Its words in lower case, each one's vector in this context, and its number of tokens."""
+    """The text's lower-case words, each word's vector in context, and the number of tokens."""
     import numpy as np
 
     text = _encodable(text)
     tokens, vectors = _encoder().tokenizer.encode(text).tokens, _token_vectors(text)
-    # The first and last tokens only mark the ends, and stand in for a text that has no other.
+    # The first and last tokens only mark the ends, and are used only when the text is empty.
     starts = [at for at, token in enumerate(tokens[:-1]) if at and not token.startswith("##")]
     spans = list(pairwise([*(starts or [0]), len(tokens) - 1]))
     words = ["".join(tokens[start:end]).replace("##", "") for start, end in spans]
@@ -214,23 +220,23 @@ def is_legible(text: str) -> bool:
     distinct = set(words)
     if not words or 3 * len(distinct) < min(len(words), 30) or _looks_foreign(words):
         return False
-    return sum(map(_is_english, words)) / len(words) >= (0.5 if distinct & _ENGLISH else 0.7)
+    return sum(map(_is_english_word, words)) / len(words) >= (0.5 if distinct & _ENGLISH else 0.7)
 
 
 @lru_cache(maxsize=4_096)
 def is_foreign(text: str) -> bool:
-    """Whether it is in another language. Bare code and terse notes are not, though illegible."""
+    """Whether the text is in another language. Bare code and terse notes are not."""
     words = _prose_words(text)
     if _looks_foreign(words):
         return True
-    is_telling = len(words) >= _WORDS_TO_TELL and _ENGLISH.isdisjoint(words)
-    return is_telling and 2 * sum(map(_is_english, words)) < len(words)
+    is_suspect = len(words) >= _MIN_WORDS and _ENGLISH.isdisjoint(words)
+    return is_suspect and 2 * sum(map(_is_english_word, words)) < len(words)
 
 
 def is_plainly_foreign(text: str) -> bool:
-    """Whether its script or its commonest words show another language. This needs no model."""
+    """Like `is_foreign`, but by script and common words only, so no model is needed."""
     words = _prose_words(text)
-    return _looks_foreign(words) and (len(words) >= _WORDS_TO_TELL or not "".join(words).isascii())
+    return _looks_foreign(words) and (len(words) >= _MIN_WORDS or not "".join(words).isascii())
 
 
 def _prose_words(text: str) -> list[str]:
@@ -244,7 +250,7 @@ def _looks_foreign(words: Sequence[str]) -> bool:
     return 0 < foreign >= english or 5 * other_script > sum(map(len, words))
 
 
-def _is_english(word: str) -> bool:
+def _is_english_word(word: str) -> bool:
     forms = (word, word.removesuffix("s"), _ENDING.sub("", word))
     if any(form in _JARGON for form in forms):
         return True

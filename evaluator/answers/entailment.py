@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from evaluator.answers.embedding import fetch, loading_model, open_session
+from evaluator.answers.embedding import fetch, loading_model, open_session, open_tokenizer
 from evaluator.common.digest import digest
 from evaluator.common.files import replacing
 from evaluator.common.folders import cache_folder
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 REPOSITORY = "cross-encoder/nli-deberta-v3-xsmall"
 REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
 MAX_TOKENS = 96
-"""Of both texts together."""
+"""The limit for both texts together."""
 _BUILD = f"{REVISION[:12]}-1"
-"""Names what is kept on disk. Raise its number when the graph changes."""
+"""Names the cache folder. Raise its number when the graph changes."""
 
 _loading = threading.Lock()
 
@@ -39,30 +39,32 @@ def infer(premise: str, conclusion: str) -> Inference:
 
     tokenizer, session = load()
     ids = np.array(tokenizer.encode(premise, conclusion).ids, dtype=np.int64)
-    places = np.arange(len(ids), dtype=np.int64)
-    [logits] = session.run(None, {"ids": ids, "distances": places[:, None] - places})
+    positions = np.arange(len(ids), dtype=np.int64)
+    [logits] = session.run(None, {"ids": ids, "distances": positions[:, None] - positions})
     return Inference(*(logits - np.logaddexp.reduce(logits))[:2].tolist())
 
 
 def infer_once(premise: str, conclusion: str) -> Inference:
-    """Kept on disk under a digest, since a new label or page reads a stored cell again."""
+    """`infer`, cached on disk, because a stored cell is read again for each new label or page."""
     key = digest(premise, conclusion)
-    with suppress(sqlite3.Error, OSError), closing(_open_kept()) as kept:
+    with suppress(sqlite3.Error, OSError), closing(_open_cache()) as database:
         query = "SELECT contradicts, follows FROM inferences WHERE pair = ?"
-        if held := kept.execute(query, (key,)).fetchone():
-            return Inference(*held)
-        kept.execute("REPLACE INTO inferences VALUES (?, ?, ?)", (key, *infer(premise, conclusion)))
+        if row := database.execute(query, (key,)).fetchone():
+            return Inference(*row)
+        database.execute(
+            "REPLACE INTO inferences VALUES (?, ?, ?)", (key, *infer(premise, conclusion))
+        )
     return infer(premise, conclusion)
 
 
-def _open_kept() -> sqlite3.Connection:
+def _open_cache() -> sqlite3.Connection:
     _folder().mkdir(parents=True, exist_ok=True)
-    kept = sqlite3.connect(_folder() / "inferences.db", timeout=1, isolation_level=None)
-    kept.executescript(
+    database = sqlite3.connect(_folder() / "inferences.db", timeout=1, isolation_level=None)
+    database.executescript(
         "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS"
         " inferences (pair TEXT PRIMARY KEY, contradicts REAL, follows REAL) WITHOUT ROWID"
     )
-    return kept
+    return database
 
 
 def _folder() -> Path:
@@ -70,7 +72,7 @@ def _folder() -> Path:
 
 
 def require() -> None:
-    """Loading takes a second, so a model that has been built is not loaded to prove it."""
+    """Raise if the model is unavailable. Loading takes a second, so a built model is trusted."""
     with loading_model(REPOSITORY):
         fetch(REPOSITORY, REVISION, "tokenizer.json")
     if not (_folder() / "model.onnx").is_file():
@@ -84,16 +86,11 @@ def load() -> tuple["Tokenizer", "InferenceSession"]:
 
 @cache
 def _load() -> tuple["Tokenizer", "InferenceSession"]:
-    from tokenizers import Tokenizer
-
     with loading_model(REPOSITORY):
         # Every file is found before any is parsed, since each use retries a failed load.
         vocabulary = fetch(REPOSITORY, REVISION, "tokenizer.json")
         session = _session()
-        tokenizer = Tokenizer.from_file(vocabulary)
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(MAX_TOKENS)
-        return tokenizer, session
+        return open_tokenizer(vocabulary, MAX_TOKENS), session
 
 
 def _session() -> "InferenceSession":

@@ -21,7 +21,9 @@ _WEIGHT_RANGE = 63
 
 def build_graph(config: Path, checkpoint: Path, longest: int) -> bytes:
     """Its inputs are the token `ids`, and the `distances` i - j between the tokens i and j."""
-    weights = {name.removeprefix("deberta."): held for name, held in load_file(checkpoint).items()}
+    weights = {
+        name.removeprefix("deberta."): tensor for name, tensor in load_file(checkpoint).items()
+    }
     return _Graph(json.loads(config.read_bytes()), weights, longest).serialised()
 
 
@@ -53,7 +55,7 @@ class _Graph:
         )
 
     def _op(self, kind: str, *inputs: object, **attributes: Any) -> str:
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = f"value{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, names, [result], **attributes))
         return result
@@ -129,15 +131,15 @@ class _Graph:
             near = self._op("Slice", every.transpose(1, 2, 0), *span, [2])
             return self._op("GatherElements", self._op("MatMul", content, near), at, axis=2)
 
-        def turned(matrices: str) -> str:
+        def flipped(matrices: str) -> str:
             return self._op("Transpose", matrices, perm=[0, 2, 1])
 
         query, key, value = map(by_head, ("query", "key", "value"))
         scores = self._op(
             "Sum",
-            self._op("MatMul", query, turned(key)),
+            self._op("MatMul", query, flipped(key)),
             with_distances(query, "key", places),
-            turned(with_distances(key, "query", turned(places))),
+            flipped(with_distances(key, "query", flipped(places))),
         )
         scale = np.float32((3 * self._config["hidden_size"] / self._heads) ** -0.5)
         mixed = self._op("MatMul", self._op("Softmax", self._op("Mul", scores, scale)), value)

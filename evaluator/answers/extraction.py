@@ -5,7 +5,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from evaluator.answers.answer import InvalidAnswerError
 from evaluator.answers.repair import repair_json
 from evaluator.crashes.sample import Sample
-from evaluator.prompts.prompt import Prompt
+from evaluator.prompts.prompt import Prompt, judge_prompt
+from evaluator.prompts.schema import TEXT, array_of
 
 _INSTRUCTIONS = """\
 You are given a crash and someone's explanation of it. Record what the explanation says. \
@@ -21,20 +22,9 @@ copy that as it is written. Give [] if it cites nothing.
 - "verification_code": the explanation rewritten as one step that would check it. \
 Use only the names, values and expectations that the explanation gives."""
 
-_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "fault_location": {"type": "string"},
-        "evidence_from_stack": {"type": "array", "items": {"type": "string"}},
-        "verification_code": {"type": "string"},
-    },
-    "required": ["fault_location", "evidence_from_stack", "verification_code"],
-    "additionalProperties": False,
-}
-
 
 class Extraction(BaseModel):
-    """Unlike a skeleton it may cite nothing, since the explanation may not."""
+    """The fields that a judge extracts. The evidence is empty if the explanation cites nothing."""
 
     model_config = ConfigDict(strict=True, str_min_length=0)
 
@@ -58,27 +48,30 @@ def extraction_prompt(sample: Sample, free_text: str) -> Prompt:
     """Shows the judge what the assistant saw, and nothing of the truth."""
     sections = [f"<trace>\n{sample.trace}\n</trace>"]
     sections += [
-        f'<source file="{file}">\n{_shown(sample, file)}\n</source>' for file in sample.sources
+        f'<source file="{file}">\n{_numbered_source(sample, file)}\n</source>'
+        for file in sample.sources
     ]
     if sample.question:
         sections.append(f"<question>\n{sample.question}\n</question>")
     sections.append(f"<explanation>\n{free_text}\n</explanation>")
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": "\n\n".join(sections)},
-    ]
-    return Prompt(messages, schema=_SCHEMA)
+    return judge_prompt(
+        _INSTRUCTIONS,
+        "\n\n".join(sections),
+        fault_location=TEXT,
+        evidence_from_stack=array_of(TEXT),
+        verification_code=TEXT,
+    )
 
 
 def read_extraction(judge_reply: str) -> Extraction | None:
-    """None when the judge's reply is unusable, which is no fault of the answer."""
+    """None when the judge's reply is unusable. The answer itself stays valid."""
     try:
         return Extraction.model_validate(repair_json(judge_reply, Extraction.model_fields).value)
     except (InvalidAnswerError, ValidationError):
         return None
 
 
-def _shown(sample: Sample, file: str) -> str:
+def _numbered_source(sample: Sample, file: str) -> str:
     excerpts = sample.excerpts.get(file)
     return "\n".join(
         f"{number}| {text}"

@@ -7,11 +7,9 @@ units is a mismatch. Referenced lines that lie apart count as a quote each.
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
-from evaluator.code.document import Document, Fit
+from evaluator.code.document import Document, QuoteMatch
 from evaluator.code.functions import SampleFiles
-from evaluator.crashes.sample import Sample
 
 _LINES = r"(?P<first>\d{1,9})(?::\d+|[-–]L?(?P<last>\d{1,9}))?"
 _RUN = re.compile(r"(\d{1,9})(?:(?: ?[-–] ?| to )L?(\d{1,9}))?")
@@ -19,9 +17,9 @@ _RUNS = rf"(?P<runs>{_RUN.pattern}(?:(?:, ?|,? and )L?{_RUN.pattern})*)"
 _PATH = r"(?P<file>[^\s()`'\"]+?)"
 _REFERENCE = re.compile(rf"(?P<file>.+?):{_LINES}")
 _MORE_THAN_A_PATH = re.compile(r"[\s(`'\"]|(?<!/)@")
-_BEFORE_LINES = r"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))"
+BEFORE_LINES = r"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))"
 _LOOSE_REFERENCES = (
-    re.compile(rf"(?:at )?\(?{_PATH}`?{_BEFORE_LINES}{_RUNS}(?::\d+)?\)?"),
+    re.compile(rf"(?:at )?\(?{_PATH}`?{BEFORE_LINES}{_RUNS}(?::\d+)?\)?"),
     re.compile(rf"[Ll]ines? {_RUNS} (?:of|in) `?{_PATH}`?"),
 )
 _NUMBER_PREFIX = re.compile(
@@ -34,52 +32,49 @@ _LONGEST_PREFIX = 400
 
 
 class Grounder:
-    """Gives the places where a quote stands. They all hold the same evidence units."""
+    """Finds where a quote occurs in a sample. All matches have the same evidence units."""
 
-    def __init__(self, sample: Sample, files: SampleFiles) -> None:
-        self._sample = sample
+    def __init__(self, files: SampleFiles) -> None:
+        sample = files.sample
         self._files = files
         self.trace = Document(None, sample.trace)
         self._sources = {file: Document(file, text) for file, text in sample.sources.items()}
+        self._question = Document(None, sample.question or "")
         self.documents = [self.trace, *self._sources.values()]
 
-    def find(self, quote: str) -> list[Fit]:
+    def find(self, quote: str) -> list[QuoteMatch]:
         """An empty list is a mismatch."""
         for text in _unwrapped(quote):
-            fits = (
-                self._referred_to(text)
+            matches = (
+                self._by_reference(text)
                 or self._whole_lines(text)
                 or self._quoted(text)
-                or self._loosely_referred_to(text)
+                or self._by_loose_reference(text)
                 or self._numbered(text)
             )
-            if fits:
-                return fits
+            if matches:
+                return matches
         return []
 
-    @cached_property
-    def _question(self) -> Document:
-        return Document(None, self._sample.question or "")
-
-    def _whole_lines(self, text: str) -> list[Fit]:
+    def _whole_lines(self, text: str) -> list[QuoteMatch]:
         """The commonest case, which needs no tokens."""
         return [
-            Fit(document, range(row, row + 1))
+            QuoteMatch(document, range(row, row + 1))
             for document in self.documents
             if text in document.stripped_rows
             for row, stripped in enumerate(document.stripped_rows)
             if stripped == text
         ]
 
-    def _quoted(self, text: str) -> list[Fit]:
-        fits = [fit for document in self.documents for fit in document.fits(text)]
-        return _unambiguous(fits or list(self._question.fits(text)), text)
+    def _quoted(self, text: str) -> list[QuoteMatch]:
+        matches = [match for document in self.documents for match in document.matches(text)]
+        return _unambiguous(matches or list(self._question.matches(text)), text)
 
-    def _loosely_referred_to(self, text: str) -> list[Fit]:
+    def _by_loose_reference(self, text: str) -> list[QuoteMatch]:
         references = _references(text)
-        return self._referred_to(references[0]) if len(references) == 1 else []
+        return self._by_reference(references[0]) if len(references) == 1 else []
 
-    def _referred_to(self, text: str) -> list[Fit]:
+    def _by_reference(self, text: str) -> list[QuoteMatch]:
         """`file:line` means that source line, else that frame."""
         reference = _REFERENCE.fullmatch(text)
         if not reference or not self._is_path(reference["file"]):
@@ -89,11 +84,11 @@ class Grounder:
         file = self._files.resolve(reference["file"], first)
         source = self._sources.get(file or "")
         if source and 0 < first <= last <= len(source.rows):
-            fit = Fit(source, range(first - 1, last))
-            if fit.units:
-                return [fit]
+            match = QuoteMatch(source, range(first - 1, last))
+            if match.units:
+                return [match]
         return [
-            Fit(self.trace, range(row, row + 1))
+            QuoteMatch(self.trace, range(row, row + 1))
             for name, frame in self._files.frames
             if name == file and frame.line == first == last
             for row in frame.rows
@@ -101,30 +96,30 @@ class Grounder:
         ][:1]
 
     def _is_path(self, text: str) -> bool:
-        """Words before a path make the quote a claim about text, which must then be found."""
+        """If words precede the path, the quote is text to search for and not a reference."""
         return not _MORE_THAN_A_PATH.search(text) or self._files.leading(text) == text
 
-    def _numbered(self, text: str) -> list[Fit]:
-        """Text after a line number must stand on that very line."""
+    def _numbered(self, text: str) -> list[QuoteMatch]:
+        """A quote that starts with a line number must match that very line."""
         prefix = _NUMBER_PREFIX.match(text[:_LONGEST_PREFIX])
         if not prefix:
             return []
-        places = self._places_of_line(prefix["file"], int(prefix["first"]))
+        places = self._rows_of_line(prefix["file"], int(prefix["first"]))
         rest = text[prefix.end() :]
         first_row, *later_rows = rest.split("\n")
         unnumbered = "\n".join([first_row, *map(_without_number, later_rows)])
         for quote in (*_unwrapped(rest), *_unwrapped(unnumbered)):
-            fits = [
-                fit
+            matches = [
+                match
                 for document, rows in places
-                for fit in document.fits(quote)
-                if fit.rows.start in rows
+                for match in document.matches(quote)
+                if match.rows.start in rows
             ]
-            if fits:
-                return _unambiguous(fits, quote)
+            if matches:
+                return _unambiguous(matches, quote)
         return []
 
-    def _places_of_line(self, named: str | None, line: int) -> list[tuple[Document, Sequence[int]]]:
+    def _rows_of_line(self, named: str | None, line: int) -> list[tuple[Document, Sequence[int]]]:
         file = named and self._files.resolve(named, line)
         frame_rows = [
             row
@@ -137,7 +132,7 @@ class Grounder:
 
 
 def each_reference(quote: str) -> list[str]:
-    """A reference to lines that lie apart is a quote of each. Any other quote stays as it is.
+    """Split a reference to separate lines into one quote each. Other quotes are unchanged.
 
     >>> each_reference("fees.py (lines 5, 6 and 9)")
     ['fees.py:5-6', 'fees.py:9']
@@ -161,7 +156,7 @@ def _references(text: str) -> list[str]:
 
 
 def _unwrapped(quote: str) -> Iterator[str]:
-    """The quote, then what stands inside the backticks or quote marks that enclose it."""
+    """The quote, then the text inside any backticks or quote marks that enclose it."""
     if text := quote.strip():
         yield text
     enclosed = _ENCLOSED.fullmatch(text)
@@ -174,14 +169,14 @@ def _without_number(row: str) -> str:
     return row[prefix.end() :] if prefix else row
 
 
-def _unambiguous(fits: list[Fit], quote: str) -> list[Fit]:
+def _unambiguous(matches: list[QuoteMatch], quote: str) -> list[QuoteMatch]:
     """The closest fits, if they agree on their units. Exact beats normalised; whole beats part."""
-    exact = [fit for fit in fits if quote in fit.text]
-    for closest in (_whole(exact), exact, _whole(fits), fits):
-        if closest and all(fit.units == closest[0].units for fit in closest):
+    exact = [match for match in matches if quote in match.text]
+    for closest in (_whole(exact), exact, _whole(matches), matches):
+        if closest and all(match.units == closest[0].units for match in closest):
             return closest
     return []
 
 
-def _whole(fits: list[Fit]) -> list[Fit]:
-    return [fit for fit in fits if fit.whole]
+def _whole(matches: list[QuoteMatch]) -> list[QuoteMatch]:
+    return [match for match in matches if match.whole]

@@ -1,4 +1,4 @@
-"""Everything that reading an answer needs to know of its sample, worked out on first use."""
+"""Looks up an answer's quotes and locations in its sample."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 from evaluator.answers.answer import Citation
 from evaluator.answers.grounding import Grounder
 from evaluator.answers.regions import Regions
-from evaluator.code.document import Fit, evidence_unit
+from evaluator.code.document import QuoteMatch, evidence_unit
 from evaluator.code.functions import SampleFiles
 from evaluator.code.places import (
     Place,
@@ -38,7 +38,10 @@ class SampleIndex:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self._citations: dict[str, tuple[Citation, list[Fit]]] = {}
+        self._files = SampleFiles(sample)
+        self._grounder = Grounder(self._files)
+        self._regions = Regions(self._files, self._grounder)
+        self._citations: dict[str, tuple[Citation, list[QuoteMatch]]] = {}
         self._location_regions: dict[str, tuple[str, ...]] = {}
         self._quote_regions: dict[str, str | None] = {}
 
@@ -69,7 +72,7 @@ class SampleIndex:
 
     def ground(self, quote: str) -> Citation:
         """Locate a quote. A mismatch has no span and no units."""
-        return (self._citations.get(quote) or self._search(quote))[0]
+        return self._search(quote)[0]
 
     def regions(self, location: str) -> tuple[str, ...]:
         """The region of each place that a location names. A sentence with no code has none."""
@@ -88,8 +91,7 @@ class SampleIndex:
     def region_of_quote(self, quote: str) -> str | None:
         """None for a mismatch, and for a line with no location, such as the error message."""
         if quote not in self._quote_regions:
-            _, fits = self._citations.get(quote) or self._search(quote)
-            self._quote_regions[quote] = self._regions.of_fits(fits)
+            self._quote_regions[quote] = self._regions.of_matches(self._search(quote)[1])
         return self._quote_regions[quote]
 
     def compare(self, region: str, truth_location: str) -> bool | None:
@@ -103,26 +105,17 @@ class SampleIndex:
         return bool(self.compare(region, truth_location))
 
     def same_place(self, region: str, other: str) -> bool:
-        """Two cells may each go by another spelling of one place."""
+        """Whether two regions are spellings of the same place."""
         return same_place(self._place(region), self._place(other))
 
     def _place(self, region: str) -> Place:
         return place_of(region if isinstance(region, Region) else self.region(region))
 
-    def _search(self, quote: str) -> tuple[Citation, list[Fit]]:
-        fits = self._grounder.find(quote)
-        citation = Citation(quote, fits[0].span, fits[0].units) if fits else Citation(quote)
-        self._citations[quote] = citation, fits
-        return citation, fits
-
-    @cached_property
-    def _files(self) -> SampleFiles:
-        return SampleFiles(self.sample)
-
-    @cached_property
-    def _grounder(self) -> Grounder:
-        return Grounder(self.sample, self._files)
-
-    @cached_property
-    def _regions(self) -> Regions:
-        return Regions(self.sample, self._files, self._grounder)
+    def _search(self, quote: str) -> tuple[Citation, list[QuoteMatch]]:
+        if quote not in self._citations:
+            matches = self._grounder.find(quote)
+            citation = (
+                Citation(quote, matches[0].span, matches[0].units) if matches else Citation(quote)
+            )
+            self._citations[quote] = citation, matches
+        return self._citations[quote]

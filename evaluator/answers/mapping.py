@@ -28,7 +28,7 @@ _FUNCTION_KEYS = ("function", "method", "symbol")
 
 
 def value_at(document: Any, path: str, repairs: list[str] | None = None) -> Any:
-    """What stands at a path, or None. A wildcard gathers its items' values into one list.
+    """The value at a path, or None. A wildcard gathers its items' values into one list.
 
     A path may lead on into JSON that was sent as a string, which adds to `repairs`.
 
@@ -68,7 +68,7 @@ def _follow(value: Any, steps: tuple[str, ...], repairs: list[str]) -> Any:
 
 
 def _json_in(text: str, key: str, repairs: list[str]) -> Any:
-    """An envelope holds the model's reply as it came, so that gets the repairs of any reply."""
+    """Decode JSON that an envelope holds as a string, with the same repairs as any reply."""
     value = decoded(text, [])
     wrapping: tuple[str, ...] = ()
     if value is None and "{" in text:
@@ -103,14 +103,14 @@ def _leaves(value: Any, path: str, depth: int) -> list[str]:
 
 
 def mapped_paths(answer_map: AnswerMap, fields: tuple[str, ...]) -> dict[str, str]:
-    """The path of each field that a map supplies. One that names none keeps the skeleton's keys."""
+    """The path of each field. A map that names no field uses the skeleton's own keys."""
     if not any(getattr(answer_map, name) for name in SKELETON_FIELDS):
         return {name: name for name in fields}
     return {name: path for name in fields if (path := getattr(answer_map, name))}
 
 
 def top_keys(paths: Mapping[str, str]) -> list[str]:
-    """The keys by which the assistant's object is told from others in its prose."""
+    """The top-level keys that identify the answer among the JSON objects in a reply."""
     return [path.removeprefix("$.").replace("[", ".").partition(".")[0] for path in paths.values()]
 
 
@@ -160,7 +160,7 @@ def _convert(name: str, value: Any, answer_map: AnswerMap, repairs: list[str]) -
         repairs += ["reasoning_block"] * (answer != value)
         return answer
     if name == "category":
-        return _category(value, answer_map.category_aliases)
+        return _look_up(value, answer_map.category_aliases) or value
     if name == "confidence":
         return _confidence(value, answer_map.confidence_scale, repairs)
     is_steps = name == "verification_code" and isinstance(value, list)
@@ -217,10 +217,6 @@ def _unknown_shape(name: str, value: dict[str, Any]) -> Any:
         f"{name} has an object with {paths_in(value)}: give it file and line, "
         "or end its answer_map path at the key that holds the text, as in citations[*].text"
     )
-
-
-def _category(stated: Any, aliases: Mapping[str, str]) -> Any:
-    return _look_up(stated, aliases) or stated
 
 
 def _confidence(stated: Any, scale: float | Mapping[str, float], repairs: list[str]) -> float:

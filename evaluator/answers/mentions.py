@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evaluator.answers.grounding import each_reference
+from evaluator.answers.grounding import BEFORE_LINES, each_reference
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.markdown import CODE
 from evaluator.code.places import place_of
@@ -13,11 +13,11 @@ from evaluator.prompts.own_names import RESERVED
 
 SYMBOL = re.compile(r"(?P<name>[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[\w$<>]+)*)(?P<call>\(.*\))?")
 _FILE = re.compile(r"(?P<path>(?:[A-Z]:)?[\w$@./\\~-]+\.\w+)(?P<within>[:#]\S+| .*\d\)?)?")
-# In "line 5, 3 is doubled" the comma lists nothing.
+# In "line 5, 3 is doubled" the 3 is not a line number.
 _NUMBERS = r"\d{1,9}(?:(?:[-–,]|,? and | to |, (?=\d+(?! (?!and |of |in )\w)\b))L?\d{1,9}\b)*"
 _LINE_REFERENCE = re.compile(
     rf"(?<![\w$@./\\~-])(?P<before>[\w$@./\\~-]+\.\w+)[`\"]?"
-    rf"(?::L?|#L|,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L))(?P<after>{_NUMBERS})"
+    rf"{BEFORE_LINES}(?P<after>{_NUMBERS})"
     rf"|\b[Ll]ines? (?P<lines>{_NUMBERS})(?: (?:of|in) (?:the )?`?(?P<file>[\w$@./\\~-]+\.\w+))?"
 )
 _HOST = re.compile(r"//[^/]*|[\d.]+|[^/\\]*\.(?:com|org|net|io|dev|cloud|internal|local)")
@@ -26,7 +26,7 @@ _OWNER = r"(?: (?:of|in|from) (?:the )?(?:class )?`?(?P<owner>[A-Z][\w$]*|[\w$./
 _KIND_AFTER = re.compile(rf"(?: {KIND})?{_OWNER}")
 _KIND_BEFORE = re.compile(rf"{KIND} $")
 _IN_WORDS = re.compile(rf"\b[Tt]he (?P<name>\w+)(?= {KIND}\b)|\b(?:in|{KIND}) (?P<word>\w+)\b")
-_EXCUSED = re.compile(
+_NOT_BLAMED = re.compile(
     r"\b(?:not|rather than|instead of|called (?:by|from)|calls?|calling|like|unlike|as in)"
     r"(?: in| at| the)* `?$"
 )
@@ -49,7 +49,7 @@ class Mention:
     name: str | None = None
     is_function: bool = True
     """False for a name that could as well be a variable's."""
-    is_foreign: bool = False
+    is_unknown: bool = False
     """The sample has sources, and neither they nor a frame have this name."""
 
     @property
@@ -60,8 +60,8 @@ class Mention:
 
     @property
     def is_place(self) -> bool:
-        """Whether it is a place with no file to vouch for it."""
-        return self.is_function and not self.is_foreign
+        """Whether the mention counts as a place on its own."""
+        return self.is_function and not self.is_unknown
 
     @property
     def is_whole_file(self) -> bool:
@@ -71,29 +71,33 @@ class Mention:
 def joined(text: str, mentions: Sequence[Mention]) -> list[Mention]:
     """The first mention, and those joined to it by `and` or `or`."""
     places = list(mentions[:1])
-    for one in mentions[1:]:
-        if one.end != places[-1].end and not _JOINED.fullmatch(text, places[-1].end, one.start):
+    for mention in mentions[1:]:
+        if mention.end != places[-1].end and not _JOINED.fullmatch(
+            text, places[-1].end, mention.start
+        ):
             break
-        places.append(one)
+        places.append(mention)
     return places
 
 
 def mentions_in(text: str, index: SampleIndex) -> list[Mention]:
-    """The places that a sentence names and does not excuse. "`f` in `a.py`" is one place."""
+    """The places that a sentence names, less those after "not", "calls" and the like."""
     lines = [Mention(*reference) for reference in line_references(text, index)]
     named = [
-        one
-        for one in _named(text, index)
-        if not any(one.start < line.end and line.start < one.end for line in lines)
+        mention
+        for mention in _named(text, index)
+        if not any(mention.start < line.end and line.start < mention.end for line in lines)
     ]
     mentions: list[Mention] = []
-    for one in sorted([*lines, *named], key=lambda one: one.start):
-        pair = _paired(text, mentions[-1], one) if mentions else None
+    for mention in sorted([*lines, *named], key=lambda mention: mention.start):
+        pair = _paired(text, mentions[-1], mention) if mentions else None
         if pair and may_define(pair, index):
             mentions[-1] = pair
         else:
-            mentions.append(one)
-    return [m for m in mentions if not _EXCUSED.search(text, max(0, m.start - _CONTEXT), m.start)]
+            mentions.append(mention)
+    return [
+        m for m in mentions if not _NOT_BLAMED.search(text, max(0, m.start - _CONTEXT), m.start)
+    ]
 
 
 def _paired(text: str, first: Mention, second: Mention) -> Mention | None:
@@ -129,18 +133,18 @@ def _named(text: str, index: SampleIndex) -> Iterator[Mention]:
         elif (symbol := SYMBOL.fullmatch(name)) and start >= reached:
             after = _KIND_AFTER.match(text, end)
             owner = after["owner"] if after else None
-            said = re.match(rf" {KIND}", text[end:]) or _KIND_BEFORE.search(
+            has_kind_word = re.match(rf" {KIND}", text[end:]) or _KIND_BEFORE.search(
                 text[:start][-_CONTEXT:]
             )
             of_a_class = re.search(r"(?:^|\.)[A-Z]\w*(?:\.|::|#)_*[a-z]", symbol["name"])
             called = symbol["call"] and "." not in symbol["name"] and symbol["name"] not in RESERVED
             is_known = index.has_function(symbol["name"])
-            is_function = is_known or bool(said or of_a_class or called)
-            is_foreign = bool(index.sample.sources) and not is_known
+            is_function = is_known or bool(has_kind_word or of_a_class or called)
+            is_unknown = bool(index.sample.sources) and not is_known
             if after and owner and is_function and not _is_file(owner):
                 name = name if "." in symbol["name"] else f"{owner}.{name}"
                 reached = end = after.end()
-            yield Mention(start, end, name=name, is_function=is_function, is_foreign=is_foreign)
+            yield Mention(start, end, name=name, is_function=is_function, is_unknown=is_unknown)
 
 
 def may_define(mention: Mention, index: SampleIndex) -> bool:
@@ -166,12 +170,12 @@ def _is_file(path: str) -> bool:
 
 
 def line_references(text: str, index: SampleIndex) -> Iterator[tuple[int, int, str]]:
-    """Each `file:line` and its extent. A bare line is of its sentence's file, or the only one."""
+    """Each `file:line` and its span. A bare line is in the sentence's file or the only source."""
     references = list(_LINE_REFERENCE.finditer(text))
     if not references:
         return
     named = (file_in(code["span"] or code["bare"]) for code in CODE.finditer(text))
-    files = {one["path"] for one in named if one} or set(index.sample.sources)
+    files = {match["path"] for match in named if match} or set(index.sample.sources)
     for found in references:
         file = found["before"] or found["file"]
         if file and _HOST.fullmatch(file):

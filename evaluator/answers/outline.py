@@ -1,15 +1,15 @@
-"""Gives each passage of an answer the role of the heading, label or list that it stands under."""
+"""Splits an answer into passages, each with the role of its heading, label or list."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from evaluator.answers.markdown import LONGEST_SENTENCE, blocks, plain, sentences
 from evaluator.answers.wording import (
+    ABOUT_THE_TEST,
     EXPLAINING,
     Role,
-    is_about_test,
     names_only_places,
     role_of_sentence,
     role_of_title,
@@ -42,13 +42,21 @@ class Passage:
     role: Role
     paragraph: int
     form: Form = Form.SENTENCE
-    tells_of_test: bool = False
+    describes_test: bool = False
     weight: float = 0
-    """How much it reads like the statement of a cause."""
+    """How much the passage reads like the statement of a cause."""
 
     @property
     def is_block(self) -> bool:
         return self.form is Form.CODE
+
+
+def with_role(passages: Iterable[Passage], *roles: Role) -> list[Passage]:
+    return [passage for passage in passages if passage.role in roles]
+
+
+def without_role(passages: Iterable[Passage], *roles: Role) -> list[Passage]:
+    return [passage for passage in passages if passage.role not in roles]
 
 
 class Outline:
@@ -57,8 +65,8 @@ class Outline:
     def __init__(self, text: str) -> None:
         self.passages: list[Passage] = []
         self._headings: list[tuple[str, Role]] = []
-        self._role = Role.ACCOUNT
-        self._last_section = Role.ACCOUNT
+        self._role = Role.BODY
+        self._last_section = Role.BODY
         self._paragraph = 0
         self._in_steps = False
         self._columns: list[Role | None] = []
@@ -73,8 +81,8 @@ class Outline:
             match token.type:
                 case "bullet_list_open" | "ordered_list_open":
                     outer_roles.append(self._role)
-                    self._in_steps = not self.passages or self._introduced() is not None
-                    self._role = self._introduced() or self._role
+                    self._in_steps = not self.passages or self._lead_in_role() is not None
+                    self._role = self._lead_in_role() or self._role
                 case "list_item_open":
                     outer_roles.append(self._role)
                 case "bullet_list_close" | "ordered_list_close" | "list_item_close":
@@ -94,14 +102,14 @@ class Outline:
                     form = Form.QUOTE if quote_depth else Form.SENTENCE
                     self._add_paragraph(tokens[at + 1].content, form, listed=bool(outer_roles))
 
-    def _introduced(self) -> Role | None:
+    def _lead_in_role(self) -> Role | None:
         """The role of a sentence that leads into a list or a block of code."""
         last = self.passages[-1] if self.passages else None
         leads = last and not last.is_block and (last.text.endswith(":") or last.role is Role.CHECK)
         return last.role if last and leads else None
 
     def _add_code(self, code: str, language: str = "") -> None:
-        role = self._introduced() or self._role
+        role = self._lead_in_role() or self._role
         if language in ("diff", "patch") and role is not Role.RULED_OUT:
             role = Role.FIX
         self.passages.append(Passage(code.strip("\n"), role, self._paragraph, Form.CODE))
@@ -111,7 +119,7 @@ class Outline:
         self._headings = [above for above in self._headings if above[0] < tag]
         label = _LABEL.match(title)
         named = role_of_title(label["name"]) if label else None
-        self._role = _within(self._section, named or role_of_title(words_of(title)))
+        self._role = _nested_role(self._section, named or role_of_title(words_of(title)))
         if tag != self._title_tag or named is Role.CAUSE:
             self._headings.append((tag, self._role))
         rest = title[label.end() :] if label and named else title
@@ -119,7 +127,7 @@ class Outline:
 
     @property
     def _section(self) -> Role:
-        return self._headings[-1][1] if self._headings else Role.ACCOUNT
+        return self._headings[-1][1] if self._headings else Role.BODY
 
     def _add_row(self, cells: list[str], *, is_header: bool) -> None:
         """A cell has the role of its row's title, or else of its column's."""
@@ -132,7 +140,7 @@ class Outline:
             if all(titles):
                 return
         for cell, column in list(zip(cells, self._columns, strict=False))[bool(roles[0]) :]:
-            self._add_sentences(cell, _within(self._role, roles[0] or column), Form.SENTENCE)
+            self._add_sentences(cell, _nested_role(self._role, roles[0] or column), Form.SENTENCE)
 
     def _add_paragraph(self, source: str, form: Form, *, listed: bool) -> None:
         role = self._role
@@ -142,9 +150,9 @@ class Outline:
                 continue
             if label:
                 named = role_of_title(label)
-                role = _within(self._role if listed else self._section, named)
+                role = _nested_role(self._role if listed else self._section, named)
                 form = Form.SENTENCE if named else form
-                # A label that stands alone is a heading. Any other ends with its paragraph or item.
+                # A label on its own is a heading. Any other label ends with its paragraph or item.
                 if not text or listed or role is Role.CAUSE:
                     self._role = role
                 elif role is not Role.PLACE:
@@ -159,7 +167,7 @@ class Outline:
         for sentence in sentences(text):
             label = _LABEL.match(sentence)
             if label and ":" in label["mark"] and (named := _named_role(label["name"])):
-                role, sentence = _within(role, named), sentence[label.end() :]
+                role, sentence = _nested_role(role, named), sentence[label.end() :]
             if sentence:
                 self.passages.append(self._sentence(sentence, role, form))
 
@@ -180,10 +188,10 @@ class Outline:
         if role not in EXPLAINING:
             return Passage(text, role, self._paragraph, form)
         weight = weigh(words)
-        follows_test = bool(last and last.tells_of_test and weight <= 0)
-        tells_of_test = follows_test or is_about_test(words)
+        follows_test = bool(last and last.describes_test and weight <= 0)
+        describes_test = follows_test or bool(ABOUT_THE_TEST.match(words))
         weight -= follows_test
-        return Passage(text, role, self._paragraph, form, tells_of_test, weight)
+        return Passage(text, role, self._paragraph, form, describes_test, weight)
 
 
 def _parts(source: str) -> Iterator[tuple[str | None, str, bool]]:
@@ -240,8 +248,8 @@ def _named_role(label: str) -> Role | None:
     return None if _IN_A_SENTENCE.search(label) else role_of_title(label)
 
 
-def _within(outer: Role, inner: Role | None) -> Role:
-    """The role of a titled part of a section. The "File" of a fix is still the fix."""
+def _nested_role(outer: Role, inner: Role | None) -> Role:
+    """The role of a titled part of a section. A "File" label inside a fix is still the fix."""
     if outer is Role.RULED_OUT and inner is not Role.CAUSE:
         return outer
     kept = {Role.FIX: (Role.PLACE, Role.SUMMARY), Role.CAUSE: (Role.SUMMARY,)}.get(outer, ())

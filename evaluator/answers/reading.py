@@ -1,4 +1,4 @@
-"""From a recorded reply to what it says: the one path that sweeps, imports and the gate share."""
+"""Reads a stored reply into an `Answer`. Sweeps, imports and the gate all use this."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -14,10 +14,10 @@ from evaluator.answers.answer import (
     RawAnswer,
     check_finish_reason,
     check_not_refusal,
+    unparsable,
 )
 from evaluator.answers.extraction import read_extraction
 from evaluator.answers.grounding import each_reference
-from evaluator.answers.hedging import count_hedges
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.mapping import apply_map, mapped_paths, paths_in, top_keys
 from evaluator.answers.prose import read_prose
@@ -31,7 +31,7 @@ from evaluator.setups.arms import SKELETON_FIELDS
 from evaluator.setups.setup import Setup
 
 _PARTS_KEY = "hypotheses"
-# Data that prose quotes may well have a "category" of its own, but not these.
+# These identify the answer's object. Quoted data may well have a "category" too.
 _SKELETON_KEYS = ("fault_hypothesis", "evidence_from_stack", "verification_code")
 
 
@@ -44,9 +44,9 @@ def read_answer(
     """
     repairs: list[str] = []
     try:
-        values = _values(raw, setup, repairs)
+        values = _reply_fields(raw, setup, repairs)
     except InvalidAnswerError as error:
-        # With no finish reason, as in an import, only the text can tell that it was cut.
+        # With no finish reason, as in an import, only the text shows that the reply was cut off.
         cut = isinstance(error, CutOffError) and not raw.reply.finish_reason
         return Answer(
             raw.repeat,
@@ -58,16 +58,16 @@ def read_answer(
         )
     patch = raw.patch or fenced_patch(values.get("fault_hypothesis") or "")
     if patch is None and "prose" in repairs:
-        patch = fenced_patch(_prose(raw.message, []))  # It stands beside the JSON.
-    judged = {} if _is_structured(raw, setup) else _judged(raw)
-    answer = _valid_answer(raw.repeat, values | judged, _distinct(repairs), index, renaming)
-    answer.patch, answer.fix_passed = patch, raw.fix_passed
+        patch = fenced_patch(_prose(raw.message, []))  # The diff may be outside the JSON.
+    answer = Answer(raw.repeat, repairs=_distinct(repairs), patch=patch, fix_passed=raw.fix_passed)
+    extracted = {} if _is_structured(raw, setup) else _extracted_fields(raw)
+    _read_fields(answer, values | extracted, index, renaming)
     if values.get("locations") is not None:
-        _place(answer, _places(values["locations"], index, {}), index)
-    elif patch and not _places(values.get("fault_location"), index, renaming):
+        _set_locations(answer, _known_locations(values["locations"], index, {}), index)
+    elif patch and not _known_locations(values.get("fault_location"), index, renaming):
         changed = patched_places(swap_names(patch, renaming), index.sample.sources)
-        if changed := _places(changed, index, {}):
-            _place(answer, changed, index)
+        if changed := _known_locations(changed, index, {}):
+            _set_locations(answer, changed, index)
     _read_hypothesis(answer, index)
     return answer
 
@@ -75,7 +75,7 @@ def read_answer(
 def stated_hypothesis(raw: RawAnswer, setup: Setup, renaming: Mapping[str, str]) -> str | None:
     """The `hypothesis` that `read_answer` gives, without the cost of reading the rest."""
     try:
-        hypothesis = _values(raw, setup, []).get("fault_hypothesis")
+        hypothesis = _reply_fields(raw, setup, []).get("fault_hypothesis")
     except InvalidAnswerError:
         return None
     return restore_names(hypothesis, renaming) if hypothesis else None
@@ -85,7 +85,7 @@ def _is_structured(raw: RawAnswer, setup: Setup) -> bool:
     return not raw.plain and bool(setup.prompt_arm.fields or setup.answer_map)
 
 
-def _values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
+def _reply_fields(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
     """The fields that the reply itself gives. Adds to `repairs`."""
     check_finish_reason(raw.reply.finish_reason)
     if raw.plain:
@@ -95,7 +95,7 @@ def _values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
             raise CutOffError("reasoning block")
         return {"fault_hypothesis": hypothesis or None, "locations": given.get("locations")}
     if _is_structured(raw, setup):
-        return _structured_values(raw, setup, repairs)
+        return _structured_fields(raw, setup, repairs)
     hypothesis = _prose(_message(raw.reply.text), repairs)
     check_not_refusal(hypothesis)
     validator = validator_for(("fault_hypothesis",), (), False)
@@ -121,32 +121,32 @@ def _prose(text: str, repairs: list[str]) -> str:
     return str(prose).strip()
 
 
-def _place(answer: Answer, locations: list[str], index: SampleIndex) -> None:
+def _set_locations(answer: Answer, locations: list[str], index: SampleIndex) -> None:
     answer.location = next(iter(locations), None)
-    answer.regions = _regions(locations, index)
+    answer.regions = _distinct(region for each in locations for region in index.regions(each))
 
 
 def _read_hypothesis(answer: Answer, index: SampleIndex) -> None:
-    """Take the cause from the text, and the rest too if the text is all that explains it."""
+    """Read the cause from the text. If no fields gave evidence or a check, read those too."""
     if answer.hypothesis is None:
         return
-    answer.hedges = count_hedges(answer.hypothesis)
     prose = read_prose(answer.hypothesis)
+    answer.hedges = prose.hedges
     if answer.evidence is not None or answer.verification is not None:
         answer.cause = prose.cause or answer.hypothesis
         return
     answer.from_text = True
     answer.cause, answer.verification = prose.cause, prose.check
-    # To quote nothing is not to rest on other evidence than the rest do.
+    # None, not empty: an answer that quotes nothing must not count as citing other evidence.
     answer.evidence = cited_in(prose, index) or None
     if answer.regions is None:
-        if blamed := _places(blamed_in(prose, index), index, {}):
-            _place(answer, blamed, index)
+        if blamed := _known_locations(blamed_in(prose, index), index, {}):
+            _set_locations(answer, blamed, index)
         elif quoted := _region_of_evidence(answer.evidence or (), index):
             answer.location, answer.regions = quoted[0], quoted
 
 
-def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
+def _structured_fields(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str, Any]:
     arm, answer_map = setup.prompt_arm, setup.answer_map
     fields = arm.fields or SKELETON_FIELDS
     paths = mapped_paths(answer_map, fields) if answer_map else {}
@@ -155,10 +155,10 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     document, wrapping = repair_json(_message(raw.reply.text, top_keys(paths)), keys)
     repairs += wrapping
     if in_parts:
-        document = _part(_an_object(document), raw.part, arm.answers_per_request, repairs)
+        document = _part(_require_object(document), raw.part, arm.answers_per_request, repairs)
     if answer_map is None:
         validator = validator_for(fields, tuple(setup.categories), False)
-        values = validator.validate(_an_object(document), repairs)
+        values = validator.validate(_require_object(document), repairs)
     else:
         validator = validator_for(tuple(paths), tuple(setup.categories), True)
         values = validator.validate(apply_map(document, answer_map, paths, repairs), repairs)
@@ -168,9 +168,9 @@ def _structured_values(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     return values
 
 
-def _an_object(document: Any) -> dict[str, Any]:
+def _require_object(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
-        raise InvalidAnswerError(InvalidReason.UNPARSABLE, "an object was asked for, not this JSON")
+        raise unparsable("an object was asked for, not this JSON")
     return document
 
 
@@ -191,41 +191,27 @@ def _part(document: dict[str, Any], part: int, asked: int, repairs: list[str]) -
     return parts[part]
 
 
-def _judged(raw: RawAnswer) -> dict[str, Any]:
+def _extracted_fields(raw: RawAnswer) -> dict[str, Any]:
     """The hypothesis stays in the assistant's own words. A judge supplies only the other fields."""
     judge_reply = raw.followups.get(Followup.EXTRACTION)
     extraction = read_extraction(judge_reply) if judge_reply else None
     return vars(extraction) if extraction else {}
 
 
-def _valid_answer(
-    repeat: int,
-    values: dict[str, Any],
-    repairs: tuple[str, ...],
-    index: SampleIndex,
-    renaming: Mapping[str, str],
-) -> Answer:
+def _read_fields(
+    answer: Answer, values: dict[str, Any], index: SampleIndex, renaming: Mapping[str, str]
+) -> None:
     hypothesis, verification = values.get("fault_hypothesis"), values.get("verification_code")
-    locations = _places(values.get("fault_location"), index, renaming)
-    evidence = _ground(values.get("evidence_from_stack"), index, renaming)
-    if locations:
-        regions = _regions(locations, index)
-    elif evidence is not None or "fault_location" in values:
-        regions = _region_of_evidence(evidence or (), index)
-    else:
-        regions = None
-    return Answer(
-        repeat,
-        repairs=repairs,
-        hypothesis=hypothesis and restore_names(hypothesis, renaming),
-        stated_category=values.get("category"),
-        location=next(iter(locations or regions or ()), None),
-        regions=regions,
-        evidence=evidence,
-        counter_evidence=_ground(values.get("counter_evidence"), index, renaming),
-        verification=verification and restore_names(verification, renaming),
-        confidence=values.get("confidence"),
-    )
+    answer.hypothesis = hypothesis and restore_names(hypothesis, renaming)
+    answer.verification = verification and restore_names(verification, renaming)
+    answer.stated_category, answer.confidence = values.get("category"), values.get("confidence")
+    answer.evidence = _ground(values.get("evidence_from_stack"), index, renaming)
+    answer.counter_evidence = _ground(values.get("counter_evidence"), index, renaming)
+    if locations := _known_locations(values.get("fault_location"), index, renaming):
+        _set_locations(answer, locations, index)
+    elif answer.evidence is not None or "fault_location" in values:
+        answer.regions = _region_of_evidence(answer.evidence or (), index)
+        answer.location = next(iter(answer.regions), None)
 
 
 def _ground(
@@ -244,7 +230,7 @@ def _region_of_evidence(evidence: Iterable[Citation], index: SampleIndex) -> tup
     return ()
 
 
-def _places(
+def _known_locations(
     location: list[str] | str | None, index: SampleIndex, renaming: Mapping[str, str]
 ) -> list[str]:
     """The locations that name a place, in the sample's own names."""
@@ -252,14 +238,10 @@ def _places(
     return list(filter(index.regions, (swap_names(each, renaming) for each in given)))
 
 
-def _regions(locations: Iterable[str], index: SampleIndex) -> tuple[str, ...]:
-    return _distinct(region for location in locations for region in index.regions(location))
-
-
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
 def _printable(detail: str) -> str:
-    """A detail may name a reply's keys, which can hold anything."""
+    """An error detail may quote a reply's keys, which can hold any character."""
     return " ".join(detail.encode(errors="backslashreplace").decode().split())[:500]

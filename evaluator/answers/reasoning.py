@@ -1,4 +1,4 @@
-"""Telling a model's reasoning from its answer, by the marks that its family writes.
+"""Strips a model's reasoning from its reply, by the marks that its family writes.
 
 The marks are those of DeepSeek, Qwen, EXAONE, Mistral, gpt-oss, Gemma, Kimi, Cohere, OpenThinker,
 Apertus, Solar, Apriel, Granite, `ollama run`, Open WebUI and promptfoo. A reply that ends inside a
@@ -60,7 +60,7 @@ _ANALYSIS = (
     r"|analysis(?=(?s:.*?)assistant(?:final|analysis|commentary))"
 )
 # These are ordinary words, so they count only at the start of the reply.
-_BLOCKS_IN_WORDS = (
+_WORDED_BLOCKS = (
     _block(_ANALYSIS, "assistantfinal"),
     _block("Here(?: is|['’]s) my thought process:", "Here(?: is|['’]s) my response:"),  # Granite
     _block(r"Thinking(?:\.\.\.|…)", r"(?:\.\.\.|…)done thinking\."),  # `ollama run`
@@ -96,7 +96,7 @@ _ANSWER_END = re.compile(
 
 
 def without_reasoning(text: str) -> str:
-    """The reply less its reasoning blocks. A draft inside one is not the answer.
+    """The reply without its reasoning blocks. A draft inside a block is not the answer.
 
     >>> without_reasoning("[THINK]It may be a race.[/THINK]The cart is empty.")
     'The cart is empty.'
@@ -146,7 +146,7 @@ def _end_of_opening_block(text: str) -> int | None:
     """Where the reasoning ends, if the text opens with words that announce it."""
     if text.startswith(_THINKING_LABEL):
         return _end_of_labelled_thinking(text)
-    for block in _BLOCKS_IN_WORDS:
+    for block in _WORDED_BLOCKS:
         if opening := block.opening.match(text):
             if closing := block.closing.search(text, opening.end()):
                 return closing.end()
@@ -169,14 +169,16 @@ def _end_of_labelled_thinking(text: str) -> int:
 
 
 def _outside_blocks(text: str) -> str:
-    kept: list[str] = []
+    outside: list[str] = []
     start = 0
     inside: _Block | None = None
     quoted_opening: _Block | None = None
     fenced_end: int | None = None
     for mark, fenced in _marks(text):
         at = mark.start()
-        block = next(one for one in _BLOCKS if any(side.match(text, at) for side in one))
+        block = next(
+            candidate for candidate in _BLOCKS if any(side.match(text, at) for side in candidate)
+        )
         opens = block.opening.match(text, at)
         if inside:
             if block is inside and not opens:
@@ -185,17 +187,17 @@ def _outside_blocks(text: str) -> str:
                 else:
                     inside, start, fenced_end = None, mark.end(), None
         elif opens and not fenced and _BETWEEN_SENTENCES.match(text, at):
-            kept.append(text[start:at])
+            outside.append(text[start:at])
             inside = block
         elif opens:
             quoted_opening = block
         elif _closes_unopened(mark, fenced, block is quoted_opening):
             # Some chat templates write the opening themselves, so all before this was reasoning.
-            kept, start = [], mark.end()
+            outside, start = [], mark.end()
     if inside and fenced_end is None:
         raise CutOffError("reasoning block")
     # Reasoning that leaves a fence open still ends at its closing mark.
-    return "".join(kept) + text[fenced_end or start :]
+    return "".join(outside) + text[fenced_end or start :]
 
 
 def _closes_unopened(mark: re.Match[str], fenced: bool, opening_was_quoted: bool) -> bool:
@@ -207,7 +209,7 @@ def _closes_unopened(mark: re.Match[str], fenced: bool, opening_was_quoted: bool
 
 
 def _marks(text: str) -> Iterator[tuple[re.Match[str], bool]]:
-    """Each mark that is used and not just spoken of, and whether it stands in fenced code."""
+    """Each mark that is used and not just mentioned, and whether it is inside a code fence."""
     fenced = False
     for token in _TOKEN.finditer(text):
         if token["fence"]:

@@ -1,4 +1,4 @@
-"""What an answer in prose refers to in its crash: the lines it cites and the places it blames."""
+"""Finds the lines that an answer in prose cites, and the places that it blames."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,8 +17,8 @@ from evaluator.answers.mentions import (
     may_define,
     mentions_in,
 )
-from evaluator.answers.outline import Form, Passage
-from evaluator.answers.prose import Prose
+from evaluator.answers.outline import Form, Passage, with_role, without_role
+from evaluator.answers.prose import NOT_ABOUT_THE_FAULT, Prose
 from evaluator.answers.wording import Role, names_only_places, words_of
 from evaluator.code.document import evidence_unit
 from evaluator.code.roles import is_product, is_source
@@ -71,14 +71,12 @@ def with_classes_marked(text: str, index: SampleIndex) -> str:
 def cited_in(prose: Prose, index: SampleIndex) -> tuple[Citation, ...]:
     """The lines that an answer quotes or points to. Code that it proposes is no evidence.
 
-    Its code names stand in for lines where there is no source, or where it cites no line.
+    If the sample has no source or the answer cites no line, the code names that it uses count.
     """
-    passages = [one for one in prose.passages if one.form is not Form.HEADING]
-    told = [one for one in passages if one.role not in (Role.CHECK, Role.FIX)]
-    lines = [cited for passage in told for cited in _lines_cited(passage, index)]
+    passages = [p for p in without_role(prose.passages, Role.CHECK) if p.form is not Form.HEADING]
+    lines = [cited for p in without_role(passages, Role.FIX) for cited in _lines_cited(p, index)]
     if not index.sample.sources or not lines:
-        sentences = (one for one in passages if not (one.is_block or one.role is Role.CHECK))
-        names = (name for one in sentences for name in _code_names(one.text))
+        names = (name for p in passages if not p.is_block for name in _code_names(p.text))
         lines += [Citation(name, units=(name,), checked=False) for name in names]
     return tuple({cited.units or cited.quote: cited for cited in lines}.values())
 
@@ -110,7 +108,7 @@ def _lines_cited(passage: Passage, index: SampleIndex) -> Iterator[Citation]:
 
 
 def _quoted(quote: str, index: SampleIndex, *, claimed: bool) -> Iterator[Citation]:
-    """Only what is set out as a line of the program can be invented. `total([])` may illustrate."""
+    """Only a quote `claimed` to be a program line can be a mismatch. Others may be examples."""
     cited = index.ground(quote)
     if not cited.span and claimed:
         cited = index.ground(_TRAILING_COMMENT.sub("", quote))
@@ -137,25 +135,23 @@ def _code_names(text: str) -> Iterator[str]:
 
 def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
     """The places that an answer changed or would change, or else those that it blames."""
-    fix = [one for one in prose.passages if one.role is Role.FIX]
-    changed = _under_files(fix, index) or _listed(fix, index) or _edited(fix, index)
-    places = changed
-    if all(one.is_whole_file for one in changed):
-        located = [one for one in prose.passages if one.role is Role.PLACE]
-        listed = [one for one in _listed(located, index) if not one.is_whole_file]
-        blamed = listed or _blamed(prose, index)
-        places = [one for file in changed for one in _narrowed(file, blamed, index)] or blamed
-    return list(dict.fromkeys(one.location for one in places))
+    fix = with_role(prose.passages, Role.FIX)
+    places = _under_files(fix, index) or _listed(fix, index) or _edited(fix, index)
+    if all(place.is_whole_file for place in places):
+        listed = _listed(with_role(prose.passages, Role.PLACE), index)
+        blamed = [place for place in listed if not place.is_whole_file] or _blamed(prose, index)
+        places = [place for file in places for place in _narrowed(file, blamed, index)] or blamed
+    return list(dict.fromkeys(mention.location for mention in places))
 
 
 def _narrowed(file: Mention, blamed: Sequence[Mention], index: SampleIndex) -> list[Mention]:
     """The cause may say where in a changed file the fault is."""
-    inside = [one for one in blamed if index.lies_within(one.location, file.location)]
-    return [replace(one, file=one.file or file.file) for one in inside] or [file]
+    inside = [mention for mention in blamed if index.lies_within(mention.location, file.location)]
+    return [replace(mention, file=mention.file or file.file) for mention in inside] or [file]
 
 
 def _under_files(fix: Sequence[Passage], index: SampleIndex) -> list[Mention]:
-    """The files that head the parts of a fix, or the functions that those parts edit."""
+    """The files named as headings within a fix, or the functions edited under them."""
     heads: list[Mention] = []
     functions: list[Mention] = []
     for passage in _first_sentences(fix):
@@ -164,44 +160,42 @@ def _under_files(fix: Sequence[Passage], index: SampleIndex) -> list[Mention]:
             continue
         named = mentions_in(text, index)
         if named and named[0].file and (is_heading or _LEADS.fullmatch(text, 0, named[0].start)):
-            heads += joined(text, [one for one in named if one.file])
+            heads += joined(text, [mention for mention in named if mention.file])
         if heads and heads[-1].is_whole_file:
             # The title of an item, as in "`_skip`: keeps it", counts as a function.
-            names = [one for one in named if one.is_function or _ENDS_TITLE.match(text, one.end)]
-            edited = _edited_in(text, [one for one in names if not one.file])
-            paired = (replace(one, file=heads[-1].file) for one in edited)
-            functions += [one for one in paired if may_define(one, index)]
+            names = [m for m in named if m.is_function or _ENDS_TITLE.match(text, m.end)]
+            edited = _edited_in(text, [name for name in names if not name.file])
+            paired = (replace(mention, file=heads[-1].file) for mention in edited)
+            functions += [mention for mention in paired if may_define(mention, index)]
     narrow = [*functions, *(head for head in heads if not head.is_whole_file)]
-    changed = [
-        one for head in heads for one in [n for n in narrow if n.file == head.file] or [head]
-    ]
+    changed = [m for head in heads for m in [n for n in narrow if n.file == head.file] or [head]]
     return list(filter(_is_product, changed)) or list(filter(_is_code, changed))
 
 
 def _first_sentences(passages: Sequence[Passage]) -> Iterator[Passage]:
-    """The rest of a paragraph explains its change, and names code that was left alone."""
+    """Only these name what changed. Later sentences also name code that was left alone."""
     paragraph = None
-    for one in passages:
-        if one.text and not one.is_block:
-            if one.paragraph != paragraph or one.text.lower().startswith("file"):
-                yield one
-            paragraph = one.paragraph
+    for passage in passages:
+        if passage.text and not passage.is_block:
+            if passage.paragraph != paragraph or passage.text.lower().startswith("file"):
+                yield passage
+            paragraph = passage.paragraph
 
 
 def _edited(fix: Sequence[Passage], index: SampleIndex) -> list[Mention]:
     """The first places that each paragraph of a fix says that it edits."""
     edits: dict[int, list[Mention]] = {}
-    for one in fix:
-        if not (one.is_block or edits.get(one.paragraph)):
-            named = [place for place in mentions_in(one.text, index) if place.is_place]
-            edits[one.paragraph] = _edited_in(one.text, list(filter(_is_product, named)))
+    for passage in fix:
+        if not (passage.is_block or edits.get(passage.paragraph)):
+            named = [place for place in mentions_in(passage.text, index) if place.is_place]
+            edits[passage.paragraph] = _edited_in(passage.text, list(filter(_is_product, named)))
     return [place for places in edits.values() for place in places]
 
 
 def _edited_in(text: str, named: Sequence[Mention]) -> list[Mention]:
     """The subject of a sentence, or the object of an edit. A name that it calls is neither."""
-    for at, one in enumerate(named):
-        before = text[: one.start]
+    for at, mention in enumerate(named):
+        before = text[: mention.start]
         if _LEADS.fullmatch(before) or _EDITS.search(before[-120:]):
             return joined(text, named[at:])
     return []
@@ -218,7 +212,7 @@ def _is_code(mention: Mention) -> bool:
 
 def _listed(passages: Sequence[Passage], index: SampleIndex) -> list[Mention]:
     """The rows of a list of locations."""
-    rows = (row.strip("`-*.: ") for one in passages for row in one.text.split("\n"))
+    rows = (row.strip("`-*.: ") for passage in passages for row in passage.text.split("\n"))
     listed = [row for row in rows if _is_listed_place(row, index)]
     listed = [row for row in listed if not _TEST.search(row)] or listed
     return [Mention(0, 0, row) if file_in(row) else Mention(0, 0, name=row) for row in listed]
@@ -226,24 +220,22 @@ def _listed(passages: Sequence[Passage], index: SampleIndex) -> list[Mention]:
 
 def _blamed(prose: Prose, index: SampleIndex) -> list[Mention]:
     """The places of the sentence that most directly blames any."""
-    aside = (Role.CHECK, Role.RULED_OUT, Role.NARRATION)
-    told = [one for one in prose.passages if not (one.is_block or one.role in aside)]
-    sentences = [one for one in told if one.form is not Form.HEADING]
-    blaming = ((one, _BLAMES.search(one.text)) for one in sentences)
+    relevant = [p for p in without_role(prose.passages, *NOT_ABOUT_THE_FAULT) if not p.is_block]
+    sentences = [p for p in relevant if p.form is not Form.HEADING]
     texts = (
-        *(one.text for one in told if one.role is Role.PLACE),
-        *(one.text[cue.start() :] for one, cue in blaming if cue),
-        *(one.text for one in sorted(prose.causes, key=lambda one: -one.weight)),
-        *(one.text for one in told if one.role is Role.CAUSE),
-        *(one.text for one in sorted(sentences, key=lambda one: -one.weight) if one.weight >= 0),
-        *(one.text for one in told if names_only_places(words_of(one.text))),
+        *(p.text for p in with_role(relevant, Role.PLACE)),
+        *(p.text[cue.start() :] for p in sentences if (cue := _BLAMES.search(p.text))),
+        *(p.text for p in sorted(prose.causes, key=lambda p: -p.weight)),
+        *(p.text for p in with_role(relevant, Role.CAUSE)),
+        *(p.text for p in sorted(sentences, key=lambda p: -p.weight) if p.weight >= 0),
+        *(p.text for p in relevant if names_only_places(words_of(p.text))),
     )
     files: list[Mention] = []
     for sentence in dict.fromkeys(texts):
         text = _OPENER.sub("", sentence)
-        named = [one for one in mentions_in(text, index) if one.is_place]
-        named = [one for one in named if not _TEST.search(one.location)]
-        if exact := [one for one in named if not one.is_whole_file]:
+        named = [mention for mention in mentions_in(text, index) if mention.is_place]
+        named = [mention for mention in named if not _TEST.search(mention.location)]
+        if exact := [mention for mention in named if not mention.is_whole_file]:
             return joined(text, exact)
         files = files or joined(text, named)
     return files

@@ -1,4 +1,4 @@
-"""From a location to its region: the function that encloses it, where sources or frames tell."""
+"""Resolves a location to its region: the enclosing function, if sources or frames show one."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from evaluator.answers.grounding import Grounder
-from evaluator.code.document import Fit
+from evaluator.code.document import QuoteMatch
 from evaluator.code.functions import Function, SampleFiles, SampleFunctions
 from evaluator.code.locations import (
     Location,
@@ -18,7 +18,6 @@ from evaluator.code.locations import (
 from evaluator.code.places import ANY_OVERLOAD, Place, place_of, region_of, same_place
 from evaluator.code.symbols import CONSTRUCTOR, name_parts, parameter_types
 from evaluator.code.syntax import OVERLOADING, grammar_of
-from evaluator.crashes.sample import Sample
 
 Found = TypeVar("Found")
 
@@ -41,38 +40,42 @@ def line_region(region: str) -> tuple[str, int] | None:
 
 
 class Regions:
-    def __init__(self, sample: Sample, files: SampleFiles, grounder: Grounder) -> None:
-        self._sample = sample
+    """Resolves locations and quotes to the regions of one sample."""
+
+    def __init__(self, files: SampleFiles, grounder: Grounder) -> None:
+        self._sample = files.sample
         self._files = files
         self._grounder = grounder
-        self._functions = SampleFunctions(sample, files)
+        self._functions = SampleFunctions(files)
 
     def of_location(self, location: str) -> tuple[str, ...]:
-        """The distinct regions that it names. A place that cannot be resolved is its own."""
+        """The distinct regions that a location names. An unresolved place keeps its own name."""
         text = location.strip()
-        if whole := self.of_fits([fit for fit in self._pasted(text) if fit.whole]):
+        if whole := self.of_matches([match for match in self._as_quote(text) if match.whole]):
             return (whole,)
         items = filter(names_a_place, map(without_markdown, split_locations(text)))
-        return tuple(dict.fromkeys(region_of(each) for item in items for each in self._of(item)))
+        return tuple(
+            dict.fromkeys(region_of(each) for item in items for each in self._places_in(item))
+        )
 
     def may_name_function(self, name: str) -> bool:
-        """A quick test that spares most variables the search for their region."""
+        """A cheap filter that rules out most variables before their region is looked up."""
         last = re.split(r"[.:#>]", name.partition("(")[0])[-1]
         return last[:1].isupper() or bool(self._functions.named((last,)))
 
-    def of_fits(self, fits: list[Fit]) -> str | None:
+    def of_matches(self, matches: list[QuoteMatch]) -> str | None:
         """The region of a quote's first line that has one. Its frames count before its sources."""
-        framed = [fit for fit in fits if fit.document is self._grounder.trace]
-        in_sources = [fit for fit in fits if fit.document.file]
+        framed = [match for match in matches if match.document is self._grounder.trace]
+        in_sources = [match for match in matches if match.document.file]
         place = _only_place(map(self._of_frame, framed)) or self._of_source_lines(in_sources)
         return region_of(place) if place else None
 
-    def _pasted(self, text: str) -> list[Fit]:
-        """A bare name is a symbol or a file, wherever the sample happens to mention it."""
+    def _as_quote(self, text: str) -> list[QuoteMatch]:
+        """Matches for a location that is a pasted line. A bare name is never read as a quote."""
         is_name = _BARE_NAME.fullmatch(text) or _SIGNATURE.fullmatch(text)
         return [] if is_name else self._grounder.find(text)
 
-    def _of(self, text: str) -> list[Place]:
+    def _places_in(self, text: str) -> list[Place]:
         location = self._parse(text)
         file = self._file(location)
         if file and location.lines:
@@ -81,7 +84,7 @@ class Regions:
         if file and (own := self._functions.with_region(file, text)):
             return [self._of_function(own)]
         named = self._of_name(location, file)
-        if not (named and named.resolved) and (quoted := self.of_fits(self._pasted(text))):
+        if not (named and named.resolved) and (quoted := self.of_matches(self._as_quote(text))):
             return [place_of(quoted)]
         return [named] if named else []
 
@@ -96,15 +99,15 @@ class Regions:
     def _file(self, location: Location) -> str | None:
         line = location.lines[0] if location.lines else None
         if named := location.file:
-            path = self._in_checkout(named)
+            path = self._without_checkout_prefix(named)
             return self._files.resolve(path, line) or path
         if line is None or location.words:
             return None
         framed = (file for file, frame in self._files.frames if frame.line == line and frame.in_app)
         return _only(self._sample.sources) or _only(framed)
 
-    def _in_checkout(self, named: str) -> str:
-        """A path without the folder in which an agent's copy of the project happened to be."""
+    def _without_checkout_prefix(self, named: str) -> str:
+        """Strip the folder of an agent's copy of the project, such as `/workspace/`."""
         path = named.replace("\\", "/").removeprefix("./")
         if self._files.leading(named):
             return named
@@ -144,7 +147,7 @@ class Regions:
             functions = self._mentioned(location, file)
             if not location.words and self._files.resolve(file) is None:
                 functions = self._functions.named(name_parts(file))  # Store.lock may be a method
-        if function := _the_one_meant(functions, parameters):
+        if function := _pick_overload(functions, parameters):
             place = self._of_function(function)
             if function.lines or not parts[1:] or not function.file.endswith(".py"):
                 return place
@@ -208,23 +211,23 @@ class Regions:
         place = self._of_function(function) if function else self._in_file(file, f"{file}:{line}")
         return replace(place, lines=(line, line))
 
-    def _of_frame(self, fit: Fit) -> Place | None:
+    def _of_frame(self, match: QuoteMatch) -> Place | None:
         for file, frame in self._files.frames:
-            overlaps = frame.rows.start < fit.rows.stop and fit.rows.start < frame.rows.stop
+            overlaps = frame.rows.start < match.rows.stop and match.rows.start < frame.rows.stop
             if overlaps and frame.line:
                 return self._of_line(file, frame.line)
         return None
 
-    def _of_source_lines(self, fits: list[Fit]) -> Place | None:
-        """A line that several functions have in common locates nothing, unless a frame is on it."""
-        lines = [(fit.document.file or "", fit.rows.start + 1) for fit in fits]
+    def _of_source_lines(self, matches: list[QuoteMatch]) -> Place | None:
+        """A line that occurs in several functions gives no place, unless a frame is on it."""
+        lines = [(match.document.file or "", match.rows.start + 1) for match in matches]
         if place := _only_place(self._of_line(*line) for line in lines):
             return place
         framed = {(file, frame.line) for file, frame in self._files.frames}
         return _only_place(self._of_line(*line) for line in lines if line in framed)
 
 
-def _the_one_meant(
+def _pick_overload(
     functions: Sequence[Function], parameters: tuple[str, ...] | None
 ) -> Function | None:
     """Frames cannot tell overloads apart, so only a source resolves a name that gives types."""

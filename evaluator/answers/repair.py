@@ -39,7 +39,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _FIRST_KEY = re.compile(r'\{\s*+"([^"]*+)"')
 _STRING_OR_BRACE = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
 _MOST_ENCODINGS = 3
-# What follows an object that the model did not stand by: a retraction, or the start of another.
+# An object is only a draft if a retraction or the start of another object follows it.
 _RETRACTION = re.compile(
     r"[\s`]*+(?:(?:but |oh,? |actually,? )?(?:no|wait)[,.!…—]|but wait\b|scratch that\b)",
     re.IGNORECASE,
@@ -64,20 +64,20 @@ _PLACEHOLDER = re.compile(r"string|str|text|number|array|object|\.\.\.|…|<[^<>
 
 
 def decode(source: str, repairs: list[str]) -> Any:
-    """The value, or JSONDecodeError, or InvalidAnswerError where JSON itself has no objection.
+    """Parse JSON. Raises JSONDecodeError, or InvalidAnswerError for a repeated key or a limit.
 
     Adds to `repairs`, if it succeeds.
     """
     with suppress(json.JSONDecodeError):
         return _decode(source, _STRICT)
-    mended = _STRING_OR_TRAILING_COMMA.sub(r"\1", source)
-    made = ["trailing_comma"] * (mended != source)
+    repaired = _STRING_OR_TRAILING_COMMA.sub(r"\1", source)
+    applied = ["trailing_comma"] * (repaired != source)
     try:
-        value = _decode(mended, _STRICT)
+        value = _decode(repaired, _STRICT)
     except json.JSONDecodeError:
-        value = _decode(mended, _LENIENT)
-        made.append("raw_line_break")
-    repairs += made
+        value = _decode(repaired, _LENIENT)
+        applied.append("raw_line_break")
+    repairs += applied
     return value
 
 
@@ -139,17 +139,17 @@ class Repaired(NamedTuple):
 def repair_json(text: str, keys: Collection[str] = ()) -> Repaired:
     """Read the one JSON object in a reply, or raise InvalidAnswerError.
 
-    `keys` tell the answer from the other objects that prose quotes, and from an array or a tool
-    call that holds it. An array that holds no answer is given as it is.
+    `keys` distinguish the answer from the other objects in the prose, and from an array or a
+    tool call that holds it. An array that holds no answer is given as it is.
 
     >>> repair_json('Here it is: {"line": 14,}')
     Repaired(value={'line': 14}, repairs=('prose', 'trailing_comma'))
     """
     repairs: list[str] = []
     value = _unpacked(_read_encoded(text, keys, repairs), keys, repairs)
-    if not _is_named(value, keys) and (said := text_of_blocks(value)) is not None:
+    if not _has_keys(value, keys) and (content := text_of_blocks(value)) is not None:
         repairs.append("content_blocks")
-        value = _unpacked(_read_encoded(said, keys, repairs), keys, repairs)
+        value = _unpacked(_read_encoded(content, keys, repairs), keys, repairs)
     return Repaired(value, tuple(dict.fromkeys(repairs)))
 
 
@@ -163,15 +163,12 @@ def repair_prose(text: str) -> Repaired:
     if text.lstrip().startswith('"') and (inner := decoded(text, [])):
         text = inner
         repairs.append("encoded_twice")
-    if text.lstrip().startswith(("[", "{")) and (said := _text_of_message(text)) is not None:
-        text = said
+    message = decoded(text, []) if text.lstrip().startswith(("[", "{")) else None
+    if (content := text_of_blocks(message)) is not None:
+        text = content
         repairs.append("content_blocks")
     answer = without_reasoning(text)
     return Repaired(answer, (*repairs, *["reasoning_block"] * (answer != text)))
-
-
-def _text_of_message(source: str) -> str | None:
-    return text_of_blocks(decoded(source, []))
 
 
 def _read_encoded(text: str, keys: Collection[str], repairs: list[str]) -> Any:
@@ -211,11 +208,11 @@ def _only_object(text: str, keys: Collection[str]) -> str:
     if not objects:
         check_not_refusal(text)
         raise unparsable(f"no JSON object in {shown(text)}" if text else "the reply is empty")
-    if len(objects) > 1 and _is_cut_before_it_can_be_told(objects[-1], keys):
+    if len(objects) > 1 and _may_be_unfinished_answer(objects[-1], keys):
         raise CutOffError("JSON object")
-    for may_stay in (_may_be_the_answer, _is_no_schema, _is_no_list_of_properties):
+    for is_candidate in (_may_be_the_answer, _is_no_schema, _is_no_list_of_properties):
         if len(objects) > 1:
-            objects = [source for source in objects if may_stay(source, keys)] or objects
+            objects = [source for source in objects if is_candidate(source, keys)] or objects
     if len(objects) > 1:
         raise unparsable(f"{len(objects)} JSON objects where one was asked for")
     if _end_of_object(objects[0], 0) is None:
@@ -224,7 +221,7 @@ def _only_object(text: str, keys: Collection[str]) -> str:
     return objects[0]
 
 
-def _is_cut_before_it_can_be_told(source: str, keys: Collection[str]) -> bool:
+def _may_be_unfinished_answer(source: str, keys: Collection[str]) -> bool:
     """An unfinished object may be the final answer, unless its first key shows it to be data."""
     if _end_of_object(source, 0) is not None:
         return False
@@ -279,7 +276,7 @@ def _is_no_schema(source: str, keys: Collection[str]) -> bool:
 
 
 def _is_no_list_of_properties(source: str, keys: Collection[str]) -> bool:
-    """Asked last, since an assistant's own answer may be `{"cause": {"description": ...}}`."""
+    """Checked last, since a real answer may be `{"cause": {"description": ...}}`."""
     return not _are_properties(decoded(source, []), keys)
 
 
@@ -306,8 +303,8 @@ def _describes_a_value(value: Any) -> bool:
     return all(isinstance(item, str) and _PLACEHOLDER.fullmatch(item) for item in items)
 
 
-def _is_named(value: Any, keys: Collection[str]) -> bool:
-    """Whether `keys` speak of `value` itself, and not of something inside it."""
+def _has_keys(value: Any, keys: Collection[str]) -> bool:
+    """Whether `keys` refer to `value` itself, and not to something nested in it."""
     if isinstance(value, list):
         return any(key.strip("*-0123456789") == "" for key in keys)
     return isinstance(value, dict) and any(key in value for key in keys)
@@ -315,37 +312,37 @@ def _is_named(value: Any, keys: Collection[str]) -> bool:
 
 def _unpacked(value: Any, keys: Collection[str], repairs: list[str]) -> Any:
     """The answer that `value` holds, or else `value`."""
-    if _is_named(value, keys):
+    if _has_keys(value, keys):
         return value
-    made: list[str] = []
+    applied: list[str] = []
     inner = value
     if isinstance(inner, list) and len(inner) == 1:
         inner = inner[0]
-        made.append("array_of_one")
+        applied.append("array_of_one")
         if isinstance(inner, str):
-            inner = decoded(inner, made)
-            made.append("encoded_twice")
+            inner = decoded(inner, applied)
+            applied.append("encoded_twice")
     if not _is_answer(inner, keys):
         if len(calls := _arguments_of_calls(inner)) == 1:
-            inner = decoded(calls[0], made) if isinstance(calls[0], str) else calls[0]
-            made.append("tool_call")
+            inner = decoded(calls[0], applied) if isinstance(calls[0], str) else calls[0]
+            applied.append("tool_call")
         elif isinstance(inner, dict) and inner.keys() <= _SCHEMA_WORDS:
             inner = inner.get("properties")
-            made.append("filled_in_schema")
+            applied.append("filled_in_schema")
     if not _is_answer(inner, keys):
         return value
-    repairs += made
+    repairs += applied
     return inner
 
 
 def _arguments_of_calls(document: Any) -> list[Any]:
-    found, waiting = [], [document]
-    while waiting:
-        value = waiting.pop()
+    found, pending = [], [document]
+    while pending:
+        value = pending.pop()
         if isinstance(value, list):
-            waiting += value
+            pending += value
         elif isinstance(value, dict):
             if any(key in value for key in _NAME_KEYS) or value.keys() == {"arguments"}:
                 found += [value[key] for key in _ARGUMENT_KEYS if key in value]
-            waiting += [value[key] for key in _CALL_HOLDERS if key in value]
+            pending += [value[key] for key in _CALL_HOLDERS if key in value]
     return found

@@ -1,4 +1,4 @@
-"""Reads, with two local models, how likely each two of a cell's answers are to state one cause.
+"""Estimates, with two local models, how likely two answers are to state the same cause.
 
 Rival causes of one crash share most of their words, so whole sentences look alike to an embedding
 model. They differ in the few words that neither the crash nor the other answer holds, and those
@@ -30,10 +30,10 @@ BY_BOTH = (14.88, 5.81, -4.21, -0.54, -0.2, 0.36, -0.68)
 """Logistic weights of `Closeness`, then `Inference`, then 1. See benchmarks/stories.py."""
 
 _EARLY_TEXTS, _TOKENS_A_PAIR, _TOKENS_LATER = 5, 65, 20
-"""What the entailment model may read: every pair of a few short texts, and little of the rest."""
+"""The entailment model's token budget: all pairs of the first few texts, then little."""
 _CAUSE_WORDS = 60
 _LONGEST = math.log(18)
-"""No text that the weights were fitted on has more telling words."""
+"""No text that the weights were fitted on has more content words."""
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = frozenset(
     """a an the and or not no with without from that this it its is are was were be been being has
@@ -45,16 +45,16 @@ _FILLER = frozenset(
 
 
 class Closeness(NamedTuple):
-    """Of two texts. A text's own words are the telling ones that the crash does not hold."""
+    """Features of two texts. A text's own words are its content words that are not in the crash."""
 
     worst_match: float
-    """How near the worst-matched fifth of each one's own words come to one of the other's."""
+    """How near the worst-matched fifth of each text's own words come to the other's."""
     difference: float
     """The cosine of the own words that they do not share."""
     whole: float
     """The cosine of the whole texts. Beside the other two, it measures what they merely repeat."""
     length: float
-    """The logarithm of their telling words. Among many, a match is found by chance."""
+    """The logarithm of their content words. Among many, a match is found by chance."""
 
 
 class _Text(NamedTuple):
@@ -63,12 +63,12 @@ class _Text(NamedTuple):
     tokens: int
 
     def without(self, known: frozenset[str]) -> "Vectors":
-        kept = [place for place, word in enumerate(self.words) if word not in known]
+        kept = [position for position, word in enumerate(self.words) if word not in known]
         return self.vectors[kept] if kept else self.vectors
 
 
 def can_compare(text: str = "It is ready.") -> bool:
-    """Whether the models are at hand, and read the language of this text."""
+    """Whether the models are available, and can read the language of this text."""
     try:
         entailment.require()
         return not is_foreign(text) and embed([text]).size > 0
@@ -77,22 +77,23 @@ def can_compare(text: str = "It is ready.") -> bool:
 
 
 def compare_stories(
-    told: Sequence[Answer], trace: str, *, with_models: bool = True, keep: bool = False
+    answers: Sequence[Answer], trace: str, *, with_models: bool = True, keep: bool = False
 ) -> list[Likeness]:
     """Each answer's likeness to those before it, which no later answer changes."""
-    reader = _Reader(trace, entailment.infer_once if keep else entailment.infer)
-    texts = [story_text(answer) for answer in told]
+    comparer = _StoryComparer(trace, entailment.infer_once if keep else entailment.infer)
+    texts = [story_text(answer) for answer in answers]
     likenesses: list[Likeness] = []
-    for place, text in enumerate(texts):
+    for position, text in enumerate(texts):
         earlier = {
-            one.repeat: other for one, other in zip(told, texts[: min(place, PANEL)], strict=False)
+            answer.repeat: other
+            for answer, other in zip(answers, texts[: min(position, PANEL)], strict=False)
         }
         if likenesses and likenesses[-1].unread:
             likeness = likenesses[-1]
-        elif text == texts[0] and not reader.has_read:
+        elif text == texts[0] and not comparer.has_compared:
             likeness = Likeness(SAME_WORDS, dict.fromkeys(earlier, 1.0))
         elif with_models:
-            likeness = reader.likeness(text, earlier)
+            likeness = comparer.likeness(text, earlier)
         else:
             likeness = Likeness(unread=TURNED_OFF)
         likenesses.append(likeness)
@@ -106,21 +107,21 @@ def story_text(answer: Answer) -> str:
     return answer.cause if answer.cause and not is_all_cause else " ".join(words[-_CAUSE_WORDS:])
 
 
-class _Reader:
-    """Of one cell."""
+class _StoryComparer:
+    """Compares the answers of one cell, within the entailment model's token budget."""
 
     def __init__(self, trace: str, infer: Callable[[str, str], Inference]) -> None:
         self._trace, self._infer = trace, infer
-        self._chances: dict[frozenset[str], float] = {}
+        self._probabilities: dict[frozenset[str], float] = {}
         self._tokens_left = 0
 
     @property
-    def has_read(self) -> bool:
-        return bool(self._chances)
+    def has_compared(self) -> bool:
+        return bool(self._probabilities)
 
     def likeness(self, text: str, earlier: dict[int, str]) -> Likeness:
         others = [other for other in dict.fromkeys(earlier.values()) if other != text]
-        unread = [other for other in others if frozenset((text, other)) not in self._chances]
+        unread = [other for other in others if frozenset((text, other)) not in self._probabilities]
         try:
             if any(map(is_foreign, (text, *unread))):
                 return Likeness(
@@ -129,37 +130,39 @@ class _Reader:
             if unread:
                 early = len(others) < _EARLY_TEXTS
                 self._tokens_left += _TOKENS_A_PAIR * len(unread) if early else _TOKENS_LATER
-                self._read(text, unread)
+                self._compare(text, unread)
         except EmbeddingUnavailableError as error:
             return Likeness(unread=str(error), model_missing=True)
-        chances = {
-            repeat: 1.0 if other == text else self._chances[frozenset((text, other))]
+        probabilities = {
+            repeat: 1.0 if other == text else self._probabilities[frozenset((text, other))]
             for repeat, other in earlier.items()
         }
-        return Likeness(LOCAL_READER, chances)
+        return Likeness(LOCAL_READER, probabilities)
 
-    def _read(self, text: str, others: Sequence[str]) -> None:
+    def _compare(self, text: str, others: Sequence[str]) -> None:
         near = {other: closeness(text, other, self._trace) for other in others}
-        chances = {other: _logistic(BY_WORDS, near[other]) for other in others}
-        twins = {other for other in others if _are_twins(text, other)}
-        for other in sorted(others, key=lambda one: (one not in twins, abs(chances[one] - 0.5))):
+        probabilities = {other: _logistic(BY_WORDS, near[other]) for other in others}
+        similar = {other for other in others if _share_most_words(text, other)}
+        for other in sorted(
+            others, key=lambda rival: (rival not in similar, abs(probabilities[rival] - 0.5))
+        ):
             tokens = min(_text(text).tokens + _text(other).tokens, entailment.MAX_TOKENS)
             if tokens <= self._tokens_left:
                 self._tokens_left -= tokens
                 inference = self._infer(*longer_first(text, other))
-                chances[other] = _logistic(BY_BOTH, (*near[other], *inference))
-                if other in twins:
-                    chances[other] *= 1 - math.exp(inference.contradicts)
-            self._chances[frozenset((text, other))] = chances[other]
+                probabilities[other] = _logistic(BY_BOTH, (*near[other], *inference))
+                if other in similar:
+                    probabilities[other] *= 1 - math.exp(inference.contradicts)
+            self._probabilities[frozenset((text, other))] = probabilities[other]
 
 
 def longer_first(one: str, other: str) -> list[str]:
-    """The fuller statement of a cause implies the barer."""
+    """The premise comes first: a detailed statement of a cause implies a shorter one."""
     return sorted((one, other), key=lambda text: (-len(text), text))
 
 
-def _are_twins(one: str, other: str) -> bool:
-    """In nearly the same words, only the entailment model tells a claim from its opposite."""
+def _share_most_words(one: str, other: str) -> bool:
+    """With nearly the same words, only entailment can tell a claim from its opposite."""
     first, second = set(_text(one).words), set(_text(other).words)
     return 2 * len(first & second) >= len(first | second)
 
@@ -203,6 +206,8 @@ def _words_of(trace: str) -> frozenset[str]:
 @lru_cache(maxsize=8 * PANEL)
 def _text(text: str) -> _Text:
     words, vectors, tokens = embed_words(text)
-    telling = [place for place, word in enumerate(words) if word.isalnum() and word not in _FILLER]
-    kept = telling or list(range(len(words)))
-    return _Text([words[place] for place in kept], vectors[kept], tokens)
+    content_words = [
+        position for position, word in enumerate(words) if word.isalnum() and word not in _FILLER
+    ]
+    kept = content_words or list(range(len(words)))
+    return _Text([words[position] for position in kept], vectors[kept], tokens)

@@ -1,4 +1,4 @@
-"""The one validator: lossless repair of values, then strict rules for the fields asked for."""
+"""Validates an answer's fields strictly, after lossless repairs of their values."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,6 @@ _REASONS = {
     "extra_forbidden": InvalidReason.UNKNOWN_FIELD,
     "too_short": InvalidReason.NO_EVIDENCE,
 }
-_PRECEDENCE = list(InvalidReason)
 
 
 def _not_blank(text: str) -> str:
@@ -52,7 +51,7 @@ _FIELD_TYPES: dict[str, Any] = {
 
 
 class Validator:
-    """Judges an object by the fields that were asked for and the categories that were offered."""
+    """Checks an object against the fields that were asked for and the categories offered."""
 
     def __init__(self, fields: tuple[str, ...], categories: tuple[str, ...], mapped: bool) -> None:
         self._fields = fields
@@ -122,7 +121,7 @@ def _worst_problem(problems: list[ErrorDetails]) -> InvalidAnswerError:
     for problem in problems:
         reason = _REASONS.get(problem["type"], InvalidReason.BAD_VALUE)
         by_reason.setdefault(reason, []).append(problem)
-    reason = min(by_reason, key=_PRECEDENCE.index)
+    reason = next(reason for reason in InvalidReason if reason in by_reason)
     return InvalidAnswerError(reason, _describe(reason, by_reason))
 
 

@@ -1,18 +1,19 @@
-"""What the words of a title or a sentence show it to be for.
+"""Classifies a heading or a sentence by its wording: cause, fix, check and so on.
 
 The cues are those of English explanations in general. None names a project or a kind of bug.
 """
 
 import re
 from enum import Enum, auto
+from typing import TypeVar
 
 from evaluator.answers.markdown import CODE
 
 
 class Role(Enum):
-    """What a passage, or the section that it stands in, is for."""
+    """What a passage, or the section that contains it, is for."""
 
-    ACCOUNT = auto()
+    BODY = auto()
     CAUSE = auto()
     SUMMARY = auto()
     PLACE = auto()
@@ -25,51 +26,50 @@ class Role(Enum):
     """What the assistant did to find out, as in "I read the logs"."""
 
 
-EXPLAINING = (Role.ACCOUNT, Role.CAUSE, Role.SUMMARY, Role.EVIDENCE)
+EXPLAINING = (Role.BODY, Role.CAUSE, Role.SUMMARY, Role.EVIDENCE)
 
 
-def _cue(pattern: str) -> re.Pattern[str]:
-    """Cues are sought in lower case, where `x` stands for code: ignoring case is far slower."""
-    return re.compile(pattern)
+_Key = TypeVar("_Key")
 
 
+def _compiled(*cues: tuple[_Key, str]) -> list[tuple[_Key, re.Pattern[str]]]:
+    return [(key, re.compile(pattern)) for key, pattern in cues]
+
+
+# Cues match lower-case text in which `x` replaces code. re.IGNORECASE is far slower.
 FAULT = r"(?:cause|problem|issue|bug|reason|culprit|fault|defect|flaw|mistake)s?"
 _CHECKING = r"(?:verif(?:y|ied)|confirm(?:ed)?|check(?:ed)?|test(?:ed)?|refuted?|prove)"
-_TITLES = (
+_TITLES = _compiled(
     (
         Role.RULED_OUT,
-        _cue(
-            r"ruled? out|rejected|red herring|not the cause|counter.evidence|alternative|considered"
-            r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|out of scope"
-        ),
+        r"ruled? out|rejected|red herring|not the cause|counter.evidence|alternative|considered"
+        r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|out of scope",
     ),
     (
         Role.CHECK,
-        _cue(
-            rf"^(?:suggested |quick )?(?:verification|confirmation)(?: steps?)?$|验证"
-            rf"|^(?:how (?:to|you can) |(?:steps? )?to |quick |suggested ){_CHECKING}\b"
-            r"|^(?:verify|confirm|check)(?: it| this)?$"
-        ),
+        rf"^(?:suggested |quick )?(?:verification|confirmation)(?: steps?)?$|验证"
+        rf"|^(?:how (?:to|you can) |(?:steps? )?to |quick |suggested ){_CHECKING}\b"
+        r"|^(?:verify|confirm|check)(?: it| this)?$",
     ),
-    (Role.NEXT_STEPS, _cue(r"next steps?|debugging|what to (?:do|try)|things to")),
-    (Role.NARRATION, _cue(r"^what i (?:checked|tried|looked)|^(?:testing|tests|validation)$")),
-    (Role.EVIDENCE, _cue(r"^(?:\w+ )?evidence$|^证据")),
-    (Role.FIX, _cue(r"\bfix.* locations?\b|\blocations? .*\bfix|^where to (?:fix|change)")),
-    (Role.PLACE, _cue(r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置")),
-    (Role.CAUSE, _cue(r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因")),
-    (Role.CAUSE, _cue(r"^why(?:$|.* (?:fail|happen|crash|break|broke|occur))")),
-    (Role.FIX, _cue(r"\bfix|solution|resolution|recommend|suggest|remed|workaround|\bpatch|修复")),
-    (Role.FIX, _cue(r"\bcorrect(?:ed|ion)|\bchange[sd]?\b|\bmodif|\bto address|^why\b")),
-    (Role.SUMMARY, _cue(rf"^(?:the )?(?:\w+ )?{FAULT}(?: identifi\w+)?$|^what.* happen")),
-    (Role.SUMMARY, _cue(r"conclusion|summary|^(?:diagnosis|findings?)$|tl;?dr|verdict")),
+    (Role.NEXT_STEPS, r"next steps?|debugging|what to (?:do|try)|things to"),
+    (Role.NARRATION, r"^what i (?:checked|tried|looked)|^(?:testing|tests|validation)$"),
+    (Role.EVIDENCE, r"^(?:\w+ )?evidence$|^证据"),
+    (Role.FIX, r"\bfix.* locations?\b|\blocations? .*\bfix|^where to (?:fix|change)"),
+    (Role.PLACE, r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置"),
+    (Role.CAUSE, r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因"),
+    (Role.CAUSE, r"^why(?:$|.* (?:fail|happen|crash|break|broke|occur))"),
+    (Role.FIX, r"\bfix|solution|resolution|recommend|suggest|remed|workaround|\bpatch|修复"),
+    (Role.FIX, r"\bcorrect(?:ed|ion)|\bchange[sd]?\b|\bmodif|\bto address|^why\b"),
+    (Role.SUMMARY, rf"^(?:the )?(?:\w+ )?{FAULT}(?: identifi\w+)?$|^what.* happen"),
+    (Role.SUMMARY, r"conclusion|summary|^(?:diagnosis|findings?)$|tl;?dr|verdict"),
 )
 _PLACE_WORDS = re.compile(r"\b(?:x|in|at|of|and|or|the|lines?|l\d+|file|method|function|class)\b")
-_RULES_OUT = _cue(
+_RULES_OUT = re.compile(
     rf"(?:\bnot|n['’]t) (?:to )?(?:be )?(?:the|a|an|at) (?:\w+ )?{FAULT}\b|\bnot to blame"
     rf"|\b{FAULT} (?:is|does)(?: not|n['’]t)\b|\bruled? out|red herring|\bunrelated to"
     r"|\b(?:is|are|looks?|seems?|works?) (?:fine|innocent)\b"
 )
-_REJECTS = _cue(
+_REJECTS = re.compile(
     r"\b(?:at first|initially),? i\b|\bi (?:first|initially) (?:suspect|thought|assum|consider)"
     r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|did(?: not|n['’]t))\b"
     r"|^i left |^left (?:x|the)\b"
@@ -81,14 +81,14 @@ _EDITED = (
     r"(?:fixed|changed|updated|added|removed|replaced|modified|patched|adjusted|moved|made|rewrote)"
 )
 _I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
-_NARRATES = _cue(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
-_FINDS = _cue(
+_NARRATES = re.compile(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
+_FINDS = re.compile(
     rf"\b(?:found|fails? because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)"
     r"|traced .* to)\b|[:;—] "
 )
-_POINTS_TO_PLACE = _cue(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
-_TURNS = _cue(r"\b(?:but|rather|instead|however)\b|[;:—]")
-_OFFERS_CHECK = _cue(
+_POINTS_TO_PLACE = re.compile(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
+_CONTRASTS = re.compile(r"\b(?:but|rather|instead|however)\b|[;:—]")
+_OFFERS_CHECK = re.compile(
     rf"(?:^|; |\bso,? )to (?:\w+ly )?{_CHECKING}\b.*[,:]|\bway to {_CHECKING}\b"
     rf"|^to {_CHECKING} (?:this|it|that)\b"
     rf"|\b(?:you|we|this|it) (?:can|could) (?:be )?(?:\w+ly )?{_CHECKING}\b(?: \w+){{0,3}}"
@@ -99,7 +99,7 @@ _OFFERS_CHECK = _cue(
     r"|\bif .*\bi(?: am|['’]m) wrong"
 )
 _YOU = r"^(?:(?:first|then|next|now|please|just|try),? |you (?:can|could|should) )?"
-_OBSERVES = _cue(
+_OBSERVES = re.compile(
     rf"{_YOU}(?:(?:print|log|(?:re-?)?run|dump|watch)(?: (?!is\b|was\b|fails?\b|of\b)|\()"
     r"|write .* to (?:stderr|stdout|the (?:log|console))"
     r"|(?:add|set|put|insert|place) (?:an? )?(?:\w+ )?`?(?:breakpoint|assert|print|log|console\.)"
@@ -107,16 +107,18 @@ _OBSERVES = _cue(
     r"|^try (?:printing|logging|running)"
 )
 # The same verbs list what the code does, step by step, and what a fix should do.
-_MAY_OBSERVE = _cue(rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)")
-_GUARDS = _cue(r"\bbefore (?:us|access|call|read|index|dereferenc)ing\b")
-_PREDICTS = _cue(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect)\b")
-_NAMES_FIX = _cue(
+_MAY_OBSERVE = re.compile(
+    rf"{_YOU}(?:assert|check|inspect|verify|confirm|look at) (?!is\b|fails?\b)"
+)
+_GUARDS = re.compile(r"\bbefore (?:us|access|call|read|index|dereferenc)ing\b")
+_PREDICTS = re.compile(r"^(?:if|otherwise|then|expect)\b|\b(?:should|will|would|expect)\b")
+_NAMES_FIX = re.compile(
     r"\bto (?:fix|resolve|address|correct|solve|avoid|prevent|remedy|rectify) (?:this|it|that"
     r"|the)\b"
     rf"|{_I_DID}{_EDITED}\b|^{_EDITED} (?:x|it|the|this|an?|by|in)\b"
     r"|\b(?:the|a|this|possible|potential|suggested|proposed) (?:fix|solution)\b"
 )
-_PROPOSES = _cue(
+_PROPOSES = re.compile(
     r"\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
     r"|adjusted|added|corrected|replaced|reviewed|implemented)"
     r"|\b(?:we|you|i) (?:\w+ )?(?:need to|should|must|suggest|recommend)\b"
@@ -128,86 +130,76 @@ _PROPOSES = _cue(
 )
 NO_STATEMENT = -6
 _WORD = re.compile(r"[^\W\d_]{2}")
-_OF_THE_TEST = _cue(
+ABOUT_THE_TEST = re.compile(
     r"^(?:(?!to |the )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
     r"(?!.*\b(?:because|due to)\b)"
 )
-_WEIGHTS = (
-    # It announces the cause.
+_WEIGHTS = _compiled(
+    # The sentence announces the cause.
     (
         3,
-        _cue(
-            rf"\b(?:root|underlying|real|actual|likely|main|primary) {FAULT}\b|原因|根因"
-            r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
-            rf"|\b(?:the|this) (?:\w+ )?{FAULT}(?: (?:of|for|with"
-            rf"|here)(?: \w+){{0,3}})? (?:\w+ly )?"
-            r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b"
-        ),
+        rf"\b(?:root|underlying|real|actual|likely|main|primary) {FAULT}\b|原因|根因"
+        r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
+        rf"|\b(?:the|this) (?:\w+ )?{FAULT}(?: (?:of|for|with"
+        rf"|here)(?: \w+){{0,3}})? (?:\w+ly )?"
+        r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b",
     ),
     # It gives a reason.
     (
         2,
-        _cue(
-            r"\b(?:because|due to|caused by|(?:stem|result|arise)s? from|a result of|why)\b"
-            r"|因为|由于"
-        ),
+        r"\b(?:because|due to|caused by|(?:stem|result|arise)s? from|a result of|why)\b"
+        r"|因为|由于",
     ),
     # It finds fault with what the code does.
     (
         2.5,
-        _cue(
-            r"(?:\bnot|n['’]t|\bfail(?:s|ed|ing)? to) (?:be |being )?(?:\w+ly )?"
-            r"(?:handl|check|account|consider|validat|guard|support|updat|initiali|await|tak"
-            r"|preserv|convert|set\b|reset|clos|releas)"
-            r"|(?:\bnot|n['’]t) (?:be |being )?(?:correctly|properly)\b"
-            r"|\b(?:is|are|be) (?:incorrect|wrong|flawed|faulty)\b"
-            r"|\b(?:incorrectly|wrongly|improperly|mistakenly|erroneously|mishandl\w+|never"
-            r"|assum(?:es|ing)"
-            r"|forg[eo]ts?|lacks?|missing|ignores|without (?:an? |any )?(?:\w+ )?(?:check|guard"
-            r"|\w+ing\b))"
-        ),
+        r"(?:\bnot|n['’]t|\bfail(?:s|ed|ing)? to) (?:be |being )?(?:\w+ly )?"
+        r"(?:handl|check|account|consider|validat|guard|support|updat|initiali|await|tak"
+        r"|preserv|convert|set\b|reset|clos|releas)"
+        r"|(?:\bnot|n['’]t) (?:be |being )?(?:correctly|properly)\b"
+        r"|\b(?:is|are|be) (?:incorrect|wrong|flawed|faulty)\b"
+        r"|\b(?:incorrectly|wrongly|improperly|mistakenly|erroneously|mishandl\w+|never"
+        r"|assum(?:es|ing)"
+        r"|forg[eo]ts?|lacks?|missing|ignores|without (?:an? |any )?(?:\w+ )?(?:check|guard"
+        r"|\w+ing\b))",
     ),
     (
         1,
-        _cue(
-            r"\b(?:instead of|rather than|even though|incorrect|wrong|however|but)\b|\bnot\b|n['’]t"
-        ),
+        r"\b(?:instead of|rather than|even though|incorrect|wrong|however|but)\b|\bnot\b|n['’]t",
     ),
     # It leads to the failure.
     (
         1.5,
-        _cue(
-            r"\b(?:caus(?:es|ing)|lead(?:s|ing)? to|result(?:s|ing) in|therefore|hence)\b"
-            r"|, so\b|导致"
-        ),
+        r"\b(?:caus(?:es|ing)|lead(?:s|ing)? to|result(?:s|ing) in|therefore|hence)\b"
+        r"|, so\b|导致",
     ),
     # It draws a conclusion.
-    (1, _cue(r"\b(?:seems|appears|possible|likely|suggests|indicates|implies|means) that\b")),
-    # It tells what the test does, or what was seen.
-    (-2, _OF_THE_TEST),
-    (-1.5, _cue(r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b")),
-    (-1.5, _cue(r"\boccurred (?:at|in|on) line\b")),
+    (1, r"\b(?:seems|appears|possible|likely|suggests|indicates|implies|means) that\b"),
+    # It describes what the test does, or what was seen.
+    (-2, ABOUT_THE_TEST.pattern),
+    (-1.5, r"\b(?:expect(?:s|ed)|assert\w*|error message|stack trace|traceback)\b"),
+    (-1.5, r"\boccurred (?:at|in|on) line\b"),
     # It leads up to the cause, or gives up on it.
     (
         NO_STATEMENT,
-        _cue(
-            r"\?$|^(?:here(?: is| are|['’]s)|let['’]?s|let (?:me|us)|i(?:['’]ll| will))\b"
-            r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
-            r"|determine|pinpoint|identify|provide|diagnose))"
-            r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
-            r"|\b(?:as follows|the following(?: \w+){0,3}):$"
-            r"|^(?:title|please|sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
-            r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
-            r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"
-            r"|pinpoint) (?:the (?:\w+ )?(?:cause|issue|problem|bug)|why)"
-        ),
+        r"\?$|^(?:here(?: is| are|['’]s)|let['’]?s|let (?:me|us)|i(?:['’]ll| will))\b"
+        r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
+        r"|determine|pinpoint|identify|provide|diagnose))"
+        r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
+        r"|\b(?:as follows|the following(?: \w+){0,3}):$"
+        r"|^(?:title|please|sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
+        r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
+        r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"
+        r"|pinpoint) (?:the (?:\w+ )?(?:cause|issue|problem|bug)|why)",
     ),
 )
-_GOES_ON = _cue(r"(?:this|that|it) (?:would|could|was|also|keeps|preserves|ensures|makes|way)\b")
+_CONTINUES = re.compile(
+    r"(?:this|that|it) (?:would|could|was|also|keeps|preserves|ensures|makes|way)\b"
+)
 
 
 def words_of(text: str) -> str:
-    """A sentence as the cues read it.
+    """A sentence in lower case with `x` in place of code, which is what the cues match.
 
     >>> words_of("It calls `Cart.total`.")
     'it calls x.'
@@ -217,10 +209,6 @@ def words_of(text: str) -> str:
 
 def names_only_places(words: str) -> bool:
     return len(words) < 80 and not _WORD.search(_PLACE_WORDS.sub("", words))
-
-
-def is_about_test(words: str) -> bool:
-    return bool(_OF_THE_TEST.match(words))
 
 
 def role_of_title(title: str) -> Role | None:
@@ -247,19 +235,19 @@ def role_of_sentence(
         return Role.FIX
     if _NARRATES.match(words) and not _FINDS.search(words) and section is not Role.FIX:
         return Role.NARRATION
-    # "Check constraints lose their flag" is no order, as the first words under "Root cause".
+    # "Check constraints lose their flag" is no instruction, as the first words under "Root cause".
     is_stated = section is Role.CAUSE and opens_section
-    may_order = section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX)
-    is_order = _OBSERVES.match(text.lower()) or (may_order and _MAY_OBSERVE.match(words))
-    if is_order and not is_stated:
+    may_instruct = section is Role.NEXT_STEPS or not (in_steps or section is Role.FIX)
+    is_instruction = _OBSERVES.match(text.lower()) or (may_instruct and _MAY_OBSERVE.match(words))
+    if is_instruction and not is_stated:
         return Role.FIX if _GUARDS.search(words) else Role.CHECK
     if _PROPOSES.search(words) and not is_stated:
         return Role.FIX
     if previous is Role.CHECK and _PREDICTS.search(words):
         return Role.CHECK
-    if previous in (Role.FIX, Role.RULED_OUT) and _GOES_ON.match(words):
+    if previous in (Role.FIX, Role.RULED_OUT) and _CONTINUES.match(words):
         return previous
-    if (denial := _RULES_OUT.search(words)) and not _TURNS.search(words, denial.end()):
+    if (denial := _RULES_OUT.search(words)) and not _CONTRASTS.search(words, denial.end()):
         return Role.RULED_OUT
     if section in (Role.FIX, Role.NEXT_STEPS):
         return Role.FIX

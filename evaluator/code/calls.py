@@ -1,10 +1,10 @@
-"""Ranks the code that some lines lead to, by the names that they use. No type is inferred."""
+"""Ranks the code that a failing test is likely to call, by name alone. No type is inferred."""
 
 import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
@@ -13,20 +13,23 @@ from evaluator.code.roles import is_test
 from evaluator.code.symbols import CONSTRUCTOR
 from evaluator.code.syntax import ANONYMOUS, outline
 
-_EACH_CALL = 0.9
-_CROWDING = 0.35
-_ECHO = 4.0
+_CALL_DECAY = 0.9
+"""The most of its weight that a caller passes to a callee."""
+_FAN_OUT_EXPONENT = 0.35
+_NAME_MATCH_BOOST = 4.0
+"""For a callee whose name shares words with the failure."""
+_CODE_MATCH_BOOST = 6.0
+"""For code that shares rare words with the failure."""
 _OTHER_FILE = 0.7
 _IMPLICIT_METHOD = 0.6
 _OTHER_METHOD = 0.7
-_FAINTEST = 0.002
-_MOST_PIECES = 400
+_MIN_WEIGHT = 0.002
+_MAX_CHUNKS = 400
 _LONGEST_WHOLE_FUNCTION = 120
-_LIKENESS = 6.0
 
 NAME = re.compile(r"[^\W\d]\w*")
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]{2,}")
-_REMARK = re.compile(r"(?s:\"\"\".*?\"\"\"|/\*\s.*?\*/|/\*\*.*?\*/)|(?:^|\s)(?:#|//)\s.*", re.M)
+_COMMENT = re.compile(r"(?s:\"\"\".*?\"\"\"|/\*\s.*?\*/|/\*\*.*?\*/)|(?:^|\s)(?:#|//)\s.*", re.M)
 _VARIABLE = re.compile(r"\s*+(?:[\w<>\[\],.?]++ ++){0,5}?(?:\w++\.)?(\w++)(?:: [^=]++)? *+=(?!=)")
 _CLASS = re.compile(r"[\w\s]*?\b(?:class|struct|impl|interface|enum|trait) (\w++)")
 _CONSTRUCTORS = (CONSTRUCTOR, "__init__", "__new__", "initialize", "new")
@@ -34,7 +37,7 @@ _IMPLICIT = re.compile(r"__\w+__|toString|equals|hashCode|compareTo|iterator")
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Chunk:
     """A function, or a variable outside the functions."""
 
     path: str
@@ -51,60 +54,65 @@ class Piece:
 class CallGraph:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = texts
-        self._defining: dict[str, list[tuple[Piece, float]]] = {}
+        self._defining: dict[str, list[tuple[Chunk, float]]] = {}
 
-    def ranked(self, names: Mapping[tuple[str, str], float], about: str) -> dict[Piece, float]:
+    def ranked(self, names: Mapping[tuple[str, str], float], about: str) -> dict[Chunk, float]:
         """`names` weighs each name, with the file that uses it. `about` describes the failure."""
         wanted = _words(about)
         reached = self._reach(names, wanted)
-        words = {piece: _words(piece.code) & wanted for piece in reached}
+        words = {chunk: _words(chunk.code) & wanted for chunk in reached}
         spread = Counter(word for each in words.values() for word in each)
         rarity = {word: math.log(len(words) / count) for word, count in sorted(spread.items())}
         total = sum(rarity.values()) or 1.0
-        likeness = {piece: math.fsum(map(rarity.__getitem__, words[piece])) for piece in reached}
+        likeness = {chunk: math.fsum(map(rarity.__getitem__, words[chunk])) for chunk in reached}
         return {
-            piece: weight * (1 + _LIKENESS * likeness[piece] / total)
-            for piece, weight in reached.items()
+            chunk: weight * (1 + _CODE_MATCH_BOOST * likeness[chunk] / total)
+            for chunk, weight in reached.items()
         }
 
     def _reach(
         self, names: Mapping[tuple[str, str], float], wanted: frozenset[str]
-    ) -> dict[Piece, float]:
-        """The weight of the best chain of calls to each piece.
+    ) -> dict[Chunk, float]:
+        """The weight of the best chain of calls to each chunk.
 
         A function that calls many others passes less to each, unless the name of one has the
         failure's words in it.
         """
-        reached: dict[Piece, float] = {}
-        waiting: list[tuple[float, int, Piece]] = []
+        reached: dict[Chunk, float] = {}
+        queue: list[tuple[float, int, Chunk]] = []
         order = count()
 
-        def offer(piece: Piece, weight: float) -> None:
-            if piece not in reached and weight >= _FAINTEST:
-                heapq.heappush(waiting, (-weight, next(order), piece))
+        def offer(chunk: Chunk, weight: float) -> None:
+            if chunk not in reached and weight >= _MIN_WEIGHT:
+                heapq.heappush(queue, (-weight, next(order), chunk))
 
         mentioned = {name for _, name in names}
         for (path, name), weight in names.items():
-            for piece, share in self._meanings(name, path, mentioned):
-                offer(piece, weight * share)
-        while waiting and len(reached) < _MOST_PIECES:
-            weight, _, caller = heapq.heappop(waiting)
+            for chunk, share in self._candidates(name, path, mentioned):
+                offer(chunk, weight * share)
+        while queue and len(reached) < _MAX_CHUNKS:
+            weight, _, caller = heapq.heappop(queue)
             if caller in reached:
                 continue
             reached[caller] = -weight
             used = dict.fromkeys(NAME.findall(caller.code))
             nearby = {*used, caller.owner or ""}
-            called = [one for name in used for one in self._meanings(name, caller.path, nearby)]
-            spread = sum(share for piece, share in called if not piece.is_variable)
-            each = _EACH_CALL / max(spread, 1) ** _CROWDING
-            for piece, share in called:
-                own = _words(f"{piece.owner or ''} {piece.name}") - _words(caller.owner or "")
-                echo = len(own & wanted) / max(len(own), 1)
-                offer(piece, -weight * min(each * share * (1 + _ECHO * echo), _EACH_CALL))
+            called = [
+                callee for name in used for callee in self._candidates(name, caller.path, nearby)
+            ]
+            spread = sum(share for chunk, share in called if not chunk.is_variable)
+            each = _CALL_DECAY / max(spread, 1) ** _FAN_OUT_EXPONENT
+            for chunk, share in called:
+                own = _words(f"{chunk.owner or ''} {chunk.name}") - _words(caller.owner or "")
+                name_match = len(own & wanted) / max(len(own), 1)
+                offer(
+                    chunk,
+                    -weight * min(each * share * (1 + _NAME_MATCH_BOOST * name_match), _CALL_DECAY),
+                )
         return reached
 
-    def _meanings(self, name: str, path: str, nearby: set[str]) -> Iterator[tuple[Piece, float]]:
-        """Namesakes share a name's weight. Those of this file, or of a class named here, lead."""
+    def _candidates(self, name: str, path: str, nearby: set[str]) -> Iterator[tuple[Chunk, float]]:
+        """What a name may refer to. This file and the classes named nearby weigh most."""
         if name not in self._defining:
             self._defining[name] = [
                 found
@@ -112,16 +120,16 @@ class CallGraph:
                 if name in names_in(text) or name == module_name(file)
                 for found in _index(file, text).get(name, ())
             ]
-        meant = self._defining[name]
+        candidates = self._defining[name]
         near = [
-            (piece.owner or module_name(piece.path)) in nearby
-            or (piece.path == path and not piece.owner)
-            for piece, _ in meant
+            (chunk.owner or module_name(chunk.path)) in nearby
+            or (chunk.path == path and not chunk.owner)
+            for chunk, _ in candidates
         ]
-        scopes = {(piece.path, piece.owner) for piece, _ in meant}
-        for (piece, share), is_near in zip(meant, near, strict=True):
+        scopes = {(chunk.path, chunk.owner) for chunk, _ in candidates}
+        for (chunk, share), is_near in zip(candidates, near, strict=True):
             far = _OTHER_FILE / math.sqrt(len(scopes)) * (_OTHER_FILE if any(near) else 1)
-            yield piece, share * (1 if is_near else far)
+            yield chunk, share * (1 if is_near else far)
 
 
 @lru_cache(maxsize=1024)
@@ -140,7 +148,7 @@ def module_name(path: str) -> str:
 
 
 def without_remarks(code: str) -> str:
-    return _REMARK.sub(lambda remark: "\n" * remark[0].count("\n"), code)
+    return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), code)
 
 
 @lru_cache(maxsize=4096)
@@ -149,44 +157,44 @@ def _words(text: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1024)
-def _index(path: str, text: str) -> dict[str, list[tuple[Piece, float]]]:
-    """What each name can mean in one file. A class stands for its methods."""
-    index: dict[str, list[tuple[Piece, float]]] = defaultdict(list)
-    found = list(pieces(path, text))
+def _index(path: str, text: str) -> dict[str, list[tuple[Chunk, float]]]:
+    """What each name can mean in one file. A class's name also means its methods."""
+    index: dict[str, list[tuple[Chunk, float]]] = defaultdict(list)
+    found = list(chunks(path, text))
     if is_test(path):
         # Only the tests' helpers can be called.
         local = {line for function in outline(path, text) for line in function.lines}
         found = [
-            piece
-            for piece in found
-            if not (piece.is_variable and piece.lines.start in local)
-            and not (piece.name == ANONYMOUS or piece.name.lower().startswith("test"))
+            chunk
+            for chunk in found
+            if not (chunk.is_variable and chunk.lines.start in local)
+            and not (chunk.name == ANONYMOUS or chunk.name.lower().startswith("test"))
         ]
-    members = Counter(piece.owner for piece in found)
-    for piece in found:
-        if piece.alias:
-            index[piece.alias].append((piece, 1.0))
-        if {piece.name, piece.alias} & {"exports", "default", ANONYMOUS}:
-            index[module_name(path)].append((piece, 1.0))
-        elif piece.name not in _CONSTRUCTORS and not piece.name.startswith("__"):
-            index[piece.name].append((piece, 1.0))
-        if piece.owner:
-            unseen = _OTHER_METHOD / members[piece.owner] ** _CROWDING
-            unseen = max(unseen, _IMPLICIT_METHOD if _IMPLICIT.fullmatch(piece.name) else 0)
-            index[piece.owner].append((piece, 1.0 if piece.name in _CONSTRUCTORS else unseen))
+    members = Counter(chunk.owner for chunk in found)
+    for chunk in found:
+        if chunk.alias:
+            index[chunk.alias].append((chunk, 1.0))
+        if {chunk.name, chunk.alias} & {"exports", "default", ANONYMOUS}:
+            index[module_name(path)].append((chunk, 1.0))
+        elif chunk.name not in _CONSTRUCTORS and not chunk.name.startswith("__"):
+            index[chunk.name].append((chunk, 1.0))
+        if chunk.owner:
+            unseen = _OTHER_METHOD / members[chunk.owner] ** _FAN_OUT_EXPONENT
+            unseen = max(unseen, _IMPLICIT_METHOD if _IMPLICIT.fullmatch(chunk.name) else 0)
+            index[chunk.owner].append((chunk, 1.0 if chunk.name in _CONSTRUCTORS else unseen))
     return index
 
 
-def pieces(path: str, text: str) -> Iterator[Piece]:
+def chunks(path: str, text: str) -> Iterator[Chunk]:
     rows = without_remarks(text).split("\n")
     headings = [
         (line, found[1]) for line, row in enumerate(rows, 1) if (found := _CLASS.match(row))
     ]
 
-    def piece(lines: range, name: str, owner: str | None) -> Piece:
+    def declared(lines: range, name: str, owner: str | None) -> Chunk:
         above = (line for line, named in headings if named == owner and line < lines.start)
         code = "\n".join(rows[lines.start - 1 : lines.stop - 1])
-        return Piece(path, lines, name, owner, max(above, default=None), code)
+        return Chunk(path, lines, name, owner, max(above, default=None), code)
 
     inside: set[int] = set()
     functions = outline(path, text)
@@ -200,16 +208,15 @@ def pieces(path: str, text: str) -> Iterator[Piece]:
         inside.update(function.lines)
         *scopes, name = function.parts
         owner = scopes[-1] if scopes else None
-        yield replace(piece(function.lines, name, owner), alias=function.alias)
+        yield replace(declared(function.lines, name, owner), alias=function.alias)
     for lines, name in _variables(rows, inside):
         above = [named for line, named in headings if line < lines.start]
         is_member = above and rows[lines.start - 1][0].isspace()
-        yield replace(piece(lines, name, above[-1] if is_member else None), is_variable=True)
+        yield replace(declared(lines, name, above[-1] if is_member else None), is_variable=True)
 
 
-def _variables(rows: list[str], inside: Iterable[int]) -> Iterator[tuple[range, str]]:
+def _variables(rows: list[str], taken: set[int]) -> Iterator[tuple[range, str]]:
     """A value goes on for as long as its lines are indented further, or close a bracket."""
-    taken = set(inside)
     for line, row in enumerate(rows, 1):
         if line in taken or not (found := _VARIABLE.match(row[:200])):
             continue

@@ -37,7 +37,7 @@ _masked = lru_cache(maxsize=64)(secrets.redact)
 
 
 class Checkout:
-    """Only files found by listing the root are opened; a path in a trace is never followed."""
+    """The files of `--repo`. Only listed files are opened, never a path taken from a trace."""
 
     def __init__(self, root: Path, redact: bool = True) -> None:
         if not root.is_dir():
@@ -46,32 +46,32 @@ class Checkout:
         self._redact = redact
         self._texts: dict[str, str | None] = {}
         self._included: dict[str, list[str]] = {}
-        self._at = lru_cache(_REMEMBERED_COMMITS)(self._revision)
+        self._at_commit = lru_cache(_REMEMBERED_COMMITS)(self._revision)
 
     def attach(self, sample: Sample, include: Sequence[str] = ()) -> Sample:
         """Add the code round the frames, what a failing test calls, and `include`, shown whole."""
-        files = self._at(sample.commit)
+        files = self._at_commit(sample.commit)
         attached = files._attach(sample, include) if files else sample
         warn_of_other_code(attached, attached.sources.keys() - sample.sources.keys())
         return select_code(sample, attached, files)
 
     def files_cited(self, reply_text: str, sample: Sample) -> dict[str, str]:
         """The files beyond the sample's own that a reply names, or else quotes a line of."""
-        files = self._at(sample.commit)
+        files = self._at_commit(sample.commit)
         return files._cited(reply_text, sample) if files else {}
 
     def paths(self) -> list[str]:
         return [path for paths in self._paths_by_name.values() for path in paths]
 
     def peek(self, paths: Iterable[str]) -> dict[str, str]:
-        """Texts to search, which are not masked and so must not be kept."""
+        """Texts for searching only. Their secrets are not masked, so they must not be stored."""
         wanted = list(paths)
         self._prefetch(wanted)
         texts = {path: self._read(path, warn=False) for path in wanted}
         return {path: text.replace("\r\n", "\n") for path, text in texts.items() if text}
 
     def _revision(self, commit: str | None) -> "Checkout | None":
-        """Another commit's code is worse than none: it may even hold the fix."""
+        """The files at a commit. None if it is missing, as another commit may hold the fix."""
         if commit is None or not self._repository:
             return self
         try:
@@ -159,13 +159,13 @@ class Checkout:
         return match_path(named, candidates) or match_path(named, written)
 
     def _frame_lines(self, sample: Sample) -> dict[str, set[int]]:
-        """Library frames count when no other maps, tests apart: this may be that library."""
+        """Each file's frame lines. Library frames count only if the rest are all in tests."""
         parsed = parse_trace(sample.trace)
         own = [frame for frame in (parsed.origin, *parsed.frames) if frame and frame.in_app]
         packaged = (frame for frame in parsed.frames if self._is_packaged(frame))
-        lines = self._map(own, sample)
+        lines = self._lines_by_path(own, sample)
         if all(map(is_test, lines)):
-            lines = self._map(packaged, sample) | lines
+            lines = self._lines_by_path(packaged, sample) | lines
         if own and not lines and not sample.sources:
             _log.warning("%s: no frame matches a file of %s", sample.id, self.root)
         return {path: rows for path, rows in lines.items() if not is_among(path, sample.sources)}
@@ -176,10 +176,10 @@ class Checkout:
         found = self.find(named) or ""
         return len(path_parts(found)) > 1 and path_parts(found)[-2:] == path_parts(named)[-2:]
 
-    def _map(self, frames: Iterable[Frame], sample: Sample) -> dict[str, set[int]]:
+    def _lines_by_path(self, frames: Iterable[Frame], sample: Sample) -> dict[str, set[int]]:
         lines: dict[str, set[int]] = {}
         for named, line in dict.fromkeys((source_path(frame), frame.line) for frame in frames):
-            if named and (path := self.find(named)) and not _is_namesake(named, path):
+            if named and (path := self.find(named)) and not _is_in_other_package(named, path):
                 rivals = {path, *sample.sources}
                 if is_among(path, sample.sources) or match_path(named, rivals) == path:
                     lines.setdefault(path, set()).add(line or 1)
@@ -194,11 +194,8 @@ class Checkout:
         return windows(lines, CONTEXT_LINES, length)
 
     def _matching(self, pattern: str) -> list[str]:
-        if pattern not in self._included:
-            self._included[pattern] = self._glob(pattern)
-        return self._included[pattern]
-
-    def _glob(self, pattern: str) -> list[str]:
+        if pattern in self._included:
+            return self._included[pattern]
         paths = matching_paths(pattern, self._paths, self.root)
         if len(paths) > MOST_INCLUDED_FILES:
             raise InputError(
@@ -210,6 +207,7 @@ class Checkout:
                 f"--include {pattern} matches no text file in {self.root}; "
                 "files that git ignores are never read"
             )
+        self._included[pattern] = paths
         return paths
 
     def text(self, path: str) -> str | None:
@@ -241,7 +239,7 @@ class Checkout:
             return stream.read(limits.MAX_SOURCE_BYTES + 1)
 
     def _prefetch(self, paths: Iterable[str]) -> None:
-        """Say which files are about to be read."""
+        """A hook for `_Revision`, which fetches these files with one git command."""
 
 
 class _Revision(Checkout):
@@ -271,7 +269,7 @@ class _Revision(Checkout):
             self._blobs |= self._git.blobs(missing)
 
 
-def _is_namesake(named: str, path: str) -> bool:
+def _is_in_other_package(named: str, path: str) -> bool:
     """Java's folders follow its packages, so a class in another package is another class."""
     package, folders = path_parts(named)[:-1], path_parts(path)[:-1]
     in_a_package = bool(folders) and folders[-1] not in ("src", "java", "main")

@@ -1,4 +1,4 @@
-"""One text of a sample, its safe normalisation, and the places where a quote fits it."""
+"""Finds a quote in a trace or a source file, ignoring spacing and the style of quote marks."""
 
 import re
 import unicodedata
@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-_MARKS = str.maketrans("‘’‚‛ʼ′“”„‟«»", "''''''\"\"\"\"\"\"", "\u00ad\u200b\u200c\u200d\u2060\ufeff")
+_PLAIN_MARKS = str.maketrans(
+    "‘’‚‛ʼ′“”„‟«»", "''''''\"\"\"\"\"\"", "\u00ad\u200b\u200c\u200d\u2060\ufeff"
+)
 
 # The quote mark after a string prefix, as in f'total', opens a string.
 _APOSTROPHE = r"(?<=[^\W\d_])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])'(?=[^\W\d_])"
@@ -62,15 +64,15 @@ class Document:
     def text_of(self, rows: range) -> str:
         return "\n".join(self.rows[rows.start : rows.stop])
 
-    def fits(self, quote: str) -> Iterator["Fit"]:
-        """The first place on each row where the quote's tokens begin."""
+    def matches(self, quote: str) -> Iterator["QuoteMatch"]:
+        """The first match that begins on each row."""
         tokens, starts = self._keys
         key = token_key(quote)
         start = tokens.find(" " + key) if key else -1
         while start >= 0:
             end = start + len(key)
             rows = range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1))
-            yield Fit(
+            yield QuoteMatch(
                 self,
                 rows,
                 tokens_before=tokens.count(" ", starts[rows.start], start),
@@ -80,8 +82,8 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
-    """Some rows of a document, less some tokens at either end."""
+class QuoteMatch:
+    """The rows that a quote covers, and how many tokens it leaves out at each end."""
 
     document: Document
     rows: range
@@ -104,7 +106,7 @@ class Fit:
 
     @property
     def span(self) -> str:
-        """The document's own text for the tokens that fit."""
+        """The matched tokens as the document writes them."""
         text = self.text
         if self.tokens_after:
             last_row = self.document.rows[self.rows[-1]]
@@ -135,7 +137,7 @@ def _token_bounds(line: str, position: int) -> tuple[int, int]:
 def _fold(text: str) -> str:
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKC", text.translate(_MARKS))
+    return unicodedata.normalize("NFKC", text.translate(_PLAIN_MARKS))
 
 
 def _unify_quotes(text: str) -> str:

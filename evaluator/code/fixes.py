@@ -1,4 +1,4 @@
-"""From a fix commit to a truth: the functions that it changes, tests apart."""
+"""Reads a sample's truth from a fix commit: the places that it changes outside the tests."""
 
 import re
 from collections import Counter
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
+from itertools import zip_longest
 
-from evaluator.code.calls import pieces
+from evaluator.code.calls import chunks
 from evaluator.code.history import Change, Commit, Repository
 from evaluator.code.roles import is_product, is_source
 from evaluator.code.symbols import CONSTRUCTOR
@@ -19,11 +19,11 @@ from evaluator.crashes.sample import Truth
 from evaluator.inputs import limits
 
 LONGEST_DIFF = 20_000
-
-_BOOKKEEPING = re.compile(
+_IMPORT_OR_EXPORT = re.compile(
     r"(?:import|from|using|use|package|#include|require|__all__|__version__)\b|.*\brequire \("
 )
 _Key = tuple[tuple[str, ...], tuple[str, ...] | None, int]
+"""A function's qualified name, its parameter types, and which of its duplicates it is."""
 _Line = tuple[int, str]
 
 
@@ -38,7 +38,7 @@ def read_fix(repository: Repository, revision: str, *, redact: bool = True) -> T
 
 
 class Fix:
-    """Comments, docstrings, imports and layout are no part of a fix."""
+    """The changes that one commit makes to the product's code."""
 
     def __init__(self, repository: Repository, commit: Commit) -> None:
         self._repository = repository
@@ -70,7 +70,10 @@ class Fix:
 
 
 def changed_files(repository: Repository, changes: Sequence[Change]) -> list["ChangedFile"]:
-    sides = [(one.old_path and one.old_blob, one.new_path and one.new_blob) for one in changes]
+    sides = [
+        (change.old_path and change.old_blob, change.new_path and change.new_blob)
+        for change in changes
+    ]
     blobs = repository.blobs(blob for pair in sides for blob in pair if blob)
     return [
         ChangedFile(change, *(_text(blobs.get(blob or "", b"")) for blob in pair))
@@ -85,19 +88,22 @@ def _text(data: bytes) -> str:
 
 @dataclass
 class ChangedFile:
-    """Its places are named as they were before the fix."""
+    """A file before and after a change. Both a fix commit and a patch are read through this.
+
+    Places are named as they were before. Comments, docstrings, imports and layout do not count.
+    """
 
     change: Change
     old_text: str
     new_text: str
 
     @cached_property
-    def _old(self) -> "_Version":
-        return _Version(self.change.old_path or self.change.path, self.old_text)
+    def _old(self) -> "_FileVersion":
+        return _FileVersion(self.change.old_path or self.change.path, self.old_text)
 
     @cached_property
-    def _new(self) -> "_Version":
-        return _Version(self.change.path, self.new_text)
+    def _new(self) -> "_FileVersion":
+        return _FileVersion(self.change.path, self.new_text)
 
     def functions(self) -> Iterator[str]:
         old, new = self._old, self._new
@@ -120,16 +126,18 @@ class ChangedFile:
             if function.alias and old.location(function) in locations:
                 yield f"{old.path}:{function.alias}"
         lines = [
-            int(line) for one in locations if (line := one.removeprefix(f"{old.path}:")).isdigit()
+            int(line)
+            for place in locations
+            if (line := place.removeprefix(f"{old.path}:")).isdigit()
         ]
-        for piece in pieces(old.path, self.old_text) if lines else ():
-            if piece.is_variable and any(line in piece.lines for line in lines):
-                yield f"{old.path}:{piece.name}"
+        for chunk in chunks(old.path, self.old_text) if lines else ():
+            if chunk.is_variable and any(line in chunk.lines for line in lines):
+                yield f"{old.path}:{chunk.name}"
 
     @cached_property
     def _edits(self) -> list[int]:
         """Where each edit outside the named functions begins. An insertion is on the line above."""
-        old, new = self._old.loose_lines(), self._new.loose_lines()
+        old, new = self._old.top_level_lines(), self._new.top_level_lines()
         matcher = SequenceMatcher(None, [code for _, code in old], [code for _, code in new])
         return [
             old[max(start - (kind == "insert"), 0)][0]
@@ -139,7 +147,7 @@ class ChangedFile:
         ]
 
     def _only_declares(self, added: Sequence[_Line]) -> bool:
-        """Lines that hold a new function or class, or export one, mend nothing that was there."""
+        """Whether the lines only define or export something new, which cannot have been faulty."""
         known = {part for parts, _, _ in self._old.functions for part in parts}
         names = {part for parts, _, _ in self._new.functions for part in parts} - known
         return any(not names.isdisjoint(re.findall(r"\w+", code)) for _, code in added)
@@ -152,27 +160,28 @@ class ChangedFile:
                 yield f"{self._old.path}:{'.'.join(parts[:-1])}"
 
 
-class _Version:
+class _FileVersion:
     def __init__(self, path: str, text: str) -> None:
         self.path, self._text = path, text
         self._rows = text.split("\n")
         self.unnamed_lines: set[int] = set()
-        """Those of callbacks, but not of a function that only wraps a module."""
+        """The lines of anonymous callbacks. A function that only wraps a module is left out."""
         self.functions: dict[_Key, Definition] = {}
         seen: Counter[object] = Counter()
-        for one, following in pairwise([*outline(path, text), None]):
-            assert one is not None
-            if one.parts[-1] != ANONYMOUS:
-                seen[one.parts, one.parameters] += 1
-                self.functions[one.parts, one.parameters, seen[one.parts, one.parameters]] = one
-            elif not (following and following.lines.start in one.lines):
-                self.unnamed_lines.update(one.lines)
+        definitions = outline(path, text)
+        for function, following in zip_longest(definitions, definitions[1:]):
+            signature = function.parts, function.parameters
+            if function.parts[-1] != ANONYMOUS:
+                seen[signature] += 1
+                self.functions[*signature, seen[signature]] = function
+            elif not (following and following.lines.start in function.lines):
+                self.unnamed_lines.update(function.lines)
 
     def text_of(self, function: Definition) -> list[str]:
         return self._rows[function.lines.start - 1 : function.lines.stop - 1]
 
     def code(self, function: Definition) -> list[str]:
-        """Its tokens, without those of the functions within it."""
+        """A function's tokens, without those of the functions nested in it."""
         inner = {
             line
             for other in self.functions.values()
@@ -182,8 +191,7 @@ class _Version:
         tokens = code_tokens(self.path, self._text, function.lines)
         return [token for line, token in tokens if line not in inner]
 
-    def loose_lines(self) -> list[_Line]:
-        """The lines of code outside every function."""
+    def top_level_lines(self) -> list[_Line]:
         if not grammar_of(self.path):
             rows = enumerate(map(str.strip, self._rows), 1)
             return [(line, row) for line, row in rows if row and not row.startswith(("#", "//"))]
@@ -193,10 +201,10 @@ class _Version:
             if line not in inside and token.strip():
                 by_line.setdefault(line, []).append(token)
         lines = ((line, " ".join(tokens)) for line, tokens in by_line.items())
-        return [(line, code) for line, code in lines if not _BOOKKEEPING.match(code)]
+        return [(line, code) for line, code in lines if not _IMPORT_OR_EXPORT.match(code)]
 
     def location(self, function: Definition) -> str:
-        """Namesakes are told apart by their parameters' types, or else by their lines."""
+        """Functions of one name are told apart by their parameter types, or else by line."""
         parts = function.parts
         if parts[-1] == CONSTRUCTOR and parts[1:] and function.parameters is not None:
             parts = (*parts[:-1], parts[-2])

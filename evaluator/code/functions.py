@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from evaluator.code.places import NEARBY_LINES
+from evaluator.code.places import NEARBY_LINES, Parts, one_ends_other
 from evaluator.code.symbols import CONSTRUCTOR, name_parts
 from evaluator.code.syntax import ANONYMOUS, Definition, outline
 from evaluator.crashes.parse import parse_trace
@@ -17,14 +17,14 @@ _LONGEST_PATH = 1000
 
 
 class SampleFiles:
-    """A source goes by its key, and a file known only from frames by its shortest clear ending."""
+    """Names a sample's files: a source by its key, any other by its shortest unique ending."""
 
     def __init__(self, sample: Sample) -> None:
-        self._sample = sample
+        self.sample = sample
 
     @cached_property
     def trace(self) -> ParsedTrace:
-        return parse_trace(self._sample.trace)
+        return parse_trace(self.sample.trace)
 
     @cached_property
     def frames(self) -> list[tuple[str, Frame]]:
@@ -32,52 +32,55 @@ class SampleFiles:
         return [(self._names[path], frame) for path, frame in self._frame_paths]
 
     def leading(self, text: str) -> str | None:
-        """The path, of a source or a frame, that a text is or that it has before a colon."""
+        """The known path that the text equals, or starts with before a colon."""
         cuts = (len(text), *(colon.start() for colon in re.finditer(":", text[:_LONGEST_PATH])))
         return max((text[:cut] for cut in cuts if text[:cut] in self._spellings), default=None)
 
     def resolve(self, named: str, line: int | None = None) -> str | None:
-        """The file that a path means. Of several with that ending, the one with a frame there."""
-        if named in self._sample.sources:
+        """The file that a path refers to. Of several matches, one with a frame at `line` wins."""
+        if named in self.sample.sources:
             return named
-        path = _tidy(named)
-        known = self._names | {source: source for source in self._sample.sources}
+        path = _normalised(named)
+        known = self._names | {source: source for source in self.sample.sources}
         if path in known:
             return known[path]
         endings = {name for full, name in known.items() if f"/{full}".endswith(f"/{path}")}
         if not endings:
             return known.get(match_path(named, known) or "")
         at_line = {name for name, frame in self.frames if frame.line == line} & endings
-        for names in (endings, at_line, endings.intersection(self._sample.sources)):
+        for names in (endings, at_line, endings.intersection(self.sample.sources)):
             if len(names) == 1:
                 return names.pop()
         return None
 
     def full_path(self, name: str) -> str:
         """The path that frames print for a file that has no source."""
-        if name in self._sample.sources:
+        if name in self.sample.sources:
             return name
         return next((path for path, short in self._names.items() if short == name), name)
 
     @cached_property
     def _spellings(self) -> set[str]:
         printed = (path for name, frame in self.frames for path in (name, frame.file) if path)
-        return {*self._sample.sources, *printed}
+        return {*self.sample.sources, *printed}
 
     @cached_property
     def _frame_paths(self) -> list[tuple[str, Frame]]:
         paths = ((source_path(frame), frame) for frame in self.trace.frames)
-        return [(_tidy(path), frame) for path, frame in paths if path]
+        return [(_normalised(path), frame) for path, frame in paths if path]
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        sources = self._sample.sources
+        sources = self.sample.sources
         paths = list(dict.fromkeys(path for path, _ in self._frame_paths))
         # A library's index.js is not the application's, unless the library is all there is.
         own = {path for path, frame in self._frame_paths if frame.in_app} or set(paths)
         matched = {path: match_path(path, sources) for path in own}
+        split = {path: tuple(path.split("/")) for path in (*paths, *sources)}
         return {
-            path: matched.get(path) or _shortest_ending(path, [*paths, *sources]) for path in paths
+            path: matched.get(path)
+            or _unique_ending(split[path], set(split.values()) - {split[path]}, "/")
+            for path in paths
         }
 
 
@@ -85,41 +88,44 @@ class SampleFiles:
 class Function:
     file: str
     region: str
-    """`file:name`, with as much of the scope as tells it from the file's other functions."""
-    parts: tuple[str, ...]
+    """`file:name`, with enough of the scope to be unique in the file."""
+    parts: Parts
     lines: range | None
-    """None when only a frame tells of it."""
-    parameters: tuple[str, ...] | None = None
-    """What tells it from others of its name: its parameters' types, or else its first line."""
+    """None when the function is known only from a frame."""
+    parameters: Parts | None = None
+    """What sets it apart from functions of the same name: parameter types, or its first line."""
 
 
 class SampleFunctions:
-    """Parses a source only when a location needs it."""
+    """Looks up a sample's functions by line or name. Each source is parsed on first use."""
 
-    def __init__(self, sample: Sample, files: SampleFiles) -> None:
-        self._sample = sample
+    def __init__(self, files: SampleFiles) -> None:
         self._files = files
         self._defined: dict[str, list[Function]] = {}
 
     def defined_in(self, file: str) -> list[Function]:
         if file not in self._defined:
-            definitions = outline(file, self._sample.sources.get(file, ""))
+            definitions = outline(file, self._files.sample.sources.get(file, ""))
             self._defined[file] = _label_definitions(file, definitions)
         return self._defined[file]
 
     def at(self, file: str, line: int) -> Function | None:
         """The innermost function that encloses a line. With no source, a nearby frame's."""
         if self.defined_in(file):
-            return self._defined_at(file, line) or self._framed.get((file, line))
+            return self._defined_at(file, line) or self._frame_functions.get((file, line))
         lines = (frame.line for name, frame in self._files.frames if name == file and frame.line)
         nearest = min(lines, key=lambda each: (abs(each - line), each), default=line)
-        return self._framed.get((file, nearest)) if abs(nearest - line) <= NEARBY_LINES else None
+        return (
+            self._frame_functions.get((file, nearest))
+            if abs(nearest - line) <= NEARBY_LINES
+            else None
+        )
 
-    def named(self, parts: tuple[str, ...], file: str | None = None) -> list[Function]:
+    def named(self, parts: Parts, file: str | None = None) -> list[Function]:
         """Every function that a name can mean."""
         if not parts:
             return []
-        sources = self._sample.sources
+        sources = self._files.sample.sources
         files = [file] if file else [name for name in sources if _may_define(sources[name], parts)]
         found = [
             function
@@ -137,7 +143,7 @@ class SampleFunctions:
         return _closest(parts, list(dict.fromkeys(found)))
 
     def with_region(self, file: str, region: str) -> Function | None:
-        functions = (*self.defined_in(file), *self._framed.values())
+        functions = (*self.defined_in(file), *self._frame_functions.values())
         return next((function for function in functions if function.region == region), None)
 
     def _defined_at(self, file: str, line: int) -> Function | None:
@@ -145,16 +151,16 @@ class SampleFunctions:
         return next((each for each in innermost_first if each.lines and line in each.lines), None)
 
     @cached_property
-    def _named_frames(self) -> list[tuple[str, int, tuple[str, ...]]]:
+    def _named_frames(self) -> list[tuple[str, int, Parts]]:
         printed = {(file, frame.line or 0, frame.function): 0 for file, frame in self._files.frames}
         return [
             (file, line, parts) for file, line, name in printed if (parts := name_parts(name or ""))
         ]
 
     @cached_property
-    def _framed(self) -> dict[tuple[str, int], Function]:
-        """The function of each frame whose line no source explains."""
-        printed: dict[tuple[str, int], tuple[str, ...]] = {}
+    def _frame_functions(self) -> dict[tuple[str, int], Function]:
+        """The function of each frame whose line is in no function of the sources."""
+        printed: dict[tuple[str, int], Parts] = {}
         for file, line, parts in self._named_frames:
             if not self._defined_at(file, line):
                 printed.setdefault((file, line), parts)
@@ -166,9 +172,7 @@ class SampleFunctions:
             for (file, line), parts in printed.items()
         }
 
-    def _frame_function(
-        self, file: str, parts: tuple[str, ...], others: set[tuple[str, ...]]
-    ) -> Function:
+    def _frame_function(self, file: str, parts: Parts, others: set[Parts]) -> Function:
         defined = self.defined_in(file)
         # A source may be an extract whose lines do not match the trace's.
         same = [function for function in defined if _can_mean(parts, function.parts, file)]
@@ -180,20 +184,11 @@ class SampleFunctions:
             others, parts = others - {parts}, fuller[0]
         rivals = {other for other in others if parts[-len(other) :] != other}
         rivals |= {function.parts for function in defined}
-        return Function(file, f"{file}:{_clear_name(parts, rivals)}", parts, None)
+        return Function(file, f"{file}:{_unique_ending(parts, rivals)}", parts, None)
 
 
-def _tidy(path: str) -> str:
+def _normalised(path: str) -> str:
     return "/".join(path_parts(path))
-
-
-def _shortest_ending(path: str, paths: Sequence[str]) -> str:
-    parts = path.split("/")
-    for length in range(1, len(parts)):
-        ending = "/".join(parts[-length:])
-        if not any(other != path and f"/{other}".endswith(f"/{ending}") for other in paths):
-            return ending
-    return path
 
 
 def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[Function]:
@@ -209,35 +204,32 @@ def _label_definitions(file: str, definitions: tuple[Definition, ...]) -> list[F
         if parts[-1] == ANONYMOUS:
             name = f"{ANONYMOUS}@{definition.lines.start}"
         else:
-            name = _clear_name(parts, set(rivals) - {parts})
+            name = _unique_ending(parts, set(rivals) - {parts})
             name += f"@{definition.lines.start}" if rivals.count(parts) > 1 else ""
         functions.append(Function(file, f"{file}:{name}", parts, definition.lines, parameters))
     return functions
 
 
-def _clear_name(parts: tuple[str, ...], rivals: set[tuple[str, ...]]) -> str:
-    """The shortest ending of a qualified name that no rival has."""
+def _unique_ending(parts: Parts, rivals: Collection[Parts], separator: str = ".") -> str:
+    """The shortest ending of a path or a qualified name that no rival shares."""
     for length in range(1, len(parts)):
         if not any(rival[-length:] == parts[-length:] for rival in rivals):
-            return ".".join(parts[-length:])
-    return ".".join(parts)
+            return separator.join(parts[-length:])
+    return separator.join(parts)
 
 
-def _may_define(source: str, parts: tuple[str, ...]) -> bool:
+def _may_define(source: str, parts: Parts) -> bool:
     return parts[-1] == CONSTRUCTOR or parts[-1] in source
 
 
-def _can_mean(named: tuple[str, ...], parts: tuple[str, ...], file: str) -> bool:
-    """The scopes agree as far as both go. A function with none may be qualified by its module."""
-    if named[-1] != parts[-1]:
-        return False
+def _can_mean(named: Parts, parts: Parts, file: str) -> bool:
+    """Whether a name can refer to a function. A top-level one may be qualified by its module."""
     if len(named) > 1 and len(parts) == 1:
-        return _is_module_of(named[:-1], file)
-    pairs = zip(reversed(named), reversed(parts), strict=False)
-    return all(scope.lower() == own.lower() for scope, own in pairs)
+        return named[-1] == parts[0] and _is_module_of(named[:-1], file)
+    return one_ends_other(named, parts)
 
 
-def _is_module_of(scopes: tuple[str, ...], file: str) -> bool:
+def _is_module_of(scopes: Parts, file: str) -> bool:
     *folders, stem = file.rpartition(".")[0].lower().split("/")
     # Many packages of one Python project have a base.py or a utils.py.
     if file.endswith(".py") and scopes[1:] and folders and scopes[-1] == stem:
@@ -245,8 +237,8 @@ def _is_module_of(scopes: tuple[str, ...], file: str) -> bool:
     return scopes[-1].lower() in (*folders[-1:], stem, f"{stem}kt", "main", "crate")
 
 
-def _closest(named: tuple[str, ...], functions: list[Function]) -> list[Function]:
-    """Of namesakes, the one whose whole name it is, or those whose path holds most of it."""
+def _closest(named: Parts, functions: list[Function]) -> list[Function]:
+    """Of functions with one name, the exact match, or those whose path matches most parts."""
     if len({function.file for function in functions}) == 1:
         return [function for function in functions if function.parts == named] or functions
     shared = [

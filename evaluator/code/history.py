@@ -10,20 +10,20 @@ from pathlib import Path
 from evaluator.common.errors import InputError
 
 _ORDINARY_FILE = "100"
-"""How the mode of a file begins, unlike that of a link or a submodule."""
-# A hook sets these, and they would turn every command on the user's own checkout.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_CHANGES = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative")
+"""The start of a regular file's mode. Links and submodules have other modes."""
+# Git sets these inside a hook. They would point every command at the user's own checkout.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative")
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One file of a commit. A path is None where the file does not exist."""
+    """One changed file. A path is None where the file does not exist."""
 
     old_path: str | None
     new_path: str | None
-    old_blob: str
-    new_blob: str
+    old_blob: str = ""
+    new_blob: str = ""
 
     @property
     def path(self) -> str:
@@ -38,7 +38,7 @@ class Commit:
 
 
 def git_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
 def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
@@ -54,8 +54,8 @@ def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     except FileNotFoundError:
         raise InputError("reading commits takes the git command, which is not installed") from None
     if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise InputError(f"git cannot read {folder}: {complaint.removeprefix('fatal: ')}")
+        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise InputError(f"git cannot read {folder}: {reason.removeprefix('fatal: ')}")
     return done.stdout
 
 
@@ -93,7 +93,7 @@ class Repository:
 
     def _log(self, *arguments: str) -> Iterator[Commit]:
         output = git(
-            self.root, "log", "--no-show-signature", "--format=%H %P", *_CHANGES, *arguments, "--"
+            self.root, "log", "--no-show-signature", "--format=%H %P", *_RAW_DIFF, *arguments, "--"
         )
         fields = map(os.fsdecode, output.split(b"\0"))
         heading: list[str] = []
@@ -130,7 +130,7 @@ class Repository:
         return contents
 
     def diff(self, commit: Commit, changes: Iterable[Change]) -> str:
-        paths = [path for one in changes for path in (one.old_path, one.new_path) if path]
+        paths = [path for change in changes for path in (change.old_path, change.new_path) if path]
         between = (commit.parent or commit.id, commit.id)
         options = ("-p", "--find-renames", "--relative")
         return git(self.root, "diff-tree", *options, *between, "--", *paths).decode(

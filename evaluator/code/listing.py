@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def unignored_files(root: Path) -> dict[str, str]:
-    """Each file's path, and the path of what it holds. The two differ for a link."""
+    """Each file's path, and the path that it resolves to. The two differ for a link."""
     root = root.resolve()
     present = list(files_under(root))
     allowed = _unignored(root, present)
@@ -34,7 +34,7 @@ def _unignored(root: Path, present: list[str]) -> set[str]:
         listed = os.fsdecode(git(root, "-c", "core.fsmonitor=false", *listing)).split("\0")[:-1]
     except InputError:  # Git is not installed, or this is no repository that it trusts.
         return _IgnoreFiles(root).unignored(present)
-    if listed in ([], ["./"]) and (ignore_files := _IgnoreFiles(root)).stands_alone:
+    if listed in ([], ["./"]) and (ignore_files := _IgnoreFiles(root)).root_is_ignored:
         return ignore_files.unignored(present)
     allowed = set(listed)
     # A submodule, or any other repository within, is listed only as a folder.
@@ -58,9 +58,9 @@ class _IgnoreFiles:
         self._top = next(filter(_is_repository, (root, *root.parents)), root)
         self._rules = cache(self._read_rules)
         self._is_ignored = cache(self._match)
-        self.stands_alone = self._is_ignored(root, "/")
+        self.root_is_ignored = self._is_ignored(root, "/")
         """The user named a folder that the repository around it ignores whole."""
-        if self.stands_alone:
+        if self.root_is_ignored:
             self._top = root
             self._rules.cache_clear()
             self._is_ignored.cache_clear()
@@ -69,12 +69,12 @@ class _IgnoreFiles:
         return {path for path in present if not self._is_ignored(self._root / path, "")}
 
     def _match(self, path: Path, ending: str) -> bool:
-        """The nearest folder whose rules speak of the path decides. A folder's ending is `/`."""
+        """The nearest folder with a matching rule decides. `ending` is `/` for a folder."""
         if path == self._top:
             return False
         if self._is_ignored(path.parent, "/"):
             return True
-        for folder in (one for one in path.parents if one.is_relative_to(self._top)):
+        for folder in (parent for parent in path.parents if parent.is_relative_to(self._top)):
             match = self._rules(folder).check_file(f"{path.relative_to(folder)}{ending}")
             if match.include is not None:
                 return match.include

@@ -1,4 +1,4 @@
-"""Taking apart a location as people and models write it."""
+"""Parses a location as people and models write it."""
 
 import re
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ _FILLER = _KINDS | frozenset(
     """a the in at of on inside within near around from file async either both maybe perhaps
     possibly probably likely also""".split()  # noqa: SIM905
 )
-_CAPITALISED_FILLER = ("The", "In", "At", "Either", "File", "Function", "Method", "Class")
+_IGNORED_WORDS = _FILLER | {"The", "In", "At", "Either", "File", "Function", "Method", "Class"}
 _CODE = re.compile(r"[\w>)](?:\.|#|::|->|\$)[\w<(~]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|_|\w\(|^new ")
 _ABBREVIATION = re.compile(r"(?i:e\.g|i\.e)|[\d.]+")
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -90,15 +90,15 @@ class Location:
     lines: tuple[int, ...]
     """A line, the two ends of a range, or nothing."""
     words: tuple[str, ...]
-    """What else it says, filler apart. One of them may name a function."""
+    """The remaining words, without filler. One of them may name a function."""
     symbol: str | None = None
     """The function or class that the words name, as far as their spelling shows."""
     further_lines: tuple[int, ...] = ()
-    """The others of a list, as in `fees.py:5,9`."""
+    """The later lines of a list, as in `fees.py:5,9`."""
 
 
 def names_a_place(text: str) -> bool:
-    """Answers that all say that they do not know have not agreed on a place.
+    """False for "unknown" and the like, so that such answers do not agree on a place.
 
     >>> names_a_place("N/A"), names_a_place("unknown.js")
     (False, True)
@@ -155,7 +155,7 @@ def split_locations(text: str) -> list[str]:
 
 
 def _continues(before: str, separator: str, item: str) -> bool:
-    """A comma also parts the file, line and function of one place."""
+    """Whether `item` is more of the same place, as in "cart.js, line 14"."""
     earlier, later = parse_location(before), parse_location(item)
     if not (later.file or later.words):
         return True
@@ -193,11 +193,11 @@ def parse_location(text: str) -> Location:
         further, end = _further_lines(text, line)
         text = f"{text[: line.start()]} {text[end:]}"
     text = re.sub(r"\( +\)", " ", text)
-    said = [word.rstrip(".") for word in _WORD.findall(text)]
+    all_words = [word.rstrip(".") for word in _WORD.findall(text)]
     # A function may be called `of` or `from`.
-    is_attached = len(said) == 1 and text.lstrip().startswith((":", "#"))
-    words = said if is_attached else [word for word in said if not _is_filler(word)]
-    symbol = _symbol(words, said, text, marked, beside_file=path is not None)
+    is_attached = len(all_words) == 1 and text.lstrip().startswith((":", "#"))
+    words = all_words if is_attached else [word for word in all_words if word not in _IGNORED_WORDS]
+    symbol = _symbol(words, all_words, text, marked, beside_file=path is not None)
     return Location(
         file=path.group() if path else None,
         lines=tuple(int(n) for n in line.group("first", "last") if n) if line else (),
@@ -216,12 +216,8 @@ def _further_lines(text: str, line: re.Match[str]) -> tuple[list[int], int]:
     return lines, end
 
 
-def _is_filler(word: str) -> bool:
-    return word in _FILLER or word in _CAPITALISED_FILLER
-
-
 def _symbol(
-    words: list[str], said: list[str], text: str, marked: str, *, beside_file: bool
+    words: list[str], all_words: list[str], text: str, marked: str, *, beside_file: bool
 ) -> str | None:
     """A plain word names code only alone, in backticks, or beside a word such as "method"."""
 
@@ -230,10 +226,10 @@ def _symbol(
             _CODE.search(word) or f"`{word}`" in marked
         )
 
-    has_kind = any(word.lower() in _KINDS for word in said)
+    has_kind = any(word.lower() in _KINDS for word in all_words)
     if len(words) == 1:
         is_heading = beside_file and f"{words[0]}: " in marked and not marked.endswith(words[0])
-        is_prose = is_heading or (not has_kind and said[0] in ("the", "The", "a"))
+        is_prose = is_heading or (not has_kind and all_words[0] in ("the", "The", "a"))
         is_prose |= bool(_UNSPACED_SCRIPT.search(words[0]))
         return words[0] if is_code(words[0]) or not is_prose else None
     if (phrase := _MEMBER_OF_CLASS.search(text)) and (phrase[1] or phrase[2]) != "is":
@@ -251,7 +247,7 @@ def _symbol(
     code = list(filter(is_code, words))
     before_kind = [
         word
-        for article, word, kind in zip(said, said[1:], said[2:], strict=False)
+        for article, word, kind in zip(all_words, all_words[1:], all_words[2:], strict=False)
         if article.lower() == "the" and kind in ("function", "method", "class")
     ]
     if beside_file and not text.lstrip().startswith(":"):

@@ -1,4 +1,4 @@
-"""Notices a source that is not the one that crashed."""
+"""Warns when an attached source is not the revision that crashed."""
 
 import logging
 import re
@@ -80,6 +80,6 @@ def _is_elsewhere(frame: Frame, path: str, sample: Sample) -> bool:
     """The file defines the frame's function, but not round its line."""
     name = name_parts(frame.function or "")[-1:]
     functions = outline(path, sample.sources[path])
-    namesakes = [one for one in functions if one.parts[-1:] == name]
-    here = [one for one in functions if frame.line in one.lines]
+    namesakes = [function for function in functions if function.parts[-1:] == name]
+    here = [function for function in functions if frame.line in function.lines]
     return bool(namesakes and here) and not set(namesakes) & set(here)

@@ -1,7 +1,8 @@
-"""From an answer's patch to the places that it changes.
+"""Reads an answer's patch, and finds the places that it changes.
 
 Models miscount a hunk's lines, misnumber them or leave the numbers out. git and unidiff refuse
-such a diff, so hunks are found here by their text.
+such a diff, so hunks are found here by their text. A patched source is then compared by
+`ChangedFile`, as a fix commit is. With no source, the hunk's own lines name the function.
 """
 
 import re
@@ -63,7 +64,7 @@ class _Hunk:
 @dataclass
 class _FileDiff:
     path: str
-    """As it was before the patch. Empty when the diff names no file."""
+    """The path before the patch. Empty when the diff names no file."""
     is_new: bool = False
     hunks: list[_Hunk] = field(default_factory=list)
 
@@ -87,6 +88,7 @@ def patched_places(patch: str, sources: Mapping[str, str]) -> list[str]:
     >>> patched_places("--- a/cart.py\\n+++ b/cart.py\\n@@ def total():\\n-  a\\n+  b", {})
     ['cart.py:total']
     """
+    sources = {path: text.replace("\r\n", "\n") for path, text in sources.items()}
     diffs = list(_file_diffs(patch))
     for diff in diffs:
         diff.path = diff.path or _only_file_that_fits(diff, sources)
@@ -146,16 +148,15 @@ def _places(diff: _FileDiff, sources: Mapping[str, str]) -> list[str]:
     """Empty when only the file's top level changes, as for an import."""
     path = match_path(diff.path, sources)
     if path and grammar_of(path) and (patched := _applied(diff, sources[path])):
-        change = Change(path, path, "", "")
-        return list(ChangedFile(change, sources[path].replace("\r\n", "\n"), patched).functions())
+        return list(ChangedFile(Change(path, path), sources[path], patched).functions())
     scopes = [_scope(hunk, start, end) for hunk in diff.hunks for start, end in hunk.edits()]
     functions = [f"{diff.path}:{name}" for name in scopes if name and grammar_of(diff.path)]
     return functions or ([diff.path] if None in scopes else [])
 
 
 def _applied(diff: _FileDiff, source: str) -> str | None:
-    """The source after the patch, or None if an edit has no one place in it."""
-    lines = source.replace("\r\n", "\n").split("\n")
+    """The source after the patch, or None if an edit fits nowhere or in several places."""
+    lines = source.split("\n")
     bare = [line.strip() for line in lines]
     edits = []
     for hunk in diff.hunks:
@@ -172,16 +173,16 @@ def _applied(diff: _FileDiff, source: str) -> str | None:
     return "\n".join(lines)
 
 
-def _old(rows: Sequence[str]) -> list[str]:
+def _old_lines(rows: Sequence[str]) -> list[str]:
     return [row[1:].strip() for row in rows if row[0] != "+"]
 
 
 def _position(
     rows: list[str], start: int, end: int, lines: list[str], stated: int | None
 ) -> int | None:
-    """Where an edit begins. Like `patch`, it makes do with less context when all does not fit."""
-    above = _old(rows[max(start - _CONTEXT, 0) : start])
-    removed, below = _old(rows[start:end]), _old(rows[end : end + _CONTEXT])
+    """Where an edit begins. Like `patch`, this retries with less context."""
+    above = _old_lines(rows[max(start - _CONTEXT, 0) : start])
+    removed, below = _old_lines(rows[start:end]), _old_lines(rows[end : end + _CONTEXT])
     for context in (_CONTEXT, 1, 0):
         before = above[-context:] if context else []
         wanted = [*before, *removed, *below[:context]]

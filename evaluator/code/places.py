@@ -1,4 +1,4 @@
-"""A place in the code: when two spellings mean one, and when one lies inside another."""
+"""Compares places in code: whether two spellings are one place, or one lies inside another."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ Parts = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """What a spelling says, with what the sample adds. With no file or symbol it is no place."""
+    """A parsed location, completed from the sample. With no file or symbol it names no code."""
 
     name: str
     file: str | None = None
@@ -32,15 +32,15 @@ class Place:
     symbol: Parts = ()
     """Packages or modules, classes, then the name, as far as they are known."""
     parameters: Parts | None = None
-    """What tells it from its overloads. None when nothing does."""
+    """What sets the function apart from its overloads, if anything does."""
     lines: tuple[int, int] | None = None
     """The first and last line, if the spelling gave any."""
     resolved: bool = False
-    """It is one function of the sample's sources or frames."""
+    """The place is exactly one function of the sample's sources or frames."""
     in_source: bool = False
-    """The sample holds its file, so every function there has known lines."""
+    """The sample has the source file, so every function there has known lines."""
     ambiguous: bool = False
-    """Its name fits several different places of the crash."""
+    """The name fits several different places of the crash."""
 
     @property
     def names_code(self) -> bool:
@@ -53,7 +53,7 @@ class Place:
 
 
 class Region(str):
-    """A place's name, as it is shown and stored, that remembers what the sample said of it."""
+    """A place's name, as shown and stored, that also carries the resolved `Place`."""
 
     __slots__ = ("place",)
     place: Place
@@ -78,17 +78,17 @@ def _spelled(name: str) -> Place:
     return Place(name, location.file, name_parts(symbol), parameter_types(symbol))
 
 
-def same_place(one: Place, other: Place) -> bool:
-    """Whether nothing that two spellings say sets them apart.
+def same_place(first: Place, second: Place) -> bool:
+    """Whether two spellings can be the same place.
 
     >>> same_place(place_of("shop/cart.py:total"), place_of("Cart#total(int)"))
     True
     >>> same_place(place_of("Cart.total(long)"), place_of("Cart#total(int)"))
     False
     """
-    if one.is_bare_line or other.is_bare_line:
-        return one.is_bare_line and other.is_bare_line and _near(one, other)
-    return _same_name(one, other) and _same_overload(one, other)
+    if first.is_bare_line or second.is_bare_line:
+        return first.is_bare_line and second.is_bare_line and _near(first, second)
+    return _same_name(first, second) and _same_overload(first, second)
 
 
 def join_spellings(places: Iterable[Place]) -> dict[Place, Place]:
@@ -165,9 +165,9 @@ def lies_inside(inner: Place, outer: Place) -> bool | None:
     )
 
 
-def any_true(marks: Iterable[bool | None]) -> bool | None:
-    """One that is unknown may be the one that is true."""
-    given = set(marks)
+def any_true(results: Iterable[bool | None]) -> bool | None:
+    """Three-valued `any`: None if nothing is true and something is unknown."""
+    given = set(results)
     return True in given or _unknown_if(None in given)
 
 
@@ -190,10 +190,10 @@ def _may_be_member(inner: Place, outer: Place) -> bool:
 def _may_be_method(framed: Place, method: Place) -> bool:
     """Python's frames print no class, so `models.py:total` may be `Cart.total`, or may not."""
     is_classless = framed.resolved and not framed.in_source and len(framed.symbol) == 1
-    is_homeless = not method.file and not method.ambiguous and len(method.symbol) == 2
+    has_no_file = not method.file and not method.ambiguous and len(method.symbol) == 2
     return (
         is_classless
-        and is_homeless
+        and has_no_file
         and _is_class(method.symbol[0])
         and method.symbol[1:] == framed.symbol
         and _in_file(method, framed) is None
@@ -219,7 +219,7 @@ def _in_symbol(inner: Place, outer: Place) -> bool:
 def _is_file_of(symbol: Parts, file: str) -> bool:
     """Whether a name is a module's, or that of the class after which a file is named."""
     is_whole_file = file.endswith(_NAMED_AFTER_CLASS if _is_class(symbol[-1]) else ".py")
-    return is_whole_file and _one_ends_other(symbol, _module(file))
+    return is_whole_file and one_ends_other(symbol, _module(file))
 
 
 def _in_file(inner: Place, outer: Place) -> bool | None:
@@ -241,34 +241,34 @@ def _in_file(inner: Place, outer: Place) -> bool | None:
     return _unknown_if(not file.endswith(".py") or set(modules) <= set(_module(file)[:-1]))
 
 
-def _same_name(one: Place, other: Place) -> bool:
-    if not (one.names_code and other.names_code):
-        return one.name == other.name
-    if one.ambiguous != other.ambiguous:
+def _same_name(first: Place, second: Place) -> bool:
+    if not (first.names_code and second.names_code):
+        return first.name == second.name
+    if first.ambiguous != second.ambiguous:
         return False
-    if one.ambiguous or (one.resolved and other.resolved):
-        return (one.file, one.symbol) == (other.file, other.symbol)
-    if other.file and not one.file:
-        one, other = other, one
-    if other.file:
-        alike = one.symbol == other.symbol or _one_ends_other(one.symbol, other.symbol)
-        return alike and _same_file(one, other)
-    if not one.file:
-        return _one_ends_other(one.symbol, other.symbol)
-    if not one.symbol:
+    if first.ambiguous or (first.resolved and second.resolved):
+        return (first.file, first.symbol) == (second.file, second.symbol)
+    if second.file and not first.file:
+        first, second = second, first
+    if second.file:
+        alike = first.symbol == second.symbol or one_ends_other(first.symbol, second.symbol)
+        return alike and _same_file(first, second)
+    if not first.file:
+        return one_ends_other(first.symbol, second.symbol)
+    if not first.symbol:
         # `Response.json` reads as a file, and may be a method.
-        dotted = name_parts(one.file)
-        is_member = len(other.symbol) > 1 and _one_ends_other(dotted, other.symbol)
-        return is_member or (len(other.symbol) > 1 and _is_file_of(other.symbol, one.file))
-    return _is_spelled_with_file(other.symbol, one.file, one.symbol)
+        dotted = name_parts(first.file)
+        is_member = len(second.symbol) > 1 and one_ends_other(dotted, second.symbol)
+        return is_member or (len(second.symbol) > 1 and _is_file_of(second.symbol, first.file))
+    return _is_spelled_with_file(second.symbol, first.file, first.symbol)
 
 
 def _is_spelled_with_file(symbol: Parts, file: str, in_file: Parts) -> bool:
     """`file:function` leaves out the classes that `module.Class.function` gives."""
-    if len(symbol) <= len(in_file) and _one_ends_other(symbol, in_file):
+    if len(symbol) <= len(in_file) and one_ends_other(symbol, in_file):
         return True
     return any(
-        _one_ends_other(symbol[end:], in_file)
+        one_ends_other(symbol[end:], in_file)
         and (len(symbol) - end <= len(in_file) or _is_class(symbol[end]))
         and (_is_module(symbol[:end], file) or _is_package(symbol[:end], file))
         for end in range(1, len(symbol))
@@ -280,12 +280,12 @@ def _is_module(scopes: Parts, file: str) -> bool:
     module = _module(file)
     if all(map(_is_class, scopes)):
         scopes, module = tuple(map(_folded, scopes)), tuple(map(_folded, module))
-    return _one_ends_other(scopes, module)
+    return one_ends_other(scopes, module)
 
 
 def _is_package(scopes: Parts, file: str) -> bool:
     """Go qualifies a function by its folder, and not by its file."""
-    return file.endswith(".go") and _one_ends_other(scopes, _module(file)[:-1])
+    return file.endswith(".go") and one_ends_other(scopes, _module(file)[:-1])
 
 
 @lru_cache(maxsize=2**12)
@@ -295,28 +295,28 @@ def _module(file: str | None) -> Parts:
     return tuple(parts[:-1] if parts[1:] and parts[-1] in ("__init__", "mod") else parts)
 
 
-def _one_ends_other(one: Parts, other: Parts) -> bool:
-    """A scope may be an instance of its class, as in `cart.total`, so its case is left aside."""
-    if not one or not other or one[-1] != other[-1]:
+def one_ends_other(first: Parts, second: Parts) -> bool:
+    """Whether one name is a suffix of the other. Scopes ignore case: `cart` may be a `Cart`."""
+    if not first or not second or first[-1] != second[-1]:
         return False
-    return all(a.lower() == b.lower() for a, b in zip(one[::-1], other[::-1], strict=False))
+    return all(a.lower() == b.lower() for a, b in zip(first[::-1], second[::-1], strict=False))
 
 
-def _same_overload(one: Place, other: Place) -> bool:
-    return None in (one.parameters, other.parameters) or one.parameters == other.parameters
+def _same_overload(first: Place, second: Place) -> bool:
+    return None in (first.parameters, second.parameters) or first.parameters == second.parameters
 
 
-def _same_file(one: Place, other: Place) -> bool:
-    paths = path_parts(one.file or ""), path_parts(other.file or "")
-    if one.in_source and other.in_source:
+def _same_file(first: Place, second: Place) -> bool:
+    paths = path_parts(first.file or ""), path_parts(second.file or "")
+    if first.in_source and second.in_source:
         return paths[0] == paths[1]
-    return _one_ends_other(*paths)
+    return one_ends_other(*paths)
 
 
-def _near(one: Place, other: Place) -> bool:
-    if not (one.lines and other.lines and _same_file(one, other)):
+def _near(first: Place, second: Place) -> bool:
+    if not (first.lines and second.lines and _same_file(first, second)):
         return False
-    return max(one.lines[0] - other.lines[1], other.lines[0] - one.lines[1]) <= NEARBY_LINES
+    return max(first.lines[0] - second.lines[1], second.lines[0] - first.lines[1]) <= NEARBY_LINES
 
 
 def _names_class(place: Place) -> bool:

@@ -14,7 +14,7 @@ _TEST_SUPPORT = re.compile(
     r"(?:^|/)(?:conftest|__init__|(?:\w+_)?helpers?|setup|common|support|_*fixtures?_*|__mocks__"
     r"|(?:test)?data|files|resources)[./]"
 )
-_ASIDE = re.compile(
+_NOT_PRODUCT = re.compile(
     r"^(?:docs?|examples?|bench(?:marks?)?|build|target)/|(?:^|/)(?:dist/|node_modules/|\.)"
     r"|\.(?:min\.js|d\.[cm]?ts|test-d\.ts|pyi|map|lock|sum|snap|md|rst|txt|adoc|png|jpg|gif|svg)$"
     r"|(?:^|/)(?:[A-Z_-]+|setup\.py|[\w-]+-lock\.\w+)$"
@@ -36,7 +36,7 @@ def is_test(path: str) -> bool:
 
 def is_product(path: str) -> bool:
     """Code or settings that can hold a bug, unlike tests, prose and what a build writes."""
-    return not (is_test(path) or _ASIDE.search(path))
+    return not (is_test(path) or _NOT_PRODUCT.search(path))
 
 
 def is_source(path: str) -> bool:
@@ -53,7 +53,7 @@ def runnable_tests(paths: Iterable[str]) -> list[str]:
     code = [
         path
         for path in paths
-        if is_test(path) and not (_ASIDE.search(path) or _NOT_CODE.search(path))
+        if is_test(path) and not (_NOT_PRODUCT.search(path) or _NOT_CODE.search(path))
     ]
     named = [path for path in code if _TEST_NAME.search(path)]
     return named or [path for path in code if not _TEST_SUPPORT.search(path)]

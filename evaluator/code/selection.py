@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
-from evaluator.code.calls import NAME, CallGraph, Piece, module_name, names_in, without_remarks
+from evaluator.code.calls import NAME, CallGraph, Chunk, module_name, names_in, without_remarks
 from evaluator.code.roles import is_source, is_test
 from evaluator.code.syntax import ANONYMOUS, grammar_of, outline
 from evaluator.crashes.parse import parse_trace
@@ -17,20 +17,20 @@ CRASH_TOKENS = 5400
 LARGE_SOURCES = 12_000
 """Characters, over all the sources that a sample brings."""
 
-_FEWEST_CALLED_TOKENS = 1000
+_MIN_CALLED_TOKENS = 1000
 _MOST_FILES = 200
-_EACH_LINE_ABOVE = 0.9
-_AROUND_THE_TEST = 0.3
-_DOCUMENTED = 0.7
-_COST_MATTERS = 0.1
+_LINE_DECAY = 0.9
+_SET_UP_WEIGHT = 0.3
+_DOCSTRING_THRESHOLD = 0.7
+_COST_EXPONENT = 0.1
 _TOKEN = re.compile(r"[^\w\s]?(?:[A-Z]?[a-z]{1,8}|[A-Z]{1,4})|\d{1,3}|[^\w\s]{1,2}|[^\s_]")
 _OPENS_A_TEST = re.compile(r"\s*+(?:\w++\.)?(?:it|test|specify)\b[.( ]")
 # tape starts a test from the end of the one before, which so stays on the stack.
 _ENDS_A_TEST = re.compile(r"\s*+\w++\.end\(\);?\s*+$")
-_PREPARES = re.compile(r"(?i)set_?up|before|init")
+_SET_UP = re.compile(r"(?i)set_?up|before|init")
 _MENTION = re.compile(r"(?<![\w./-])([\w./-]++)(?::| line )(\d{1,9})")
 _DOCSTRING = re.compile(r'(?s):\n\s*+r?(""".*?""")')
-_KINDRED = {"typescript": "javascript", "tsx": "javascript", "kotlin": "java", "cpp": "c"}
+_LANGUAGE_FAMILY = {"typescript": "javascript", "tsx": "javascript", "kotlin": "java", "cpp": "c"}
 
 Lines = dict[str, set[int]]
 
@@ -60,15 +60,17 @@ def select_code(given: Sample, attached: Sample, project: Project | None = None)
     shown |= {path: _around(path, sources[path], framed.get(path, set())) for path in cut}
 
     room = CRASH_TOKENS - _tokens(attached.trace) - sum(_cost(sources[p], shown[p]) for p in shown)
-    room = max(room, _FEWEST_CALLED_TOKENS)
+    room = max(room, _MIN_CALLED_TOKENS)
     if any(map(is_test, framed)) or spare:
-        texts = _within_reach(framed, sources, project)
-        for piece, lines in _called(framed, texts, attached.trace):
-            cost = _cost(texts[piece.path], lines - shown.get(piece.path, set()))
-            cost += 0 if shown.get(piece.path) else _tokens(piece.path) + 4
-            if cost <= room and (text := sources.get(piece.path) or _added(piece.path, project)):
-                sources[piece.path] = text
-                shown.setdefault(piece.path, set()).update(lines)
+        texts = _reachable_files(framed, sources, project)
+        for chunk, lines in _called(framed, texts, attached.trace):
+            cost = _cost(texts[chunk.path], lines - shown.get(chunk.path, set()))
+            cost += 0 if shown.get(chunk.path) else _tokens(chunk.path) + 4
+            if cost <= room and (
+                text := sources.get(chunk.path) or _project_text(chunk.path, project)
+            ):
+                sources[chunk.path] = text
+                shown.setdefault(chunk.path, set()).update(lines)
                 room -= cost
     for path in sorted(spare, key=lambda path: len(sources[path])):
         whole = set(range(1, line_count(sources[path]) + 1))
@@ -87,12 +89,12 @@ def is_among(path: str, sources: Iterable[str]) -> bool:
     return any(f"/{path}".endswith(f"/{own}") or own.endswith(f"/{path}") for own in sources)
 
 
-def _added(path: str, project: Project | None) -> str | None:
+def _project_text(path: str, project: Project | None) -> str | None:
     return project.text(path) if project else None
 
 
 def _framed_lines(sample: Sample) -> Lines:
-    """Library frames count when no other maps, tests apart, as they do for a checkout."""
+    """Each source's frame lines. Library frames count only if the rest are all in tests."""
     frames = parse_trace(sample.trace).frames
     lines: Lines = {}
     for own in (True, False):
@@ -110,14 +112,13 @@ def _framed_lines(sample: Sample) -> Lines:
 
 def _mentioned_tests(trace: str, sources: dict[str, str], project: Project | None) -> Lines:
     """Some runners print a failed check as a file and a line, with no stack. Adds to `sources`."""
-    lines: Lines = {}
     for named, line in dict.fromkeys(_MENTION.findall(trace[-20_000:])):
         path = match_path(named, sources) or (project.find(named) if project else None)
-        text = path and is_test(path) and (sources.get(path) or _added(path, project))
+        text = path and is_test(path) and (sources.get(path) or _project_text(path, project))
         if path and text and 0 < int(line) <= line_count(text):
             sources[path] = text
             return {path: {int(line)}}
-    return lines
+    return {}
 
 
 def _lines_shown(sample: Sample, path: str) -> set[int]:
@@ -126,7 +127,7 @@ def _lines_shown(sample: Sample, path: str) -> set[int]:
 
 
 def _around(path: str, text: str, lines: set[int]) -> set[int]:
-    """In a file of tests, the neighbouring tests say nothing of this one."""
+    """The lines to show round the frames. In a test file, only those of the failing test."""
     ranges = windows(lines, CONTEXT_LINES, line_count(text))
     near = {line for first, last in ranges for line in range(first, last + 1)}
     if not is_test(path):
@@ -147,10 +148,10 @@ def _cost(text: str, lines: set[int]) -> int:
 
 def _language(path: str) -> str | None:
     grammar = grammar_of(path)
-    return _KINDRED.get(grammar or "", grammar)
+    return _LANGUAGE_FAMILY.get(grammar or "", grammar)
 
 
-def _within_reach(
+def _reachable_files(
     framed: Lines, sources: dict[str, str], project: Project | None
 ) -> dict[str, str]:
     """In a large project: the modules that the frames' files name, then those that these name."""
@@ -177,8 +178,8 @@ def _within_reach(
 
 def _called(
     framed: Lines, texts: Mapping[str, str], trace: str
-) -> Iterator[tuple[Piece, set[int]]]:
-    """The likeliest for its length comes first. Only the nearest keep their docstrings."""
+) -> Iterator[tuple[Chunk, set[int]]]:
+    """The code that the frames call, best value first. Only the top ranks keep docstrings."""
     names: dict[tuple[str, str], float] = {}
     parsed = parse_trace(trace)
     about = [parsed.message or ""]
@@ -186,19 +187,19 @@ def _called(
         rows = without_remarks(texts[path]).split("\n")
         for failing in framed[path]:
             for line, weight in _leading_up_to(path, texts[path], failing).items():
-                about.append(rows[line - 1] if weight > _AROUND_THE_TEST else "")
+                about.append(rows[line - 1] if weight > _SET_UP_WEIGHT else "")
                 for name in NAME.findall(rows[line - 1]):
                     names[path, name] = max(weight, names.get((path, name), 0))
     weights = CallGraph(texts).ranked(dict(sorted(names.items())), "\n".join(about))
     best = max(weights.values(), default=0)
     choices = []
-    for piece, weight in weights.items():
-        lines = {*piece.lines, piece.heading or piece.lines.start}
-        if weight < _DOCUMENTED * best:
-            lines -= _docstring(piece, texts[piece.path])
-        worth = weight / (50 + _tokens(piece.code)) ** _COST_MATTERS
-        choices.append((worth, piece, lines))
-    return ((piece, lines) for _, piece, lines in sorted(choices, key=lambda choice: -choice[0]))
+    for chunk, weight in weights.items():
+        lines = {*chunk.lines, chunk.heading or chunk.lines.start}
+        if weight < _DOCSTRING_THRESHOLD * best:
+            lines -= _docstring(chunk, texts[chunk.path])
+        worth = weight / (50 + _tokens(chunk.code)) ** _COST_EXPONENT
+        choices.append((worth, chunk, lines))
+    return ((chunk, lines) for _, chunk, lines in sorted(choices, key=lambda choice: -choice[0]))
 
 
 def _test_until(path: str, text: str, failing: int) -> range:
@@ -220,19 +221,19 @@ def _leading_up_to(path: str, text: str, failing: int) -> dict[int, float]:
     functions = outline(path, text)
     scopes = [function.parts[:-1] for function in functions if failing in function.lines][:1]
     weights = {
-        line: _AROUND_THE_TEST
+        line: _SET_UP_WEIGHT
         for function in functions
-        if function.parts[:-1] in scopes and _PREPARES.match(function.parts[-1])
+        if function.parts[:-1] in scopes and _SET_UP.match(function.parts[-1])
         for line in function.lines
     }
     for line in _test_until(path, text, failing):
-        weights[line] = max(_EACH_LINE_ABOVE ** max(failing - line, 0), _AROUND_THE_TEST + 0.1)
+        weights[line] = max(_LINE_DECAY ** max(failing - line, 0), _SET_UP_WEIGHT + 0.1)
     return weights
 
 
-def _docstring(piece: Piece, text: str) -> set[int]:
-    code = "\n".join(text.split("\n")[piece.lines.start - 1 : piece.lines.stop - 1])
+def _docstring(chunk: Chunk, text: str) -> set[int]:
+    code = "\n".join(text.split("\n")[chunk.lines.start - 1 : chunk.lines.stop - 1])
     if not (found := _DOCSTRING.search(code)):
         return set()
-    first = piece.lines.start + code.count("\n", 0, found.start(1))
+    first = chunk.lines.start + code.count("\n", 0, found.start(1))
     return set(range(first + 1, first + found[1].count("\n")))

@@ -1,4 +1,4 @@
-"""The many spellings of a function's name, brought to one."""
+"""Normalises the many spellings of a function's name and parameters."""
 
 import re
 
@@ -80,7 +80,7 @@ def parameter_types(symbol: str) -> tuple[str, ...] | None:
 
 
 def declared_types(parameters: str) -> tuple[str, ...] | None:
-    """The types in what stands between a function's parentheses."""
+    """The types in the text between a function's parentheses."""
     text, nested = _MODIFIERS.sub("", parameters).replace("...", "[] "), 1
     while nested:
         text, nested = _TYPE_ARGUMENTS.subn("", text)

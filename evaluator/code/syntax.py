@@ -76,7 +76,7 @@ class Definition:
     parameters: tuple[str, ...] | None = None
     """Their types, in a language with overloads."""
     alias: str | None = None
-    """The variable that holds it, where it has another name of its own."""
+    """The variable that the function is assigned to, if that differs from its name."""
 
 
 def grammar_of(file: str) -> str | None:
@@ -134,12 +134,6 @@ def code_tokens(file: str, text: str, lines: range) -> Iterator[tuple[int, str]]
             yield first, text_of(node)
 
 
-def outline(file: str, text: str) -> tuple[Definition, ...]:
-    """Outer functions come first. An unnamed closure is part of the function that holds it."""
-    grammar = grammar_of(file)
-    return _outline(grammar, text) if grammar else ()
-
-
 @cache
 def _language(grammar: str) -> "Language":
     from tree_sitter import Language
@@ -149,7 +143,10 @@ def _language(grammar: str) -> "Language":
 
 
 @lru_cache(maxsize=256)
-def _outline(grammar: str, text: str) -> tuple[Definition, ...]:
+def outline(file: str, text: str) -> tuple[Definition, ...]:
+    """A file's functions, outer ones first. An unnamed closure is part of its function."""
+    if not (grammar := grammar_of(file)):
+        return ()
     definitions = []
     pending: list[tuple[Node, tuple[str, ...], bool]] = [(parse_source(grammar, text), (), False)]
     while pending:

@@ -21,8 +21,8 @@ from evaluator.setups.setup import Example, Setup
 
 _MOST_BYTES_IN_A_TOKEN = 64
 
-# Between them, these bring out all of our wording.
-_SPECIMENS = (
+# Together, these two samples use every piece of our wording.
+_DIGEST_SAMPLES = (
     Sample(
         id="crash",
         trace="Error: e\n    at f (a.js:2:1)",
@@ -33,7 +33,7 @@ _SPECIMENS = (
 )
 
 
-class Reader(Protocol):
+class PromptTarget(Protocol):
     """What a prompt must know of the assistant that it is for."""
 
     enumerates_evidence: bool
@@ -43,7 +43,7 @@ class Reader(Protocol):
     def require_images(self, whose: str) -> None: ...
 
 
-def build_prompt(sample: Sample, setup: Setup, assistant: Reader) -> Prompt:
+def build_prompt(sample: Sample, setup: Setup, assistant: PromptTarget) -> Prompt:
     """Raises InputError for a bad template, a screenshot that cannot be sent, or no room."""
     check_template(setup)
     if sample.screenshots:
@@ -69,10 +69,10 @@ def build_prompt(sample: Sample, setup: Setup, assistant: Reader) -> Prompt:
 
 
 def wording_digest(setup: Setup, *, bounded: bool) -> str:
-    """Names the prompt apart from any sample: it changes when our wording or schema does."""
+    """Identifies the prompt independently of any sample. It changes with our wording or schema."""
     check_template(setup)
     choices = Choices(["two"], ["a.js:2"]) if bounded else None
-    messages = [text_messages(specimen, setup, setup.examples) for specimen in _SPECIMENS]
+    messages = [text_messages(sample, setup, setup.examples) for sample in _DIGEST_SAMPLES]
     return digest(messages, _schema(setup, choices), setup.prompt_arm.renames_identifiers)
 
 
@@ -85,7 +85,7 @@ def _examples_of_other_crashes(sample: Sample, setup: Setup) -> list[Example]:
 
 
 def _trim(
-    sample: Sample, setup: Setup, examples: Sequence[Example], assistant: Reader
+    sample: Sample, setup: Setup, examples: Sequence[Example], assistant: PromptTarget
 ) -> tuple[Sample, str | None]:
     budget = assistant.prompt_budget()
     if budget is None:

@@ -9,7 +9,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.prompts.schema import Choices
 
 _LONGEST_OFFERED_LINE = 200
-_SAYS_SOMETHING = re.compile(r"[^\W_]")
+_ALPHANUMERIC = re.compile(r"[^\W_]")
 
 
 def shown_lines(sample: Sample, path: str) -> Iterator[tuple[int, str]]:
@@ -42,10 +42,6 @@ def crash_text(sample: Sample) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def screenshot_urls(sample: Sample) -> list[str]:
-    return [f"data:{shot.media_type};base64,{shot.base64_data}" for shot in sample.screenshots]
-
-
 def _listing(sample: Sample, path: str) -> str:
     rows = []
     previous = 0
@@ -69,23 +65,12 @@ def visible_lines(shown: Sample, whole: Sample) -> list[str]:
 def choices_for(shown: Sample, lines: list[str]) -> Choices:
     """A lone brace is no evidence, and a very long line would use up the reply's tokens."""
     offered = [
-        line
-        for line in lines
-        if len(line) <= _LONGEST_OFFERED_LINE and _SAYS_SOMETHING.search(line)
+        line for line in lines if len(line) <= _LONGEST_OFFERED_LINE and _ALPHANUMERIC.search(line)
     ]
-    return Choices(offered, _source_locations(shown) or _frame_locations(shown))
-
-
-def _source_locations(sample: Sample) -> list[str]:
-    return [
+    locations = [
         f"{path}:{number}"
-        for path in sorted(sample.sources)
-        for number, line in shown_lines(sample, path)
-        if _SAYS_SOMETHING.search(line)
-    ]
-
-
-def _frame_locations(sample: Sample) -> list[str]:
-    frames = parse_trace(sample.trace).frames
-    places = (f"{frame.file}:{frame.line}" for frame in frames if frame.file and frame.line)
-    return list(dict.fromkeys(places))
+        for path in sorted(shown.sources)
+        for number, line in shown_lines(shown, path)
+        if _ALPHANUMERIC.search(line)
+    ] or [f"{f.file}:{f.line}" for f in parse_trace(shown.trace).frames if f.file and f.line]
+    return Choices(offered, list(dict.fromkeys(locations)))

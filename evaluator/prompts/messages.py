@@ -8,7 +8,7 @@ from typing import Any
 from evaluator.common.errors import InputError
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
-from evaluator.prompts.crash_text import crash_text, screenshot_urls, sources_text
+from evaluator.prompts.crash_text import crash_text, sources_text
 from evaluator.setups.arms import OPTIONAL_FIELDS, SKELETON_FIELDS, Arm
 from evaluator.setups.setup import Example, Setup
 
@@ -48,7 +48,7 @@ Message = dict[str, Any]
 
 
 def task(trace: str) -> str:
-    """A small model continues what it read last, so that is the error and not an instruction."""
+    """The prompt's last line is the error, because a small model continues what it read last."""
     parsed = parse_trace(trace)
     error = ": ".join(filter(None, (parsed.error_type, parsed.message))).partition("\n")[0]
     if not error:
@@ -74,11 +74,6 @@ def placeholders(template: str) -> set[str]:
     return {double or single for double, single in _PLACEHOLDER.findall(template)}
 
 
-def fill(template: str, values: Mapping[str, str]) -> str:
-    """One pass, so that a placeholder inside a crash stays as it is."""
-    return _PLACEHOLDER.sub(lambda found: values[found[1] or found[2]], template)
-
-
 def check_template(setup: Setup) -> None:
     if setup.template is None:
         return
@@ -98,7 +93,7 @@ def check_template(setup: Setup) -> None:
 def enforced_fields(setup: Setup) -> tuple[str, ...]:
     """The fields of the schema. A prompt that asks for a shape of its own gets none of ours.
 
-    The answer map has no say in this, since changing it must not change the request.
+    The answer map is ignored here, since changing it must not change the request.
     """
     fields, template = setup.prompt_arm.fields, setup.template
     if template is None or "instructions" in placeholders(template):
@@ -125,7 +120,8 @@ def with_screenshots(messages: list[Message], sample: Sample) -> list[Message]:
     if not sample.screenshots:
         return messages
     *earlier, last = messages
-    images = [{"type": "image_url", "image_url": {"url": url}} for url in screenshot_urls(sample)]
+    urls = (f"data:{shot.media_type};base64,{shot.base64_data}" for shot in sample.screenshots)
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     return [*earlier, last | {"content": [{"type": "text", "text": last["content"]}, *images]}]
 
 
@@ -147,7 +143,8 @@ def _request(sample: Sample, setup: Setup) -> str:
         "categories": category_definitions(setup.categories),
         "instructions": answer_format(setup.prompt_arm, setup.categories),
     }
-    return fill(setup.template, values)
+    # One pass, so that a placeholder inside a crash stays as it is.
+    return _PLACEHOLDER.sub(lambda found: values[found[1] or found[2]], setup.template)
 
 
 def _examples_text(examples: Sequence[Example], arm: Arm) -> str:
@@ -160,7 +157,7 @@ def _examples_text(examples: Sequence[Example], arm: Arm) -> str:
 
 
 def _example_answer(example: Example, arm: Arm) -> str:
-    """An example must not bring back what the arm takes away."""
+    """An example's answer, without the fields that the arm leaves out."""
     if not arm.fields:
         words = (example.answer.get(key) for key in ("fault_hypothesis", "verification_code"))
         return "\n".join(str(text) for text in words if text)

@@ -91,12 +91,12 @@ _DATA_CALLS = ("stringify", "log", "push", "resolve", "json", "dict")
 
 
 @dataclass(slots=True)
-class Names:
-    """How the sources use each name. Whether a use is a library's shows only once all are read."""
+class NameUses:
+    """How the sources use each name. Call `own` only after all the sources are read."""
 
     declared: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
-    """Functions, classes, fields and keys: what may stand after a dot."""
+    """Functions, classes, fields and keys: whatever may follow a dot."""
     foreign: set[str] = field(default_factory=set)
     in_strings: set[str] = field(default_factory=set)
     accesses: set[tuple[str, str]] = field(default_factory=set)

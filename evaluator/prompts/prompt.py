@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from evaluator.prompts.schema import JsonSchema, closed_object
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
@@ -21,3 +23,9 @@ class Prompt:
     """How many distinct lines the prompt shows, or its schema offers, as evidence."""
     evidence_enumerated: bool = False
     """The schema allows only the sample's own lines, so every quote is grounded by construction."""
+
+
+def judge_prompt(instructions: str, content: str, **properties: JsonSchema) -> Prompt:
+    """Asks a judge for one JSON object with exactly these properties."""
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+    return Prompt(messages, closed_object(properties))

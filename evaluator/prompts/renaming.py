@@ -10,7 +10,7 @@ from evaluator.code.syntax import grammar_of
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import Frame, file_name, match_path, path_parts
-from evaluator.prompts.own_names import NAME, RESERVED, Names
+from evaluator.prompts.own_names import NAME, RESERVED, NameUses
 from evaluator.setups.categories import spelling
 
 _CODE_BEFORE = re.compile(
@@ -112,7 +112,7 @@ def rename_sample(sample: Sample) -> tuple[Sample, dict[str, str]]:
 
 def _renameable(sample: Sample, words: set[str]) -> set[str]:
     frames = parse_trace(sample.trace).frames
-    names = Names()
+    names = NameUses()
     modules = {file_name(file).partition(".")[0] for file in sample.sources if grammar_of(file)}
     for file, text in sample.sources.items():
         if grammar := grammar_of(file):
@@ -144,7 +144,7 @@ def _names_in_trace(sample: Sample, frames: tuple[Frame, ...]) -> Iterator[str]:
 
 
 def _fixed_words(sample: Sample, frames: tuple[Frame, ...]) -> Iterator[str]:
-    """Words of the runtime, its libraries and the file system, which a swap would falsify."""
+    """Words of the runtime, its libraries and the file system, which must not be renamed."""
     code = {row.strip() for text in sample.sources.values() for row in text.split("\n")}
     in_app = {row: frame.in_app for frame in frames for row in frame.rows}
     for number, row in enumerate(sample.trace.split("\n")):

@@ -12,11 +12,11 @@ from evaluator.setups.arms import Arm
 
 JsonSchema = dict[str, Any]
 
-_TEXT: JsonSchema = {"type": "string"}
-# Left free, a small model recites the instructions; opening with a name keeps it on the crash.
+TEXT: JsonSchema = {"type": "string"}
+# A small model tends to recite the instructions. Starting with a name keeps it on the crash.
 # A full stop ends the sentence, unless it is inside a name such as `event.body`.
 _ONE_SENTENCE = r'^The `[\w$.]{1,40}[`(]([^"\\\x00-\x1f\x7f.]|\.\w){16,150}\.?$'
-# It also opens this string with the brackets that would have closed the object.
+# Without a first letter, a small model starts with the brackets that would have closed the object.
 _ONE_LINE = r"^[A-Za-z][^\x00-\x1f\x7f]{7,69}$"
 
 
@@ -39,7 +39,7 @@ def reply_schema(
     if answers == 1:
         return answer
     bounds = {"minItems": answers, "maxItems": answers} if choices else {}
-    return closed_object({"hypotheses": {"type": "array", "items": answer, **bounds}})
+    return closed_object({"hypotheses": array_of(answer, **bounds)})
 
 
 def closed_object(properties: dict[str, JsonSchema]) -> JsonSchema:
@@ -53,30 +53,34 @@ def closed_object(properties: dict[str, JsonSchema]) -> JsonSchema:
 
 def _plain_fields(categories: Iterable[str]) -> dict[str, JsonSchema]:
     return {
-        "fault_hypothesis": _TEXT,
-        "category": _one_of(list(categories)),
-        "fault_location": _TEXT,
-        "evidence_from_stack": {"type": "array", "items": _TEXT},
-        "counter_evidence": {"type": "array", "items": _TEXT},
-        "verification_code": _TEXT,
+        "fault_hypothesis": TEXT,
+        "category": one_of(list(categories)),
+        "fault_location": TEXT,
+        "evidence_from_stack": array_of(TEXT),
+        "counter_evidence": array_of(TEXT),
+        "verification_code": TEXT,
         "confidence": {"type": "number"},
     }
 
 
 def _bounded_fields(choices: Choices) -> dict[str, JsonSchema]:
-    line = _one_of(choices.lines) if choices.lines else _text(1, 120)
+    line = one_of(choices.lines) if choices.lines else _text(1, 120)
     return {
         "fault_hypothesis": {"type": "string", "pattern": _ONE_SENTENCE},
-        "fault_location": _one_of(choices.locations) if choices.locations else _text(1, 60),
-        "evidence_from_stack": {"type": "array", "items": line, "minItems": 1, "maxItems": 2},
-        "counter_evidence": {"type": "array", "items": line, "maxItems": 1},
+        "fault_location": one_of(choices.locations) if choices.locations else _text(1, 60),
+        "evidence_from_stack": array_of(line, minItems=1, maxItems=2),
+        "counter_evidence": array_of(line, maxItems=1),
         "verification_code": {"type": "string", "pattern": _ONE_LINE},
         # A grammar cannot bound a fraction, but it can list some.
         "confidence": {"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
     }
 
 
-def _one_of(values: Sequence[str]) -> JsonSchema:
+def array_of(items: JsonSchema, **bounds: int) -> JsonSchema:
+    return {"type": "array", "items": items, **bounds}
+
+
+def one_of(values: Sequence[str]) -> JsonSchema:
     return {"type": "string", "enum": list(values)}
 
 

@@ -54,7 +54,7 @@ def _cuts(sample: Sample) -> Iterator[_Cut]:
         for row in range(sample.trace.count("\n") + 1)
         if row not in cut.repeated_rows and row not in cut.library_rows
     ]
-    # A very long trace gives way before the sources do; a short one only after them.
+    # A very long trace is cut before the sources are, and a short one only after them.
     for middle in _middles(rows, parsed, down_to=200):
         yield (cut := replace(cut, middle_rows=middle))
     for excerpts in _narrower_excerpts(sample, parsed):
@@ -65,7 +65,7 @@ def _cuts(sample: Sample) -> Iterator[_Cut]:
 
 
 def _spare_rows(frames: list[Frame], parsed: ParsedTrace) -> frozenset[int]:
-    """The frames' rows, but for those that also print another frame or the error itself."""
+    """The rows of these frames, except those shared with a needed frame or the error."""
     spare = set(frames) - {parsed.origin, *parsed.frames[:1], *parsed.frames[-1:]}
     needed = {row for frame in parsed.frames if frame not in spare for row in frame.rows}
     return frozenset(row for frame in spare for row in frame.rows if row not in needed)
@@ -88,7 +88,7 @@ def _library_rows(parsed: ParsedTrace) -> frozenset[int]:
 
 
 def _middles(rows: list[int], parsed: ParsedTrace, down_to: int) -> Iterator[frozenset[int]]:
-    """Ever more of the middle, since runtimes print the error at one end or the other."""
+    """Ever larger middle parts to drop. Runtimes print the error at one end or the other."""
     origin = parsed.origin.rows[:3] if parsed.origin else range(0)
     kept = len(rows)
     while kept > down_to:

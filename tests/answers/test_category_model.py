@@ -22,9 +22,9 @@ def embedded(tmp_path, monkeypatch):
 
 
 def test_the_examples_are_embedded_once(embedded):
-    categorising._kept_vectors(TEXTS)
+    categorising._cached_vectors(TEXTS)
     embedded.clear()
-    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._cached_vectors(TEXTS) == embed(TEXTS)).all()
     assert embedded == TEXTS[:3]
 
 
@@ -44,12 +44,12 @@ def flip_a_late_byte(path):
     ],
 )
 def test_kept_vectors_that_are_wrong_are_not_used(embedded, tmp_path, spoil):
-    categorising._kept_vectors(TEXTS)
+    categorising._cached_vectors(TEXTS)
     [path] = (tmp_path / "cache" / "examples").iterdir()
     spoil(path)
-    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._cached_vectors(TEXTS) == embed(TEXTS)).all()
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(embedded, tmp_path):
     (tmp_path / "cache").write_text("a file, where a folder should be")
-    assert (categorising._kept_vectors(TEXTS) == embed(TEXTS)).all()
+    assert (categorising._cached_vectors(TEXTS) == embed(TEXTS)).all()
