@@ -1,15 +1,12 @@
-"""The pattern in which a cell's answers agree, and which of them speaks for the rest."""
+"""The patterns in which a cell's answers can agree, and the choice of a typical answer."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from evaluator.answers.answer import Answer
-from evaluator.metrics.jaccard import Evidence, overlap
-
-if TYPE_CHECKING:
-    from evaluator.metrics.summary import CellSummary
+from evaluator.metrics.jaccard import evidence_by_repeat, overlap
 
 PATTERNS = {
     "stable": "same cause, same evidence",
@@ -29,18 +26,15 @@ class Cutoffs:
     consensus: float = 0.8
 
 
-def pattern(cell: "CellSummary", cutoffs: Cutoffs) -> str | None:
-    if cell.valid < 2:
-        return "insufficient"
-    if cell.cause_certainty is None or cell.jaccard is None:
-        return None
-    if cell.cause_certainty >= cutoffs.certainty and not cell.rival_stories:
-        return "stable" if cell.jaccard > cutoffs.jaccard else "surface"
-    return "region_only" if agrees_on_place(cell, cutoffs) else "scattered"
+class PlaceVotes(Protocol):
+    @property
+    def region_named(self) -> float | None: ...
+    @property
+    def region_consensus(self) -> float | None: ...
 
 
-def agrees_on_place(cell: "CellSummary", cutoffs: Cutoffs) -> bool:
-    """Identical answers that name several places have a low consensus, and yet they agree."""
+def agrees_on_place(cell: PlaceVotes, cutoffs: Cutoffs) -> bool:
+    """Identical answers that name several places agree, although their consensus is low."""
     return (cell.region_named or cell.region_consensus or 0) >= cutoffs.consensus
 
 
@@ -51,7 +45,7 @@ def most_typical(
     region: str | None,
 ) -> int | None:
     """The repeat that names the category, then the region, then overlaps the others most."""
-    cited = {one.repeat: Evidence.of(one.evidence) for one in valid if one.evidence is not None}
+    cited = evidence_by_repeat(valid)
 
     def typicality(candidate: tuple[Answer, Sequence[str]]) -> tuple[bool, bool, float]:
         answer, ballot = candidate

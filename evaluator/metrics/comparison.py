@@ -50,7 +50,10 @@ def sign_flip_p_value(differences: Sequence[float]) -> float:
 
 
 def _exact(sizes: "NDArray[np.float64]", observed: float) -> float:
-    """Pairs the sums of two halves, which counts 2^30 flips in the time of 2^15."""
+    """Counts 2^30 flips in the time of 2^15, by pairing the sums of two halves.
+
+    scipy's `permutation_test` enumerates every flip, which is too slow at this size.
+    """
     left, right = _signed_sums(sizes[::2]), _signed_sums(sizes[1::2])
     right.sort()
     extreme = int(right.searchsorted(-observed - left).sum())
@@ -90,7 +93,7 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
 
 
 def samples_needed(tests: int) -> int:
-    """The fewest samples at which one of so many tests could pass, were all of one sign.
+    """The fewest samples with which one of `tests` corrected tests could be significant.
 
     >>> samples_needed(1), samples_needed(12)
     (6, 9)
@@ -100,7 +103,7 @@ def samples_needed(tests: int) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """B less A. The interval is the metric's own; the p-value is corrected for all the tests."""
+    """B minus A. The p-value is corrected for multiple tests, but the interval is not."""
 
     samples: int
     a: float | None = None
@@ -136,7 +139,7 @@ class Findings:
 def compare_values(values: Mapping[str, Paired], shifts: Mapping[str, Shift]) -> Findings:
     """Test every metric and shift as one family, so that 5% bounds the chance of any false alarm.
 
-    What is equal on every sample could never be found to differ, and costs the others nothing.
+    A metric that is equal on every sample cannot differ, so the correction does not count it.
     """
     metrics = {key: _difference(key, *paired) for key, paired in values.items()}
     tested = {
@@ -146,7 +149,7 @@ def compare_values(values: Mapping[str, Paired], shifts: Mapping[str, Shift]) ->
     }
     family = holm(tested | {key: shift.p_value for key, shift in shifts.items() if shift.noise})
     return Findings(
-        metrics | {key: _judged(key, metrics[key], family[key]) for key in tested},
+        metrics | {key: _with_change(key, metrics[key], family[key]) for key in tested},
         {
             key: replace(shift, p_value=family.get(key, shift.p_value))
             for key, shift in shifts.items()
@@ -201,7 +204,7 @@ def _yes_or_no_interval(differences: list[float]) -> tuple[float, float]:
     return gained - lost - margin, gained - lost + margin
 
 
-def _judged(key: str, metric: Difference, p_value: float) -> Difference:
+def _with_change(key: str, metric: Difference, p_value: float) -> Difference:
     change = None
     if metric.difference and p_value <= ALPHA:
         direction = "higher" if metric.difference > 0 else "lower"

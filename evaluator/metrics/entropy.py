@@ -27,7 +27,7 @@ def entropy(categories: Sequence[str]) -> float | None:
 
 
 def corrected_entropy(categories: Sequence[str], category_count: int) -> float | None:
-    """Entropy less its small-sample bias, by the leave-one-out jackknife.
+    """Entropy minus its small-sample bias, by the leave-one-out jackknife.
 
     >>> round(corrected_entropy(["a", "a", "a", "b"], category_count=6), 2)
     1.18
@@ -46,7 +46,7 @@ def corrected_entropy(categories: Sequence[str], category_count: int) -> float |
 
 
 def running_entropy(categories: Sequence[str | None]) -> list[float | None]:
-    """The entropy after each answer. None stands for an answer without a category."""
+    """The entropy after each answer. None is an answer without a category."""
     return [
         entropy([category for category in categories[:end] if category is not None])
         for end in range(1, len(categories) + 1)
@@ -55,11 +55,13 @@ def running_entropy(categories: Sequence[str | None]) -> list[float | None]:
 
 def hypothesis_entropy(answers: Sequence[Answer]) -> float | None:
     """Unknown if an answer states no cause: without it, the cell would look steadier."""
-    explained = [answer for answer in answers if answer.hypothesis]
-    causes = [answer.cause for answer in explained if answer.cause]
-    if len(causes) < len(explained):
+    with_hypothesis = [answer for answer in answers if answer.hypothesis]
+    causes = [answer.cause for answer in with_hypothesis if answer.cause]
+    if len(causes) < len(with_hypothesis):
         return None
-    excerpted = any(answer.from_text and answer.cause != answer.hypothesis for answer in explained)
+    excerpted = any(
+        answer.from_text and answer.cause != answer.hypothesis for answer in with_hypothesis
+    )
     return meaning_entropy(causes, by_gist=excerpted)
 
 

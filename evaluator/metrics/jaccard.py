@@ -29,6 +29,10 @@ class Evidence(NamedTuple):
         return len(self.units) + self.mismatches
 
 
+def evidence_by_repeat(answers: Sequence[Answer]) -> dict[int, Evidence]:
+    return {a.repeat: Evidence.of(a.evidence) for a in answers if a.evidence is not None}
+
+
 def cited_evidence(answers: Sequence[Answer]) -> list[Evidence]:
     return [Evidence.of(answer.evidence) for answer in answers if answer.evidence is not None]
 

@@ -5,7 +5,7 @@ category, and Pe the sum of the squares of each category's mean share.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -58,30 +58,30 @@ class CategoryTable:
         """With a 95% jackknife interval over cells. None for one cell or one category."""
         size = self._cells.total()
         agreement = math.fsum(_agreeing_pairs(split) * n for split, n in self._cells.items())
-        shares: dict[str, float] = {}
+        shares: dict[str, float] = defaultdict(float)
         for split, cells in self._cells.items():
             for name, share in _shares(split).items():
-                shares[name] = shares.get(name, 0.0) + share * cells
+                shares[name] += share * cells
         kappa = _kappa(agreement, shares, size)
         if kappa is None:
             return None
-        without = []
+        leave_one_out = []
         for split, cells in self._cells.items():
             own = _shares(split)
             rest = {name: share - own.get(name, 0.0) for name, share in shares.items()}
             value = _kappa(agreement - _agreeing_pairs(split), rest, size - 1)
             if value is None:
-                # It all rests on one cell.
+                # Without this cell kappa is undefined, so the interval is the whole range.
                 return Kappa(kappa, -1.0, 1.0)
-            without.append((value, cells))
-        centre = math.fsum(value * cells for value, cells in without) / size
-        squares = math.fsum((value - centre) ** 2 * cells for value, cells in without)
+            leave_one_out.append((value, cells))
+        centre = math.fsum(value * cells for value, cells in leave_one_out) / size
+        squares = math.fsum((value - centre) ** 2 * cells for value, cells in leave_one_out)
         margin = t_margin(math.sqrt(squares * (size - 1) / size), size)
         answers = sum(count * cells for split, cells in self._cells.items() for _, count in split)
         return _with_interval(kappa, margin, answers / size)
 
     def habit(self, kappa: Kappa | None) -> Habit | None:
-        """With no kappa over several crashes, every answer names one category."""
+        """The dominant category, if kappa is weak or is undefined because all answers name it."""
         if self._cells.total() < _FEWEST_CRASHES or (kappa and kappa.mean >= WEAK_KAPPA):
             return None
         answers: Counter[str] = Counter()

@@ -55,7 +55,7 @@ def _line_groups(mentions: dict[Place, int]) -> dict[Place, Place]:
 
 
 def _busiest_first(mentions: Counter[int]) -> Iterator[list[int]]:
-    """Grouping from the lowest line up would let one stray answer part two that are adjacent."""
+    """Grouping from the lowest line up would let one stray answer split two adjacent lines."""
     left = set(mentions)
 
     def starting_at(first: int) -> list[int]:

@@ -21,7 +21,7 @@ class Shift:
     distance: float
     """The mean share of votes that would have to move to turn A's into B's (total variation)."""
     noise: float
-    """The same when each sample's answers are dealt to A and B at random."""
+    """The mean distance when each sample's answers are assigned to A and B at random."""
     p_value: float
 
     @property
@@ -48,10 +48,10 @@ def _distances(a: Ballots, b: Ballots, random: "np.random.Generator") -> "NDArra
     """The distance as observed, then after each shuffle."""
     import numpy as np
 
-    ballots = [ballot or ("",) for ballot in (*a, *b)]  # An abstention is an opinion too.
+    ballots = [ballot or ("",) for ballot in (*a, *b)]  # Naming nothing counts as a vote.
     names = sorted({name for ballot in ballots for name in ballot})
     votes = np.array([[ballot.count(name) / len(ballot) for name in names] for ballot in ballots])
     weights = np.repeat([1 / len(a), -1 / len(b)], [len(a), len(b)])
-    deals = np.vstack([weights, random.permuted(np.tile(weights, (_SHUFFLES, 1)), axis=1)])
-    distances: NDArray[np.float64] = abs(deals @ votes).sum(axis=1) / 2
+    assignments = np.vstack([weights, random.permuted(np.tile(weights, (_SHUFFLES, 1)), axis=1)])
+    distances: NDArray[np.float64] = abs(assignments @ votes).sum(axis=1) / 2
     return distances

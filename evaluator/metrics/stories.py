@@ -1,4 +1,7 @@
-"""How far a cell's answers tell one story, and the stories that they tell."""
+"""Groups a cell's answers into stories. A story is one cause, in whatever words.
+
+`why_uncompared`, `story_agreement` and `group_stories` take only valid answers with a hypothesis.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -30,8 +33,8 @@ class Story:
 
     @property
     def speaker(self) -> Answer:
-        """The answer with the most falsifiable check, and of equals the first."""
-        return max(self.answers, key=lambda one: (bool(one.verification), one.falsifiability or 0))
+        """The answer with the most falsifiable check, or the first such answer in a tie."""
+        return max(self.answers, key=lambda a: (bool(a.verification), a.falsifiability or 0))
 
     @property
     def cause(self) -> str:
@@ -42,30 +45,31 @@ class Story:
         return self.speaker.verification
 
 
-def tell_stories(answers: Sequence[Answer]) -> list[Story] | None:
+def _with_hypothesis(answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if answer.valid and answer.hypothesis]
+
+
+def find_stories(answers: Sequence[Answer], floor: float = 0) -> list[Story] | None:
     """A cell's distinct stories, the commonest first. None when they were not compared."""
-    told = {one.repeat: one for one in answers if one.valid and one.hypothesis}
-    groups = group_stories(list(told.values()))
+    by_repeat = {answer.repeat: answer for answer in _with_hypothesis(answers)}
+    groups = group_stories(list(by_repeat.values()), floor)
     if groups is None:
         return None
-    return [Story(tuple(told[repeat] for repeat in group)) for group in groups]
+    return [Story(tuple(by_repeat[repeat] for repeat in group)) for group in groups]
 
 
 def with_story_categories(answers: Sequence[Answer]) -> list[Answer]:
-    """The answers, of which each that states no category has the commonest one of its story.
+    """Gives each answer that states no category the commonest category of its story.
 
-    A categoriser reads paraphrases of one cause differently, which is no drift. A tie goes to the
+    A categoriser reads paraphrases of one cause differently, which is not drift. A tie goes to the
     earliest repeat. The result depends only on these answers, whatever longer list they came from.
     """
     shared: dict[int, str | None] = {}
-    told = {one.repeat: one for one in answers if one.valid and one.hypothesis}
-    is_needed = categories_need_stories(answers)
-    groups = group_stories(list(told.values()), floor=_LIKELY) if is_needed else None
-    for group in groups or ():
-        story = [told[repeat] for repeat in group]
-        votes = Counter(filter(None, map(_own_category, story)))
+    stories = find_stories(answers, floor=_LIKELY) if categories_need_stories(answers) else None
+    for story in stories or ():
+        votes = Counter(filter(None, map(_own_category, story.answers)))
         commonest = max(votes, key=votes.__getitem__, default=None)
-        shared |= {one.repeat: commonest for one in story if not one.stated_category}
+        shared |= {a.repeat: commonest for a in story.answers if not a.stated_category}
     return [
         answer
         if answer.story_category == shared.get(answer.repeat)
@@ -76,72 +80,73 @@ def with_story_categories(answers: Sequence[Answer]) -> list[Answer]:
 
 def categories_need_stories(answers: Sequence[Answer]) -> bool:
     """Whether comparing the stories could change a category."""
-    told = [answer for answer in answers if answer.valid and answer.hypothesis]
-    differ = len(set(map(_own_category, told))) > 1
-    return differ and not all(answer.stated_category for answer in told)
+    with_hypothesis = _with_hypothesis(answers)
+    differ = len(set(map(_own_category, with_hypothesis))) > 1
+    return differ and not all(answer.stated_category for answer in with_hypothesis)
 
 
 def _own_category(answer: Answer) -> str | None:
     return answer.stated_category or answer.text_category
 
 
-def why_uncompared(told: Sequence[Answer]) -> str | None:
-    """One unread hypothesis is enough: without it, the cell would look steadier than it is."""
-    if len(told) < 2:
+def why_uncompared(answers: Sequence[Answer]) -> str | None:
+    """The first reason why a hypothesis was not read. Skipping it would overstate agreement."""
+    if len(answers) < 2:
         return None
-    unread = (one.likeness.unread if one.likeness else "they were not read in time" for one in told)
-    return next(filter(None, unread), None)
+    likenesses = (answer.likeness for answer in answers)
+    reasons = (found.unread if found else "they were not read in time" for found in likenesses)
+    return next(filter(None, reasons), None)
 
 
-def story_agreement(told: Sequence[Answer]) -> float | None:
-    if len(told) < 2 or why_uncompared(told):
+def story_agreement(answers: Sequence[Answer]) -> float | None:
+    if len(answers) < 2 or why_uncompared(answers):
         return None
-    return round(fmean(chance for one in told for chance in _chances(one).values()), 9)
+    return round(fmean(chance for answer in answers for chance in _chances(answer).values()), 9)
 
 
 def are_rivals(agreement: float | None) -> bool:
     return agreement is not None and agreement < RIVALS_BELOW
 
 
-def group_stories(told: Sequence[Answer], floor: float = 0) -> list[list[int]] | None:
-    """The repeats that tell each story. The commonest comes first, and of equals the first told.
+def group_stories(answers: Sequence[Answer], floor: float = 0) -> list[list[int]] | None:
+    """The repeat numbers of each story, the commonest first. Ties keep their order.
 
-    Those that were all compared with each other are clustered, and the rest join the nearest.
-    No groups are joined whose mean likeness is under `floor`.
+    The first answers, which were all compared with each other, are clustered. Each later answer
+    joins the nearest cluster. Groups whose mean likeness is under `floor` are never joined.
     """
-    if why_uncompared(told):
+    if why_uncompared(answers):
         return None
-    if len(told) < 2:
-        return [[one.repeat] for one in told]
-    least = max(_least_to_join(story_agreement(told) or 0), floor)
-    panel = sum(len(_chances(one)) == place for place, one in enumerate(told))
-    clusters = _clusters(told[:panel], least)
+    if len(answers) < 2:
+        return [[answer.repeat] for answer in answers]
+    threshold = max(_join_threshold(story_agreement(answers) or 0), floor)
+    compared = sum(len(_chances(answer)) == position for position, answer in enumerate(answers))
+    clusters = _clusters(answers[:compared], threshold)
     groups = [[*cluster] for cluster in clusters]
-    for answer in told[panel:]:
-        to = _chances(answer)
-        means = [mean(map(to.get, cluster)) or 0 for cluster in clusters]
-        if max(means) >= least:
+    for answer in answers[compared:]:
+        chances = _chances(answer)
+        means = [mean(map(chances.get, cluster)) or 0 for cluster in clusters]
+        if max(means) >= threshold:
             groups[means.index(max(means))].append(answer.repeat)
         else:
             groups.append([answer.repeat])
     return sorted(groups, key=len, reverse=True)
 
 
-def _least_to_join(agreement: float) -> float:
-    """One pair is often misread and the cell's mean seldom, so that settles doubtful pairs."""
+def _join_threshold(agreement: float) -> float:
+    """A single pair is often misread, so the cell's mean agreement settles doubtful pairs."""
     return min(max(RIVALS_BELOW + 1.5 * (RIVALS_BELOW - agreement), 0.2), 0.8)
 
 
-def _clusters(told: Sequence[Answer], least: float) -> list[list[int]]:
-    """By average linkage."""
-    distances = [1 - _chances(later)[earlier.repeat] for earlier, later in combinations(told, 2)]
-    if max(distances) <= 1 - least:  # Spares the gate scipy's import.
-        return [[one.repeat for one in told]]
+def _clusters(answers: Sequence[Answer], threshold: float) -> list[list[int]]:
+    """Average-linkage clusters of repeat numbers."""
+    distances = [1 - _chances(later)[earlier.repeat] for earlier, later in combinations(answers, 2)]
+    if max(distances) <= 1 - threshold:  # Spares the gate scipy's import.
+        return [[answer.repeat for answer in answers]]
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    numbers = fcluster(linkage(distances, "average"), 1 - least, "distance")
+    numbers = fcluster(linkage(distances, "average"), 1 - threshold, "distance")
     clusters: dict[int, list[int]] = {}
-    for answer, number in zip(told, numbers.tolist(), strict=True):
+    for answer, number in zip(answers, numbers.tolist(), strict=True):
         clusters.setdefault(number, []).append(answer.repeat)
     return list(clusters.values())
 

@@ -1,7 +1,7 @@
-"""The one summary of a cell, which declares each metric: its words, range, direction and method.
+"""A cell is one setup's answers to one sample. `CellSummary` defines every metric of a cell.
 
 To add a metric, add a method under `@metric`. Reports, comparisons, `--require`, the notebook and
-the pages learn of it from `METRICS`, and stored summaries are rebuilt when this file changes.
+the dashboard find it in `METRICS`, and stored summaries are rebuilt when this file changes.
 """
 
 from collections import Counter
@@ -9,113 +9,36 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import fsum
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.answers.stories import SAME_WORDS
 from evaluator.metrics import agreement, entropy, jaccard, region
 from evaluator.metrics import stories as story
+from evaluator.metrics.declaring import Metric, Value, declared_values, metric, value
 from evaluator.metrics.intervals import mean
 
 TRUSTED_CELL_SIZE = 5
 WEAK_BELOW = 0.5
 _SHARES_OF_ANSWERS = ("cause_certainty", "region_consensus")
-_LEFT_BY_A_HEDGE = 0.75
+_HEDGE_FACTOR = 0.75
 
 LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
-Direction = Literal["lower", "higher"] | None
-_T = TypeVar("_T")
-
-
-@dataclass(frozen=True, slots=True)
-class Metric:
-    key: str
-    title: str
-    explanation: str
-    better: Direction
-    ceiling: float | None = 1.0
-    """No metric is negative. Entropy's ceiling depends on the categories and the repeats."""
-    yes_or_no: bool = False
-
-    @property
-    def name(self) -> str:
-        """The title, inside a sentence."""
-        return self.title[0].lower() + self.title[1:]
-
-
-METRICS: dict[str, Metric] = {}
-KEYS: dict[str, "_Value[Any]"] = {}
-"""Every value that a summary stores, the metrics among them."""
-
-
-class _Value(Generic[_T]):
-    """Worked out when first read. One without a method is told to the summary by its maker."""
-
-    def __init__(
-        self,
-        method: Callable[[Any], _T] | None = None,
-        *,
-        gated: bool = False,
-        reported: bool = True,
-        describe: Callable[[str], Metric] | None = None,
-    ) -> None:
-        self.method, self.describe = method, describe
-        self.gated, self.reported = gated, reported
-
-    def __set_name__(self, _owner: type, key: str) -> None:
-        self.key = key
-        if not key.startswith("_"):
-            KEYS[key] = self
-        if self.describe:
-            METRICS[key] = self.describe(key)
-
-    def __get__(self, cell: object, _owner: type) -> _T:
-        if cell is None or self.method is None:
-            raise AttributeError(f"this summary was not told its {self.key}")
-        vars(cell)[self.key] = found = self.method(cell)
-        return found
-
-
-def value(
-    *, gated: bool = False, reported: bool = True
-) -> Callable[[Callable[[Any], _T]], _Value[_T]]:
-    """Declares what is kept of a cell, and is not averaged over a setup."""
-    return lambda method: _Value(method, gated=gated, reported=reported)
-
-
-def metric(
-    title: str,
-    explanation: str,
-    better: Direction,
-    *,
-    ceiling: float | None = 1.0,
-    yes_or_no: bool = False,
-    gated: bool = False,
-) -> Callable[[Callable[[Any], _T]], _Value[_T]]:
-    """Declares a metric, whose key is the method's name. It returns None where it is unknown.
-
-    What is `gated` is stored for a cell's first answers too, where calibration reads it.
-    """
-
-    def describe(key: str) -> Metric:
-        return Metric(key, title, explanation, better, ceiling, yes_or_no)
-
-    return lambda method: _Value(method, gated=gated, describe=describe)
 
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """What the metrics need beside the answers. Without it, those that do are unknown."""
+    """What some metrics need besides the answers. A metric whose input is missing is unknown."""
 
     category_count: int | None = None
     citable_lines: int | None = None
     gives_regions: bool = True
     embeds: bool = False
-    """The setup reads text with the embedding model, and that is at hand."""
+    """The setup reads text with the embedding model, and that model is available."""
     cutoffs: agreement.Cutoffs = field(default_factory=agreement.Cutoffs)
     true_category: str | None = None
     mark_region: Callable[[str | None], tuple[bool | None, str | None]] | None = None
-    """Whether a region is right or, where it and its label cannot be compared, why not."""
+    """Returns whether a region is right, or None and the reason why that cannot be judged."""
     verdict_on: Callable[[str], bool | None] | None = None
     """A person's verdict on a hypothesis."""
 
@@ -124,38 +47,39 @@ _NO_SETTING = Setting()
 
 
 class CellSummary:
-    """Of answers in repeat order, or of the values that were stored of them.
+    """Built from answers in repeat order, or from stored values passed as keywords.
 
-    Values are worked out when first read, so the gate pays only for those that it uses. Their
-    names are the keys of a cell in the report's JSON.
+    Values are computed on first use, so the gate pays only for those that it reads. Their names
+    are the keys of a cell in the report's JSON.
     """
 
     def __init__(
-        self, given: Sequence[Answer] | None = None, setting: Setting = _NO_SETTING, **told: Any
+        self, given: Sequence[Answer] | None = None, setting: Setting = _NO_SETTING, **values: Any
     ) -> None:
-        if unknown := told.keys() - KEYS.keys():
+        if unknown := values.keys() - KEYS.keys():
             raise TypeError(f"a cell summary has no {min(unknown)}")
         if given is not None:
             self.given = tuple(story.with_story_categories(given))
             self.usable = [answer for answer in self.given if answer.valid]
         self.setting = setting
-        vars(self).update(told)
+        vars(self).update(values)
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
 
-    def changed(self, **told: Any) -> "CellSummary":
-        """A copy with other values. What was worked out from the old ones stays."""
-        held = {key: one for key, one in vars(self).items() if key in KEYS}
-        return CellSummary(vars(self).get("given"), self.setting, **held | told)
+    def changed(self, **values: Any) -> "CellSummary":
+        """A copy with other values. Values that were already computed are not recomputed."""
+        computed = {key: self[key] for key in vars(self) if key in KEYS}
+        return CellSummary(vars(self).get("given"), self.setting, **computed | values)
 
     def as_json(self) -> dict[str, Any]:
-        return {key: self[key] for key, one in KEYS.items() if one.reported}
+        return {key: self[key] for key, declared in KEYS.items() if declared.reported}
 
     def measured(self, key: str) -> Any:
-        """A value for means and rankings, which leave out a lone answer's agreement with itself.
+        """The value to use in means and rankings, or None where it would bias them.
 
-        They also leave out a story agreement that is known only because it is perfect.
+        A single answer always agrees with itself. Story agreement from identical wording is known
+        only when it is perfect.
         """
         if key == "story_agreement" and self.story_reader == SAME_WORDS:
             return None
@@ -178,10 +102,10 @@ class CellSummary:
 
     # What was asked, and what the answers say.
 
-    sample_id = _Value[str]()
-    setup = _Value[str]()
-    model = _Value[str]()
-    planned = _Value[int]()
+    sample_id = Value[str]()
+    setup = Value[str]()
+    model = Value[str]()
+    planned = Value[int]()
 
     @value(gated=True)
     def answers(self) -> int:
@@ -201,7 +125,7 @@ class CellSummary:
 
     @value()
     def invalid(self) -> dict[str, int]:
-        return _count(answer.invalid_reason for answer in self.given)
+        return count_names(answer.invalid_reason for answer in self.given)
 
     @value()
     def repaired(self) -> int:
@@ -209,7 +133,7 @@ class CellSummary:
 
     @value()
     def categories(self) -> dict[str, int]:
-        return _count(self._categories)
+        return count_names(self._categories)
 
     @value(gated=True)
     def category(self) -> str | None:
@@ -217,7 +141,7 @@ class CellSummary:
 
     @value()
     def categories_from_text(self) -> int:
-        return len(self._categories) - sum(bool(one.stated_category) for one in self.usable)
+        return len(self._categories) - sum(bool(answer.stated_category) for answer in self.usable)
 
     @value(reported=False)
     def places(self) -> list[tuple[str, ...]]:
@@ -227,7 +151,7 @@ class CellSummary:
     @value()
     def stories(self) -> list[list[int]] | None:
         """The repeats that state each distinct cause, the commonest first."""
-        return story.group_stories(self._told)
+        return story.group_stories(self._with_hypothesis)
 
     @value()
     def story_count(self) -> int | None:
@@ -235,45 +159,47 @@ class CellSummary:
 
     @value(gated=True)
     def rival_stories(self) -> bool:
-        """Its story agreement is too low for one cause."""
+        """Story agreement is too low for the answers to share one cause."""
         return story.are_rivals(self.story_agreement)
 
     @value(gated=True)
     def story_reader(self) -> str | None:
         """The models, or the judge, that compared the stories."""
-        last = self._told[-1].likeness if self.story_agreement is not None else None
+        last = self._with_hypothesis[-1].likeness if self.story_agreement is not None else None
         return last.reader if last else None
 
     @value(reported=False)
     def story_model_missing(self) -> bool:
-        return any(one.likeness and one.likeness.model_missing for one in self._told)
+        return any(
+            answer.likeness and answer.likeness.model_missing for answer in self._with_hypothesis
+        )
 
     @value(gated=True)
     def stories_uncompared(self) -> str | None:
         """Why two hypotheses or more have no story agreement."""
-        return story.why_uncompared(self._told)
+        return story.why_uncompared(self._with_hypothesis)
 
-    @_Value
-    def _told(self) -> list[Answer]:
+    @Value
+    def _with_hypothesis(self) -> list[Answer]:
         return [answer for answer in self.usable if answer.hypothesis]
 
-    @_Value
+    @Value
     def _categories(self) -> list[str]:
         return [answer.category for answer in self.usable if answer.category is not None]
 
-    @_Value
+    @Value
     def _evidence(self) -> list[jaccard.Evidence]:
         return jaccard.cited_evidence(self.usable)
 
-    @_Value
+    @Value
     def _ballots(self) -> list[tuple[str, ...]]:
         return region.group_nearby([answer.regions or () for answer in self.usable])
 
-    @_Value
+    @Value
     def _votes(self) -> dict[str, Fraction]:
         return region.region_votes(self._ballots)
 
-    @_Value
+    @Value
     def _region_mark(self) -> tuple[bool | None, str | None]:
         mark = self.setting.mark_region
         return mark(self.region) if mark and self.region_consensus is not None else (None, None)
@@ -284,13 +210,21 @@ class CellSummary:
 
     @value()
     def pattern(self) -> str | None:
-        return agreement.pattern(self, self.setting.cutoffs)
+        """A key of `agreement.PATTERNS`."""
+        cutoffs = self.setting.cutoffs
+        if self.valid < 2:
+            return "insufficient"
+        if self.cause_certainty is None or self.jaccard is None:
+            return None
+        if self.cause_certainty >= cutoffs.certainty and not self.rival_stories:
+            return "stable" if self.jaccard > cutoffs.jaccard else "surface"
+        return "region_only" if agreement.agrees_on_place(self, cutoffs) else "scattered"
 
-    label = _Value[LabelStatus]()
+    label = Value[LabelStatus]()
 
     @value(gated=True)
     def representative(self) -> int | None:
-        """The repeat whose hypothesis best stands for the others."""
+        """The repeat number of the most typical answer."""
         return agreement.most_typical(self.usable, self._ballots, self.category, self.region)
 
     # The metrics.
@@ -342,7 +276,7 @@ class CellSummary:
         gated=True,
     )
     def story_agreement(self) -> float | None:
-        return story.story_agreement(self._told)
+        return story.story_agreement(self._with_hypothesis)
 
     @metric(
         "Evidence overlap",
@@ -421,9 +355,10 @@ class CellSummary:
     )
     def counter_repeats_share(self) -> float | None:
         return mean(
-            bool(one.counter_evidence) and _lines(one.counter_evidence) <= _lines(one.evidence)
-            for one in self.usable
-            if one.counter_evidence is not None and one.evidence is not None
+            bool(answer.counter_evidence)
+            and _lines(answer.counter_evidence) <= _lines(answer.evidence)
+            for answer in self.usable
+            if answer.counter_evidence is not None and answer.evidence is not None
         )
 
     @metric(
@@ -432,8 +367,8 @@ class CellSummary:
         None,
     )
     def label_disagreement(self) -> float | None:
-        both = (one for one in self.usable if one.stated_category and one.text_category)
-        return mean(one.stated_category != one.text_category for one in both)
+        both = (answer for answer in self.usable if answer.stated_category and answer.text_category)
+        return mean(answer.stated_category != answer.text_category for answer in both)
 
     @metric(
         "Discriminating steps",
@@ -441,7 +376,9 @@ class CellSummary:
         "higher",
     )
     def discriminating_share(self) -> float | None:
-        return mean(one.run_outcome == "discriminates" for one in self.usable if one.run_outcome)
+        return mean(
+            answer.run_outcome == "discriminates" for answer in self.usable if answer.run_outcome
+        )
 
     @metric(
         "Static score agrees with run",
@@ -450,9 +387,9 @@ class CellSummary:
     )
     def run_agreement(self) -> float | None:
         return mean(
-            (one.falsifiability >= WEAK_BELOW) == (one.run_outcome == "discriminates")
-            for one in self.usable
-            if one.run_outcome and one.falsifiability is not None
+            (answer.falsifiability >= WEAK_BELOW) == (answer.run_outcome == "discriminates")
+            for answer in self.usable
+            if answer.run_outcome and answer.falsifiability is not None
         )
 
     @metric("Rubric score", "Points on the sample's rubric.", "higher", ceiling=100)
@@ -529,10 +466,13 @@ class CellSummary:
         if self.correct is None:
             return None
         if self.judged_on == "cause":
-            marks = [CellSummary([one], self.setting).cause_correct for one in self._told]
-            # Verdicts go to the representative first, so a few of them are no fair sample.
+            marks = [
+                CellSummary([answer], self.setting).cause_correct
+                for answer in self._with_hypothesis
+            ]
+            # The representative is labelled first, so a partly labelled cell would be biased.
             return None if None in marks else fsum(map(bool, marks)) / self.answers
-        return mean(one.valid and self._fits_labels(one) for one in self.given)
+        return mean(answer.valid and self._fits_labels(answer) for answer in self.given)
 
     def _fits_labels(self, answer: Answer) -> bool | None:
         """An answer that gives no category or place is wrong about it."""
@@ -569,8 +509,8 @@ class CellSummary:
     @value(gated=True, reported=False)
     def directness(self) -> float | None:
         """The mean over all answers: 1 for a hypothesis, and a quarter less for each hedge."""
-        left = [_LEFT_BY_A_HEDGE**answer.hedges for answer in self._told]
-        return fsum(left) / self.answers if left else None
+        weights = [_HEDGE_FACTOR**answer.hedges for answer in self._with_hypothesis]
+        return fsum(weights) / self.answers if weights else None
 
     @value(gated=True, reported=False)
     def category_tied(self) -> bool:
@@ -580,28 +520,28 @@ class CellSummary:
     def region_tied(self) -> bool:
         return _is_tie(self._votes.values())
 
-    # Usage, and what the report's notes rest on.
+    # Usage, and the counts behind the report's notes.
 
     @value()
     def runs(self) -> dict[str, int]:
-        return _count(answer.run_outcome for answer in self.usable)
+        return count_names(answer.run_outcome for answer in self.usable)
 
-    input_tokens = _Value[float | None]()
-    output_tokens = _Value[float | None]()
-    cost = _Value[float | None](gated=True)
-    latency_s = _Value[float | None]()
-    model_versions = _Value[list[str]]()
-    hosts = _Value[list[str]]()
-    cached_replies = _Value[int]()
-    trimmed = _Value[str | None]()
-    evidence_enumerated = _Value[bool]()
-    text_unread = _Value[bool]()
-    unlisted_truth = _Value[str | None]()
-    unread_judgements = _Value[int]()
-    read_from_text = _Value[int]()
-    without_check = _Value[int]()
-    unchecked_quotes = _Value[int]()
-    invalid_prose = _Value[int]()
+    input_tokens = Value[float | None]()
+    output_tokens = Value[float | None]()
+    cost = Value[float | None](gated=True)
+    latency_s = Value[float | None]()
+    model_versions = Value[list[str]]()
+    hosts = Value[list[str]]()
+    cached_replies = Value[int]()
+    trimmed = Value[str | None]()
+    evidence_enumerated = Value[bool]()
+    text_unread = Value[bool]()
+    unlisted_truth = Value[str | None]()
+    unread_judgements = Value[int]()
+    read_from_text = Value[int]()
+    without_check = Value[int]()
+    unchecked_quotes = Value[int]()
+    invalid_prose = Value[int]()
 
     @value(gated=True)
     def region_incomparable(self) -> str | None:
@@ -609,6 +549,9 @@ class CellSummary:
         return self._region_mark[1]
 
 
+KEYS = declared_values(CellSummary)
+"""Every value that a summary stores, including the metrics."""
+METRICS = {key: declared.metric for key, declared in KEYS.items() if declared.metric}
 CATEGORY_KAPPA = Metric(
     "category_kappa",
     "Category kappa",
@@ -616,12 +559,12 @@ CATEGORY_KAPPA = Metric(
     "alone, 1 is full agreement.",
     "higher",
 )
-"""Of a whole setup. No cell has one."""
+"""Measured over a whole setup, so it is not in `METRICS`."""
 HEADLINE_METRICS = ("entropy", "jaccard", "falsifiability", "region_consensus")
 
 
-def _count(names: Iterable[str | None]) -> dict[str, int]:
-    """The commonest comes first, and of equals the one first named."""
+def count_names(names: Iterable[str | None]) -> dict[str, int]:
+    """The commonest name comes first. Ties keep their order of appearance."""
     return dict(Counter(str(name) for name in names if name is not None).most_common())
 
 

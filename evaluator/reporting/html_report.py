@@ -40,8 +40,8 @@ def write_html_report(
 def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
     replayed = [*cell_verdicts(database, sweep, policy).values()] if policy else []
     report = build_report(database, sweep)
-    summaries = [one.summary for one in report.setups]
-    palette = Palette.of([one.stored.setup for one in report.setups])
+    summaries = report.summaries
+    palette = Palette.of([setup.stored.setup for setup in report.setups])
     estimates, how_to_read = panels.main_panels(summaries, palette)
     page = render(
         TEMPLATES / "report.html",
@@ -57,7 +57,7 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         **_samples(database, report, palette),
         drifts=_drifts(report, palette),
         metrics=metrics_table(summaries, palette),
-        notes=said_once({one.stored.name: notes(one) for one in report.setups}, palette),
+        notes=said_once({setup.stored.name: notes(setup) for setup in report.setups}, palette),
         gated=replay_text(policy, replayed) if policy else None,
         certified=bool(
             policy and policy.certified and not replay_warning(policy, VerdictTotals.of(replayed))
@@ -74,7 +74,7 @@ def _specification(figure: Figure) -> dict[str, Any]:
 
 
 def _samples(database: Database, report: Report, palette: Palette) -> dict[str, Any]:
-    setups = [one.stored for one in report.setups]
+    setups = [setup.stored for setup in report.setups]
     names = {stored.id: stored.name for stored in setups}
     everything = CellFilter(tuple(names))
     shown = sample_page(database, everything, "stability", "worst", _SAMPLES_SHOWN, 0)

@@ -78,10 +78,10 @@ def _causes(answer: Answer, words: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _quotes(answer: Answer, words: str, in_code: list[bool]) -> Iterator[tuple[int, int, str]]:
-    """Each is marked once, where it is set as code if it is anywhere."""
+    """Each quote is marked once, preferably where it is formatted as code."""
     for citation in (answer.evidence or ())[:_MOST_QUOTES]:
         pattern = r"\s*".join(map(re.escape, citation.quote.split()))
-        spans = [one.span() for one in re.finditer(rf"(?<!\w){pattern}(?!\w)", words)]
+        spans = [found.span() for found in re.finditer(rf"(?<!\w){pattern}(?!\w)", words)]
         if pattern and spans:
             yield *max(spans, key=lambda span: in_code[span[0]]), _kind_of(citation)
 

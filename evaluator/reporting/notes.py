@@ -1,13 +1,13 @@
-"""What a reader must know of the numbers: each setup's caveats, and which is steadiest."""
+"""The report's sentences: each setup's warnings and notes, and which setup does best."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.kappa import WEAK_KAPPA
 from evaluator.metrics.summary import METRICS, TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import Report, SetupReport
-from evaluator.reporting.words import counted, dollars, number, percent
+from evaluator.reporting.words import counted, dollars, hits, number, percent
 from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
 _INVALID = {
@@ -20,146 +20,123 @@ _INVALID = {
     "an answer_map",
     InvalidReason.BAD_VALUE: "with a value that is not allowed: `driftgate export` gives each "
     "one's invalid_detail",
-    InvalidReason.NO_EVIDENCE: "without evidence, or the counter-evidence "
-    "that their arm demands: "
+    InvalidReason.NO_EVIDENCE: "without evidence, or the counter-evidence that their arm demands: "
     "the prompt must ask for at least one quoted line",
     InvalidReason.REPLAYED: "played back by a response cache: turn that cache off",
 }
 
-# Entropy would flatter a setup whose answers are mostly invalid.
+# Entropy would flatter a setup subject answers are mostly invalid.
 _STEADINESS = {
     "cause_certainty": "of its answers name a crash's commonest category",
     "region_consensus": "of its votes go to a crash's leading place",
 }
 
 
-def warnings(one: SetupReport) -> list[str]:
+def warnings(report: SetupReport) -> Iterator[str]:
     """Signs that the answers are not what they seem to be."""
-    summary = one.summary
-    found = []
+    summary = report.summary
     if summary.cached_replies:
-        found.append(
+        yield (
             f"{counted(summary.cached_replies, 'answer')} came from a gateway's response cache, "
             "which would pass for perfect consistency, so each counts as invalid. Turn that cache "
             "off, and sweep under a new --name."
         )
     if summary.mixed_host_cells:
-        found.append(
+        yield (
             f"Several hosts answered within {counted(summary.mixed_host_cells, 'cell')} "
             f"({', '.join(summary.hosts)}), and their differences may pass for drift. Name one "
             "in params.extra_body.provider.only."
         )
     if len(summary.model_versions) > 1:
         versions = ", ".join(summary.model_versions)
-        found.append(f"The provider's model version changed within the sweep: {versions}.")
+        yield f"The provider's model version changed within the sweep: {versions}."
     if summary.incomparable_cells:
-        found.append(
+        yield (
             f"Not judged on place: {counted(summary.incomparable_cells, 'sample')} whose label "
             f"cannot be compared with the answers. {summary.first_incomparable}"
         )
-    return found
 
 
 def named_warnings(reports: Sequence[SetupReport]) -> list[str]:
-    """Each once, after the names of the setups that it holds for."""
+    """Each distinct warning, after the names of the setups that it applies to."""
     names: dict[str, list[str]] = {}
-    for one in reports:
-        for text in warnings(one):
-            names.setdefault(text, []).append(one.stored.name)
-    return [f"{', '.join(whose)}: {text}" for text, whose in names.items()]
+    for report in reports:
+        for text in warnings(report):
+            names.setdefault(text, []).append(report.stored.name)
+    return [f"{', '.join(subject)}: {text}" for text, subject in names.items()]
 
 
-def notes(one: SetupReport) -> list[str]:
-    return [
-        *_progress_notes(one),
-        *_spend_notes(one),
-        *_schema_notes(one),
-        *_invalid_notes(one),
-        *_habit_notes(one),
-        *_story_notes(one),
-        *_text_notes(one),
-        *_method_notes(one),
-    ]
+def notes(report: SetupReport) -> list[str]:
+    topics = (_progress_notes, _spend_notes, _format_notes, _agreement_notes, _text_notes)
+    return [note for topic in (*topics, _method_notes) for note in topic(report)]
 
 
-def _progress_notes(one: SetupReport) -> list[str]:
-    summary = one.summary
-    found = []
-    if stopped := one.stored.state.get("stopped"):
-        found.append(f"Stopped: {stopped}")
+def _progress_notes(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
+    if stopped := report.stored.state.get("stopped"):
+        yield f"Stopped: {stopped}"
     if summary.incomplete_cells:
-        found.append(
+        yield (
             f"Unfinished: {summary.incomplete_cells:,} of {counted(summary.cells, 'cell')}, which "
             "are left out of the means."
         )
     if summary.small_cells:
-        found.append(
+        yield (
             f"Too small to trust: {counted(summary.small_cells, 'cell')} of fewer than "
             f"{TRUSTED_CELL_SIZE} answers."
         )
     if summary.placeless_cells:
-        found.append(
+        yield (
             f"No answer names a place for {counted(summary.placeless_cells, 'sample')}. That is 0 "
             "in the mean region consensus, but is not ranked as drift."
         )
     if 1 in summary.cell_sizes:
-        found.append("A cell of one answer has no agreement, and is left out of those means.")
+        yield "A cell of one answer has no agreement, and is left out of those means."
     if len(summary.cell_sizes) > 1:
-        found.append(
+        yield (
             f"Cells have {summary.cell_sizes[0]} to {summary.cell_sizes[-1]} answers, and small "
             "ones read low on entropy: see entropy_corrected."
         )
-    return found
 
 
-def _spend_notes(one: SetupReport) -> list[str]:
-    found = []
-    if one.summary.cost is not None and (beyond := one.cost_beyond_answers):
-        others = (
-            "the judge, " * bool(one.stored.setup.judge) + "failed requests or unusable replies"
+def _spend_notes(report: SetupReport) -> Iterator[str]:
+    spent = dollars(report.spend.cost)
+    if report.summary.cost is not None and (beyond := report.cost_beyond_answers):
+        judge = "the judge, " if report.stored.setup.judge else ""
+        others = f"{judge}failed requests or unusable replies"
+        yield f"Spent: {spent}, of which {dollars(beyond)} was for {others}."
+    if reserved := report.spend.reserved:
+        yield (
+            f"Reserved, beside the {spent} known to be spent: up to {dollars(reserved)} for "
+            "requests that are pending, or that ended without reporting a cost."
         )
-        found.append(
-            f"Spent: {dollars(one.spend.cost)}, of which {dollars(beyond)} was for {others}."
-        )
-    if one.spend.reserved:
-        found.append(
-            f"Reserved, beside the {dollars(one.spend.cost)} known to be spent: up to "
-            f"{dollars(one.spend.reserved)} for requests that are pending, or that ended without "
-            "reporting a cost."
-        )
-    return found
 
 
-def _schema_notes(one: SetupReport) -> list[str]:
-    mode = one.stored.state.get("assistant", {}).get("schema_mode")
-    setup = one.stored.setup
-    if mode not in ("json_object", "prompt") or not setup.prompt_arm.fields:
-        return []
-    why = "as params ask" if "schema_mode" in setup.params else "after the provider refused it"
-    return [f"The schema was not enforced: it was dropped {why} (schema mode {mode})."]
-
-
-def _invalid_notes(one: SetupReport) -> list[str]:
-    summary, setup = one.summary, one.stored.setup
-    found = []
+def _format_notes(report: SetupReport) -> Iterator[str]:
+    summary, setup = report.summary, report.stored.setup
+    mode = report.stored.state.get("assistant", {}).get("schema_mode")
+    if mode in ("json_object", "prompt") and setup.prompt_arm.fields:
+        why = "as params ask" if "schema_mode" in setup.params else "after the provider refused it"
+        yield f"The schema was not enforced: it was dropped {why} (schema mode {mode})."
     if 2 * summary.invalid_prose > summary.answers:
-        cure = (
+        advice = (
             "import them with `--arm free-text` and a new --name"
             if setup.imported
             else "sweep with `--arm free-text`"
         )
-        found.append(
+        yield (
             f"Invalid for being prose, not JSON: {_part(summary.invalid_prose, summary.answers)}. "
-            f"To read prose, {cure}{', and no answer_map' if setup.answer_map else ''}."
+            f"To read prose, {advice}{', and no answer_map' if setup.answer_map else ''}."
         )
         if summary.invalid_prose == summary.answers - summary.valid:
-            return found
+            return
     # `probe` asks a model, and an import has none to ask.
-    cures = _INVALID | ({InvalidReason.UNPARSABLE: "not one JSON object"} if setup.imported else {})
-    return found + [
-        f"Invalid ({reason}): {_part(count, summary.answers)}, {cures[InvalidReason(reason)]}."
-        for reason, count in summary.invalid.items()
-    ]
+    advice_by_reason = _INVALID | (
+        {InvalidReason.UNPARSABLE: "not one JSON object"} if setup.imported else {}
+    )
+    for reason, count in summary.invalid.items():
+        advice = advice_by_reason[InvalidReason(reason)]
+        yield f"Invalid ({reason}): {_part(count, summary.answers)}, {advice}."
 
 
 def _part(count: int, answers: int) -> str:
@@ -167,114 +144,108 @@ def _part(count: int, answers: int) -> str:
     return f"all {whole}" if count == answers > 1 else f"{count:,} of {whole}"
 
 
-def _habit_notes(one: SetupReport) -> list[str]:
-    habit, kappa = one.summary.habit, one.summary.category_kappa
-    if habit is None:
-        return []
-    beyond = f"kappa is {number(kappa.mean)}" if kappa else "kappa is undefined"
-    return [
-        f"Its agreement on the cause is mostly habit: {habit.category} is the category of "
-        f"{_part(habit.answers, habit.of)}, whatever the crash, and {beyond}. Its entropy and "
-        "cause certainty do not show that it tells these crashes apart."
-    ]
+def _kappa_text(summary: SetupSummary) -> str:
+    return number(summary.category_kappa.mean) if summary.category_kappa else "undefined"
 
 
-def _story_notes(one: SetupReport) -> list[str]:
-    summary = one.summary
-    found = [
-        f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
-        for reason, cells in summary.stories_uncompared.items()
-    ]
+def _agreement_notes(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
+    if habit := summary.habit:
+        yield (
+            f"Its agreement on the cause is mostly habit: {habit.category} is the category of "
+            f"{_part(habit.answers, habit.of)}, whatever the crash, and kappa is "
+            f"{_kappa_text(summary)}. Its entropy and cause certainty do not show that it tells "
+            "these crashes apart."
+        )
+    for reason, cells in summary.stories_uncompared.items():
+        yield f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
     if readers := summary.story_readers:
         by = "; ".join(f"{reader} in {cells:,}" for reader, cells in readers.items())
-        found.append(
+        yield (
             f"Rival stories are told of {counted(summary.rival_cells, 'sample')}. Stories were "
             f"compared by {by}."
         )
-    return found
 
 
-def _text_notes(one: SetupReport) -> list[str]:
-    summary = one.summary
-    found = []
+def _text_notes(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
     if summary.read_from_text:
-        found.append(
+        yield (
             f"Read from text, with no judge: the cause, evidence and check of "
             f"{counted(summary.read_from_text, 'answer')}, and the place where none was given."
         )
     if summary.unchecked_quotes:
-        found.append(
+        yield (
             f"Not checked against a source: {counted(summary.unchecked_quotes, 'quote')} of code "
             "or of a code name. They count in evidence overlap, and as neither found nor invented."
         )
     if summary.without_check:
-        found.append(
+        yield (
             f"No check was offered in {_part(summary.without_check, summary.valid)}. Such an "
             "answer scores 0 for falsifiability."
         )
-    return found
 
 
-def _method_notes(one: SetupReport) -> list[str]:
-    summary, setup = one.summary, one.stored.setup
-    found = [f"Renaming: {sentence}" for sentence in shift_sentences(one.shifts or {})]
+def _method_notes(report: SetupReport) -> Iterator[str]:
+    summary, setup = report.summary, report.stored.setup
+    yield from (f"Renaming: {sentence}" for sentence in shift_sentences(report.shifts or {}))
     if setup.prompt_arm.answers_per_request > 1:
-        found.append("An optimistic estimate: hypotheses given in one request anchor each other.")
+        yield "An optimistic estimate: hypotheses given in one request anchor each other."
     if summary.evidence_enumerated:
-        found.append(
+        yield (
             "Evidence was picked from the sample's own lines, so it is grounded by construction."
         )
     if summary.trimmed_cells:
-        found.append(
+        yield (
             f"Trimmed to fit the model's context: {counted(summary.trimmed_cells, 'sample')}, "
             "library frames and repeats first. Each cell's `trimmed` in --json says what was cut."
         )
     if summary.categories_from_text:
-        found.append(
+        yield (
             f"The category of {counted(summary.categories_from_text, 'answer')} was read from the "
             f"hypothesis by the {setup.categoriser} model."
         )
     if summary.categories and (unread := summary.valid - sum(summary.categories.values())):
-        found.append(
+        yield (
             f"No category could be read from {counted(unread, 'valid answer')}, which lowers cause "
             "certainty."
         )
     if truths := summary.unlisted_truths:
-        found.append(
+        yield (
             f"Not judged on category: {counted(sum(truths.values()), 'sample')} whose true one, "
             f"such as {next(iter(truths))!r}, is not in this setup's list."
         )
     if summary.unread_judgements:
-        found.append(
+        yield (
             f"The judge gave nothing usable for {counted(summary.unread_judgements, 'answer')}, "
             "which are read from text where that can be done, and otherwise left out."
         )
     if summary.text_unread:
-        found.append("The embedding model was missing, so nothing was read from hypotheses' text.")
-    return found
+        yield "The embedding model was missing, so nothing was read from hypotheses' text."
 
 
 def remarks_json(report: Report) -> dict[str, list[str]]:
     """What the report's JSON adds to its figures."""
     return {
-        key: [f"{one.stored.name}: {text}" for one in report.setups for text in remarks(one)]
+        key: [f"{setup.stored.name}: {text}" for setup in report.setups for text in remarks(setup)]
         for key, remarks in (("notes", notes), ("warnings", warnings))
     }
 
 
 def standing(summaries: Sequence[SetupSummary]) -> str:
-    if not any(one.cells > one.incomplete_cells for one in summaries):
+    """The report's lead paragraph: which setup is steadiest, and which is most often right."""
+    if not any(summary.cells > summary.incomplete_cells for summary in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
-    parts = (_steadiest, _habits, _most_right, unequal_footing)
+    parts = (_steadiest, _habits, _most_right, comparability_caveat)
     return " ".join(filter(None, (sentence(summaries) for sentence in parts)))
 
 
-def unequal_footing(summaries: Sequence[SetupSummary]) -> str:
-    """Why means that stand side by side cannot be compared, if they cannot."""
+def comparability_caveat(summaries: Sequence[SetupSummary]) -> str:
+    """Says why the setups' means cannot be compared directly. Empty if they can."""
     differences = []
-    if len({one.cells - one.incomplete_cells for one in summaries}) > 1:
+    if len({summary.cells - summary.incomplete_cells for summary in summaries}) > 1:
         differences.append("have finished different samples")
-    if len({tuple(one.cell_sizes) for one in summaries if one.cell_sizes}) > 1:
+    if len({tuple(summary.cell_sizes) for summary in summaries if summary.cell_sizes}) > 1:
         differences.append("have different numbers of answers a sample")
     if not differences:
         return ""
@@ -282,42 +253,46 @@ def unequal_footing(summaries: Sequence[SetupSummary]) -> str:
 
 
 def _ranked(summaries: Sequence[SetupSummary], key: str) -> list[tuple[str, Estimate]]:
-    known = [(one.setup, one.metrics[key]) for one in summaries if one.metrics[key].samples]
+    known = [
+        (summary.setup, summary.metrics[key])
+        for summary in summaries
+        if summary.metrics[key].samples
+    ]
     return sorted(known, key=lambda item: -(item[1].mean or 0))
 
 
 def _steadiest(summaries: Sequence[SetupSummary]) -> str:
-    key = max(_STEADINESS, key=lambda key: sum(bool(one.metrics[key].mean) for one in summaries))
+    key = max(
+        _STEADINESS, key=lambda key: sum(bool(summary.metrics[key].mean) for summary in summaries)
+    )
     ranked = _ranked(summaries, key)
-    if {size for one in summaries for size in one.cell_sizes} == {1}:
+    if {size for summary in summaries for size in summary.cell_sizes} == {1}:
         return "With one answer a crash, steadiness is unknown."
     if not ranked or not ranked[0][1].mean:
         return "No valid answer names a cause or a place, so steadiness is unknown."
-    habitual = {one.setup for one in summaries if one.habit}
+    habitual = {summary.setup for summary in summaries if summary.habit}
     rivals = [item for item in ranked if item[0] not in habitual]
     name, best = (rivals or ranked)[0]
     share = f"{percent(best.mean)} {_STEADINESS[key]}"
     if len(ranked) == 1:
         return f"For {name}, {share}."
-    kappa = next(one.category_kappa for one in summaries if one.setup == name)
-    # Setting habits aside must not crown a setup that answers at random.
+    kappa = next(summary.category_kappa for summary in summaries if summary.setup == name)
+    # With habitual setups excluded, the best of the rest may just be answering at random.
     if habitual and (not rivals or not best.mean or (kappa and kappa.mean < WEAK_KAPPA)):
         return "No setup agrees on the cause much beyond habit or chance."
     return f"{name} is steadiest{_doubt(rivals) if rivals[1:] else ''}: {share}."
 
 
 def _habits(summaries: Sequence[SetupSummary]) -> str:
-    habitual = [one for one in summaries if one.habit]
+    habitual = [summary for summary in summaries if summary.habit]
     if not habitual:
         return ""
     if len(habitual) == len(summaries):
-        whose = "Its agreement" if len(summaries) == 1 else "The agreement of each"
+        subject = "Its agreement" if len(summaries) == 1 else "The agreement of each"
     else:
-        whose = f"The agreement of {' and of '.join(one.setup for one in habitual)}"
-    kappas = ", ".join(
-        number(one.category_kappa.mean) if one.category_kappa else "undefined" for one in habitual
-    )
-    return f"{whose} is mostly a habit of naming one category (kappa {kappas})."
+        subject = f"The agreement of {' and of '.join(summary.setup for summary in habitual)}"
+    kappas = ", ".join(map(_kappa_text, habitual))
+    return f"{subject} is mostly a habit of naming one category (kappa {kappas})."
 
 
 def _most_right(summaries: Sequence[SetupSummary]) -> str:
@@ -333,7 +308,7 @@ def _most_right_on(key: str, summaries: Sequence[SetupSummary]) -> str:
     name, best = ranked[0]
     if not best.mean:
         return f"No diagnosis of a labelled sample has {what}."
-    score = f"{round(best.mean * best.samples):,} of {best.samples:,} labelled"
+    score = f"{hits(best.mean, best.samples)} labelled"
     if len(ranked) == 1:
         return f"{'It' if len(summaries) == 1 else name} has {what} on {score}."
     return f"{name} most often has {what}{_doubt(ranked)}: on {score}."

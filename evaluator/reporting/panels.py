@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
+from typing import Any
 
 from plotly.graph_objects import Figure
 
 from evaluator.answers.answer import InvalidReason
 from evaluator.metrics.agreement import PATTERNS, Cutoffs
-from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS, Metric
+from evaluator.metrics.declaring import Metric
+from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS
 from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette
 from evaluator.results.browsing import Measure, Spot
-from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
+from evaluator.results.setup import SetupSummary, correctness_keys
 
 MAIN_METRICS = ("story_agreement", *HEADLINE_METRICS, "cause_certainty")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
@@ -50,7 +52,7 @@ class Panel:
     explanation: str
     figure: Figure | None
     absence: str = _UNSUPPORTED
-    """What stands in place of a figure."""
+    """The text to show when there is no figure."""
     hint: str = ""
     key: Mapping[str, str] = field(default_factory=dict)
     """The colour of each name."""
@@ -65,19 +67,8 @@ def defined(metric: Metric) -> str:
 
 
 def metric_panel(key: str, summaries: Sequence[SetupSummary], palette: Palette) -> Panel:
-    estimates = {one.setup: one.metrics[key] for one in summaries}
-    return _estimate_panel(METRICS[key], estimates, palette)
-
-
-def _kappa(summary: SetupSummary) -> Estimate:
-    """It is of the whole setup, so it has no spread over samples."""
-    if (kappa := summary.category_kappa) is None:
-        return Estimate(None, None, None, 0, 0, None)
-    cells = summary.metrics["entropy"].samples
-    return Estimate(kappa.mean, kappa.low, kappa.high, cells, 0, None)
-
-
-def _estimate_panel(metric: Metric, estimates: Mapping[str, Estimate], palette: Palette) -> Panel:
+    metric = CATEGORY_KAPPA if key == CATEGORY_KAPPA.key else METRICS[key]
+    estimates = {summary.setup: summary.estimate(key) for summary in summaries}
     known = any(estimate.samples for estimate in estimates.values())
     return Panel(
         metric.title,
@@ -89,35 +80,34 @@ def _estimate_panel(metric: Metric, estimates: Mapping[str, Estimate], palette: 
 
 
 def main_panels(summaries: Sequence[SetupSummary], palette: Palette) -> tuple[list[Panel], str]:
-    """With how to read them. A metric that no setup supports is named there, and not drawn."""
-    panels = {key: metric_panel(key, summaries, palette) for key in MAIN_METRICS}
-    kappas = {one.setup: _kappa(one) for one in summaries}
-    panels[CATEGORY_KAPPA.key] = _estimate_panel(CATEGORY_KAPPA, kappas, palette)
-    unknown = [one for one in panels.values() if one.figure is None]
-    panels |= {key: metric_panel(key, summaries, palette) for key in correctness_keys(summaries)}
+    """The panels, and a text on how to read them, which names the metrics that are unknown."""
+    panels = [metric_panel(key, summaries, palette) for key in (*MAIN_METRICS, CATEGORY_KAPPA.key)]
+    unknown = [panel.title.lower() for panel in panels if panel.figure is None]
+    drawn = [panel for panel in panels if panel.figure is not None]
+    drawn += [metric_panel(key, summaries, palette) for key in correctness_keys(summaries)]
     words = _HOW_TO_READ_ESTIMATES
     if unknown:
-        words += f" Unknown for these answers: {', '.join(one.title.lower() for one in unknown)}."
-    return [one for one in panels.values() if one not in unknown], words
+        words += f" Unknown for these answers: {', '.join(unknown)}."
+    return drawn, words
 
 
 def mix_panels(summaries: Sequence[SetupSummary]) -> list[Panel]:
-    validity = dict(zip(map(_spaced, InvalidReason), cycle(LIGHT_COLOURS)))
+    reasons = {str(reason): reason.replace("_", " ") for reason in InvalidReason}
     return [
         _mix_panel(
             "Patterns",
             "How the answers to each sample agree or drift, counted in samples.",
-            {one.setup: {PATTERNS[k]: n for k, n in one.patterns.items()} for one in summaries},
+            {summary.setup: _renamed(summary.patterns, PATTERNS) for summary in summaries},
             PATTERN_KEY,
         ),
         _mix_panel(
             "Invalid answers, by reason",
             "An invalid answer is never asked again, and counts against certainty and consensus.",
             {
-                one.setup: {"valid": one.valid} | {_spaced(k): n for k, n in one.invalid.items()}
-                for one in summaries
+                summary.setup: {"valid": summary.valid} | _renamed(summary.invalid, reasons)
+                for summary in summaries
             },
-            validity,
+            dict(zip(reasons.values(), cycle(LIGHT_COLOURS))),
             absence="Every answer so far is valid.",
         ),
     ]
@@ -128,15 +118,15 @@ def depth_panels(summaries: Sequence[SetupSummary], palette: Palette) -> list[Pa
     runs = _mix_panel(
         "Verification steps, when run",
         "Each step's code was run against the crash and against its fix.",
-        {one.setup: {RUN_OUTCOMES[k]: n for k, n in one.runs.items()} for one in summaries},
-        {RUN_OUTCOMES[outcome]: colour for outcome, colour in RUN_COLOURS.items()},
+        {summary.setup: _renamed(summary.runs, RUN_OUTCOMES) for summary in summaries},
+        _renamed(RUN_COLOURS, RUN_OUTCOMES),
     )
     panels = [runs, *(metric_panel(key, summaries, palette) for key in _DEPTH_METRICS)]
     return [panel for panel in panels if panel.figure is not None]
 
 
-def _spaced(name: str) -> str:
-    return name.replace("_", " ")
+def _renamed(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {names[key]: value for key, value in values.items()}
 
 
 def _mix_panel(
@@ -146,7 +136,7 @@ def _mix_panel(
     colours: Mapping[str, str],
     absence: str = _UNSUPPORTED,
 ) -> Panel:
-    seen = {kind for own in counts.values() for kind, count in own.items() if count}
+    seen = {kind for by_kind in counts.values() for kind, count in by_kind.items() if count}
     key = {kind: colour for kind, colour in colours.items() if kind in seen}
     return Panel(title, explanation, mix_chart(counts, key) if key else None, absence, key=key)
 

@@ -4,10 +4,9 @@ import logging
 import math
 import sys
 import time
-from types import TracebackType
 
 from rich.console import Console
-from rich.progress import BarColumn, TaskID, TextColumn
+from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from evaluator.sampler.options import Progress
@@ -31,9 +30,8 @@ def duration(seconds: float) -> str:
 class ProgressDisplay:
     def __init__(self) -> None:
         self._bar: Bar | None = None
-        self._task: TaskID | None = None
-        self._opening: Progress | None = None
-        self._first: Progress | None = None
+        self._stage_start: Progress | None = None
+        self._first_result: Progress | None = None
         self._started = 0.0
         self._logged_at = -math.inf
 
@@ -47,28 +45,24 @@ class ProgressDisplay:
                 refresh_per_second=2,
             )
             self._bar.start()
-            self._task = self._bar.add_task("Starting", total=None)
+            self._bar.add_task("Starting", total=None)
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
-        if self._opening is None or self._opening.stage != progress.stage:
-            self._opening, self._first, self._logged_at = progress, None, -math.inf
+        if self._stage_start is None or self._stage_start.stage != progress.stage:
+            self._stage_start, self._first_result, self._logged_at = progress, None, -math.inf
         # The pace is timed from the first result, since loading a model is no part of it.
-        if self._first is None and progress.done > self._opening.done:
-            self._first, self._started = progress, now
-        if self._bar and self._task is not None:
-            words = self._words(progress, now)
-            self._bar.update(
-                self._task, completed=progress.done, total=progress.total, description=words
-            )
-        elif self._first and now - self._logged_at >= SECONDS_BETWEEN_LINES:
+        if self._first_result is None and progress.done > self._stage_start.done:
+            self._first_result, self._started = progress, now
+        if self._bar:
+            [task], words = self._bar.task_ids, self._words(progress, now)
+            self._bar.update(task, completed=progress.done, total=progress.total, description=words)
+        elif self._first_result and now - self._logged_at >= SECONDS_BETWEEN_LINES:
             self._logged_at = now
             logger.info(self._words(progress, now))
 
@@ -78,7 +72,7 @@ class ProgressDisplay:
             words += f", ${progress.cost:.2f}"
         if round(progress.reserved, 2):
             words += f", ${progress.reserved:.2f} reserved"
-        if self._first and (gained := progress.done - self._first.done):
+        if self._first_result and (gained := progress.done - self._first_result.done):
             left = (now - self._started) / gained * (progress.total - progress.done)
             words += f", about {duration(left)} left"
         return words

@@ -1,7 +1,7 @@
-"""Gathers what is reported of a sweep, for the terminal, JSON, HTML and the dashboard alike."""
+"""Gathers a sweep's results for the terminal, JSON, HTML and the dashboard."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,8 +32,12 @@ class SetupReport:
 
     @property
     def cost_beyond_answers(self) -> float:
-        """What is known to be billed, and is not in the summary's cost."""
+        """The known cost of failed requests and the judge, which the summary's cost leaves out."""
         return max(round(self.spend.cost - (self.summary.cost or 0), 8), 0)
+
+    @property
+    def cost(self) -> float | None:
+        return self.spend.cost if self.cost_beyond_answers else self.summary.cost
 
 
 @dataclass(frozen=True)
@@ -42,20 +46,25 @@ class Report:
     setups: list[SetupReport]
 
     @property
+    def summaries(self) -> list[SetupSummary]:
+        return [setup.summary for setup in self.setups]
+
+    @property
     def complete(self) -> bool:
-        return bool(self.setups) and not any(one.summary.incomplete_cells for one in self.setups)
+        return bool(self.setups) and not any(each.incomplete_cells for each in self.summaries)
 
     @property
     def drifting(self) -> list[CellSummary]:
         """Of each setup's least stable cells, those that drift. The least stable is first."""
-        cells = (cell for one in self.setups for cell in one.least_stable)
+        cells = (cell for setup in self.setups for cell in setup.least_stable)
         drifting = (cell for cell in cells if drifts(cell, self.sweep.cutoffs))
         return sorted(drifting, key=lambda cell: cell.stability or 0)
 
 
 def build_report(database: Database, sweep: StoredSweep) -> Report:
     """Reads stored summaries, so its time does not grow with the sweep."""
-    return Report(sweep, [_setup_report(database, one) for one in sweep_setups(database, sweep)])
+    setups = sweep_setups(database, sweep)
+    return Report(sweep, [_setup_report(database, stored) for stored in setups])
 
 
 def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
@@ -71,14 +80,6 @@ def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
     return SetupReport(stored, summary, unsteady, shifts, spent)
 
 
-def _spend_json(setups: Sequence[SetupReport]) -> dict[str, Any]:
-    return {
-        "requests": sum(one.spend.requests for one in setups),
-        "known": math.fsum(one.spend.cost for one in setups),
-        "reserved": math.fsum(one.spend.reserved for one in setups),
-    }
-
-
 def report_json(
     database: Database, report: Report, replayed: Mapping[int, CellVerdict] | None = None
 ) -> dict[str, Any]:
@@ -91,16 +92,20 @@ def report_json(
     return {
         "sweep": report.sweep.name,
         "complete": report.complete,
-        "spend": _spend_json(report.setups),
+        "spend": {
+            "requests": sum(setup.spend.requests for setup in report.setups),
+            "known": math.fsum(setup.spend.cost for setup in report.setups),
+            "reserved": math.fsum(setup.spend.reserved for setup in report.setups),
+        },
         "cells": [
             cell.as_json() | verdict(cell_id)
-            for one in report.setups
-            for cell_id, cell in cell_summaries(database, one.stored)
+            for setup in report.setups
+            for cell_id, cell in cell_summaries(database, setup.stored)
         ],
         "setups": [
-            one.summary.as_json()
-            | {"arm": one.stored.setup.arm, "temperature": one.stored.setup.temperature}
-            | ({"shift": shifts_as_json(one.shifts)} if one.shifts is not None else {})
-            for one in report.setups
+            setup.summary.as_json()
+            | {"arm": setup.stored.setup.arm, "temperature": setup.stored.setup.temperature}
+            | ({"shift": shifts_as_json(setup.shifts)} if setup.shifts is not None else {})
+            for setup in report.setups
         ],
     }

@@ -1,21 +1,30 @@
 """The report as it is printed, within 100 columns."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.table import Table
 from rich.text import Text
 
-from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
+from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS
 from evaluator.reporting.drift import describe_drift
-from evaluator.reporting.notes import notes, unequal_footing
+from evaluator.reporting.notes import comparability_caveat, notes
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
-from evaluator.reporting.words import counted, dollars, number, percent, plain_table, tally, wrapped
+from evaluator.reporting.words import (
+    counted,
+    dollars,
+    hits,
+    interval,
+    number,
+    percent,
+    plain_table,
+    tally,
+    wrapped,
+)
 from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
-_COLUMNS = ("entropy", "jaccard", "falsifiability", "region_consensus")
 _NAME_WIDTH = 25
-"""What the figures leave. Wrapping it here breaks a long name at a hyphen, and not in a word."""
+"""The width left by the figures. textwrap breaks a long name at a hyphen, and rich would not."""
 _TOPICS = {
     "Causes": {
         "cause_certainty": "{number}",
@@ -44,7 +53,7 @@ _TOPICS = {
     },
 }
 _PLACED = {
-    *_COLUMNS,
+    *HEADLINE_METRICS,
     *("valid_share", "weak_share", "correct", "single_correct"),
     *(key for forms in _TOPICS.values() for key in forms),
 }
@@ -57,36 +66,34 @@ _KEY = (
 
 
 def report_text(report: Report) -> str:
-    caveat = unequal_footing([one.summary for one in report.setups])
+    caveat = comparability_caveat(report.summaries)
     sections = [
         _headline(report),
         _table(report) + "\n" + wrapped(f"{_KEY} {caveat}", hang=0),
-        *(_details(one) for one in report.setups),
+        *map(_details, report.setups),
         _least_stable(report),
     ]
     return "\n\n".join(section for section in sections if section)
 
 
 def _headline(report: Report) -> str:
-    summaries = [one.summary for one in report.setups]
-    answers = sum(summary.answers for summary in summaries)
-    planned = sum(summary.planned for summary in summaries)
+    answers = sum(summary.answers for summary in report.summaries)
+    planned = sum(summary.planned for summary in report.summaries)
     size = counted(answers, "answer")
     if not report.complete:
         size = f"{answers:,} of {counted(planned, 'answer')} (incomplete)"
-    return wrapped(f"Sweep {report.sweep.name}: {counted(len(summaries), 'setup')}, {size}")
+    return wrapped(f"Sweep {report.sweep.name}: {counted(len(report.setups), 'setup')}, {size}")
 
 
 def _table(report: Report) -> str:
     table = Table()
     table.add_column("setup", overflow="fold")
-    keys = [*_COLUMNS, *correctness_keys([one.summary for one in report.setups])]
+    keys = [*HEADLINE_METRICS, *correctness_keys(report.summaries)]
     for key in (*keys, "valid_share"):
         heading = METRICS[key].name.replace(" ", "\n").replace("falsifi", "falsifi-\n")
         table.add_column(heading, justify="right", no_wrap=True)
-    for one in report.setups:
-        summary = one.summary
-        valid = percent(summary.valid / summary.answers if summary.answers else None)
+    for summary in report.summaries:
+        valid = percent(summary.valid_rate)
         estimates = (_estimate(summary.metrics[key]) for key in keys)
         table.add_row(Text(textwrap.fill(summary.setup, _NAME_WIDTH)), *estimates, valid)
     return plain_table(table)
@@ -101,33 +108,27 @@ def _estimate(estimate: Estimate) -> str:
     return "\n".join(lines)
 
 
-def _details(one: SetupReport) -> str:
-    summary = one.summary
+def _details(report: SetupReport) -> str:
+    summary = report.summary
     others = {key: "{number}" for key in METRICS if key not in _PLACED}
-    lines = [
-        f"{topic + ':':<10}{'; '.join(facts)}"
-        for topic, facts in (
-            ("Patterns", [tally(summary.patterns)] if summary.patterns else []),
-            ("Causes", list(_cause_facts(summary))),
-            ("Labels", list(_label_facts(summary))),
-            ("Evidence", list(_known(summary, _TOPICS["Evidence"]))),
-            ("Depth", list(_depth_facts(summary))),
-            ("Other", list(_known(summary, others))),
-            ("Usage", list(_usage_facts(one))),
-        )
-        if facts
-    ]
-    return "\n".join(
-        [
-            wrapped(f"{summary.setup} on {counted(summary.cells, 'sample')}"),
-            *(wrapped(line, indent=2, hang=10) for line in lines),
-            *(wrapped(f"* {note}", indent=2) for note in notes(one)),
-        ]
-    )
+    topics: dict[str, Iterable[str]] = {
+        "Patterns": [tally(summary.patterns)],
+        "Causes": _cause_facts(summary),
+        "Labels": _label_facts(summary),
+        "Evidence": _known_metrics(summary, _TOPICS["Evidence"]),
+        "Depth": _depth_facts(summary),
+        "Other": _known_metrics(summary, others),
+        "Usage": _usage_facts(report),
+    }
+    lines = [wrapped(f"{summary.setup} on {counted(summary.cells, 'sample')}")]
+    for topic, facts in topics.items():
+        if text := "; ".join(facts):
+            lines.append(wrapped(f"{topic + ':':<10}{text}", indent=2, hang=10))
+    return "\n".join([*lines, *(wrapped(f"* {note}", indent=2) for note in notes(report))])
 
 
-def _known(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
-    """Each metric whose mean is known, by its name and in its form."""
+def _known_metrics(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
+    """Each metric setup mean is known, by its name and in its form."""
     for key, form in forms.items():
         mean, samples = summary.metrics[key].mean, summary.metrics[key].samples
         if mean is not None:
@@ -135,7 +136,7 @@ def _known(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
                 number=number(mean),
                 percent=percent(mean),
                 whole=round(mean),
-                count=f"{round(mean * samples):,} of {samples:,}",
+                count=hits(mean, samples),
                 checked=" of those that could be checked" if summary.unchecked_quotes else "",
             )
             yield f"{METRICS[key].name} {figure}"
@@ -143,13 +144,12 @@ def _known(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
 
 def _cause_facts(summary: SetupSummary) -> Iterator[str]:
     if kappa := summary.category_kappa:
-        interval = f"{number(kappa.low)} to {number(kappa.high)}"
-        yield f"{CATEGORY_KAPPA.name} {number(kappa.mean)} ({interval})"
-    yield from _known(summary, _TOPICS["Causes"])
+        yield f"{CATEGORY_KAPPA.name} {number(kappa.mean)} ({interval(kappa.low, kappa.high)})"
+    yield from _known_metrics(summary, _TOPICS["Causes"])
 
 
 def _label_facts(summary: SetupSummary) -> Iterator[str]:
-    yield from _known(summary, _TOPICS["Labels"])
+    yield from _known_metrics(summary, _TOPICS["Labels"])
     vote, alone = summary.metrics["correct"], summary.metrics["single_correct"]
     # The two are side by side only when they are of the same samples.
     if alone.samples == vote.samples > 0 and summary.cell_sizes != [1]:
@@ -164,24 +164,22 @@ def _depth_facts(summary: SetupSummary) -> Iterator[str]:
         yield "no answer offers a check"
     else:
         lacking = ", counting answers that offer none" if summary.without_check else ""
-        yield from _known(summary, {"weak_share": "{percent}" + lacking})
+        yield from _known_metrics(summary, {"weak_share": "{percent}" + lacking})
     if summary.runs:
         yield f"ran {counted(sum(summary.runs.values()), 'step')} ({tally(summary.runs)})"
-    yield from _known(summary, _TOPICS["Depth"])
+    yield from _known_metrics(summary, _TOPICS["Depth"])
 
 
-def _usage_facts(one: SetupReport) -> Iterator[str]:
-    summary = one.summary
+def _usage_facts(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
     if summary.input_tokens is not None and summary.output_tokens is not None:
         yield f"{summary.input_tokens:,.0f} tokens in, {summary.output_tokens:,.0f} out"
     if summary.latency_s is not None:
         yield f"{summary.latency_s:.1f} s an answer"
-    if one.cost_beyond_answers:
-        yield f"cost {dollars(one.spend.cost)}"
-    elif summary.cost is not None or summary.latency_s is not None:
-        yield f"cost {dollars(summary.cost)}"
-    if one.spend.reserved:
-        yield f"up to {dollars(one.spend.reserved)} more"
+    if report.cost is not None or summary.latency_s is not None:
+        yield f"cost {dollars(report.cost)}"
+    if report.spend.reserved:
+        yield f"up to {dollars(report.spend.reserved)} more"
     if summary.repaired:
         yield f"{counted(summary.repaired, 'answer')} repaired"
 
@@ -190,7 +188,7 @@ def _least_stable(report: Report) -> str:
     cutoffs = report.sweep.cutoffs
     lines = []
     for cell in report.drifting[:LEAST_STABLE_SHOWN]:
-        whose = f" ({cell.setup})" if len(report.setups) > 1 else ""
-        text = f"{cell.sample_id}{whose} {describe_drift(cell, cutoffs)}"
+        setup = f" ({cell.setup})" if len(report.setups) > 1 else ""
+        text = f"{cell.sample_id}{setup} {describe_drift(cell, cutoffs)}"
         lines.append(wrapped(text, indent=2, hang=4))
     return "\n".join(["Least stable samples", *lines]) if lines else ""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from string import ascii_uppercase
 
@@ -11,8 +11,8 @@ from evaluator.answers.index import Line, SampleIndex
 from evaluator.answers.regions import line_region
 from evaluator.crashes.parse import parse_trace
 from evaluator.metrics.region import group_nearby
-from evaluator.metrics.stories import Story, tell_stories
-from evaluator.metrics.summary import CellSummary
+from evaluator.metrics.stories import Story, find_stories
+from evaluator.metrics.summary import CellSummary, count_names
 from evaluator.reporting.charts.frame import Palette
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.tables import Entry, setup_entry
@@ -62,14 +62,14 @@ def cited_lines(index: SampleIndex, answers: Sequence[Answer]) -> list[CitedLine
         if line.unit and (repeats := citing.pop(line.unit, None)):
             place = f"{line.file or 'trace'}:{line.number}"
             found.append(CitedLine(line.text.strip(), place, tuple(repeats)))
-    unchecked = (one for answer in answers for one in answer.evidence or () if not one.checked)
-    for citation in unchecked:
-        for unit in citation.units:
-            if repeats := citing.pop(unit, None):
-                found.append(CitedLine(citation.quote, None, tuple(repeats), checked=False))
     mismatched = defaultdict(list)
     for answer in answers:
-        for quote in dict.fromkeys(one.quote for one in answer.evidence or () if not one.units):
+        citations = answer.evidence or ()
+        for citation in citations:
+            for unit in () if citation.checked else citation.units:
+                if repeats := citing.pop(unit, None):
+                    found.append(CitedLine(citation.quote, None, tuple(repeats), checked=False))
+        for quote in dict.fromkeys(citation.quote for citation in citations if not citation.units):
             mismatched[quote].append(answer.repeat)
     found += [CitedLine(quote, None, tuple(repeats)) for quote, repeats in mismatched.items()]
     return sorted(found, key=lambda line: (line.place is None and line.checked, -len(line.repeats)))
@@ -92,16 +92,16 @@ def story_facts(reading: CellReading) -> list[StoryFacts]:
     return [
         StoryFacts(
             story,
-            dict(Counter(one.category for one in story.answers if one.category).most_common()),
-            dict(Counter(place for one in story.repeats for place in named[one]).most_common()),
+            count_names(answer.category or None for answer in story.answers),
+            count_names(place for repeat in story.repeats for place in named[repeat]),
             cited_lines(reading.context.index, story.answers),
         )
-        for story in tell_stories(reading.answers) or _by_wording(valid)
+        for story in find_stories(reading.answers) or _by_wording(valid)
     ]
 
 
 def _by_wording(valid: Sequence[Answer]) -> list[Story]:
-    """Of answers that were not compared, only those in the same words are known to agree."""
+    """Groups identical hypotheses, for a cell whose stories were not compared."""
     alike = defaultdict(list)
     for answer in valid:
         if answer.hypothesis:
@@ -135,7 +135,7 @@ def _worth_showing(
     lines: Sequence[Line], citing: dict[str, list[int]], excerpts: Sequence[tuple[int, int]]
 ) -> set[int]:
     end = _WHOLE_UP_TO // 4
-    # A line of a recursion stands in the trace a thousand times, and its first will do.
+    # Recursion repeats a line a thousand times, so only its first occurrence is kept.
     cited = {line.unit: line.number for line in reversed(lines) if line.unit in citing}
     spans = [(1, end), (len(lines) - end, len(lines)), *excerpts]
     spans += [(number - _AROUND, number + _AROUND) for number in cited.values()]
@@ -156,9 +156,9 @@ class Strip:
     setup: Entry
     summary: CellSummary
     drift: str
-    repeats: list[int]
-    causes: list[Mark]
-    places: list[Mark]
+    repeats: list[int] = field(default_factory=list)
+    causes: list[Mark] = field(default_factory=list)
+    places: list[Mark] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -171,39 +171,39 @@ class Strips:
 
 def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
     ballots = _ballots(readings)
-    named = Counter(region for own in ballots for ballot in own for region in ballot)
+    named = Counter(region for row in ballots for ballot in row for region in ballot)
     letters = dict(zip((name for name, _ in named.most_common()), ascii_uppercase, strict=False))
-    given = {one.category for reading in readings for one in reading.answers if one.valid}
+    given = {answer.category for reading in readings for answer in reading.answers if answer.valid}
     causes = {
         name: Mark(_initials(name), name, colour)
         for name, colour in palette.categories.items()
         if name in given
     }
     rows = []
-    for reading, own in zip(readings, ballots, strict=True):
+    for reading, row_ballots in zip(readings, ballots, strict=True):
         summary = reading.summary()
-        answers = reading.answers
-        rows.append(
-            Strip(
-                setup_entry(reading.stored.name, palette),
-                summary,
-                describe_drift(summary, reading.stored.sweep.cutoffs),
-                [one.repeat for one in answers],
-                [causes.get(one.category or "") or _blank(one, "no category") for one in answers],
-                [_place(one, ballot, letters) for one, ballot in zip(answers, own, strict=True)],
-            )
+        row = Strip(
+            setup_entry(reading.stored.name, palette),
+            summary,
+            describe_drift(summary, reading.stored.sweep.cutoffs),
         )
+        for answer, ballot in zip(reading.answers, row_ballots, strict=True):
+            row.repeats.append(answer.repeat)
+            row.causes.append(causes.get(answer.category or "") or _blank(answer, "no category"))
+            row.places.append(_place(answer, ballot, letters))
+        rows.append(row)
     return Strips(rows, list(causes.values()), [Mark(mark, name) for name, mark in letters.items()])
 
 
 def _ballots(readings: Sequence[CellReading]) -> list[list[tuple[str, ...]]]:
     """Each answer's places, named alike over all setups, so that one place has one letter."""
-    named = [one.regions or () for each in readings for one in each.answers]
+    named = [answer.regions or () for each in readings for answer in each.answers]
     # Only a setup that read a file knows which function a line of it is in.
     if files := {k: v for each in readings for k, v in each.context.cited_files.items()}:
         index = replace(readings[0].context, cited_files=files).index
         named = [
-            tuple(index.region(one) if line_region(one) else one for one in own) for own in named
+            tuple(index.region(name) if line_region(name) else name for name in ballot)
+            for ballot in named
         ]
     grouped = iter(group_nearby(named))
     return [[next(grouped) for _ in reading.answers] for reading in readings]
@@ -231,7 +231,7 @@ def _place(answer: Answer, ballot: Sequence[str], letters: dict[str, str]) -> Ma
 def known_places(index: SampleIndex) -> list[str]:
     """The application's frames, the sources' functions, then the files. No answer is read."""
     frames = [frame for frame in parse_trace(index.sample.trace).frames if frame.in_app]
-    in_trace = [f"{one.file}:{one.line}" for one in frames if one.file and one.line]
+    in_trace = [f"{frame.file}:{frame.line}" for frame in frames if frame.file and frame.line]
     in_sources = [f"{line.file}:{line.number}" for line in index.lines if line.file and line.unit]
     functions = (
         name for name in map(index.region, in_sources[:_MOST_LINES]) if not line_region(name)

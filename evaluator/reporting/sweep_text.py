@@ -74,7 +74,7 @@ def sweep_listing(database: Database) -> list[dict[str, Any]]:
                 "planned": sum(planned for _, planned in counts),
                 "complete": all(answered >= planned for answered, planned in counts),
                 "running": is_running(database, sweep),
-                "pending": sum(one.size for s in setups for one in pending_batches(database, s)),
+                "pending": sum(job.size for s in setups for job in pending_batches(database, s)),
             }
         )
     return listing

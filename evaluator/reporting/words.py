@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from rich import box
 from rich.console import Console
@@ -14,6 +14,12 @@ UNKNOWN = "n/a"
 
 def number(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.2f}"
+
+
+def interval(
+    low: float | None, high: float | None, written: Callable[[float | None], str] = number
+) -> str:
+    return "" if low is None else f"{written(low)} to {written(high)}"
 
 
 def brief(value: float) -> str:
@@ -36,6 +42,11 @@ def percent(share: float | None) -> str:
     if 0.99 < share < 1:
         return ">99%"
     return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def hits(share: float, total: int) -> str:
+    """A share as a count, such as "3 of 4"."""
+    return f"{round(share * total):,} of {total:,}"
 
 
 def dollars(cost: float | None) -> str:

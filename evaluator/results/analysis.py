@@ -35,8 +35,8 @@ ANALYSIS_VERSION = 4
 """Raise it when a derived value changes. Stored summaries are then rebuilt, and policies warn."""
 STORED_PREFIXES = (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700)
 """The numbers of answers whose agreement is stored, besides that of the whole cell. A new policy
-may stop at these. They thin out, so that all of them cost a small multiple of the last."""
-_OF_PROSE_NOT_UNDERSTOOD = {one.reason for one in (NO_ACTION, NOT_TIED, NOT_IN_TRACE, VAGUE)}
+may stop at these. The gaps grow, so that storing them all costs a small multiple of the last."""
+_REASONS_IF_UNREAD = {level.reason for level in (NO_ACTION, NOT_TIED, NOT_IN_TRACE, VAGUE)}
 _UNREAD = "only English and Chinese prose is read"
 
 log = logging.getLogger(__name__)
@@ -58,12 +58,12 @@ class CellContext:
 
     @cached_property
     def embeds(self) -> bool:
-        """Asked once a cell, so that a model that arrives meanwhile leaves none half read."""
+        """Checked once for each cell, so that a model installed midway cannot split a cell."""
         return can_embed()
 
     @property
     def may_have_read_more(self) -> bool:
-        """An own assistant can open files, and nothing tells what a recorded answer was shown."""
+        """The user's own assistant can open files, and an imported answer's prompt is unknown."""
         return self.prompt is None or kind_of(self.setup.model).reads_checkout
 
     @property
@@ -100,7 +100,7 @@ def _warn_once(reason: str) -> None:
     log.warning("%s. Until then, what is read from a hypothesis' text is unknown.", reason)
 
 
-def read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
+def _read_text_categories(valid: Sequence[tuple[RawAnswer, Answer]], context: CellContext) -> None:
     setup = context.setup
     if setup.categoriser == "judge":
         for raw, answer in valid:
@@ -137,8 +137,10 @@ def analyse_answers(
     valid = [(raw, answer) for raw, answer in zip(raws, answers, strict=True) if answer.valid]
     for raw, answer in valid:
         _score(answer, raw, context)
-    unread = [(raw, one) for raw, one in valid if not (trust_stated and one.stated_category)]
-    read_text_categories(unread, context)
+    unread = [
+        (raw, answer) for raw, answer in valid if not (trust_stated and answer.stated_category)
+    ]
+    _read_text_categories(unread, context)
     return answers
 
 
@@ -146,28 +148,32 @@ def with_stories_compared(
     answers: Sequence[Answer], context: CellContext, grouping: str | None, *, keep: bool = False
 ) -> list[Answer]:
     """The answers, each with its likeness to those before it. See `story_likenesses`."""
-    explained = [answer for answer in answers if answer.hypothesis]
-    likenesses = iter(story_likenesses(explained, context, grouping, keep=keep))
-    return [replace(one, likeness=next(likenesses)) if one.hypothesis else one for one in answers]
+    with_hypothesis = [answer for answer in answers if answer.hypothesis]
+    likenesses = iter(story_likenesses(with_hypothesis, context, grouping, keep=keep))
+    return [
+        replace(answer, likeness=next(likenesses)) if answer.hypothesis else answer
+        for answer in answers
+    ]
 
 
 def story_likenesses(
-    told: Sequence[Answer], context: CellContext, grouping: str | None, *, keep: bool = False
+    answers: Sequence[Answer], context: CellContext, grouping: str | None, *, keep: bool = False
 ) -> list[Likeness]:
-    """Of a cell's answers with a hypothesis: by the judge's `grouping`, if that is usable.
+    """Each answer's likeness to earlier ones, from the judge's `grouping` if that is usable.
 
-    With `keep`, what the entailment model finds is kept on disk.
+    Every answer must have a hypothesis.
+    With `keep`, the entailment model's results are cached on disk.
     """
-    if grouping and (judged := judged_likenesses(grouping, told)):
+    if grouping and (judged := judged_likenesses(grouping, answers)):
         return judged
     with_models = context.setup.categoriser != "none"
-    found = compare_stories(told, context.sample.trace, with_models=with_models, keep=keep)
+    found = compare_stories(answers, context.sample.trace, with_models=with_models, keep=keep)
     if not (keep and found and found[-1].reader == SAME_WORDS):
         return found
     # Identical answers count in a mean only where differing ones would have been read too.
-    if context.setup.judge or (with_models and can_compare(story_text(told[0]))):
+    if context.setup.judge or (with_models and can_compare(story_text(answers[0]))):
         reader = JUDGE if context.setup.judge else LOCAL_READER
-        return [replace(one, reader=reader) for one in found]
+        return [replace(likeness, reader=reader) for likeness in found]
     return found
 
 
@@ -184,18 +190,18 @@ def own_words(answer: Answer) -> str:
 
 def _score_check(answer: Answer, check: str, context: CellContext) -> None:
     index = context.index
-    reported = _account(answer) if context.may_have_read_more else ""
+    reported = _fault_description(answer) if context.may_have_read_more else ""
     step = score_step(check, index.identifiers, index.units, index.lines, reported)
-    if step.reason in _OF_PROSE_NOT_UNDERSTOOD and is_unread(check):
+    if step.reason in _REASONS_IF_UNREAD and is_unread(check):
         answer.falsifiability_reason = _UNREAD
         return
-    # With no sources, nothing tells a name that the assistant read from one that it made up.
+    # Without sources, a name that the assistant read looks the same as an invented one.
     is_unknown = step is NOT_IN_TRACE and context.may_have_read_more
     answer.falsifiability = None if is_unknown else step.score
     answer.falsifiability_reason = step.reason
 
 
-def _account(answer: Answer) -> str:
+def _fault_description(answer: Answer) -> str:
     """What an answer says of the fault, apart from its check."""
     explanation = answer.cause if answer.from_text else answer.hypothesis
     quotes = [f"`{cited.quote}`" for cited in answer.evidence or ()]

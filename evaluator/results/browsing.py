@@ -47,7 +47,7 @@ class CellFilter:
             "instr(lower(sample_id), lower(?))": self.search.strip() or None,
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
-        setups = f"setup_id IN ({_marks(self.setup_ids)})"
+        setups = f"setup_id IN ({_placeholders(self.setup_ids)})"
         return " AND ".join([setups, *given]), [*self.setup_ids, *given.values()]
 
 
@@ -76,7 +76,7 @@ class Spot:
     square: tuple[int, int]
 
 
-def _marks(values: Sequence[object]) -> str:
+def _placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
@@ -113,8 +113,8 @@ def cell_values(
     rows = database.execute(
         f"SELECT sample_id, setup_id, {_column(measure)}, complete, pattern, correct,"
         " json_extract(summary, '$.judged_on')"
-        f" FROM cell_summaries WHERE setup_id IN ({_marks(setups)})"
-        f" AND sample_id IN ({_marks(sample_ids)})",
+        f" FROM cell_summaries WHERE setup_id IN ({_placeholders(setups)})"
+        f" AND sample_id IN ({_placeholders(sample_ids)})",
         [*(stored.id for stored in setups), *sample_ids],
     )
     return [
@@ -131,7 +131,7 @@ def _square(measure: Measure) -> str:
 
 
 def spots(database: Database, wanted: CellFilter, measure: Measure) -> list[Spot]:
-    """However many cells there are, a few hundred spots stand for them. The largest is first."""
+    """Bins any number of cells into a few hundred spots. The largest is first."""
     where, values = wanted.where()
     # Beside min(), SQLite takes the bare `setup_id` from the same row.
     rows = database.execute(
@@ -147,7 +147,7 @@ def spots(database: Database, wanted: CellFilter, measure: Measure) -> list[Spot
 def cells_at(
     database: Database, wanted: CellFilter, measure: Measure, spot: Spot, limit: int
 ) -> list[tuple[str, int]]:
-    """The sample id and the setup's id of the first cells that a spot stands for."""
+    """The sample id and the setup's id of the first cells in a spot."""
     where, values = wanted.where()
     return database.execute(
         f"SELECT sample_id, setup_id FROM cell_summaries WHERE {where} AND complete"
@@ -157,7 +157,7 @@ def cells_at(
 
 
 def sample_ids(database: Database, sweep: StoredSweep, limit: int) -> list[str]:
-    """The first by name, whether they have been answered or not."""
+    """The first sample ids in alphabetical order, including unanswered samples."""
     query = f"SELECT name FROM samples WHERE {_IN_SWEEP} ORDER BY name LIMIT ?2"
     return [name for (name,) in database.execute(query, (sweep.id, limit))]
 
@@ -172,8 +172,8 @@ def next_to_label(
     """The id of the next sample that the author has not labelled, after the crash key `after`.
 
     First come the `wanted` ids and those that nobody has labelled. Last come those that are still
-    wanted despite the author's label. Each group goes round by crash key, a digest that owes
-    nothing to the answers, so the labels are a fair draw wherever the labelling stops.
+    wanted despite the author's label. Each group is ordered by crash key, a digest that is
+    independent of the answers, so the labels are a random sample wherever labelling stops.
     """
     is_wanted = "name IN (SELECT value FROM json_each(?4))"
     not_own = f"NOT {_HAS_LABEL.format('author = ?3')}"

@@ -1,4 +1,4 @@
-"""Stored cells through the analysis, and the stored summaries that are kept true to them."""
+"""Analyses stored cells, and caches their summaries until the answers or labels change."""
 
 import inspect
 import json
@@ -12,7 +12,8 @@ from typing import Any
 from evaluator.answers.answer import Answer, RawAnswer
 from evaluator.answers.stories import can_compare
 from evaluator.crashes.sample import Sample
-from evaluator.metrics import summary as declarations
+from evaluator.metrics import declaring
+from evaluator.metrics import summary as summary_module
 from evaluator.metrics.stories import categories_need_stories, with_story_categories
 from evaluator.metrics.summary import KEYS, CellSummary, LabelStatus
 from evaluator.prompts.prompt import Prompt
@@ -41,13 +42,13 @@ _GATED = [key for key, value in KEYS.items() if value.gated]
 
 
 @cache
-def _declared() -> bytes:
-    return inspect.getsource(declarations).encode()
+def _metrics_source() -> bytes:
+    return (inspect.getsource(summary_module) + inspect.getsource(declaring)).encode()
 
 
 def summary_version() -> int:
-    """Summaries that were stored under another are rebuilt, so a new metric needs no other step."""
-    return zlib.crc32(_declared(), ANALYSIS_VERSION)
+    """Changes with the metrics' source. Summaries stored under another version are rebuilt."""
+    return zlib.crc32(_metrics_source(), ANALYSIS_VERSION)
 
 
 def cell_context(database: Database, stored: StoredSetup, cell_id: int) -> CellContext:
@@ -75,7 +76,7 @@ class CellReading:
     knowledge: Knowledge
 
     def summary(self, repeats: int | None = None) -> CellSummary:
-        """Of the first `repeats` answers, or of all."""
+        """Summarises the first `repeats` answers, or all answers."""
         return summarise_cell(
             self.raws[:repeats],
             self.answers[:repeats],
@@ -109,8 +110,8 @@ def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = Fa
 def refreshing(
     database: Database, stored: StoredSetup, *, finished_only: bool, at_once: int = _BATCH
 ) -> Iterator[int]:
-    """`refresh` in steps, each of which gives how many cells it has stored."""
-    _notice_new_analysis(database, stored)
+    """`refresh` in batches. Yields the number of cells in each batch."""
+    _invalidate_if_outdated(database, stored)
     stale = stale_cells(database, stored, finished_only=finished_only)
     while batch := list(islice(stale, at_once)):
         # Analysed before the write lock is taken, so that a running sweep never waits for it.
@@ -128,14 +129,14 @@ def refreshing(
         yield len(batch)
 
 
-def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:
+def _invalidate_if_outdated(database: Database, stored: StoredSetup) -> None:
     [(version, text_unread, stories_unread)] = database.execute(
         "SELECT analysis_version, json_extract(summary, '$.text_unread'),"
         " json_extract(summary, '$.story_model_missing') FROM setups WHERE id = ?",
         (stored.id,),
     ).fetchall()
-    has_arrived = (text_unread and can_embed()) or (stories_unread and can_compare())
-    if version != summary_version() or has_arrived:
+    model_now_available = (text_unread and can_embed()) or (stories_unread and can_compare())
+    if version != summary_version() or model_now_available:
         with database.caching():
             mark_stale(database, stored)
             database.execute(
@@ -147,8 +148,8 @@ def _notice_new_analysis(database: Database, stored: StoredSetup) -> None:
 
 def _summary_row(reading: CellReading) -> tuple[Any, ...]:
     summary = reading.summary()
-    firsts = [reading.summary(size) for size in STORED_PREFIXES if size < summary.answers]
-    by_size = {one.answers: [one[key] for key in _GATED] for one in (*firsts, summary)}
+    prefixes = [reading.summary(size) for size in STORED_PREFIXES if size < summary.answers]
+    by_size = {prefix.answers: [prefix[key] for key in _GATED] for prefix in (*prefixes, summary)}
     return (
         reading.cell.id,
         reading.stored.id,
@@ -171,12 +172,6 @@ def _summary_row(reading: CellReading) -> tuple[Any, ...]:
 def cell_summaries(database: Database, stored: StoredSetup) -> Iterator[tuple[int, CellSummary]]:
     """Each cell's id and summary, by sample id. Do not write until the last has been read."""
     refresh(database, stored)
-    return _stored_cell_summaries(database, stored)
-
-
-def _stored_cell_summaries(
-    database: Database, stored: StoredSetup
-) -> Iterator[tuple[int, CellSummary]]:
     rows = database.execute(
         "SELECT cell_id, summary FROM cell_summaries WHERE setup_id = ? ORDER BY sample_id",
         (stored.id,),
@@ -197,12 +192,12 @@ def least_stable(database: Database, stored: StoredSetup, limit: int) -> list[Ce
 
 def setup_summary(database: Database, stored: StoredSetup) -> SetupSummary:
     refresh(database, stored)
-    [(revision, summarised, held)] = database.execute(
+    [(revision, summarised, cached)] = database.execute(
         "SELECT revision, summarised, summary FROM setups WHERE id = ?", (stored.id,)
     ).fetchall()
     if revision == summarised:
-        return SetupSummary.from_json(json.loads(held))
-    cells = (cell for _, cell in _stored_cell_summaries(database, stored))
+        return SetupSummary.from_json(json.loads(cached))
+    cells = (cell for _, cell in cell_summaries(database, stored))
     summary = summarise_setup(stored.name, stored.setup.model, cells)
     with database.caching():
         database.execute(
@@ -217,17 +212,17 @@ class CellAgreement:
     cell: Cell
     label: LabelStatus
     agreement: CellSummary
-    """Of a stored size, it holds only the values that are declared as `gated`."""
+    """If loaded from the cache, it has only the values that are declared as `gated`."""
     _stored: str
 
     def prefixes(self) -> dict[int, CellSummary]:
-        """This agreement and all that are stored, by their number of answers. None is kept."""
-        stored = {int(size): _gated(held) for size, held in json.loads(self._stored).items()}
+        """The summaries of the first K answers, by K. Parsed on each call, to save memory."""
+        stored = {int(size): _gated(cached) for size, cached in json.loads(self._stored).items()}
         return stored | {self.agreement.answers: self.agreement}
 
 
-def _gated(held: list[Any]) -> CellSummary:
-    return CellSummary(**dict(zip(_GATED, held, strict=True)))
+def _gated(cached: list[Any]) -> CellSummary:
+    return CellSummary(**dict(zip(_GATED, cached, strict=True)))
 
 
 def agreements(
@@ -247,10 +242,10 @@ def agreements(
         (repeats, stored.id),
     ).fetchall()
     results = []
-    for *columns, label, every_size, held in rows:
+    for *columns, label, every_size, cached in rows:
         cell = Cell(*columns)
-        if held:
-            agreement = _gated(json.loads(held))
+        if cached:
+            agreement = _gated(json.loads(cached))
         else:
             agreement = read_cell(database, stored, cell).summary(repeats)
         results.append(CellAgreement(cell, label, agreement, every_size))
@@ -272,19 +267,19 @@ def backlog(database: Database, stored: StoredSetup, limit: int) -> int:
 
 
 def held_summary(database: Database, stored: StoredSetup) -> tuple[SetupSummary | None, bool]:
-    """The summary as it was last stored, and whether it is still true."""
-    [(held, version, summarised)] = database.execute(
+    """The summary as it was last stored, and whether it is up to date."""
+    [(cached, version, summarised)] = database.execute(
         "SELECT summary, analysis_version, revision = summarised FROM setups WHERE id = ?",
         (stored.id,),
     ).fetchall()
-    if held is None or version != summary_version():
+    if cached is None or version != summary_version():
         return None, False
     current = bool(summarised) and not backlog(database, stored, 0)
-    return SetupSummary.from_json(json.loads(held)), current
+    return SetupSummary.from_json(json.loads(cached)), current
 
 
 def revisions(database: Database, setups: Sequence[StoredSetup]) -> tuple[object, ...]:
-    """A key for a cache. It changes whenever one of these setups' cell summaries does."""
+    """A cache key that changes whenever a cell summary of these setups changes."""
     query = "SELECT revision FROM setups WHERE id = ?"
     return (
         str(database.path),

@@ -1,4 +1,4 @@
-"""Tells a cell's summary what its answers do not: the labels, the prompt and the usage."""
+"""Builds a cell's summary from its answers, labels, prompt and usage."""
 
 import math
 import re
@@ -68,7 +68,7 @@ def summarise_cell(
         unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
         read_from_text=sum(answer.from_text for answer in valid),
         without_check=sum(answer.offers_no_check for answer in valid),
-        unchecked_quotes=sum(not one.checked for each in valid for one in each.evidence or ()),
+        unchecked_quotes=sum(not quote.checked for a in valid for quote in a.evidence or ()),
         invalid_prose=sum(map(is_invalid_prose, raws, answers)),
     )
     contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in knowledge.disputed)
@@ -115,7 +115,7 @@ def count_cached(answers: Sequence[Answer]) -> int:
 
 
 def is_invalid_prose(raw: RawAnswer, answer: Answer) -> bool:
-    """Whether the reply would do as free text. Prose may quote JSON, but does not lead with it."""
+    """Whether an invalid reply is valid as free text. Prose may quote JSON, but not first."""
     cut_by_provider = answer.invalid_reason is InvalidReason.TRUNCATED and raw.reply.finish_reason
     unread = answer.invalid_reason in (InvalidReason.REFUSED, InvalidReason.REPLAYED)
     if answer.valid or raw.plain or unread or cut_by_provider:

@@ -10,10 +10,10 @@ from evaluator.common.errors import InputError
 from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift
-from evaluator.metrics.summary import METRICS
+from evaluator.metrics.summary import METRICS, CellSummary
 from evaluator.results.cache import setup_summary
 from evaluator.results.comparison import Comparison, LeftOut, Side
-from evaluator.results.pairing import CellPair, Pairing, common_ground
+from evaluator.results.pairing import CellPair, Pairing
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, find_sweep, setup_named, sweep_named, sweep_setups
 
@@ -23,7 +23,7 @@ MOST_SAMPLES = 500
 
 def diagnosis_shift(database: Database, a: StoredSetup, b: StoredSetup) -> dict[str, Shift]:
     """The shift of `category` and of `region`, where known, with p-values corrected for both."""
-    pairing = Pairing(database, a, b, common_ground(database, a, b))
+    pairing = Pairing(database, a, b)
     shifts = _shifts(pairing, list(pairing.pairs(every=_spacing(pairing))))
     corrected = holm({key: shift.p_value for key, shift in shifts.items()})
     return {key: replace(shift, p_value=corrected[key]) for key, shift in shifts.items()}
@@ -46,18 +46,16 @@ def _shifts(pairing: Pairing, pairs: Sequence[CellPair]) -> dict[str, Shift]:
     # Shuffling needs independent answers, and two from one request are not.
     if any(side.setup.prompt_arm.answers_per_request > 1 for side in (pairing.a, pairing.b)):
         return {}
-    categorised = pairs if pairing.ground.categories_from else []
+    categorised = pairs if pairing.categories_from else []
     shifts = {
-        "category": measure_shift(
-            (_ballots(pair.a.categories), _ballots(pair.b.categories)) for pair in categorised
-        ),
+        "category": measure_shift((_ballots(pair.a), _ballots(pair.b)) for pair in categorised),
         "region": measure_shift(map(_regions, pairs)),
     }
     return {key: shift for key, shift in shifts.items() if shift}
 
 
-def _ballots(categories: dict[str, int]) -> Ballots:
-    return [(category,) for category in Counter(categories).elements()]
+def _ballots(cell: CellSummary) -> Ballots:
+    return [(category,) for category in Counter(cell.categories).elements()]
 
 
 def _regions(pair: CellPair) -> tuple[Ballots, Ballots]:
@@ -78,10 +76,10 @@ def find_setup(database: Database, reference: str) -> StoredSetup:
 
 def compare_setups(database: Database, a: StoredSetup, b: StoredSetup) -> Comparison:
     """B against A, on the samples that both have finished, at the smaller number of answers."""
-    pairing = Pairing(database, a, b, common_ground(database, a, b))
+    pairing = Pairing(database, a, b)
     side_a, side_b = _side(a), _side(b)
     values = {key: (array("d"), array("d")) for key in METRICS}
-    compared = [key for key in METRICS if key not in pairing.ground.incomparable]
+    compared = [key for key in METRICS if key not in pairing.incomparable]
     sizes: Counter[int] = Counter()
     cut_samples = 0
     spacing, spaced = _spacing(pairing), []
@@ -106,12 +104,12 @@ def compare_setups(database: Database, a: StoredSetup, b: StoredSetup) -> Compar
         repeats=sorted(sizes),
         cut_samples=cut_samples,
         left_out=left_out,
-        categories_from=pairing.ground.categories_from,
+        categories_from=pairing.categories_from,
         findings=findings,
         warnings=[
-            *pairing.ground.warnings,
+            *pairing.warnings,
             *_warnings(side_a, side_b, findings),
-            *_unused_difference(database, a, b),
+            *_empty_counter_evidence_warnings(database, a, b),
         ],
     )
 
@@ -131,12 +129,12 @@ def _known_on_both(pair: CellPair, keys: list[str]) -> Iterator[tuple[str, float
 
 
 def _nothing_shared(a: Side, b: Side, left_out: LeftOut) -> str:
-    cure = "sweep both on the same samples"
+    advice = "sweep both on the same samples"
     if left_out.incomplete:
-        cure = f"{left_out.incomplete} are incomplete, so finish the sweeps first"
+        advice = f"{left_out.incomplete} are incomplete, so finish the sweeps first"
     elif left_out.changed:
-        cure = f"{left_out.changed} have the same id but another content; {cure}"
-    return f"{a.name} and {b.name} share no finished sample; {cure}"
+        advice = f"{left_out.changed} have the same id but another content; {advice}"
+    return f"{a.name} and {b.name} share no finished sample; {advice}"
 
 
 def _warnings(a: Side, b: Side, findings: Findings) -> Iterator[str]:
@@ -162,8 +160,10 @@ def _warnings(a: Side, b: Side, findings: Findings) -> Iterator[str]:
         )
 
 
-def _unused_difference(database: Database, a: StoredSetup, b: StoredSetup) -> Iterator[str]:
-    """Of the fields that tell two arms apart, a valid answer may leave only this one empty."""
+def _empty_counter_evidence_warnings(
+    database: Database, a: StoredSetup, b: StoredSetup
+) -> Iterator[str]:
+    """Warns when two arms differ in counter_evidence, the only field that may be left empty."""
     if "counter_evidence" not in {*a.setup.prompt_arm.fields} ^ {*b.setup.prompt_arm.fields}:
         return
     for letter, stored in (("A", a), ("B", b)):

@@ -8,8 +8,7 @@ from typing import Any
 from evaluator.metrics.comparison import Findings, collapsed
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.summary import CellSummary
-
-USAGE = ("input_tokens", "output_tokens", "cost")
+from evaluator.results.setup import USAGE
 
 
 @dataclass
@@ -19,7 +18,7 @@ class Side:
     sweep: str
     setup: str
     optimistic: bool
-    """Its answers came several to a request, and anchor each other."""
+    """Several answers came from each request, so they are not independent."""
     answers: int = 0
     valid: int = 0
     invalid: Counter[str] = field(default_factory=Counter)
@@ -59,7 +58,7 @@ class LeftOut:
 
     incomplete: int
     changed: int
-    """They have one id, and another content on each side."""
+    """Samples with the same id but different content on the two sides."""
     only_a: int
     only_b: int
 
@@ -72,7 +71,7 @@ class Comparison:
     repeats: list[int]
     """The sizes of the compared cells."""
     cut_samples: int
-    """Samples of which one side had more answers, and was cut to the other's number."""
+    """Samples where one side had more answers, so only its first answers were used."""
     left_out: LeftOut
     categories_from: str | None
     """`own`, `embedding` or `judge`. None when categories cannot be compared."""
@@ -122,5 +121,5 @@ class Comparison:
 
 
 def shifts_as_json(shifts: dict[str, Shift]) -> dict[str, dict[str, float] | None]:
-    known = {key: asdict(one) | {"beyond_noise": one.beyond_noise} for key, one in shifts.items()}
+    known = {key: asdict(s) | {"beyond_noise": s.beyond_noise} for key, s in shifts.items()}
     return {key: known.get(key) for key in ("category", "region")}

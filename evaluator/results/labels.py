@@ -1,4 +1,4 @@
-"""What people know of a crash, and what holds when several of them have labelled it."""
+"""Combines several authors' labels on one crash, and finds where they disagree."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ class Knowledge:
     verdicts: dict[str, bool] = field(default_factory=dict)
     """By `hypothesis_key`."""
     disputed: frozenset[str] = frozenset()
-    """The keys of the hypotheses on which people differ. The crash's other labels still hold."""
+    """The keys of the hypotheses on which people differ. The crash's other labels still apply."""
 
 
 def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
@@ -36,13 +36,13 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
         return False
     if not first.locations or not second.locations:
         return True
-    # Two places that cannot be compared may be one, so they dispute nothing.
+    # Two places that cannot be compared may be the same, so they are not a dispute.
     return any(
         index.compare(region, other) is not False
-        for one, another in ((first, second), (second, first))
-        for location in one.locations
+        for label, other_label in ((first, second), (second, first))
+        for location in label.locations
         for region in index.regions(location) or (index.region(location),)
-        for other in another.locations
+        for other in other_label.locations
     )
 
 
@@ -62,9 +62,9 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
     truths = by_question.pop("", [])
     cannot_tell = any(label.cannot_tell for label in truths)
     # People's labels replace the sample file's truth field by field.
-    filed = [] if cannot_tell else [label for label in labels if label.author == SAMPLE_FILE]
-    category = next((label.category for label in (*truths, *filed) if label.category), None)
-    locations = _locations(truths) or _locations(filed)
+    from_file = [] if cannot_tell else [label for label in labels if label.author == SAMPLE_FILE]
+    category = next((label.category for label in (*truths, *from_file) if label.category), None)
+    locations = _locations(truths) or _locations(from_file)
     verdicts = {
         question: given[0].confirmed
         for question, given in by_question.items()
@@ -81,7 +81,7 @@ def _locations(labels: Sequence[Label]) -> tuple[str, ...]:
 
 
 def at_present_lines(labels: Sequence[Label], trace: str, others: Iterable[str]) -> list[Label]:
-    """A label follows its crash when an edit moves it, and so must a frame's line that it names.
+    """Updates labels that name a frame's line, after an edit has moved that frame.
 
     `others` are the other traces that the crash has had.
     """

@@ -1,4 +1,4 @@
-"""Finds the cells in which two setups answered the same sample, and reads both alike."""
+"""Pairs the cells in which two setups answered the same sample, summarised in the same way."""
 
 import json
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from typing import Any
 from evaluator.answers.stories import SAME_WORDS
 from evaluator.answers.story_judge import JUDGE
 from evaluator.metrics.summary import CellSummary
-from evaluator.results.cache import read_cell, setup_summary
+from evaluator.results.cache import count_cells, read_cell, setup_summary
 from evaluator.results.comparison import LeftOut
 from evaluator.results.setup import SetupSummary
-from evaluator.setups.setup import Categoriser, Setup
+from evaluator.setups.setup import Setup
 from evaluator.store.cells import Cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
@@ -34,92 +34,118 @@ _CATEGORY_METRICS = (
 _SHARED = (
     "FROM cells a JOIN cells b ON b.setup_id = ?2 AND b.sample_row = a.sample_row"
     " JOIN samples ON samples.id = a.sample_row"
-    " JOIN cell_summaries held_a ON held_a.cell_id = a.id"
-    " JOIN cell_summaries held_b ON held_b.cell_id = b.id WHERE a.setup_id = ?1"
+    " JOIN cell_summaries stored_a ON stored_a.cell_id = a.id"
+    " JOIN cell_summaries stored_b ON stored_b.cell_id = b.id WHERE a.setup_id = ?1"
 )
-_COMPLETE = "held_a.complete AND held_b.complete"
+_COMPLETE = "stored_a.complete AND stored_b.complete"
 
 
-@dataclass(frozen=True)
-class CommonGround:
-    categories_from: str | None
-    """`own`, `embedding` or `judge`. None when categories cannot be compared."""
-    categories: dict[str, str]
-    incomparable: frozenset[str]
-    warnings: tuple[str, ...] = ()
+@dataclass(frozen=True, slots=True)
+class CellPair:
+    """Two complete cells of one sample, both cut to the smaller number of answers."""
 
-    def summary(
-        self, database: Database, stored: StoredSetup, cell: Cell, held: CellSummary, repeats: int
+    a: CellSummary
+    b: CellSummary
+    was_cut: bool
+
+
+class Pairing:
+    """Two setups' shared samples, and which of their metrics can be compared."""
+
+    def __init__(self, database: Database, a: StoredSetup, b: StoredSetup) -> None:
+        self.database, self.a, self.b = database, a, b
+        self.incomparable: set[str] = set()
+        self.warnings: list[str] = []
+        summaries = [setup_summary(database, stored) for stored in (a, b)]
+        self.categories_from = self._category_source(summaries)
+        same_judge = _judge(a.setup) == _judge(b.setup)
+        if not same_judge and all(summary.metrics["rubric_score"].samples for summary in summaries):
+            warning = "Rubric scores are not compared, since the setups do not share a judge."
+            self._exclude(warning, "rubric_score", "rubric_level")
+        readers = [summary.story_readers.keys() - {SAME_WORDS} for summary in summaries]
+        by_other_judges = JUDGE in readers[0] and not same_judge
+        if all(readers) and (by_other_judges or readers[0].isdisjoint(readers[1])):
+            warning = "Story agreement is not compared, since different models read the stories."
+            self._exclude(warning, "story_agreement")
+
+    def _exclude(self, warning: str, *keys: str) -> None:
+        self.warnings.append(warning)
+        self.incomparable.update(keys)
+
+    def _exclude_categories(self, reason: str) -> None:
+        warning = f"Categories, and the figures that rest on them, are not compared: {reason}."
+        self._exclude(warning, *_CATEGORY_METRICS)
+
+    def _category_source(self, summaries: list[SetupSummary]) -> str | None:
+        """`own`, `embedding` or `judge`. None when categories cannot be compared."""
+        a, b = self.a.setup, self.b.setup
+        if a.categories.keys() != b.categories.keys():
+            self._exclude_categories("the setups have different category lists")
+            return None
+        same_reader = _reader(a) == _reader(b)
+        needed = LABELLED_SHARE if same_reader else 1
+        if all(_own_labels(summary) >= needed * summary.valid for summary in summaries):
+            if not same_reader:
+                self.incomparable.add("label_disagreement")
+            return "own"
+        if a.categoriser == b.categoriser == "none":
+            if any(map(_own_labels, summaries)):
+                reason = "some answers have no label, and neither setup has a categoriser"
+                self._exclude_categories(reason)
+            return None
+        return "judge" if same_reader and a.categoriser == "judge" else "embedding"
+
+    def count(self) -> int:
+        return self._count(f"{_SHARED} AND {_COMPLETE}")
+
+    def left_out(self) -> LeftOut:
+        shared = self._count(_SHARED)
+        names = "SELECT name FROM cells JOIN samples ON samples.id = sample_row WHERE setup_id ="
+        same_id = self._count(f"FROM ({names} ?1 INTERSECT {names} ?2)")
+        only_a, only_b = (count_cells(self.database, side) - same_id for side in (self.a, self.b))
+        return LeftOut(shared - self.count(), same_id - shared, only_a, only_b)
+
+    def pairs(self, every: int = 1) -> Iterator[CellPair]:
+        rows = self.database.execute(
+            "SELECT a.sample_row, name, crash_key, content_digest,"
+            " stored_a.summary, stored_b.summary,"
+            " a.id, a.planned, a.answered, a.revision, b.id, b.planned, b.answered, b.revision"
+            f" {_SHARED} AND {_COMPLETE} ORDER BY a.sample_row",
+            (self.a.id, self.b.id),
+        )
+        for row in islice(rows, 0, None, every):
+            cell_a, cell_b = (Cell(own[0], *row[:4], *own[1:]) for own in (row[6:10], row[10:]))
+            stored_a, stored_b = (CellSummary(**json.loads(summary)) for summary in row[4:6])
+            repeats = min(stored_a.answers, stored_b.answers)
+            yield CellPair(
+                self._summary(self.a, cell_a, stored_a, repeats),
+                self._summary(self.b, cell_b, stored_b, repeats),
+                was_cut=stored_a.answers != stored_b.answers,
+            )
+
+    def _summary(
+        self, stored: StoredSetup, cell: Cell, cached: CellSummary, repeats: int
     ) -> CellSummary:
-        """The stored summary where it will do; else that of the first answers, read again."""
-        alike = self._alike(stored)
+        """The cached summary, unless the cell must be cut or its categories read again."""
+        target = stored
+        if self.categories_from == "embedding":
+            changes = {"categoriser": "embedding", "categories": self.a.setup.categories}
+            target = replace(stored, setup=stored.setup.model_copy(update=changes))
         from_text = self.categories_from not in ("own", None)
-        has_own_labels = sum(held.categories.values()) > held.categories_from_text
-        if held.answers == repeats and alike == stored and not (from_text and has_own_labels):
-            return held
-        reading = read_cell(database, alike, cell)
+        same_reader = _reader(target.setup) == _reader(stored.setup)
+        if cached.answers == repeats and same_reader and not (from_text and _own_labels(cached)):
+            return cached
+        reading = read_cell(self.database, target, cell)
         if from_text:
             unlabelled = [replace(answer, stated_category=None) for answer in reading.answers]
             reading = replace(reading, answers=unlabelled)
         return reading.summary(repeats)
 
-    def _alike(self, stored: StoredSetup) -> StoredSetup:
-        if self.categories_from != "embedding":
-            return stored
-        return with_categoriser(stored, "embedding", self.categories)
+    def _count(self, source: str) -> int:
+        return int(self.database.value(f"SELECT count(*) {source}", (self.a.id, self.b.id)))
 
 
-def with_categoriser(
-    stored: StoredSetup, categoriser: Categoriser, categories: dict[str, str]
-) -> StoredSetup:
-    setup = stored.setup
-    if (setup.categoriser, setup.categories) == (categoriser, categories):
-        return stored
-    changes = {"categoriser": categoriser, "categories": categories}
-    return replace(stored, setup=setup.model_copy(update=changes))
-
-
-def common_ground(database: Database, a: StoredSetup, b: StoredSetup) -> CommonGround:
-    summaries = [setup_summary(database, stored) for stored in (a, b)]
-    ground = _for_categories(a.setup, b.setup, summaries)
-    graded = all(summary.metrics["rubric_score"].samples for summary in summaries)
-    if graded and _judge(a.setup) != _judge(b.setup):
-        warning = "Rubric scores are not compared, since the setups do not share a judge."
-        ground = _without(ground, warning, "rubric_score", "rubric_level")
-    readers = [summary.story_readers.keys() - {SAME_WORDS} for summary in summaries]
-    by_other_judges = JUDGE in readers[0] and _judge(a.setup) != _judge(b.setup)
-    if all(readers) and (by_other_judges or readers[0].isdisjoint(readers[1])):
-        warning = "Story agreement is not compared, since different models read the stories."
-        ground = _without(ground, warning, "story_agreement")
-    return ground
-
-
-def _without(ground: CommonGround, warning: str, *keys: str) -> CommonGround:
-    warnings = (*ground.warnings, warning)
-    return replace(ground, incomparable=ground.incomparable | {*keys}, warnings=warnings)
-
-
-def _for_categories(a: Setup, b: Setup, summaries: list[SetupSummary]) -> CommonGround:
-    def without(reason: str) -> CommonGround:
-        warning = f"Categories, and the figures that rest on them, are not compared: {reason}."
-        return CommonGround(None, a.categories, frozenset(_CATEGORY_METRICS), (warning,))
-
-    if a.categories.keys() != b.categories.keys():
-        return without("the setups have different category lists")
-    same_reader = _reader(a) == _reader(b)
-    needed = LABELLED_SHARE if same_reader else 1
-    if all(_own_labels(summary) >= needed * summary.valid for summary in summaries):
-        unlike = frozenset(() if same_reader else ("label_disagreement",))
-        return CommonGround("own", a.categories, unlike)
-    if a.categoriser == b.categoriser == "none":
-        if any(map(_own_labels, summaries)):
-            return without("some answers have no label, and neither setup has a categoriser")
-        return CommonGround(None, a.categories, frozenset())
-    reader = "judge" if same_reader and a.categoriser == "judge" else "embedding"
-    return CommonGround(reader, a.categories, frozenset())
-
-
-def _own_labels(summary: SetupSummary) -> int:
+def _own_labels(summary: SetupSummary | CellSummary) -> int:
     return sum(summary.categories.values()) - summary.categories_from_text
 
 
@@ -130,54 +156,3 @@ def _reader(setup: Setup) -> tuple[object, ...]:
 
 def _judge(setup: Setup) -> dict[str, Any] | None:
     return setup.judge.identity() if setup.judge else None
-
-
-@dataclass(frozen=True, slots=True)
-class CellPair:
-    """Two complete cells of one sample, summarised alike at the smaller one's size."""
-
-    a: CellSummary
-    b: CellSummary
-    was_cut: bool
-
-
-@dataclass(frozen=True)
-class Pairing:
-    database: Database
-    a: StoredSetup
-    b: StoredSetup
-    ground: CommonGround
-
-    def count(self) -> int:
-        return self._count(f"{_SHARED} AND {_COMPLETE}")
-
-    def left_out(self) -> LeftOut:
-        shared = self._count(_SHARED)
-        names = "SELECT name FROM cells JOIN samples ON samples.id = sample_row WHERE setup_id ="
-        same_id = self._count(f"FROM ({names} ?1 INTERSECT {names} ?2)")
-        only_a, only_b = (
-            self.database.value("SELECT count(*) FROM cells WHERE setup_id = ?", (stored.id,))
-            - same_id
-            for stored in (self.a, self.b)
-        )
-        return LeftOut(shared - self.count(), same_id - shared, only_a, only_b)
-
-    def pairs(self, every: int = 1) -> Iterator[CellPair]:
-        rows = self.database.execute(
-            "SELECT a.sample_row, name, crash_key, content_digest, held_a.summary, held_b.summary,"
-            " a.id, a.planned, a.answered, a.revision, b.id, b.planned, b.answered, b.revision"
-            f" {_SHARED} AND {_COMPLETE} ORDER BY a.sample_row",
-            (self.a.id, self.b.id),
-        )
-        for row in islice(rows, 0, None, every):
-            cell_a, cell_b = (Cell(own[0], *row[:4], *own[1:]) for own in (row[6:10], row[10:]))
-            held_a, held_b = (CellSummary(**json.loads(summary)) for summary in row[4:6])
-            repeats = min(held_a.answers, held_b.answers)
-            yield CellPair(
-                self.ground.summary(self.database, self.a, cell_a, held_a, repeats),
-                self.ground.summary(self.database, self.b, cell_b, held_b, repeats),
-                was_cut=held_a.answers != held_b.answers,
-            )
-
-    def _count(self, source: str) -> int:
-        return int(self.database.value(f"SELECT count(*) {source}", (self.a.id, self.b.id)))

@@ -1,85 +1,136 @@
-"""Everything that is reported of one setup, from its cells."""
+"""Aggregates a setup's cells into means, intervals and counts."""
+
+# The helpers that declare fields below return `dataclasses.field`, which ruff cannot see.
+# ruff: noqa: RUF009
 
 import math
+import operator
 import statistics
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from evaluator.metrics.declaring import Metric
 from evaluator.metrics.intervals import binomial_interval, t_interval
 from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
-from evaluator.metrics.summary import METRICS, CellSummary, Metric
+from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS, CellSummary
 from evaluator.results.cell import total
+
+USAGE = ("input_tokens", "output_tokens", "cost")
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A metric's mean over complete cells, with its 95% interval."""
 
-    mean: float | None
-    low: float | None
-    high: float | None
-    samples: int
-    null_cells: int
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    samples: int = 0
+    null_cells: int = 0
     """Complete cells that are left out, because the metric is unknown there."""
-    spread: list[float] | None
+    spread: list[float] | None = None
     """The least value, the three quartiles and the greatest."""
+
+
+_Reader = Callable[[CellSummary], Any] | None
+
+
+def _aggregate(empty: Callable[[], Any], add: Callable[[Any, Any], Any], read: _Reader) -> Any:
+    """A field that accumulates over cells. By default it reads the cell's value of its own name."""
+    return field(default_factory=empty, metadata={"add": add, "read": read})
+
+
+def _sum(read: _Reader = None) -> Any:
+    return _aggregate(int, operator.add, read)
+
+
+def _any() -> Any:
+    return _aggregate(bool, operator.or_, None)
+
+
+def _distinct(read: _Reader = None) -> Any:
+    return _aggregate(list, lambda seen, more: sorted({*seen, *more}), read)
+
+
+def _tally(read: _Reader = None) -> Any:
+    """Counts by name. A cell gives its own counts, or a single name."""
+
+    def add(counts: dict[str, int], more: dict[str, int] | str) -> dict[str, int]:
+        for name, count in [(more, 1)] if isinstance(more, str) else more.items():
+            counts[name] = counts.get(name, 0) + count
+        return counts
+
+    return _aggregate(dict, add, read)
 
 
 @dataclass
 class SetupSummary:
-    """Estimates and patterns are of complete cells. Counts and totals are of all."""
+    """Estimates and patterns cover complete cells. Most counts and totals cover all cells."""
 
     setup: str
     model: str
     metrics: dict[str, Estimate] = field(default_factory=dict)
-    cells: int = 0
-    incomplete_cells: int = 0
-    small_cells: int = 0
-    placeless_cells: int = 0
-    trimmed_cells: int = 0
-    cell_sizes: list[int] = field(default_factory=list)
-    planned: int = 0
-    answers: int = 0
-    valid: int = 0
-    repaired: int = 0
-    categories_from_text: int = 0
-    cached_replies: int = 0
-    unread_judgements: int = 0
-    unlisted_truths: dict[str, int] = field(default_factory=dict)
-    invalid: dict[str, int] = field(default_factory=dict)
-    categories: dict[str, int] = field(default_factory=dict)
-    patterns: dict[str, int] = field(default_factory=dict)
-    labels: dict[str, int] = field(default_factory=dict)
-    judged_on: dict[str, int] = field(default_factory=dict)
-    """Cells, by what their `correct` is about."""
-    runs: dict[str, int] = field(default_factory=dict)
+    cells: int = _sum(lambda _: 1)
+    incomplete_cells: int = _sum(lambda cell: not cell.complete)
+    small_cells: int = _sum(lambda cell: cell.complete and cell.too_small)
+    placeless_cells: int = _sum(lambda cell: cell.complete and cell.names_no_place)
+    trimmed_cells: int = _sum(lambda cell: cell.trimmed is not None)
+    cell_sizes: list[int] = _distinct(lambda cell: cell.complete and [cell.answers])
+    planned: int = _sum()
+    answers: int = _sum()
+    valid: int = _sum()
+    repaired: int = _sum()
+    categories_from_text: int = _sum()
+    cached_replies: int = _sum()
+    unread_judgements: int = _sum()
+    unlisted_truths: dict[str, int] = _tally(lambda cell: cell.unlisted_truth)
+    invalid: dict[str, int] = _tally()
+    categories: dict[str, int] = _tally()
+    patterns: dict[str, int] = _tally(lambda cell: cell.complete and cell.pattern)
+    labels: dict[str, int] = _tally(lambda cell: cell.label)
+    judged_on: dict[str, int] = _tally(
+        lambda cell: cell.complete and cell.correct is not None and cell.judged_on
+    )
+    runs: dict[str, int] = _tally()
     input_tokens: float | None = None
     output_tokens: float | None = None
     cost: float | None = None
     latency_s: float | None = None
-    model_versions: list[str] = field(default_factory=list)
-    hosts: list[str] = field(default_factory=list)
-    mixed_host_cells: int = 0
-    evidence_enumerated: bool = False
-    text_unread: bool = False
-    rival_cells: int = 0
-    story_readers: dict[str, int] = field(default_factory=dict)
-    stories_uncompared: dict[str, int] = field(default_factory=dict)
-    """Cells, by reason."""
-    story_model_missing: bool = False
-    read_from_text: int = 0
-    without_check: int = 0
-    unchecked_quotes: int = 0
-    invalid_prose: int = 0
-    incomparable_cells: int = 0
+    model_versions: list[str] = _distinct()
+    hosts: list[str] = _distinct()
+    mixed_host_cells: int = _sum(lambda cell: len(cell.hosts) > 1)
+    evidence_enumerated: bool = _any()
+    text_unread: bool = _any()
+    rival_cells: int = _sum(lambda cell: cell.complete and cell.rival_stories)
+    story_readers: dict[str, int] = _tally(lambda cell: cell.story_reader)
+    stories_uncompared: dict[str, int] = _tally()
+    story_model_missing: bool = _any()
+    read_from_text: int = _sum()
+    without_check: int = _sum()
+    unchecked_quotes: int = _sum()
+    invalid_prose: int = _sum()
+    incomparable_cells: int = _sum(lambda cell: bool(cell.region_incomparable))
     first_incomparable: str | None = None
-    """A sample whose label and region could not be compared, and why."""
+    """The first sample whose label and region could not be compared, and why."""
     category_kappa: Kappa | None = None
     habit: Habit | None = None
-    """Set when the agreement on the cause is mostly that."""
+    """Set when the setup agrees mostly by naming one category, whatever the crash."""
+
+    @property
+    def valid_rate(self) -> float | None:
+        """The valid share of all answers, whereas `valid_share` is a mean over cells."""
+        return self.valid / self.answers if self.answers else None
+
+    def estimate(self, key: str) -> Estimate:
+        """The estimate of a metric, or of kappa, which has no spread over samples."""
+        if key != CATEGORY_KAPPA.key:
+            return self.metrics[key]
+        if kappa := self.category_kappa:
+            return Estimate(kappa.mean, kappa.low, kappa.high, self.metrics["entropy"].samples)
+        return Estimate()
 
     def as_json(self) -> dict[str, Any]:
         document = asdict(self)
@@ -99,10 +150,10 @@ class SetupSummary:
 
 
 def correctness_keys(summaries: Sequence[SetupSummary]) -> list[str]:
-    """The place and the cause. Where no hypothesis has a verdict, true categories stand in."""
+    """Right place and right cause, or right category if no hypothesis has a verdict."""
 
     def is_known(key: str) -> bool:
-        return any(one.metrics[key].samples for one in summaries)
+        return any(summary.metrics[key].samples for summary in summaries)
 
     by_category = is_known("category_correct") and not is_known("cause_correct")
     return ["region_correct", "category_correct" if by_category else "cause_correct"]
@@ -111,7 +162,7 @@ def correctness_keys(summaries: Sequence[SetupSummary]) -> list[str]:
 def estimate(metric: Metric, values: Sequence[float], cells: int) -> Estimate:
     """`values` are the known ones among `cells` complete cells."""
     if not values:
-        return Estimate(None, None, None, 0, cells, None)
+        return Estimate(null_cells=cells)
     interval = binomial_interval(values) if metric.yes_or_no else t_interval(values)
     low = high = None
     if interval:
@@ -128,7 +179,7 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
     categories = CategoryTable()
     latency_total = timed_answers = 0.0
     for cell in cells:
-        _add_counts(summary, cell)
+        _add_cell(summary, cell)
         if cell.latency_s is not None:
             latency_total += cell.latency_s * cell.answers
             timed_answers += cell.answers
@@ -143,65 +194,23 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
     summary.habit = categories.habit(summary.category_kappa)
     summary.latency_s = latency_total / timed_answers if timed_answers else None
     summary.invalid = dict(Counter(summary.invalid).most_common())
-    summary.cell_sizes.sort()
     return summary
 
 
-def _add_counts(summary: SetupSummary, cell: CellSummary) -> None:
+_AGGREGATES = [
+    (each.name, each.metadata["add"], each.metadata["read"] or operator.attrgetter(each.name))
+    for each in fields(SetupSummary)
+    if each.metadata
+]
+
+
+def _add_cell(summary: SetupSummary, cell: CellSummary) -> None:
+    totals = vars(summary)
     if cell.answers:
-        _add_usage(summary, cell)
-    summary.cells += 1
-    summary.incomplete_cells += not cell.complete
-    summary.trimmed_cells += cell.trimmed is not None
-    summary.planned += cell.planned
-    summary.answers += cell.answers
-    summary.valid += cell.valid
-    summary.repaired += cell.repaired
-    summary.categories_from_text += cell.categories_from_text
-    summary.cached_replies += cell.cached_replies
-    summary.unread_judgements += cell.unread_judgements
-    summary.read_from_text += cell.read_from_text
-    summary.without_check += cell.without_check
-    summary.unchecked_quotes += cell.unchecked_quotes
-    summary.invalid_prose += cell.invalid_prose
-    if reason := cell.region_incomparable:
-        summary.incomparable_cells += 1
-        summary.first_incomparable = summary.first_incomparable or f"{cell.sample_id}: {reason}"
-    summary.evidence_enumerated |= cell.evidence_enumerated
-    summary.text_unread |= cell.text_unread
-    summary.model_versions = sorted({*summary.model_versions, *cell.model_versions})
-    summary.hosts = sorted({*summary.hosts, *cell.hosts})
-    summary.mixed_host_cells += len(cell.hosts) > 1
-    _merge(summary.invalid, cell.invalid)
-    _merge(summary.categories, cell.categories)
-    _merge(summary.runs, cell.runs)
-    _merge(summary.unlisted_truths, {cell.unlisted_truth: 1} if cell.unlisted_truth else {})
-    _merge(summary.labels, {cell.label: 1})
-    _add_stories(summary, cell)
-    if cell.complete:
-        summary.small_cells += cell.too_small
-        summary.placeless_cells += cell.names_no_place
-        summary.cell_sizes = list({*summary.cell_sizes, cell.answers})
-        _merge(summary.patterns, {cell.pattern: 1} if cell.pattern else {})
-        if cell.correct is not None and cell.judged_on:
-            _merge(summary.judged_on, {cell.judged_on: 1})
-
-
-def _add_stories(summary: SetupSummary, cell: CellSummary) -> None:
-    summary.rival_cells += cell.complete and cell.rival_stories
-    summary.story_model_missing |= cell.story_model_missing
-    if reader := cell.story_reader:
-        _merge(summary.story_readers, {reader: 1})
-    if reason := cell.stories_uncompared:
-        _merge(summary.stories_uncompared, {reason: 1})
-
-
-def _add_usage(summary: SetupSummary, cell: CellSummary) -> None:
-    for key in ("input_tokens", "output_tokens", "cost"):
-        so_far = getattr(summary, key) if summary.answers else 0.0
-        setattr(summary, key, total([so_far, getattr(cell, key)]))
-
-
-def _merge(counts: dict[str, int], more: dict[str, int]) -> None:
-    for name, count in more.items():
-        counts[name] = counts.get(name, 0) + count
+        for key in USAGE:
+            totals[key] = total([totals[key] if summary.answers else 0.0, cell[key]])
+    if cell.region_incomparable and not summary.first_incomparable:
+        summary.first_incomparable = f"{cell.sample_id}: {cell.region_incomparable}"
+    for key, add, read in _AGGREGATES:
+        if contribution := read(cell):
+            totals[key] = add(totals[key], contribution)

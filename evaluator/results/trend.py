@@ -20,13 +20,13 @@ class Trend:
 
     shared: int
     crashes: dict[str, int]
-    """How many each plotted sweep has in all."""
+    """The total number of crashes in each plotted sweep."""
     estimates: dict[str, dict[str, Estimate]]
     """By metric, then by sweep."""
     cell_sizes: list[int]
     unfinished: list[str]
     unrelated: list[str]
-    """They have none of the crashes that the later sweeps share."""
+    """Sweeps with none of the crashes that the later sweeps share."""
 
 
 def series_trend(database: Database, members: Sequence[StoredSetup], keys: Sequence[str]) -> Trend:
@@ -46,14 +46,14 @@ def series_trend(database: Database, members: Sequence[StoredSetup], keys: Seque
         len(shared),
         {name: len(values) for name, values in plotted.items()},
         {key: _estimates(key, plotted, shared) for key in keys},
-        sorted({int(own[row]["answers"] or 0) for own in plotted.values() for row in shared}),
+        sorted({int(cells[row]["answers"] or 0) for cells in plotted.values() for row in shared}),
         unfinished,
         unrelated,
     )
 
 
 def _values(database: Database, stored: StoredSetup, keys: Sequence[str]) -> _Values:
-    """Empty for an unfinished sweep, whose first few crashes would shrink every point's basis."""
+    """Empty for an unfinished sweep, which would shrink the set of shared crashes."""
     refresh(database, stored)
     values = {}
     for row, summary in database.execute(
@@ -71,11 +71,11 @@ def _values(database: Database, stored: StoredSetup, keys: Sequence[str]) -> _Va
 def _estimates(key: str, plotted: dict[str, _Values], shared: set[int]) -> dict[str, Estimate]:
     """Over the crashes that have the metric in every sweep that has it at all."""
     known = {
-        name: {row: value for row in shared if (value := own[row][key]) is not None}
-        for name, own in plotted.items()
+        name: {row: value for row in shared if (value := cells[row][key]) is not None}
+        for name, cells in plotted.items()
     }
     rows = sorted(shared.intersection(*filter(None, known.values())))
     return {
-        name: estimate(METRICS[key], [own[row] for row in rows if own], len(shared))
-        for name, own in known.items()
+        name: estimate(METRICS[key], [cells[row] for row in rows if cells], len(shared))
+        for name, cells in known.items()
     }

@@ -111,16 +111,14 @@ def _run(arguments, driftgate, url, monkeypatch):
     assert result.status == (arguments[0] == "probe"), (arguments, result.err)
 
 
-def _add_metric(method, monkeypatch):
+def _add_metric(method):
     """Declares the method on a subclass, and leaves the product's own metrics as they were."""
-    with monkeypatch.context() as trial:
-        trial.setattr(summary, "METRICS", {})
-        trial.setattr(summary, "KEYS", {})
-        names = dict(vars(summary))
-        exec("class Trial(CellSummary):\n" + textwrap.indent(method, "    "), names)
-        [key] = summary.METRICS
-        assert names["Trial"]([Answer(1, hypothesis="The cart is empty.")])[key] == 4
-        assert names["Trial"]([])[key] is None
+    names = dict(vars(summary))
+    exec("class Trial(CellSummary):\n" + textwrap.indent(method, "    "), names)
+    [(key, declared)] = summary.declared_values(names["Trial"]).items()
+    assert declared.metric.key == key
+    assert names["Trial"]([Answer(1, hypothesis="The cart is empty.")])[key] == 4
+    assert names["Trial"]([])[key] is None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
@@ -130,7 +128,7 @@ def test_examples_run(page, driftgate, workplace, monkeypatch):
             for arguments in _commands(code):
                 _run(arguments, driftgate, workplace, monkeypatch)
         elif language == "python" and code.startswith("@metric"):
-            _add_metric(code, monkeypatch)
+            _add_metric(code)
         elif language == "python":
             exec(_hosted(code), {"__name__": "example"})
         elif language == "toml":

@@ -1,18 +1,19 @@
 import pytest
 
-from evaluator.metrics.agreement import Cutoffs, pattern
-from evaluator.metrics.summary import CellSummary
+from evaluator.metrics.agreement import Cutoffs
+from evaluator.metrics.summary import CellSummary, Setting
 
 
-def agreement(valid, certainty, jaccard, consensus, story=None):
+def pattern(valid, certainty, jaccard, consensus, story=None, *, cutoffs):
     return CellSummary(
+        setting=Setting(cutoffs=cutoffs),
         valid=valid,
         cause_certainty=certainty,
         jaccard=jaccard,
         region_consensus=consensus,
         region_named=None,
         story_agreement=story,
-    )
+    ).pattern
 
 
 @pytest.mark.parametrize(
@@ -31,12 +32,12 @@ def agreement(valid, certainty, jaccard, consensus, story=None):
     ],
 )
 def test_each_pattern_at_its_edge(figures, expected):
-    assert pattern(agreement(*figures), Cutoffs()) == expected
+    assert pattern(*figures, cutoffs=Cutoffs()) == expected
 
 
 def test_the_cut_offs_are_settings():
-    cell = agreement(10, 0.7, 0.5, 0.7)
-    assert pattern(cell, Cutoffs()) == "scattered"
-    assert pattern(cell, Cutoffs(consensus=0.7)) == "region_only"
-    assert pattern(cell, Cutoffs(certainty=0.7)) == "surface"
-    assert pattern(cell, Cutoffs(certainty=0.7, jaccard=0.4)) == "stable"
+    cell = (10, 0.7, 0.5, 0.7)
+    assert pattern(*cell, cutoffs=Cutoffs()) == "scattered"
+    assert pattern(*cell, cutoffs=Cutoffs(consensus=0.7)) == "region_only"
+    assert pattern(*cell, cutoffs=Cutoffs(certainty=0.7)) == "surface"
+    assert pattern(*cell, cutoffs=Cutoffs(certainty=0.7, jaccard=0.4)) == "stable"

@@ -2,9 +2,9 @@ import pytest
 
 from evaluator.answers.answer import Likeness
 from evaluator.metrics.stories import (
+    find_stories,
     group_stories,
     story_agreement,
-    tell_stories,
     why_uncompared,
     with_story_categories,
 )
@@ -25,15 +25,15 @@ def test_each_story_has_its_repeats_and_its_own_strongest_check():
     answers = told("ab.bab")
     for answer, strength in zip(answers, (0.9, 0.2, 0, 0.6, 0.1, 0.3), strict=True):
         answer.verification, answer.falsifiability = f"check {answer.repeat}", strength
-    assert [(one.cause, one.repeats, one.count, one.check) for one in tell_stories(answers)] == [
+    assert [(one.cause, one.repeats, one.count, one.check) for one in find_stories(answers)] == [
         ("b", (2, 4, 6), 3, "check 4"),
         ("a", (1, 5), 2, "check 1"),
     ]
 
 
 def test_stories_that_were_not_compared_are_unknown():
-    assert tell_stories(cell({"hypothesis": "a"}, {"hypothesis": "b"})) is None
-    assert tell_stories(cell(None, None)) == []
+    assert find_stories(cell({"hypothesis": "a"}, {"hypothesis": "b"})) is None
+    assert find_stories(cell(None, None)) == []
 
 
 def categorised(stories, categories):

@@ -82,7 +82,7 @@ _FUNCTION = re.compile(r"\b\w++(?=\(| = (?:async|function))|(?<=, in )\w+")
 
 @dataclass(frozen=True, slots=True)
 class CrashNames:
-    """The names and lines that a crash holds."""
+    """The names and lines that occur in a crash."""
 
     identifiers: frozenset[str]
     units: frozenset[str]
@@ -104,26 +104,28 @@ class CrashNames:
             return False
         if CODE_SHAPE.search(name) or not self.units:
             return not name.endswith(("Error", "Exception"))
-        return name in _found(_USED_AS_NAME, self.units) and name != "Error"
+        return name in _matches_in_code(_USED_AS_NAME, self.units) and name != "Error"
 
     def is_distinctive(self, name: str) -> bool:
-        """A name of this crash that is unlikely to stand in the step by chance."""
+        """A name of this crash that is unlikely to appear in the step by chance."""
         word = name.lower()
         everyday = word in GRAMMAR or not _EVERYDAY.isdisjoint((word, word.removesuffix("s")))
         return len(name) > 1 and not everyday and self.is_own(name)
 
     def is_function(self, name: str) -> bool:
-        return name in _found(_FUNCTION, self.units) or f"{name}(" in self.reported
+        return name in _matches_in_code(_FUNCTION, self.units) or f"{name}(" in self.reported
 
     def is_foreign(self, token: str) -> bool:
-        known = token in _BUILT_IN or token in self.identifiers or self.holds(token)
+        known = token in _BUILT_IN or token in self.identifiers or self.contains(token)
         return not known and not token.isupper() and bool(CODE_SHAPE.search(token))
 
     def named_in(self, text: str) -> list[str]:
         """The words, dotted names and paths of some text that belong to the crash."""
-        return list(filter(self.holds, (token.removeprefix("$") for token in TOKEN.findall(text))))
+        return list(
+            filter(self.contains, (token.removeprefix("$") for token in TOKEN.findall(text)))
+        )
 
-    def holds(self, token: str) -> bool:
+    def contains(self, token: str) -> bool:
         last = re.split(r"[/\\]", token)[-1]
         if self.is_distinctive(last):
             return True
@@ -135,7 +137,7 @@ class CrashNames:
             return self.is_own(root) or any(map(self.is_distinctive, members))
         return any(map(self.is_distinctive, token.split("/")))
 
-    def holds_line(self, number: int, file: str = "") -> bool:
+    def contains_line(self, number: int, file: str = "") -> bool:
         """Whether a source has that line or the trace points at it, in the file if one is named."""
         name = re.split(r"[/\\]", file)[-1]
         frame = re.compile(rf"{re.escape(name)}(?<![\d:])(?::|\(|\"?,? ?line ){number}\b")
@@ -147,7 +149,7 @@ class CrashNames:
 
 @lru_cache(maxsize=16)
 def _code_names(prose: str) -> frozenset[str]:
-    """The names that stand in backticks or look like code, whole and in their parts."""
+    """The names that are in backticks or look like code, whole and in their parts."""
     tokens = [token for token in TOKEN.findall(prose) if CODE_SHAPE.search(token)]
     tokens += TOKEN.findall(" ".join(_BACKTICKED.findall(prose)))
     files = {re.split(r"[/\\]", token)[-1] for token in tokens if _FILE.fullmatch(token)}
@@ -156,5 +158,5 @@ def _code_names(prose: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=16)
-def _found(pattern: re.Pattern[str], units: frozenset[str]) -> frozenset[str]:
+def _matches_in_code(pattern: re.Pattern[str], units: frozenset[str]) -> frozenset[str]:
     return frozenset(name for unit in units for name in pattern.findall(_COMMENT.sub("", unit)))

@@ -1,7 +1,7 @@
 """Reads a step in English or Chinese: what it observes, and what it predicts.
 
-An English order is known by its grammar, so any verb can observe. Only the verbs that do something
-else, which is to change the program or to muse on it, have to be listed.
+An English instruction (`order` below) is recognised by its grammar, so any verb can observe. Only
+the verbs that change the program or speculate about it have to be listed.
 
 A result is a literal, a name, a presence, a size, a type or the way a run ends: "it should be fine"
 gives none, and "it should pass" gives none if nothing is run. A change made with an uncommon verb
@@ -69,7 +69,7 @@ _CHANGES = _any(
     r"^check for (?:null|undefined|none)\b",
     "添加|增加|加[上个入一]|修[复改]|改[为成用]|替换|换成|确保|[升降]级|安装|重启|删除|去掉|设[为置]|避免|判空",
 )
-_MUSES = _any(
+_SPECULATES = _any(
     r"^(?:review|investigat|debug|analy[sz]|think|consider|understand|focus|assum|suppos|remember"
     r"|trust|blam|note that|try )",
     "排查|调试|分析|审查|研究|试试|尝试",
@@ -174,8 +174,8 @@ def score_prose(text: str, crash: CrashNames) -> StepScore:
     scores: list[StepScore] = []
     changed = False
     for sentence in _SENTENCE_END.split(_WRAPPED.sub(" ", text)):
-        for order in _orders(sentence, crash):
-            score = _score_order(order, order if changed else sentence, crash, outcomes)
+        for order in _instructions(sentence, crash):
+            score = _score_instruction(order, order if changed else sentence, crash, outcomes)
             scores.append(score)
             if score is levels.FIX:
                 changed = True
@@ -198,14 +198,14 @@ def predictions(text: str, crash: CrashNames) -> Iterator[str]:
     def is_result(word: str) -> bool:
         return bool(_RESULT.fullmatch(word) or _ENDING.fullmatch(word))
 
-    def is_telling(result: str) -> bool:
+    def is_checkable(result: str) -> bool:
         if _NO_RESULT.search(result):
             return False
         return bool(_RESULT.search(result) or (_ENDING.search(result) and _runs(text, crash)))
 
     def mask(token: re.Match[str]) -> str:
         name = token[0]
-        if crash.holds(name) and (levels.CODE_SHAPE.search(name) or not is_result(name)):
+        if crash.contains(name) and (levels.CODE_SHAPE.search(name) or not is_result(name)):
             return "§"
         return "¤" if crash.has_sources and crash.is_foreign(name) else name
 
@@ -215,17 +215,19 @@ def predictions(text: str, crash: CrashNames) -> Iterator[str]:
         if re.search(r"(?:¤|(?:if|whether) `?§)\W? (?:should|must|will)", masked):
             continue
         results = ("".join(found.groups("")) for form in forms for found in form.finditer(masked))
-        if any(map(is_telling, results)):
+        if any(map(is_checkable, results)):
             yield sentence
 
 
 def _runs(text: str, crash: CrashNames) -> bool:
     """Whether the step could pass or fail. One that only reads code or prints a value cannot."""
-    orders = [order for part in _SENTENCE_END.split(text) for order in _orders(part, crash)]
-    passive = (_READS, _MUSES, _SHOWS_ONLY)
-    return not orders or any(
+    instructions = [
+        order for part in _SENTENCE_END.split(text) for order in _instructions(part, crash)
+    ]
+    passive = (_READS, _SPECULATES, _SHOWS_ONLY)
+    return not instructions or any(
         _GIVES_INPUT.search(order) or not any(kind.search(order) for kind in passive)
-        for order in orders
+        for order in instructions
     )
 
 
@@ -237,20 +239,20 @@ def _predicted(outcomes: str, crash: CrashNames) -> list[str]:
     return [name for name in names if not _is_place(name, outcomes, crash)]
 
 
-def _orders(sentence: str, crash: CrashNames) -> Iterator[str]:
+def _instructions(sentence: str, crash: CrashNames) -> Iterator[str]:
     """Each clause that tells the reader to do something, from its verb on."""
     ordered = False
     for clause in _CLAUSE_END.split(sentence):
         order = re.sub(r"^(\w+)\W*: ", r"\1 ", _LEAD_IN.sub("", clause)).rstrip(".;! ")
         # After a statement, `and` goes on with that statement.
-        if (ordered or not clause.startswith("and ")) and _is_order(order, sentence, crash):
+        if (ordered or not clause.startswith("and ")) and _is_instruction(order, sentence, crash):
             ordered = True
             yield order
 
 
-def _is_order(clause: str, sentence: str, crash: CrashNames) -> bool:
+def _is_instruction(clause: str, sentence: str, crash: CrashNames) -> bool:
     """It opens with a verb in its plain form, which has an object and no subject."""
-    listed = any(kind.search(clause) for kind in (_LOOKS, _READS, _CHANGES, _MUSES, _ASSERTS))
+    listed = any(kind.search(clause) for kind in (_LOOKS, _READS, _CHANGES, _SPECULATES, _ASSERTS))
     if re.search("[一-鿿]", clause):
         return listed or bool(_INSTRUMENT.search(clause))
     if _WITHOUT_ORDER.search(clause) or " " not in clause:
@@ -268,7 +270,7 @@ def _is_order(clause: str, sentence: str, crash: CrashNames) -> bool:
     return bool(plausible) and not _HAS_OWN_VERB.match(clause)
 
 
-def _score_order(order: str, context: str, crash: CrashNames, outcomes: str) -> StepScore:
+def _score_instruction(order: str, context: str, crash: CrashNames, outcomes: str) -> StepScore:
     instrument, asks = _INSTRUMENT.search(order), _ASKS.search(order)
     if _CHANGES.search(order) and not (instrument or _ASSERTS.search(order)):
         return levels.FIX
@@ -276,7 +278,7 @@ def _score_order(order: str, context: str, crash: CrashNames, outcomes: str) -> 
     names = _names(order, crash) or ([] if invented else _names(context, crash))
     if _ASSERTS.search(order):
         return levels.asserts(names)
-    if _MUSES.search(order) and not (instrument or asks or outcomes):
+    if _SPECULATES.search(order) and not (instrument or asks or outcomes):
         return levels.VAGUE
     if names and all(_is_place(name, order, crash) for name in names):
         # A place is only where to look. The step must also say at what, or what it returns.
@@ -290,7 +292,7 @@ def _score_order(order: str, context: str, crash: CrashNames, outcomes: str) -> 
 def _names(text: str, crash: CrashNames) -> list[str]:
     """The crash's values that the text names, or failing those its places."""
     cited = [(found[0], int(found[2]), found[1] or found[3]) for found in _LINE.finditer(text)]
-    held = [cite for cite, number, file in cited if crash.holds_line(number, file or "")]
+    real_lines = [cite for cite, number, file in cited if crash.contains_line(number, file or "")]
     text = _LINE.sub("§", text)
     outright = ("".join(groups) for groups in _USED_AS_NAME.findall(text))
     names = crash.named_in(text)
@@ -302,7 +304,7 @@ def _names(text: str, crash: CrashNames) -> list[str]:
     invented = asked or any(map(crash.is_foreign, TOKEN.findall(text)))
     if invented and crash.has_sources and not crash.named_in(_WHERE.sub("", text)):
         return []
-    return names + held if len(held) == len(cited) else []
+    return names + real_lines if len(real_lines) == len(cited) else []
 
 
 def _is_place(name: str, text: str, crash: CrashNames) -> bool:

@@ -74,7 +74,7 @@ def heat_map(
     found = {(columns[cell.setup_id], rows[cell.sample_id]): cell for cell in cells}
     places = list(product(columns.values(), rows.values()))
     texts = [_text(found.get(place), measure, len(setups) <= _ROOM_FOR_WORDS) for place in places]
-    # A heat map cannot be selected, so unseen markers take the clicks.
+    # A heat map cannot be selected, so invisible markers take the clicks.
     targets = {
         "x": [x for x, _ in places],
         "y": [y for _, y in places],
@@ -161,7 +161,7 @@ def _areas(measure: Measure, cutoffs: Cutoffs) -> list[_Area]:
         ]
     return [
         named("region_only", False, cutoffs.consensus, _HIGH),
-        # Answers that name the same several places lie here too, so it is no pattern's own.
+        # Answers that name the same several places lie here too, so it matches no single pattern.
         _Area(
             "different cause, split votes",
             PATTERN_COLOURS["scattered"],
@@ -232,9 +232,9 @@ def _name(area: _Area) -> dict[str, object]:
 
 
 def _spot_hover(spot: Spot, measure: Measure, setup_names: Mapping[int, str]) -> str:
-    whose = [spot.sample_id, setup_names[spot.setup_id]]
+    names = [spot.sample_id, setup_names[spot.setup_id]]
     return hover(
-        *(whose if spot.cells == 1 else [counted(spot.cells, "cell")]),
+        *(names if spot.cells == 1 else [counted(spot.cells, "cell")]),
         PATTERNS.get(spot.pattern or "", "").capitalize(),
         f"Cause certainty {number(spot.certainty)}",
         f"{METRICS[measure].title} {number(spot.value)}",
@@ -246,7 +246,7 @@ def mix_chart(counts: Mapping[str, Mapping[str, int]], colours: Mapping[str, str
     axis, height = setup_rows(list(counts))
     traces = []
     for kind, colour in colours.items():
-        parts = [(name, own.get(kind, 0), sum(own.values())) for name, own in counts.items()]
+        parts = [(name, row.get(kind, 0), sum(row.values())) for name, row in counts.items()]
         traces.append(
             {
                 "type": "bar",

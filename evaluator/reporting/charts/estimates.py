@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from plotly.graph_objects import Figure
 
 from evaluator.metrics.comparison import Difference
-from evaluator.metrics.summary import METRICS, Metric
+from evaluator.metrics.declaring import Metric
+from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import (
     BAD,
     GOOD,
@@ -21,7 +22,7 @@ from evaluator.reporting.charts.frame import (
     row_axis,
     setup_rows,
 )
-from evaluator.reporting.words import UNKNOWN, counted, number, percent
+from evaluator.reporting.words import UNKNOWN, counted, interval, number, percent
 from evaluator.results.setup import Estimate
 
 _CHANGE_COLOURS = {"better": GOOD, "worse": BAD, "changed": "#9970AB", None: GREY}
@@ -36,12 +37,12 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
         for trace in _estimate_row(row, name, estimate, palette.setups[name], metric)
     ]
     top = _top(metric, list(estimates.values()))
-    bottom = min([0.0, *(one.low or 0 for one in estimates.values())])
+    bottom = min([0.0, *(estimate.low or 0 for estimate in estimates.values())])
     written = percent if metric.yes_or_no else number
     means = [
-        {"text": UNKNOWN if one.mean is None else f"<b>{written(one.mean)}</b>", "y": row}
+        {"text": UNKNOWN if estimate.mean is None else f"<b>{written(estimate.mean)}</b>", "y": row}
         | {"x": 1, "xref": "paper", "xanchor": "left", "showarrow": False}
-        for row, one in enumerate(estimates.values())
+        for row, estimate in enumerate(estimates.values())
     ]
     return figure(
         traces,
@@ -58,31 +59,36 @@ def estimate_chart(metric: Metric, estimates: Mapping[str, Estimate], palette: P
 
 
 def _top(metric: Metric, estimates: Sequence[Estimate]) -> float:
-    ends = (max(one.spread[-1], one.high or 0) for one in estimates if one.spread)
+    ends = (
+        max(estimate.spread[-1], estimate.high or 0) for estimate in estimates if estimate.spread
+    )
     return metric.ceiling or max([1.0, *ends])
 
 
-def _estimate_row(row: int, name: str, one: Estimate, look: Look, metric: Metric) -> list[Trace]:
-    if one.mean is None:
+def _estimate_row(
+    row: int, name: str, estimate: Estimate, look: Look, metric: Metric
+) -> list[Trace]:
+    if estimate.mean is None:
         return []
-    mean = f"Mean {_with_interval(one)}, {counted(one.samples, 'sample')}"
-    facts = [name, mean if one.spread else _with_interval(one)]
+    mean = f"Mean {_with_interval(estimate)}, {counted(estimate.samples, 'sample')}"
+    facts = [name, mean if estimate.spread else _with_interval(estimate)]
     traces = []
-    if one.spread and not metric.yes_or_no:
-        least, first, median, third, greatest = one.spread
+    if estimate.spread and not metric.yes_or_no:
+        least, first, median, third, greatest = estimate.spread
         traces.append(_stroke(row, least, greatest, faded(look.colour, 0.5), 1))
         traces.append(_stroke(row, first, third, faded(look.colour, 0.22), 18))
         facts.append(f"Samples from {number(least)} to {number(greatest)}, median {number(median)}")
-    if one.low is not None and one.high is not None:
-        traces.append(_stroke(row, one.low, one.high, look.colour, 3))
-    if one.null_cells:
-        facts.append(f"Unknown for {counted(one.null_cells, 'sample')}")
-    return [*traces, _dot(row, one.mean, look.colour, hover(*facts), look.symbol)]
+    if estimate.low is not None and estimate.high is not None:
+        traces.append(_stroke(row, estimate.low, estimate.high, look.colour, 3))
+    if estimate.null_cells:
+        facts.append(f"Unknown for {counted(estimate.null_cells, 'sample')}")
+    return [*traces, _dot(row, estimate.mean, look.colour, hover(*facts), look.symbol)]
 
 
-def _with_interval(one: Estimate) -> str:
-    interval = "" if one.low is None else f" ({number(one.low)} to {number(one.high)})"
-    return number(one.mean) + interval
+def _with_interval(estimate: Estimate) -> str:
+    return number(estimate.mean) + (
+        "" if estimate.low is None else f" ({interval(estimate.low, estimate.high)})"
+    )
 
 
 def _stroke(row: int, start: float, end: float, colour: str, width: int) -> Trace:
@@ -96,19 +102,19 @@ def _dot(row: int, at: float, colour: str, text: str, symbol: str = "circle") ->
 
 
 def difference_chart(differences: Mapping[str, Difference]) -> Figure:
-    """B less A for each metric. Rubric points have another scale, and are left to the table."""
+    """B minus A for each metric. Rubric points have another scale, and are left to the table."""
     shown = {
-        METRICS[key].title: (one, one.difference)
-        for key, one in differences.items()
-        if one.difference is not None and (METRICS[key].ceiling or 1) == 1
+        METRICS[key].title: (paired, paired.difference)
+        for key, paired in differences.items()
+        if paired.difference is not None and (METRICS[key].ceiling or 1) == 1
     }
     traces = []
-    for row, (title, (one, difference)) in enumerate(shown.items()):
-        colour = _CHANGE_COLOURS[one.change]
-        if one.low is not None and one.high is not None:
-            traces.append(_stroke(row, one.low, one.high, colour, 3))
-        text = hover(title, f"B − A: {difference:+z.2f}", one.change or "no detectable difference")
-        traces.append(_dot(row, difference, colour, text, "diamond" if one.change else "circle"))
+    for row, (title, (paired, difference)) in enumerate(shown.items()):
+        change, colour = paired.change, _CHANGE_COLOURS[paired.change]
+        if paired.low is not None and paired.high is not None:
+            traces.append(_stroke(row, paired.low, paired.high, colour, 3))
+        text = hover(title, f"B − A: {difference:+z.2f}", change or "no detectable difference")
+        traces.append(_dot(row, difference, colour, text, "diamond" if change else "circle"))
     return figure(
         traces,
         len(shown) * 34 + 60,
@@ -123,20 +129,20 @@ def trend_chart(metric: Metric, by_sweep: Mapping[str, Estimate], look: Look) ->
     estimates = list(by_sweep.values())
     line = {
         "x": list(range(len(estimates))),
-        "y": [one.mean for one in estimates],
+        "y": [estimate.mean for estimate in estimates],
         "mode": "lines+markers",
         "line": {"color": look.colour},
         "marker": {"size": 8, "symbol": look.symbol},
         "error_y": {
-            "array": [_gap(one.high, one.mean) for one in estimates],
-            "arrayminus": [_gap(one.mean, one.low) for one in estimates],
+            "array": [_gap(estimate.high, estimate.mean) for estimate in estimates],
+            "arrayminus": [_gap(estimate.mean, estimate.low) for estimate in estimates],
             "color": faded(look.colour, 0.45),
             "width": 0,
             "thickness": 3,
         },
         "hovertext": [
-            hover(name, _with_interval(one), counted(one.samples, "crash"))
-            for name, one in by_sweep.items()
+            hover(name, _with_interval(estimate), counted(estimate.samples, "crash"))
+            for name, estimate in by_sweep.items()
         ],
     }
     every = len(estimates) // 6 + 1

@@ -44,16 +44,17 @@ PATTERN_COLOURS = {
 RUN_COLOURS = {"discriminates": "#4F9FDB", "same": "#E6B84A", "error": "#E57C4E"}
 
 
-def inert(text: str) -> str:
-    """
-    >>> inert("<b>a & b</b>")
+def escaped(text: str) -> str:
+    """Escapes text, so that Plotly does not read it as tags.
+
+    >>> escaped("<b>a & b</b>")
     '&lt;b&gt;a &amp; b&lt;/b&gt;'
     """
     return html.escape(printable(text), quote=False)
 
 
 def shortened(text: str, width: int) -> str:
-    """Names often differ only at their end, so the middle is what goes.
+    """Names often differ only at their end, so the middle is cut.
 
     >>> shortened("openai/gpt-4o skeleton T=0.2", 16)
     'openai/…on T=0.2'
@@ -65,7 +66,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def label(text: str, width: int, lines: int = 1) -> str:
-    """Inert, and broken after a separator into at most `lines` lines of `width`.
+    """Escaped, and broken after a separator into at most `lines` lines of `width`.
 
     >>> label("local/SmolLM2-360M", 14, lines=2)
     'local/SmolLM2-<br>360M'
@@ -75,7 +76,7 @@ def label(text: str, width: int, lines: int = 1) -> str:
         if rows[-1] and len(rows[-1]) + len(piece.rstrip()) > width and len(rows) < lines:
             rows.append("")
         rows[-1] += piece
-    return "<br>".join(inert(shortened(row.strip(), width)) for row in rows)
+    return "<br>".join(escaped(shortened(row.strip(), width)) for row in rows)
 
 
 def setup_labels(names: Sequence[str], width: int, lines: int) -> list[str]:
@@ -100,7 +101,7 @@ def hover(*rows: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    """Six colours is as many as stay apart, so later setups differ in shape as well."""
+    """Only six colours are easy to tell apart, so later setups differ in shape as well."""
 
     colour: str
     symbol: str
@@ -180,7 +181,7 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
 
 
 def least_width(drawn: Figure) -> int:
-    """In pixels. Narrower, its words would overprint, so a small screen scrolls it instead."""
+    """In pixels. In a narrower figure the labels would overlap, so a small screen scrolls."""
     return int((drawn.layout.meta or {}).get("least_width", 0))
 
 

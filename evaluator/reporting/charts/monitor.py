@@ -11,17 +11,17 @@ from evaluator.reporting.words import counted
 def reading_chart(reading: Reading) -> Figure:
     measure, periods = reading.measure, reading.periods()
     line = {
-        "x": [one.last for one in periods],
-        "y": [one.value for one in periods],
+        "x": [period.last for period in periods],
+        "y": [period.value for period in periods],
         "mode": "lines+markers",
         "line": {"color": GOOD},
         "hovertext": [
             hover(
-                f"{figure_text(measure, one.value)} in {counted(one.count, measure.unit)}",
-                f"from {moment(one.first)}",
-                f"to {moment(one.last)}",
+                f"{figure_text(measure, period.value)} in {counted(period.count, measure.unit)}",
+                f"from {moment(period.first)}",
+                f"to {moment(period.last)}",
             )
-            for one in periods
+            for period in periods
         ],
     }
     shapes = [] if reading.calibrated is None else [guide("y", reading.calibrated)]

@@ -6,7 +6,7 @@ from plotly.graph_objects import Figure
 
 from evaluator.answers.answer import Answer
 from evaluator.metrics.entropy import running_entropy
-from evaluator.metrics.jaccard import Evidence, overlap
+from evaluator.metrics.jaccard import evidence_by_repeat, overlap
 from evaluator.reporting.charts.frame import (
     BAD,
     GOOD,
@@ -28,15 +28,15 @@ _MOST_NUMBERED = 12
 def running_entropy_chart(answers: Mapping[str, Sequence[Answer]], palette: Palette) -> Figure:
     """A line for each setup."""
     traces, top = [], 1.0
-    for place, (name, own) in enumerate(answers.items()):
-        # Slightly aside, or equal lines would hide each other.
-        aside = 0.4 * ((place + 0.5) / len(answers) - 0.5)
+    for position, (name, given) in enumerate(answers.items()):
+        # A slight offset, or equal lines would hide each other.
+        offset = 0.4 * ((position + 0.5) / len(answers) - 0.5)
         look = palette.setups[name]
-        bits = running_entropy([answer.category if answer.valid else None for answer in own])
+        bits = running_entropy([answer.category if answer.valid else None for answer in given])
         top = max([top, *filter(None, bits)])
         traces.append(
             {
-                "x": [count + aside for count in range(1, len(bits) + 1)],
+                "x": [count + offset for count in range(1, len(bits) + 1)],
                 "y": bits,
                 "mode": "lines+markers",
                 "line": {"color": look.colour, "dash": look.dash, "width": 2},
@@ -102,7 +102,7 @@ def _answer_axis(repeats: Sequence[int]) -> dict[str, object]:
 
 def overlap_chart(answers: Sequence[Answer]) -> Figure:
     """The evidence overlap of each pair of valid answers."""
-    cited = {one.repeat: Evidence.of(one.evidence) for one in answers if one.evidence is not None}
+    cited = evidence_by_repeat(answers)
     repeats = list(cited)
     grid = [[None if a == b else overlap(cited[a], cited[b]) for b in cited] for a in cited]
     squares = {
