@@ -195,19 +195,19 @@ def _agreement(decision: Decision) -> str:
 
 
 def score_text(decision: Decision) -> str | None:
-    """The score, and what each signal took from a full one."""
+    """The score, and how much each signal lowered it."""
     threshold = decision.policy.threshold
     if decision.score is None or threshold is None or not decision.signals:
         return None
     opening = f"Score: {number(decision.score)}, against a threshold of {threshold:g}."
-    if unknown := [one.title for one in decision.signals if one.value is None]:
+    if unknown := [signal.title for signal in decision.signals if signal.value is None]:
         return f"{opening} It is 0 without: {', '.join(unknown)}."
     lost = [
-        f"{number(one.lost)} on {one.title} ({number(one.value)})"
-        for one in decision.signals
-        if one.lost
+        f"{number(signal.lost)} on {signal.title} ({number(signal.value)})"
+        for signal in decision.signals
+        if signal.lost
     ]
-    full = [one.title for one in decision.signals if not one.lost]
+    full = [signal.title for signal in decision.signals if not signal.lost]
     parts = {"It lost": lost, "Full marks:": full}
     said = (f"{lead} {', '.join(items)}." for lead, items in parts.items() if items)
     return " ".join([opening, *said])

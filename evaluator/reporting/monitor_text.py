@@ -42,21 +42,22 @@ def verdict_text(watch: Watch) -> str:
     if watch.alarms:
         lost = "The certificate can no longer be relied on."
         return f"ALARM. {lost if certified else 'The live decisions have changed.'}"
-    if all(one.unchecked or not one.decisions for one in watch.readings):
+    if all(reading.unchecked or not reading.decisions for reading in watch.readings):
         return "No alarm, but no rate could be checked."
     return f"No alarm: nothing shows that {'the certificate' if certified else 'the rule'} fails."
 
 
 def alarm_texts(watch: Watch) -> list[str]:
     texts = []
-    for one in watch.readings:
-        if period := one.departure:
-            ended = period.last != one.decisions[-1].decided_at
+    for reading in watch.readings:
+        if period := reading.departure:
+            measure = reading.measure
+            ended = period.last != reading.decisions[-1].decided_at
             texts.append(
-                f"{one.measure.name}: {figure_text(one.measure, period.value)} in "
-                f"{counted(period.count, one.measure.unit)} since {moment(period.first)}"
+                f"{measure.name}: {figure_text(measure, period.value)} in "
+                f"{counted(period.count, measure.unit)} since {moment(period.first)}"
                 f"{f' (to {moment(period.last)})' if ended else ''}, against "
-                f"{calibrated_text(one)} at calibration."
+                f"{calibrated_text(reading)} at calibration."
             )
     before = ", ".join(watch.versions.calibrated)
     against = f"calibration saw {before}" if before else "another answered before it"
@@ -66,9 +67,9 @@ def alarm_texts(watch: Watch) -> list[str]:
 
 def note_texts(watch: Watch) -> list[str]:
     notes = [
-        f"{one.measure.name}: not checked, as {one.unchecked}."
-        for one in watch.readings
-        if one.unchecked
+        f"{reading.measure.name}: not checked, as {reading.unchecked}."
+        for reading in watch.readings
+        if reading.unchecked
     ]
     if not watch.versions.first_seen:
         notes.append("Model version: not checked, as no reply named one.")
@@ -91,13 +92,13 @@ def span_text(watch: Watch) -> str:
 
 def monitor_text(watch: Watch) -> str:
     table = Table("measure", "calibrated", "live", "counted on", "")
-    for one in watch.readings:
+    for reading in watch.readings:
         table.add_row(
-            one.measure.name,
-            calibrated_text(one),
-            figure_text(one.measure, one.live),
-            counted(len(one.decisions), one.measure.unit),
-            "ALARM" if one.departure else "",
+            reading.measure.name,
+            calibrated_text(reading),
+            figure_text(reading.measure, reading.live),
+            counted(len(reading.decisions), reading.measure.unit),
+            "ALARM" if reading.departure else "",
         )
     paragraphs = [
         [verdict_text(watch), *alarm_texts(watch)],
@@ -119,7 +120,7 @@ def monitor_json(watch: Watch) -> dict[str, Any]:
         "policy": watch.rule.model_dump(),
         "decisions": len(watch.decisions),
         "cut_short": watch.cut_short,
-        "checks": {one.measure.key: _reading_json(one) for one in watch.readings}
+        "checks": {reading.measure.key: _reading_json(reading) for reading in watch.readings}
         | {"model_version": _versions_json(watch.versions)},
     }
 

@@ -22,7 +22,7 @@ _COLUMNS = (
 
 def key_figures(calibration: Calibration) -> dict[str, Entry]:
     tally, data = calibration.tally, calibration.data
-    standing = "certified" if calibration.policy.certified else "not certified"
+    status = "certified" if calibration.policy.certified else "not certified"
     shown = Entry(f"{tally.shown:,}", f"{percent(tally.coverage)} of {tally.labelled:,} labelled")
     wrong = Entry(
         f"{tally.wrong:,g}",
@@ -33,7 +33,7 @@ def key_figures(calibration: Calibration) -> dict[str, Entry]:
         shown = Entry(f"{count:,}", f"{percent(count / crashes)} of {counted(crashes, 'crash')}")
         wrong = Entry(UNKNOWN, "no crash is labelled")
     return {
-        "Threshold": Entry("none" if tally.threshold is None else f"{tally.threshold:g}", standing),
+        "Threshold": Entry("none" if tally.threshold is None else f"{tally.threshold:g}", status),
         "Diagnoses shown": shown,
         "Wrong among them": wrong,
         "Answers a verdict": Entry(answers_text(tally), f"on average, of at most {data.repeats}"),
