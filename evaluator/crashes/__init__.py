@@ -1,1 +1,1 @@
-"""What is asked about: decoding, unwrapping, parsing, sources, redaction and samples."""
+"""Finds the crashes in a text, parses their traces, and turns them into samples."""

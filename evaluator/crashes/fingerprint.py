@@ -1,6 +1,6 @@
 """Names a crash so that its repeats agree, on any night and machine, and other crashes differ.
 
-Ids and label sheets hold fingerprints, so `Identity.by_line` must stay what 0.1.0 computed.
+Stored ids and label sheets contain both digests of an `Identity`, so neither recipe may change.
 """
 
 import re
@@ -16,7 +16,7 @@ from evaluator.crashes.trace import Frame, file_name
 
 _TOKEN_START = r"(?<![\w.~/\\-])"
 # What differs between two runs of one failure, whatever the failure is.
-_OF_THE_RUN = re.compile(
+_VOLATILE = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d)?)?"
     r"|(?:\b[A-Z][a-z]{2} [ \d]?\d )?\b\d\d:\d\d:\d\d(?:[.,]\d++)?"
     r"|\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b|0x[\da-fA-F]{5,}+|(?<=\w@)[\da-f]{4,8}\b"
@@ -51,14 +51,14 @@ _MESSAGE_CHARACTERS = 2000
 
 class Identity(NamedTuple):
     fingerprint: str
-    """It survives an edit that moves the failing line."""
+    """Stays the same when an edit moves the failing line."""
     by_line: str
-    """With that line and without the test, as 0.1.0 had it."""
+    """Includes the failing line, and leaves out the test."""
     test: str | None = None
 
     @property
     def among_its_kind(self) -> str:
-        """The fingerprint of a crash that only its line tells from another."""
+        """The fingerprint to use when two crashes differ only in their line."""
         return digest(self.fingerprint, self.by_line)
 
 
@@ -66,7 +66,7 @@ def identity_of(found: Found, lines: Sequence[str]) -> Identity:
     """`lines` are those that the crash was found in."""
     if not found.stack:
         text = "\n".join(lines[found.rows.start : found.rows.stop])
-        whole = digest(_OF_THE_RUN.sub("#", " ".join(_comparable(text).split())))
+        whole = digest(_VOLATILE.sub("#", " ".join(_comparable(text).split())))
         return Identity(whole, whole)
     own = [frame for frame in found.stack if frame.in_app]
     # Each caller counts once, so the depth of a recursion does not matter.
@@ -78,8 +78,8 @@ def identity_of(found: Found, lines: Sequence[str]) -> Identity:
     test = _test_named(lines[found.rows.start][:500])
     if origin and isinstance(statement, int) and not _is_bare_assertion(found, test):
         statement = None if test or _is_named(origin) else _column(origin, lines)
-    traits = (found.parsed.language, errors, path, statement)
-    return Identity(digest(*traits, test) if test else digest(*traits), by_line, test)
+    parts = (found.parsed.language, errors, path, statement)
+    return Identity(digest(*parts, test) if test else digest(*parts), by_line, test)
 
 
 def _test_named(title: str) -> str | None:
@@ -89,11 +89,11 @@ def _test_named(title: str) -> str | None:
     if match["owner"]:
         owner = match["owner"].removesuffix(f".{match['name']}").rpartition(".")[2]
         return f"{owner}.{match['name']}"
-    return match["method"] or _OF_THE_RUN.sub("#", _comparable(match["words"]))
+    return match["method"] or _VOLATILE.sub("#", _comparable(match["words"]))
 
 
 def _is_bare_assertion(found: Found, test: str | None) -> bool:
-    """Nothing but its line tells it from the test's other assertions."""
+    """An assertion with no message differs from the test's others only in its line."""
     error_type = found.parsed.error_type
     return bool(_ASSERTION.search(error_type) if error_type else test) and not found.parsed.message
 
@@ -120,7 +120,7 @@ def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> s
     else:
         opening = redact("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
         opening = _comparable(opening)
-        words = re.findall(r"[^\W\d_]{2,20}", _OF_THE_RUN.sub(" ", opening))[:5]
+        words = re.findall(r"[^\W\d_]{2,20}", _VOLATILE.sub(" ", opening))[:5]
     return "-".join([*filter(None, words), crash_fingerprint[:8]])
 
 
@@ -141,11 +141,11 @@ def _caller(file: str | None, function: str | None) -> tuple[str, str]:
 
 @lru_cache(maxsize=2**12)
 def _message_pattern(error_type: str, message: str) -> str:
-    """An assertion's values are what tell it from another. Other errors' values are incidental."""
+    """Mask the values in a message, except an assertion's: they identify the assertion."""
     message = _comparable(message.strip()[:_MESSAGE_CHARACTERS])
     if _ASSERTION.search(error_type) or _ASSERTION.search(message[:80]) or not error_type:
-        return _OF_THE_RUN.sub("#", " ".join(message.split()))
-    pattern = _OF_THE_RUN.sub("#", message.partition("\n")[0])
+        return _VOLATILE.sub("#", " ".join(message.split()))
+    pattern = _VOLATILE.sub("#", message.partition("\n")[0])
     if not _QUOTES_CODE.search(error_type):
         pattern = _QUOTED.sub("#", pattern)
     return _WITH_DIGIT.sub("#", pattern)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,7 +10,7 @@ from evaluator.common.errors import InputError
 from evaluator.crashes.languages.found import Found, Raised, assemble
 from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.trace import Frame, ParsedTrace
-from evaluator.crashes.unwrapping.stream import Stream
+from evaluator.crashes.unwrapping.stream import Stream, numbered
 from evaluator.crashes.unwrapping.unwrap import unwrap
 
 _BARE_ERROR = re.compile(
@@ -43,20 +44,24 @@ class Occurrence:
 @lru_cache(maxsize=512)
 def parse_trace(text: str) -> ParsedTrace:
     """The last crash in a sample's trace. Frames are in the order printed."""
-    try:
-        crashes = crashes_in(text)
-    except InputError:
-        crashes = []  # Any text is a valid trace, even one that no reader can take apart.
-    if not crashes:
-        return without_stack(text.split("\n")).parsed
-    parsed, rows = crashes[-1].found.parsed, crashes[-1].stream.rows
+    crash = last_crash(text)
+    parsed, rows = crash.found.parsed, crash.stream.rows
 
     def in_text(frame: Frame) -> Frame:
-        held_by = range(rows[frame.rows.start], rows[frame.rows.stop - 1] + 1)
-        return frame if held_by == frame.rows else replace(frame, rows=held_by)
+        text_rows = range(rows[frame.rows.start], rows[frame.rows.stop - 1] + 1)
+        return frame if text_rows == frame.rows else replace(frame, rows=text_rows)
 
     origin = parsed.origin and in_text(parsed.origin)
     return replace(parsed, frames=tuple(map(in_text, parsed.frames)), origin=origin)
+
+
+def last_crash(text: str) -> Occurrence:
+    """Any text is a valid trace. If no reader understands it, it is a crash with no stack."""
+    with suppress(InputError):
+        if crashes := crashes_in(text):
+            return crashes[-1]
+    stream = numbered(text.split("\n"))
+    return Occurrence(without_stack(stream.lines), stream)
 
 
 def crashes_in(text: str) -> list[Occurrence]:
@@ -65,15 +70,15 @@ def crashes_in(text: str) -> list[Occurrence]:
     spans = [(crash.rows, crash) for crash in crashes]
     printed = {row for rows, _ in spans if rows[0] != rows[-1] for row in rows}
     # A crash that lies within one line of another is a quotation in that one's message.
-    quoting = [span for span in spans if span[0][0] != span[0][-1] or span[0][0] not in printed]
-    return [crash for _, crash in sorted(quoting, key=lambda span: span[0][-1])]
+    kept = [(rows, crash) for rows, crash in spans if rows[0] != rows[-1] or rows[0] not in printed]
+    return [crash for _, crash in sorted(kept, key=lambda span: span[0][-1])]
 
 
 def _stream_crashes(stream: Stream) -> Iterator[Occurrence]:
     found = list(find_crashes(stream.lines))
     if not found and stream.is_failure and any(line.strip() for line in stream.lines):
         found = [without_stack(stream.lines)]
-    return (Occurrence(one, stream) for one in found)
+    return (Occurrence(crash, stream) for crash in found)
 
 
 def without_stack(lines: list[str]) -> Found:
@@ -88,5 +93,5 @@ def without_stack(lines: list[str]) -> Found:
 
 
 def is_unrecognised(trace: str) -> bool:
-    """It has lines that look like frames, and none was read."""
+    """Whether the trace has lines that look like frames, but no reader understood them."""
     return len(_LIKE_A_FRAME.findall(trace[:20_000])) > 1 and not parse_trace(trace).frames

@@ -1,4 +1,4 @@
-"""Tells the log of a test run in which nothing failed, by its runner's summary."""
+"""Recognises the log of a test run in which nothing failed, by its runner's summary."""
 
 import re
 from collections.abc import Sequence

@@ -54,7 +54,7 @@ class Sample(_Record):
     id: str = Field(min_length=1)
     trace: str = Field(min_length=1)
     sources: dict[str, str] = {}
-    excerpts: dict[str, tuple[tuple[int, int], ...]] = {}
+    excerpts: dict[str, Ranges] = {}
     """The inclusive line ranges that a prompt shows. A file not named here is shown whole."""
     commit: str | None = None
     """The revision that crashed."""
@@ -69,14 +69,14 @@ class Sample(_Record):
 
     @cached_property
     def content_digest(self) -> str:
-        """Names what an assistant sees. With the id, it is the sample's identity."""
+        """A digest of what an assistant sees. With the id, it is the sample's identity."""
         screenshots = [screenshot.base64_data for screenshot in self.screenshots]
         seen = (self.trace, self.sources, self.excerpts, self.question, screenshots)
         return digest(*seen, self.commit) if self.commit else digest(*seen)
 
     @cached_property
     def crash_key(self) -> str:
-        """Names the crash that labels belong to, whichever sources are attached to it."""
+        """Identifies the crash that labels belong to, whichever sources are attached to it."""
         return digest(self.fingerprint) if self.fingerprint else digest(self.id, self.trace)
 
     def changed(self, **fields: Any) -> "Sample":

@@ -44,31 +44,22 @@ def number_of(record: object, *keys: str) -> int | None:
 
 
 def _structlog_error(stack: dict[str, Any]) -> EventError:
-    frames = [
-        EventFrame(
-            file := text_of(frame, "filename"),
-            number_of(frame, "lineno"),
-            function := text_of(frame, "name"),
-            is_application("python", file, function),
-            text_of(frame, "line"),
-        )
-        for frame in objects_in(stack.get("frames"))
-    ]
+    frames = []
+    for frame in objects_in(stack.get("frames")):
+        file, function, source = (text_of(frame, key) for key in ("filename", "name", "line"))
+        in_app = is_application("python", file, function)
+        frames.append(EventFrame(file, number_of(frame, "lineno"), function, in_app, source))
     return EventError(text_of(stack, "exc_type"), text_of(stack, "exc_value"), frames[::-1])
 
 
 def _log4j_chain(thrown: object) -> list[EventError]:
     chain = []
     while isinstance(thrown, dict):
-        frames = [
-            EventFrame(
-                file := text_of(frame, "file"),
-                number_of(frame, "line"),
-                function := f"{frame.get('class')}.{frame.get('method')}",
-                is_application("java", file, function),
-            )
-            for frame in objects_in(thrown.get("extendedStackTrace"))
-        ]
+        frames = []
+        for frame in objects_in(thrown.get("extendedStackTrace")):
+            file, function = text_of(frame, "file"), f"{frame.get('class')}.{frame.get('method')}"
+            in_app = is_application("java", file, function)
+            frames.append(EventFrame(file, number_of(frame, "line"), function, in_app))
         chain.append(EventError(text_of(thrown, "name"), text_of(thrown, "message"), frames))
         thrown = thrown.get("cause")
     return chain

@@ -50,10 +50,8 @@ def _page_text(stream: Stream) -> Stream:
 
 def _cell_text(stream: Stream, separator: str, columns: list[int]) -> Stream:
     csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
-    messages, reader = (
-        Stream(),
-        csv.reader((line + "\n" for line in stream.lines), delimiter=separator),
-    )
+    messages = Stream()
+    reader = csv.reader((line + "\n" for line in stream.lines), delimiter=separator)
     with suppress(csv.Error):
         for cells in reader:
             texts = (cells[at].removesuffix("\n") for at in columns if at < len(cells))

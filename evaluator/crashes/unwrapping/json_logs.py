@@ -45,18 +45,21 @@ _EVENT_KEYS = frozenset(
 
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r'\[?\{ ?"|^\s*+\[ ?["\[]')
+_LINE_BREAK = re.compile(r"[\n\r]|\\n|#012")
 _TRAILING_COMMA = re.compile(r",(?= *+\n\s*+[\]}])")
 _COLLECTOR_KEYS = frozenset({"log", "MESSAGE", "textPayload"})
 
 
 @dataclass(frozen=True, slots=True)
 class Payload:
+    """A text in a JSON record that may be, or be part of, a crash."""
+
     text: str
     source: str | None = None
     """Names the program if the text is one line of its output. None: the text stands alone."""
     is_failure: bool = False
     is_partial: bool = False
-    """The program's next record goes on with this line."""
+    """The line continues in the program's next record."""
     code: Code | None = None
 
 
@@ -71,9 +74,7 @@ def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
     elif isinstance(value, list):
         for item in value:
             yield from payloads(item, depth + 1)
-    elif isinstance(value, str) and (
-        "\n" in value or "\\n" in value or "\r" in value or "#012" in value
-    ):
+    elif isinstance(value, str) and _LINE_BREAK.search(value):
         yield Payload(without_lone_surrogates(value))
 
 
@@ -182,7 +183,7 @@ class JsonFinder:
         self._tried_until = 0
 
     def payloads_at(self, at: int) -> tuple[list[Payload], int] | None:
-        """The texts in it, and the row after it. None for JSON that is a detail of a message."""
+        """The texts of the JSON at a row, and the row after it. None if it is part of a message."""
         line = self._lines[at]
         start = _START.search(line)
         text, end = (line[start.start() :].lstrip(), at + 1) if start else self._block(at)
@@ -203,7 +204,7 @@ class JsonFinder:
             is_record = len(line.strip()) == 1 and follows_a_record
         if is_record and any(payload.source is not None for payload in found):
             return found, end
-        holds_a_crash = any(one.is_failure or self._first_crash(one.text) for one in found)
+        holds_a_crash = any(item.is_failure or self._first_crash(item.text) for item in found)
         return (found, end) if holds_a_crash else None
 
     def _block(self, at: int) -> tuple[str, int]:

@@ -77,15 +77,14 @@ class _ReportReader(ContentHandler):
             self.sections[-1].parts.append(content)
 
     def _test(self) -> str:
-        named = (one for one in reversed(self.ancestors) if "name" in one or "testName" in one)
+        named = (tag for tag in reversed(self.ancestors) if "name" in tag or "testName" in tag)
         test = next(named, {})
         return ".".join(filter(None, map(test.get, ("classname", "name", "testName"))))
 
     def _is_no_failure(self) -> bool:
         """NUnit repeats a test's failure on each suite, and MSTest files a skip's reason as one."""
-        return any(
-            one.get("outcome") == "NotExecuted" for one in self.ancestors[-2:]
-        ) or self.ancestors[-1].get("site") in ("Child", "Parent")
+        is_skipped = any(tag.get("outcome") == "NotExecuted" for tag in self.ancestors[-2:])
+        return is_skipped or self.ancestors[-1].get("site") in ("Child", "Parent")
 
 
 def is_start(line: str) -> bool:
@@ -103,9 +102,7 @@ def is_report(lines: list[str]) -> bool:
 def end_of_report(lines: list[str], start: int) -> int:
     """The row after the root's closing tag. XML of another kind ends with its declaration."""
     root = _root(lines, start)
-    if not root:
-        return start + 1
-    if _EMPTY_REPORT.fullmatch(lines[start]):
+    if not root or _EMPTY_REPORT.fullmatch(lines[start]):
         return start + 1
     closing = f"</{root[1]}>"
     ends = (row for row in range(start, len(lines)) if lines[row].rstrip().endswith(closing))
@@ -113,13 +110,13 @@ def end_of_report(lines: list[str], start: int) -> int:
 
 
 def failures(report: Stream, first_crash: Callable[[str], Found | None]) -> list[Stream]:
-    """One stream a failure. What the tests printed counts only if failures are counted, and
-    none is described.
+    """One stream for each failure. If the report counts failures but describes none, use what the
+    tests printed instead.
     """
     if not _root(report.lines, 0):
         return []
     reader = _parse(report)
-    sections = [one for one in reader.sections if one.is_failure]
+    sections = [section for section in reader.sections if section.is_failure]
     if not sections and len(reader.ancestors) > 1:
         raise InputError("an XML report is cut off before any failure, so it is malformed")
     if not sections and reader.counts_failures:
@@ -176,11 +173,8 @@ def _failure_text(section: _Section, first_crash: Callable[[str], Found | None])
 def _title(section: _Section, language: str | None) -> str:
     """The title that the runner would print, where the frames do not say which test this is."""
     is_in_fixture = section.attributes.get("message", "").startswith("failed on ")
-    if (
-        language == "python"
-        and not is_in_fixture
-        and (method := _METHOD.search(section.test[:500]))
-    ):
+    method = _METHOD.search(section.test[:500])
+    if language == "python" and method and not is_in_fixture:
         return f"___ {method[0]} ___\n"
     if language == "javascript" and "." in section.test:
         return f"● {' '.join(section.test.split())}\n"

@@ -72,7 +72,7 @@ _HINT = re.compile(
     r"at |File \"|:\d|#\d|bei |在 |Traceback|Cell In|-> \d|event \(| error: |::|not ok|\": "
     r"|crashed:|\.php line |trace:|Location:"
 )
-# What stands before a frame may be the trace's own: a gutter, a marker, a source excerpt.
+# The text before a frame may be part of the trace: a gutter, a marker, a source excerpt.
 _PART_OF_TRACE = re.compile(
     r"[\s|+*│]*+(?:(?:#|from|frame|at|\d++:(?: from)?|==\d++==|File|-++)?$|E(?:  |$)|#\d++ )"
     r"|[\s>]*+\d*+ *\|(?: |$)|[\w.$]*(?:Error|Exception):|\s*+native:$"
@@ -111,7 +111,7 @@ def split_by_source(stream: Stream) -> list[Stream]:
 
 
 def _strip(line: str, prefix: re.Match[str]) -> tuple[str, str, bool]:
-    """The line's source, its text, and whether the next line goes on with it."""
+    """The line's source, its text, and whether the next line continues it."""
     source = ""
     for _ in range(_MOST_PREFIXES):
         if prefix.lastgroup:
@@ -130,7 +130,7 @@ def strip_learned_prefixes(stream: Stream) -> bool:
         if row < floor or len(line) > _LONGEST_LINE or not _HINT.search(line):
             continue
         shape = _prefix_shape(line)
-        # A prefix stands on a frame's neighbours too. Prose that mentions a frame does not.
+        # A real prefix is on a frame's neighbours too. Prose that mentions a frame does not.
         neighbours = lines[max(floor, row - 1) : row] + lines[row + 1 : row + 2]
         if shape and (not neighbours or any(_starts_with(shape, x) for x in neighbours)):
             pattern = _pattern(shape)
@@ -153,7 +153,7 @@ def _prefix_shape(line: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _word_shape(word: str) -> str:
-    """A word with a digit stands for any that opens alike, and a log level for any level."""
+    """A pattern for one word of a prefix, in which numbers and the log level may vary."""
     if _DIGIT.search(word):
         opening = r"(?=\w)" if re.match(r"\w", word) else re.escape(word[0])
         return opening + r"[^\s\d]*+\d\S*+"

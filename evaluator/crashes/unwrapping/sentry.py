@@ -43,9 +43,9 @@ def looks_like_event(text: str) -> bool:
 
 
 def read_sentry(event: _Object) -> Event | None:
-    entries = {text_of(one, "type"): one.get("data") for one in objects_in(event.get("entries"))}
+    entries = {text_of(item, "type"): item.get("data") for item in objects_in(event.get("entries"))}
     given = field_of(event, "exception", "sentry.interfaces.Exception") or entries.get("exception")
-    errors = [one for one in objects_in(given) if one.keys() & {"type", "value", "stacktrace"}]
+    errors = [item for item in objects_in(given) if item.keys() & {"type", "value", "stacktrace"}]
     threads = objects_in(event.get("threads") or entries.get("threads"))
     loose_stack = _crashed_stack(threads) or event.get("stacktrace") or entries.get("stacktrace")
     message = _message(event, entries.get("message"))
@@ -91,7 +91,7 @@ def _frames(stack: object) -> list[_Object]:
 
 def _crashed_stack(threads: list[_Object]) -> object:
     """`current` marks the thread that reported, which may be a watchdog's."""
-    marked = (one for mark in ("crashed", "current", "main") for one in threads if one.get(mark))
+    marked = (item for mark in ("crashed", "current", "main") for item in threads if item.get(mark))
     return field_of(next(marked, threads[0] if len(threads) == 1 else None), "stacktrace")
 
 
@@ -107,7 +107,7 @@ def _with_stacks(errors: list[_Object], threads: list[_Object], loose: object) -
     if not any(_frames(error.get("stacktrace")) for error in placed):
         placed[0] = placed[0] | {"stacktrace": loose}
     placed.reverse()
-    return sorted(placed, key=lambda one: number_of(one.get("mechanism"), "exception_id") == 0)
+    return sorted(placed, key=lambda item: number_of(item.get("mechanism"), "exception_id") == 0)
 
 
 class _ErrorTree:

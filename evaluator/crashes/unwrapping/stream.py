@@ -25,9 +25,9 @@ class Stream:
     rows: list[int] = field(default_factory=list)
     """For each line, the zero-based line of the original text that holds it."""
     is_failure: bool = False
-    """Its wrapper says that it is one failure, so it counts even without a stack."""
+    """The wrapper marks the stream as one failure, so it counts even without a stack."""
     code: Code | None = None
-    """The source lines that its wrapper carries beside it."""
+    """Source lines that came with it, as in a Sentry event."""
 
     def add(self, line: str, row: int) -> None:
         self.lines.append(line)
@@ -39,6 +39,11 @@ class Stream:
         self.rows += [row] * len(lines)
 
 
+def numbered(lines: list[str]) -> Stream:
+    """The lines of an original text, each at its own row."""
+    return Stream(lines, list(range(len(lines))))
+
+
 def stream_of(text: str, row: int, is_failure: bool = False) -> Stream:
     stream = Stream(is_failure=is_failure)
     stream.add_text(text, row)
@@ -46,7 +51,7 @@ def stream_of(text: str, row: int, is_failure: bool = False) -> Stream:
 
 
 def as_printed(stream: Stream) -> Stream:
-    """A lone carriage return ends a line: old Macs and AWS Lambda write them so."""
+    """Remove terminal codes. A lone carriage return ends a line, as AWS Lambda writes it."""
     if all(map(_is_plain, stream.lines)):
         return stream
     printed = Stream(is_failure=stream.is_failure)

@@ -1,4 +1,4 @@
-"""Peels wrappers off in any order, until what is left is what programs printed."""
+"""Removes wrappers (JSON, XML, prefixes, escapes) in any order, leaving what programs printed."""
 
 import re
 from collections import defaultdict
@@ -10,11 +10,11 @@ from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.unwrapping import exports, junit
 from evaluator.crashes.unwrapping.json_logs import JsonFinder, Payload
 from evaluator.crashes.unwrapping.prefixes import split_by_source, strip_learned_prefixes
-from evaluator.crashes.unwrapping.stream import Stream, as_printed, stream_of
+from evaluator.crashes.unwrapping.stream import Stream, as_printed, numbered, stream_of
 from evaluator.crashes.unwrapping.web_servers import php_messages
 from evaluator.inputs.text import without_lone_surrogates
 
-_MOST_LAYERS = 8
+_MAX_LAYERS = 8
 
 _MAY_HOLD_A_LAYER = re.compile(r"[{\\<\u2028]|\[\s*+(?:[\"\[]|$)|#012|%0A|: #0 ")
 _ERROR_OR_SOURCE = re.compile(r"\s++(?![{\"]|at )|[\w.$]*(?:Error|Exception): |Caused by: |E  |>")
@@ -30,13 +30,12 @@ _MEANINGS = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "/
 
 class _Layer(NamedTuple):
     streams: Iterable[Stream]
-    """What it holds, fully unwrapped."""
+    """Its contents, fully unwrapped."""
     end: int
 
 
 def unwrap(text: str) -> Iterator[Stream]:
-    lines = text.split("\n")
-    return _unwrap(Stream(lines, list(range(len(lines)))), _MOST_LAYERS)
+    return _unwrap(numbered(text.split("\n")), _MAX_LAYERS)
 
 
 def _unwrap(wrapped: Stream, layers: int) -> Iterator[Stream]:
@@ -50,20 +49,20 @@ def _unwrap(wrapped: Stream, layers: int) -> Iterator[Stream]:
         if exports.is_export(stream):
             yield from _unwrap(exports.exported_text(stream), layers - 1)
         else:
-            yield from _Peeler(stream, layers - 1).peel()
+            yield from _Unwrapper(stream, layers - 1).streams()
 
 
-class _Peeler:
+class _Unwrapper:
     """Sorts a stream's lines into plain ones and those that hold another layer."""
 
     def __init__(self, stream: Stream, layers_left: int) -> None:
         self._stream = stream
         self._layers_left = layers_left
         self._json_finder = JsonFinder(stream.lines, self._first_crash)
-        self._carried: dict[str, Stream] = {}
+        self._by_source: defaultdict[str, Stream] = defaultdict(Stream)
         self._unfinished: defaultdict[str, list[str]] = defaultdict(list)
 
-    def peel(self) -> Iterator[Stream]:
+    def streams(self) -> Iterator[Stream]:
         plain, end = Stream(is_failure=self._stream.is_failure), 0
         for at, line in enumerate(self._stream.lines):
             if at < end:
@@ -78,8 +77,8 @@ class _Peeler:
                     continue
             plain.add(line, self._stream.rows[at])
         for source in list(self._unfinished):
-            self._carry(source, "", self._stream.rows[-1])
-        yield from self._inner(self._carried.values())
+            self._add_to_source(source, "", self._stream.rows[-1])
+        yield from self._inner(self._by_source.values())
         if strip_learned_prefixes(plain):
             yield from self._inner([plain])
         elif messages := php_messages(plain):
@@ -110,24 +109,21 @@ class _Peeler:
         alone: list[Stream] = []
         for payload in payloads:
             if payload.source is None:
-                alone += self._standing_alone(payload, row)
+                alone += self._standalone(payload, row)
             elif payload.is_partial:
                 self._unfinished[payload.source].append(payload.text)
             else:
-                self._carry(payload.source, payload.text, row)
+                self._add_to_source(payload.source, payload.text, row)
         return _Layer(alone, end)
 
-    def _standing_alone(self, payload: Payload, row: int) -> Iterator[Stream]:
+    def _standalone(self, payload: Payload, row: int) -> Iterator[Stream]:
         for stream in self._inner([stream_of(payload.text, row, payload.is_failure)]):
             stream.code = payload.code
             yield stream
 
-    def _carry(self, source: str, text: str, row: int) -> None:
-        if source not in self._carried:
-            self._carried[source] = Stream()
-        stream = self._carried[source]
-        if source in self._unfinished:
-            text = "".join([*self._unfinished.pop(source), text])
+    def _add_to_source(self, source: str, text: str, row: int) -> None:
+        stream = self._by_source[source]
+        text = "".join([*self._unfinished.pop(source, ()), text])
         # Docker splits a long line over several records.
         length = len(stream.lines[-1]) if stream.lines else 0
         if 0 < length <= 64 * _DOCKER_CHUNK and length % _DOCKER_CHUNK == 0:

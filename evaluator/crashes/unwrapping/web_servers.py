@@ -1,4 +1,4 @@
-"""Takes PHP's own words out of the logs of nginx, Apache and PHP-FPM, which quote them."""
+"""Takes PHP's messages out of the logs of nginx, Apache and PHP-FPM, which quote them."""
 
 import re
 
