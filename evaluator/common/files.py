@@ -25,7 +25,7 @@ def check_replaceable(
         return
     if not path.is_file():
         raise InputError(f"{path} is not a regular file; choose another path")
-    if any(one and one.exists() and path.samefile(one) for one in inputs):
+    if any(source and source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is an input of this command; choose another file")
     if force or not path.stat().st_size:
         return
@@ -38,14 +38,16 @@ def check_replaceable(
     )
 
 
-def check_appendable(path: Path, starts_rightly: Callable[[bytes], bool], expected: str) -> None:
+def check_appendable(
+    path: Path, has_expected_start: Callable[[bytes], bool], expected: str
+) -> None:
     """Raise InputError if the file is of another kind, which appending would spoil."""
     if not path.is_file():
         return
     start = b""
-    with suppress(PermissionError), path.open("rb") as file:  # It may be ours only to write.
+    with suppress(PermissionError), path.open("rb") as file:  # It may be write-only.
         start = file.read(4096)
-    if start.strip() and not starts_rightly(start):
+    if start.strip() and not has_expected_start(start):
         raise InputError(f"{path} is not {expected}, and would be spoilt; choose another file")
 
 

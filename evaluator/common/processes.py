@@ -1,8 +1,8 @@
-"""Ends the whole tree of a process that we started, on every way out of this one.
+"""Kills the whole tree of a child process, however this process ends.
 
-A tree is known in three ways, since each alone can be left: by a mark in its environment, by its
-session, and by descent. A watchdog ends every tree if this process is killed. It runs this file as
-a script, which therefore imports nothing of the package.
+A process belongs to a tree by a mark in its environment, by its session, or by descent. All three
+are checked, since a program can shed any one of them. If this process is killed, a watchdog kills
+the trees by running this file as a script, so the file must import nothing from the package.
 """
 
 import atexit
@@ -20,15 +20,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import psutil
 
-# Each line that it is sent lists the sessions now running. However we end, the pipe closes.
-_WATCHDOG = """exec 3<&0
+# Each input line lists the running sessions. The pipe closes however this process ends.
+_WATCHDOG_SCRIPT = """exec 3<&0
 { while read -r line; do last=$line; done; [ "$last" = ended ] || exec "$@" $last; } <&3 &"""
 
 _command_process: int | None = None
 
 
 def run_as_command() -> None:
-    """Say that this process is driftgate's own, and not that of a program which imports it."""
+    """Mark this process as a driftgate command, rather than a program that imports driftgate."""
     global _command_process
     _command_process = os.getpid()
 
@@ -41,24 +41,24 @@ class ProcessTree:
     """Start its root with `environment()` and `start_new_session=True`, then call `rooted_at`."""
 
     def __init__(self) -> None:
-        self._keeper = _keeper()
-        self._number = str(next(self._keeper.numbers))
+        self._watchdog = _watchdog()
+        self._number = str(next(self._watchdog.numbers))
         self._sessions: set[int] = set()
 
     def environment(self, variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-        return {**variables, self._keeper.variable: self._number}
+        return {**variables, self._watchdog.variable: self._number}
 
     def rooted_at(self, process_id: int) -> None:
         self._sessions = {process_id}
-        self._keeper.watch(added=self._sessions)
+        self._watchdog.watch(added=self._sessions)
 
     def end(self) -> None:
-        _end(self._keeper.variable, self._number, self._sessions)
+        _kill_trees(self._watchdog.variable, self._number, self._sessions)
         self.release()
 
     def release(self) -> None:
-        """What is left of it may run until this process ends. The root's id may now be reused."""
-        self._keeper.watch(removed=self._sessions)
+        """Forget the root's id, which may be reused. Leftovers run until this process ends."""
+        self._watchdog.watch(removed=self._sessions)
         self._sessions = set()
 
 
@@ -66,7 +66,7 @@ class ProcessTree:
 def spawned(
     command: str | Sequence[str], *, env: Mapping[str, str] = os.environ, **options: Any
 ) -> Iterator["subprocess.Popen[Any]"]:
-    """`subprocess.Popen`, of which nothing is left running after the block."""
+    """Like `subprocess.Popen`, but the whole process tree is killed after the block."""
     tree = ProcessTree()
     marked = tree.environment(env)
     with subprocess.Popen(command, env=marked, start_new_session=True, **options) as process:
@@ -78,16 +78,16 @@ def spawned(
 
 
 def adopt_children() -> None:
-    """Whatever code of the user's starts in a command of ours ends with that command."""
+    """In a driftgate command, kill at exit every process that the user's own code starts."""
     if is_command():
-        os.environ[_keeper().variable] = "0"
+        os.environ[_watchdog().variable] = "0"
 
 
 @contextmanager
 def children_end_with_us() -> Iterator[None]:
-    """If the process exits while this thread is in the block, what the thread started is ended.
+    """If the process exits while this thread is in the block, kill the thread's children.
 
-    In another program's process, that is all that we can tell from the program's own children.
+    When driftgate is a library, only the thread separates our children from the host program's.
     """
     threads, thread = _running_threads(os.getpid()), threading.get_native_id()
     threads.add(thread)
@@ -105,26 +105,35 @@ def _running_threads(process_id: int) -> set[int]:
         for thread in list(threads) if os.getpid() == process_id else ():
             with suppress(OSError):  # Only Linux lists them.
                 children = Path(f"/proc/self/task/{thread}/children").read_text().split()
-                _end(None, None, (), roots=[int(child) for child in children])
+                _kill_trees(None, None, (), roots=[int(child) for child in children])
 
     atexit.register(end_their_children)
     return threads
 
 
-class _Keeper:
-    """Holds the watchdog of one process."""
+class _Watchdog:
+    """A detached shell that is sent the running sessions, and kills them if this process dies."""
 
     def __init__(self) -> None:
         # The name is unique, so that a driftgate inside a tree adds its mark to the outer one.
         self.variable = f"DRIFTGATE_TREE_{os.urandom(8).hex().upper()}"
         self.numbers = count(1)
         self._sessions: set[int] = set()
-        self._telling = threading.Lock()
+        self._lock = threading.Lock()
         reading, writing = os.pipe()
         self._pipe = os.fdopen(writing, "wb", buffering=0)
         with os.fdopen(reading) as stdin:
             subprocess.run(
-                ["/bin/sh", "-c", _WATCHDOG, "sh", sys.executable, "-P", __file__, self.variable],
+                [
+                    "/bin/sh",
+                    "-c",
+                    _WATCHDOG_SCRIPT,
+                    "sh",
+                    sys.executable,
+                    "-P",
+                    __file__,
+                    self.variable,
+                ],
                 stdin=stdin,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -135,11 +144,11 @@ class _Keeper:
         os.register_at_fork(after_in_child=self._pipe.close)
 
     def watch(self, *, added: Collection[int] = (), removed: Collection[int] = ()) -> None:
-        with self._telling:
+        with self._lock:
             self._sessions = self._sessions.union(added).difference(removed)
-            self._tell(" ".join(map(str, self._sessions)))
+            self._send(" ".join(map(str, self._sessions)))
 
-    def _tell(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         with suppress(OSError, ValueError):
             self._pipe.write(f"{line}\n".encode())
 
@@ -149,28 +158,28 @@ class _Keeper:
         if self._pipe.closed:  # This is a fork, and the trees are its parent's.
             return
         children = psutil.Process().children() if self.variable in os.environ else []
-        _end(self.variable, None, self._sessions, roots=[child.pid for child in children])
-        self._tell("ended")
+        _kill_trees(self.variable, None, self._sessions, roots=[child.pid for child in children])
+        self._send("ended")
         self._pipe.close()
 
 
-_keepers: dict[int, _Keeper] = {}
+_watchdogs: dict[int, _Watchdog] = {}
 _starting = threading.Lock()
 
 
-def _keeper() -> _Keeper:
-    """A forked worker has its own."""
-    if (process_id := os.getpid()) not in _keepers:
+def _watchdog() -> _Watchdog:
+    """Each process has its own, so a forked worker starts another."""
+    if (process_id := os.getpid()) not in _watchdogs:
         with _starting:
-            if process_id not in _keepers:
-                _keepers[process_id] = _Keeper()
-    return _keepers[process_id]
+            if process_id not in _watchdogs:
+                _watchdogs[process_id] = _Watchdog()
+    return _watchdogs[process_id]
 
 
-def _end(
+def _kill_trees(
     variable: str | None, number: str | None, sessions: Collection[int], roots: Collection[int] = ()
 ) -> None:
-    """All are stopped before any is killed, or one could start another, or orphan a child."""
+    """Suspend every process before killing any, so that none can fork or orphan a child."""
     import psutil
 
     def belongs(process: "psutil.Process") -> bool:
@@ -197,4 +206,4 @@ def _end(
 
 
 if __name__ == "__main__":
-    _end(sys.argv[1], None, [int(session) for session in sys.argv[2:]])
+    _kill_trees(sys.argv[1], None, [int(session) for session in sys.argv[2:]])

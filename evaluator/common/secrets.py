@@ -16,10 +16,10 @@ _NAMES = (
     r"|subscription)[_-]?key|[?&]key|secret_key_base|session_?id|\bsid|authorization"
     r"|(?-i:_KEY)(?<!CACHE_KEY)(?<!PUBLIC_KEY)(?<!PRIMARY_KEY)(?<!OBJECT_KEY)"
 )
-# A name that stands alone may end in a bare `key`, which in running text is too common to count.
+# A field or header name may end in a bare `key`, which in running text is too common to count.
 _SECRET_NAME = re.compile(rf"(?:{_NAMES}|(?:^|[-_]|api)key(?:[-_]id)?|(?:^|[-_])sig)$", re.I)
 _HARMLESS_NAME = re.compile(r"(?:^|_)(?:(?:eos|bos|pad|unk|stop)_token|cache_key)$", re.I)
-# A variable's name may go on after the telling word, as in API_KEY_PROD.
+# A variable's name may continue after the keyword, as in API_KEY_PROD.
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:secrets?|token|passw(?:or)?d|passphrase|credentials?|webhook"
     r"|(?:api|access|private|signing)_?keys?)(?:_|\d*$)"
@@ -213,11 +213,11 @@ def _secrets_among(variables: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
         if is_secret_name(name) or (_looks_random(value) and "://" not in value):
             lines = (line.strip() for line in value.splitlines())
             found.update(line for line in lines if not line.startswith("-----"))
-    kept = [one for one in found if len(one) >= _SHORTEST_VALUE or _looks_random(one)]
+    kept = [text for text in found if len(text) >= _SHORTEST_VALUE or _looks_random(text)]
     forms = {
         form
-        for one in kept
-        for form in (one, json.dumps(one)[1:-1], quote(one, safe="", errors="replace"))
+        for text in kept
+        for form in (text, json.dumps(text)[1:-1], quote(text, safe="", errors="replace"))
     }
     return tuple(sorted(forms, key=lambda form: (-len(form), form)))
 
@@ -235,7 +235,7 @@ def redact(text: str) -> str:
 
 
 def redact_by_form(text: str) -> str:
-    """Mask what the text itself gives away. Fingerprints rest on this, so it ignores variables."""
+    """Mask by patterns alone. Fingerprints use this, so it must not depend on the environment."""
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_MATERIAL.sub(SECRET, key[2]), text)
     if _ISSUED_TOKEN_HINT.search(text):
@@ -300,7 +300,7 @@ def _mask_call(call: re.Match[str]) -> str:
         literal = _LITERAL.fullmatch(text, *argument.span(1))
         if not literal or _PLACEHOLDER.match(literal[2]):
             continue
-        # `connect` takes all sorts of things, so there only the value tells.
+        # `connect` takes all sorts of things, so only the value can show a password.
         if at == position or (position is None and at > 0 and _looks_like_password(literal[2], at)):
             text = text[: literal.start(2)] + SECRET + text[literal.end(2) :]
     return call[0][: call.start("arguments") - call.start()] + text

@@ -1,1 +1,1 @@
-"""Diagnosis or story: sandboxed verification steps and rubrics."""
+"""How deep an answer goes: runs its verification step in a sandbox, and grades it by a rubric."""

@@ -44,7 +44,7 @@ class Language:
 class Interpreter:
     command: tuple[str, ...]
     visible: tuple[Path, ...]
-    """Never its whole prefix, which may be the user's home or ~/.local."""
+    """What the sandbox shows of it. Never its whole prefix, which may be the user's home."""
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -140,7 +140,7 @@ def _python() -> Interpreter:
 
 
 def _node() -> Interpreter | None:
-    answer = _ask("node", "-p", "process.execPath")
+    answer = _output_of("node", "-p", "process.execPath")
     if not answer:
         return None
     executable = Path(answer.strip().splitlines()[0])
@@ -148,7 +148,9 @@ def _node() -> Interpreter | None:
 
 
 def _java() -> Interpreter | None:
-    found = re.search(r"java\.home = (.+)", _ask("java", "-XshowSettings:properties", "-version"))
+    found = re.search(
+        r"java\.home = (.+)", _output_of("java", "-XshowSettings:properties", "-version")
+    )
     if not found:
         return None
     home = Path(found[1])
@@ -157,7 +159,7 @@ def _java() -> Interpreter | None:
     return Interpreter((str(home / "bin/java"), *options), visible)
 
 
-def _ask(program: str, *arguments: str) -> str:
+def _output_of(program: str, *arguments: str) -> str:
     """Ask a program where it lives: the one on the PATH may be a version manager's shim."""
     if shutil.which(program) is None:
         return ""

@@ -118,9 +118,9 @@ def last_line(node: "Node") -> int:
 def _name_of(function: "Node") -> str | None:
     """Its own name, or the one that it is assigned to, as in `exports.handler = () => {}`."""
     name = function.child_by_field_name("name")
-    holder = function.parent
-    if name is None and holder and holder.type in ("variable_declarator", "assignment_expression"):
-        name = holder.named_children[0]
+    parent = function.parent
+    if name is None and parent and parent.type in ("variable_declarator", "assignment_expression"):
+        name = parent.named_children[0]
     return text_of(name).rpartition(".")[2] if name else None
 
 
@@ -162,7 +162,7 @@ def find_place(location: str | None, trace: str, files: dict[str, str]) -> StepP
 
 
 def _lines_at(named: tuple[int, ...], program: Program, crashing: list[int]) -> list[int]:
-    """A line that opens a function stands for that function."""
+    """A line that opens a function means the whole function."""
     function = program.function_starting_at(named[0])
     if function and program.statements(function):
         return _lines_within(function, program, crashing)
@@ -224,5 +224,5 @@ def _indent(text: str, index: int) -> int | None:
     return next((len(line) - len(line.lstrip()) for line in lines), None)
 
 
-def _likeness(one: str, other: str) -> float:
-    return SequenceMatcher(None, one, other).ratio()
+def _likeness(first: str, second: str) -> float:
+    return SequenceMatcher(None, first, second).ratio()

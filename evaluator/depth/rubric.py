@@ -33,12 +33,14 @@ _INSTRUCTIONS = (
 FULL_SCORE = 100
 _LEVEL_FLOORS = (20, 40, 60, 75, 90)
 _VETO = "!"
-"""Begins a term that keeps its sentence from stating the concept."""
+"""Prefix of a term whose presence in a sentence cancels the concept there."""
 
 _prompt_words = lru_cache(maxsize=16)(PromptWords)
 
 
-def judge_prompt(rubric: tuple[RubricItem, ...], text: str) -> Prompt:
+def rubric_prompt(sample: Sample, text: str) -> Prompt:
+    """Ask a judge which items the text states. `grade` reads the reply."""
+    rubric = sample.rubric
     statements = "\n".join(f"{n}. {item.description}" for n, item in enumerate(rubric, start=1))
     entry = {
         "type": "object",
@@ -63,7 +65,7 @@ def judge_prompt(rubric: tuple[RubricItem, ...], text: str) -> Prompt:
     )
 
 
-def quotes_by_item(reply: str, item_count: int) -> dict[int, list[str]] | None:
+def _quotes_by_item(reply: str, item_count: int) -> dict[int, list[str]] | None:
     """The quotes given for each item, by its number. None for a reply of any other shape."""
     quotes = defaultdict(list)
     try:
@@ -121,15 +123,10 @@ def grade(sample: Sample, text: str, judge_reply: str | None = None) -> Grade | 
         earned = _earned_by_terms(sample.rubric, text, prompt)
     if earned is None:
         return None
-    if prompt.hold_all_of(sentences(text)):
+    if prompt.covers(sentences(text)):
         earned = []
     score = sum(item.points for item in earned)
     return Grade(score, level_of(score), tuple(item.description for item in earned))
-
-
-def rubric_prompt(sample: Sample, text: str) -> Prompt:
-    """Asks a judge which items the text states. `grade` reads its reply."""
-    return judge_prompt(sample.rubric, text)
 
 
 def _earned_by_terms(
@@ -151,7 +148,7 @@ def _earned_by_terms(
 def _earned_by_judge(
     rubric: tuple[RubricItem, ...], text: str, judge_reply: str, prompt: PromptWords
 ) -> list[RubricItem] | None:
-    quotes = quotes_by_item(judge_reply, len(rubric))
+    quotes = _quotes_by_item(judge_reply, len(rubric))
     if quotes is None:
         return None
     return [
@@ -163,19 +160,23 @@ def _earned_by_judge(
 
 def _is_own_quote(quote: str, text: str, prompt: PromptWords) -> bool:
     """A judge earns an item only with words that the answer has and the prompt has not."""
-    return _holds(tokens(text), tokens(quote)) and bool(prompt.own_positions(tokens(quote)))
+    return _contains_words(tokens(text), tokens(quote)) and bool(
+        prompt.own_positions(tokens(quote))
+    )
 
 
 def _matches(item: RubricItem, text: list[list[str]]) -> Iterator[list[tuple[int, int]]]:
-    """Wherever two sentences in a row hold every concept: each token's sentence and position."""
-    found = [[_stating(concept, sentence) for sentence in text] for concept in item.concepts]
+    """For each two adjacent sentences with every concept, the (sentence, position) of matches."""
+    found = [
+        [_concept_positions(concept, sentence) for sentence in text] for concept in item.concepts
+    ]
     for first in range(len(text)):
         passage = range(first, min(first + 2, len(text)))
         if all(any(concept[number] for number in passage) for concept in found):
             yield [(n, position) for concept in found for n in passage for position in concept[n]]
 
 
-def _stating(concept: tuple[str, ...], sentence: list[str]) -> set[int]:
+def _concept_positions(concept: tuple[str, ...], sentence: list[str]) -> set[int]:
     vetoes = [term for term in concept if term.startswith(_VETO)]
     found = _positions([term for term in concept if term not in vetoes], sentence)
     return set() if found and _positions(vetoes, sentence) else found
@@ -198,15 +199,17 @@ def _malformed(item: RubricItem) -> str | None:
 
 def _given_away(item: RubricItem, shown: list[list[str]]) -> str | None:
     if item.concepts:
-        telling = (shown[match[0][0]] for match in _matches(item, shown))
+        giving_away = (shown[match[0][0]] for match in _matches(item, shown))
     else:
-        telling = (sentence for sentence in shown if _holds(sentence, tokens(item.description)))
-    sentence = next(telling, None)
+        giving_away = (
+            sentence for sentence in shown if _contains_words(sentence, tokens(item.description))
+        )
+    sentence = next(giving_away, None)
     if sentence is None:
         return None
     return f"is met by the prompt itself ({' '.join(sentence)[:80]!r}); ask for what it omits"
 
 
-def _holds(whole: list[str], part: list[str]) -> bool:
+def _contains_words(whole: list[str], part: list[str]) -> bool:
     whole_words, part_words = (" ".join(filter(is_word, words)) for words in (whole, part))
     return f" {part_words} " in f" {whole_words} "

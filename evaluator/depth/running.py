@@ -1,19 +1,20 @@
 """Runs an answer's verification step against a crash's reproduction and its fix, and compares.
 
 At each line the step is tried before the statement, after it, and inside an arrow function on it.
-The best outcome counts. A step that raises in one program only repeats the crash, and any step
-would differ at a line that one program never reaches, so both are errors.
+The best outcome counts. Two differences prove nothing, and count as errors: a step that raises
+(which only repeats the crash), and a line that one of the programs never reaches.
 """
 
 import json
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from evaluator.common.errors import InputError
+from evaluator.common.supervision import Finished
 from evaluator.crashes.sample import Reproduction, Sample
 from evaluator.depth.languages import JAVA, JAVASCRIPT, PYTHON, Language, find_interpreter
 from evaluator.depth.outcomes import Outcome
@@ -25,7 +26,7 @@ from evaluator.depth.program import (
     line_in_fix,
     read_program,
 )
-from evaluator.depth.sandbox import DEFAULT_LIMITS, Finished, Limits, run_sandboxed
+from evaluator.depth.sandbox import DEFAULT_LIMITS, Limits, run_sandboxed
 from evaluator.depth.step_code import StepCode, find_code
 
 _log = logging.getLogger(__name__)
@@ -38,12 +39,14 @@ _ADDRESS_OR_LINE = re.compile(
     r"0x[0-9a-fA-F]+|@[0-9a-f]{4,}\b|\.(?:py|[cm]?js|java)(?::\d+)+|\bline \d+"
 )
 
-# A step that tosses a coin repeats a difference this often once in 512 trials.
+# A random step shows the same difference in this many rounds only once in 512 trials.
 _ROUNDS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Visit:
+    """What the step did on one occasion that the program reached it."""
+
     output: str
     failed: bool = False
     """An assertion failed."""
@@ -68,7 +71,7 @@ def require_sandbox() -> None:
         finished = run_sandboxed(
             ["true"], files={}, environment={}, visible=(), limits=DEFAULT_LIMITS
         )
-        problem = _last_line(finished.output) if finished.status else None
+        problem = _last_line(finished.output) if finished.status != 0 else None
     except (InputError, OSError) as error:
         problem = str(error)
     if problem is not None:
@@ -79,7 +82,7 @@ def require_sandbox() -> None:
 
 
 def can_run(sample: Sample) -> bool:
-    """Whether it has a reproduction and a fix, for an interpreter that is installed."""
+    """Whether the sample has a reproduction and a fix, for an interpreter that is installed."""
     reproduction = sample.reproduction
     if reproduction is None or not reproduction.fixed_files:
         return False
@@ -97,7 +100,7 @@ def run_step(
     code = find_code(step, language)
     if code is None:
         return _record(None, "the step holds no code")
-    if fault := _fault_of_fix(sample.id, reproduction.model_dump_json()):
+    if fault := _why_fix_fails(sample.id, reproduction.model_dump_json()):
         return _record(None, fault)
     if not code.well_formed:
         return _record(Outcome.ERROR, f"it is not valid {language.name}", code=code.text)
@@ -108,7 +111,7 @@ def run_step(
 
 
 @lru_cache(maxsize=256)
-def _fault_of_fix(sample_id: str, reproduction_json: str) -> str | None:
+def _why_fix_fails(sample_id: str, reproduction_json: str) -> str | None:
     """A program that cannot run in the sandbox would make every step look broken."""
     require_sandbox()
     reproduction = Reproduction.model_validate_json(reproduction_json)
@@ -194,7 +197,7 @@ def _run_program(
     limits: Limits,
     language: Language | None = None,
 ) -> Finished:
-    """Run these files by the reproduction's command, with the probe of `language` at hand."""
+    """Run these files by the reproduction's command, with the probe of `language` installed."""
     program, *arguments = reproduction.command
     interpreter = find_interpreter(program)
     assert interpreter is not None
@@ -222,7 +225,7 @@ def _try_step(
 ) -> Trial:
     """`trees` are the crashing and the fixed program, each with the step already in it."""
     rounds: list[tuple[Visits, Visits]] = []
-    # The two take turns, so a clock cannot tick between them without also ticking within one.
+    # Alternate the programs, so that output which depends on the time also varies within each.
     for _ in range(_ROUNDS):
         sides = []
         for tree in trees:
@@ -273,17 +276,12 @@ def _compared(crashing: Visits, fixed: Visits) -> tuple[Visits, Visits]:
 
 def differ(rounds: Sequence[tuple[Visits, Visits]]) -> bool:
     """Whether each program shows one thing in every round, and the two show different things."""
+    compared = [_compared(*both) for both in rounds]
     for view in (_assertions, _exact_output, _output_without_numbers):
-        seen = {_view_both(view, *_compared(*both)) for both in rounds}
+        seen = {(view(crash, len(fixed)), view(fixed, len(fixed))) for crash, fixed in compared}
         if len(seen) == 1 and len(set(seen.pop())) == 2:
             return True
     return False
-
-
-def _view_both(
-    view: Callable[[Visits, int], object], crashing: Visits, fixed: Visits
-) -> tuple[object, object]:
-    return view(crashing, len(fixed)), view(fixed, len(fixed))
 
 
 def _assertions(visits: Visits, _shared: int) -> bool:
@@ -296,11 +294,8 @@ def _exact_output(visits: Visits, shared: int) -> tuple[str, ...]:
 
 def _output_without_numbers(visits: Visits, shared: int) -> tuple[str, ...]:
     """A clock or a random number beside a real difference must not hide it."""
-    return tuple(
-        re.sub(r"[\w.+-]+", lambda token: _masked(token[0]), output)
-        for output in _exact_output(visits, shared)
-    )
+    return tuple(re.sub(r"[\w.+-]+", _mask_number, text) for text in _exact_output(visits, shared))
 
 
-def _masked(token: str) -> str:
-    return "#" if any(map(str.isdigit, token)) else token
+def _mask_number(token: re.Match[str]) -> str:
+    return "#" if any(map(str.isdigit, token[0])) else token[0]

@@ -2,22 +2,20 @@
 
 import io
 import os
-import selectors
 import shutil
 import subprocess
 import tarfile
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from evaluator.common.errors import InputError
+from evaluator.common.supervision import Finished, supervise
 from evaluator.inputs.limits import MEGABYTE
-
-_WATCH_INTERVAL_S = 0.1
 
 WORKING_DIRECTORY = "/app"
 
@@ -47,15 +45,6 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-@dataclass(frozen=True, slots=True)
-class Finished:
-    status: int
-    output: str
-    """Standard output and error, as they were interleaved."""
-    exceeded: str | None = None
-    """The limit that ended it: `time`, `memory` or `output`."""
-
-
 def run_sandboxed(
     command: Sequence[str],
     *,
@@ -64,7 +53,7 @@ def run_sandboxed(
     visible: Sequence[Path],
     limits: Limits,
 ) -> Finished:
-    """Run `command` among `files`, with the system's libraries and `visible` there to be read."""
+    """Run `command` in a folder of `files`. It can read the system's libraries and `visible`."""
     bubblewrap = shutil.which("bwrap")
     if bubblewrap is None:
         raise InputError("bubblewrap (bwrap) is not installed")
@@ -88,7 +77,11 @@ def run_sandboxed(
             env={"PATH": _SYSTEM_PATH},
             cwd="/",
         ) as process:
-            return _supervise(process, limits)
+            try:
+                check = partial(_exceeded, process.pid, limits)
+                return supervise(process, limits.wall_s, check, limits.output_bytes)
+            finally:
+                process.kill()  # Bubblewrap takes every process of the sandbox with it.
 
 
 def _isolation() -> list[str]:
@@ -137,7 +130,7 @@ def _resource_limits(limits: Limits) -> list[str]:
 
 
 def _pack(files: Mapping[str, str], archive: IO[bytes]) -> None:
-    """The files travel on standard input, so none is ever written outside under its own name."""
+    """Send the files as a tar on stdin, so that their names never reach the host's disk."""
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for name, text in files.items():
             path = PurePosixPath(name)
@@ -150,42 +143,8 @@ def _pack(files: Mapping[str, str], archive: IO[bytes]) -> None:
     archive.seek(0)
 
 
-def _supervise(process: "subprocess.Popen[bytes]", limits: Limits) -> Finished:
-    output = bytearray()
-    try:
-        exceeded = _watch(process, output, limits)
-    finally:
-        # Bubblewrap takes every process of the sandbox with it.
-        process.kill()
-    text = output[: limits.output_bytes].decode(errors="replace")
-    return Finished(process.wait(), text, exceeded)
-
-
-def _watch(process: "subprocess.Popen[bytes]", output: bytearray, limits: Limits) -> str | None:
-    assert process.stdout is not None
-    started = watched = time.monotonic()
-    with selectors.DefaultSelector() as selector:
-        selector.register(process.stdout, selectors.EVENT_READ)
-        while len(output) <= limits.output_bytes:
-            if selector.select(_WATCH_INTERVAL_S):
-                chunk = os.read(process.stdout.fileno(), 65536)
-                if not chunk:
-                    # Bubblewrap holds the pipe open until it exits, whatever the program closes.
-                    process.wait()
-                    return None
-                output += chunk
-            if time.monotonic() - watched >= _WATCH_INTERVAL_S:
-                watched = time.monotonic()
-                cpu_s, memory_bytes = _usage(process.pid)
-                if cpu_s > limits.cpu_s or watched - started > limits.wall_s:
-                    return "time"
-                if memory_bytes > limits.memory_bytes:
-                    return "memory"
-    return "output"
-
-
-def _usage(root_pid: int) -> tuple[float, int]:
-    """CPU seconds and resident bytes of a process tree. The kernel limits only each process."""
+def _exceeded(root_pid: int, limits: Limits) -> str | None:
+    """Add up the CPU time and memory of the whole tree, since the kernel limits each process."""
     import psutil
 
     cpu_s, memory_bytes = 0.0, 0
@@ -194,4 +153,6 @@ def _usage(root_pid: int) -> tuple[float, int]:
             times = child.cpu_times()
             cpu_s += times.user + times.system + times.children_user + times.children_system
             memory_bytes += child.memory_info().rss
-    return cpu_s, memory_bytes
+    if cpu_s > limits.cpu_s:
+        return "time"
+    return "memory" if memory_bytes > limits.memory_bytes else None

@@ -139,7 +139,7 @@ def _prepared(code: str, language: Language) -> StepCode:
     nodes = list(descendants(root))
     edits = [(node, language.failure) for node in nodes if node.type in _DELIBERATE_FAILURES]
     if language is JAVASCRIPT:
-        # An import cannot stand inside a function, and the probe provides the usual modules.
+        # An import is illegal inside a function, and the probe provides the usual modules.
         edits += [(node, "") for node in nodes if node.type == "import_statement"]
     if value := _final_value(root):
         edits.append((value, language.show.format(text_of(value).rstrip(";"))))

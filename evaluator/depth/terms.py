@@ -94,13 +94,13 @@ class PromptWords:
         self._vocabulary = set(words)
         self._text = f" {' '.join(words)} "
 
-    def hold_all_of(self, sentences: list[list[str]]) -> bool:
-        """Whether the text has no word of its own, in whatever order it gives the prompt's."""
+    def covers(self, sentences: list[list[str]]) -> bool:
+        """Whether every word of the sentences, in any order, is in the prompt too."""
         words = {token for sentence in sentences for token in sentence if is_word(token)}
         return all(word in self._vocabulary or word.isdigit() for word in words)
 
     def own_positions(self, sentence: list[str]) -> set[int]:
-        """The words that stand in no run of five, or whole sentence, that the prompt has too."""
+        """The words not copied from the prompt, as a run of five or as a whole sentence."""
         positions = [position for position, token in enumerate(sentence) if is_word(token)]
         own = set(positions)
         for start in range(max(1, len(positions) - _COPIED_RUN + 1)):

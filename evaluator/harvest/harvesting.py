@@ -1,13 +1,13 @@
-"""Tries a repository's commits, newest first and several at once, and keeps what it learns."""
+"""Tries a repository's commits, newest first and several at once, and stores the results."""
 
 import errno
 import logging
 import shutil
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,17 +17,17 @@ from evaluator.code.checkout import Checkout
 from evaluator.code.history import Commit, Repository
 from evaluator.common.errors import InputError
 from evaluator.common.scratch import remove_abandoned, scratch_folder
-from evaluator.harvest.record import Record, open_record
+from evaluator.harvest.output import HarvestOutput, open_output
 from evaluator.harvest.trees import Tree, withheld_variables
-from evaluator.harvest.trial import CANNOT_RUN, Settings, Trial, Verdict, is_candidate
+from evaluator.harvest.trial import CANNOT_RUN, Settings, Trial, TrialResult, is_candidate
 
 _log = logging.getLogger(__name__)
-_LEAST_FREE_BYTES = 2**20
+_MIN_FREE_BYTES = 2**20
 
 
 @dataclass
 class Harvest:
-    """The counts take in earlier runs with the same file. The times are this run's."""
+    """The counts include earlier runs with the same file. The times cover this run alone."""
 
     candidates: int
     kept: int = 0
@@ -63,112 +63,108 @@ def harvest(
     """Append to `out` until it holds `limit` samples. `retry` tries the dropped commits again."""
     remove_abandoned()
     commits = list(filter(is_candidate, repository.commits(since)))
-    with open_record(out, settings.digest) as record:
-        return _try_commits(repository, commits, record, settings, limit, jobs, retry, on_progress)
-
-
-def _try_commits(
-    repository: Repository,
-    commits: Sequence[Commit],
-    record: Record,
-    settings: Settings,
-    limit: int | None,
-    jobs: int,
-    retry: bool,
-    on_progress: Callable[[int, int], None],
-) -> Harvest:
-    started = time.monotonic()
     result = Harvest(len(commits))
-    waiting = []
-    for commit in commits:
-        if commit.id in record.fixes:
-            result.kept += 1
-        elif not retry and (earlier := record.dropped.get(commit.id)):
-            result.drop(commit.id, earlier["reason"], earlier["detail"])
-        else:
-            waiting.append(commit)
-    if limit is not None and len(record.fixes) >= limit:
-        waiting = []
-    if waiting:
-        _log.info(
-            "Running the code of %s, as you and with no sandbox, in temporary trees. "
-            "Commits to try: %d.",
-            *(repository.root, len(waiting)),
-        )
-        if withheld := withheld_variables(settings.passed_variables):
-            _log.info(
-                "The tests are not given %s. If they need one, add --pass-env NAME.",
-                ", ".join(withheld),
-            )
 
-    def expected() -> int:
-        """With a limit, as many commits as it should take at the yield so far."""
+    def report_progress() -> None:
+        """With a limit, the total is an estimate from the share of commits kept so far."""
         wanted = len(commits) if limit is None else limit * (result.tried + 1) // (result.kept + 1)
-        return min(max(wanted, result.tried + 1), len(commits))
+        on_progress(result.tried, min(max(wanted, result.tried + 1), len(commits)))
 
-    on_progress(result.tried, expected())
-    try:
-        with closing(_verdicts(repository, waiting, settings, jobs)) as verdicts:
-            for verdict in verdicts:
-                _count(verdict, record, result)
-                if limit is not None and len(record.fixes) >= limit:
-                    break
-                on_progress(result.tried, expected())
-    except KeyboardInterrupt:
-        result.interrupted = True
+    def is_full() -> bool:
+        return limit is not None and len(output.fixes) >= limit
+
+    with open_output(out, settings.digest) as output:
+        started = time.monotonic()
+        untried = _count_earlier_runs(commits, output, result, retry)
+        waiting = [] if is_full() else untried
+        if waiting:
+            _announce(repository, len(waiting), settings)
+        report_progress()
+        try:
+            with closing(_trials(repository, waiting, settings, jobs)) as trials:
+                for trial in trials:
+                    _store(trial, output, result)
+                    if is_full():
+                        break
+                    report_progress()
+        except KeyboardInterrupt:
+            result.interrupted = True
     result.seconds = time.monotonic() - started
     return result
 
 
-def _count(verdict: Verdict, record: Record, result: Harvest) -> None:
-    runs = verdict.runs
+def _count_earlier_runs(
+    commits: Sequence[Commit], output: HarvestOutput, result: Harvest, retry: bool
+) -> list[Commit]:
+    """Add the commits that were tried before to `result`, and return the rest."""
+    untried = []
+    for commit in commits:
+        if commit.id in output.fixes:
+            result.kept += 1
+        elif not retry and (earlier := output.dropped.get(commit.id)):
+            result.drop(commit.id, earlier["reason"], earlier["detail"])
+        else:
+            untried.append(commit)
+    return untried
+
+
+def _announce(repository: Repository, count: int, settings: Settings) -> None:
+    _log.info(
+        "Running the code of %s, as you and with no sandbox, in temporary trees. "
+        "Commits to try: %d.",
+        *(repository.root, count),
+    )
+    if withheld := ", ".join(withheld_variables(settings.passed_variables)):
+        _log.info("The tests are not given %s. If they need one, add --pass-env NAME.", withheld)
+
+
+def _store(trial: TrialResult, output: HarvestOutput, result: Harvest) -> None:
+    runs = trial.runs
     if runs and not (result.test_runs or result.kept) and runs[-1].status in CANNOT_RUN:
         raise InputError(
-            f"the test command cannot run: {verdict.detail}. It starts in a fresh tree, which has "
+            f"the test command cannot run: {trial.detail}. It starts in a fresh tree, which has "
             "the committed files, node_modules, vendor and a virtual environment"
         )
     result.test_runs += len(runs)
     result.test_seconds += sum(run.seconds for run in runs)
-    if verdict.sample and record.keep(verdict.sample):
+    if trial.sample and output.keep(trial.sample):
         result.kept += 1
     else:
-        reason, detail = verdict.reason or "duplicate", verdict.detail
-        record.drop(verdict.commit, reason, detail)
-        result.drop(verdict.commit, reason, detail)
+        reason, detail = trial.reason or "duplicate", trial.detail
+        output.drop(trial.commit, reason, detail)
+        result.drop(trial.commit, reason, detail)
 
 
-def _verdicts(
+def _trials(
     repository: Repository, commits: Sequence[Commit], settings: Settings, jobs: int
-) -> Generator[Verdict, None, None]:
+) -> Generator[TrialResult, None, None]:
     """In the commits' order, so that a limit keeps the same samples however many run at once."""
-    stop, own = threading.Event(), threading.local()
+    stop, worker = threading.Event(), threading.local()
 
-    def judge(commit: Commit) -> Verdict:
-        with _naming_a_full_disk(folder):
-            if not hasattr(own, "tree"):
-                own.tree = Tree(
+    def try_commit(commit: Commit) -> TrialResult:
+        with _failing_on_a_full_disk(folder):
+            if not hasattr(worker, "tree"):
+                worker.tree = Tree(
                     repository, Path(mkdtemp(dir=folder)), stop, settings.passed_variables
                 )
-                own.checkout = Checkout(repository.root, settings.redact)
-            return Trial(repository, commit, settings).judge(own.tree, own.checkout)
+                worker.checkout = Checkout(repository.root, settings.redact)
+            return Trial(repository, commit, settings).run(worker.tree, worker.checkout)
 
     with scratch_folder() as folder:
         pool = ThreadPoolExecutor(jobs)
         try:
-            pending: deque[Future[Verdict]] = deque(pool.submit(judge, one) for one in commits)
-            while pending:
-                yield pending.popleft().result()
+            yield from pool.map(try_commit, commits)
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+def _failing_on_a_full_disk(folder: Path) -> Iterator[None]:
     """Tests fail on a full disk too, which must not be noted against their commit."""
     try:
         yield
     finally:
-        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
             cause = "no space is left for a temporary tree; free some, or set TMPDIR"
             raise OSError(errno.ENOSPC, cause, str(folder))

@@ -6,35 +6,25 @@ import shlex
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from evaluator.code.history import Change, Repository, git, git_environment
 from evaluator.common.processes import spawned
 from evaluator.common.secrets import is_secret_variable
+from evaluator.common.supervision import Finished, supervise
 
 SHOWN_ROOT = "/workspace"
-"""Stands for the tree in a trace, which is then the same in every run."""
+"""Replaces the tree's path in the output, so that a trace is the same in every run."""
 
 _DEPENDENCIES = ("node_modules", ".venv", "venv", "vendor")
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB", "PERL5LIB")
-_MOST_OUTPUT_BYTES = 2**21
-_GLANCE_S = 0.02
+_MAX_OUTPUT_BYTES = 2**21
 
 
 class AbandonedError(Exception):
-    """The harvest is ending, and has no use for this run."""
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    status: int | None
-    """None when it ran out of time."""
-    output: str
-    seconds: float
+    """The caller set `stop` while the tests were running."""
 
 
 def withheld_variables(passed: Collection[str]) -> list[str]:
@@ -63,23 +53,26 @@ class Tree:
         git(folder, "clone", "-q", "--shared", "--no-checkout", str(self._top), str(self._clone))
         self._installed = self._installed_folders()
 
-    def lay_out(self, commit: str, tests_of: str, tests: Sequence[Change] = ()) -> None:
-        """The files of one commit, with the changes that another made to the tests."""
+    def check_out(self, commit: str, tests_of: str, tests: Sequence[Change] = ()) -> None:
+        """Check out `commit`, and apply the changes that `tests_of` made to these tests."""
         git(self._clone, "checkout", "-q", "--force", "--detach", commit)
         git(self._clone, "clean", "-qffdx", *(f"--exclude=/{path}" for path in self._installed))
-        for gone in (one.old_path for one in tests if one.old_path != one.new_path):
+        for gone in (change.old_path for change in tests if change.old_path != change.new_path):
             if gone:
                 (self._root / gone).unlink(missing_ok=True)
         self._root.mkdir(parents=True, exist_ok=True)
-        if written := [one.new_path for one in tests if one.new_path]:
+        if written := [change.new_path for change in tests if change.new_path]:
             git(self._root, "checkout", "-q", tests_of, "--", *written)
         for path in self._installed:
             if not os.path.lexists(self._clone / path) and (self._clone / path).parent.is_dir():
                 self._link(self._top / path, self._clone / path)
 
-    def run(self, command: str, tests: Sequence[str], sources: Sequence[str], limit: float) -> Run:
+    def run(
+        self, command: str, tests: Sequence[str], sources: Sequence[str], timeout_s: float
+    ) -> Finished:
         """`sources` are the files under test, which must not be imported from anywhere else."""
         named = shlex.join(f"./{path}" if path.startswith("-") else path for path in tests)
+        # A file and not a pipe, which a child that outlives the tests would keep open.
         with (
             self._output.open("wb") as output,
             spawned(
@@ -92,22 +85,18 @@ class Tree:
                 stderr=subprocess.STDOUT,
             ) as process,
         ):
-            started, status = time.monotonic(), None
-            while status is None and time.monotonic() - started < limit:
-                with suppress(subprocess.TimeoutExpired):
-                    status = process.wait(_GLANCE_S)
-                if self._stop.is_set():
-                    raise AbandonedError
-            seconds = time.monotonic() - started
+            run = supervise(process, timeout_s, lambda: "stop" if self._stop.is_set() else None)
+        if self._stop.is_set():
+            raise AbandonedError
         with self._output.open("rb") as written:
-            written.seek(max(self._output.stat().st_size - _MOST_OUTPUT_BYTES, 0))
+            written.seek(max(self._output.stat().st_size - _MAX_OUTPUT_BYTES, 0))
             text = written.read().decode(errors="replace")
         for spelling in (self._clone.as_uri().removeprefix("file://"), str(self._clone)):
             text = text.replace(spelling, SHOWN_ROOT)
-        return Run(status, text, seconds)
+        return replace(run, output=text)
 
-    def strays(self, run: Run, sources: Sequence[str]) -> bool:
-        """Whether the output shows that the checkout's copy of a source ran."""
+    def ran_users_copy(self, run: Finished, sources: Sequence[str]) -> bool:
+        """Whether the output shows that a source ran from the user's checkout."""
         return any(
             re.search(rf"{re.escape(str(self._checkout / path))}(?::\d|\", line)", run.output)
             for path in sources

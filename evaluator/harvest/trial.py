@@ -11,12 +11,13 @@ from evaluator.code.history import Commit, Repository
 from evaluator.code.roles import is_source, is_test, runnable_tests
 from evaluator.common.digest import digest
 from evaluator.common.secrets import redact
+from evaluator.common.supervision import Finished
 from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.trace import file_name, match_path, source_path
-from evaluator.harvest.remarks import as_if_printed, without_new_remarks
-from evaluator.harvest.trees import Run, Tree
+from evaluator.harvest.comments import as_if_printed, without_new_comments
+from evaluator.harvest.trees import Tree
 
 REASONS = {
     "passes_before": "the tests pass before the fix",
@@ -53,7 +54,7 @@ _BUILD_ERROR = re.compile(
 )
 _PLAIN_WORDS = frozenset({"object", "module", "from", "name", "class", "type", "an", "in", "self"})
 _CANNOT_LOAD = ("SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError")
-_TELLING = re.compile(r"(?i)error|exception|not found|no module|not ok")
+_ERROR_LINE = re.compile(r"(?i)error|exception|not found|no module|not ok")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,29 +69,29 @@ class Settings:
 
     @property
     def digest(self) -> str:
-        """Other settings may well keep a commit that these dropped."""
+        """Stored with each dropped commit, since other settings may keep it."""
         *others, passed = astuple(self)
         return digest((*others, *sorted(passed)))
 
 
 @dataclass
-class Verdict:
+class TrialResult:
     commit: str
     sample: Sample | None = None
     reason: str | None = None
     detail: str = ""
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Finished] = field(default_factory=list)
 
 
 class _DroppedError(Exception):
-    def __init__(self, reason: str, run: Run | None = None) -> None:
+    def __init__(self, reason: str, run: Finished | None = None) -> None:
         lines = run.output.strip().split("\n") if run else [""]
         self.reason = reason
-        self.detail = redact(next(filter(_TELLING.search, lines), lines[-1])).strip()[:200]
+        self.detail = redact(next(filter(_ERROR_LINE.search, lines), lines[-1])).strip()[:200]
 
 
 def is_candidate(commit: Commit) -> bool:
-    has_tests = runnable_tests(one.new_path for one in commit.changes if one.new_path)
+    has_tests = runnable_tests(c.new_path for c in commit.changes if c.new_path)
     return bool(commit.parent and has_tests) and any(is_source(c.path) for c in commit.changes)
 
 
@@ -100,53 +101,56 @@ class Trial:
         self._parent = commit.parent or commit.id
         self._fix = Fix(repository, commit)
         self._test_changes = [change for change in commit.changes if is_test(change.path)]
-        self._tests = runnable_tests(one.new_path for one in self._test_changes if one.new_path)
+        self._new_tests = {test.new_path: test for test in self._test_changes if test.new_path}
+        self._tests = runnable_tests(self._new_tests)
         self._sources = [change.path for change in commit.changes if is_source(change.path)]
-        self._verdict = Verdict(commit.id)
+        self._result = TrialResult(commit.id)
 
-    def judge(self, tree: Tree, checkout: Checkout) -> Verdict:
+    def run(self, tree: Tree, checkout: Checkout) -> TrialResult:
         try:
-            self._verdict.sample = self._sample(self._failure(tree), checkout)
+            self._result.sample = self._sample(self._failure(tree), checkout)
         except _DroppedError as dropped:
-            self._verdict.reason, self._verdict.detail = dropped.reason, dropped.detail
-        return self._verdict
+            self._result.reason, self._result.detail = dropped.reason, dropped.detail
+        return self._result
 
     def _failure(self, tree: Tree) -> Sample:
         if len(self._fix.locations) > self._settings.most_locations:
             raise _DroppedError("too_wide")
-        before = self._run(tree, fixed=False)
+        before = self._run_tests(tree, fixed=False)
         if before.status == 0:
             raise _DroppedError("passes_before")
-        after = self._run(tree, fixed=True)
+        after = self._run_tests(tree, fixed=True)
         if after.status:
-            raise _DroppedError("does_not_build" if _is_unbuilt(after) else "fails_after", after)
+            raise _DroppedError(
+                "does_not_build" if _failed_to_build(after) else "fails_after", after
+            )
         crashes = _crashes(before)
         if self._lacks_a_new_name(before, crashes):
             raise _DroppedError("missing_name")
-        if _is_unbuilt(before):
+        if _failed_to_build(before):
             raise _DroppedError("does_not_build", before)
         if not (crashes and self._fix.locations):
             raise _DroppedError("no_location" if crashes else "silent")
         # In this order, a test that fails on every other run is caught too.
         for fixed in [True] * self._settings.reruns + [False] * self._settings.reruns:
-            if (self._run(tree, fixed=fixed).status == 0) != fixed:
+            if (self._run_tests(tree, fixed=fixed).status == 0) != fixed:
                 raise _DroppedError("flaky")
-        return next((one for one in crashes if parse_trace(one.trace).frames), crashes[0])
+        return next((crash for crash in crashes if parse_trace(crash.trace).frames), crashes[0])
 
-    def _run(self, tree: Tree, *, fixed: bool) -> Run:
+    def _run_tests(self, tree: Tree, *, fixed: bool) -> Finished:
         if fixed:
-            tree.lay_out(self._commit.id, self._commit.id)
+            tree.check_out(self._commit.id, self._commit.id)
         else:
-            tree.lay_out(self._parent, self._commit.id, self._test_changes)
+            tree.check_out(self._parent, self._commit.id, self._test_changes)
         run = tree.run(self._settings.command, self._tests, self._sources, self._settings.timeout_s)
-        self._verdict.runs.append(run)
+        self._result.runs.append(run)
         if run.status is None:
             raise _DroppedError("timed_out")
-        if tree.strays(run, self._sources):
+        if tree.ran_users_copy(run, self._sources):
             raise _DroppedError("other_code")
         return run
 
-    def _lacks_a_new_name(self, before: Run, crashes: list[Sample]) -> bool:
+    def _lacks_a_new_name(self, before: Finished, crashes: list[Sample]) -> bool:
         """The tests themselves ask for a name or a signature that only the commit brings."""
         added = set()
         for file in self._fix.files:
@@ -154,15 +158,13 @@ class Trial:
             added |= {*NAME.findall(without_remarks("\n".join(lines)))}
             if file.change.new_path != file.change.old_path:
                 added |= {*NAME.findall(file.change.path)}
-        for complaint in self._complaints(before, crashes):
-            named = names_in(_MISSING_NAME.sub(" ", complaint)) - _PLAIN_WORDS
-            if _NEW_SIGNATURE.search(complaint) or (
-                _MISSING_NAME.search(complaint) and named & added
-            ):
+        for message in self._error_messages(before, crashes):
+            named = names_in(_MISSING_NAME.sub(" ", message)) - _PLAIN_WORDS
+            if _NEW_SIGNATURE.search(message) or (_MISSING_NAME.search(message) and named & added):
                 return True
         return False
 
-    def _complaints(self, before: Run, crashes: list[Sample]) -> Iterator[str]:
+    def _error_messages(self, before: Finished, crashes: list[Sample]) -> Iterator[str]:
         """What went wrong in the tests' own lines, or else whatever a compiler said."""
         traces = [parse_trace(crash.trace) for crash in crashes]
         paths = [change.path for change in self._commit.changes]
@@ -170,15 +172,15 @@ class Trial:
             origin = trace.origin and source_path(trace.origin)
             if not origin or is_test(match_path(origin, paths) or file_name(origin)):
                 yield trace.message or ""
-        if _is_unbuilt(before) or not any(trace.frames for trace in traces):
+        if _failed_to_build(before) or not any(trace.frames for trace in traces):
             lines = before.output.split("\n")
             for row, line in enumerate(lines):
                 if _MISSING_NAME.search(line) or _NEW_SIGNATURE.search(line):
                     yield "\n".join(lines[row : row + 4])
 
     def _sample(self, crash: Sample, checkout: Checkout) -> Sample:
-        """It holds the parent's code and the failing test, and so needs no repository."""
-        changed = {one.new_path: one for one in self._test_changes if one.new_path}
+        """The sample has the parent's code and the failing test, so it needs no repository."""
+        changed = self._new_tests
         named = (source_path(frame) or "" for frame in parse_trace(crash.trace).frames)
         known = [*changed, *self._sources]
         failing = [path for name in named if (path := match_path(name, known)) in changed]
@@ -186,7 +188,7 @@ class Trial:
         trace, tests = crash.trace, {}
         for file in changed_files(self._repository, shown):
             path = file.change.path
-            tests[path] = without_new_remarks(path, file.old_text, file.new_text)
+            tests[path] = without_new_comments(path, file.old_text, file.new_text)
             trace = as_if_printed(trace, file.new_text, tests[path])
         sample = Sample(
             id=f"{crash.id}-{self._parent[:7]}", trace=trace, sources=tests, commit=self._parent
@@ -195,14 +197,14 @@ class Trial:
         return sample.changed(truth=self._fix.truth(self._settings.redact))
 
 
-def _crashes(run: Run) -> list[Sample]:
+def _crashes(run: Finished) -> list[Sample]:
     try:
         return samples_from_log(run.output, "the tests' output")
     except NoCrashError:
         return []
 
 
-def _is_unbuilt(run: Run) -> bool:
+def _failed_to_build(run: Finished) -> bool:
     if run.status in CANNOT_RUN or _BUILD_ERROR.search(run.output):
         return True
     trace = parse_trace(run.output)

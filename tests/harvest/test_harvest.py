@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from evaluator.code.history import git
-from evaluator.harvest.record import Record
+from evaluator.harvest.output import HarvestOutput
 from evaluator.loading.samples import load_samples
 from evaluator.prompts.crash_text import crash_text
 from tests.support.file_trees import write_tree
@@ -138,7 +138,7 @@ def test_an_interrupt_keeps_what_was_found(repo, harvest, out, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Record, "drop", interrupt)
+    monkeypatch.setattr(HarvestOutput, "drop", interrupt)
     outcome = harvest(repo)
     assert (outcome.status, "Resume with: driftgate harvest" in outcome.err) == (3, True)
     assert len(read_lines(out)) == 1
@@ -210,7 +210,7 @@ def test_one_harvest_has_the_file_and_the_next_clears_up_after_a_kill(
 def test_a_failed_write_names_the_file_and_leaves_whole_lines(repo, harvest, out, monkeypatch):
     three_commits(repo)
     harvest(repo, "--limit", 1, "--reruns", 0)
-    before, keep = out.read_bytes(), Record.keep
+    before, keep = out.read_bytes(), HarvestOutput.keep
 
     def keep_with_little_room(record, sample):
         usual = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -220,7 +220,7 @@ def test_a_failed_write_names_the_file_and_leaves_whole_lines(repo, harvest, out
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
-    monkeypatch.setattr(Record, "keep", keep_with_little_room)
+    monkeypatch.setattr(HarvestOutput, "keep", keep_with_little_room)
     assert f"{out}: not written" in harvest(repo, "--reruns", 0, "--jobs", 1).err
     assert out.read_bytes() == before
 

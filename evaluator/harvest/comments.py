@@ -9,20 +9,20 @@ from evaluator.code.syntax import descendants, grammar_of, is_remark, parse_sour
 _GUTTER = re.compile(r"\s*+(?:[>❯]\s++)?(?:\d++ ?\|\s*+)?")
 
 
-def without_new_remarks(path: str, old_text: str, new_text: str) -> str:
+def without_new_comments(path: str, old_text: str, new_text: str) -> str:
     r"""Every line keeps its number.
 
-    >>> without_new_remarks("t.py", "# old\n", "# old\n# why\nf('#')  # so\n")
+    >>> without_new_comments("t.py", "# old\n", "# old\n# why\nf('#')  # so\n")
     "# old\n\nf('#')\n"
     """
     rows = [row.encode() for row in new_text.split("\n")]
-    for row, start, end in reversed(list(_new_remarks(path, old_text, new_text))):
+    for row, start, end in reversed(list(_new_comments(path, old_text, new_text))):
         rows[row] = (rows[row][:start] + (b"" if end is None else rows[row][end:])).rstrip()
     return b"\n".join(rows).decode()
 
 
-def _new_remarks(path: str, old_text: str, new_text: str) -> Iterator[tuple[int, int, int | None]]:
-    """The row of each piece, and its first and last byte there."""
+def _new_comments(path: str, old_text: str, new_text: str) -> Iterator[tuple[int, int, int | None]]:
+    """For each line of a new comment: its row, and the byte range in that row."""
     grammar = grammar_of(path)
     done = 0
     for node in descendants(parse_source(grammar, new_text)) if grammar else ():

@@ -15,23 +15,23 @@ from evaluator.crashes.sample import Sample
 
 
 @contextmanager
-def open_record(out: Path, settings: str) -> Iterator["Record"]:
-    """Only one harvest at a time has a file. `settings` names those under which commits drop."""
+def open_output(out: Path, settings: str) -> Iterator["HarvestOutput"]:
+    """Lock the file against other harvests. `settings` is the digest stored with each drop."""
     is_new = not out.exists()
     if not (is_new or out.is_file()):
         raise InputError(f"{out} is not an ordinary file; name another")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("ab") as held:
+    with out.open("ab") as lock:
         try:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
                 f"another harvest is writing {out}; wait for it, or name another file"
             ) from None
-        yield Record(out, settings, is_new)
+        yield HarvestOutput(out, settings, is_new)
 
 
-class Record:
+class HarvestOutput:
     def __init__(self, out: Path, settings: str, is_new: bool) -> None:
         self._out, self._notes = out, out.with_name(f".{out.name}.dropped")
         self._settings = settings
@@ -54,10 +54,10 @@ class Record:
         truth = sample.truth
         assert truth is not None
         assert truth.fix_commit is not None
-        if sample.id in self._ids or _edit(truth.fix_diff) in self._edits:
+        if sample.id in self._ids or _edit_digest(truth.fix_diff) in self._edits:
             return False
         _append(self._out, sample.model_dump(mode="json", exclude_defaults=True))
-        self._note(sample.id, truth.fix_commit, truth.fix_diff)
+        self._remember(sample.id, truth.fix_commit, truth.fix_diff)
         return True
 
     def drop(self, commit: str, reason: str, detail: str) -> None:
@@ -79,35 +79,37 @@ class Record:
                     os.truncate(self._out, file.tell() - len(line))
                     return
                 if _is_harvested(row):
-                    self._note(row["id"], row["truth"]["fix_commit"], row["truth"].get("fix_diff"))
+                    self._remember(
+                        row["id"], row["truth"]["fix_commit"], row["truth"].get("fix_diff")
+                    )
                 elif line.strip():
                     raise InputError(
                         f"{self._out} holds samples that were not harvested; name another file"
                     )
 
-    def _note(self, sample_id: str, fix: str, diff: str | None) -> None:
+    def _remember(self, sample_id: str, fix: str, diff: str | None) -> None:
         self._ids.add(sample_id)
         self.fixes.add(fix)
-        self._edits.add(_edit(diff))
+        self._edits.add(_edit_digest(diff))
 
 
 def _is_harvested(row: Any) -> bool:
     """A sample that the user wrote may name its fix too, but not with both whole hashes."""
     match row:
         case {"id": str(), "commit": str(parent), "truth": {"fix_commit": str(fix)} as truth}:
-            are_hashes = all(re.fullmatch(r"[0-9a-f]{40,64}", one) for one in (parent, fix))
+            are_hashes = all(re.fullmatch(r"[0-9a-f]{40,64}", commit) for commit in (parent, fix))
             return are_hashes and isinstance(truth.get("fix_diff", ""), str) and len(truth) > 1
     return False
 
 
 def _is_cut_short(line: bytes) -> bool:
-    """Whether it could be the start of a line of ours, as a kill leaves it."""
+    """Whether it could be the start of a sample that a killed harvest was writing."""
     opening = b'{"id": "'
     starts_alike = line.startswith(opening) or opening.startswith(line)
     return starts_alike and line.isascii() and not line.endswith(b"\n")
 
 
-def _edit(diff: str | None) -> str:
+def _edit_digest(diff: str | None) -> str:
     return digest(re.findall(r"(?m)^[-+].*", diff or ""))
 
 
