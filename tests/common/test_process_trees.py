@@ -9,7 +9,8 @@ import threading
 
 import pytest
 
-from evaluator import Gate, processes
+from evaluator import Gate
+from evaluator.common import processes
 from tests.support.gate import SCRIPTED, TRACE, Script
 from tests.support.sweeps import spawned
 
