@@ -120,20 +120,12 @@ class _Watchdog:
         self.numbers = count(1)
         self._sessions: set[int] = set()
         self._lock = threading.Lock()
+        killer = [sys.executable, "-P", __file__, self.variable]
         reading, writing = os.pipe()
         self._pipe = os.fdopen(writing, "wb", buffering=0)
         with os.fdopen(reading) as stdin:
             subprocess.run(
-                [
-                    "/bin/sh",
-                    "-c",
-                    _WATCHDOG_SCRIPT,
-                    "sh",
-                    sys.executable,
-                    "-P",
-                    __file__,
-                    self.variable,
-                ],
+                ["/bin/sh", "-c", _WATCHDOG_SCRIPT, "sh", *killer],
                 stdin=stdin,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
