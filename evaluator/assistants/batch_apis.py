@@ -1,9 +1,18 @@
-"""OpenAI's and Anthropic's batch APIs, as they are spoken over HTTP. Nothing here retries."""
+"""HTTP clients for OpenAI's and Anthropic's batch APIs. Callers choose which calls to retry."""
 
+import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -15,54 +24,75 @@ from pydantic import BaseModel, ValidationError
 
 from evaluator.assistants.base import AskError, Failure, UnreachableError
 from evaluator.assistants.failures import ProviderError, failure_of
+from evaluator.assistants.retry import RetryPolicy
 
 RESULTS_KEPT = timedelta(days=29)
-"""By Anthropic. OpenAI keeps them a day longer."""
+"""Anthropic's limit. OpenAI keeps results a day longer."""
 _CLOCKS_MAY_DIFFER = timedelta(days=1)
 _PAGE = 100
+_Result = TypeVar("_Result")
 _certificates = cache(httpx.create_ssl_context)
 
 
-class NotTakenError(AskError):
-    """The provider turned the call down, so it did nothing."""
+class RejectedError(AskError):
+    """The provider rejected the call, so the call had no effect."""
 
     status = 0
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How far a batch has got."""
-
+class BatchStatus:
     id: str
     ended: bool
     done: int
     succeeded: int
     results: tuple[str, ...] = ()
-    """The addresses of its files of results."""
+    """The addresses of the result files."""
     refusal: ProviderError | None = None
-    """Why the batch was turned down whole."""
+    """Why the whole batch failed."""
     cancelled: bool = False
-    """Someone has cancelled it. It may take some minutes more to end."""
+    """A cancelled batch may take some minutes more to end."""
     files: tuple[str, ...] = ()
-    """The ids of its files of results, which stay in the account until they are deleted."""
+    """The ids of the result files, which stay in the account until they are deleted."""
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
-    outcome: dict[str, Any] | ProviderError
-    """A reply, in the shape of a chat completion, or why there is none."""
+Outcome = dict[str, Any] | ProviderError
+"""A request's reply, in the shape of a chat completion, or its error."""
 
 
 class Undecided:
     """A batch is still running that may or may not be the one sought."""
 
 
+async def with_retries(
+    call: Callable[[], Awaitable[_Result]],
+    policy: RetryPolicy,
+    on_failure: Callable[[AskError], None] = lambda _: None,
+) -> _Result:
+    """Only for a call that is free and safe to repeat."""
+    failures = 0
+    while True:
+        try:
+            result = await call()
+        except AskError as error:
+            failures += 1
+            wait = policy.wait_after(error, failures)
+            on_failure(error)
+            await asyncio.sleep(wait)
+        else:
+            policy.answered()
+            return result
+
+
+def upload_name(token: str) -> str:
+    return f"driftgate-{token}.jsonl"
+
+
 class BatchApi(ABC):
     path: ClassVar[str]
-    """Where the provider's single requests go. A batch's own addresses stand beside it."""
-    most_requests: ClassVar[int]
-    most_bytes: ClassVar[int]
+    """The path of single requests. Removing it from their address gives the API's base."""
+    max_requests: ClassVar[int]
+    max_bytes: ClassVar[int]
 
     def __init__(
         self, base: str, headers: Mapping[str, str], timeout_s: float, mask: Callable[[str], str]
@@ -73,63 +103,56 @@ class BatchApi(ABC):
 
     @abstractmethod
     def line(self, name: str, body: bytes) -> bytes:
-        """One request, as it stands in a batch."""
+        """Encode one request of a batch."""
 
     async def upload(self, token: str, lines: Sequence[bytes]) -> str | None:
-        """The free first step, where there is one. It returns what `create` and `find` need."""
+        """Upload the requests, if the provider needs that, and return the file's id. It is free."""
         return None
 
     async def find_uploads(self, token: str) -> list[str]:
-        """The ids of the files left by an `upload` that was never answered."""
+        """The ids of the files from an `upload` whose response was lost."""
         return []
 
     async def delete_file(self, file_id: str) -> None:
         try:
             async with self._response("DELETE", f"/files/{quote(file_id, safe='')}"):
                 pass
-        except NotTakenError as error:
+        except RejectedError as error:
             if error.status != 404:
                 raise
 
     @abstractmethod
     async def create(self, token: str, lines: Sequence[bytes], upload: str | None) -> str:
-        """The step that is paid for. It returns the provider's id for the batch."""
+        """Start the batch and return the provider's id for it. This step is billed."""
 
     @abstractmethod
     async def find(
         self, token: str, size: int, upload: str | None, since: datetime, known: Collection[str]
     ) -> str | Undecided | None:
-        """The id of a batch whose `create` was never answered. `known` ids are of others."""
+        """The id of a batch whose `create` response was lost. `known` lists other batches' ids."""
 
     @abstractmethod
-    async def standing(self, batch_id: str) -> Standing: ...
+    async def status(self, batch_id: str) -> BatchStatus: ...
 
     @abstractmethod
-    def _result(self, line: dict[str, Any]) -> dict[str, Any] | ProviderError: ...
+    def _result(self, line: dict[str, Any]) -> Outcome: ...
 
-    async def results(self, address: str) -> AsyncGenerator[Result, None]:
-        """A line that cannot be read is left out, and its request then counts as unanswered."""
+    async def results(self, address: str) -> AsyncGenerator[tuple[str, Outcome], None]:
+        """Each request's name and outcome. A request whose line is unreadable is left out."""
         async with self._response("GET", address) as response:
-            # Not `aiter_lines`, which also breaks at characters that a JSON string may hold.
-            rest = b""
-            async for chunk in response.aiter_bytes():
-                *lines, rest = (rest + chunk).split(b"\n")
-                for result in filter(None, map(self._read_line, lines)):
-                    yield result
-            if last := self._read_line(rest):
-                yield last
-
-    def _read_line(self, line: bytes) -> Result | None:
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
-            fields = json.loads(line)
-            return Result(str(fields["custom_id"]), self._result(fields))
-        return None
+            async for line in _lines(response):
+                try:
+                    fields = json.loads(line)
+                    result = str(fields["custom_id"]), self._result(fields)
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    continue
+                yield result
 
     def _error(self, status: int | None, body: object) -> ProviderError:
         return ProviderError.of_response(status, self._mask(json.dumps(body)), {})
 
-    async def _listed(self, path: str, cursor: str, since: datetime) -> AsyncIterator[Any]:
-        """The account's batches, the newest first, back to those that are too old to matter."""
+    async def _recent_batches(self, path: str, cursor: str, since: datetime) -> AsyncIterator[Any]:
+        """The account's batches, newest first, back to about `since`."""
         after: dict[str, str] = {}
         while True:
             page = await self._call(_Page, "GET", path, params={"limit": _PAGE} | after)
@@ -147,8 +170,8 @@ class BatchApi(ABC):
         try:
             return shape.model_validate_json(body)
         except ValidationError:
-            said = ProviderError.of_response(None, self._mask(response.text), {}).message
-            raise AskError(f"not a batch API's reply: {said}", Failure.TRANSIENT) from None
+            message = ProviderError.of_response(None, self._mask(response.text), {}).message
+            raise AskError(f"not a batch API's reply: {message}", Failure.TRANSIENT) from None
 
     @asynccontextmanager
     async def _response(self, method: str, path: str, **sent: Any) -> AsyncIterator[httpx.Response]:
@@ -167,7 +190,7 @@ class BatchApi(ABC):
             raise UnreachableError(f"no connection: {error}", Failure.TRANSIENT) from None
         except (httpx.LocalProtocolError, UnicodeEncodeError):
             message = "the API key or a header holds a character that cannot be sent"
-            raise NotTakenError(message, Failure.BAD_SETUP) from None
+            raise RejectedError(message, Failure.BAD_SETUP) from None
         except httpx.HTTPError as error:
             message = f"the request failed: {self._mask(str(error)) or type(error).__name__}"
             raise AskError(message, Failure.TRANSIENT) from None
@@ -179,15 +202,26 @@ class BatchApi(ABC):
         failure = failure_of(error)
         if not (error.is_refusal or status in (429, 529)):
             return failure
-        # What is refused here is the batch, and never one sample.
+        # This call concerns the whole batch, so no single sample is to blame.
         kind = Failure.BAD_SETUP if failure.failure is Failure.BAD_SAMPLE else failure.failure
-        refused = NotTakenError(str(failure), kind, failure.retry_after_s)
+        refused = RejectedError(str(failure), kind, failure.retry_after_s)
         refused.status = status
         return refused
 
 
+async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+    """`aiter_lines` would also break at characters that a JSON string may hold."""
+    rest = b""
+    async for chunk in response.aiter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line
+    yield rest
+
+
 class _Named(BaseModel):
     id: str
+    filename: str | None = None
 
 
 class _Batch(_Named):
@@ -210,12 +244,8 @@ class _Page(BaseModel):
     has_more: bool = False
 
 
-class _File(_Named):
-    filename: str | None = None
-
-
 class _Files(BaseModel):
-    data: list[_File]
+    data: list[_Named]
 
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
@@ -223,8 +253,8 @@ _Shape = TypeVar("_Shape", bound=BaseModel)
 
 class OpenAIBatches(BatchApi):
     path = "/chat/completions"
-    most_requests = 50_000
-    most_bytes = 200_000_000
+    max_requests = 50_000
+    max_bytes = 200_000_000
     _ENDPOINT = "/v1/chat/completions"
 
     def line(self, name: str, body: bytes) -> bytes:
@@ -232,15 +262,14 @@ class OpenAIBatches(BatchApi):
         return b'%s, "body": %s}\n' % (envelope[:-1].encode(), body)
 
     async def upload(self, token: str, lines: Sequence[bytes]) -> str:
-        file = {"file": (f"driftgate-{token}.jsonl", b"".join(lines), "application/jsonl")}
-        return (
-            await self._call(_Named, "POST", "/files", data={"purpose": "batch"}, files=file)
-        ).id
+        file = {"file": (upload_name(token), b"".join(lines), "application/jsonl")}
+        uploaded = await self._call(_Named, "POST", "/files", data={"purpose": "batch"}, files=file)
+        return uploaded.id
 
     async def find_uploads(self, token: str) -> list[str]:
-        # A page holds the 10,000 newest.
+        # The first page is enough: it lists the 10,000 newest files.
         files = await self._call(_Files, "GET", "/files", params={"purpose": "batch"})
-        return [file.id for file in files.data if file.filename == f"driftgate-{token}.jsonl"]
+        return [file.id for file in files.data if file.filename == upload_name(token)]
 
     async def create(self, token: str, lines: Sequence[bytes], upload: str | None) -> str:
         order = {
@@ -254,19 +283,19 @@ class OpenAIBatches(BatchApi):
     async def find(
         self, token: str, size: int, upload: str | None, since: datetime, known: Collection[str]
     ) -> str | None:
-        async for batch in self._listed("/batches", "after", since):
+        async for batch in self._recent_batches("/batches", "after", since):
             if batch.input_file_id == upload and batch.id not in known:
                 return str(batch.id)
         return None
 
-    async def standing(self, batch_id: str) -> Standing:
+    async def status(self, batch_id: str) -> BatchStatus:
         batch = await self._call(_Batch, "GET", f"/batches/{quote(batch_id)}")
         counts, files = batch.request_counts or {}, (batch.output_file_id, batch.error_file_id)
         ended = batch.status in ("completed", "failed", "expired", "cancelled")
         if ended and counts.get("completed") and not batch.output_file_id:
             raise AskError(f"the batch {batch_id} has no file of results yet", Failure.TRANSIENT)
         first_error = next(iter((batch.errors or {}).get("data") or ()), "the batch failed")
-        return Standing(
+        return BatchStatus(
             batch.id,
             ended,
             counts.get("completed", 0) + counts.get("failed", 0),
@@ -277,7 +306,7 @@ class OpenAIBatches(BatchApi):
             files=tuple(filter(None, files)),
         )
 
-    def _result(self, line: dict[str, Any]) -> dict[str, Any] | ProviderError:
+    def _result(self, line: dict[str, Any]) -> Outcome:
         response = line.get("response") or {}
         status, body = response.get("status_code"), response.get("body")
         if status == 200:
@@ -287,8 +316,8 @@ class OpenAIBatches(BatchApi):
 
 class AnthropicBatches(BatchApi):
     path = "/messages"
-    most_requests = 100_000
-    most_bytes = 256_000_000 - len(b'{"requests": []}')
+    max_requests = 100_000
+    max_bytes = 256_000_000 - len(b'{"requests": []}')
     _BATCHES = "/messages/batches"
     _STATUSES: ClassVar = {
         "invalid_request_error": 400,
@@ -299,7 +328,7 @@ class AnthropicBatches(BatchApi):
         "request_too_large": 413,
         "rate_limit_error": 429,
     }
-    """A result names its error's type, and leaves out the status that goes with it."""
+    """A result gives its error's type but no HTTP status."""
 
     def line(self, name: str, body: bytes) -> bytes:
         return b'{"custom_id": "%s", "params": %s},' % (name.encode(), body)
@@ -312,43 +341,43 @@ class AnthropicBatches(BatchApi):
     async def find(
         self, token: str, size: int, upload: str | None, since: datetime, known: Collection[str]
     ) -> str | Undecided | None:
-        """A batch takes no label, so only its size and its results' names tell whose it is."""
+        """Anthropic's batches have no label, so match on the size and on the results' names."""
         found = None
-        async for batch in self._listed(self._BATCHES, "after_id", since):
+        async for batch in self._recent_batches(self._BATCHES, "after_id", since):
             if batch.id in known or sum((batch.request_counts or {}).values()) != size:
                 continue
-            standing = self._standing(batch)
-            if not standing.ended:
+            status = self._status(batch)
+            if not status.ended:
                 found = Undecided()
-            elif await self._is_named(standing, token):
-                return standing.id
+            elif await self._has_token(status, token):
+                return status.id
         return found
 
-    async def _is_named(self, standing: Standing, token: str) -> bool:
+    async def _has_token(self, status: BatchStatus, token: str) -> bool:
         try:
-            async with aclosing(self.results(standing.results[0])) as results:
+            async with aclosing(self.results(status.results[0])) as results:
                 first = await anext(results, None)
-        except NotTakenError as error:
+        except RejectedError as error:
             if error.status == 404:
                 return False
             raise
-        return first is not None and first.name.startswith(token)
+        return first is not None and first[0].startswith(token)
 
-    async def standing(self, batch_id: str) -> Standing:
-        return self._standing(await self._call(_Batch, "GET", f"{self._BATCHES}/{quote(batch_id)}"))
+    async def status(self, batch_id: str) -> BatchStatus:
+        return self._status(await self._call(_Batch, "GET", f"{self._BATCHES}/{quote(batch_id)}"))
 
-    def _standing(self, batch: _Batch) -> Standing:
+    def _status(self, batch: _Batch) -> BatchStatus:
         counts, address = batch.request_counts or {}, batch.results_url or ""
-        # Through a gateway, it names the provider's own host, which is not the one to get our key.
+        # Behind a gateway, `results_url` names Anthropic's host, which must not get our key.
         if not address.startswith(str(httpx.URL(self._base).join("/"))):
             address = f"{self._BATCHES}/{quote(batch.id)}/results"
         done = sum(counts.values()) - counts.get("processing", 0)
         ended = batch.processing_status == "ended"
         cancelled = bool(batch.cancel_initiated_at or counts.get("canceled"))
         succeeded = counts.get("succeeded", 0)
-        return Standing(batch.id, ended, done, succeeded, (address,), cancelled=cancelled)
+        return BatchStatus(batch.id, ended, done, succeeded, (address,), cancelled=cancelled)
 
-    def _result(self, line: dict[str, Any]) -> dict[str, Any] | ProviderError:
+    def _result(self, line: dict[str, Any]) -> Outcome:
         result = line["result"]
         if result["type"] == "succeeded":
             return _as_completion(result["message"])
@@ -358,25 +387,20 @@ class AnthropicBatches(BatchApi):
 
 def _as_completion(message: dict[str, Any]) -> dict[str, Any]:
     blocks, usage = message["content"], message.get("usage") or {}
-    calls = [
-        json.dumps(one["input"], ensure_ascii=False) for one in blocks if one["type"] == "tool_use"
-    ]
-    text = calls[0] if calls else "".join(one["text"] for one in blocks if one["type"] == "text")
+    call = next((block for block in blocks if block["type"] == "tool_use"), None)
+    if call:
+        text = json.dumps(call["input"], ensure_ascii=False)
+    else:
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
     read, cached, written = (
         usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_")
     )
     reason = message.get("stop_reason")
+    reason = {"end_turn": "stop", "max_tokens": "length"}.get(reason or "", reason)
     return {
         "id": message.get("id"),
         "model": message.get("model"),
-        "choices": [
-            {
-                "message": {"content": text},
-                "finish_reason": {"end_turn": "stop", "max_tokens": "length"}.get(
-                    reason or "", reason
-                ),
-            }
-        ],
+        "choices": [{"message": {"content": text}, "finish_reason": reason}],
         "usage": {
             "prompt_tokens": read + cached + written,
             "completion_tokens": usage.get("output_tokens"),

@@ -1,10 +1,9 @@
-"""One setup's batches, from their record to their stored results.
+"""Submits one setup's batches, polls them and stores their results.
 
-A batch is recorded, with its reserve, before the provider hears of it. Where a kill or a lost reply
-leaves it unknown whether the provider took it, it is sought there, and is not sent again meanwhile.
+A batch and its reserved cost are stored before it is sent. If a kill or a lost response leaves it
+unknown whether the provider accepted the batch, we look for it there before sending it again.
 """
 
-import asyncio
 import logging
 import math
 import re
@@ -27,9 +26,10 @@ from evaluator.assistants.base import (
 )
 from evaluator.assistants.batch_apis import (
     RESULTS_KEPT,
-    NotTakenError,
-    Standing,
+    BatchStatus,
+    RejectedError,
     Undecided,
+    with_retries,
 )
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.failures import ProviderError, lasting_cause
@@ -40,7 +40,7 @@ from evaluator.common.clock import now
 from evaluator.common.errors import InputError
 from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
-from evaluator.sampler.batch_files import delete_discarded, discard_files
+from evaluator.sampler.batch_files import delete_marked, mark_for_deletion, uploaded_files
 from evaluator.sampler.budget import Budget
 from evaluator.sampler.lane import Lane, Pacer, state_key
 from evaluator.setups.setup import Limits
@@ -56,7 +56,7 @@ _Result = TypeVar("_Result")
 
 SETTLING_S = 10.0
 """How long a batch that was sent, but not acknowledged, gets to appear in the provider's list."""
-_FRUITLESS_BATCHES = 4
+_MAX_EMPTY_BATCHES = 4
 _REFUSALS_OF_A_FULL_QUEUE = 3
 _QUEUE_IS_FULL = re.compile(
     r"(token|request)_limit_exceeded|enqueued|too_many_tasks", re.IGNORECASE
@@ -87,16 +87,16 @@ class BatchAccount:
         self.pending = batches.pending_batches(database, stored)
         self.reachable = True
         self.cancelled = False
-        """A batch that the user cancelled has ended."""
+        """Whether a batch that the user cancelled has ended."""
         self.may_have_work = True
-        """Something has changed since its cells were last gone through."""
+        """Whether anything has changed since the last batch was drafted."""
         self.submit_at = -math.inf
         self.skipped: set[int] = set()
-        self._most_pending = math.inf
-        self._calling, self._submitting = RetryPolicy(patience_s), RetryPolicy(patience_s)
+        self._max_pending = math.inf
+        self._poll_policy, self._submit_policy = RetryPolicy(patience_s), RetryPolicy(patience_s)
         self._failed_submissions = 0
-        self._fruitless: Counter[int] = Counter()
-        self._missed_at: dict[int, float] = {}
+        self._empty_batches: Counter[int] = Counter()
+        self._missing_since: dict[int, float] = {}
         if self.pending:
             assistant.resume_search(self.pending[0].form)
 
@@ -106,28 +106,17 @@ class BatchAccount:
         # Batches of two schema modes could both be answered, and no cell may mix them.
         if any(batch.form.mode != self.assistant.form.mode for batch in self.pending):
             return 0
-        return self._most_pending - sum(batch.size for batch in self.pending)
+        return self._max_pending - sum(batch.size for batch in self.pending)
 
     @property
-    def in_doubt(self) -> bool:
-        return self.reachable and bool(self._missed_at)
+    def has_unconfirmed_batch(self) -> bool:
+        return self.reachable and bool(self._missing_since)
 
-    async def _patiently(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
-        """For a call that costs nothing, and may be repeated."""
-        failures = 0
-        while True:
-            try:
-                result = await call()
-            except AskError as error:
-                failures += 1
-                wait = self._calling.wait_after(error, failures)
-                self.lane.note_failure(error, time.monotonic())
-                await asyncio.sleep(wait)
-            else:
-                self._calling.answered()
-                return result
+    async def _retrying(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+        def note(error: AskError) -> None:
+            self.lane.note_failure(error, time.monotonic())
 
-    # Submitting.
+        return await with_retries(call, self._poll_policy, note)
 
     async def submit(self, draft: Draft) -> None:
         api, stored = self.assistant.api, self.lane.stored
@@ -142,36 +131,38 @@ class BatchAccount:
             batches.save_batch(self._database, batch)
             batch.provider_id = await api.create(batch.token, draft.lines, batch.upload_id)
         except AskError as error:
-            turned_down = isinstance(error, NotTakenError | UnreachableError)
-            if turned_down or not batch.sent_at:
-                self._withdraw(batch, uploaded=bool(batch.upload_id) or not turned_down)
+            rejected = isinstance(error, RejectedError | UnreachableError)
+            if rejected or not batch.sent_at:
+                self._withdraw(batch, uploaded=bool(batch.upload_id) or not rejected)
             else:
-                self._missed_at[batch.id] = time.monotonic()
-            self._not_submitted(batch, error)
+                self._missing_since[batch.id] = time.monotonic()
+            self._submission_failed(batch, error)
             return
         batches.save_batch(self._database, batch)
-        self._submitting.answered()
+        self._submit_policy.answered()
         self._failed_submissions = 0
-        self._tell(f"submitted the batch {batch.provider_id}, of {batch.size:,} requests")
+        self._log(f"submitted the batch {batch.provider_id}, of {batch.size:,} requests")
 
     def _withdraw(self, batch: Batch, *, uploaded: bool = True) -> None:
-        """The provider never had it, so it counts against no cap."""
+        """Remove a batch that the provider never accepted, so that it counts against no cap."""
         with self._database.transaction():
+            self._budget.reserve(self.lane.stored, -batch.size, 0.0)
             requests = batches.open_requests(self._database, batch).values()
-            reserved = math.fsum(request.reserved for request in requests)
-            self._budget.reserve(self.lane.stored, -len(requests), -reserved)
-            if uploaded:
-                discard_files(self._database, self.lane.stored, batch)
-            batches.remove_batch(self._database, batch)
-        self._forget(batch)
+            self._close(batch, requests, uploaded_files(batch) if uploaded else ())
 
-    def _forget(self, batch: Batch) -> None:
+    def _close(self, batch: Batch, unbilled: Iterable[BatchRequest], files: Iterable[str]) -> None:
+        """Remove a batch. Its other open requests may be billed, so they keep their reserves."""
+        with self._database.transaction():
+            freed = math.fsum(request.reserved for request in unbilled)
+            self._budget.settle(self.lane.stored, freed, 0.0)
+            mark_for_deletion(self._database, self.lane.stored, files)
+            batches.remove_batch(self._database, batch)
         self.pending.remove(batch)
-        self._missed_at.pop(batch.id, None)
+        self._missing_since.pop(batch.id, None)
         self.may_have_work = True
 
-    def _not_submitted(self, batch: Batch, error: AskError) -> None:
-        status = error.status if isinstance(error, NotTakenError) else None
+    def _submission_failed(self, batch: Batch, error: AskError) -> None:
+        status = error.status if isinstance(error, RejectedError) else None
         self._failed_submissions += 1
         queued = sum(other.size for other in self.pending if other is not batch)
         if status in (404, 405):
@@ -179,10 +170,10 @@ class BatchAccount:
         elif batch.size > 1 and (status == 413 or (status and _QUEUE_IS_FULL.search(str(error)))):
             self._shrink(batch, str(error))
         elif status == 429 and queued and self._failed_submissions >= _REFUSALS_OF_A_FULL_QUEUE:
-            self._most_pending = queued
+            self._max_pending = queued
         else:
             try:
-                wait = self._submitting.wait_after(error, self._failed_submissions)
+                wait = self._submit_policy.wait_after(error, self._failed_submissions)
             except AskError as last:
                 self.lane.give_up(str(last), last.exit_status)
             else:
@@ -190,117 +181,115 @@ class BatchAccount:
                 self.submit_at = time.monotonic() + wait
 
     def _shrink(self, batch: Batch, reason: str) -> None:
-        """An account's limit on what it may have queued is told only by refusing a batch."""
+        """Halve the queue. A provider reveals an account's queue limit only by refusing a batch."""
         queued = sum(other.size for other in self.pending if other is not batch)
-        self._most_pending = min(self._most_pending, max(queued + batch.size // 2, 1))
-        self._tell(f"at most {self._most_pending:,} requests will be pending at once: {reason}")
+        self._max_pending = min(self._max_pending, max(queued + batch.size // 2, 1))
+        self._log(f"at most {self._max_pending:,} requests will be pending at once: {reason}")
 
-    def _tell(self, news: str) -> None:
-        logger.info("%s: %s.", self.lane.name, news.rstrip("."))
-        self.lane.record("batch", news)
+    def _log(self, message: str) -> None:
+        logger.info("%s: %s.", self.lane.name, message.rstrip("."))
+        self.lane.record("batch", message)
 
-    # Collecting.
-
-    async def look(self) -> None:
-        """Ask after each pending batch once, and store the results of those that have ended."""
+    async def poll(self) -> None:
+        """Check each pending batch once, and store the results of those that have ended."""
         for batch in list(self.pending):
             if not self.reachable:
                 return
             try:
-                if batch.provider_id or await self._seek(batch):
-                    await self._follow(batch)
+                if batch.provider_id or await self._find(batch):
+                    await self._poll_batch(batch)
             except AskError as error:
-                self._cannot_follow(batch, error)
+                self._poll_failed(batch, error)
 
     async def delete_files(self, *, retry: bool = False) -> None:
-        await delete_discarded(self._database, self.lane.stored, self.assistant, retry=retry)
+        await delete_marked(self._database, self.lane.stored, self.assistant, retry=retry)
 
-    def _cannot_follow(self, batch: Batch, error: AskError) -> None:
-        missing = isinstance(error, NotTakenError) and error.status == 404
+    def _poll_failed(self, batch: Batch, error: AskError) -> None:
+        missing = isinstance(error, RejectedError) and error.status == 404
         age = datetime.now(UTC) - datetime.fromisoformat(batch.sent_at or now())
         if missing and age > RESULTS_KEPT:
-            self._close(batch, None)
-            self._tell(f"the results of the batch {batch.provider_id} are no longer kept")
+            self._close(batch, (), uploaded_files(batch))
+            self._log(f"the results of the batch {batch.provider_id} are no longer kept")
             return
         self.reachable = False
         cure = "; use a key of the project that submitted it" if missing else ""
         which = f"the batch {batch.provider_id}" if batch.provider_id else "a batch that was sent"
         self.lane.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
 
-    async def _seek(self, batch: Batch) -> bool:
+    async def _find(self, batch: Batch) -> bool:
         if batch.sent_at is None:
             self._withdraw(batch)
             return False
         api, known = self.assistant.api, batches.known_batch_ids(self._database)
         since, asked_at = datetime.fromisoformat(batch.sent_at), time.monotonic()
-        found = await self._patiently(
+        found = await self._retrying(
             lambda: api.find(batch.token, batch.size, batch.upload_id, since, known)
         )
         if found is None:
-            if asked_at - self._missed_at.setdefault(batch.id, asked_at) >= SETTLING_S:
+            if asked_at - self._missing_since.setdefault(batch.id, asked_at) >= SETTLING_S:
                 self._withdraw(batch)
             return False
-        self._missed_at.pop(batch.id, None)
+        self._missing_since.pop(batch.id, None)
         if isinstance(found, Undecided):
             return False
         batch.provider_id = found
         batches.save_batch(self._database, batch)
-        self._tell(f"found the batch {found}, whose submission had been cut short")
+        self._log(f"found the batch {found}, whose submission had been cut short")
         return True
 
-    async def _follow(self, batch: Batch) -> None:
+    async def _poll_batch(self, batch: Batch) -> None:
         api = self.assistant.api
-        standing = await self._patiently(lambda: api.standing(batch.provider_id or ""))
-        if standing.done != batch.done:
-            batch.done = standing.done
+        status = await self._retrying(lambda: api.status(batch.provider_id or ""))
+        if status.done != batch.done:
+            batch.done = status.done
             batches.save_batch(self._database, batch)
-        if standing.cancelled:
+        if status.cancelled:
             self.lane.give_up(
-                f"the batch {standing.id} was cancelled at the provider, so the sweep stops. "
+                f"the batch {status.id} was cancelled at the provider, so the sweep stops. "
                 "Running it again asks for the missing answers",
                 InputError.exit_status,
             )
-        if standing.ended:
-            await self._patiently(lambda: self._collect(batch, standing))
-            self.cancelled |= standing.cancelled
+        if status.ended:
+            await self._retrying(lambda: self._collect(batch, status))
+            self.cancelled |= status.cancelled
 
-    async def _collect(self, batch: Batch, standing: Standing) -> None:
-        """It may be cut short anywhere and run again, since a result closes its request."""
+    async def _collect(self, batch: Batch, status: BatchStatus) -> None:
+        """Safe to interrupt and repeat, since storing a result closes its request."""
         requests = batches.open_requests(self._database, batch)
         errors: dict[str, ProviderError] = {}
         failures: dict[int, tuple[BatchRequest, AskError]] = {}
         answered, replied = set(), set()
-        for address in standing.results:
-            async for result in self.assistant.api.results(address):
-                if isinstance(result.outcome, ProviderError):
-                    errors[result.name] = result.outcome
+        for address in status.results:
+            async for name, outcome in self.assistant.api.results(address):
+                if isinstance(outcome, ProviderError):
+                    errors[name] = outcome
                     continue
-                replied.add(result.name)
-                if request := requests.pop(result.name, None):
-                    if failure := self._store(request, result.outcome):
+                replied.add(name)
+                if request := requests.pop(name, None):
+                    if failure := self._store(request, outcome):
                         failures[request.cell_id] = request, failure
                     else:
                         answered.add(request.cell_id)
-        # Errors are read last: what the provider has answered in this batch is not their cause.
+        # Classify errors last: a parameter that worked for another request is not their cause.
         for request in requests.values():
-            failure = self._failure(batch, request, errors.get(request.name), standing)
+            failure = self._failure(batch, request, errors.get(request.name), status)
             failures[request.cell_id] = request, failure
-        # A reply that the provider counts, but did not hand over, is billed all the same.
-        lost = len(replied) < standing.succeeded
-        unbilled = [name for name in requests if name in errors or not lost]
-        self._close(batch, unbilled, standing.files)
-        self._tell(f"collected the batch {standing.id}: {len(replied):,} of {batch.size:,} replies")
-        if standing.cancelled:
+        # The provider bills every reply that it counts, even one missing from the results.
+        lost = len(replied) < status.succeeded
+        unbilled = [request for name, request in requests.items() if name in errors or not lost]
+        self._close(batch, unbilled, [*uploaded_files(batch), *status.files])
+        self._log(f"collected the batch {status.id}: {len(replied):,} of {batch.size:,} replies")
+        if status.cancelled:
             return
-        if standing.refusal and standing.refusal.says(_QUEUE_IS_FULL) and batch.size > 1:
-            self._shrink(batch, standing.refusal.message)
+        if status.refusal and status.refusal.says(_QUEUE_IS_FULL) and batch.size > 1:
+            self._shrink(batch, status.refusal.message)
             return
-        # What filled the queue may have been someone else's work.
-        self._most_pending += math.ceil(len(replied) / 4)
+        # Let the limit grow again, since someone else's batches may have filled the queue.
+        self._max_pending += math.ceil(len(replied) / 4)
         for cell_id in answered:
-            self._fruitless.pop(cell_id, None)
+            self._empty_batches.pop(cell_id, None)
         for request, failure in failures.values():
-            self._heed(request, failure, fruitless=request.cell_id not in answered)
+            self._handle_failure(request, failure, unanswered=request.cell_id not in answered)
 
     def _store(self, request: BatchRequest, body: dict[str, object]) -> AskError | None:
         lane, terms = self.lane, Terms(request.reply_tokens)
@@ -319,30 +308,20 @@ class BatchAccount:
         return None
 
     def _failure(
-        self, batch: Batch, request: BatchRequest, error: ProviderError | None, standing: Standing
+        self, batch: Batch, request: BatchRequest, error: ProviderError | None, status: BatchStatus
     ) -> AskError:
         if error:
             terms = Terms(request.reply_tokens)
             return self.assistant.failure(error, batch.form, terms, request.provenance)
-        if refusal := standing.refusal:
+        if refusal := status.refusal:
             passing = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
             return lasting_cause(refusal, has_answered=False) or passing
         return AskError("the batch ended with no result for it", Failure.TRANSIENT)
 
-    def _close(
-        self, batch: Batch, unbilled: Iterable[str] | None, files: Iterable[str] = ()
+    def _handle_failure(
+        self, request: BatchRequest, failure: AskError, *, unanswered: bool
     ) -> None:
-        """The other requests that are still open keep their reserves, as they may be billed."""
-        with self._database.transaction():
-            requests = batches.open_requests(self._database, batch)
-            freed = math.fsum(requests[name].reserved for name in unbilled or ())
-            self._budget.settle(self.lane.stored, freed, 0.0)
-            discard_files(self._database, self.lane.stored, batch, files)
-            batches.remove_batch(self._database, batch)
-        self._forget(batch)
-
-    def _heed(self, request: BatchRequest, failure: AskError, *, fruitless: bool) -> None:
-        """A failed request is asked again, unless its setup or its sample is what fails."""
+        """Leave the request for the next batch, unless its setup or its sample is at fault."""
         lane, cell_id = self.lane, request.cell_id
         if isinstance(failure, LimitRefusedError) and request.reply_tokens:
             prompt = cell_context(self._database, lane.stored, cell_id).prompt
@@ -356,11 +335,11 @@ class BatchAccount:
             return
         lane.record(failure.failure, str(failure))
         refused = failure.failure is Failure.BAD_SAMPLE
-        self._fruitless[cell_id] += fruitless * (_FRUITLESS_BATCHES // 2 if refused else 1)
-        if self._fruitless[cell_id] < _FRUITLESS_BATCHES or cell_id in self.skipped:
+        self._empty_batches[cell_id] += unanswered * (_MAX_EMPTY_BATCHES // 2 if refused else 1)
+        if self._empty_batches[cell_id] < _MAX_EMPTY_BATCHES or cell_id in self.skipped:
             return
         if refused or lane.policy.has_answered:
             self.skipped.add(cell_id)
             lane.skip_sample(request.sample_id, str(failure))
         else:
-            lane.give_up(f"{_FRUITLESS_BATCHES} batches in a row gave no answer; {failure}", 3)
+            lane.give_up(f"{_MAX_EMPTY_BATCHES} batches in a row gave no answer; {failure}", 3)

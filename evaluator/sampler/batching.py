@@ -5,7 +5,7 @@ import heapq
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from evaluator.assistants.base import AskError, Failure, ModeRefusedError, Terms
 from evaluator.assistants.batched import Written
@@ -22,10 +22,10 @@ from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
 
-FIRST_LOOK_S = 0.5
-LONGEST_LOOK_S = 60.0
-_SHARE_OF_THE_WAIT = 0.25
-"""Of the time since anything happened, how much more passes before the next look."""
+SHORTEST_POLL_S = 0.5
+LONGEST_POLL_S = 60.0
+_POLL_BACKOFF = 0.25
+"""The pause between polls, as a share of the time since the last submission."""
 
 
 class Batching:
@@ -36,7 +36,9 @@ class Batching:
         budget: Budget,
         options: SweepOptions,
     ) -> None:
-        self._accounts = [BatchAccount(database, one, budget, options.patience_s) for one in setups]
+        self._accounts = [
+            BatchAccount(database, stored, budget, options.patience_s) for stored in setups
+        ]
         self._budget, self._options = budget, options
         self.lanes = [account.lane for account in self._accounts]
         self.out_of_budget = False
@@ -46,32 +48,32 @@ class Batching:
         return any(account.cancelled for account in self._accounts)
 
     async def run(self, on_progress: Callable[[int, int], None]) -> None:
-        """Without --batch it only collects what an earlier run left, and does not wait."""
+        """Without --batch, only collect what an earlier run left, and do not wait."""
         for account in self._accounts:
             await account.delete_files(retry=True)
-        changed_at, told = time.monotonic(), False
+        changed_at, announced = time.monotonic(), False
         while True:
             for account in self._accounts:
-                await account.look()
+                await account.poll()
                 await account.delete_files()
             if self.cancelled:
                 return
             if self._options.batch and any(account.may_have_work for account in self._ready()):
                 await self._submit_all()
-                self.out_of_budget &= not self._awaited()
+                self.out_of_budget &= not self._any_pending()
                 changed_at = time.monotonic()
             on_progress(*self._progress())
-            busy = any(one.in_doubt or self._must_retry(one) for one in self._accounts)
-            if not (busy or (self._options.batch and self._options.wait and self._awaited())):
+            busy = any(map(self._must_retry, self._accounts))
+            if not (busy or (self._options.batch and self._options.wait and self._any_pending())):
                 return
-            if not (told or busy):
-                told = True
+            if not (announced or busy):
+                announced = True
                 logger.info(
                     "Waiting, for up to 24 hours. You may stop this: the same command collects "
                     "the results."
                 )
-            pause = max(_SHARE_OF_THE_WAIT * (time.monotonic() - changed_at), FIRST_LOOK_S)
-            await asyncio.sleep(min(pause, SETTLING_S / 2 if busy else math.inf, LONGEST_LOOK_S))
+            pause = max(_POLL_BACKOFF * (time.monotonic() - changed_at), SHORTEST_POLL_S)
+            await asyncio.sleep(min(pause, SETTLING_S / 2 if busy else math.inf, LONGEST_POLL_S))
 
     def _progress(self) -> tuple[int, int]:
         counts = [progress(lane.database, lane.stored) for lane in self.lanes]
@@ -79,15 +81,16 @@ class Batching:
         uncollected = sum(batch.done for account in self._accounts for batch in account.pending)
         return min(answered + uncollected, planned), planned
 
-    def _awaited(self) -> bool:
+    def _any_pending(self) -> bool:
         return any(account.pending and account.reachable for account in self._accounts)
 
     def _must_retry(self, account: BatchAccount) -> bool:
-        return self._options.batch and account.may_have_work and not account.lane.stop
+        must_submit = self._options.batch and account.may_have_work and not account.lane.stop
+        return must_submit or account.has_unconfirmed_batch
 
     def _ready(self) -> list[BatchAccount]:
         now = time.monotonic()
-        return [one for one in self._accounts if not one.lane.stop and one.submit_at <= now]
+        return [a for a in self._accounts if not a.lane.stop and a.submit_at <= now]
 
     async def _submit_all(self) -> None:
         while drafts := self._draft(self._ready()):
@@ -96,9 +99,9 @@ class Batching:
                 await account.delete_files()
 
     def _draft(self, accounts: Sequence[BatchAccount]) -> dict[BatchAccount, Draft]:
-        """Setups advance together, sample by sample, so that a cap leaves whole cells, evenly."""
+        """Draft all setups sample by sample, so that a cap leaves each the same whole cells."""
         drafts = {account: Draft() for account in accounts}
-        share = self._budget.money_left / max(sum(map(_unordered, accounts)), 1)
+        share = self._budget.money_left / max(sum(map(_unsubmitted, accounts)), 1)
         self.out_of_budget = False
         for account in accounts:
             account.may_have_work = False
@@ -111,8 +114,12 @@ class Batching:
             except StoreError:
                 raise
             except DriftgateError as error:
-                _cannot_write(job, account, error)
-        return {one: draft for one, draft in drafts.items() if draft.lines and not one.lane.stop}
+                if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
+                    account.skipped.add(job.cell.id)
+                    job.lane.skip(job, str(error))
+                else:
+                    job.lane.give_up(str(error), error.exit_status)
+        return {a: draft for a, draft in drafts.items() if draft.lines and not a.lane.stop}
 
     def _jobs(self, account: BatchAccount, draft: Draft) -> Iterator[tuple[BatchAccount, CellJob]]:
         lane = account.lane
@@ -126,14 +133,15 @@ class Batching:
     def _add(
         self, job: CellJob, account: BatchAccount, drafts: dict[BatchAccount, Draft], share: float
     ) -> bool:
-        """Returns whether more cells may be drafted before these drafts are submitted."""
+        """Add a cell's requests to its draft. Return whether there is room for more cells."""
         draft, api = drafts[account], account.assistant.api
         wanted = int(min(job.unsent, account.room - len(draft.requests)))
-        reserve, count = self._reserve(job, wanted, drafts, share)
+        # Another batch may spend less than it reserved, and leave enough for this whole cell.
+        can_wait = self._any_pending() or any(other.lines for other in drafts.values())
+        reserve, count = self._reserve(job, wanted, drafts.values(), share, can_wait)
         if count < wanted:
             self.out_of_budget = True
-            # What a pending batch does not spend may yet pay for the whole cell.
-            if self._awaited() or any(one.lines for one in drafts.values()):
+            if can_wait:
                 return False
         limit = reserve.reply_tokens if self._budget.caps_cost else None
         written = _write(job, account, Terms(limit))
@@ -141,10 +149,10 @@ class Batching:
             repeats = job.repeats_of(turn)
             name = f"{draft.token}-{job.cell.id}-{repeats[0]}"
             line = api.line(name, written.body)
-            if len(line) > api.most_bytes:
+            if len(line) > api.max_bytes:
                 raise AskError("it is larger than a batch may be", Failure.BAD_SAMPLE)
-            full = draft.size_in_bytes + len(line) > api.most_bytes
-            if full or len(draft.lines) >= api.most_requests:
+            full = draft.size_in_bytes + len(line) > api.max_bytes
+            if full or len(draft.lines) >= api.max_requests:
                 return False
             where = name, job.cell.id, job.sample_id, repeats
             draft.requests.append(BatchRequest(*where, reserve.cost, limit, written.provenance))
@@ -154,31 +162,27 @@ class Batching:
         return count == wanted
 
     def _reserve(
-        self, job: CellJob, wanted: int, drafts: dict[BatchAccount, Draft], share: float
+        self, job: CellJob, wanted: int, drafts: Collection[Draft], share: float, can_wait: bool
     ) -> tuple[Reserve, int]:
-        """With how many of the wanted requests the caps allow.
+        """Each request's reserve, and how many of the wanted requests the caps allow.
 
-        A limit that proves too tight wastes a whole batch, so replies get all the room that a
-        request's `share` of the cap pays for, and more until one has been seen.
+        A reply limit that is too tight wastes a whole batch. So the limit is as high as a
+        request's `share` of the cap pays for, and higher until a reply has been seen.
         """
         reserves, tokens = job.lane.reserves, job.most_prompt_tokens
-        held = (
-            sum(len(one.requests) for one in drafts.values()),
-            sum(one.cost for one in drafts.values()),
-        )
+        drafted = sum(len(draft.requests) for draft in drafts), sum(draft.cost for draft in drafts)
         least = reserves.of(tokens)
         if not self._budget.caps_cost:
-            return least, int(min(wanted, self._budget.affordable(0, *held)))
+            return least, int(min(wanted, self._budget.affordable(0, *drafted)))
         roomy = reserves.of(tokens, max(share - least.cost, 0))
         if "longest_reply" not in reserves.learnt:
-            roomy = max(roomy, reserves.roomier(tokens), key=lambda one: one.cost)
-        others_wait = self._awaited() or any(one.lines for one in drafts.values())
-        if others_wait or self._budget.affordable(roomy.cost, *held) >= wanted:
+            roomy = max(roomy, reserves.roomier(tokens), key=lambda reserve: reserve.cost)
+        if can_wait or self._budget.affordable(roomy.cost, *drafted) >= wanted:
             least = roomy
-        return least, int(max(min(wanted, self._budget.affordable(least.cost, *held)), 0))
+        return least, int(max(min(wanted, self._budget.affordable(least.cost, *drafted)), 0))
 
 
-def _unordered(account: BatchAccount) -> int:
+def _unsubmitted(account: BatchAccount) -> int:
     """About how many requests a setup has still to submit."""
     answered, planned = progress(account.lane.database, account.lane.stored)
     left = requests_for(planned - answered, account.lane.setup.prompt_arm.answers_per_request)
@@ -192,11 +196,3 @@ def _write(job: CellJob, account: BatchAccount, terms: Terms) -> Written:
             return account.assistant.write(job.prompt, terms)
         except ModeRefusedError as error:
             job.lane.record("asked_differently", str(error))
-
-
-def _cannot_write(job: CellJob, account: BatchAccount, error: DriftgateError) -> None:
-    if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
-        account.skipped.add(job.cell.id)
-        job.lane.skip(job, str(error))
-    else:
-        job.lane.give_up(str(error), error.exit_status)

@@ -1,4 +1,4 @@
-"""Finds the sweep that a `--batch` command with no name left, so that it is not paid for twice."""
+"""Finds the unfinished sweep of an unnamed `--batch` command, so that it is not paid for twice."""
 
 import logging
 import operator
@@ -13,7 +13,7 @@ from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database
 from evaluator.store.plan import held_samples
 from evaluator.store.samples import load_sample
-from evaluator.store.sweeps import StoredSetup, StoredSweep, list_sweeps, sweep_setups
+from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Uncollected:
     name: str
     samples: list[Sample]
-    """Those to go on with: the sweep's own as it read them, and any that are new."""
+    """The samples to continue with: the sweep's stored ones, and any new ones."""
 
 
 def uncollected_sweep(
@@ -43,22 +43,22 @@ def uncollected_sweep(
             for stored in sweep_setups(database, sweep)
         ):
             continue
-        held = [load_sample(database, row) for _, row, _ in held_samples(database, sweep)]
-        kept, new = _split(samples, held)
+        planned = [load_sample(database, row) for _, row, _ in held_samples(database, sweep)]
+        kept, new = _split(samples, planned)
         if series and sweep.name != series_name(series):
-            # New crashes wait for the next night, or the series might never get there.
-            return Uncollected(sweep.name, held)
+            # New crashes wait for the series' next sweep, or this one might never finish.
+            return Uncollected(sweep.name, planned)
         if limit is not None:
-            new = spread(new, max(limit - len(held), 0))
+            new = spread(new, max(limit - len(planned), 0))
         # A sweep that the user named gains samples only under its name.
         if kept and (series or is_fresh_name(sweep.name, "sweep") or not new):
-            return Uncollected(sweep.name, kept + _with_free_ids(new, held))
+            return Uncollected(sweep.name, kept + _with_free_ids(new, planned))
     return None
 
 
-def _with_free_ids(new: Sequence[Sample], held: Sequence[Sample]) -> list[Sample]:
+def _with_free_ids(new: Sequence[Sample], planned: Sequence[Sample]) -> list[Sample]:
     """A rotated log gives a new crash an old one's id, which a sweep cannot hold twice."""
-    taken = {sample.id for sample in held}
+    taken = {sample.id for sample in planned}
     if clashing := [sample.id for sample in new if sample.id in taken]:
         logger.warning(
             "Left for the next sweep, as this one has other crashes of the same ids: %s.",
@@ -68,7 +68,7 @@ def _with_free_ids(new: Sequence[Sample], held: Sequence[Sample]) -> list[Sample
 
 
 def _identity(setup: Setup) -> dict[str, object]:
-    """Apart from examples, which may have been confirmed overnight."""
+    """Ignore the examples, since more may have been confirmed while the batch was pending."""
     return setup.identity() | {"examples": None}
 
 
@@ -76,22 +76,18 @@ def _has_work_left(database: Database, stored: StoredSetup) -> bool:
     if pending_batches(database, stored) or "due" in stored.state.get("batch_files", {}).values():
         return True
     # A series goes on to its next night as soon as nothing is pending.
-    resumes = _was_batched(stored.sweep) and not stored.sweep.series
-    return resumes and operator.lt(*progress(database, stored))
+    was_batched = not stored.sweep.settings.keys().isdisjoint(("batch", "batch_order"))
+    return was_batched and not stored.sweep.series and operator.lt(*progress(database, stored))
 
 
-def _was_batched(sweep: StoredSweep) -> bool:
-    return not sweep.settings.keys().isdisjoint(("batch", "batch_order"))
+def _split(given: Sequence[Sample], planned: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """The planned samples that are still given, and the given samples that are new.
 
-
-def _split(given: Sequence[Sample], held: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
-    """The held samples that are still given, and the given samples that are new.
-
-    A crash is known by its text, since its id changes when its log gains another.
+    Crashes are matched by text, since a crash's id changes when its log gains another crash.
     """
-    by_id = {sample.id: sample for sample in held}
+    by_id = {sample.id: sample for sample in planned}
     same = {one.id for one in given if one.id in by_id and _crash(by_id[one.id]) == _crash(one)}
-    unmatched = {_crash(sample): sample for sample in held if sample.id not in same}
+    unmatched = {_crash(sample): sample for sample in planned if sample.id not in same}
     kept, new = [], []
     for sample in given:
         if twin := by_id[sample.id] if sample.id in same else unmatched.pop(_crash(sample), None):

@@ -34,7 +34,7 @@ both = pytest.mark.parametrize("model", [OPENAI, ANTHROPIC])
 
 @pytest.fixture
 def provider(monkeypatch):
-    monkeypatch.setattr(batching, "FIRST_LOOK_S", 0.01)
+    monkeypatch.setattr(batching, "SHORTEST_POLL_S", 0.01)
     monkeypatch.setattr(batch_account, "SETTLING_S", 0.1)
     for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(variable, KEY)
@@ -150,10 +150,10 @@ def test_a_refused_schema_mode_gives_way_to_the_next(batch, provider):
 
 @pytest.mark.parametrize(("model", "api"), [(OPENAI, OpenAIBatches), (ANTHROPIC, AnthropicBatches)])
 def test_the_limits_on_a_batch_s_size_are_kept(batch, provider, monkeypatch, model, api):
-    monkeypatch.setattr(api, "most_requests", 5)
+    monkeypatch.setattr(api, "max_requests", 5)
     assert (batch(model=model).status, provider.sizes) == (0, [5, 5, 2])
-    most_bytes = provider.batches[0].size_in_bytes * 3 // 4
-    monkeypatch.setattr(api, "most_bytes", most_bytes)
+    max_bytes = provider.batches[0].size_in_bytes * 3 // 4
+    monkeypatch.setattr(api, "max_bytes", max_bytes)
     assert (batch(model=model, name="other").status, provider.sizes[3:]) == (0, [3] * 4)
 
 
