@@ -15,7 +15,7 @@ from evaluator.setups.setup import Setup
 TEMPERATURE_VARIABLE = "DRIFTGATE_TEMPERATURE"
 _TRY_LATER = 75  # EX_TEMPFAIL of sysexits.h
 _CANNOT_RUN = (126, 127)
-_COMPLAINT_BYTES = 65_536
+_STDERR_BYTES = 65_536
 _LINGER_S = 1.0
 _STDOUT = 1
 
@@ -42,7 +42,7 @@ class CommandAssistant(OwnAssistant):
         try:
             process, streams = await asyncio.shield(starting)
         except asyncio.CancelledError:
-            # Cancelled halfway, asyncio would end the shell alone.
+            # If the start is cancelled, asyncio kills the shell but not its children.
             with contextlib.suppress(CrashedError):
                 await _kill(tree, *await starting)
             raise
@@ -59,9 +59,9 @@ class CommandAssistant(OwnAssistant):
             tree.release()
             process.close()
         status = process.get_returncode()
-        output, complaint = streams.texts()
+        output, stderr = streams.texts()
         if status or not output.strip():
-            raise self._failure(status, output, complaint)
+            raise self._failure(status, output, stderr)
         return output
 
     async def _start(self, tree: ProcessTree) -> tuple[asyncio.SubprocessTransport, "_Streams"]:
@@ -79,13 +79,13 @@ class CommandAssistant(OwnAssistant):
         tree.rooted_at(process.get_pid())
         return process, streams
 
-    def _failure(self, status: int | None, output: str, complaint: str) -> AskError:
+    def _failure(self, status: int | None, output: str, stderr: str) -> AskError:
         what = f"ended with status {status}" if status else "printed nothing"
-        message = f"the command {what}: {self._brief(complaint or output)}".removesuffix(": ")
+        message = f"the command {what}: {self._brief(stderr or output)}".removesuffix(": ")
         if status in _CANNOT_RUN:
             return AskError(message, Failure.BAD_SETUP)
         kind = AskError if status == _TRY_LATER else CrashedError
-        return self._failed_run(kind(message, Failure.TRANSIENT), output, complaint)
+        return self._failed_run(kind(message, Failure.TRANSIENT), output, stderr)
 
 
 async def _kill(
@@ -105,28 +105,28 @@ def _feed(process: asyncio.SubprocessTransport, request: dict[str, Any]) -> None
 
 
 class _Streams(asyncio.SubprocessProtocol):
-    """Tells a command's end from that of its pipes, which a server that it started keeps open."""
+    """Waits for the command's exit, since a server that it started may keep its pipes open."""
 
     def __init__(self) -> None:
         loop = asyncio.get_running_loop()
         self.output = bytearray()
-        self.complaint = b""
+        self.stderr = b""
         self.exited: asyncio.Future[None] = loop.create_future()
         self._closed: asyncio.Future[None] = loop.create_future()
-        self._flooded: asyncio.Future[None] = loop.create_future()
+        self._overflowed: asyncio.Future[None] = loop.create_future()
 
     def texts(self) -> tuple[str, str]:
         """Standard output and standard error, so far."""
         output = self.output.decode("utf-8-sig", errors="replace")
-        return output, self.complaint.decode(errors="replace")
+        return output, self.stderr.decode(errors="replace")
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd != _STDOUT:
-            self.complaint = (self.complaint + data)[-_COMPLAINT_BYTES:]
-        elif not self._flooded.done():
+            self.stderr = (self.stderr + data)[-_STDERR_BYTES:]
+        elif not self._overflowed.done():
             self.output += data
             if len(self.output) >= MOST_REPLY_BYTES:
-                self._flooded.set_result(None)
+                self._overflowed.set_result(None)
 
     def process_exited(self) -> None:
         self.exited.set_result(None)
@@ -135,12 +135,12 @@ class _Streams(asyncio.SubprocessProtocol):
         self._closed.set_result(None)
 
     async def finished(self) -> None:
-        await asyncio.wait([self.exited, self._flooded], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([self.exited, self._overflowed], return_when=asyncio.FIRST_COMPLETED)
         # A child, such as `tee`, may still be passing the reply on: wait until it has gone quiet.
         printed = -1
-        while len(self.output) > printed and not (self._closed.done() or self._flooded.done()):
+        while len(self.output) > printed and not (self._closed.done() or self._overflowed.done()):
             printed = len(self.output) or -1
             await asyncio.wait([self._closed], timeout=_LINGER_S)
-        if self._flooded.done():
+        if self._overflowed.done():
             message = f"the command printed {MOST_REPLY_BYTES:,} bytes or more"
             raise CrashedError(message, Failure.TRANSIENT)

@@ -5,11 +5,11 @@ import json
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 from urllib.parse import unquote, urlsplit
 
 from pydantic import ValidationError
@@ -32,7 +32,7 @@ _SETUP_KEYS = sorted(Setup.model_fields.keys() - {"examples", "imported", "templ
 
 
 def build_setup(values: Mapping[str, Any]) -> Setup:
-    """Without a name, the setup carries its model's until `name_setups` sees it among others."""
+    """An unnamed setup has its model's name until `name_setups` gives it one."""
     try:
         setup = Setup.model_validate({"name": values.get("model"), **values})
     except ValidationError as error:
@@ -98,18 +98,26 @@ def _check_params(setup: Setup) -> None:
         check_independence(setup)
 
 
+@contextmanager
+def _errors_in(place: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def load_config(
     path: Path, names: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
 ) -> list[Setup]:
     """The file's setups, or those named. `overrides` replace values of every setup."""
     document = read_toml(path)
-    try:
+    with _errors_in(path):
         setups = name_setups(_setups(document, path.parent, overrides or {}))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    known = {_tidy(setup.name): setup for setup in setups}
-    shortened = {_tidy(setup.long_name): name for name, setup in known.items()}
-    names = [name if name in known else shortened.get(name, name) for name in map(_tidy, names)]
+    known = {_normalised(setup.name): setup for setup in setups}
+    shortened = {_normalised(setup.long_name): name for name, setup in known.items()}
+    names = [
+        name if name in known else shortened.get(name, name) for name in map(_normalised, names)
+    ]
     for name in names:
         if name not in known:
             raise InputError(f"{path} has no setup {name!r}; it has {', '.join(known)}")
@@ -119,13 +127,11 @@ def load_config(
 def load_cutoffs(path: Path) -> dict[str, float]:
     """The cut-offs between patterns that the file sets, if any."""
     table = read_toml(path).get("cutoffs", {})
-    try:
+    with _errors_in(f"{path}: cutoffs"):
         _check_keys(table, ("certainty", "jaccard", "consensus"))
         for name, value in table.items():
             if type(value) not in (int, float) or not 0 <= value <= 1:
                 raise InputError(f"{name}: must be a number from 0 to 1")
-    except InputError as error:
-        raise InputError(f"{path}: cutoffs: {error}") from None
     return {name: float(value) for name, value in table.items()}
 
 
@@ -137,11 +143,9 @@ def _setups(document: dict[str, Any], folder: Path, overrides: Mapping[str, Any]
     shared = _values({key: document[key] for key in _SHARED_KEYS if key in document}, folder)
     setups = []
     for number, table in enumerate(tables, start=1):
-        try:
+        name = table.get("name") if isinstance(table, dict) else None
+        with _errors_in(f"setup {name or number!r}"):
             setups.append(build_setup(_merged(shared | _values(table, folder), overrides)))
-        except InputError as error:
-            name = table.get("name") if isinstance(table, dict) else None
-            raise InputError(f"setup {name or number!r}: {error}") from None
     return setups
 
 
@@ -157,7 +161,7 @@ def _values(table: Any, folder: Path) -> dict[str, Any]:
     _check_keys(table, _SETUP_KEYS)
     values = dict(table)
     if isinstance(values.get("name"), str):
-        values["name"] = _tidy(values["name"])
+        values["name"] = _normalised(values["name"])
     if "prompt" in values:
         values["template"] = read_template(folder / str(values.pop("prompt")))
     if "categories" in values:
@@ -169,17 +173,15 @@ def _values(table: Any, folder: Path) -> dict[str, Any]:
             raise InputError(f"{key}: write a number, or leave it out")
     if "judge" in values:
         judge = values["judge"]
-        try:
+        with _errors_in("judge"):
             named = {"model": judge} if isinstance(judge, str) else _values(judge, folder)
             values["judge"] = build_setup(named)
-        except InputError as error:
-            raise InputError(f"judge: {error}") from None
     return values
 
 
-def _tidy(name: str) -> str:
-    """As the names of imported rows are, so that the two match."""
-    return normalize("NFC", name.strip())
+def _normalised(name: str) -> str:
+    """Imported rows' names are normalised in the same way, so that the two match."""
+    return unicodedata.normalize("NFC", name.strip())
 
 
 def _check_keys(table: Any, known: Sequence[str]) -> None:
@@ -190,8 +192,8 @@ def _check_keys(table: Any, known: Sequence[str]) -> None:
             raise InputError("api_key: put the key in a variable, and name that in api_key_env")
         if key not in known:
             close = get_close_matches(key, known, n=1)
-            cure = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
-            raise InputError(f"unknown key {key!r}; {cure}")
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
+            raise InputError(f"unknown key {key!r}; {hint}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -231,12 +233,10 @@ def read_categories(path: Path) -> dict[str, str]:
         raise limits.too_deep(str(path)) from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
-    try:
+    with _errors_in(path):
         return _checked_categories(
             table.get("categories", table) if isinstance(table, dict) else ()
         )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _checked_categories(table: object) -> dict[str, str]:

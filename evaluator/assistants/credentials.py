@@ -1,7 +1,7 @@
 """Which credentials an endpoint may be sent.
 
 litellm and the providers' clients take keys and account ids from the environment, whatever the
-endpoint. A provider's own go only to its host, or to the base that its own variable names.
+endpoint. A provider's key may go only to its own host, or to the base that its variable names.
 """
 
 import os
@@ -29,7 +29,7 @@ _FAMILIES = {
     "vertex_ai_beta": "vertexai",
     "watsonx_text": "watsonx",
 }
-"""litellm's names for a provider, by the name that its variables begin with."""
+"""Maps litellm's provider names to the prefix of the provider's environment variables."""
 
 _AZURE = r"[\w.-]+\.(?:openai|cognitiveservices|services\.ai|(?:models|inference)\.ai)\.azure\.com"
 _HOSTS = {
@@ -45,7 +45,7 @@ _HOSTS = {
     "openrouter": r"(?:\w+\.)?openrouter\.ai",
     "vertexai": r"(?:[\w-]+-)?aiplatform\.googleapis\.com",
 }
-"""The hosts that litellm does not tell before it sends a request."""
+"""The providers' own hosts, where litellm reveals them only by sending a request."""
 
 _BASE_ENDINGS = ("_API_BASE", "_BASE_URL")
 _STORED_LOGINS = ("bedrock", "chatgpt", "github_copilot", "oci", "sagemaker", "sap", "vertexai")
@@ -70,15 +70,15 @@ def credentials(setup: Setup, provider: str) -> tuple[str | None, Callable[[str]
                 f"{setup.api_base} is not a host of {provider}, and would be sent your login "
                 f"there; if you mean that, set {prefix}_API_BASE to the same address"
             )
-        return key or _stand_in_key(setup, family), _is_credential
+        return key or _placeholder_key(setup, family), _is_credential
     if family != "openai":
         return key, _is_openai_credential
     # A key read from a file may end in a line break.
     usual = os.environ.get("OPENAI_API_KEY", "").strip()
-    return key or usual or ("none" if setup.api_base else None), _is_nothing
+    return key or usual or ("none" if setup.api_base else None), lambda _: False
 
 
-def _stand_in_key(setup: Setup, family: str) -> str | None:
+def _placeholder_key(setup: Setup, family: str) -> str | None:
     """Most clients insist on a key, and some write it over the setup's own header."""
     headers = {name.lower(): value for name, value in expanded_headers(setup).items()}
     own = headers.get("x-api-key") if family == "anthropic" else None
@@ -86,7 +86,9 @@ def _stand_in_key(setup: Setup, family: str) -> str | None:
 
 
 def _is_own_base(base: str, provider: str, family: str, named: list[str | None]) -> bool:
-    if _plain(base) in (_plain(one) for one in (*named, default_base(provider)) if one):
+    if _normalised(base) in (
+        _normalised(known) for known in (*named, default_base(provider)) if known
+    ):
         return True
     with hiding(lambda name: name.endswith(_BASE_ENDINGS)):
         usual = urlsplit(default_base(provider) or "")
@@ -97,7 +99,7 @@ def _is_own_base(base: str, provider: str, family: str, named: list[str | None])
     return host == usual.netloc or bool(family in _HOSTS and re.fullmatch(_HOSTS[family], host))
 
 
-def _plain(base: str) -> str:
+def _normalised(base: str) -> str:
     return base.strip().rstrip("/").removesuffix("/v1")
 
 
@@ -111,7 +113,3 @@ def _is_openai_credential(name: str) -> bool:
     return (
         name.startswith("OPENAI_") and not name.startswith("OPENAI_LIKE_") and _is_credential(name)
     )
-
-
-def _is_nothing(name: str) -> bool:
-    return False

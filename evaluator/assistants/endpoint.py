@@ -14,8 +14,8 @@ from evaluator.setups.setup import Setup
 if TYPE_CHECKING:
     import httpx
 
-_TAKES_NO_SAMPLE = (405, 415, 501)
-_TURNED_AWAY = {*range(300, 499), 501, 503} - {408}
+_NO_JSON_POST_STATUSES = (405, 415, 501)
+_FREE_STATUSES = {*range(300, 499), 501, 503} - {408}
 """With these statuses the assistant did not run, so the request was free."""
 
 
@@ -48,7 +48,7 @@ class EndpointAssistant(OwnAssistant):
             raise CrashedError(message, Failure.TRANSIENT) from None
         if not (response.is_success and body.strip()):
             failure = self._failed_run(self._failure(response, body), body)
-            if failure.cost is None and response.status_code in _TURNED_AWAY:
+            if failure.cost is None and response.status_code in _FREE_STATUSES:
                 failure.cost = 0.0
             raise failure
         self._has_answered = True
@@ -74,17 +74,17 @@ class EndpointAssistant(OwnAssistant):
         if response.is_success:
             return CrashedError(f"the reply is empty (HTTP {status})", Failure.TRANSIENT)
         if response.is_redirect:
-            # Followed, it could take the crash and the key to another host.
+            # Following a redirect could take the crash and the key to another host.
             where = self._brief(response.headers.get("location", "another address"))
             return AskError(
                 f"it redirects to {where}; name that, if you mean it", Failure.BAD_SETUP
             )
-        if status in _TAKES_NO_SAMPLE:
+        if status in _NO_JSON_POST_STATUSES:
             return AskError(f"it takes no POST of JSON (HTTP {status})", Failure.BAD_SETUP)
         if status == 500:
             return CrashedError(f"it failed (HTTP 500): {self._brief(body)}", Failure.TRANSIENT)
-        said = self._masker.error(body) or f"HTTP {status}"
-        error = ProviderError.of_response(status, said, response.headers)
+        masked = self._masker.error(body) or f"HTTP {status}"
+        error = ProviderError.of_response(status, masked, response.headers)
         return failure_of(error, has_answered=self._has_answered)
 
     async def close(self) -> None:

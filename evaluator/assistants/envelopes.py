@@ -15,7 +15,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _CODEX_EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
 _GEMINI_KEYS = frozenset({"session_id", "response", "stats", "error", "warnings"})
 _USAGE = ("cost", "input_tokens", "output_tokens")
-_TELLING_KEYS = ('"type"', '"stats"', '"error"')
+_ENVELOPE_KEYS = ('"type"', '"stats"', '"error"')
 _UNFINISHED = "its output ends before the run does"
 
 
@@ -38,12 +38,12 @@ class Envelope:
     cache_write_tokens: int = 0
     model: str | None = None
     keys: frozenset[str] = frozenset()
-    """Its top-level keys, which tell an answer map of the envelope from one of the message."""
+    """Top-level keys, which show whether an answer map points at the envelope or the message."""
 
 
 def read_envelope(output: str) -> Envelope | None:
     """None unless `output` has the shape of one of the three CLIs' JSON."""
-    events = _events(output) if any(key in output for key in _TELLING_KEYS) else []
+    events = _events(output) if any(key in output for key in _ENVELOPE_KEYS) else []
     if not events:
         return None
     envelope = _claude(events) or _codex(events) or _gemini_stream(events) or _gemini(events[-1])
@@ -57,22 +57,22 @@ def read_envelope(output: str) -> Envelope | None:
 
 
 def final_message(output: str) -> str:
-    """What an envelope holds, which is nothing if its run failed. Other output stays as it is."""
+    """An envelope's final message, which is empty if the run failed. Other output is unchanged."""
     envelope = read_envelope(output)
     return envelope.text if envelope else output
 
 
 def with_envelope_usage(reply: Reply) -> Reply:
-    """The reply, with what its envelope says of the figures that it lacks."""
+    """Fill in the reply's missing cost, tokens and model from its envelope."""
     if (envelope := read_envelope(reply.text)) is None:
         return reply
-    lacking = [key for key in _USAGE if getattr(reply, key) is None]
+    missing = [key for key in _USAGE if getattr(reply, key) is None]
     provenance = reply.provenance or (Provenance(envelope.model) if envelope.model else None)
-    return replace(reply, provenance=provenance, **{key: getattr(envelope, key) for key in lacking})
+    return replace(reply, provenance=provenance, **{key: getattr(envelope, key) for key in missing})
 
 
 def _events(output: str) -> list[_Event]:
-    """The objects that start a line. Log lines may surround them, but prose only quotes them."""
+    """The JSON objects that start a line, even among log lines, unless prose only quotes them."""
     output = output.lstrip("\ufeff").strip()
     events: list[_Event] = []
     position = 0
@@ -154,7 +154,7 @@ def _gemini_stream(events: list[_Event]) -> Envelope | None:
     chunks: list[str] = []
     for event in events:
         if event.get("type") in ("tool_use", "tool_result"):
-            chunks.clear()  # What it said before a tool call is commentary.
+            chunks.clear()  # Text before a tool call is only commentary.
         elif event.get("type") == "message" and event.get("role") == "assistant":
             chunks.append(_text(event.get("content")))
     error = None

@@ -1,7 +1,7 @@
-"""Sorts a provider's errors by what should happen next.
+"""Classifies a provider's errors by what should happen next: retry, skip the sample or stop.
 
-The first of `RULES` that fits decides. Codes come before statuses and statuses before words, since
-one status stands for several causes, and a message may quote the crash.
+The first matching rule in `RULES` decides. Error codes come before HTTP statuses, since one status
+has several causes. Message text comes last, since a message may quote the crash.
 """
 
 import json
@@ -24,33 +24,33 @@ from evaluator.assistants.base import (
 _LONGEST_MESSAGE = 400
 _CODE_FIELDS = ("code", "type", "status", "error_code", "reason", "quotaId")
 _NESTING_FIELDS = ("error", "details", "violations", "innererror", "metadata", "raw", "message")
-_PASSING_STATUSES = (408, 409, 425, 429, 498, 499)
+_TRANSIENT_STATUSES = (408, 409, 425, 429, 498, 499)
 _ABANDONED_STATUSES = (408, 499, 504, 524)
-"""Someone gave up waiting, and the model may have finished all the same."""
+"""A client or gateway timed out, so the model may have finished and been billed."""
 
 
-def _words(pattern: str) -> re.Pattern[str]:
+def _pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
 _LITELLM_PREFIX = re.compile(r"^(?:[\w.]+(?:Error|Exception|Timeout)(?::| -) )+")
-_LITELLM_ADVICE = _words(r"(?:[^.]|\.(?! ))*(?:drop_params|allowed_openai_params).*")
-_RETRY_DELAY = _words(r"""(?:retryDelay\W{1,12}|retry in )(\d+(?:\.\d+)?)s\b""")
+_LITELLM_ADVICE = _pattern(r"(?:[^.]|\.(?! ))*(?:drop_params|allowed_openai_params).*")
+_RETRY_DELAY = _pattern(r"""(?:retryDelay\W{1,12}|retry in )(\d+(?:\.\d+)?)s\b""")
 _NO_ALLOWANCE = re.compile(r"\blimit: 0\b")
-_SCHEMA = _words(
+_SCHEMA = _pattern(
     r"response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured output|invalid schema"
     r"|\btools?\b|tool[_ ](?:choice|call|use)|function[_ ]call|grammar"
     r"|no endpoints found that can handle|output_(?:config\.)?format"
 )
-_LIMIT = _words(r"max_?(?:completion_|output_?|new_)?tokens")
-_OTHER_LIMIT_NAME = _words(
+_LIMIT = _pattern(r"max_?(?:completion_|output_?|new_)?tokens")
+_OTHER_LIMIT_NAME = _pattern(
     r"(?=.*max_completion_tokens).*(?:unsupported|not supported|unrecognized|unknown|extra)"
 )
-_TOO_MANY_TOKENS = _words(
+_TOO_MANY_TOKENS = _pattern(
     r"(?=.*token).*(?:too (?:large|long|high)|maximum|exceed|at most|less than|range|context|<=)"
 )
 _NEVER_CONNECTED = re.compile(r"^Connect(?:Error|Timeout)|Connector|ConnectionRefused|gaierror")
-_NO_CONNECTION = _words(r"connection error|cannot connect|connection refused")
+_NO_CONNECTION = _pattern(r"connection error|cannot connect|connection refused")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class ProviderError:
     retry_delay_s: float | None = None
     """A wait that the body asks for."""
     exception: str = ""
-    """The name of the exception that litellm chose, which it did by words."""
+    """The name of litellm's exception, which litellm picks from the message's text."""
 
     @classmethod
     def of_response(
@@ -75,9 +75,9 @@ class ProviderError:
         codes = [part.get(name) for part in parts for name in _CODE_FIELDS]
         codes += [f"param:{part['param']}" for part in parts if part.get("param")]
         codes += ["limit:0"] if _NO_ALLOWANCE.search(masked_body) else []
-        said = [part.get(name) for part in parts for name in ("message", "error", "raw")]
-        texts = [text for text in said if isinstance(text, str) and not any(_parts(text))]
-        # The words of a traceback, litellm's own or a sample's, would pass for the cause.
+        values = [part.get(name) for part in parts for name in ("message", "error", "raw")]
+        texts = [text for text in values if isinstance(text, str) and not any(_parts(text))]
+        # Cut off any traceback, litellm's or a sample's, since its text could match a rule.
         cause = (" ".join(texts) or masked_body).partition("Traceback (most recent call last)")[0]
         message = _LITELLM_PREFIX.sub("", one_line(cause[: 4 * _LONGEST_MESSAGE]))
         delay = _RETRY_DELAY.search(masked_body)
@@ -92,7 +92,7 @@ class ProviderError:
 
     @classmethod
     def of(cls, error: Exception, mask: Callable[[str], str]) -> "ProviderError":
-        """litellm changes a status by the message's words, so the response itself is sought."""
+        """Prefer the HTTP response, since litellm rewrites the status to suit the message."""
         headers = getattr(error, "litellm_response_headers", None) or {}
         status, body = getattr(error, "status_code", None), str(error)
         if (response := _error_response(error)) is not None:
@@ -112,7 +112,7 @@ class ProviderError:
     @property
     def is_refusal(self) -> bool:
         """The request itself was found wrong, so sending it again would not help."""
-        return 400 <= (self.status or 0) < 500 and self.status not in _PASSING_STATUSES
+        return 400 <= (self.status or 0) < 500 and self.status not in _TRANSIENT_STATUSES
 
     @property
     def blames_schema(self) -> bool:
@@ -123,7 +123,7 @@ class ProviderError:
         return self.is_refusal and self.says(_LIMIT)
 
     @property
-    def blames_limit_s_name(self) -> bool:
+    def blames_limit_name(self) -> bool:
         return self.is_refusal and self.says(_OTHER_LIMIT_NAME)
 
     @property
@@ -142,8 +142,8 @@ def may_be_billed(raised: Exception, error: ProviderError) -> bool:
 
 
 def _error_response(raised: Exception) -> Any:
-    """Found by name, since the providers' clients do not all use one HTTP library."""
-    named = (one for one in _causes(raised) if type(one).__name__.endswith("HTTPStatusError"))
+    """Found by name, since the providers' clients do not all use cause HTTP library."""
+    named = (cause for cause in _causes(raised) if type(cause).__name__.endswith("HTTPStatusError"))
     return getattr(next(named, None), "response", None)
 
 
@@ -156,7 +156,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _parts(value: Any) -> Iterator[dict[str, Any]]:
-    """An error's objects. A gateway passes its provider's on as a string of JSON."""
+    """The JSON objects nested in an error. A gateway may nest its provider's error as a string."""
     if isinstance(value, str):
         try:
             value = json.loads(value)
@@ -206,7 +206,7 @@ _FILTERED = Cause(Failure.BAD_SAMPLE, "the provider's filter refused it")
 
 @dataclass(frozen=True)
 class Rule:
-    """It fits an error that meets every condition given."""
+    """A rule matches an error that meets every condition given."""
 
     name: str
     cause: Cause
@@ -216,13 +216,13 @@ class Rule:
     words: str = ""
     when: Callable[[ProviderError], object] = lambda _: True
     only_at_first: bool = False
-    """What has worked before is not the cause, whatever the message says."""
+    """Skip the rule once a request has been answered, since the parameters then work."""
 
     def fits(self, error: ProviderError, has_answered: bool) -> bool:
         return bool(
             (not self.statuses or error.status in self.statuses)
-            and _words(self.codes).search(error.kind)
-            and error.says(_words(self.words))
+            and _pattern(self.codes).search(error.kind)
+            and error.says(_pattern(self.words))
             and self.when(error)
             and not (self.only_at_first and has_answered)
         )
@@ -251,7 +251,7 @@ RULES = (
     Rule("OpenAI's spend limits", _SPEND_LIMIT, _OPENAI_BILLING, r"(spend|usage)_limit_exceeded"),
     Rule("OpenAI's credit", _SPENT, _OPENAI_BILLING, r"insufficient_quota|credit_balance_exhaust"),
     Rule("Anthropic's monthly cap", _SPEND_LIMIT, _ANTHROPIC, r"enforced_spend_limit_reached"),
-    # It asks for a wait of seconds even then.
+    # Gemini asks for a wait of seconds even when the day's quota is spent.
     Rule("Gemini's daily quota", _DAY_SPENT, _GEMINI, r"PerDay"),
     Rule("Gemini's lack of any quota", _SPENT, _GEMINI_FREE, r"RESOURCE_EXH.*limit:0"),
     Rule("Gemini's per-minute quota", _WAIT, _GEMINI, r"PerMinute"),
@@ -266,7 +266,7 @@ RULES = (
     Rule("unauthorised", _BAD_KEY, _HTTP, statuses=(401,)),
     Rule("content too large", _TOO_LONG, _HTTP, statuses=(413,)),
     Rule("Groq's flex capacity", _WAIT, _GROQ, statuses=(498,)),
-    # No wait makes room for it.
+    # The request alone exceeds the limit, so waiting would not help.
     Rule("more than a minute's tokens", _TOO_LONG, _LITELLM, "", (429,), r"request too large"),
     Rule(
         "a spend limit in words",
@@ -355,7 +355,7 @@ UNFINISHED = {
     "insufficient_system_resource": "DeepSeek's chat completions",
     "network_error": "Zhipu, in litellm/litellm_core_utils/core_helpers.py",
 }
-"""Finish reasons, with their sources, that tell of the server and not of the model."""
+"""Finish reasons that mean a server fault, each with its source."""
 
 
 def rule_for(error: ProviderError, *, has_answered: bool) -> Rule | None:
@@ -363,7 +363,7 @@ def rule_for(error: ProviderError, *, has_answered: bool) -> Rule | None:
 
 
 def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | None:
-    """The failure, where the provider names a cause that no retry would cure."""
+    """The failure, if the provider names a cause that no retry would cure."""
     rule = rule_for(error, has_answered=has_answered)
     if rule is None or rule.cause is _WAIT:
         return None
@@ -387,7 +387,7 @@ def passing_cause(error: ProviderError) -> AskError:
 
 
 def failure_of(error: ProviderError, *, has_answered: bool = True) -> AskError:
-    """For a caller that has no other schema mode to try."""
+    """Classify an error, for a caller that has no other schema mode to try."""
     if lasting := lasting_cause(error, has_answered=has_answered):
         return lasting
     if error.is_refusal:

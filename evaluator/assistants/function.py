@@ -22,7 +22,7 @@ from evaluator.common.processes import adopt_children, children_end_with_us
 from evaluator.setups.setup import Setup
 
 callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
-"""Where an async function runs, as the caller's sessions and locks belong to that loop."""
+"""The loop that runs an async function, since the caller's sessions and locks belong to it."""
 
 
 class FunctionAssistant(OwnAssistant):
@@ -76,16 +76,16 @@ class FunctionAssistant(OwnAssistant):
         return self._as_text(result)
 
     async def _in_thread(self, call: Callable[[], Any]) -> Any:
-        """A thread cannot be stopped, so it keeps its place until the function returns."""
+        """A thread cannot be stopped, so it holds the semaphore until the function returns."""
         threads, loop = self._threads, asyncio.get_running_loop()
         if threads is None:
             return await in_daemon_thread(partial(_guarded, call))
 
-        def free_its_place() -> None:
+        def release() -> None:
             loop.call_soon_threadsafe(threads.release)
 
         await threads.acquire()
-        return await in_daemon_thread(partial(_guarded, call), free_its_place)
+        return await in_daemon_thread(partial(_guarded, call), release)
 
     def _as_text(self, result: Any) -> str:
         if result is None:

@@ -42,9 +42,9 @@ from evaluator.assistants.providers import (
 )
 from evaluator.assistants.responses import (
     Usage,
-    says_hit,
-    stated_cost,
-    states_no_tokens,
+    reported_usage_cost,
+    reports_cache_hit,
+    reports_zero_tokens,
     text_and_finish,
     usage_of,
 )
@@ -54,11 +54,11 @@ from evaluator.setups.keys import Masker, expanded_headers
 from evaluator.setups.setup import Setup
 
 _SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
-_NAME = "answer"
+_SCHEMA_NAME = "answer"
 _REPLY_ROOM = 1024
 _NO_TERMS = Terms()
-_NEARLY = 0.9
-"""A reply that a limit cut off may count a few tokens less than the limit."""
+_NEAR_LIMIT = 0.9
+"""A reply that was cut off at a limit may count slightly fewer tokens than the limit."""
 
 
 class HostedAssistant(Kind):
@@ -74,12 +74,12 @@ class HostedAssistant(Kind):
         self._form = Form(chosen or _SCHEMA_MODES[0])
         self._mode_settled = bool(chosen)
         self._masker = Masker(setup)
-        self._routed = is_openrouter(setup)
+        self._is_openrouter = is_openrouter(setup)
         self._provider = ""
         self._arguments: dict[str, Any] | None = None
-        self._litellm_prices = setup.price is None
+        self._use_litellm_pricing = setup.price is None
         self._sent: dict[tuple[str | None, int | None], WireRecorder] = {}
-        """What was sent in each schema mode and under each added limit, once it was answered."""
+        """The parameters of an answered request, by schema mode and reply limit."""
 
     @classmethod
     def facts(cls, model: str) -> ModelFacts:
@@ -109,7 +109,7 @@ class HostedAssistant(Kind):
         return int(context) - min(self._setup.max_tokens or _REPLY_ROOM, int(context) // 2)
 
     def count_tokens(self, text: str) -> int:
-        """Other providers refuse a prompt that is too long. An older Ollama only cuts it."""
+        """Count high for Ollama, whose older versions silently cut a prompt that is too long."""
         usual = super().count_tokens(text)
         return max(usual, most_tokens(text)) if is_ollama(self._setup) else usual
 
@@ -122,7 +122,7 @@ class HostedAssistant(Kind):
         return [await self._request(prompt, terms) for _ in range(count)]
 
     def arguments(self, prompt: Prompt, terms: Terms = _NO_TERMS) -> dict[str, Any]:
-        """What `complete` is given for this prompt, in the present schema mode."""
+        """The arguments of `complete` for this prompt, in the current schema mode."""
         self._arguments = self._arguments or self._fixed_arguments()
         arguments = self._arguments | {"messages": [dict(message) for message in prompt.messages]}
         if prompt.schema:
@@ -171,7 +171,7 @@ class HostedAssistant(Kind):
         mode = form.mode if prompt.schema else None
         known = self._sent.get((mode, terms.reply_tokens))
         sent = known or WireRecorder(self._masker)
-        exchange = Exchange(priced=self._litellm_prices, sent=None if known else sent)
+        exchange = Exchange(priced=self._use_litellm_pricing, sent=None if known else sent)
         started = time.monotonic()
         try:
             response = await self._complete(arguments, exchange)
@@ -186,12 +186,12 @@ class HostedAssistant(Kind):
             if usage := usage_of(exchange.body):
                 failure.cost = self._own_cost(exchange.body, usage)
             else:
-                # litellm does not tell of a request that it sends to OpenAI's Responses API.
+                # litellm does not report the start of a request to OpenAI's Responses API.
                 may_have_left = exchange.began or failure.failure is not Failure.BAD_SETUP
                 failure.cost = None if may_have_left and may_be_billed(raised, error) else 0.0
             raise failure from None
         latency, usage = time.monotonic() - started, usage_of(response)
-        cache = self._cache_sign(response, usage, exchange)
+        cache = self._cache_evidence(response, usage, exchange)
         cost = self._cost(response, usage) if usage else 0.0 if cache == "hit" else None
         try:
             text, finish_reason = self._read(response, usage, exchange, terms)
@@ -222,20 +222,18 @@ class HostedAssistant(Kind):
         )
 
     async def _complete(self, arguments: dict[str, Any], exchange: Exchange) -> Any:
-        # litellm's own limit is for each read, which a trickling reply never reaches.
+        # litellm's time-out applies to each read, so a trickling reply would never reach it.
         async with asyncio.timeout(self._setup.timeout_s), AsyncExitStack() as stack:
             if self._provider == "ollama":  # litellm drops the finish reason on this route.
                 arguments["client"] = await stack.enter_async_context(exchange.client())
             return await complete(arguments, exchange)
 
-    # A request that failed.
-
     def _limit_failure(self, error: ProviderError, form: Form, terms: Terms) -> AskError | None:
         if not (self._setup.max_tokens or terms.reply_tokens):
             return None
-        if error.blames_limit_s_name and not form.limit_renamed:
+        if error.blames_limit_name and not form.limit_renamed:
             name = limit_names(self._setup)[0]
-            return self._try_again(form, replace(form, limit_renamed=True), name, error)
+            return self._retry_in_form(form, replace(form, limit_renamed=True), name, error)
         if not terms.reply_tokens:
             return None
         if error.finds_too_many_tokens and self._facts.output_tokens is None:
@@ -254,20 +252,22 @@ class HostedAssistant(Kind):
             passing = passing_cause(error)
             if began or self._sent or error.headers or type(passing) is not AskError:
                 return passing
-            # It never left this machine, so waiting would not help.
+            # The request never left this machine, so a retry would not help.
             return AskError(f"litellm cannot make the request: {error.message}", Failure.BAD_SETUP)
         if mode in (None, "prompt") or (self._mode_settled and mode == self._form.mode):
             return self._refusal(error, mode)
         if error.blames_schema:
             after = _SCHEMA_MODES[_SCHEMA_MODES.index(form.mode) + 1]
         else:
-            # An error that does not blame the schema must come twice to earn a try without any.
+            # Drop the schema only after two errors, since this one does not mention the schema.
             after = "prompt" if form.doubted else form.mode
         following = replace(form, mode=after, doubted=after == form.mode)
-        return self._try_again(form, following, form.mode, error)
+        return self._retry_in_form(form, following, form.mode, error)
 
-    def _try_again(self, form: Form, following: Form, what: str, error: ProviderError) -> AskError:
-        """Requests that were in flight together take one step between them."""
+    def _retry_in_form(
+        self, form: Form, following: Form, what: str, error: ProviderError
+    ) -> AskError:
+        """Switch to the next form, only once for all the requests that were sent in this form."""
         if form == self._form:
             self._form = following
         refused = ModeRefusedError(f"{what} was refused: {error.message}", Failure.TRANSIENT, 0)
@@ -283,11 +283,9 @@ class HostedAssistant(Kind):
                 Failure.BAD_SETUP,
             )
         if error.is_refusal and not self._mode_settled:
-            # It was not the schema, so the next sample tries anew.
+            # The schema was not the cause, so the next sample starts from the first mode.
             self._form = replace(self._form, mode=_SCHEMA_MODES[0], doubted=False)
         return failure_of(error)
-
-    # A request that was answered.
 
     def _read(
         self, response: Any, usage: Usage | None, exchange: Exchange, terms: Terms
@@ -308,7 +306,7 @@ class HostedAssistant(Kind):
             message = f"the prompt filled the context of {context} tokens, so it was cut"
             raise AskError(f"{message}; raise --context-tokens", Failure.BAD_SAMPLE)
         limit = terms.reply_tokens
-        if limit and cut_off and (usage is None or usage.output_tokens >= _NEARLY * limit):
+        if limit and cut_off and (usage is None or usage.output_tokens >= _NEAR_LIMIT * limit):
             message = f"a reply passed the {limit:,} tokens that --max-cost had reserved for it"
             raise OutgrewLimitError(message, Failure.TRANSIENT)
 
@@ -320,31 +318,35 @@ class HostedAssistant(Kind):
                 Failure.BAD_SETUP,
             )
 
-    def _cache_sign(self, response: Any, usage: Usage | None, exchange: Exchange) -> str | None:
-        if says_hit(response.hidden_params.get("additional_headers") or {}):
+    def _cache_evidence(self, response: Any, usage: Usage | None, exchange: Exchange) -> str | None:
+        if reports_cache_hit(response.hidden_params.get("additional_headers") or {}):
             return "hit"
-        if usage or not states_no_tokens(exchange.body):
+        if usage or not reports_zero_tokens(exchange.body):
             return None
-        return "hit" if self._routed else "no_tokens"
+        return "hit" if self._is_openrouter else "no_tokens"
 
     def _own_cost(self, response: Any, usage: Usage) -> float | None:
         setup = self._setup
-        if self._routed and not setup.price and (stated := stated_cost(response)) is not None:
+        if (
+            self._is_openrouter
+            and not setup.price
+            and (stated := reported_usage_cost(response)) is not None
+        ):
             return stated
         tier = getattr(response, "service_tier", None)
         return usage.cost(price_for(setup, self._facts, usage.input_tokens, tier))
 
     def _cost(self, response: Any, usage: Usage) -> float | None:
-        """litellm's pricing is slow, so it goes on only where it proves to know more than ours."""
+        """litellm's pricing is slow, so turn it off unless its cost differs from ours."""
         own = self._own_cost(response, usage)
-        theirs = None if self._setup.price else response.hidden_params.get("response_cost")
-        if not theirs:
-            self._litellm_prices = False
+        litellm_cost = None if self._setup.price else response.hidden_params.get("response_cost")
+        agree = own and litellm_cost and math.isclose(own, litellm_cost)
+        if not litellm_cost or (agree and not self._facts.irregular_rates):
+            self._use_litellm_pricing = False
+        if not litellm_cost:
             return own
-        if own is not None and math.isclose(own, theirs) and not self._facts.irregular_rates:
-            self._litellm_prices = False
         hides_tokens = usage.output_tokens > response.usage.completion_tokens
-        return float(max(theirs, own or 0) if hides_tokens else theirs)
+        return float(max(litellm_cost, own or 0) if hides_tokens else litellm_cost)
 
 
 def _has_images(prompt: Prompt) -> bool:
@@ -357,14 +359,13 @@ def _has_images(prompt: Prompt) -> bool:
 
 
 def _schema_arguments(mode: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """litellm's arguments for one mode."""
     if mode == "json_schema":
-        described = {"name": _NAME, "schema": schema, "strict": True}
+        described = {"name": _SCHEMA_NAME, "schema": schema, "strict": True}
         return {"response_format": {"type": "json_schema", "json_schema": described}}
     if mode == "tool_call":
-        function = {"name": _NAME, "description": "Give your answer.", "parameters": schema}
+        function = {"name": _SCHEMA_NAME, "description": "Give your answer.", "parameters": schema}
         return {
             "tools": [{"type": "function", "function": function}],
-            "tool_choice": {"type": "function", "function": {"name": _NAME}},
+            "tool_choice": {"type": "function", "function": {"name": _SCHEMA_NAME}},
         }
     return {"response_format": {"type": "json_object"}} if mode == "json_object" else {}

@@ -24,7 +24,7 @@ KINDS: tuple[type[Kind], ...] = (
     EmbeddedAssistant,
     EndpointAssistant,
 )
-"""The first that claims a model's name has it. Any other name is litellm's."""
+"""The first kind that claims a model's name handles it. litellm handles any other name."""
 
 
 def kind_of(model: str) -> type[Kind]:
@@ -34,7 +34,7 @@ def kind_of(model: str) -> type[Kind]:
 def create_assistant(setup: Setup, schema_mode: str | None = None) -> Assistant:
     """Cheap: nothing is imported, loaded or connected, and no key is needed, until it is asked.
 
-    `schema_mode` is the mode of the setup's earlier answers, which it then keeps to.
+    `schema_mode` is the mode of the setup's earlier answers, which new answers must share.
     """
     assistant = kind_of(setup.model)(setup)
     if schema_mode:
@@ -68,7 +68,7 @@ def is_cacheable(setup: Setup, prompt_tokens: int) -> bool:
 
 
 def warn_of_retirement(model: str) -> None:
-    """A policy, or a series of sweeps, ends with its model."""
+    """A policy or a series of sweeps stops working when its model is retired."""
     facts, today = kind_of(model).facts(model), datetime.now(UTC).date()
     if facts.retires and facts.retires - today <= _RETIRES_SOON:
         verb = "retires" if facts.retires > today else "was retired"
@@ -77,5 +77,5 @@ def warn_of_retirement(model: str) -> None:
 
 
 def instructions_digest(setup: Setup) -> str:
-    """Names the prompt that this setup is sent, apart from any sample."""
+    """The digest of the setup's prompt, without any sample."""
     return wording_digest(setup, bounded=kind_of(setup.model).bounds_schema)

@@ -1,4 +1,4 @@
-"""litellm itself: its list of models, a quiet import, and what it really sent.
+"""Imports and calls litellm without side effects, and records what it sends.
 
 Every use of a private part of litellm is in this file. pyproject.toml bounds the version for their
 sake, and tests/assistants/test_litellm_library.py fails when one of them moves.
@@ -63,12 +63,12 @@ def listed_entry(model: str) -> dict[str, Any]:
 
 @cache
 def load_litellm() -> Any:
-    """In another program's process, it leaves the environment, warnings and collector as found."""
+    """Inside another program, leave the environment, warnings and collector as found."""
     with _importing:
         if is_command():
-            _import_as_owner()
+            _import_in_command()
         elif "litellm" not in sys.modules:
-            _import_as_guest()
+            _import_in_library()
     import litellm
 
     # Its log lines quote requests and errors, keys included. Every error reaches us as well.
@@ -78,7 +78,7 @@ def load_litellm() -> Any:
     return litellm
 
 
-def _import_as_owner() -> None:
+def _import_in_command() -> None:
     os.environ.update(_OFFLINE)
     # The import makes a great many lasting objects, which the collector would walk again and again.
     gc.disable()
@@ -95,8 +95,8 @@ def _import_as_owner() -> None:
     warnings.filterwarnings("ignore", r"coroutine '[\w.]*completion\w*' was never awaited")
 
 
-def _import_as_guest() -> None:
-    """litellm takes these settings only from the environment, so they stand there meanwhile."""
+def _import_in_library() -> None:
+    """litellm reads these settings only from the environment, so set them during the import."""
     before = {name: os.environ.get(name) for name in _OFFLINE}
     os.environ.update(_OFFLINE)
     try:
@@ -123,7 +123,7 @@ def default_base(provider: str) -> str | None:
 
 
 class _Environment(os._Environ[str]):
-    """`os.environ`, which behaves as ever outside `hiding`."""
+    """Replaces the class of `os.environ`. It behaves as usual outside `hiding`."""
 
     def __getitem__(self, name: str) -> str:
         if (is_hidden := _is_hidden.get()) and is_hidden(name):
@@ -159,7 +159,7 @@ async def complete(arguments: dict[str, Any], exchange: "Exchange") -> Any:
 
 @contextmanager
 def unlogged() -> Iterator[None]:
-    """Spare litellm the record that it builds of each call, for loggers that we do not have."""
+    """Stop litellm from building a log record of each call, which costs CPU and is never read."""
     flag = _internal_call_flag()
     token, ours = flag.set(True), _in_our_call.set(True)
     try:
@@ -182,11 +182,11 @@ class UnsentRequest:
     headers: dict[str, str]
     body: dict[str, Any]
     call: dict[str, Any]
-    """As a `WireRecorder` takes it."""
+    """The argument for `WireRecorder.record`."""
 
 
-class _StoppedInTime(BaseException):
-    """litellm would take an `Exception` for the provider's."""
+class _Intercepted(BaseException):
+    """litellm would catch an `Exception` and report it as the provider's error."""
 
 
 def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
@@ -209,10 +209,10 @@ def unsent_request(arguments: dict[str, Any]) -> UnsentRequest:
 
     def stop(**call: Any) -> None:
         calls.append(call)
-        raise _StoppedInTime
+        raise _Intercepted
 
     record.pre_call = stop
-    with suppress(_StoppedInTime), unlogged(), hiding(is_hidden):
+    with suppress(_Intercepted), unlogged(), hiding(is_hidden):
         litellm.completion(**arguments, litellm_logging_obj=record)
     key, call = calls[0]["api_key"], calls[0]["additional_args"]
     body = dict(call["complete_input_dict"])
@@ -257,19 +257,19 @@ class Exchange:
         elif event == "post_api_call":
             self._received = details.get("original_response")
             if not self._priced:
-                # Its search for a price takes half of a request's CPU. This mark ends the search,
+                # litellm's price lookup takes half of a request's CPU. This mark skips the lookup,
                 # and is only on litellm's own record of the call: nothing is cached.
                 details["cache_hit"] = True
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Any]:
-        """A `client` that overhears the response, for a provider whose logger is not shown it."""
+        """A `client` that captures the response, where litellm does not pass it to the logger."""
         from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
-        async def overhear(response: Any) -> None:
+        async def capture(response: Any) -> None:
             self._received = await response.aread()
 
-        handler = AsyncHTTPHandler(event_hooks={"response": [overhear]})
+        handler = AsyncHTTPHandler(event_hooks={"response": [capture]})
         try:
             yield handler
         finally:
@@ -300,7 +300,7 @@ class WireRecorder:
             self.params = self._parameters(flattened)
         address = urlsplit(str(call.get("api_base") or ""))
         host = address.netloc.rpartition("@")[2] if address.scheme else None
-        self.endpoint = f"{address.scheme}://{host}{address.path}" if host else _host_of(call)
+        self.endpoint = f"{address.scheme}://{host}{address.path}" if host else None
 
     def _parameters(self, body: dict[str, Any]) -> dict[str, Any]:
         kept = {}
@@ -316,10 +316,3 @@ class WireRecorder:
     def lacks(self, parameter: str) -> bool:
         """Whether the body was seen, and holds the parameter at no depth."""
         return bool(self.params) and f'"{parameter}":' not in json.dumps(self.params)
-
-
-def _host_of(call: dict[str, Any]) -> str | None:
-    """The OpenAI client gives its address already parsed."""
-    address = call.get("api_base")
-    host = getattr(address, "host", None)
-    return f"{address.scheme}://{host}{address.path}" if address and host else None

@@ -27,7 +27,7 @@ class ModelFacts:
     long_prompt_steps: tuple[int, ...] = ()
     """Thousands of prompt tokens past which every rate rises."""
     irregular_rates: bool = False
-    """They go by the hour, or by more kinds of token than a `Price` has."""
+    """The rates vary by the hour, or by more kinds of token than a `Price` has."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     shortest_cached_prompt: int = _USUAL_SHORTEST_CACHED
@@ -36,7 +36,7 @@ class ModelFacts:
     successor: str | None = None
 
     def price(self, prompt_tokens: int = 0, tier: str | None = None) -> Price | None:
-        """`tier` is a `service_tier`, or `BATCH_TIER`. An unlisted one costs the usual."""
+        """`tier` is a `service_tier`, or `BATCH_TIER`. An unlisted tier has the usual rates."""
         passed = [step for step in self.long_prompt_steps if prompt_tokens > step * 1000]
         return _price(self, f"_above_{max(passed)}k_tokens" if passed else "", tier)
 
@@ -71,7 +71,9 @@ def _price(facts: ModelFacts, step: str, tier: str | None) -> Price | None:
 @cache
 def model_facts(model: str) -> ModelFacts:
     entry = listed_entry(model)
-    rates = {name: rate for name, rate in entry.items() if "cost" in name and _is_number(rate)}
+    numbers = {name: value for name, value in entry.items() if isinstance(value, int | float)}
+    rates = {name: rate for name, rate in numbers.items() if "cost" in name}
+    counts = {name: int(count) for name, count in numbers.items() if count > 0}
     steps = (_LONG_PROMPT_RATE.fullmatch(name) for name in rates)
     retires = entry.get("deprecation_date")
     return ModelFacts(
@@ -79,19 +81,10 @@ def model_facts(model: str) -> ModelFacts:
         rates=rates,
         long_prompt_steps=tuple(int(step[1]) for step in steps if step),
         irregular_rates=not _IRREGULAR_RATES.isdisjoint(entry),
-        input_tokens=_count(entry.get("max_input_tokens")),
-        output_tokens=_count(entry.get("max_output_tokens")),
-        shortest_cached_prompt=_count(entry.get("prompt_cache_min_tokens"))
-        or _USUAL_SHORTEST_CACHED,
+        input_tokens=counts.get("max_input_tokens"),
+        output_tokens=counts.get("max_output_tokens"),
+        shortest_cached_prompt=counts.get("prompt_cache_min_tokens", _USUAL_SHORTEST_CACHED),
         takes_images=bool(entry.get("supports_vision")),
         retires=date.fromisoformat(retires) if retires and retires[0].isdigit() else None,
         successor=entry.get("successor_model"),
     )
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float)
-
-
-def _count(value: object) -> int | None:
-    return int(value) if isinstance(value, int | float) and value > 0 else None

@@ -1,4 +1,4 @@
-"""Names a setup by its model, followed by whatever else tells it from the others."""
+"""Names a setup by its model, followed by the settings in which it differs from the others."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,17 +16,17 @@ def _short(label: str, value: object) -> str | None:
     return f"{label}={digest(value)[:6]}" if value else None
 
 
-_TRAITS: dict[str, Callable[[Setup], str | None]] = {
-    "arm": lambda setup: setup.arm,
-    "temperature": lambda setup: _number("t", setup.temperature),
-    "version": lambda setup: setup.version and f"v{setup.version}",
-    "max_tokens": lambda setup: _number("max_tokens", setup.max_tokens),
-    "template": lambda setup: _short("prompt", setup.template),
-    "examples": lambda setup: "examples" if setup.examples else None,
-    "params": lambda setup: ",".join(f"{k}={v}" for k, v in sorted(setup.params.items())),
-    "api_base": lambda setup: setup.api_base and setup.api_base.partition("://")[2],
-    "categories": lambda setup: _short("categories", setup.categories),
-}
+_TRAITS: tuple[Callable[[Setup], str | None], ...] = (
+    lambda setup: setup.arm,
+    lambda setup: _number("t", setup.temperature),
+    lambda setup: setup.version and f"v{setup.version}",
+    lambda setup: _number("max_tokens", setup.max_tokens),
+    lambda setup: _short("prompt", setup.template),
+    lambda setup: "examples" if setup.examples else None,
+    lambda setup: ",".join(f"{k}={v}" for k, v in sorted(setup.params.items())),
+    lambda setup: setup.api_base and setup.api_base.partition("://")[2],
+    lambda setup: _short("categories", setup.categories),
+)
 
 
 def is_unnamed(setup: Setup) -> bool:
@@ -42,7 +42,7 @@ def _short_name(setup: Setup) -> str:
 
 
 def name_setups(setups: Sequence[Setup], others: Sequence[Setup] = ()) -> list[Setup]:
-    """Name those that carry only their model's name. `others` have their names already.
+    """Name the setups that have only their model's name. `others` have their names already.
 
     >>> cold, warm = (Setup(name="m", model="m", temperature=t) for t in (0, 1))
     >>> [setup.name for setup in name_setups([cold, warm])]
@@ -62,7 +62,7 @@ def name_setups(setups: Sequence[Setup], others: Sequence[Setup] = ()) -> list[S
 
 def _name(setup: Setup, everyone: Sequence[Setup]) -> str:
     peers = [peer for peer in everyone if peer.model == setup.model]
-    telling = [trait for trait in _TRAITS.values() if len({trait(peer) for peer in peers}) > 1]
+    differing = [trait for trait in _TRAITS if len({trait(peer) for peer in peers}) > 1]
     namesakes = {other.model for other in everyone if _short_name(other) == _short_name(setup)}
     model = _short_name(setup) if len(namesakes) == 1 else setup.model
-    return " ".join([model, *filter(None, (trait(setup) for trait in telling))])
+    return " ".join([model, *filter(None, (trait(setup) for trait in differing))])

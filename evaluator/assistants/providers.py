@@ -1,4 +1,4 @@
-"""What particular providers must be sent, for repeats that are whole, alike and cheap."""
+"""The extra parameters and headers that particular providers need."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ from evaluator.setups.setup import Setup
 _OLLAMA_CONTEXT = 8192
 _OPENROUTER_CACHE = "X-OpenRouter-Cache"
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-_TAKE_CLAUDE_S_MARK = ("anthropic", "bedrock", "vertex_ai", "azure_ai")
+_CACHE_MARK_PROVIDERS = ("anthropic", "bedrock", "vertex_ai", "azure_ai")
 
 
 def is_ollama(setup: Setup) -> bool:
@@ -25,22 +25,20 @@ def is_openrouter(setup: Setup) -> bool:
 
 
 def provider_params(setup: Setup) -> dict[str, Any]:
-    """The setup's `params`, with what its provider needs beside them."""
-    params, extra = dict(setup.params), {}
+    """The setup's `params`, plus those that its provider needs."""
+    params = dict(setup.params)
+    extra: dict[str, Any] = {}
     if is_ollama(setup):
-        # By default it cuts a long prompt and says nothing, so we state the context and trim to it.
+        # Ollama silently cuts a long prompt, so set the context size and trim to it ourselves.
         params.setdefault("num_ctx", setup.context_tokens or _OLLAMA_CONTEXT)
         extra = {"truncate": False, "shift": False}
     if is_openrouter(setup):
-        # Or a host that takes no schema or temperature is asked without it.
-        routing = sent_param(setup, "provider") or {}
+        # Otherwise OpenRouter drops the schema or temperature for a host that does not take it.
+        extra = {"provider": (sent_param(setup, "provider") or {}) | {"require_parameters": True}}
         params.pop("provider", None)
-        return params | _with_extra_body(params, provider=routing | {"require_parameters": True})
-    return params | _with_extra_body(params, **extra) if extra else params
-
-
-def _with_extra_body(params: dict[str, Any], **fields: Any) -> dict[str, Any]:
-    return {"extra_body": params.get("extra_body", {}) | fields}
+    if extra:
+        params["extra_body"] = params.get("extra_body", {}) | extra
+    return params
 
 
 def provider_headers(setup: Setup) -> dict[str, str]:
@@ -50,7 +48,7 @@ def provider_headers(setup: Setup) -> dict[str, str]:
 
 
 def limit_names(setup: Setup) -> tuple[str, str]:
-    """What to call the limit on a reply's tokens, and what if that is refused.
+    """The parameter name for a reply's token limit, and the name to try if that is refused.
 
     litellm goes by the model's name, but an Azure deployment has a name of its own.
     """
@@ -62,7 +60,7 @@ def cache_arguments(setup: Setup, provider: str, prompt: Prompt) -> dict[str, An
     """litellm's arguments that put the whole prompt in the provider's prompt cache."""
     claude = "claude" in setup.model.lower()
     if provider == "anthropic" or (
-        claude and (provider in _TAKE_CLAUDE_S_MARK or is_openrouter(setup))
+        claude and (provider in _CACHE_MARK_PROVIDERS or is_openrouter(setup))
     ):
         *earlier, last = prompt.messages
         content = last["content"]
@@ -70,6 +68,6 @@ def cache_arguments(setup: Setup, provider: str, prompt: Prompt) -> dict[str, An
         marked = last | {"content": [*map(dict, blocks), end | _CACHE_MARK]}
         return {"messages": [*map(dict, earlier), marked]}
     if model_facts(setup.model).provider == "openai" and not sent_param(setup, "prompt_cache_key"):
-        # It routes by a prompt's opening, which all our prompts share, and by this key.
+        # OpenAI routes by this key and by a prompt's opening, which all our prompts share.
         return {"prompt_cache_key": digest(prompt.messages)}
     return {}

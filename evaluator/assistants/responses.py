@@ -1,4 +1,4 @@
-"""Reads a provider's response: its text, its tokens, and whether a model wrote it just now."""
+"""Reads a provider's response: its text, its tokens, and whether it came from a cache."""
 
 import math
 import re
@@ -36,7 +36,7 @@ def _field(holder: Any, name: str) -> Any:
 
 
 def usage_of(response: Any) -> Usage | None:
-    """Of a chat completion, as JSON or litellm's object. None for counts that cannot be true."""
+    """A chat completion's usage, from JSON or litellm's object. None if the counts are invalid."""
     usage = _field(response, "usage")
     details = _field(usage, "prompt_tokens_details")
     counts = [
@@ -54,21 +54,23 @@ def usage_of(response: Any) -> Usage | None:
     return Usage(read, max(written, total - read), cached, cache_writes)
 
 
-def stated_cost(response: Any) -> float | None:
+def reported_usage_cost(response: Any) -> float | None:
     cost = _field(_field(response, "usage"), "cost")
     return float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None
 
 
-def states_no_tokens(body: Any) -> bool:
+def reports_zero_tokens(body: Any) -> bool:
     usage = _field(body, "usage")
     return all(_field(usage, f"{part}_tokens") == 0 for part in ("prompt", "completion"))
 
 
-def says_hit(headers: Mapping[str, Any]) -> bool:
+def reports_cache_hit(headers: Mapping[str, Any]) -> bool:
     """OpenRouter, Cloudflare, Helicone, Portkey and CDNs each name the header in their own way.
 
-    >>> says_hit({"X-OpenRouter-Cache-Status": "HIT"}), says_hit({"cf-aig-cache-status": "MISS"})
-    (True, False)
+    >>> reports_cache_hit({"X-OpenRouter-Cache-Status": "HIT"})
+    True
+    >>> reports_cache_hit({"cf-aig-cache-status": "MISS"})
+    False
     """
     return any(
         _HIT.search(f"{value}") or (name.lower().endswith("hit") and f"{value}".lower() == "true")
@@ -85,7 +87,7 @@ def text_and_finish(choice: Any, body: dict[str, Any]) -> tuple[str, str | None]
         return str(refusal), "refusal"
     own_fields = getattr(choice, "provider_specific_fields", None) or {}
     finish_reason = own_fields.get("native_finish_reason") or choice.finish_reason
-    if finish_reason == "stop":  # litellm says that of every reason that it does not know.
+    if finish_reason == "stop":  # litellm turns every unknown reason into "stop".
         finish_reason = _unusual_finish(body) or finish_reason
     text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
     return text or "", finish_reason

@@ -17,14 +17,14 @@ def ending_signals() -> list[signal.Signals]:
 
 @contextmanager
 def interruptible(wind_down: Callable[[], bool] = lambda: False) -> Iterator[None]:
-    """On any of them, raise KeyboardInterrupt unless `wind_down` says that it has begun to."""
+    """On an ending signal, raise KeyboardInterrupt unless `wind_down` returns True."""
 
     def handle(*_: object) -> None:
         if not wind_down():
             raise KeyboardInterrupt
 
-    in_charge = threading.current_thread() is threading.main_thread()
-    numbers = ending_signals() if in_charge else []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = ending_signals() if in_main_thread else []
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield

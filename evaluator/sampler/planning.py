@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import count
+from itertools import count, product
 
 from evaluator.assistants.kinds import (
     create_assistant,
@@ -36,7 +36,12 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
     pictured = next((sample for sample in samples if sample.screenshots), None)
     for setup in setups:
         instructions_digest(setup)
-        _check_asking(setup, options)
+        if options.batch:
+            require_batches(setup)
+        for asked in filter(None, (setup, setup.judge)):
+            create_assistant(asked)
+            if options.max_cost is not None:
+                require_price(asked)
         if pictured:
             create_assistant(setup).require_images(f"the sample {pictured.id}")
         if kind_of(setup.model).makes_own_requests and (shapes_prompt(setup) or options.examples):
@@ -45,23 +50,15 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
                 "input. Unless it uses them, they change nothing.",
                 setup.name,
             )
-    for model in sorted({one.model for setup in setups for one in (setup, setup.judge) if one}):
+    for model in sorted(
+        {asked.model for setup in setups for asked in (setup, setup.judge) if asked}
+    ):
         warn_of_retirement(model)
-    for template in {setup.template or "" for setup in setups}:
-        for sample in samples:
-            if sample.rubric:
-                check_rubric(sample, template)
+    for template, sample in product({setup.template or "" for setup in setups}, samples):
+        if sample.rubric:
+            check_rubric(sample, template)
     if options.run_checks and not options.cluster:
         require_sandbox()
-
-
-def _check_asking(setup: Setup, options: SweepOptions) -> None:
-    if options.batch:
-        require_batches(setup)
-    for asked in filter(None, (setup, setup.judge)):
-        create_assistant(asked)
-        if options.max_cost is not None:
-            require_price(asked)
 
 
 def plan(
@@ -70,16 +67,16 @@ def plan(
     """Start or extend the sweep. The setups come back with their headers, which are not stored."""
     with database.transaction():
         before = sweep_named(database, options.name)
-        held = sweep_setups(database, before) if before else []
+        existing = sweep_setups(database, before) if before else []
         # A mistyped model would otherwise leave the sweep incomplete for ever.
         mistakes = [
             stored
-            for stored in held
+            for stored in existing
             if stored.state.get("misconfigured") and not has_begun(database, stored)
         ]
         dropped = [drop_setup(database, stored) for stored in mistakes]
-        held = [stored for stored in held if stored not in mistakes]
-        planned = _plan(database, samples, setups, options, held)
+        existing = [stored for stored in existing if stored not in mistakes]
+        planned = _plan(database, samples, setups, options, existing)
         for spent in dropped:
             charge(database, planned[0], **asdict(spent))
     for name in {stored.name for stored in mistakes} - {stored.name for stored in planned}:
@@ -92,12 +89,12 @@ def _plan(
     samples: Sequence[Sample],
     setups: Sequence[Setup],
     options: SweepOptions,
-    held: Sequence[StoredSetup],
+    existing: Sequence[StoredSetup],
 ) -> list[StoredSetup]:
     if options.examples:
-        setups = [_with_examples(setup, options.examples, held) for setup in setups]
-    setups = _named_within(setups, [stored.setup for stored in held])
-    asked = {stored.name: stored for stored in held if has_begun(database, stored)}
+        setups = [_with_examples(setup, options.examples, existing) for setup in setups]
+    setups = _with_stored_names(setups, [stored.setup for stored in existing])
+    asked = {stored.name: stored for stored in existing if has_begun(database, stored)}
     setups = [_with_earlier_judge(setup, asked.get(setup.name)) for setup in setups]
     sweep = plan_sweep(
         database,
@@ -118,11 +115,11 @@ def _plan(
 
 
 def _with_examples(
-    setup: Setup, examples: tuple[Example, ...], held: Sequence[StoredSetup]
+    setup: Setup, examples: tuple[Example, ...], existing: Sequence[StoredSetup]
 ) -> Setup:
-    """Diagnoses confirmed since the setup began would change its prompt halfway."""
+    """A stored setup keeps its examples, since newer ones would change its prompt halfway."""
     name = f"{setup.name} examples"
-    for earlier in (stored.setup for stored in held if stored.setup.examples):
+    for earlier in (stored.setup for stored in existing if stored.setup.examples):
         kept = setup.model_copy(update={"name": name, "examples": earlier.examples})
         if kept.identity() == earlier.identity():
             return kept
@@ -130,28 +127,28 @@ def _with_examples(
 
 
 def _variant(setup: Setup) -> object:
-    """Setups that differ in these stand side by side. Any other difference is a change."""
+    """A setup that differs in these is a new setup. Any other difference changes a stored one."""
     return setup.model, setup.arm, setup.temperature, bool(setup.examples)
 
 
-def _named_within(setups: Sequence[Setup], held: Sequence[Setup]) -> list[Setup]:
-    """A name that we chose depends on the other setups, so a stored one is found by identity."""
-    if not held:
+def _with_stored_names(setups: Sequence[Setup], existing: Sequence[Setup]) -> list[Setup]:
+    """A generated name depends on the other setups, so match stored setups by their settings."""
+    if not existing:
         return list(setups)
     own_names = {setup.name for setup in setups if not is_named_by_us(setup)}
-    free = [setup for setup in held if setup.name not in own_names and is_named_by_us(setup)]
+    free = [setup for setup in existing if setup.name not in own_names and is_named_by_us(setup)]
     names = {place: setup.name for place, setup in enumerate(setups) if setup.name in own_names}
     for key in (Setup.identity, _variant):
         for place, setup in enumerate(setups):
-            twin = next((other for other in free if key(other) == key(setup)), None)
-            if twin and place not in names:
-                names[place] = twin.name
-                free.remove(twin)
-    taken = {setup.name for setup in held} | own_names
+            match = next((other for other in free if key(other) == key(setup)), None)
+            if match and place not in names:
+                names[place] = match.name
+                free.remove(match)
+    taken = {setup.name for setup in existing} | own_names
     for place, setup in enumerate(setups):
         if place not in names:
             unnamed = setup.model_copy(update={"name": setup.model})
-            name = name_setups([unnamed], [*setups, *held])[0].name
+            name = name_setups([unnamed], [*setups, *existing])[0].name
             candidates = (f"{name} #{number}" if number > 1 else name for number in count(1))
             names[place] = next(candidate for candidate in candidates if candidate not in taken)
             taken.add(names[place])
@@ -159,7 +156,7 @@ def _named_within(setups: Sequence[Setup], held: Sequence[Setup]) -> list[Setup]
 
 
 def _with_earlier_judge(setup: Setup, earlier: StoredSetup | None) -> Setup:
-    """Otherwise some of a setup's answers would be judged, and others not."""
+    """Keep a stored setup's judge, or only some of its answers would be judged."""
     if setup.judge or earlier is None or (judge := earlier.setup.judge) is None:
         return setup
     if earlier.state.get("foreign"):

@@ -19,7 +19,7 @@ class CheckResult:
     unsteady: list[str]
     """The samples whose cause certainty is under 1."""
     unknown: list[str]
-    """Those with no certainty, as they are unfinished or their answers have no category."""
+    """The samples with no certainty, as they are unfinished or their answers have no category."""
 
     @property
     def passed(self) -> bool:

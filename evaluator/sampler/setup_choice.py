@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from evaluator.common.errors import InputError
 
 if TYPE_CHECKING:
+    from evaluator.assistants.base import Kind
     from evaluator.metrics.agreement import Cutoffs
     from evaluator.setups.setup import Setup
 
@@ -22,7 +23,7 @@ def _present(**values: Any) -> dict[str, Any]:
 
 
 class SetupChoice(NamedTuple):
-    """The options as given. Its imports wait until it is used, since `--help` loads it."""
+    """The options as given. Its methods import lazily, since `--help` loads this module."""
 
     models: tuple[str, ...] = ()
     arms: tuple[str, ...] = ()
@@ -58,7 +59,8 @@ class SetupChoice(NamedTuple):
         setups = self._named_setups()
         if self.max_request_cost is None:
             return setups
-        if not any(_is_own(one) for setup in setups for one in (setup, setup.judge) if one):
+        models = [asked.model for setup in setups for asked in (setup, setup.judge) if asked]
+        if not any(_kind(model).makes_own_requests for model in models):
             raise InputError(
                 "--max-request-cost is for your own assistant, such as cmd:./assistant; "
                 "a model's request is bounded by --max-tokens"
@@ -69,7 +71,7 @@ class SetupChoice(NamedTuple):
         from evaluator.assistants.config import build_setup, load_config
         from evaluator.assistants.naming import name_setups
 
-        self._refuse_idle_options()
+        self._refuse_unused_options()
         shared = self._shared_values()
         if self.config:
             return load_config(self.config, self.names, shared)
@@ -95,7 +97,7 @@ class SetupChoice(NamedTuple):
         values = load_cutoffs(self.config) if self.config else None
         return Cutoffs(**values) if values else None
 
-    def _refuse_idle_options(self) -> None:
+    def _refuse_unused_options(self) -> None:
         if self.names and not self.config:
             raise InputError("--setup chooses from a config: give --config too")
         chosen = self.models or self.arms or self.temperatures or self.api_base or self.api_key_env
@@ -104,26 +106,27 @@ class SetupChoice(NamedTuple):
                 "--config takes the place of --model, --arm, --temperature, --api-base and "
                 "--api-key-env: set them in the file"
             )
-        if self.judge_api_base and not (self.judge and _takes_endpoint(self.judge)):
+        judge = _kind(self.judge) if self.judge else None
+        if self.judge_api_base and not (judge and judge.takes_endpoint):
             raise InputError("--judge-api-base needs a hosted --judge")
         if self.judge_api_key_env and not (
-            self.judge and (_takes_endpoint(self.judge) or _is_address(self.judge))
+            judge and (judge.takes_endpoint or judge.name_is_address)
         ):
             raise InputError("--judge-api-key-env needs a hosted --judge")
-        models = [model for model in (*self.models, self.judge) if model]
-        idle_key = self.api_key_env and not any(map(_is_address, models))
-        if (self.api_base or idle_key) and not any(map(_takes_endpoint, models)):
+        kinds = [_kind(model) for model in (*self.models, self.judge) if model]
+        unused_key = self.api_key_env and not any(kind.name_is_address for kind in kinds)
+        if (self.api_base or unused_key) and not any(kind.takes_endpoint for kind in kinds):
             raise InputError("--api-base and --api-key-env need a hosted --model, such as openai/x")
         if (self.price_input is None) != (self.price_output is None):
             raise InputError("give both --price-input and --price-output")
 
     def _endpoint(self, model: str, api_base: str | None) -> dict[str, Any]:
         # A key is for one endpoint, so a model or a judge elsewhere is not sent it.
-        asked = [one for one in (*self.models, self.judge) if one and _is_address(one)]
-        keyed = self.api_base or next(iter(asked), None)
-        if _is_address(model):
-            return _present(api_key_env=self.api_key_env if _one_host(model, keyed) else None)
-        if not _takes_endpoint(model):
+        addresses = (m for m in (*self.models, self.judge) if m and _kind(m).name_is_address)
+        keyed = self.api_base or next(addresses, None)
+        if _kind(model).name_is_address:
+            return _present(api_key_env=self.api_key_env if _same_host(model, keyed) else None)
+        if not _kind(model).takes_endpoint:
             return {}
         key = self.api_key_env if api_base == keyed else None
         return _present(api_base=api_base, api_key_env=key)
@@ -158,33 +161,21 @@ class SetupChoice(NamedTuple):
         )
 
 
-def _is_own(setup: "Setup") -> bool:
+def _kind(model: str) -> "type[Kind]":
     from evaluator.assistants.kinds import kind_of
 
-    return kind_of(setup.model).makes_own_requests
+    return kind_of(model)
 
 
 def _with_ceiling(setup: "Setup", ceiling: float) -> "Setup":
     changes = _present(
-        max_request_cost=ceiling if _is_own(setup) else None,
+        max_request_cost=ceiling if _kind(setup.model).makes_own_requests else None,
         judge=setup.judge and _with_ceiling(setup.judge, ceiling),
     )
     return setup.model_copy(update=changes)
 
 
-def _takes_endpoint(model: str) -> bool:
-    from evaluator.assistants.kinds import kind_of
-
-    return kind_of(model).takes_endpoint
-
-
-def _is_address(model: str) -> bool:
-    from evaluator.assistants.kinds import kind_of
-
-    return kind_of(model).name_is_address
-
-
-def _one_host(address: str, other: str | None) -> bool:
+def _same_host(address: str, other: str | None) -> bool:
     return address.split("/")[:3] == (other or "").split("/")[:3]
 
 

@@ -32,17 +32,17 @@ _REFUSED_IN_THE_BODY = {
     "messages": "give a prompt file instead",
     "stream": "replies are read whole",
 }
-_USER_S_OWN_NAMES = ("metadata", "properties")
+_FREE_FORM_TABLES = ("metadata", "properties")
 _OFF = re.compile(r"false|0|off|no|none|disabled?|bypass|.*no-(cache|store).*", re.IGNORECASE)
-_BYPASSES_OR_IS_A_PROMPT_CACHE = re.compile(r"skip|bypass|no-?cache|refresh|clear|prompt|prefix")
-_IN_A_GATEWAY_S_CONFIG = re.compile(r'"cache"\s*:|"mode"\s*:\s*"(fallback|loadbalance)"')
+_HARMLESS_CACHE_HEADER = re.compile(r"skip|bypass|no-?cache|refresh|clear|prompt|prefix")
+_GATEWAY_CACHE_OR_FALLBACK = re.compile(r'"cache"\s*:|"mode"\s*:\s*"(fallback|loadbalance)"')
 
 
 def check_independence(setup: Setup) -> None:
     if not isinstance(setup.params.get("extra_body", {}), dict):
         raise InputError("params.extra_body: must be a table")
     for path, value in _entries(setup.params):
-        if reason := _objection(path, value):
+        if reason := _refusal_reason(path, value):
             raise InputError(f"params.{'.'.join(path)} is not allowed: {reason}")
     for name, value in setup.headers.items():
         if _replays_or_reroutes(name.lower(), value.strip()):
@@ -55,15 +55,15 @@ def check_independence(setup: Setup) -> None:
 def _entries(table: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for name, value in table.items() if isinstance(table, Mapping) else ():
         yield (*above, name), value
-        if name not in _USER_S_OWN_NAMES:
+        if name not in _FREE_FORM_TABLES:
             yield from _entries(value, (*above, name))
 
 
-def _objection(path: tuple[str, ...], value: Any) -> str | None:
+def _refusal_reason(path: tuple[str, ...], value: Any) -> str | None:
     above, name = path[:-1], re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path[-1]).lower()
     if not above:
         return (_REFUSED_AT_ANY_DEPTH | _REFUSED_AT_THE_TOP | _REFUSED_IN_THE_BODY).get(name)
-    # This is how a LiteLLM proxy is told to pass its cache by.
+    # These values make a LiteLLM proxy bypass its cache.
     if name in ("cache", "caching") and (
         value is False or (isinstance(value, dict) and value.get("no-cache"))
     ):
@@ -73,8 +73,8 @@ def _objection(path: tuple[str, ...], value: Any) -> str | None:
 
 
 def _replays_or_reroutes(name: str, value: str) -> bool:
-    if _IN_A_GATEWAY_S_CONFIG.search(value):
+    if _GATEWAY_CACHE_OR_FALLBACK.search(value):
         return True
-    if _OFF.fullmatch(value) or _BYPASSES_OR_IS_A_PROMPT_CACHE.search(name):
+    if _OFF.fullmatch(value) or _HARMLESS_CACHE_HEADER.search(name):
         return False
     return "cache" in name or "fallback" in name

@@ -47,12 +47,12 @@ def expanded_headers(setup: Setup) -> dict[str, str]:
 
 
 def literal_key_headers(setup: Setup) -> list[str]:
-    """The headers, its judge's too, in which a key may be written out rather than as `${NAME}`."""
-    own = [name for name, value in setup.headers.items() if _may_spell_key(name, value)]
+    """The setup's and its judge's headers that may hold a key itself rather than `${NAME}`."""
+    own = [name for name, value in setup.headers.items() if _may_hold_literal_key(name, value)]
     return own + (literal_key_headers(setup.judge) if setup.judge else [])
 
 
-def _may_spell_key(name: str, value: str) -> bool:
+def _may_hold_literal_key(name: str, value: str) -> bool:
     if _PUBLIC_HEADER.fullmatch(name):
         return False
     literal = _VARIABLE.sub("", value).strip()
@@ -96,7 +96,7 @@ def _last_words(header_values: Iterable[str]) -> set[str]:
 
 
 def _passwords(header_values: Iterable[str]) -> Iterator[str]:
-    """A server decodes a login before it repeats it."""
+    """The passwords in Basic logins, since a server may echo them decoded."""
     for value in header_values:
         if value.startswith("Basic "):
             with contextlib.suppress(ValueError):
@@ -122,17 +122,17 @@ def _masked(text: str, keys: list[str]) -> str:
 
 def refuse_stored_keys(setup: Setup) -> None:
     """A setup is stored whole, apart from its headers, so nothing else in it may hold a key."""
-    cure = "put it in an environment variable, and name that in api_key_env or headers"
+    hint = "put it in an environment variable, and name that in api_key_env or headers"
     if setup.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", setup.api_key_env):
         raise InputError("api_key_env takes the name of an environment variable, not the key")
     for name in _names(setup.params):
         # To a provider or a tracing tool, a session's id only groups requests.
         if is_secret_name(name) and not _SESSION_ID.search(name):
-            raise InputError(f"params.{name} would be stored with the sweep: {cure}")
+            raise InputError(f"params.{name} would be stored with the sweep: {hint}")
     for field, text in (("api_base", setup.api_base or ""), ("model", setup.model)):
         address = urlsplit(text if text.lower().startswith("http") else "")
         if address.password or any(is_secret_name(name) for name, _ in parse_qsl(address.query)):
-            raise InputError(f"{field} holds a key, which would be stored with the sweep: {cure}")
+            raise InputError(f"{field} holds a key, which would be stored with the sweep: {hint}")
     names = (option or variable for option, variable in _ARGUMENT.findall(setup.model))
     if any(not name or is_secret_name(name) for name in names):  # A bearer token has no name.
         raise InputError(
@@ -142,7 +142,7 @@ def refuse_stored_keys(setup: Setup) -> None:
     keys = _longest_first(_keys_in_environment(), _SHORTEST_IN_REPLY)
     for field in ("model", "api_base", "api_key_env", "params"):
         if any(key in str(getattr(setup, field)) for key in keys):
-            raise InputError(f"{field} holds a key, which would be stored with the sweep: {cure}")
+            raise InputError(f"{field} holds a key, which would be stored with the sweep: {hint}")
 
 
 def _names(params: Mapping[str, Any]) -> Iterator[str]:

@@ -25,7 +25,7 @@ class Price(_Record):
     output_per_million: float = Field(default=0, ge=0)
     per_request: float = Field(default=0, ge=0)
     cached_input_per_million: float | None = Field(default=None, ge=0)
-    """For what is read from the provider's prompt cache. None is the input's rate."""
+    """The rate for tokens read from the provider's prompt cache. None means the input rate."""
     cache_write_per_million: float | None = Field(default=None, ge=0)
 
 
@@ -36,7 +36,7 @@ class Limits(_Record):
 
 
 class AnswerMap(_Record):
-    """Where each skeleton field stands in an assistant's own JSON, as a dotted path."""
+    """Where each skeleton field is in an assistant's own JSON, as a dotted path."""
 
     fault_hypothesis: str | None = None
     category: str | None = None
@@ -76,7 +76,7 @@ class Setup(_Record):
 
     answer_map: AnswerMap | None = None
     categoriser: Categoriser = "embedding"
-    """Who reads a category from a hypothesis' text."""
+    """How a category is derived from a hypothesis' text."""
     judge: "Setup | None" = None
 
     api_key_env: str | None = None
@@ -105,13 +105,13 @@ class Setup(_Record):
 
     @property
     def long_name(self) -> str:
-        """Its name with the model's whole path, by which a user may also call it."""
+        """The name with the model file's whole path, which `--setup` accepts too."""
         file = PurePath(self.model).name
         shortened = f"{self.name} ".startswith(f"{file} ")
         return self.model + self.name.removeprefix(file) if shortened else self.name
 
     def identity(self) -> dict[str, Any]:
-        """What shapes the replies. Answers given under two identities never share a cell."""
+        """The settings that affect replies. Answers of two identities never share a cell."""
         examples = [example.model_dump() for example in self.examples]
         return {
             "model": self.model,

@@ -37,7 +37,7 @@ class Engine:
                 f"{path}: llama.cpp cannot load this model: "
                 "it is damaged, of an unknown architecture, or too large for the memory"
             ) from error
-        # Freeing the server hangs if its task loop has not begun. Only that loop can answer this.
+        # Freeing the server hangs if its task loop has not begun, so wait for that loop's reply.
         self._call("/slots")
         self.version = model_version(path)
         properties = self._call("/props")
@@ -63,7 +63,7 @@ class Engine:
         parameters.n_parallel = SLOTS
         parameters.n_ctx = cache_tokens
         parameters.cache_ram_mib = 0
-        # It always opens a loopback port, which nobody else may use.
+        # llama.cpp always opens a loopback port. The key keeps other programs out.
         parameters.api_keys = [self._key]
         parameters.ui = False
         parameters.endpoint_slots = True
@@ -71,7 +71,7 @@ class Engine:
         return parameters
 
     def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
-        """For what the bindings lack. Unlike urllib, this client never goes through a proxy."""
+        """Call a route that the bindings lack. Unlike urllib, http.client never uses a proxy."""
         connection = http.client.HTTPConnection(urlsplit(self._server.listening_address).netloc)
         try:
             headers = {"Authorization": f"Bearer {self._key}"}

@@ -21,7 +21,7 @@ BUILT_IN = {
     "SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     "SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
 }
-"""Each with its revision. A policy is bound to the name, so other weights need another name."""
+"""Each model's pinned revision. A policy is bound to the name, so new weights need a new name."""
 _PUBLISHER = "HuggingFaceTB"
 _CHECKPOINT_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _HUB_PREFIX = re.compile(
@@ -43,7 +43,7 @@ class ModelFile(ABC):
 
     @abstractmethod
     def fetch(self) -> Path:
-        """The file on this machine. Once it is there, the network is left alone."""
+        """The local file. It is downloaded only if it is missing."""
 
 
 @dataclass(frozen=True)
@@ -105,13 +105,13 @@ class HubFile(ModelFile):
                 Path(hf_hub_download(self.repository, part, revision=self.revision))
                 for part in _parts(file)
             ]
-        self._note.parent.mkdir(parents=True, exist_ok=True)
-        self._note.write_text(str(path), encoding="utf-8")
+        self._path_record.parent.mkdir(parents=True, exist_ok=True)
+        self._path_record.write_text(str(path), encoding="utf-8")
         return path
 
     @property
-    def _note(self) -> Path:
-        """Holds the path that this reference led to, which only the hub could tell again."""
+    def _path_record(self) -> Path:
+        """Records where the model was downloaded, so that the hub is asked only once."""
         name = digest(self.repository, self.revision, self.file, self.quantisation)
         return cache_folder() / "models" / f"{name}.path"
 
@@ -119,8 +119,8 @@ class HubFile(ModelFile):
         from huggingface_hub import try_to_load_from_cache
 
         found: object = None
-        if self._note.is_file():
-            found = self._note.read_text(encoding="utf-8")
+        if self._path_record.is_file():
+            found = self._path_record.read_text(encoding="utf-8")
         elif self.file and _parts(self.file) == [self.file]:
             found = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
         return Path(found) if isinstance(found, str) and Path(found).is_file() else None
@@ -166,7 +166,7 @@ def find_model_file(model: str) -> ModelFile:
 
 
 def model_version(path: Path) -> str:
-    """The file's name and a mark of its weights, since a file can be replaced under its name."""
+    """The file's name and a digest of its end, since a file can be replaced under its name."""
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - 2**20))

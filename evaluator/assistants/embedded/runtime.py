@@ -58,7 +58,7 @@ class _Params(BaseModel):
     frequency_penalty: float = 0.0
     cache_prompt: bool = True
     guided: bool = Field(default=True, exclude=True)
-    """Our own: the schema lists the lines to cite, and bounds each text."""
+    """Not llama.cpp's: make the schema list the lines to cite, and bound each text's length."""
 
 
 def _checked_params(setup: Setup) -> _Params:
@@ -70,16 +70,6 @@ def _checked_params(setup: Setup) -> _Params:
             f"setup {setup.name}: params.{first_problem(error)}; "
             f"an embedded model takes {', '.join(_Params.model_fields)}"
         ) from error
-
-
-def _sampling_params(setup: Setup) -> dict[str, Any]:
-    return {
-        "temperature": DEFAULT_TEMPERATURE if setup.temperature is None else setup.temperature,
-        "max_tokens": setup.max_tokens or DEFAULT_MAX_TOKENS * setup.prompt_arm.answers_per_request,
-        # Given a seed, sequence i uses seed + i, so two calls could share their samples.
-        "seed": _FRESH_SEED_FOR_EACH_SEQUENCE,
-        **_checked_params(setup).model_dump(),
-    }
 
 
 def _thread_count() -> int:
@@ -120,7 +110,7 @@ class _Stream:
                 self._latest.finish_reason = choice["finish_reason"]
                 self._latest.latency_s = time.monotonic() - self._started
         if "usage" in chunk:
-            # It has no index, and follows the chunk that ends its sequence.
+            # A usage chunk has no index, and follows the chunk that ends its sequence.
             self._latest.usage = chunk["usage"]
 
     def replies(self, provenance: Provenance) -> list[Reply]:
@@ -153,13 +143,18 @@ class EmbeddedAssistant(Kind):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._file = find_model_file(setup.model)
-        self._params = _sampling_params(setup)
-        self.enumerates_evidence = _checked_params(setup).guided
+        params, answers = _checked_params(setup), setup.prompt_arm.answers_per_request
+        self._params: dict[str, Any] = {
+            "temperature": DEFAULT_TEMPERATURE if setup.temperature is None else setup.temperature,
+            "max_tokens": setup.max_tokens or DEFAULT_MAX_TOKENS * answers,
+            # Given a seed, sequence i uses seed + i, so two calls could share their samples.
+            "seed": _FRESH_SEED_FOR_EACH_SEQUENCE,
+            **params.model_dump(),
+        }
+        self.enumerates_evidence = params.guided
         self._threads = _thread_count()
-        self._wanted_context = min(
-            setup.context_tokens or DEFAULT_CONTEXT_TOKENS,
-            self._file.trained_context or setup.context_tokens or DEFAULT_CONTEXT_TOKENS,
-        )
+        context = setup.context_tokens or DEFAULT_CONTEXT_TOKENS
+        self._wanted_context = min(context, self._file.trained_context or context)
         self._engine: Engine | None = None
         self.batch_size = min(SLOTS, 1 + _ROOM_FOR_OTHER_REPLIES // self._params["max_tokens"])
 
