@@ -16,6 +16,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import count
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote
 
@@ -30,7 +31,6 @@ RESULTS_KEPT = timedelta(days=29)
 """Anthropic's limit. OpenAI keeps results a day longer."""
 _CLOCKS_MAY_DIFFER = timedelta(days=1)
 _PAGE = 100
-_Result = TypeVar("_Result")
 _certificates = cache(httpx.create_ssl_context)
 
 
@@ -65,23 +65,21 @@ class Undecided:
 
 
 async def with_retries(
-    call: Callable[[], Awaitable[_Result]],
+    call: Callable[[], Awaitable[None]],
     policy: RetryPolicy,
     on_failure: Callable[[AskError], None] = lambda _: None,
-) -> _Result:
+) -> None:
     """Only for a call that is free and safe to repeat."""
-    failures = 0
-    while True:
+    for failures in count(1):
         try:
-            result = await call()
+            await call()
         except AskError as error:
-            failures += 1
             wait = policy.wait_after(error, failures)
             on_failure(error)
             await asyncio.sleep(wait)
         else:
             policy.answered()
-            return result
+            return
 
 
 def upload_name(token: str) -> str:

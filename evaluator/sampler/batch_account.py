@@ -10,10 +10,10 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TypeVar
+from functools import partial
 
 from evaluator.assistants.base import (
     AskError,
@@ -24,13 +24,7 @@ from evaluator.assistants.base import (
     Terms,
     UnreachableError,
 )
-from evaluator.assistants.batch_apis import (
-    RESULTS_KEPT,
-    BatchStatus,
-    RejectedError,
-    Undecided,
-    with_retries,
-)
+from evaluator.assistants.batch_apis import RESULTS_KEPT, BatchStatus, RejectedError, with_retries
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.failures import ProviderError, lasting_cause
 from evaluator.assistants.kinds import batch_price_of
@@ -51,8 +45,6 @@ from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
-
-_Result = TypeVar("_Result")
 
 SETTLING_S = 10.0
 """How long a batch that was sent, but not acknowledged, gets to appear in the provider's list."""
@@ -111,12 +103,6 @@ class BatchAccount:
     @property
     def has_unconfirmed_batch(self) -> bool:
         return self.reachable and bool(self._missing_since)
-
-    async def _retrying(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
-        def note(error: AskError) -> None:
-            self.lane.note_failure(error, time.monotonic())
-
-        return await with_retries(call, self._poll_policy, note)
 
     async def submit(self, draft: Draft) -> None:
         api, stored = self.assistant.api, self.lane.stored
@@ -177,7 +163,7 @@ class BatchAccount:
             except AskError as last:
                 self.lane.give_up(str(last), last.exit_status)
             else:
-                self.lane.note_failure(error, time.monotonic())
+                self._note(error)
                 self.submit_at = time.monotonic() + wait
 
     def _shrink(self, batch: Batch, reason: str) -> None:
@@ -185,6 +171,9 @@ class BatchAccount:
         queued = sum(other.size for other in self.pending if other is not batch)
         self._max_pending = min(self._max_pending, max(queued + batch.size // 2, 1))
         self._log(f"at most {self._max_pending:,} requests will be pending at once: {reason}")
+
+    def _note(self, error: AskError) -> None:
+        self.lane.note_failure(error, time.monotonic())
 
     def _log(self, message: str) -> None:
         logger.info("%s: %s.", self.lane.name, message.rstrip("."))
@@ -196,8 +185,7 @@ class BatchAccount:
             if not self.reachable:
                 return
             try:
-                if batch.provider_id or await self._find(batch):
-                    await self._poll_batch(batch)
+                await with_retries(partial(self._poll_batch, batch), self._poll_policy, self._note)
             except AskError as error:
                 self._poll_failed(batch, error)
 
@@ -216,30 +204,29 @@ class BatchAccount:
         which = f"the batch {batch.provider_id}" if batch.provider_id else "a batch that was sent"
         self.lane.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
 
-    async def _find(self, batch: Batch) -> bool:
+    async def _find(self, batch: Batch) -> None:
+        """Look for a batch whose submission was cut short, and withdraw it if it never arrived."""
         if batch.sent_at is None:
             self._withdraw(batch)
-            return False
+            return
         api, known = self.assistant.api, batches.known_batch_ids(self._database)
         since, asked_at = datetime.fromisoformat(batch.sent_at), time.monotonic()
-        found = await self._retrying(
-            lambda: api.find(batch.token, batch.size, batch.upload_id, since, known)
-        )
-        if found is None:
-            if asked_at - self._missing_since.setdefault(batch.id, asked_at) >= SETTLING_S:
-                self._withdraw(batch)
-            return False
-        self._missing_since.pop(batch.id, None)
-        if isinstance(found, Undecided):
-            return False
-        batch.provider_id = found
-        batches.save_batch(self._database, batch)
-        self._log(f"found the batch {found}, whose submission had been cut short")
-        return True
+        found = await api.find(batch.token, batch.size, batch.upload_id, since, known)
+        if found is not None:
+            self._missing_since.pop(batch.id, None)
+        elif asked_at - self._missing_since.setdefault(batch.id, asked_at) >= SETTLING_S:
+            self._withdraw(batch)
+        if isinstance(found, str):
+            batch.provider_id = found
+            batches.save_batch(self._database, batch)
+            self._log(f"found the batch {found}, whose submission had been cut short")
 
     async def _poll_batch(self, batch: Batch) -> None:
-        api = self.assistant.api
-        status = await self._retrying(lambda: api.status(batch.provider_id or ""))
+        if not batch.provider_id:
+            await self._find(batch)
+        if not batch.provider_id:
+            return
+        status = await self.assistant.api.status(batch.provider_id)
         if status.done != batch.done:
             batch.done = status.done
             batches.save_batch(self._database, batch)
@@ -250,7 +237,7 @@ class BatchAccount:
                 InputError.exit_status,
             )
         if status.ended:
-            await self._retrying(lambda: self._collect(batch, status))
+            await self._collect(batch, status)
             self.cancelled |= status.cancelled
 
     async def _collect(self, batch: Batch, status: BatchStatus) -> None:
@@ -314,8 +301,8 @@ class BatchAccount:
             terms = Terms(request.reply_tokens)
             return self.assistant.failure(error, batch.form, terms, request.provenance)
         if refusal := status.refusal:
-            passing = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
-            return lasting_cause(refusal, has_answered=False) or passing
+            transient = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
+            return lasting_cause(refusal, has_answered=False) or transient
         return AskError("the batch ended with no result for it", Failure.TRANSIENT)
 
     def _handle_failure(

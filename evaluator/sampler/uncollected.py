@@ -76,6 +76,7 @@ def _has_work_left(database: Database, stored: StoredSetup) -> bool:
     if pending_batches(database, stored) or "due" in stored.state.get("batch_files", {}).values():
         return True
     # A series goes on to its next night as soon as nothing is pending.
+    # Stored sweeps carry either key.
     was_batched = not stored.sweep.settings.keys().isdisjoint(("batch", "batch_order"))
     return was_batched and not stored.sweep.series and operator.lt(*progress(database, stored))
 
