@@ -11,8 +11,8 @@ _T = TypeVar("_T")
 _Default = TypeVar("_Default")
 
 
-def place(**changes: str | None) -> dict[str, str]:
-    """The query for a link to another page. It carries every page's choices."""
+def link_query(**changes: str | None) -> dict[str, str]:
+    """The query for a link to another page. It keeps the choices made on every page."""
     values = st.query_params.to_dict() | changes
     return {name: value for name, value in values.items() if value is not None}
 
@@ -24,8 +24,8 @@ def put(name: str, value: object) -> None:
         st.query_params[name] = str(value)
 
 
-def known(name: str, options: Collection[str], noun: str = "") -> str | None:
-    """The URL's value, if it is one of the options. A stale link says so."""
+def valid_value(name: str, options: Collection[str], noun: str = "") -> str | None:
+    """The URL's value, if it is one of the options. Any other value gives a warning."""
     value = st.query_params.get(name)
     if value is None or value in options:
         return value
@@ -36,7 +36,7 @@ def known(name: str, options: Collection[str], noun: str = "") -> str | None:
 
 def chosen(name: str, options: Iterable[_T], default: _Default, noun: str = "") -> _T | _Default:
     by_text = {str(option): option for option in options}
-    value = known(name, by_text, noun)
+    value = valid_value(name, by_text, noun)
     return default if value is None else by_text[value]
 
 
@@ -56,7 +56,7 @@ def binding(
         for other in resets:
             put(other, None)
 
-    # Told the value that it has just sent, a slider would jump back under quick keys.
+    # Do not write back a value that the widget just sent: under fast keys, a slider jumps back.
     if st.session_state.pop(f"moved-{name}", ...) != current:
         st.session_state[key] = current
     return {"key": key, "on_change": changed}
@@ -68,13 +68,13 @@ def select(
     options: Iterable[_T],
     default: _Default,
     resets: Sequence[str] = (),
-    **looks: Any,
+    **widget_args: Any,
 ) -> _T | _Default:
-    """A select box whose default is left out of the URL. With None for that, it can be cleared."""
+    """A select box whose default is left out of the URL. A default of None makes it clearable."""
     listed = list(options)
     current = chosen(name, listed, default, f"“{label}” choice")
     index = None if default is None else 0
-    st.selectbox(label, listed, index, **binding(name, current, default, resets), **looks)
+    st.selectbox(label, listed, index, **binding(name, current, default, resets), **widget_args)
     return current
 
 
@@ -84,15 +84,15 @@ def picker(
     options: Sequence[str],
     current: str | None,
     resets: Sequence[str] = (),
-    **looks: Any,
+    **widget_args: Any,
 ) -> None:
     """A select box whose choice is always in the URL, since its first option may change."""
     put(name, current)
     index = None if current is None else 0
-    st.selectbox(label, options, index, **binding(name, current, None, resets), **looks)
+    st.selectbox(label, options, index, **binding(name, current, None, resets), **widget_args)
 
 
-def toggle(label: str, name: str, **looks: Any) -> bool:
+def toggle(label: str, name: str, **widget_args: Any) -> bool:
     current = name in st.query_params
-    st.toggle(label, **binding(name, current, False), **looks)
+    st.toggle(label, **binding(name, current, False), **widget_args)
     return current

@@ -28,16 +28,16 @@ VIEWS = {
     "monitor": lambda visit: monitor.show(visit.launch),
     "sweeps": sweeps.show,
 }
-_OF_ONE_SWEEP = ("page", "a", "b", "answers")
-_LOOK_AGAIN_S = 2
-# Each drawing has its own thread, which could find one of these half imported by another.
+_SWEEP_PARAMETERS = ("page", "a", "b", "answers")
+_POLL_S = 2
+# Each page run has its own thread, which could find a module half imported by another thread.
 _IMPORTED_FIRST = ("pandas", "pyarrow", "PIL.Image", "scipy.stats", "scipy.cluster.hierarchy")
 _RECORDED = (
     "This is the recorded experiment: real answers from a 1.7B model, which drifts, and a 360M "
     "one, which has a habit. Both are poor debuggers. There is no sweep in {database} yet: run "
     "`driftgate sweep` to see your own."
 )
-_STORIES_WAIT = (
+_STORY_MODELS_MISSING = (
     "Its stories are not compared yet, as that takes two small text models and a page downloads "
     "nothing. This fetches them: `{command}`"
 )
@@ -60,7 +60,7 @@ def main(launch: Launch) -> None:
 def prepare_process() -> None:
     from huggingface_hub import constants
 
-    # Reading answers may want the embedding model. Opening a page is no reason to fetch it.
+    # Opening a page must not download the embedding model.
     constants.HF_HUB_OFFLINE = True
     for name in _IMPORTED_FIRST:
         importlib.import_module(name)
@@ -86,7 +86,7 @@ def _has_sweep(path: Path) -> bool:
         return bool(list_sweeps(database))
 
 
-@st.fragment(run_every=_LOOK_AGAIN_S)
+@st.fragment(run_every=_POLL_S)
 def _await_first_sweep(launch: Launch) -> None:
     # A database that is being made may not open yet.
     with suppress(DriftgateError):
@@ -122,11 +122,11 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
     if visit.is_recorded:
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
-            if any(setup_summary(database, one).story_model_missing for one in visit.setups):
-                parts.notice(_STORIES_WAIT.format(command=import_command()))
+            if any(setup_summary(database, each).story_model_missing for each in visit.setups):
+                parts.notice(_STORY_MODELS_MISSING.format(command=import_command()))
             if name == "sweeps":
                 _await_first_sweep(launch)
-    # Drawn before the page, to be there while it loads, and again with what the page chose.
+    # Draw the links now, to show while the page loads, and again with the page's URL choices.
     _links(links, name, pages)
     if visit.setups or name in ("diagnose", "sweeps"):
         VIEWS[name](visit)
@@ -138,7 +138,7 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
 def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep]) -> StoredSweep:
     by_name = {sweep.name: sweep for sweep in stored}
     with notices:
-        name = address.known("sweep", by_name) or stored[0].name
+        name = address.valid_value("sweep", by_name) or stored[0].name
     with bar:
         st.html(parts.markup("aside", "Sweep"), width="content")
         address.picker(
@@ -146,7 +146,7 @@ def _chosen_sweep(bar: parts.Area, notices: parts.Area, stored: list[StoredSweep
             "sweep",
             list(by_name),
             name,
-            _OF_ONE_SWEEP,
+            _SWEEP_PARAMETERS,
             width=300,
             label_visibility="collapsed",
         )
@@ -160,7 +160,7 @@ def _links(slot: parts.Area, current: str, pages: dict[str, Page]) -> None:
         area.page_link(
             page,
             label=f"**{page.title}**" if name == current else page.title,
-            query_params=address.place(),
+            query_params=address.link_query(),
         )
 
 

@@ -1,5 +1,5 @@
-"""Asks a model in a process of its own. Only that process may use the network, and it can be
-ended whenever the visitor leaves or the server stops."""
+"""Runs the gate in a child process. Only that process may use the network, and it is killed when
+the visitor leaves or the server stops."""
 
 import json
 import subprocess
@@ -25,15 +25,15 @@ _POLL_S = 0.5
 def ask(
     setup: Setup, policy: Policy | None, crash: Sample, waiting: Callable[[], None]
 ) -> Decision:
-    """`waiting` is called twice a second. If it raises, the asking ends."""
+    """`waiting` is called twice a second. If it raises, the child is killed."""
     request = {
         "setup": _with_headers(setup),
         "policy": policy and policy.model_dump(mode="json"),
         "crash": crash.model_dump(mode="json"),
     }
     with scratch_folder() as folder:
-        # A file, since the user's own assistant may print. -P keeps a folder named `dashboard`
-        # in the working directory from being taken for this package.
+        # The result goes to a file, because the user's own assistant may print. -P stops a folder
+        # named `dashboard` in the working directory from shadowing this package.
         outcome = folder / "outcome.json"
         command = [sys.executable, "-P", "-m", "dashboard.asking", str(outcome)]
         _run(command, json.dumps(request).encode(), waiting)

@@ -1,4 +1,4 @@
-"""The calibration that the URL asks for. Threshold draws it, and labelling counts towards it."""
+"""The calibration that the URL asks for. The Threshold page and the label form both use it."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _REPEATS = range(2, 1001)
 
 
 class Choice(NamedTuple):
-    """Each field has its name in the URL. The first two are percentages."""
+    """Each field is a URL parameter. `error` and `confidence` are percentages."""
 
     error: int = 10
     confidence: int = 90
@@ -36,10 +36,10 @@ class Choice(NamedTuple):
 
     @classmethod
     def from_address(cls, prefix: str = "") -> "Choice":
-        usual = cls()
+        default = cls()
         return cls(
-            address.chosen(f"{prefix}error", ERRORS, usual.error, "target error"),
-            address.chosen(f"{prefix}confidence", CONFIDENCES, usual.confidence),
+            address.chosen(f"{prefix}error", ERRORS, default.error, "target error"),
+            address.chosen(f"{prefix}confidence", CONFIDENCES, default.confidence),
             address.chosen(f"{prefix}repeats", _REPEATS, None, "number of answers"),
             address.chosen(f"{prefix}claim", Claim, None),
             address.chosen(f"{prefix}threshold", THRESHOLDS, None),
@@ -76,7 +76,7 @@ def calibration(database: Database, stored: StoredSetup, choice: Choice) -> Cali
 
 
 def unlabelled(scored: CalibrationData) -> list[str]:
-    """The ids of the crashes that lack what this calibration judges."""
+    """The ids of the crashes that lack the label that this calibration needs."""
     return [crash.sample_id for crash in scored.crashes if not crash.examined]
 
 

@@ -1,4 +1,4 @@
-"""Keeps other sites and strangers out of the dashboard, and its pages away from other sites."""
+"""The dashboard's access control: host and origin checks, the token, and the content policy."""
 
 import hmac
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _CONTENT_POLICY = (
 )
 _LOGIN_PAGE = Template((Path(__file__).parent / "assets/login.html").read_text(encoding="utf-8"))
 _FORM = "application/x-www-form-urlencoded"
-_MOST_FORM_BYTES = 8192
+_MAX_FORM_BYTES = 8192
 
 
 class Guard:
@@ -66,7 +66,7 @@ class Guard:
         )
 
     async def _sign_in(self, request: Request) -> Response:
-        """The form posts to the page's own address, so a shared link opens where it points."""
+        """The form posts to the page's own address, so a shared link survives the sign-in."""
         if request.method != "POST" or request.headers.get("content-type") != _FORM:
             return _login_page()
         if not (self._token and _matches(await _token_in_form(request), self._token)):
@@ -78,7 +78,7 @@ class Guard:
 
 
 def _cookie_name(connection: HTTPConnection) -> str:
-    """Two dashboards on one host each need their own."""
+    """Includes the port, so that two dashboards on one host do not share a cookie."""
     _, port = connection.scope.get("server") or (None, None)
     return f"driftgate-{port}"
 
@@ -89,7 +89,7 @@ def _matches(given: str, secret: str) -> bool:
 
 async def _token_in_form(request: Request) -> str:
     body = b""
-    while len(body) <= _MOST_FORM_BYTES:
+    while len(body) <= _MAX_FORM_BYTES:
         message = await request.receive()
         body += message.get("body", b"")
         if not message.get("more_body"):

@@ -29,7 +29,7 @@ def show(macro: str, *values: object, template: str = "frame.html") -> None:
 
 
 def shared(macro: str, *values: object) -> None:
-    """A piece that the HTML report has too."""
+    """Draws a macro that the HTML report uses too."""
     st.html(render(TEMPLATES / "parts.html", macro, *values))
 
 
@@ -74,7 +74,7 @@ def panels(contents: Sequence[Panel]) -> None:
 
 
 def chart(figure: Figure, name: str, *, clickable: bool = False) -> dict[str, int] | None:
-    """`name` tells the chart from the page's others, and is read out by screen readers."""
+    """`name` must be unique on the page. Screen readers read it out."""
     if not clickable:
         st.plotly_chart(figure, key=name, config=CONFIG, alt=name)
         return None

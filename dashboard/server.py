@@ -20,14 +20,14 @@ from evaluator.store.database import open_database
 # Under `evaluator`, so that the command prints these as it does its other notices.
 log = logging.getLogger("evaluator.dashboard")
 
-_CLOSING_S = 3
+_SHUTDOWN_S = 3
 _OPTIONS = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
-    "global.disableWidgetStateDuplicationWarning": True,  # The address sets every widget.
+    "global.disableWidgetStateDuplicationWarning": True,  # The URL sets every widget.
     "server.baseUrlPath": "",
     "server.enableAgentApi": False,
     "server.enableCORS": True,
@@ -56,9 +56,9 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
     with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         names = [*LOOPBACK_NAMES, host, *allowed_hosts]
-        # The guard holds the list of host names, for every request and not the WebSocket alone.
+        # `Guard` checks the host name of every request. Streamlit would check only the WebSocket's.
         where = {"server.address": address, "server.port": port, "server.allowedHosts": ["*"]}
-        # Private, so Streamlit's version is bounded. `App.run` would not take our listener.
+        # A private function, so Streamlit's version is bounded. `App.run` takes no listener.
         load_config_options(_OPTIONS | where)
         prepare_process()
 
@@ -68,7 +68,7 @@ def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) ->
         config = uvicorn.Config(
             st.App(run, middleware=[Middleware(Guard, names, token)]),
             log_level="warning",
-            timeout_graceful_shutdown=_CLOSING_S,
+            timeout_graceful_shutdown=_SHUTDOWN_S,
             ws_max_size=32 * 2**20,
         )
         # Uvicorn closes on either signal and then raises it again. Both are a normal end.

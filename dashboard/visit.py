@@ -1,4 +1,4 @@
-"""One drawing of a page: the open database, and the sweep that was chosen."""
+"""What every page is given: the open database and the chosen sweep."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,8 +41,8 @@ class Visit:
 
     def chosen_setup(self) -> StoredSetup:
         """The URL's setup, else the first."""
-        return self.by_name[address.known("setup", self.by_name) or self.setups[0].name]
+        return self.by_name[address.valid_value("setup", self.by_name) or self.setups[0].name]
 
     def open_sample(self, sample_id: str, setup: str) -> NoReturn:
-        query = address.place(sample=sample_id, setup=setup, blind=None)
+        query = address.link_query(sample=sample_id, setup=setup, blind=None)
         st.switch_page(self.pages["sample"], query_params=query)

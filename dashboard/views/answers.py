@@ -1,4 +1,4 @@
-"""One setup's answers to one sample, as stories and one by one, each open to a verdict."""
+"""One setup's answers to one sample, as stories and one by one, with buttons for a verdict."""
 
 import math
 from collections import Counter
@@ -29,7 +29,7 @@ class Answers:
     def __init__(self, visit: Visit, reading: CellReading) -> None:
         self.visit, self.reading = visit, reading
         self.summary, self.stories = reading.summary(), story_facts(reading)
-        self.own = {
+        self.own_verdicts = {
             hypothesis_key(label.hypothesis): label.confirmed
             for label in own_labels(visit.database, reading.cell.crash_key, labelling.author())
             if label.hypothesis
@@ -42,9 +42,9 @@ class Answers:
         for number, facts in enumerate(self.stories, start=1):
             answers = facts.story.answers
             with st.container(border=True, gap="xsmall"):
-                colours, judged = self.visit.palette.categories, self._judged(answers)
+                colours, judged = self.visit.palette.categories, self._verdict_counts(answers)
                 _show("story", number, facts, self.summary, colours, judged)
-                self._verdict("story", answers)
+                self._verdict_buttons("story", answers)
 
     def show_each(self) -> None:
         reading, typical = self.reading, self.summary.representative
@@ -66,50 +66,49 @@ class Answers:
             with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
                 self._card(answer, raw.message)
                 if answer.valid and answer.hypothesis:
-                    self._verdict("answer", [answer])
+                    self._verdict_buttons("answer", [answer])
 
     def _card(self, answer: Answer, raw_text: str) -> None:
-        told = (n for n, one in enumerate(self.stories, 1) if answer.repeat in one.story.repeats)
+        stories = enumerate(self.stories, start=1)
+        story = next((n for n, facts in stories if answer.repeat in facts.story.repeats), None)
         _show(
             "answer",
             answer,
             marked_hypothesis(answer) if is_prose(answer) else None,
             raw_text,
-            next(told, None),
+            story,
             answer.repeat == self.summary.representative,
-            self._judged([answer]),
+            self._verdict_counts([answer]),
             self.visit.palette.categories,
             RUN_OUTCOMES.get(answer.run_outcome or ""),
         )
 
-    def _judged(self, answers: Sequence[Answer]) -> Counter[str]:
-        """How many stand confirmed, refuted or disputed, by everyone's verdicts."""
+    def _verdict_counts(self, answers: Sequence[Answer]) -> Counter[str]:
+        """How many of the answers are confirmed, refuted or disputed, over all authors."""
         known = self.reading.knowledge
-        return Counter(
-            "disputed"
-            if key in known.disputed
-            else "confirmed"
-            if known.verdicts[key]
-            else "refuted"
-            for key in _keys(answers)
-            if key in known.disputed or key in known.verdicts
-        )
+        counts: Counter[str] = Counter()
+        for key in _keys(answers):
+            if key in known.disputed:
+                counts["disputed"] += 1
+            elif key in known.verdicts:
+                counts["confirmed" if known.verdicts[key] else "refuted"] += 1
+        return counts
 
-    def _verdict(self, subject: str, answers: Sequence[Answer]) -> None:
+    def _verdict_buttons(self, subject: str, answers: Sequence[Answer]) -> None:
         """The key names the answers, so a click never lands on a story that was regrouped."""
         repeats = "-".join(str(answer.repeat) for answer in answers)
         key = f"verdict-{subject}-{self.reading.cell.id}-{repeats}"
-        given = {self.own.get(one) for one in _keys(answers)}
-        # Buttons hold no value that a slow page could send back, and so withdraw a verdict.
+        given = {self.own_verdicts.get(hypothesis) for hypothesis in _keys(answers)}
+        # Use buttons: a slow page could send back a toggle's old value, and withdraw a verdict.
         with st.container(horizontal=True, gap="xsmall", key=key):
-            for word, means in _VERDICTS.items():
-                stands = given == {means}
+            for word, confirmed in _VERDICTS.items():
+                selected = given == {confirmed}
                 st.button(
                     word,
                     key=f"{word}-{key}",
-                    type="primary" if stands else "secondary",
+                    type="primary" if selected else "secondary",
                     on_click=labelling.judge,
-                    args=(self.visit, self.reading, answers, None if stands else means),
+                    args=(self.visit, self.reading, answers, None if selected else confirmed),
                 )
 
 

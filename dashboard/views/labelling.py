@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import streamlit as st
 
-from dashboard import address, calibrating, effort, parts
+from dashboard import address, calibrating, parts, reads
 from dashboard.visit import Visit
 from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
@@ -45,10 +46,12 @@ _NEEDS = {
     Claim.HYPOTHESIS: "a verdict on the typical answer",
 }
 
+_show = partial(parts.show, template="labelling.html")
+
 
 @dataclass(frozen=True)
 class Goal:
-    """What one setup's certificate still asks of a labeller."""
+    """The labels that one setup's certificate still needs."""
 
     need: str
     unlabelled: list[str]
@@ -58,7 +61,7 @@ class Goal:
 def goal_for(visit: Visit, stored: StoredSetup) -> Goal:
     choice = calibrating.Choice.from_address()
     count = "The Threshold page says how many more labels a certificate takes."
-    if effort.is_quick(visit.database, [stored]):
+    if reads.is_quick(visit.database, [stored]):
         # A setup that cannot be calibrated yet can be labelled all the same.
         with suppress(InputError):
             data = calibrating.data(visit.database, stored, None, choice.claim)
@@ -73,22 +76,18 @@ def author() -> str:
     if "author" not in st.session_state:
         remembered = st.context.cookies.to_dict().get("driftgate_author")
         st.session_state["author"] = unquote(remembered) if remembered else default_author()
-    # The field's own state is the newer, but is dropped on a page that lacks the field.
+    # The text field has the newest value, but Streamlit drops it on pages without the field.
     name: str = st.session_state.get("author-field", st.session_state["author"])
     st.session_state["author"] = name
     return name.strip()
-
-
-def own_index(reading: CellReading) -> SampleIndex:
-    return SampleIndex(reading.context.sample)
 
 
 def has_labelled(visit: Visit, reading: CellReading) -> bool:
     return bool(own_labels(visit.database, reading.cell.crash_key, author()))
 
 
-def _write(visit: Visit, change: Callable[[Database], object]) -> bool:
-    """For a widget's callback, which runs when the page's own connection has been closed."""
+def _write(visit: Visit, change: Callable[[Database], object], toast: str = "") -> bool:
+    """Returns whether it saved. Opens a connection, as callbacks run after the page's is closed."""
     try:
         if author() in ("", SAMPLE_FILE):
             raise InputError("nothing was saved: give your name as the author")
@@ -97,22 +96,25 @@ def _write(visit: Visit, change: Callable[[Database], object]) -> bool:
     except DriftgateError as error:
         st.session_state["label problem"] = error
         return False
+    if toast:
+        st.toast(toast, duration=1)
     return True
 
 
-def _label(reading: CellReading, **says: Any) -> Label:
-    return Label(reading.cell.crash_key, reading.cell.sample_id, author(), now(), **says)
+def _label(reading: CellReading, **fields: Any) -> Label:
+    return Label(reading.cell.crash_key, reading.cell.sample_id, author(), now(), **fields)
 
 
 def judge(
     visit: Visit, reading: CellReading, answers: Sequence[Answer], confirmed: bool | None
 ) -> None:
-    """One verdict on all these answers or on none. None withdraws it."""
+    """Gives all these answers the verdict, in one transaction. None withdraws the verdict."""
 
     def add(database: Database) -> None:
         with database.transaction():
-            for one in answers:
-                add_label(database, _label(reading, hypothesis=one.hypothesis, confirmed=confirmed))
+            for answer in answers:
+                label = _label(reading, hypothesis=answer.hypothesis, confirmed=confirmed)
+                add_label(database, label)
 
     if not _write(visit, add):
         st.toast("The verdict was not saved. The label's form says why.")
@@ -134,7 +136,7 @@ def controls() -> None:
 
 
 class Form:
-    """Its keys name the crash and the saved label, so no click or choice carries over."""
+    """The label form. Widget keys name the crash and its label, so no input carries over."""
 
     def __init__(self, visit: Visit, reading: CellReading, goal: Goal) -> None:
         self.visit, self.reading, self.goal = visit, reading, goal
@@ -160,22 +162,21 @@ class Form:
             if status == "labelled" and reading.cell.sample_id in self.goal.unlabelled:
                 parts.notice(f"It does not count yet: it needs {self.goal.need}.", "warning")
             _show("labels", [] if hidden else labels, status, self.goal.count, visit.is_recorded)
-            # The sample's own fix is evidence, and nobody's opinion.
-            fixes = (one for one in labels if not hidden or one.author == SAMPLE_FILE)
-            for fix in {one.fix_commit: one for one in fixes if one.fix_diff}.values():
+            # A fix from the samples file is evidence, not an opinion, so blind mode shows it.
+            fixes = (label for label in labels if not hidden or label.author == SAMPLE_FILE)
+            for fix in {label.fix_commit: label for label in fixes if label.fix_diff}.values():
                 _show("fix", fix.fix_commit, fix.fix_diff)
             with st.expander("What the categories mean", type="compact"):
                 _show("definitions", self.categories, visit.palette.categories)
-            _show(
-                "suggestions", known_places(own_index(reading)), st.session_state.get("presses", 0)
-            )
+            places = known_places(SampleIndex(reading.context.sample))
+            _show("suggestions", places, st.session_state.get("presses", 0))
 
     def _fields(self) -> None:
         st.pills(
             "True category",
             list(self.categories),
             default=self.own_category,
-            # A pill reads Markdown, which words alone cannot be.
+            # A pill renders Markdown, so keep only the words of the name.
             format_func=lambda name: re.sub(r"[\W_]+", " ", name).strip() or "unnamed",
             key=f"category-{self.key}",
         )
@@ -228,7 +229,7 @@ class Form:
     def _save(self) -> bool:
         category = st.session_state[f"category-{self.key}"]
         if not category and not self.own_category:
-            # One from another setup's list has no pill here, and was not taken back.
+            # Keep a category from another setup's list: it has no pill, so it was not cleared.
             category = self.own.category
 
         def add(database: Database) -> None:
@@ -243,22 +244,12 @@ class Form:
                 raise InputError("choose a category, or give a location or a fix commit first")
             add_label(database, label)
 
-        return _told("saved", _write(self.visit, add))
+        return _write(self.visit, add, "Label saved.")
 
     def _cannot_tell(self) -> bool:
         label = _label(self.reading, cannot_tell=True)
-        return _told("saved", _write(self.visit, lambda database: add_label(database, label)))
+        return _write(self.visit, lambda database: add_label(database, label), "Label saved.")
 
     def _withdraw(self) -> bool:
-        done = _write(self.visit, lambda db: withdraw_labels(db, self.crash_key, author(), now()))
-        return _told("withdrawn", done)
-
-
-def _told(outcome: str, done: bool) -> bool:
-    if done:
-        st.toast(f"Label {outcome}.", duration=1)
-    return done
-
-
-def _show(macro: str, *values: object) -> None:
-    parts.show(macro, *values, template="labelling.html")
+        withdrawal = (self.crash_key, author(), now())
+        return _write(self.visit, lambda db: withdraw_labels(db, *withdrawal), "Label withdrawn.")

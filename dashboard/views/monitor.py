@@ -35,22 +35,22 @@ def _show(launch: Launch, database: Database) -> None:
         parts.notice(_NOTHING_YET)
         return
     given = launch.policy.summary if launch.policy else None
-    usual = next((name for name, (_, rule) in rules.items() if rule == given), next(iter(rules)))
-    name = address.known("rule", rules) or usual
+    default = next((name for name, (_, rule) in rules.items() if rule == given), next(iter(rules)))
+    name = address.valid_value("rule", rules) or default
     address.picker("Rule", "rule", list(rules), name, width=560)
     setup, rule = rules[name]
     decisions = live_decisions(database, rule.id, setup=setup)
-    seen = watch(decisions, rule, launch.policy if rule == given else None)
-    parts.notice(words.verdict_text(seen), "warning" if seen.alarms else "info")
-    for alarm in words.alarm_texts(seen):
+    status = watch(decisions, rule, launch.policy if rule == given else None)
+    parts.notice(words.verdict_text(status), "warning" if status.alarms else "info")
+    for alarm in words.alarm_texts(status):
         parts.notice(alarm, "warning")
-    parts.aside(f"{policy_text(rule)} {words.span_text(seen)}")
-    parts.panels([_panel(reading) for reading in seen.readings])
-    for note in words.note_texts(seen):
+    parts.aside(f"{policy_text(rule)} {words.span_text(status)}")
+    parts.panels([_panel(reading) for reading in status.readings])
+    for note in words.note_texts(status):
         parts.aside(note)
     if rule.id and rule != given:
         parts.aside("To check the rest, start the dashboard with this rule's --policy.")
-    if seen.alarms:
+    if status.alarms:
         parts.aside(words.ADVICE)
 
 
@@ -59,6 +59,6 @@ def _panel(reading: Reading) -> Panel:
     hint = f"{words.figure_text(measure, reading.live)} overall"
     if reading.calibrated is not None:
         hint += f"; calibrated: {words.calibrated_text(reading)}"
-    drawn = reading_chart(reading) if reading.decisions else None
+    figure = reading_chart(reading) if reading.decisions else None
     absence = f"No {measure.unit} tells yet."
-    return Panel(measure.name, measure.meaning, drawn, absence, hint if drawn else "")
+    return Panel(measure.name, measure.meaning, figure, absence, hint if figure else "")

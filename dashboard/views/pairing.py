@@ -1,8 +1,10 @@
 """Two setups, of this sweep or of any other, compared sample by sample."""
 
+from functools import partial
+
 import streamlit as st
 
-from dashboard import address, effort, parts
+from dashboard import address, parts, reads
 from dashboard.visit import Visit
 from evaluator.metrics.comparison import Difference
 from evaluator.metrics.summary import METRICS
@@ -11,10 +13,9 @@ from evaluator.reporting.comparison_text import basis_sentences, conclusions, sh
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import dollars, number, p_value
-from evaluator.results.cache import refresh, revisions
+from evaluator.results.cache import refresh
 from evaluator.results.compare import compare_setups
 from evaluator.results.comparison import Comparison
-from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
 
 _DIAMOND = "A diamond is a difference that holds after correcting for all these tests."
@@ -35,37 +36,34 @@ def show(visit: Visit) -> None:
         )
         return
     names = {stored.id: name for name, stored in options.items()}
-    usual = [names[stored.id] for stored in _usual_pair(visit, list(options.values()))]
+    defaults = _default_pair(visit, list(options.values()))
     pair = [
-        address.known(side, options, "setup") or one for side, one in zip("ab", usual, strict=True)
+        address.valid_value(side, options, "setup") or names[default.id]
+        for side, default in zip("ab", defaults, strict=True)
     ]
     for column, side, label, name in zip(st.columns(2), "ab", _SIDES, pair, strict=True):
         with column:
             address.picker(label, side, list(options), name)
     a, b = (options[name] for name in pair)
-    if effort.may_read_all(database, [a, b], "Compare them"):
+    if reads.may_read_all(database, [a, b], "Compare them"):
         for stored in (a, b):
             refresh(database, stored)
-        _findings(_compared(revisions(database, [a, b]), database, a, b))
+        compare = partial(compare_setups, database, a, b)
+        _findings(reads.cached(database, [a, b], "comparison", compare, "Pairing the samples"))
 
 
-def _usual_pair(visit: Visit, options: list[StoredSetup]) -> tuple[StoredSetup, StoredSetup]:
-    """In a series, a setup and its last run before this one. This sweep's setups come first."""
+def _default_pair(visit: Visit, options: list[StoredSetup]) -> tuple[StoredSetup, StoredSetup]:
+    """In a series, the chosen setup and its previous run. `options` starts with this sweep's."""
     chosen, sweep = visit.chosen_setup(), visit.sweep
     earlier = [
-        one
-        for one in options
-        if sweep.series and (one.sweep.series, one.name) == (sweep.series, chosen.name)
-        if one.sweep.name < sweep.name
+        stored
+        for stored in options
+        if sweep.series and (stored.sweep.series, stored.name) == (sweep.series, chosen.name)
+        if stored.sweep.name < sweep.name
     ]
     if earlier:
-        return max(earlier, key=lambda one: one.sweep.name), chosen
+        return max(earlier, key=lambda stored: stored.sweep.name), chosen
     return (options[1], chosen) if len(visit.setups) == 1 else (options[0], options[1])
-
-
-@st.cache_resource(max_entries=32, show_spinner="Pairing the samples")
-def _compared(version: object, _database: Database, _a: StoredSetup, _b: StoredSetup) -> Comparison:
-    return compare_setups(_database, _a, _b)
 
 
 def _findings(comparison: Comparison) -> None:
@@ -73,26 +71,26 @@ def _findings(comparison: Comparison) -> None:
     parts.aside(" ".join(basis_sentences(comparison)))
     for warning in comparison.warnings:
         parts.notice(warning, "warning")
-    metrics = {key: one for key, one in comparison.findings.metrics.items() if one.samples}
+    metrics = {key: diff for key, diff in comparison.findings.metrics.items() if diff.samples}
     left, right = st.columns([2, 3], gap="large")
     with left:
         parts.panel(Panel("Paired differences", _DIAMOND, difference_chart(metrics)))
         for sentence in shift_sentences(comparison.findings.shifts):
             parts.aside(sentence)
     with right:
-        rows = [_row(key, one) for key, one in metrics.items()]
+        rows = [_row(key, diff) for key, diff in metrics.items()]
         cost = comparison.per_answer("cost")
         rows.append(["Cost an answer", dollars(cost["a"]), dollars(cost["b"]), "", "", ""])
         parts.table(Table(["Metric", "A", "B", "B − A", "p, corrected", "Samples"], rows))
 
 
-def _row(key: str, one: Difference) -> list[str | Entry]:
-    interval = "" if one.low is None else f"{one.low:+z.2f}\xa0to\xa0{one.high:+z.2f}"
+def _row(key: str, diff: Difference) -> list[str | Entry]:
+    interval = "" if diff.low is None else f"{diff.low:+z.2f}\xa0to\xa0{diff.high:+z.2f}"
     return [
         Entry(METRICS[key].title, METRICS[key].explanation),
-        number(one.a),
-        number(one.b),
-        Entry(f"{one.difference:+z.2f}", interval),
-        Entry(p_value(one.p_value), one.change or ""),
-        f"{one.samples:,}",
+        number(diff.a),
+        number(diff.b),
+        Entry(f"{diff.difference:+z.2f}", interval),
+        Entry(p_value(diff.p_value), diff.change or ""),
+        f"{diff.samples:,}",
     ]

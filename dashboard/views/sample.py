@@ -6,6 +6,7 @@ from dashboard import address, parts
 from dashboard.views import labelling
 from dashboard.views.answers import PAGE, Answers
 from dashboard.visit import Visit
+from evaluator.answers.index import SampleIndex
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
 from evaluator.reporting.panels import Panel, defined
@@ -16,7 +17,7 @@ from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.cells import find_cell
 
 _LISTED_SAMPLES = 1_000
-_MOST_LINES = 25
+_MAX_LINES = 25
 
 
 def show(visit: Visit) -> None:
@@ -53,7 +54,7 @@ def show(visit: Visit) -> None:
         address.picker("Setup", "setup", list(readings), reading.stored.name, [PAGE])
         labelling.controls()
     answers = None if hidden else Answers(visit, reading)
-    # The form has the same place for every crash, and stays in sight beside what it judges.
+    # The form is at the same position for every crash, and stays visible beside the answers.
     left, right = st.columns([5, 3])
     with left:
         with st.container(key="stories"):
@@ -72,10 +73,10 @@ def show(visit: Visit) -> None:
 def _readings(
     visit: Visit, listed: list[str], to_label: list[str] | None
 ) -> dict[str, CellReading]:
-    """Of the URL's sample, else the next to label or the first, by each setup that was asked."""
+    """Each setup's answers to the URL's sample, else to the next to label, else to the first."""
     database, named = visit.database, st.query_params.get("sample")
     if named and not any(find_cell(database, stored, named) for stored in visit.setups):
-        named = address.known("sample", ())
+        named = address.valid_value("sample", ())
     if not named and to_label is not None:
         named = next_to_label(database, visit.sweep, labelling.author(), wanted=to_label)
     sample_id = named or next(iter(listed), "")
@@ -117,8 +118,8 @@ def _crash(reading: CellReading, hidden: bool) -> None:
     cited = [] if hidden else [answer for answer in reading.answers if answer.evidence is not None]
     sample, index = reading.context.sample, reading.context.index
     if hidden:
-        # Files that only an answer brought in would give it away.
-        index = labelling.own_index(reading)
+        # Leave out files that only an answer cited, since they would reveal that answer.
+        index = SampleIndex(sample)
     with st.container(border=True):
         documents = shaded_documents(index, cited)
         heading = st.container()
@@ -137,9 +138,7 @@ def _evidence(reading: CellReading) -> None:
         return
     summary = reading.summary()
     repeats = [answer.repeat for answer in reading.answers]
-    more = (
-        f" These are the first {_MOST_LINES} of {len(lines)}." if len(lines) > _MOST_LINES else ""
-    )
+    more = f" These are the first {_MAX_LINES} of {len(lines)}." if len(lines) > _MAX_LINES else ""
     parts.section(
         "The evidence", f"What {reading.stored.name} quotes, in {counted(len(repeats), 'answer')}."
     )
@@ -149,7 +148,7 @@ def _evidence(reading: CellReading) -> None:
             "The most cited line is first. A cross is a quote that is not in the sample, and a "
             f"grey dot is code that could not be checked against a source.{more}"
         )
-        drawn = citation_chart(lines[:_MOST_LINES], repeats)
+        drawn = citation_chart(lines[:_MAX_LINES], repeats)
         parts.panel(Panel("Which answer cited which line", explanation, drawn))
     with right:
         parts.panel(

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import streamlit as st
 
-from dashboard import address, effort, parts
+from dashboard import address, parts, reads
 from dashboard.visit import Visit
 from evaluator.metrics.agreement import PATTERNS
 from evaluator.metrics.summary import METRICS
@@ -17,8 +18,6 @@ from evaluator.reporting.tables import setup_entry
 from evaluator.reporting.words import counted
 from evaluator.results import browsing
 from evaluator.results.browsing import CellFilter, Measure, Order, Spot
-from evaluator.results.cache import revisions
-from evaluator.store.database import Database
 
 PAGE_SIZE = 25
 _LISTED = 12
@@ -44,28 +43,20 @@ def show(visit: Visit) -> None:
         "Click one to open the sample.",
     )
     with st.container(key="freshness"):
-        effort.refresh_cells(visit.database, visit.setups)
-    wanted = _filters(visit)
-    total = _query(visit, browsing.count_samples, wanted)
+        reads.refresh_cells(visit.database, visit.setups)
+    filters = _filters(visit)
+    total = _query(visit, browsing.count_samples, filters)
     if not total:
-        narrowed = wanted != CellFilter(wanted.setup_ids)
+        narrowed = filters != CellFilter(filters.setup_ids)
         parts.notice("No sample matches." if narrowed else "No sample has been answered yet.")
         return
-    _maps(visit, wanted)
-    _heat_map(visit, wanted, total)
+    _maps(visit, filters)
+    _heat_map(visit, filters, total)
 
 
 def _query(visit: Visit, query: Callable[..., _Result], *arguments: object) -> _Result:
-    version = revisions(visit.database, visit.setups)
-    result: _Result = _cached(
-        repr((version, query.__name__, arguments)), query, visit.database, arguments
-    )
-    return result
-
-
-@st.cache_resource(max_entries=256, show_spinner=False)
-def _cached(key: str, _query: Callable[..., Any], _database: Database, _arguments: Any) -> Any:
-    return _query(_database, *_arguments)
+    run = partial(query, visit.database, *arguments)
+    return reads.cached(visit.database, visit.setups, (query.__name__, arguments), run)
 
 
 def _filters(visit: Visit) -> CellFilter:
@@ -78,7 +69,7 @@ def _filters(visit: Visit) -> CellFilter:
         **address.binding("search", search, "", _PAGE),
     )
     with columns[1]:
-        # Not `setup`, which opening a sample sets.
+        # The URL parameter is not `setup`, because opening a sample sets that.
         name = address.select("Setup", "only", visit.by_name, None, _PAGE, placeholder="All setups")
     with columns[2]:
         pattern = address.select(
@@ -96,8 +87,8 @@ def _filters(visit: Visit) -> CellFilter:
     return CellFilter(setup_ids, search, pattern, **_LABELS.get(label or "", {}))
 
 
-def _maps(visit: Visit, wanted: CellFilter) -> None:
-    found = {key: _query(visit, browsing.spots, wanted, key) for key in panels.MAPPED_MEASURES}
+def _maps(visit: Visit, filters: CellFilter) -> None:
+    found = {key: _query(visit, browsing.spots, filters, key) for key in panels.MAPPED_MEASURES}
     if not any(found.values()):
         parts.notice(
             "The map of patterns needs finished cells whose answers give a category, and there "
@@ -109,17 +100,17 @@ def _maps(visit: Visit, wanted: CellFilter) -> None:
             panel = panels.map_panel(measure, spots, visit.sweep.cutoffs, visit.names)
             point = parts.panel(panel, clickable=True)
         if point and point["point_index"] < len(spots):
-            _open_spot(visit, wanted, measure, spots[point["point_index"]])
+            _open_spot(visit, filters, measure, spots[point["point_index"]])
     parts.shared("key", panels.PATTERN_KEY)
     certainty = METRICS["cause_certainty"]
     parts.aside(f"{panels.defined(certainty)} A larger mark stands for several cells.")
 
 
-def _open_spot(visit: Visit, wanted: CellFilter, measure: Measure, spot: Spot) -> None:
+def _open_spot(visit: Visit, filters: CellFilter, measure: Measure, spot: Spot) -> None:
     if spot.cells == 1:
         visit.open_sample(spot.sample_id, visit.names[spot.setup_id])
     _choose_cell(
-        visit, browsing.cells_at(visit.database, wanted, measure, spot, _LISTED), spot.cells
+        visit, browsing.cells_at(visit.database, filters, measure, spot, _LISTED), spot.cells
     )
 
 
@@ -134,7 +125,7 @@ def _choose_cell(visit: Visit, cells: list[tuple[str, int]], total: int) -> None
         parts.aside(f"And {total - len(cells):,} more. Filter the page to narrow them down.")
 
 
-def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
+def _heat_map(visit: Visit, filters: CellFilter, total: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         heading = st.container(key="heat-heading")
         measure = address.select(
@@ -147,13 +138,7 @@ def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
             width=220,
         )
         order = address.select(
-            "Order",
-            "order",
-            _ORDERS,
-            next(iter(_ORDERS)),
-            _PAGE,
-            format_func=_ORDERS.get,
-            width=160,
+            "Order", "order", _ORDERS, "worst", _PAGE, format_func=_ORDERS.get, width=160
         )
     with heading:
         parts.section(
@@ -167,7 +152,7 @@ def _heat_map(visit: Visit, wanted: CellFilter, total: int) -> None:
     if pages > 1:
         st.pagination(pages, **address.binding("page", page, 1))
     offset = (page - 1) * PAGE_SIZE
-    shown = _query(visit, browsing.sample_page, wanted, measure, order, PAGE_SIZE, offset)
+    shown = _query(visit, browsing.sample_page, filters, measure, order, PAGE_SIZE, offset)
     cells = browsing.cell_values(visit.database, visit.setups, shown, measure)
     with drawing:
         figure = heat_map(shown, visit.setups, cells, measure, visit.palette)

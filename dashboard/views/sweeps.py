@@ -27,7 +27,7 @@ from evaluator.store.database import Database, open_database
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_setups
 
 _REFRESH_S = 2
-_MOST_SWEEPS = 200
+_MAX_SWEEPS = 200
 
 _Writer = Callable[[Database, StoredSweep, Path], object]
 
@@ -44,7 +44,7 @@ def show(visit: Visit) -> None:
     )
     parts.show(
         "configuration",
-        [(setup_entry(one.name, visit.palette), _facts(one)) for one in visit.setups],
+        [(setup_entry(stored.name, visit.palette), _facts(stored)) for stored in visit.setups],
         visit.sweep.cutoffs,
     )
     opened = address.binding("listing", "listing" in st.query_params, False)
@@ -56,12 +56,12 @@ def show(visit: Visit) -> None:
 
 @st.fragment(run_every=_REFRESH_S)
 def _live(visit: Visit) -> None:
-    """It runs again by itself, when the page's own connection has been closed."""
+    """Opens its own connection, because it reruns after the page's has been closed."""
     try:
         with open_database(visit.database.path) as database:
             sweep = sweep_named(database, visit.sweep.name)
             setups = sweep_setups(database, sweep) if sweep else []
-            if sweep is None or [one.id for one in setups] != list(visit.names):
+            if sweep is None or [stored.id for stored in setups] != list(visit.names):
                 st.rerun()
             _progress(visit, database, sweep, setups)
             _batches(database, setups)
@@ -95,8 +95,8 @@ def _progress(
         },
     )
     rows = [
-        (setup_entry(one.name, visit.palette, _stop_reason(one)), *count)
-        for one, count in zip(setups, counts, strict=True)
+        (setup_entry(stored.name, visit.palette, _stop_reason(stored)), *count)
+        for stored, count in zip(setups, counts, strict=True)
     ]
     parts.show("progress", rows)
 
@@ -110,15 +110,15 @@ def _spending(
 ) -> dict[str, Entry]:
     spend = activity.spend(database, sweep)
     if all(stored.setup.imported for stored in setups):
-        elsewhere = Entry("none", "the answers were imported")
-        return {"Requests": elsewhere, "Spent": elsewhere}
-    most_requests, most_cost = sweep.settings.get("max_requests"), sweep.settings.get("max_cost")
-    cap = "no cap" if most_cost is None else f"of at most {dollars(most_cost)}"
+        imported = Entry("none", "the answers were imported")
+        return {"Requests": imported, "Spent": imported}
+    max_requests, max_cost = sweep.settings.get("max_requests"), sweep.settings.get("max_cost")
+    cap = "no cap" if max_cost is None else f"of at most {dollars(max_cost)}"
     spent = Entry(dollars(spend.cost), cap)
     if unpriced := [stored for stored in setups if is_unpriced(database, stored)]:
         known = f"{dollars(spend.cost)}+" if spend.cost else dollars(None)
         spent = Entry(known, f"no price for {counted(len(unpriced), 'setup')}")
-    limit = "no cap" if most_requests is None else f"of at most {most_requests:,}"
+    limit = "no cap" if max_requests is None else f"of at most {max_requests:,}"
     figures = {"Requests": Entry(f"{spend.requests:,}", limit), "Spent": spent}
     if spend.reserved:
         figures["Reserved"] = Entry(dollars(spend.reserved), "for requests pending or lost")
@@ -148,12 +148,12 @@ def _events(database: Database, sweep: StoredSweep) -> None:
     if events:
         rows = [
             (
-                Entry(one.kind.replace("_", " "), one.setup),
-                one.message,
-                f"{one.count:,}",
-                Entry(one.last_at[11:19], one.last_at[:10]),
+                Entry(event.kind.replace("_", " "), event.setup),
+                event.message,
+                f"{event.count:,}",
+                Entry(event.last_at[11:19], event.last_at[:10]),
             )
-            for one in events
+            for event in events
         ]
         parts.table(Table(["Kind", "Message", "Times", "Last, UTC"], rows, words=2))
 
@@ -200,23 +200,23 @@ def _facts(stored: StoredSetup) -> dict[str, str]:
     settings = setup.model_dump(mode="json", exclude_defaults=True, exclude={"name", "examples"})
     settings |= {"examples": len(setup.examples)} if setup.examples else {}
     mode = stored.state.get("assistant", {}).get("schema_mode")
-    learnt = {"schema_mode": mode} if mode else {}
+    detected = {"schema_mode": mode} if mode else {}
     return {
         key.replace("_", " "): value
         if isinstance(value, str)
         else json.dumps(value, ensure_ascii=False)
-        for key, value in ({"model": setup.model, "arm": setup.arm} | settings | learnt).items()
+        for key, value in ({"model": setup.model, "arm": setup.arm} | settings | detected).items()
     }
 
 
 def _listing(database: Database) -> Table:
     rows = [
         (
-            Entry(one["name"], ", ".join(one["setups"])),
-            state_of(one),
-            f"{one['answers']:,} of {one['planned']:,}",
-            one["created_at"][:16].replace("T", " "),
+            Entry(sweep["name"], ", ".join(sweep["setups"])),
+            state_of(sweep),
+            f"{sweep['answers']:,} of {sweep['planned']:,}",
+            sweep["created_at"][:16].replace("T", " "),
         )
-        for one in sweep_listing(database)[:_MOST_SWEEPS]
+        for sweep in sweep_listing(database)[:_MAX_SWEEPS]
     ]
     return Table(["Sweep", "State", "Answers", "Started, UTC"], rows, words=2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard import address, calibrating, effort, parts
+from dashboard import address, calibrating, parts, reads
 from dashboard.calibrating import CLAIMS, CONFIDENCES, ERRORS, THRESHOLDS, Choice
 from dashboard.visit import Visit
 from evaluator.calibration.calibrate import Calibration
@@ -23,8 +23,8 @@ from evaluator.results.setup import SetupSummary
 from evaluator.store.sweeps import StoredSetup
 
 _MARKS = {True: "wrong", False: "right", None: "unknown"}
-_MOST_FLIPS = 500
-_FIRST_BY_HAND = 0.8
+_MAX_FLIPS = 500
+_FIRST_MANUAL_THRESHOLD = 0.8
 _BASELINE = "base_"
 
 
@@ -38,7 +38,7 @@ def show(visit: Visit) -> None:
     left, right = st.columns([2, 7], gap="medium")
     with right.container(key="freshness"):
         stored = visit.chosen_setup()
-        allowed = effort.may_read_all(database, [stored], "Calibrate")
+        allowed = reads.may_read_all(database, [stored], "Calibrate")
     with left.container(border=True, key="controls"):
         address.picker("Setup", "setup", list(visit.by_name), stored.name)
         if not allowed:
@@ -58,7 +58,7 @@ def show(visit: Visit) -> None:
 
 
 def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choice:
-    choice, usual = Choice.from_address(), Choice()
+    choice, default = Choice.from_address(), Choice()
     by_hand = choice.threshold is not None
     st.slider(
         "Target error",
@@ -67,14 +67,14 @@ def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choic
         format="%d%%",
         disabled=by_hand,
         help="The share of the diagnoses shown that may be wrong.",
-        **address.binding("error", choice.error, usual.error),
+        **address.binding("error", choice.error, default.error),
     )
     st.select_slider(
         "Confidence",
         CONFIDENCES,
         format_func="{}%".format,
         help="How sure the guarantee is, given that the labelled crashes are only a sample.",
-        **address.binding("confidence", choice.confidence, usual.confidence),
+        **address.binding("confidence", choice.confidence, default.confidence),
     )
     repeats = address.select(
         "Answers a crash",
@@ -97,7 +97,7 @@ def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choic
     st.toggle(
         "Set the threshold by hand",
         key="by hand",
-        on_change=lambda: address.put("threshold", None if by_hand else _FIRST_BY_HAND),
+        on_change=lambda: address.put("threshold", None if by_hand else _FIRST_MANUAL_THRESHOLD),
     )
     if by_hand:
         bound = address.binding("threshold", choice.threshold)
@@ -133,7 +133,7 @@ def _results(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Cal
             visit.pages["sample"],
             label=f"Label the {counted(len(wanted), 'unlabelled crash')}{', blind' * blind}",
             icon=":material/arrow_forward:",
-            query_params=address.place(sample=first, blind="1" if blind else None),
+            query_params=address.link_query(sample=first, blind="1" if blind else None),
         )
     with st.container(border=True, key="curve"):
         if calibration.tally.labelled:
@@ -189,7 +189,7 @@ def _flips(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calib
             "Its diagnosis is": _MARKS[crash.wrong],
             "Score": round(crash.score, 3),
         }
-        for crash in flips[:_MOST_FLIPS]
+        for crash in flips[:_MAX_FLIPS]
     ]
     height = min(len(rows), 6) * 35 + 38
     event = st.dataframe(

@@ -1,19 +1,18 @@
 """One setup's means over the sweeps of a series."""
 
-import streamlit as st
+from functools import partial
 
-from dashboard import address, effort, parts
+from dashboard import address, parts, reads
 from dashboard.visit import Visit
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import trend_chart
 from evaluator.reporting.panels import MAIN_METRICS, Panel, direction
 from evaluator.reporting.words import counted
-from evaluator.results.cache import refresh, revisions
+from evaluator.results.cache import refresh
 from evaluator.results.trend import Trend, series_trend
-from evaluator.store.database import Database
-from evaluator.store.sweeps import StoredSetup, series_sweeps, sweep_setups
+from evaluator.store.sweeps import series_sweeps, sweep_setups
 
-_MOST_SWEEPS = 60
+_MAX_SWEEPS = 60
 
 
 def show(visit: Visit) -> None:
@@ -28,24 +27,25 @@ def show(visit: Visit) -> None:
     address.picker("Setup", "setup", list(visit.by_name), chosen.name, width=480)
     members = [
         stored
-        for sweep in reversed(series_sweeps(database, series)[:_MOST_SWEEPS])
+        for sweep in reversed(series_sweeps(database, series)[:_MAX_SWEEPS])
         for stored in sweep_setups(database, sweep)
         if stored.name == chosen.name
     ]
-    if not effort.may_read_all(database, members, "Draw the trend"):
+    if not reads.may_read_all(database, members, "Draw the trend"):
         return
     for stored in members:
         refresh(database, stored)
-    trend = _trend(revisions(database, members), database, members)
-    _basis(trend, series)
-    if any(one.setup.identity() != chosen.setup.identity() for one in members):
+    compute = partial(series_trend, database, members, MAIN_METRICS)
+    trend = reads.cached(database, members, "trend", compute, "Finding the shared crashes")
+    _describe(trend, series)
+    if any(stored.setup.identity() != chosen.setup.identity() for stored in members):
         parts.notice("The setup's model or parameters changed within the series.", "warning")
     if not trend.shared:
         return
     panels = []
     for key, by_sweep in trend.estimates.items():
-        metric, crashes = METRICS[key], max(one.samples for one in by_sweep.values())
-        estimates = {name.removeprefix(f"{series}-"): one for name, one in by_sweep.items()}
+        metric, crashes = METRICS[key], max(mean.samples for mean in by_sweep.values())
+        estimates = {name.removeprefix(f"{series}-"): mean for name, mean in by_sweep.items()}
         drawn = (
             trend_chart(metric, estimates, visit.palette.setups[chosen.name]) if crashes else None
         )
@@ -54,16 +54,10 @@ def show(visit: Visit) -> None:
     parts.panels(panels)
 
 
-@st.cache_resource(max_entries=16, show_spinner="Finding the shared crashes")
-def _trend(version: object, _database: Database, _members: list[StoredSetup]) -> Trend:
-    return series_trend(_database, _members, MAIN_METRICS)
-
-
-def _basis(trend: Trend, series: str) -> None:
+def _describe(trend: Trend, series: str) -> None:
     if trend.shared:
-        totals = " to ".join(
-            f"{n:,}" for n in sorted({f(trend.crashes.values()) for f in (min, max)})
-        )
+        sizes = trend.crashes.values()
+        totals = " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)}))
         parts.aside(
             f"Means with 95% intervals on the {counted(trend.shared, 'crash')} shared by "
             f"{counted(len(trend.crashes), 'sweep')} of the series {series}, which have {totals} "

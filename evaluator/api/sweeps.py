@@ -60,9 +60,9 @@ def run_sweep(
     if max_request_cost is not None and not 0 < max_request_cost < math.inf:
         raise InputError(f"max_request_cost must be above 0 dollars, not {max_request_cost}")
     choice = SetupChoice(
-        models=_several(model),
-        arms=_several(arm),
-        temperatures=_several(temperature),
+        models=_as_tuple(model),
+        arms=_as_tuple(arm),
+        temperatures=_as_tuple(temperature),
         api_base=api_base,
         api_key_env=api_key_env,
         config=Path(config) if config else None,
@@ -88,7 +88,7 @@ def run_sweep(
     return options.name
 
 
-def _several(given: _Item | Sequence[_Item]) -> tuple[_Item, ...]:
+def _as_tuple(given: _Item | Sequence[_Item]) -> tuple[_Item, ...]:
     return (given,) if isinstance(given, str | int | float) else tuple(given)
 
 
@@ -106,7 +106,7 @@ def _on_own_thread(
 
         running = thread.submit(sweep.run_sweep, database, samples, setups, options, on_progress)
         try:
-            # An endless wait would sleep through a signal that another thread took.
+            # A wait with no timeout would miss a Ctrl+C that was delivered to another thread.
             while not running.done():
                 wait([running], timeout=0.2)
         except KeyboardInterrupt:
@@ -120,8 +120,8 @@ def load_cells(name: str | None = None, *, db: str | Path | None = None) -> "pd.
 
     with open_database(db) as database:
         setups = sweep_setups(database, find_sweep(database, name))
-        rows = [cell.as_json() for one in setups for _, cell in cell_summaries(database, one)]
-    # Nullable types keep an unknown mark from reading as false, or as true.
+        rows = [cell.as_json() for setup in setups for _, cell in cell_summaries(database, setup)]
+    # Nullable types keep an unknown value from reading as false, or as true.
     types = {key: "boolean" if metric.yes_or_no else "float64" for key, metric in METRICS.items()}
     return pd.DataFrame(rows).astype(types)
 

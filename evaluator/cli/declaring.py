@@ -20,7 +20,7 @@ class Option:
         self, metavar: str | None, help: str, type: Any = None, flag: str = "", **settings: Any
     ) -> None:
         self.flags = flag.split()
-        self.settings = settings | {"metavar": metavar, "help": help, "type": type}
+        self.settings: dict[str, Any] = dict(settings, metavar=metavar, help=help, type=type)
 
     def declare(self, name: str) -> list[click.Parameter]:
         flags = self.flags or ["--" + name.replace("_", "-")]

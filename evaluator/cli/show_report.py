@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 def _parse_requirements(
     context: click.Context, _option: object, texts: Sequence[str]
 ) -> list[Requirement]:
-
     with_policy = bool(context.params.get("policy"))
     return [parse_requirement(text, with_policy=with_policy) for text in texts]
 

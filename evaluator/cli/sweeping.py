@@ -11,11 +11,7 @@ from typing import Annotated, Any
 import click
 
 from evaluator.cli.declaring import Group, Option, switch
-from evaluator.cli.options import (
-    COUNT,
-    COUNT_OR_ZERO,
-    NOT_NEGATIVE,
-)
+from evaluator.cli.options import COUNT, COUNT_OR_ZERO, NOT_NEGATIVE
 from evaluator.common.errors import DriftgateError, InputError, StoppedError, StoreError
 from evaluator.crashes.sample import Sample
 from evaluator.reporting.progress import ProgressDisplay

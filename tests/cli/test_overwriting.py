@@ -39,7 +39,7 @@ def run(driftgate, db_path, tmp_path, monkeypatch):
     """On the last release's database, which holds answers, labels, decisions and outcomes."""
     db_path.write_bytes(gzip.decompress((RELEASES / "release-0.2.0/driftgate.db.gz").read_bytes()))
     monkeypatch.chdir(tmp_path)
-    return lambda line: driftgate(*line.split())
+    return lambda line, *more: driftgate(*line.split(), *more)
 
 
 def refused(outcome, path, content):
@@ -52,7 +52,7 @@ def test_only_force_replaces_another_file_and_nothing_replaces_the_database(run,
     for work in (json.dumps(cart_sample()), "sample_id,notes\ncart,ask again", "my notes"):
         out.write_text(work)
         assert refused(run(line), out, work.encode())
-    assert run(f"{line} --force").status == 0
+    assert run(line, "--force").status == 0
     assert out.read_bytes() != b"my notes"
     assert (run(line).status == 0) == (line in REWRITTEN)
     for link in (out.symlink_to, out.hardlink_to):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from dashboard import effort
+from dashboard import reads
 from dashboard.launch import Launch
 from dashboard.views.diagnose import offered_setups
 from evaluator.crashes.sample import Sample
@@ -103,7 +103,7 @@ def test_without_labels_it_shows_coverage_and_leads_to_labelling(launch, db_path
 
 
 def test_a_large_sweep_is_calibrated_when_asked(labelled, monkeypatch):
-    monkeypatch.setattr(effort, "QUICK_CELLS", 10)
+    monkeypatch.setattr(reads, "QUICK_CELLS", 10)
     app = open_page(labelled, "threshold")
     assert not charts(app)
     app = rerun(widget(app.button, "Calibrate").click())

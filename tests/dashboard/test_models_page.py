@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from dashboard import effort
+from dashboard import reads
 from dashboard.app import VIEWS
 from dashboard.views import sweeps
 from evaluator.answers import entailment
@@ -170,7 +170,7 @@ def test_a_stale_link_says_so_and_the_url_is_mended(labelled):
 
 
 def test_a_large_sweep_shows_its_stored_figures_until_asked(labelled, db_path, monkeypatch):
-    monkeypatch.setattr(effort, "QUICK_CELLS", 10)
+    monkeypatch.setattr(reads, "QUICK_CELLS", 10)
     crash = Sample(**cart_sample("crash-0000"))
     with open_database(db_path) as database:
         add_label(database, Label(crash.crash_key, crash.id, "me", "2030", cannot_tell=True))

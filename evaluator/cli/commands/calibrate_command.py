@@ -10,13 +10,7 @@ from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import load_calibration_data
 from evaluator.cli.declaring import Option, from_signature, switch
-from evaluator.cli.options import (
-    FILE,
-    AsJson,
-    Db,
-    Force,
-    LatestSweep,
-)
+from evaluator.cli.options import FILE, AsJson, Db, Force, LatestSweep
 from evaluator.cli.output import print_json, print_text
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.exchange.own_files import is_policy

@@ -5,15 +5,7 @@ from dataclasses import asdict
 
 from evaluator.cli import sweeping
 from evaluator.cli.declaring import from_signature
-from evaluator.cli.options import (
-    AsJson,
-    Db,
-    Include,
-    NoRedact,
-    Repo,
-    SamplePaths,
-    SweepSetups,
-)
+from evaluator.cli.options import AsJson, Db, Include, NoRedact, Repo, SamplePaths, SweepSetups
 from evaluator.cli.output import print_text
 from evaluator.cli.show_report import show_report
 from evaluator.loading.samples import load_samples

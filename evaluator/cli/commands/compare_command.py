@@ -4,11 +4,7 @@ import logging
 from typing import Annotated
 
 from evaluator.cli.declaring import Argument, from_signature, switch
-from evaluator.cli.options import (
-    AsJson,
-    Db,
-    Summary,
-)
+from evaluator.cli.options import AsJson, Db, Summary
 from evaluator.cli.output import append_summary, print_result
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.comparison_text import comparison_text

@@ -5,14 +5,7 @@ from typing import Annotated
 
 from dashboard.launch import Launch
 from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import (
-    EXISTING_FILE,
-    EXISTING_FOLDER,
-    PORT,
-    AllowedHosts,
-    Db,
-    Setups,
-)
+from evaluator.cli.options import EXISTING_FILE, EXISTING_FOLDER, PORT, AllowedHosts, Db, Setups
 from evaluator.gate.policy import load_policy
 from evaluator.sampler.setup_choice import SetupChoice
 from evaluator.store.database import database_path

@@ -5,10 +5,7 @@ import logging
 from typing import Annotated
 
 from evaluator.cli.declaring import Argument, from_signature
-from evaluator.cli.options import (
-    AsJson,
-    Db,
-)
+from evaluator.cli.options import AsJson, Db
 from evaluator.cli.output import print_result
 from evaluator.common.errors import InputError
 from evaluator.sampler.batch_files import delete_all_files
@@ -22,7 +19,6 @@ log = logging.getLogger(__name__)
 
 @from_signature
 def command(name: Annotated[str, Argument()], db: Db, as_json: AsJson) -> None:
-
     with open_database(db) as database:
         sweep = find_sweep(database, name)
         if sweep.name != name:

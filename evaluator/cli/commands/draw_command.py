@@ -8,15 +8,7 @@ import click
 
 from evaluator.calibration.drawing import draw_crashes
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import (
-    COUNT,
-    EXISTING_FILE,
-    FILE,
-    AsJson,
-    Db,
-    Force,
-    Since,
-)
+from evaluator.cli.options import COUNT, EXISTING_FILE, FILE, AsJson, Db, Force, Since
 from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.gate.policy import load_policy
@@ -39,7 +31,6 @@ def command(
     db: Db,
     as_json: AsJson,
 ) -> None:
-
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"--out writes .jsonl, not {out.name}")
     policy_id = load_policy(policy).summary.id if policy else None

@@ -7,12 +7,7 @@ from typing import Annotated, Any
 import click
 
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import (
-    FILE,
-    AsJson,
-    Db,
-    Force,
-)
+from evaluator.cli.options import FILE, AsJson, Db, Force
 from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable
 from evaluator.exchange.bundles import export_bundle
@@ -50,7 +45,6 @@ def command(
     db: Db,
     as_json: AsJson,
 ) -> None:
-
     if (out is None) == (training is None):
         raise click.UsageError("give either --out or --training")
     if out and (setup or hold_out is not None):
@@ -81,7 +75,6 @@ def command(
 
 
 def _training_result(written: TrainingSet, path: Path) -> tuple[dict[str, Any], str]:
-
     held_out = str(held_out_path(path)) if written.held_out else None
     crashes = counted(written.crashes, "crash")
     lines = [f"Wrote {counted(written.examples, 'right answer')} on {crashes} to {path}."]

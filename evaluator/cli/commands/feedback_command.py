@@ -9,12 +9,7 @@ import click
 
 from evaluator.calibration.feedback import DATA_SET_COLUMNS, live_records, outcome_rows
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import (
-    FILE,
-    AsJson,
-    Db,
-    Force,
-)
+from evaluator.cli.options import FILE, AsJson, Db, Force
 from evaluator.cli.output import print_result
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
@@ -83,7 +78,6 @@ def command(
 
 
 def _record(database: Database, outcome: Outcome) -> None:
-
     decision = find_decision(database, outcome.decision_id)
     if decision is None:
         raise InputError(
@@ -100,7 +94,6 @@ def _is_export(path: Path) -> bool:
 
 
 def _export(database: Database, path: Path) -> None:
-
     rows = list(outcome_rows(database))
     with replacing(path) as draft:
         if path.suffix.lower() == ".csv":

@@ -113,7 +113,6 @@ def command(
 
 
 def _summary(result: Harvest, out: Path) -> str:
-
     lines = [
         f"Kept {counted(result.kept, 'sample')} in {out}. Tried {result.tried:,} of the "
         f"{counted(result.candidates, 'commit')} with changes to both tests and source."

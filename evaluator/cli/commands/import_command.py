@@ -188,7 +188,6 @@ def _judge_setup(model: str, endpoint: dict[str, Any], options: SweepOptions) ->
 def _ask_judge(
     database: Database, imported: Imported, judge: Setup, options: "SweepOptions"
 ) -> SweepOutcome:
-
     # Use the judge from the command line, because the stored one has no headers.
     setups = [
         replace(stored, setup=stored.setup.model_copy(update={"judge": judge}))
@@ -205,7 +204,6 @@ def _ask_judge(
 def _import_bundle(
     files: tuple[Path, ...], name: str | None, db: Path | None, as_json: bool
 ) -> int:
-
     context = click.get_current_context()
     unused = [
         option.opts[0]
@@ -223,7 +221,6 @@ def _import_bundle(
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
-
     with open_database(db, create=True) as database, database.transaction():
         added = sum(import_decisions(database, path) for path in logs)
     print_result(

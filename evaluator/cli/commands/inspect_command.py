@@ -4,14 +4,7 @@ import logging
 
 from evaluator.assistants.kinds import create_assistant
 from evaluator.cli.declaring import from_signature
-from evaluator.cli.options import (
-    AsJson,
-    CrashFile,
-    Include,
-    NoRedact,
-    Repo,
-    Setups,
-)
+from evaluator.cli.options import AsJson, CrashFile, Include, NoRedact, Repo, Setups
 from evaluator.cli.output import print_result
 from evaluator.loading.samples import load_samples
 from evaluator.prompts.build import build_prompt

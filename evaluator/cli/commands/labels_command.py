@@ -8,14 +8,7 @@ import click
 
 from evaluator.calibration.labellers import labeller_agreement
 from evaluator.cli.declaring import Argument, Option, from_signature, switch
-from evaluator.cli.options import (
-    EXISTING_FILE,
-    EXISTING_FOLDER,
-    FILE,
-    AsJson,
-    Db,
-    Force,
-)
+from evaluator.cli.options import EXISTING_FILE, EXISTING_FOLDER, FILE, AsJson, Db, Force
 from evaluator.cli.output import print_result
 from evaluator.exchange.label_sheets import Counts, export_labels, import_labels
 from evaluator.reporting.decision_text import labellers_text
@@ -79,7 +72,6 @@ def import_(
 
 
 def _show(database: Database, counts: Counts, done: str, as_json: bool) -> None:
-
     agreement = labeller_agreement(database)
     print_result(
         as_json, asdict(counts) | asdict(agreement), f"{done}\n{labellers_text(agreement)}"

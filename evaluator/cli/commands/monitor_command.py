@@ -5,13 +5,7 @@ from typing import Annotated
 
 from evaluator.calibration.monitoring import watch_policy
 from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import (
-    EXISTING_FILE,
-    AsJson,
-    Db,
-    Since,
-    Summary,
-)
+from evaluator.cli.options import EXISTING_FILE, AsJson, Db, Since, Summary
 from evaluator.cli.output import append_summary, print_result
 from evaluator.gate.policy import load_policy
 from evaluator.reporting.monitor_text import monitor_json, monitor_text

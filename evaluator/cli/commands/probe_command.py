@@ -4,10 +4,7 @@ import asyncio
 from dataclasses import asdict
 
 from evaluator.cli.declaring import from_signature
-from evaluator.cli.options import (
-    AsJson,
-    Setups,
-)
+from evaluator.cli.options import AsJson, Setups
 from evaluator.cli.output import print_json, print_text
 from evaluator.sampler.probe import Enforcement, Finding, probe_setup
 

@@ -6,15 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import (
-    EXISTING_FILE,
-    FILE,
-    AsJson,
-    Db,
-    Force,
-    LatestSweep,
-    Summary,
-)
+from evaluator.cli.options import EXISTING_FILE, FILE, AsJson, Db, Force, LatestSweep, Summary
 from evaluator.cli.show_report import Requirements, show_report
 from evaluator.common.errors import NoSweepError
 from evaluator.common.files import check_replaceable

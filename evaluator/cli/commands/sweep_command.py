@@ -6,7 +6,6 @@ from typing import Annotated
 
 import click
 
-from evaluator.calibration.feedback import confirmed_examples
 from evaluator.cli import sweeping
 from evaluator.cli.declaring import Option, from_signature, switch
 from evaluator.cli.options import (
@@ -124,7 +123,6 @@ def _uncollected(
     series: str | None,
     limit: int | None,
 ) -> Uncollected | None:
-
     if not database_path(db).exists():
         return None
     with open_database(db) as database:
@@ -138,6 +136,7 @@ def _uncollected(
 
 
 def _confirmed_examples(db: Path | None) -> tuple[Example, ...]:
+    from evaluator.calibration.feedback import confirmed_examples  # Loads scipy.
 
     with open_database(db) as database:
         return confirmed_examples(database)
@@ -150,7 +149,6 @@ def _print_estimate(
     options: SweepOptions,
     as_json: bool,
 ) -> None:
-
     with scratch_folder() as folder:
         path = database_path(db) if database_path(db).exists() else folder / "empty.db"
         with open_database(path, create=True) as database:
