@@ -1,5 +1,5 @@
-// Streamlit adds to the history for each name that it writes to the address, so Back would take
-// several presses to leave a view. One act of the visitor's makes one entry.
+// Streamlit adds to the history for each URL parameter that it writes, so Back would take
+// several presses to leave a view. This makes one entry for each action of the visitor.
 (() => {
   if (Object.hasOwn(history, "pushState")) return;
   let acted = false;

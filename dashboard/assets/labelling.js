@@ -1,4 +1,4 @@
-// What the label form needs and Streamlit's widgets lack. It listens once, on the document.
+// The label form's keyboard shortcuts, suggestions and author cookie. Listeners are added once.
 (() => {
   if (window.driftgateLabelling) return;
   window.driftgateLabelling = true;
@@ -13,8 +13,8 @@
   };
   const on = (type, listener) => document.addEventListener(type, listener, true);
 
-  // Until a press is answered, the form on show is the old crash's: a key meant for the next
-  // would relabel it. And the second half of a double click would land on a crash that nobody has seen.
+  // Until the server answers a press, the form still belongs to the old crash, and a key meant for
+  // the next would relabel it. A double click would also label the next crash unseen.
   const presses = () => document.getElementById("dg-places")?.dataset.presses;
   let last = { at: -Infinity };
   const isBusy = (event) =>
@@ -69,7 +69,7 @@
   on("focusin", suggest);
   on("input", suggest);
 
-  // In a cookie and not in the address, or a shared link would sign with its sender's name.
+  // The author is kept in a cookie. In the URL, a shared link would carry its sender's name.
   on("input", ({ target }) => {
     if (!target.matches(".st-key-author-field input")) return;
     const name = encodeURIComponent(target.value);

@@ -43,17 +43,27 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
+
+def input_file(help: str, **settings: Any) -> Option:
+    return Option("FILE", help, EXISTING_FILE, **settings)
+
+
+def output_file(help: str, **settings: Any) -> Option:
+    return Option("FILE", help, FILE, **settings)
+
+
+def folder(help: str, **settings: Any) -> Option:
+    return Option("DIRECTORY", help, EXISTING_FOLDER, **settings)
+
+
 Db = Annotated[
-    Path | None,
-    Option(None, "The database. Default: $DRIFTGATE_DB, else results/driftgate.db.", FILE),
+    Path | None, output_file("The database. Default: $DRIFTGATE_DB, else results/driftgate.db.")
 ]
 AsJson = Annotated[bool, switch("Print one JSON document on standard output.", "--json")]
 Force = Annotated[bool, switch("Replace the file even if it may hold your work.")]
 Summary = Annotated[
     Path | None,
-    Option(
-        None, "Also append the result to this Markdown file, such as $GITHUB_STEP_SUMMARY.", FILE
-    ),
+    output_file("Also append the result to this Markdown file, such as $GITHUB_STEP_SUMMARY."),
 ]
 Since = Annotated[
     str,
@@ -70,11 +80,7 @@ SamplePaths = Annotated[
 ]
 Repo = Annotated[
     Path | None,
-    Option(
-        None,
-        "A checkout, from which the code around the application's frames is attached.",
-        EXISTING_FOLDER,
-    ),
+    folder("A checkout, from which the code around the application's frames is attached."),
 ]
 Include = Annotated[tuple[str, ...], repeatable("GLOB", "Also attach these files of the checkout.")]
 NoRedact = Annotated[bool, switch("Do not mask keys, tokens, passwords and e-mail addresses.")]
@@ -84,7 +90,7 @@ AllowedHosts = Annotated[
 ]
 
 JUDGE = Option("MODEL", "A model that reads free text and grades rubrics.")
-CATEGORIES = Option(None, "Your own categories, as TOML or JSON.", EXISTING_FILE)
+CATEGORIES = input_file("Your own categories, as TOML or JSON.")
 CATEGORISER = Option(
     None,
     "How a hypothesis is given its category. Default: embedding.",
@@ -113,9 +119,9 @@ _SETUPS = {
         "The variable that holds the endpoint's key. A provider's usual key goes only to its own "
         "host.",
     ),
-    "config": Option(None, "A TOML file of setups, in place of --model.", EXISTING_FILE),
+    "config": input_file("A TOML file of setups, in place of --model."),
     "names": repeatable("NAME", "Use only this setup of the config.", flag="--setup"),
-    "prompt": Option(None, "Your own prompt template.", EXISTING_FILE),
+    "prompt": input_file("Your own prompt template."),
     "judge": JUDGE,
     "judge_api_base": Option("URL", "The judge's endpoint. Default: --api-base."),
     "judge_api_key_env": Option("NAME", "The variable that holds the judge's key."),

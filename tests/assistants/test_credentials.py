@@ -98,6 +98,15 @@ def test_a_batch_follows_the_same_rule(serve, model):
     assert "made-up" not in repr(assistant.api.headers)
 
 
+def test_a_judge_gets_its_own_key_and_the_model_does_not(serve, sweep, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "only-for-the-judge")
+    model, judge = serve(lambda _: "It is null."), serve()
+    judging = ("--judge", "openai/judge", "--judge-api-base", judge.url, "--arm", "free-text")
+    sweep(*model.options(), *judging, "--judge-api-key-env", "JUDGE_KEY", samples=1, n=2)
+    assert "only-for-the-judge" in repr(judge.requests)
+    assert "only-for-the-judge" not in repr(model.requests)
+
+
 def test_a_judge_and_a_probe_follow_the_same_rule(serve, sweep, driftgate):
     model, judge = serve(lambda _: "It is null."), serve()
     judging = ("--judge", "openai/judge", "--judge-api-base", judge.url, "--arm", "free-text")

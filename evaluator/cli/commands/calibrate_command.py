@@ -10,7 +10,7 @@ from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target
 from evaluator.calibration.labelled import load_calibration_data
 from evaluator.cli.declaring import Option, from_signature, switch
-from evaluator.cli.options import FILE, AsJson, Db, Force, LatestSweep
+from evaluator.cli.options import AsJson, Db, Force, LatestSweep, output_file
 from evaluator.cli.output import print_json, print_text
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.exchange.own_files import is_policy
@@ -61,7 +61,7 @@ def command(
     ask_all: Annotated[
         bool, switch("Decide on all the answers. Default: stop when the verdict is likely.")
     ],
-    out: Annotated[Path | None, Option(None, "Where to write the policy.", FILE)],
+    out: Annotated[Path | None, output_file("Where to write the policy.")],
     force: Force,
     db: Db,
     as_json: AsJson,

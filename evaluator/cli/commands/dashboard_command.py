@@ -5,7 +5,7 @@ from typing import Annotated
 
 from dashboard.launch import Launch
 from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import EXISTING_FILE, EXISTING_FOLDER, PORT, AllowedHosts, Db, Setups
+from evaluator.cli.options import PORT, AllowedHosts, Db, Setups, folder, input_file
 from evaluator.gate.policy import load_policy
 from evaluator.sampler.setup_choice import SetupChoice
 from evaluator.store.database import database_path
@@ -23,15 +23,10 @@ def command(
         ),
     ],
     allowed_hosts: AllowedHosts,
-    policy: Annotated[Path | None, Option(None, "A policy for the Diagnose page.", EXISTING_FILE)],
+    policy: Annotated[Path | None, input_file("A policy for the Diagnose page.")],
     repo: Annotated[
         Path,
-        Option(
-            None,
-            "The repository of the fix commits in labels. Default: this folder.",
-            EXISTING_FOLDER,
-            default=".",
-        ),
+        folder("The repository of the fix commits in labels. Default: this folder.", default="."),
     ],
     setup_choice: Setups,
     db: Db,

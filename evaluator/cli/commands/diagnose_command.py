@@ -10,7 +10,6 @@ import click
 
 from evaluator.cli.declaring import Option, from_signature, switch
 from evaluator.cli.options import (
-    EXISTING_FILE,
     POSITIVE,
     AsJson,
     CrashFile,
@@ -19,6 +18,7 @@ from evaluator.cli.options import (
     NoRedact,
     Repo,
     Setups,
+    input_file,
 )
 from evaluator.cli.output import print_result
 from evaluator.code.checkout import Checkout
@@ -39,11 +39,8 @@ log = logging.getLogger(__name__)
 
 PolicyFile = Annotated[
     Path | None,
-    Option(
-        None,
-        "A policy from `calibrate`. Default: the uncalibrated default rule.",
-        EXISTING_FILE,
-        flag="--policy",
+    input_file(
+        "A policy from `calibrate`. Default: the uncalibrated default rule.", flag="--policy"
     ),
 ]
 Deadline = Annotated[

@@ -8,7 +8,7 @@ import click
 
 from evaluator.calibration.drawing import draw_crashes
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import COUNT, EXISTING_FILE, FILE, AsJson, Db, Force, Since
+from evaluator.cli.options import COUNT, AsJson, Db, Force, Since, input_file, output_file
 from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.gate.policy import load_policy
@@ -19,12 +19,8 @@ from evaluator.store.database import open_database
 @from_signature
 def command(
     count: Annotated[int, Argument(COUNT)],
-    out: Annotated[
-        Path, Option(None, "The samples file to write, as .jsonl.", FILE, required=True)
-    ],
-    policy: Annotated[
-        Path | None, Option(None, "Only crashes that this policy decided.", EXISTING_FILE)
-    ],
+    out: Annotated[Path, output_file("The samples file to write, as .jsonl.", required=True)],
+    policy: Annotated[Path | None, input_file("Only crashes that this policy decided.")],
     since: Since,
     seed: Annotated[int, Option(None, "Another seed gives another draw.", default=0)],
     force: Force,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import click
 
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import FILE, AsJson, Db, Force
+from evaluator.cli.options import AsJson, Db, Force, output_file
 from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable
 from evaluator.exchange.bundles import export_bundle
@@ -25,12 +25,10 @@ _HELD_OUT_SHARE = 0.2
 def command(
     name: Annotated[str, Argument()],
     out: Annotated[
-        Path | None,
-        Option(None, "A .jsonl, .jsonl.gz, .csv or .parquet file, or a .zip bundle.", FILE),
+        Path | None, output_file("A .jsonl, .jsonl.gz, .csv or .parquet file, or a .zip bundle.")
     ],
     training: Annotated[
-        Path | None,
-        Option(None, "A .jsonl file for the prompts and right answers, as chats.", FILE),
+        Path | None, output_file("A .jsonl file for the prompts and right answers, as chats.")
     ],
     hold_out: Annotated[
         float | None,

@@ -9,7 +9,7 @@ import click
 
 from evaluator.calibration.feedback import DATA_SET_COLUMNS, live_records, outcome_rows
 from evaluator.cli.declaring import Argument, Option, from_signature
-from evaluator.cli.options import FILE, AsJson, Db, Force
+from evaluator.cli.options import AsJson, Db, Force, output_file
 from evaluator.cli.output import print_result
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
@@ -40,7 +40,7 @@ def command(
     cause: Annotated[str | None, Option("TEXT", "The real cause, in your own words.")],
     author: Annotated[str | None, Option("NAME", "Default: your user name.")],
     export: Annotated[
-        Path | None, Option(None, "Write the hypothesis-outcome data set, as .jsonl or .csv.", FILE)
+        Path | None, output_file("Write the hypothesis-outcome data set, as .jsonl or .csv.")
     ],
     force: Force,
     db: Db,

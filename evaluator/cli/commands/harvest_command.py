@@ -12,10 +12,10 @@ from evaluator.cli.options import (
     COUNT,
     COUNT_OR_ZERO,
     EXISTING_FOLDER,
-    FILE,
     POSITIVE,
     AsJson,
     NoRedact,
+    output_file,
 )
 from evaluator.cli.output import print_result
 from evaluator.code.history import Repository
@@ -42,10 +42,7 @@ def command(
         ),
     ],
     out: Annotated[
-        Path,
-        Option(
-            None, "The .jsonl file to write. Give the same file to resume.", FILE, required=True
-        ),
+        Path, output_file("The .jsonl file to write. Give the same file to resume.", required=True)
     ],
     limit: Annotated[int | None, Option("K", "Stop when the file holds K samples.", COUNT)],
     since: Annotated[str | None, Option("REV", "Try only the commits after this one.")],

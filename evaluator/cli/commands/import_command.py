@@ -27,6 +27,7 @@ from evaluator.cli.options import (
     Include,
     NoRedact,
     Repo,
+    input_file,
 )
 from evaluator.cli.output import print_result
 from evaluator.cli.show_report import show_report
@@ -83,10 +84,9 @@ def command(
             flag="--map",
         ),
     ],
-    name: Annotated[str | None, Option(None, "The sweep to create or add to.")],
+    name: Annotated[str | None, Option("TEXT", "The sweep to create or add to.")],
     config: Annotated[
-        Path | None,
-        Option(None, "A TOML file whose setups say how to read the replies.", EXISTING_FILE),
+        Path | None, input_file("A TOML file whose setups say how to read the replies.")
     ],
     arm: Annotated[
         str | None,

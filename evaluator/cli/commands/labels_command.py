@@ -8,7 +8,7 @@ import click
 
 from evaluator.calibration.labellers import labeller_agreement
 from evaluator.cli.declaring import Argument, Option, from_signature, switch
-from evaluator.cli.options import EXISTING_FILE, EXISTING_FOLDER, FILE, AsJson, Db, Force
+from evaluator.cli.options import EXISTING_FILE, FILE, AsJson, Db, Force, folder
 from evaluator.cli.output import print_result
 from evaluator.exchange.label_sheets import Counts, export_labels, import_labels
 from evaluator.reporting.decision_text import labellers_text
@@ -49,13 +49,7 @@ def import_(
         str | None, Option("NAME", "For rows that name no author. Default: your user name.")
     ],
     repo: Annotated[
-        Path,
-        Option(
-            None,
-            "The repository of the fix_commit column. Default: this folder.",
-            EXISTING_FOLDER,
-            default=".",
-        ),
+        Path, folder("The repository of the fix_commit column. Default: this folder.", default=".")
     ],
     db: Db,
     as_json: AsJson,

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 from evaluator.calibration.monitoring import watch_policy
-from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import EXISTING_FILE, AsJson, Db, Since, Summary
+from evaluator.cli.declaring import from_signature
+from evaluator.cli.options import AsJson, Db, Since, Summary, input_file
 from evaluator.cli.output import append_summary, print_result
 from evaluator.gate.policy import load_policy
 from evaluator.reporting.monitor_text import monitor_json, monitor_text
@@ -14,7 +14,7 @@ from evaluator.store.database import open_database
 
 @from_signature
 def command(
-    policy: Annotated[Path, Option(None, "The policy that is live.", EXISTING_FILE, required=True)],
+    policy: Annotated[Path, input_file("The policy that is live.", required=True)],
     since: Since,
     summary: Summary,
     db: Db,

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from evaluator.cli.declaring import Option, from_signature
-from evaluator.cli.options import EXISTING_FILE, FILE, AsJson, Db, Force, LatestSweep, Summary
+from evaluator.cli.declaring import from_signature
+from evaluator.cli.options import AsJson, Db, Force, LatestSweep, Summary, input_file, output_file
 from evaluator.cli.show_report import Requirements, show_report
 from evaluator.common.errors import NoSweepError
 from evaluator.common.files import check_replaceable
@@ -21,15 +21,13 @@ def command(
     name: LatestSweep,
     policy: Annotated[
         Path | None,
-        Option(
-            None,
+        input_file(
             "Replay this policy. --require then takes shown_error and coverage too.",
-            EXISTING_FILE,
             is_eager=True,  # Parsed before --require, which depends on it.
         ),
     ],
     html: Annotated[
-        Path | None, Option(None, "Also write the main charts to this self-contained file.", FILE)
+        Path | None, output_file("Also write the main charts to this self-contained file.")
     ],
     requirements: Requirements,
     summary: Summary,
