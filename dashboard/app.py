@@ -9,9 +9,9 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from dashboard import address, parts
+from dashboard.context import PageContext
 from dashboard.launch import Launch
 from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
-from dashboard.visit import Visit
 from evaluator.common.errors import DriftgateError
 from evaluator.exchange.recorded import import_command, recorded_database
 from evaluator.reporting.markup import TEMPLATES
@@ -25,7 +25,7 @@ VIEWS = {
     "sample": sample.show,
     "threshold": threshold.show,
     "diagnose": diagnose.show,
-    "monitor": lambda visit: monitor.show(visit.launch),
+    "monitor": lambda context: monitor.show(context.launch),
     "sweeps": sweeps.show,
 }
 _SWEEP_PARAMETERS = ("page", "a", "b", "answers")
@@ -118,18 +118,18 @@ def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Da
     links = bar.container().empty()
     notices = st.container(key="notices")
     sweep = _chosen_sweep(bar, notices, list_sweeps(database))
-    visit = Visit(launch, pages, database, sweep, sweep_setups(database, sweep))
-    if visit.is_recorded:
+    context = PageContext(launch, pages, database, sweep, sweep_setups(database, sweep))
+    if context.is_recorded:
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
-            if any(setup_summary(database, each).story_model_missing for each in visit.setups):
+            if any(setup_summary(database, each).story_model_missing for each in context.setups):
                 parts.notice(_STORY_MODELS_MISSING.format(command=import_command()))
             if name == "sweeps":
                 _await_first_sweep(launch)
     # Draw the links now, to show while the page loads, and again with the page's URL choices.
     _links(links, name, pages)
-    if visit.setups or name in ("diagnose", "sweeps"):
-        VIEWS[name](visit)
+    if context.setups or name in ("diagnose", "sweeps"):
+        VIEWS[name](context)
     else:
         parts.title("Nothing to show", f"The sweep {sweep.name} has no setup yet.")
     _links(links, name, pages)

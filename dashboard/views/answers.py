@@ -8,8 +8,8 @@ from functools import partial
 import streamlit as st
 
 from dashboard import address, parts
+from dashboard.context import PageContext
 from dashboard.views import labelling
-from dashboard.visit import Visit
 from evaluator.answers.answer import Answer
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.marked_text import is_prose, marked_hypothesis
@@ -26,12 +26,12 @@ _show = partial(parts.show, template="answers.html")
 
 
 class Answers:
-    def __init__(self, visit: Visit, reading: CellReading) -> None:
-        self.visit, self.reading = visit, reading
+    def __init__(self, context: PageContext, reading: CellReading) -> None:
+        self.context, self.reading = context, reading
         self.summary, self.stories = reading.summary(), story_facts(reading)
         self.own_verdicts = {
             hypothesis_key(label.hypothesis): label.confirmed
-            for label in own_labels(visit.database, reading.cell.crash_key, labelling.author())
+            for label in own_labels(context.database, reading.cell.crash_key, labelling.author())
             if label.hypothesis
         }
 
@@ -42,7 +42,7 @@ class Answers:
         for number, facts in enumerate(self.stories, start=1):
             answers = facts.story.answers
             with st.container(border=True, gap="xsmall"):
-                colours, judged = self.visit.palette.categories, self._verdict_counts(answers)
+                colours, judged = self.context.palette.categories, self._verdict_counts(answers)
                 _show("story", number, facts, self.summary, colours, judged)
                 self._verdict_buttons("story", answers)
 
@@ -79,7 +79,7 @@ class Answers:
             story,
             answer.repeat == self.summary.representative,
             self._verdict_counts([answer]),
-            self.visit.palette.categories,
+            self.context.palette.categories,
             RUN_OUTCOMES.get(answer.run_outcome or ""),
         )
 
@@ -108,7 +108,7 @@ class Answers:
                     key=f"{word}-{key}",
                     type="primary" if selected else "secondary",
                     on_click=labelling.judge,
-                    args=(self.visit, self.reading, answers, None if selected else confirmed),
+                    args=(self.context, self.reading, answers, None if selected else confirmed),
                 )
 
 

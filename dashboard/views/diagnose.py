@@ -7,8 +7,8 @@ import streamlit as st
 
 from dashboard import address, parts
 from dashboard.asking import ask
+from dashboard.context import PageContext
 from dashboard.launch import Launch
-from dashboard.visit import Visit
 from evaluator.assistants.embedded.model_files import BUILT_IN
 from evaluator.assistants.kinds import kind_of
 from evaluator.common.errors import DriftgateError, InputError
@@ -24,13 +24,13 @@ from evaluator.store.sweeps import list_sweeps, sweep_setups
 _DEFAULT_RULE = "The default rule (uncalibrated)"
 
 
-def show(visit: Visit) -> None:
-    database = visit.database
-    sweeps = [visit.sweep, *list_sweeps(database)]
-    held = (stored for sweep in sweeps for stored in sweep_setups(database, sweep))
+def show(context: PageContext) -> None:
+    database = context.database
+    sweeps = [context.sweep, *list_sweeps(database)]
+    known = (stored for sweep in sweeps for stored in sweep_setups(database, sweep))
     # A bundle could otherwise name an endpoint of its own for one of this machine's keys.
-    swept = [stored.setup for stored in held if not stored.state.get("foreign")]
-    show_for(visit.launch, swept)
+    swept = [stored.setup for stored in known if not stored.state.get("foreign")]
+    show_for(context.launch, swept)
 
 
 def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
@@ -52,7 +52,7 @@ def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
         upload = st.file_uploader("Or upload a file, which then takes the text's place")
         first, second = st.columns(2)
         with first:
-            setup = _chosen_setup(setups, {one.name for one in swept if one.imported})
+            setup = _chosen_setup(setups, {each.name for each in swept if each.imported})
         with second:
             titles = {name: title for name, (title, _) in policies.items()}
             name = address.select(
@@ -61,10 +61,10 @@ def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
         policy = policies[name][1]
         parts.aside(_destination(setup) if setup else "Choose whom to ask.")
         asked = st.button("Diagnose", type="primary", disabled=setup is None)
-    # What the visitor had before their eyes when they pressed.
+    # The setups that the page showed when the button was pressed.
     seen, st.session_state["offered"] = st.session_state.get("offered", setups), setups
     with right:
-        # It stays until the next question, since one change can redraw the page several times.
+        # Keep the cancellation notice until the next question: a change can redraw several times.
         if asked:
             st.session_state.pop("asking", None)
         if cancelled := st.session_state.get("asking"):
@@ -96,7 +96,7 @@ def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
 
 
 def _chosen_setup(setups: dict[str, Setup], imported: set[str]) -> Setup | None:
-    """No other setup ever stands in for the chosen one, since the crash would go elsewhere."""
+    """Never falls back to another setup, since the crash would then be sent somewhere else."""
     browsed = st.query_params.get("setup")
     if browsed in imported - setups.keys():
         browsed = None
@@ -132,7 +132,7 @@ def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
 
 
 def _policies(launch: Launch) -> dict[str, tuple[str, Policy | None]]:
-    """Each one's title and policy, by its name in the URL."""
+    """The title and policy of each choice, by its name in the URL."""
 
     def titled(origin: str, policy: Policy) -> tuple[str, Policy]:
         return f"{origin} ({'certified' if policy.certified else 'uncertified'})", policy
@@ -170,7 +170,7 @@ def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision
         with progress:
             parts.notice(f"Asking {setup.name}: {time.monotonic() - started:.0f} s so far.")
 
-    # Streamlit stops a script by an exception of its own, which leaves this for the next one.
+    # If Streamlit stops the script, this key remains, and the next run reports the cancellation.
     st.session_state["asking"] = setup.name
     try:
         decision = ask(setup, policy, crashes[-1], waiting)

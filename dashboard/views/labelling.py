@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import streamlit as st
 
 from dashboard import address, calibrating, parts, reads
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
 from evaluator.calibration.calibrate import labels_wanted
@@ -58,13 +58,13 @@ class Goal:
     count: str
 
 
-def goal_for(visit: Visit, stored: StoredSetup) -> Goal:
+def goal_for(context: PageContext, stored: StoredSetup) -> Goal:
     choice = calibrating.Choice.from_address()
     count = "The Threshold page says how many more labels a certificate takes."
-    if reads.is_quick(visit.database, [stored]):
+    if reads.is_quick(context.database, [stored]):
         # A setup that cannot be calibrated yet can be labelled all the same.
         with suppress(InputError):
-            data = calibrating.data(visit.database, stored, None, choice.claim)
+            data = calibrating.data(context.database, stored, None, choice.claim)
             count = labels_wanted_text(labels_wanted(data, choice.target), choice.target)
             if data.selection:
                 count = "The labels so far look chosen by their verdict. Label the rest."
@@ -82,16 +82,16 @@ def author() -> str:
     return name.strip()
 
 
-def has_labelled(visit: Visit, reading: CellReading) -> bool:
-    return bool(own_labels(visit.database, reading.cell.crash_key, author()))
+def has_labelled(context: PageContext, reading: CellReading) -> bool:
+    return bool(own_labels(context.database, reading.cell.crash_key, author()))
 
 
-def _write(visit: Visit, change: Callable[[Database], object], toast: str = "") -> bool:
+def _write(context: PageContext, change: Callable[[Database], object], toast: str = "") -> bool:
     """Returns whether it saved. Opens a connection, as callbacks run after the page's is closed."""
     try:
         if author() in ("", SAMPLE_FILE):
             raise InputError("nothing was saved: give your name as the author")
-        with open_database(visit.database.path) as database:
+        with open_database(context.database.path) as database:
             change(database)
     except DriftgateError as error:
         st.session_state["label problem"] = error
@@ -106,7 +106,7 @@ def _label(reading: CellReading, **fields: Any) -> Label:
 
 
 def judge(
-    visit: Visit, reading: CellReading, answers: Sequence[Answer], confirmed: bool | None
+    context: PageContext, reading: CellReading, answers: Sequence[Answer], confirmed: bool | None
 ) -> None:
     """Gives all these answers the verdict, in one transaction. None withdraws the verdict."""
 
@@ -116,7 +116,7 @@ def judge(
                 label = _label(reading, hypothesis=answer.hypothesis, confirmed=confirmed)
                 add_label(database, label)
 
-    if not _write(visit, add):
+    if not _write(context, add):
         st.toast("The verdict was not saved. The label's form says why.")
 
 
@@ -138,17 +138,17 @@ def controls() -> None:
 class Form:
     """The label form. Widget keys name the crash and its label, so no input carries over."""
 
-    def __init__(self, visit: Visit, reading: CellReading, goal: Goal) -> None:
-        self.visit, self.reading, self.goal = visit, reading, goal
+    def __init__(self, context: PageContext, reading: CellReading, goal: Goal) -> None:
+        self.context, self.reading, self.goal = context, reading, goal
         self.crash_key, self.categories = reading.cell.crash_key, reading.stored.setup.categories
-        self.own = own_truth(visit.database, self.crash_key, author()) or replace(
+        self.own = own_truth(context.database, self.crash_key, author()) or replace(
             _label(reading), labelled_at=""
         )
         self.own_category = category_named(self.own.category or "", self.categories)
         self.key = f"{self.crash_key}-{self.own.labelled_at}"
 
     def show(self, hidden: bool) -> None:
-        visit, reading = self.visit, self.reading
+        context, reading = self.context, self.reading
         with st.container(border=True, key="label-form"):
             status = None if hidden else reading.knowledge.status
             _show("truth_heading", status, reading.stored.name, self.goal.need)
@@ -158,16 +158,16 @@ class Form:
                 self._buttons()
             if problem := st.session_state.pop("label problem", None):
                 parts.problem(problem)
-            labels = crash_labels(visit.database, self.crash_key)
+            labels = crash_labels(context.database, self.crash_key)
             if status == "labelled" and reading.cell.sample_id in self.goal.unlabelled:
                 parts.notice(f"It does not count yet: it needs {self.goal.need}.", "warning")
-            _show("labels", [] if hidden else labels, status, self.goal.count, visit.is_recorded)
+            _show("labels", [] if hidden else labels, status, self.goal.count, context.is_recorded)
             # A fix from the samples file is evidence, not an opinion, so blind mode shows it.
             fixes = (label for label in labels if not hidden or label.author == SAMPLE_FILE)
             for fix in {label.fix_commit: label for label in fixes if label.fix_diff}.values():
                 _show("fix", fix.fix_commit, fix.fix_diff)
             with st.expander("What the categories mean", type="compact"):
-                _show("definitions", self.categories, visit.palette.categories)
+                _show("definitions", self.categories, context.palette.categories)
             places = known_places(SampleIndex(reading.context.sample))
             _show("suggestions", places, st.session_state.get("presses", 0))
 
@@ -210,15 +210,15 @@ class Form:
             button("Save", "save", self._save, go_on=False)
             button("Cannot tell", "unsure", self._cannot_tell, go_on=True)
             button("Skip", "skip", lambda: True, go_on=True)
-            if has_labelled(self.visit, self.reading):
+            if has_labelled(self.context, self.reading):
                 button("Withdraw", "withdraw", self._withdraw, go_on=False)
 
     def _pressed(self, action: Callable[[], bool], go_on: bool) -> None:
         st.session_state["presses"] = st.session_state.get("presses", 0) + 1
         if not (action() and go_on):
             return
-        with open_database(self.visit.database.path) as database:
-            sweep, wanted = self.visit.sweep, self.goal.unlabelled
+        with open_database(self.context.database.path) as database:
+            sweep, wanted = self.context.sweep, self.goal.unlabelled
             following = next_to_label(database, sweep, author(), self.crash_key, wanted)
         if following:
             address.put("sample", following)
@@ -239,17 +239,17 @@ class Form:
                 locations=tuple(list_cell(st.session_state[f"places-{self.key}"])),
                 fix_commit=st.session_state[f"fix-{self.key}"].strip() or None,
             )
-            label = with_fix(database, Repository(self.visit.launch.repo), label)
+            label = with_fix(database, Repository(self.context.launch.repo), label)
             if not label.says_something:
                 raise InputError("choose a category, or give a location or a fix commit first")
             add_label(database, label)
 
-        return _write(self.visit, add, "Label saved.")
+        return _write(self.context, add, "Label saved.")
 
     def _cannot_tell(self) -> bool:
         label = _label(self.reading, cannot_tell=True)
-        return _write(self.visit, lambda database: add_label(database, label), "Label saved.")
+        return _write(self.context, lambda database: add_label(database, label), "Label saved.")
 
     def _withdraw(self) -> bool:
         withdrawal = (self.crash_key, author(), now())
-        return _write(self.visit, lambda db: withdraw_labels(db, *withdrawal), "Label withdrawn.")
+        return _write(self.context, lambda db: withdraw_labels(db, *withdrawal), "Label withdrawn.")

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from dashboard import address, parts, reads
+from dashboard.context import PageContext
 from dashboard.views import pairing, trend
-from dashboard.visit import Visit
 from evaluator.metrics.shift import Shift
 from evaluator.reporting import panels
 from evaluator.reporting.notes import named_warnings, notes, standing
@@ -21,15 +21,15 @@ _QUESTION = "Which setup is steadiest, and is it right?"
 _TABS = ("Overview", "Compare two", "Trend")
 
 
-def show(visit: Visit) -> None:
-    database, heading = visit.database, st.empty()
+def show(context: PageContext) -> None:
+    database, heading = context.database, st.empty()
     with st.container(key="freshness"):
-        by_id = reads.summaries(database, visit.setups)
+        by_id = reads.summaries(database, context.setups)
         reports = [
             SetupReport(
                 stored, summary, [], _renaming_shifts(database, stored), spend(database, stored)
             )
-            for stored in visit.setups
+            for stored in context.setups
             if (summary := by_id.get(stored.id))
         ]
     summaries = [report.summary for report in reports]
@@ -39,13 +39,13 @@ def show(visit: Visit) -> None:
     overview, paired, over_time = st.tabs(_TABS, **address.binding("tab", tab, _TABS[0]))
     if overview.open and reports:
         with overview:
-            _overview(visit, reports)
+            _overview(context, reports)
     if paired.open:
         with paired:
-            pairing.show(visit)
+            pairing.show(context)
     if over_time.open:
         with over_time:
-            trend.show(visit)
+            trend.show(context)
 
 
 def _renaming_shifts(database: Database, stored: StoredSetup) -> dict[str, Shift] | None:
@@ -59,12 +59,12 @@ def _renaming_shifts(database: Database, stored: StoredSetup) -> dict[str, Shift
     )
 
 
-def _overview(visit: Visit, reports: list[SetupReport]) -> None:
-    summaries, palette = [report.summary for report in reports], visit.palette
+def _overview(context: PageContext, reports: list[SetupReport]) -> None:
+    summaries, palette = [report.summary for report in reports], context.palette
     _warnings(reports)
     if not any(summary.answers for summary in summaries):
         st.page_link(
-            visit.pages["sweeps"], label="See its progress", query_params=address.link_query()
+            context.pages["sweeps"], label="See its progress", query_params=address.link_query()
         )
         return
     estimates, how_to_read = panels.main_panels(summaries, palette)
@@ -72,7 +72,7 @@ def _overview(visit: Visit, reports: list[SetupReport]) -> None:
     parts.panels(estimates)
 
     st.page_link(
-        visit.pages["samples"],
+        context.pages["samples"],
         label="See where it drifts",
         icon=":material/arrow_forward:",
         query_params=address.link_query(),

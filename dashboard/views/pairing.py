@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from dashboard import address, parts, reads
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.metrics.comparison import Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import difference_chart
@@ -22,10 +22,10 @@ _DIAMOND = "A diamond is a difference that holds after correcting for all these 
 _SIDES = ("A, the baseline", "B, the change")
 
 
-def show(visit: Visit) -> None:
-    database = visit.database
-    others = [sweep for sweep in list_sweeps(database) if sweep.id != visit.sweep.id]
-    options = visit.by_name | {
+def show(context: PageContext) -> None:
+    database = context.database
+    others = [sweep for sweep in list_sweeps(database) if sweep.id != context.sweep.id]
+    options = context.by_name | {
         f"{sweep.name}: {stored.name}": stored
         for sweep in others
         for stored in sweep_setups(database, sweep)
@@ -36,7 +36,7 @@ def show(visit: Visit) -> None:
         )
         return
     names = {stored.id: name for name, stored in options.items()}
-    defaults = _default_pair(visit, list(options.values()))
+    defaults = _default_pair(context, list(options.values()))
     pair = [
         address.valid_value(side, options, "setup") or names[default.id]
         for side, default in zip("ab", defaults, strict=True)
@@ -52,9 +52,11 @@ def show(visit: Visit) -> None:
         _findings(reads.cached(database, [a, b], "comparison", compare, "Pairing the samples"))
 
 
-def _default_pair(visit: Visit, options: list[StoredSetup]) -> tuple[StoredSetup, StoredSetup]:
+def _default_pair(
+    context: PageContext, options: list[StoredSetup]
+) -> tuple[StoredSetup, StoredSetup]:
     """In a series, the chosen setup and its previous run. `options` starts with this sweep's."""
-    chosen, sweep = visit.chosen_setup(), visit.sweep
+    chosen, sweep = context.chosen_setup(), context.sweep
     earlier = [
         stored
         for stored in options
@@ -63,7 +65,7 @@ def _default_pair(visit: Visit, options: list[StoredSetup]) -> tuple[StoredSetup
     ]
     if earlier:
         return max(earlier, key=lambda stored: stored.sweep.name), chosen
-    return (options[1], chosen) if len(visit.setups) == 1 else (options[0], options[1])
+    return (options[1], chosen) if len(context.setups) == 1 else (options[0], options[1])
 
 
 def _findings(comparison: Comparison) -> None:

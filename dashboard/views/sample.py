@@ -3,9 +3,9 @@
 import streamlit as st
 
 from dashboard import address, parts
+from dashboard.context import PageContext
 from dashboard.views import labelling
 from dashboard.views.answers import PAGE, Answers
-from dashboard.visit import Visit
 from evaluator.answers.index import SampleIndex
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
@@ -20,28 +20,28 @@ _LISTED_SAMPLES = 1_000
 _MAX_LINES = 25
 
 
-def show(visit: Visit) -> None:
+def show(context: PageContext) -> None:
     blind = "blind" in st.query_params
     heading, controls = st.empty(), st.container(horizontal=True, vertical_alignment="bottom")
     with st.container(key="freshness"):
-        listed = sample_ids(visit.database, visit.sweep, _LISTED_SAMPLES + 1)
-        stored = visit.chosen_setup()
-        goal = labelling.goal_for(visit, stored)
-        readings = _readings(visit, listed, goal.unlabelled if blind else None)
+        listed = sample_ids(context.database, context.sweep, _LISTED_SAMPLES + 1)
+        stored = context.chosen_setup()
+        goal = labelling.goal_for(context, stored)
+        readings = _readings(context, listed, goal.unlabelled if blind else None)
         if not readings:
             with heading:
                 parts.title("How does it drift?", "This sweep has no sample yet.")
             return
         reading = readings.get(stored.name) or next(iter(readings.values()))
         if stored.name not in readings:
-            goal = labelling.goal_for(visit, reading.stored)
+            goal = labelling.goal_for(context, reading.stored)
             if "setup" in st.query_params:
                 parts.notice(
                     f"{stored.name} was not asked about {reading.cell.sample_id}, so "
                     f"{reading.stored.name} is shown.",
                     "warning",
                 )
-    hidden = blind and not labelling.has_labelled(visit, reading)
+    hidden = blind and not labelling.has_labelled(context, reading)
     with heading:
         _title(reading, hidden)
     with controls:
@@ -53,7 +53,7 @@ def show(visit: Visit) -> None:
         )
         address.picker("Setup", "setup", list(readings), reading.stored.name, [PAGE])
         labelling.controls()
-    answers = None if hidden else Answers(visit, reading)
+    answers = None if hidden else Answers(context, reading)
     # The form is at the same position for every crash, and stays visible beside the answers.
     left, right = st.columns([5, 3])
     with left:
@@ -62,25 +62,25 @@ def show(visit: Visit) -> None:
                 answers.show_stories()
         _crash(reading, hidden)
     with right:
-        labelling.Form(visit, reading, goal).show(hidden)
+        labelling.Form(context, reading, goal).show(hidden)
     if answers:
-        _across_setups(visit, readings)
+        _across_setups(context, readings)
         if reading.answers:
             _evidence(reading)
             answers.show_each()
 
 
 def _readings(
-    visit: Visit, listed: list[str], to_label: list[str] | None
+    context: PageContext, listed: list[str], to_label: list[str] | None
 ) -> dict[str, CellReading]:
     """Each setup's answers to the URL's sample, else to the next to label, else to the first."""
-    database, named = visit.database, st.query_params.get("sample")
-    if named and not any(find_cell(database, stored, named) for stored in visit.setups):
+    database, named = context.database, st.query_params.get("sample")
+    if named and not any(find_cell(database, stored, named) for stored in context.setups):
         named = address.valid_value("sample", ())
     if not named and to_label is not None:
-        named = next_to_label(database, visit.sweep, labelling.author(), wanted=to_label)
+        named = next_to_label(database, context.sweep, labelling.author(), wanted=to_label)
     sample_id = named or next(iter(listed), "")
-    cells = ((stored, find_cell(database, stored, sample_id)) for stored in visit.setups)
+    cells = ((stored, find_cell(database, stored, sample_id)) for stored in context.setups)
     return {stored.name: read_cell(database, stored, cell) for stored, cell in cells if cell}
 
 
@@ -98,17 +98,17 @@ def _title(reading: CellReading, hidden: bool) -> None:
         )
 
 
-def _across_setups(visit: Visit, readings: dict[str, CellReading]) -> None:
+def _across_setups(context: PageContext, readings: dict[str, CellReading]) -> None:
     if not any(reading.answers for reading in readings.values()):
         parts.notice("No setup has answered this sample yet. It can be labelled all the same.")
         return
-    strips = repeat_strips(list(readings.values()), visit.palette)
+    strips = repeat_strips(list(readings.values()), context.palette)
     columns = st.columns([5, 3] if strips.causes else 1, border=True)
     with columns[0]:
         parts.show("strips", strips, template="sample.html")
     if strips.causes:
         by_setup = {name: reading.answers for name, reading in readings.items()}
-        drawn = running_entropy_chart(by_setup, visit.palette)
+        drawn = running_entropy_chart(by_setup, context.palette)
         explanation = METRICS["entropy"].explanation
         with columns[1]:
             parts.panel(Panel("Entropy as answers accumulate", explanation, drawn))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from dashboard import address, parts, reads
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.metrics.agreement import PATTERNS
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting import panels
@@ -36,30 +36,30 @@ _LABELS: dict[str, dict[str, Any]] = {
 _Result = TypeVar("_Result")
 
 
-def show(visit: Visit) -> None:
+def show(context: PageContext) -> None:
     parts.title(
         "Where does it drift?",
         "Each mark is one setup's answers to one sample, placed by how far they agree. "
         "Click one to open the sample.",
     )
     with st.container(key="freshness"):
-        reads.refresh_cells(visit.database, visit.setups)
-    filters = _filters(visit)
-    total = _query(visit, browsing.count_samples, filters)
+        reads.refresh_cells(context.database, context.setups)
+    filters = _filters(context)
+    total = _query(context, browsing.count_samples, filters)
     if not total:
         narrowed = filters != CellFilter(filters.setup_ids)
         parts.notice("No sample matches." if narrowed else "No sample has been answered yet.")
         return
-    _maps(visit, filters)
-    _heat_map(visit, filters, total)
+    _maps(context, filters)
+    _heat_map(context, filters, total)
 
 
-def _query(visit: Visit, query: Callable[..., _Result], *arguments: object) -> _Result:
-    run = partial(query, visit.database, *arguments)
-    return reads.cached(visit.database, visit.setups, (query.__name__, arguments), run)
+def _query(context: PageContext, query: Callable[..., _Result], *arguments: object) -> _Result:
+    run = partial(query, context.database, *arguments)
+    return reads.cached(context.database, context.setups, (query.__name__, arguments), run)
 
 
-def _filters(visit: Visit) -> CellFilter:
+def _filters(context: PageContext) -> CellFilter:
     columns = st.columns([3, 3, 3, 2])
     search = st.query_params.get("search", "")
     columns[0].text_input(
@@ -70,7 +70,9 @@ def _filters(visit: Visit) -> CellFilter:
     )
     with columns[1]:
         # The URL parameter is not `setup`, because opening a sample sets that.
-        name = address.select("Setup", "only", visit.by_name, None, _PAGE, placeholder="All setups")
+        name = address.select(
+            "Setup", "only", context.by_name, None, _PAGE, placeholder="All setups"
+        )
     with columns[2]:
         pattern = address.select(
             "Pattern",
@@ -83,12 +85,12 @@ def _filters(visit: Visit) -> CellFilter:
         )
     with columns[3]:
         label = address.select("Label", "label", _LABELS, None, _PAGE, placeholder="Any")
-    setup_ids = (visit.by_name[name].id,) if name else tuple(visit.names)
+    setup_ids = (context.by_name[name].id,) if name else tuple(context.names)
     return CellFilter(setup_ids, search, pattern, **_LABELS.get(label or "", {}))
 
 
-def _maps(visit: Visit, filters: CellFilter) -> None:
-    found = {key: _query(visit, browsing.spots, filters, key) for key in panels.MAPPED_MEASURES}
+def _maps(context: PageContext, filters: CellFilter) -> None:
+    found = {key: _query(context, browsing.spots, filters, key) for key in panels.MAPPED_MEASURES}
     if not any(found.values()):
         parts.notice(
             "The map of patterns needs finished cells whose answers give a category, and there "
@@ -97,35 +99,37 @@ def _maps(visit: Visit, filters: CellFilter) -> None:
         return
     for column, (measure, spots) in zip(st.columns(2, border=True), found.items(), strict=True):
         with column:
-            panel = panels.map_panel(measure, spots, visit.sweep.cutoffs, visit.names)
+            panel = panels.map_panel(measure, spots, context.sweep.cutoffs, context.names)
             point = parts.panel(panel, clickable=True)
         if point and point["point_index"] < len(spots):
-            _open_spot(visit, filters, measure, spots[point["point_index"]])
+            _open_spot(context, filters, measure, spots[point["point_index"]])
     parts.shared("key", panels.PATTERN_KEY)
     certainty = METRICS["cause_certainty"]
     parts.aside(f"{panels.defined(certainty)} A larger mark stands for several cells.")
 
 
-def _open_spot(visit: Visit, filters: CellFilter, measure: Measure, spot: Spot) -> None:
+def _open_spot(context: PageContext, filters: CellFilter, measure: Measure, spot: Spot) -> None:
     if spot.cells == 1:
-        visit.open_sample(spot.sample_id, visit.names[spot.setup_id])
+        context.open_sample(spot.sample_id, context.names[spot.setup_id])
     _choose_cell(
-        visit, browsing.cells_at(visit.database, filters, measure, spot, _LISTED), spot.cells
+        context, browsing.cells_at(context.database, filters, measure, spot, _LISTED), spot.cells
     )
 
 
 @st.dialog("Cells at this spot", width="medium", on_dismiss="rerun")
-def _choose_cell(visit: Visit, cells: list[tuple[str, int]], total: int) -> None:
+def _choose_cell(context: PageContext, cells: list[tuple[str, int]], total: int) -> None:
     for number, (sample_id, setup_id) in enumerate(cells):
         with st.container(horizontal=True, vertical_alignment="center"):
-            parts.show("cell_name", sample_id, setup_entry(visit.names[setup_id], visit.palette))
+            parts.show(
+                "cell_name", sample_id, setup_entry(context.names[setup_id], context.palette)
+            )
             if st.button("Open", key=f"open-{number}"):
-                visit.open_sample(sample_id, visit.names[setup_id])
+                context.open_sample(sample_id, context.names[setup_id])
     if total > len(cells):
         parts.aside(f"And {total - len(cells):,} more. Filter the page to narrow them down.")
 
 
-def _heat_map(visit: Visit, filters: CellFilter, total: int) -> None:
+def _heat_map(context: PageContext, filters: CellFilter, total: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         heading = st.container(key="heat-heading")
         measure = address.select(
@@ -152,11 +156,11 @@ def _heat_map(visit: Visit, filters: CellFilter, total: int) -> None:
     if pages > 1:
         st.pagination(pages, **address.binding("page", page, 1))
     offset = (page - 1) * PAGE_SIZE
-    shown = _query(visit, browsing.sample_page, filters, measure, order, PAGE_SIZE, offset)
-    cells = browsing.cell_values(visit.database, visit.setups, shown, measure)
+    shown = _query(context, browsing.sample_page, filters, measure, order, PAGE_SIZE, offset)
+    cells = browsing.cell_values(context.database, context.setups, shown, measure)
     with drawing:
-        figure = heat_map(shown, visit.setups, cells, measure, visit.palette)
+        figure = heat_map(shown, context.setups, cells, measure, context.palette)
         st.html(f"<style>.st-key-heat-map > * {{ min-width: {least_width(figure)}px }}</style>")
         point = parts.chart(figure, "Heat map", clickable=True)
     if point:
-        visit.open_sample(shown[point["y"]], visit.setups[point["x"]].name)
+        context.open_sample(shown[point["y"]], context.setups[point["x"]].name)

@@ -9,7 +9,7 @@ from pathlib import Path
 import streamlit as st
 
 from dashboard import address, parts
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.common.errors import DriftgateError
 from evaluator.common.scratch import scratch_folder
 from evaluator.exchange.exporting import export_answers
@@ -32,38 +32,38 @@ _MAX_SWEEPS = 200
 _Writer = Callable[[Database, StoredSweep, Path], object]
 
 
-def show(visit: Visit) -> None:
-    _live(visit)
+def show(context: PageContext) -> None:
+    _live(context)
     parts.section(
         "Downloads", "Each file is made when you click, which takes a while for a large sweep."
     )
-    _downloads(visit)
+    _downloads(context)
     parts.section(
         "Configuration",
-        f"Made by driftgate {visit.sweep.product_version}. Keys and headers are never stored.",
+        f"Made by driftgate {context.sweep.product_version}. Keys and headers are never stored.",
     )
     parts.show(
         "configuration",
-        [(setup_entry(stored.name, visit.palette), _facts(stored)) for stored in visit.setups],
-        visit.sweep.cutoffs,
+        [(setup_entry(stored.name, context.palette), _facts(stored)) for stored in context.setups],
+        context.sweep.cutoffs,
     )
     opened = address.binding("listing", "listing" in st.query_params, False)
     listing = st.expander("Every sweep in this database", **opened)
     if listing.open:
         with listing:
-            parts.table(_listing(visit.database))
+            parts.table(_listing(context.database))
 
 
 @st.fragment(run_every=_REFRESH_S)
-def _live(visit: Visit) -> None:
+def _live(context: PageContext) -> None:
     """Opens its own connection, because it reruns after the page's has been closed."""
     try:
-        with open_database(visit.database.path) as database:
-            sweep = sweep_named(database, visit.sweep.name)
+        with open_database(context.database.path) as database:
+            sweep = sweep_named(database, context.sweep.name)
             setups = sweep_setups(database, sweep) if sweep else []
-            if sweep is None or [stored.id for stored in setups] != list(visit.names):
+            if sweep is None or [stored.id for stored in setups] != list(context.names):
                 st.rerun()
-            _progress(visit, database, sweep, setups)
+            _progress(context, database, sweep, setups)
             _batches(database, setups)
             _events(database, sweep)
     except DriftgateError as error:
@@ -71,7 +71,7 @@ def _live(visit: Visit) -> None:
 
 
 def _progress(
-    visit: Visit, database: Database, sweep: StoredSweep, setups: list[StoredSetup]
+    context: PageContext, database: Database, sweep: StoredSweep, setups: list[StoredSetup]
 ) -> None:
     counts = [activity.progress(database, stored) for stored in setups]
     answered, planned = sum(done for done, _ in counts), sum(whole for _, whole in counts)
@@ -95,7 +95,7 @@ def _progress(
         },
     )
     rows = [
-        (setup_entry(stored.name, visit.palette, _stop_reason(stored)), *count)
+        (setup_entry(stored.name, context.palette, _stop_reason(stored)), *count)
         for stored, count in zip(setups, counts, strict=True)
     ]
     parts.show("progress", rows)
@@ -174,13 +174,13 @@ _DOWNLOADS: dict[str, tuple[str, _Writer]] = {
 }
 
 
-def _downloads(visit: Visit) -> None:
-    stem = re.sub(r"[^\w.-]+", "-", visit.sweep.name).strip("-.")[:60]
+def _downloads(context: PageContext) -> None:
+    stem = re.sub(r"[^\w.-]+", "-", context.sweep.name).strip("-.")[:60]
     with st.container(horizontal=True):
         for title, (name, write) in _DOWNLOADS.items():
             st.download_button(
                 title,
-                partial(_contents, visit, name, write),
+                partial(_contents, context, name, write),
                 f"{stem}-{name}",
                 "application/octet-stream",
                 icon=":material/download:",
@@ -188,10 +188,10 @@ def _downloads(visit: Visit) -> None:
             )
 
 
-def _contents(visit: Visit, name: str, write: _Writer) -> bytes:
-    with scratch_folder() as folder, open_database(visit.database.path) as database:
+def _contents(context: PageContext, name: str, write: _Writer) -> bytes:
+    with scratch_folder() as folder, open_database(context.database.path) as database:
         path = folder / name
-        write(database, visit.sweep, path)
+        write(database, context.sweep, path)
         return path.read_bytes()
 
 

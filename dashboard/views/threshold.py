@@ -7,7 +7,7 @@ import streamlit as st
 
 from dashboard import address, calibrating, parts, reads
 from dashboard.calibrating import CLAIMS, CONFIDENCES, ERRORS, THRESHOLDS, Choice
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.calibration.calibrate import Calibration
 from evaluator.calibration.labelled import ScoredCrash
 from evaluator.common.errors import InputError
@@ -28,24 +28,24 @@ _FIRST_MANUAL_THRESHOLD = 0.8
 _BASELINE = "base_"
 
 
-def show(visit: Visit) -> None:
+def show(context: PageContext) -> None:
     parts.title(
         "When should it say “uncertain”?",
         "The gate shows a diagnosis only when the answers agree enough. Say how many of those "
         "may be wrong, and it finds the lowest threshold that the labels can certify.",
     )
-    database = visit.database
+    database = context.database
     left, right = st.columns([2, 7], gap="medium")
     with right.container(key="freshness"):
-        stored = visit.chosen_setup()
+        stored = context.chosen_setup()
         allowed = reads.may_read_all(database, [stored], "Calibrate")
     with left.container(border=True, key="controls"):
-        address.picker("Setup", "setup", list(visit.by_name), stored.name)
+        address.picker("Setup", "setup", list(context.by_name), stored.name)
         if not allowed:
             return
         summary = setup_summary(database, stored)
         try:
-            choice = _controls(visit, stored, summary)
+            choice = _controls(context, stored, summary)
             with right, st.spinner("Scoring the crashes"):
                 calibration = calibrating.calibration(database, stored, choice)
         except InputError as error:
@@ -54,10 +54,10 @@ def show(visit: Visit) -> None:
             return
         _download(calibration)
     with right:
-        _results(visit, stored, choice, calibration)
+        _results(context, stored, choice, calibration)
 
 
-def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choice:
+def _controls(context: PageContext, stored: StoredSetup, summary: SetupSummary) -> Choice:
     choice, default = Choice.from_address(), Choice()
     by_hand = choice.threshold is not None
     st.slider(
@@ -84,7 +84,7 @@ def _controls(visit: Visit, stored: StoredSetup, summary: SetupSummary) -> Choic
         placeholder="As in the sweep",
         help="A threshold holds only for the number of answers that it was certified with.",
     )
-    claims = calibrating.data(visit.database, stored, repeats, None).claims
+    claims = calibrating.data(context.database, stored, repeats, None).claims
     claim = address.select(
         "What must be right",
         "claim",
@@ -121,16 +121,18 @@ def _download(calibration: Calibration) -> None:
     )
 
 
-def _results(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calibration) -> None:
-    data, look = calibration.data, visit.palette.setups[stored.name]
+def _results(
+    context: PageContext, stored: StoredSetup, choice: Choice, calibration: Calibration
+) -> None:
+    data, look = calibration.data, context.palette.setups[stored.name]
     words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
     parts.notice(words, "info" if calibration.policy.certified else "warning")
     parts.show("figures", trade_offs.key_figures(calibration))
     if wanted := calibrating.unlabelled(data):
         blind = data.claim is not Claim.HYPOTHESIS
-        first = next_to_label(visit.database, visit.sweep, author="", wanted=wanted)
+        first = next_to_label(context.database, context.sweep, author="", wanted=wanted)
         st.page_link(
-            visit.pages["sample"],
+            context.pages["sample"],
             label=f"Label the {counted(len(wanted), 'unlabelled crash')}{', blind' * blind}",
             icon=":material/arrow_forward:",
             query_params=address.link_query(sample=first, blind="1" if blind else None),
@@ -150,7 +152,7 @@ def _results(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Cal
                 trade_offs.coverage_steps(data), calibration.tally.threshold, look
             )
             parts.panel(Panel("Coverage by threshold", explanation, drawn))
-    _flips(visit, stored, choice, calibration)
+    _flips(context, stored, choice, calibration)
     if calibration.tally.labelled:
         parts.section(
             "Beside the alternatives",
@@ -163,7 +165,9 @@ def _results(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Cal
     _terms(calibration)
 
 
-def _flips(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calibration) -> None:
+def _flips(
+    context: PageContext, stored: StoredSetup, choice: Choice, calibration: Calibration
+) -> None:
     baseline = Choice.from_address(_BASELINE)
     heading, against = "Samples that flip", f"The baseline is {baseline}."
     if choice == baseline:
@@ -171,7 +175,7 @@ def _flips(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calib
         return
     flips: Sequence[ScoredCrash] = []
     try:
-        before = calibrating.calibration(visit.database, stored, baseline)
+        before = calibrating.calibration(context.database, stored, baseline)
         flips = trade_offs.flipped(before, calibration)
         gained = sum(map(calibration.shows, flips))
         lost = len(flips) - gained
@@ -196,7 +200,7 @@ def _flips(visit: Visit, stored: StoredSetup, choice: Choice, calibration: Calib
         rows, height=height, row_height=35, on_select="rerun", selection_mode="single-cell"
     )
     for row, _ in event["selection"]["cells"]:
-        visit.open_sample(flips[row].sample_id, stored.name)
+        context.open_sample(flips[row].sample_id, stored.name)
 
 
 def _terms(calibration: Calibration) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from dashboard import address, parts, reads
-from dashboard.visit import Visit
+from dashboard.context import PageContext
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import trend_chart
 from evaluator.reporting.panels import MAIN_METRICS, Panel, direction
@@ -15,16 +15,16 @@ from evaluator.store.sweeps import series_sweeps, sweep_setups
 _MAX_SWEEPS = 60
 
 
-def show(visit: Visit) -> None:
-    series, database = visit.sweep.series, visit.database
+def show(context: PageContext) -> None:
+    series, database = context.sweep.series, context.database
     if series is None:
         parts.notice(
             "This sweep belongs to no series. Run `driftgate sweep --series nightly` on a "
             "schedule, and each setup's trend appears here."
         )
         return
-    chosen = visit.chosen_setup()
-    address.picker("Setup", "setup", list(visit.by_name), chosen.name, width=480)
+    chosen = context.chosen_setup()
+    address.picker("Setup", "setup", list(context.by_name), chosen.name, width=480)
     members = [
         stored
         for sweep in reversed(series_sweeps(database, series)[:_MAX_SWEEPS])
@@ -47,7 +47,7 @@ def show(visit: Visit) -> None:
         metric, crashes = METRICS[key], max(mean.samples for mean in by_sweep.values())
         estimates = {name.removeprefix(f"{series}-"): mean for name, mean in by_sweep.items()}
         drawn = (
-            trend_chart(metric, estimates, visit.palette.setups[chosen.name]) if crashes else None
+            trend_chart(metric, estimates, context.palette.setups[chosen.name]) if crashes else None
         )
         hint = f"{direction(metric)}; {counted(crashes, 'crash')}"
         panels.append(Panel(metric.title, metric.explanation, drawn, hint=hint))

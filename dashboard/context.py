@@ -16,7 +16,7 @@ from evaluator.store.sweeps import StoredSetup, StoredSweep
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     launch: Launch
     pages: Mapping[str, Page]
     database: Database
