@@ -148,3 +148,15 @@ def test_the_dashboard_shows_it(path, page):
     with read_only(path):
         shown = as_reader(lambda: text(open_page(Launch(path), page)))
     assert shown == text(open_page(Launch(path), page))
+
+
+def test_the_copy_is_in_a_folder_that_is_cleared_after_a_kill(path):
+    with closing(sqlite3.connect(path)) as owner:
+        owner.executescript(CHANGES["older schema"])
+
+    def file_in_use():
+        with open_database(path) as database:
+            return database.value("SELECT file FROM pragma_database_list")
+
+    with read_only(path):
+        assert "/driftgate-scratch-" in as_reader(file_in_use)
