@@ -48,7 +48,7 @@ def add_answers(
 def _insert(database: Database, cell_id: int, raw: RawAnswer, origin: Origin) -> bool:
     row = database.insert(
         "answers",
-        "DO NOTHING",
+        if_new=True,
         cell_id=cell_id,
         followups=json.dumps(raw.followups) if raw.followups else None,
         provenance_id=_provenance_row(database, raw.reply.provenance, origin.product_version),

@@ -72,12 +72,12 @@ def find_cell(database: Database, stored: StoredSetup, sample_id: str) -> Cell |
 
 def plan_cell(database: Database, stored: StoredSetup, sample_row: int, planned: int) -> int:
     """Create a cell, or raise the number of answers planned for it. Return its id."""
-    raise_planned = (
-        "DO UPDATE SET planned = max(planned, excluded.planned),"
-        " revision = revision + (planned < excluded.planned)"
+    upsert = (
+        "INSERT INTO cells (setup_id, sample_row, planned) VALUES (?1, ?2, ?3)"
+        " ON CONFLICT DO UPDATE SET planned = max(planned, ?3),"
+        " revision = revision + (planned < ?3) RETURNING id"
     )
-    cell = {"setup_id": stored.id, "sample_row": sample_row, "planned": planned}
-    return int(database.insert("cells", raise_planned, **cell))
+    return int(database.value(upsert, (stored.id, sample_row, planned)))
 
 
 def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
@@ -99,7 +99,7 @@ def set_prompt(database: Database, cell_id: int, prompt: Prompt) -> None:
                 f"the prompt for the sample {sample_id} has changed since its first answers; "
                 "use a new --name"
             )
-        database.insert("prompts", "DO NOTHING", digest=new_digest, body=json.dumps(body))
+        database.insert("prompts", if_new=True, digest=new_digest, body=json.dumps(body))
         database.execute(
             "UPDATE cells SET prompt_id = (SELECT id FROM prompts WHERE digest = ?),"
             " revision = revision + 1 WHERE id = ?",

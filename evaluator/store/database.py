@@ -254,13 +254,14 @@ class Database:
         with self._translating_errors():
             self._connection.executemany(sql, rows)
 
-    def insert(self, table: str, on_conflict: str = "", **values: Any) -> Any:
-        """Return the row's id, or None if `on_conflict` skipped the row."""
-        return self.value(
+    def insert(self, table: str, *, if_new: bool = False, **values: Any) -> Any:
+        """Return the row's id. With `if_new`, skip a duplicate and return None."""
+        cursor = self.execute(
             f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-            f" {on_conflict and 'ON CONFLICT'} {on_conflict} RETURNING rowid",
+            + (" ON CONFLICT DO NOTHING" if if_new else ""),
             [storable(value) if isinstance(value, str) else value for value in values.values()],
         )
+        return cursor.lastrowid if cursor.rowcount else None
 
     def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
