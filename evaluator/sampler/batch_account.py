@@ -19,8 +19,8 @@ from evaluator.assistants.base import (
     AskError,
     Failure,
     LimitRefusedError,
-    ModeRefusedError,
     OutgrewLimitError,
+    RetryDifferentlyError,
     Terms,
     UnreachableError,
 )
@@ -314,7 +314,7 @@ class BatchAccount:
             prompt = cell_context(self._database, lane.stored, cell_id).prompt
             read = most_prompt_tokens(prompt) if prompt else 0
             lane.remember(lane.reserves.limit_refused(request.reply_tokens, read))
-        if isinstance(failure, ModeRefusedError | OutgrewLimitError | LimitRefusedError):
+        if isinstance(failure, RetryDifferentlyError):
             lane.record("asked_differently", str(failure))
             return
         if failure.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT):
