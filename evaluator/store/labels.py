@@ -110,7 +110,8 @@ def add_label(database: Database, label: Label) -> bool:
             or replace(current, labelled_at=label.labelled_at, sample_id=label.sample_id) == label
         ):
             return False
-        database.insert("labels", **asdict(label) | {"locations": json.dumps(label.locations)})
+        values: dict[str, Any] = asdict(label) | {"locations": json.dumps(label.locations)}
+        database.insert("labels", **values)
         database.execute(
             "UPDATE cells SET revision = revision + 1"
             " WHERE sample_row IN (SELECT id FROM samples WHERE crash_key = ?)",
