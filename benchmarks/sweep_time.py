@@ -17,7 +17,7 @@ REPEATS = 10
 NO_TEXT_MODELS = ("--categoriser", "none")
 NOT_WAITING = (
     *(sys.executable, "-c"),
-    f"from evaluator.sampler import lane; lane.is_cacheable = lambda *_: False; {DRIFTGATE[-1]}",
+    f"from evaluator.sampler import queue; queue.is_cacheable = lambda *_: False; {DRIFTGATE[-1]}",
 )
 RUNS = {
     "not waiting for the cache": (NOT_WAITING, NO_TEXT_MODELS),

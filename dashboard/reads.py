@@ -9,8 +9,8 @@ import streamlit as st
 from dashboard import parts
 from evaluator.results.cache import (
     backlog,
+    cached_setup_summary,
     count_cells,
-    held_summary,
     refresh,
     revisions,
     setup_summary,
@@ -76,7 +76,7 @@ def summaries(
     database: Database, setups: Sequence[StoredSetup], action: str = "Bring them up to date"
 ) -> dict[int, SetupSummary]:
     """By setup id. A large setup gives its last stored summary, if any, until a click."""
-    last = {stored.id: held_summary(database, stored) for stored in setups}
+    last = {stored.id: cached_setup_summary(database, stored) for stored in setups}
     stale = [stored for stored in setups if not last[stored.id][1]]
     reason = "Answers or labels have come in since these figures were worked out."
     if is_quick(database, stale) or _visitor_agrees(reason, action):

@@ -66,7 +66,7 @@ def no_entailment_model(monkeypatch):
     def unavailable(*_):
         raise EmbeddingUnavailableError("the entailment model could not be loaded")
 
-    for name in ("infer", "infer_once", "require"):
+    for name in ("infer", "infer_cached", "require"):
         monkeypatch.setattr(entailment, name, unavailable)
 
 

@@ -85,7 +85,7 @@ class Answers:
 
     def _verdict_counts(self, answers: Sequence[Answer]) -> Counter[str]:
         """How many of the answers are confirmed, refuted or disputed, over all authors."""
-        known = self.reading.knowledge
+        known = self.reading.resolved
         counts: Counter[str] = Counter()
         for key in _keys(answers):
             if key in known.disputed:

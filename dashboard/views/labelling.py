@@ -150,7 +150,7 @@ class Form:
     def show(self, hidden: bool) -> None:
         context, reading = self.context, self.reading
         with st.container(border=True, key="label-form"):
-            status = None if hidden else reading.knowledge.status
+            status = None if hidden else reading.resolved.status
             _show("truth_heading", status, reading.stored.name, self.goal.need)
             # Whatever changes in height lies below the buttons, so that they never move.
             with st.form(f"label-{self.key}", border=False):

@@ -11,7 +11,7 @@ from evaluator.metrics.shift import Shift
 from evaluator.reporting import panels
 from evaluator.reporting.notes import named_warnings, notes, standing
 from evaluator.reporting.report import SetupReport
-from evaluator.reporting.tables import metrics_table, outcomes_table, said_once
+from evaluator.reporting.tables import merge_shared_notes, metrics_table, outcomes_table
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.store.activity import spend
 from evaluator.store.database import Database
@@ -83,7 +83,9 @@ def _overview(context: PageContext, reports: list[SetupReport]) -> None:
     if depth := panels.depth_panels(summaries, palette):
         parts.section("Diagnosis or story?", "Answers can agree and still explain nothing.")
         parts.panels(depth)
-    if remarks := said_once({report.stored.name: notes(report) for report in reports}, palette):
+    if remarks := merge_shared_notes(
+        {report.stored.name: notes(report) for report in reports}, palette
+    ):
         parts.section("Before you trust these numbers")
         parts.shared("notes", remarks)
     with st.expander("Every metric, with its 95% interval"):

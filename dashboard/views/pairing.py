@@ -9,7 +9,7 @@ from dashboard.context import PageContext
 from evaluator.metrics.comparison import Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import difference_chart
-from evaluator.reporting.comparison_text import basis_sentences, conclusions, shift_sentences
+from evaluator.reporting.comparison_text import conclusions, scope_sentences, shift_sentences
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
 from evaluator.reporting.words import dollars, number, p_value
@@ -70,7 +70,7 @@ def _default_pair(
 
 def _findings(comparison: Comparison) -> None:
     parts.show("verdict", list(conclusions(comparison)))
-    parts.aside(" ".join(basis_sentences(comparison)))
+    parts.aside(" ".join(scope_sentences(comparison)))
     for warning in comparison.warnings:
         parts.notice(warning, "warning")
     metrics = {key: diff for key, diff in comparison.findings.metrics.items() if diff.samples}

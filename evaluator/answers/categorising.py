@@ -15,7 +15,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from evaluator.answers.answer import InvalidAnswerError
-from evaluator.answers.embedding import DIMENSIONS, embed, is_legible
+from evaluator.answers.embedding import DIMENSIONS, embed, is_english
 from evaluator.answers.prose import gist
 from evaluator.answers.repair import repair_json
 from evaluator.common.digest import digest
@@ -87,7 +87,7 @@ def _cached_vectors(texts: list[str]) -> "Vectors":
 
 def categorise(hypotheses: Sequence[str], categories: Mapping[str, str]) -> list[str | None]:
     """Each text's category, whatever code it names. None if it is not English, or has no cause."""
-    return [_category(gist(text), categories) if is_legible(text) else None for text in hypotheses]
+    return [_category(gist(text), categories) if is_english(text) else None for text in hypotheses]
 
 
 def _category(text: str, categories: Mapping[str, str]) -> str | None:

@@ -214,7 +214,7 @@ _JARGON = _words("""
 
 
 @lru_cache(maxsize=4_096)
-def is_legible(text: str) -> bool:
+def is_english(text: str) -> bool:
     """Whether the text, apart from the code and messages that it quotes, is English."""
     words = _prose_words(text)
     distinct = set(words)

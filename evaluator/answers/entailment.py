@@ -44,7 +44,7 @@ def infer(premise: str, conclusion: str) -> Inference:
     return Inference(*(logits - np.logaddexp.reduce(logits))[:2].tolist())
 
 
-def infer_once(premise: str, conclusion: str) -> Inference:
+def infer_cached(premise: str, conclusion: str) -> Inference:
     """`infer`, cached on disk, because a stored cell is read again for each new label or page."""
     key = digest(premise, conclusion)
     with suppress(sqlite3.Error, OSError), closing(_open_cache()) as database:

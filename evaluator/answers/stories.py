@@ -80,7 +80,7 @@ def compare_stories(
     answers: Sequence[Answer], trace: str, *, with_models: bool = True, keep: bool = False
 ) -> list[Likeness]:
     """Each answer's likeness to those before it, which no later answer changes."""
-    comparer = _StoryComparer(trace, entailment.infer_once if keep else entailment.infer)
+    comparer = _StoryComparer(trace, entailment.infer_cached if keep else entailment.infer)
     texts = [story_text(answer) for answer in answers]
     likenesses: list[Likeness] = []
     for position, text in enumerate(texts):

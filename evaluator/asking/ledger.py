@@ -53,7 +53,7 @@ class Need:
 class Ledger:
     """This base class has no caps and records nothing, which suits a plain gate and the probe.
 
-    A sweep records in its setups' rows (`SetupLedger`), and the service by day (`Meter`).
+    A sweep records in its setups' rows (`SetupLedger`), and the service by day (`DailyLedger`).
     """
 
     def __init__(self, caps: Caps | None = None) -> None:

@@ -76,7 +76,7 @@ class CommandAssistant(OwnAssistant):
             failure = CrashedError(f"the command cannot start: {error}", Failure.TRANSIENT)
             failure.cost = 0.0
             raise failure from None
-        tree.rooted_at(process.get_pid())
+        tree.set_root(process.get_pid())
         return process, streams
 
     def _failure(self, status: int | None, output: str, stderr: str) -> AskError:

@@ -362,7 +362,7 @@ def rule_for(error: ProviderError, *, has_answered: bool) -> Rule | None:
     return next((rule for rule in RULES if rule.fits(error, has_answered)), None)
 
 
-def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | None:
+def permanent_failure(error: ProviderError, *, has_answered: bool) -> AskError | None:
     """The failure, if the provider names a cause that no retry would cure."""
     rule = rule_for(error, has_answered=has_answered)
     if rule is None or rule.cause is _WAIT:
@@ -372,7 +372,7 @@ def lasting_cause(error: ProviderError, *, has_answered: bool) -> AskError | Non
     return AskError(cause.words + quote + cause.advice, cause.failure)
 
 
-def passing_cause(error: ProviderError) -> AskError:
+def transient_failure(error: ProviderError) -> AskError:
     """The failure, for an error that is worth another attempt."""
     rule = rule_for(error, has_answered=True)
     if rule and rule.cause is _WAIT:
@@ -388,11 +388,11 @@ def passing_cause(error: ProviderError) -> AskError:
 
 def failure_of(error: ProviderError, *, has_answered: bool = True) -> AskError:
     """Classify an error, for a caller that has no other schema mode to try."""
-    if lasting := lasting_cause(error, has_answered=has_answered):
+    if lasting := permanent_failure(error, has_answered=has_answered):
         return lasting
     if error.is_refusal:
         return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
-    return passing_cause(error)
+    return transient_failure(error)
 
 
 def check_finished(finish_reason: str | None) -> None:

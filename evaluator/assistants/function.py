@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from evaluator.assistants.base import AskError, CrashedError, Failure, in_daemon_thread
 from evaluator.assistants.own import OwnAssistant
 from evaluator.common.errors import InputError
-from evaluator.common.processes import adopt_children, children_end_with_us
+from evaluator.common.processes import adopt_children, kill_children_at_exit
 from evaluator.setups.setup import Setup
 
 callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
@@ -104,7 +104,7 @@ class FunctionAssistant(OwnAssistant):
 
 def _guarded(call: Callable[[], Any]) -> Any:
     try:
-        with children_end_with_us():
+        with kill_children_at_exit():
             return call()
     except (SystemExit, StopIteration) as error:
         # A future cannot carry either to the task that waits for it.

@@ -25,9 +25,9 @@ from evaluator.assistants.failures import (
     ProviderError,
     check_finished,
     failure_of,
-    lasting_cause,
     may_be_billed,
-    passing_cause,
+    permanent_failure,
+    transient_failure,
 )
 from evaluator.assistants.litellm_library import Exchange, WireRecorder, complete, load_litellm
 from evaluator.assistants.model_list import ModelFacts, model_facts
@@ -246,10 +246,10 @@ class HostedAssistant(Kind):
     def _failure(
         self, error: ProviderError, form: Form, mode: str | None, *, began: bool
     ) -> AskError:
-        if lasting := lasting_cause(error, has_answered=bool(self._sent)):
+        if lasting := permanent_failure(error, has_answered=bool(self._sent)):
             return lasting
         if not (error.is_refusal or error.blames_schema):
-            passing = passing_cause(error)
+            passing = transient_failure(error)
             if began or self._sent or error.headers or type(passing) is not AskError:
                 return passing
             # The request never left this machine, so a retry would not help.

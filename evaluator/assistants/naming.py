@@ -33,7 +33,7 @@ def is_unnamed(setup: Setup) -> bool:
     return setup.name == setup.model
 
 
-def is_named_by_us(setup: Setup) -> bool:
+def has_generated_name(setup: Setup) -> bool:
     return f"{setup.name} ".startswith((f"{setup.model} ", f"{_short_name(setup)} "))
 
 

@@ -17,7 +17,7 @@ from evaluator.assistants.base import (
     one_line,
 )
 from evaluator.assistants.envelopes import Envelope, read_envelope
-from evaluator.assistants.failures import ProviderError, lasting_cause, passing_cause
+from evaluator.assistants.failures import ProviderError, permanent_failure, transient_failure
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.keys import Masker
@@ -84,10 +84,10 @@ def _agent_failure(message: str) -> AskError:
         return AskError(message, Failure.QUOTA_SPENT)
     status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else None
     error = ProviderError.of_response(status, message, {})
-    if lasting := lasting_cause(error, has_answered=True):
+    if lasting := permanent_failure(error, has_answered=True):
         return lasting
     if status in (429, 503, 529):
-        return passing_cause(error)
+        return transient_failure(error)
     return CrashedError(message[:_LONGEST_MESSAGE], Failure.TRANSIENT)
 
 

@@ -147,7 +147,7 @@ def module_name(path: str) -> str:
     return folders[-1] if folders and stem in ("__init__", "index", "mod") else stem
 
 
-def without_remarks(code: str) -> str:
+def without_comments(code: str) -> str:
     return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), code)
 
 
@@ -186,7 +186,7 @@ def _index(path: str, text: str) -> dict[str, list[tuple[Chunk, float]]]:
 
 
 def chunks(path: str, text: str) -> Iterator[Chunk]:
-    rows = without_remarks(text).split("\n")
+    rows = without_comments(text).split("\n")
     headings = [
         (line, found[1]) for line, row in enumerate(rows, 1) if (found := _CLASS.match(row))
     ]

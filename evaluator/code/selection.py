@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
-from evaluator.code.calls import NAME, CallGraph, Chunk, module_name, names_in, without_remarks
+from evaluator.code.calls import NAME, CallGraph, Chunk, module_name, names_in, without_comments
 from evaluator.code.roles import is_source, is_test
 from evaluator.code.syntax import ANONYMOUS, grammar_of, outline
 from evaluator.crashes.parse import parse_trace
@@ -184,7 +184,7 @@ def _called(
     parsed = parse_trace(trace)
     about = [parsed.message or ""]
     for path in framed.keys() & texts.keys():
-        rows = without_remarks(texts[path]).split("\n")
+        rows = without_comments(texts[path]).split("\n")
         for failing in framed[path]:
             for line, weight in _leading_up_to(path, texts[path], failing).items():
                 about.append(rows[line - 1] if weight > _SET_UP_WEIGHT else "")

@@ -105,7 +105,7 @@ def text_of(node: "Node | None") -> str:
     return node.text.decode(errors="replace") if node and node.text else ""
 
 
-def is_remark(node: "Node") -> bool:
+def is_comment(node: "Node") -> bool:
     """A comment, or a string that stands alone, as a docstring does."""
     if node.type == "expression_statement":
         return node.named_child_count == 1 and node.named_children[0].type == "string"
@@ -122,7 +122,7 @@ def code_tokens(file: str, text: str, lines: range) -> Iterator[tuple[int, str]]
             yield node, ""
             continue
         first, last = node.start_point[0] + 1, node.end_point[0] + 1
-        if first >= lines.stop or last < lines.start or is_remark(node):
+        if first >= lines.stop or last < lines.start or is_comment(node):
             continue
         if node.type == "block" and first in lines:
             pending.append(first)  # Python's indentation is no token, yet it has meaning.

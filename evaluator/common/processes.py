@@ -38,7 +38,7 @@ def is_command() -> bool:
 
 
 class ProcessTree:
-    """Start its root with `environment()` and `start_new_session=True`, then call `rooted_at`."""
+    """Start its root with `environment()` and `start_new_session=True`, then call `set_root`."""
 
     def __init__(self) -> None:
         self._watchdog = _watchdog()
@@ -48,7 +48,7 @@ class ProcessTree:
     def environment(self, variables: Mapping[str, str] = os.environ) -> dict[str, str]:
         return {**variables, self._watchdog.variable: self._number}
 
-    def rooted_at(self, process_id: int) -> None:
+    def set_root(self, process_id: int) -> None:
         self._sessions = {process_id}
         self._watchdog.watch(added=self._sessions)
 
@@ -71,7 +71,7 @@ def spawned(
     marked = tree.environment(env)
     with subprocess.Popen(command, env=marked, start_new_session=True, **options) as process:
         try:
-            tree.rooted_at(process.pid)
+            tree.set_root(process.pid)
             yield process
         finally:
             tree.end()
@@ -84,7 +84,7 @@ def adopt_children() -> None:
 
 
 @contextmanager
-def children_end_with_us() -> Iterator[None]:
+def kill_children_at_exit() -> Iterator[None]:
     """If the process exits while this thread is in the block, kill the thread's children.
 
     When driftgate is a library, only the thread separates our children from the host program's.

@@ -57,7 +57,7 @@ class Identity(NamedTuple):
     test: str | None = None
 
     @property
-    def among_its_kind(self) -> str:
+    def fingerprint_with_line(self) -> str:
         """The fingerprint to use when two crashes differ only in their line."""
         return digest(self.fingerprint, self.by_line)
 

@@ -76,7 +76,9 @@ def _distinct_samples(crashes: list[Occurrence], name: str) -> list[Sample]:
         _sample(
             crash.found,
             crash.stream,
-            identity.among_its_kind if alike[identity.fingerprint] > 1 else identity.fingerprint,
+            identity.fingerprint_with_line
+            if alike[identity.fingerprint] > 1
+            else identity.fingerprint,
             file=name,
             line=crash.rows[0] + 1,
             occurrences=occurrences[identity],

@@ -27,7 +27,7 @@ from evaluator.store.cells import Cell, add_cited_files, plan_cell, set_prompt, 
 from evaluator.store.database import Database
 from evaluator.store.failures import FailedRun, add_failed_runs, failed_runs
 from evaluator.store.labels import Label, add_label, label_history
-from evaluator.store.plan import held_samples, register_setup, register_sweep
+from evaluator.store.plan import register_setup, register_sweep, sweep_samples
 from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_named, sweep_setups
 
@@ -165,7 +165,7 @@ def import_bundle(database: Database, path: Path, name: str | None = None) -> Im
                 line.setup.name: _restore_setup(database, sweep, line) for line in manifest.setups
             }
             activity.restore_events(database, sweep, manifest.events)
-            digests = {name: digest for name, _, digest in held_samples(database, sweep)}
+            digests = {name: digest for name, _, digest in sweep_samples(database, sweep)}
             rows = {
                 line.sample.id: _restore_sample(database, line, digests, path)
                 for line in _read(archive, _SAMPLES, _SampleLine)

@@ -106,7 +106,7 @@ def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Ro
     """A column that is not given here is the answer's field of that name, or else the reply's."""
     setup = reading.stored.setup
     plain = json.loads(raw.reply.text) if raw.plain else {}
-    confirmed = reading.knowledge.verdicts.get(hypothesis_key(answer.hypothesis or ""))
+    confirmed = reading.resolved.verdicts.get(hypothesis_key(answer.hypothesis or ""))
     given = {
         "sample_id": reading.cell.sample_id,
         "model": setup.model,

@@ -30,7 +30,7 @@ from evaluator.store.cells import add_cited_files, plan_cell, set_prompt
 from evaluator.store.database import Database, storable
 from evaluator.store.failures import FailedRun, add_failed_runs
 from evaluator.store.labels import default_author
-from evaluator.store.plan import held_samples, register_samples, register_sweep
+from evaluator.store.plan import register_samples, register_sweep, sweep_samples
 from evaluator.store.samples import store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, sweep_setups
 
@@ -74,7 +74,7 @@ def import_answers(
 
     with database.transaction():
         sweep = register_sweep(database, name, cutoffs=cutoffs)
-        digests = {name: content for name, _, content in held_samples(database, sweep)}
+        digests = {name: content for name, _, content in sweep_samples(database, sweep)}
         finder = SampleFinder(samples, digests, prepare)
         setups = SetupFinder(database, sweep, configured, overrides or {})
         verdicts = ImportedVerdicts(database, author or default_author())

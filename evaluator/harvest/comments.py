@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evaluator.code.syntax import descendants, grammar_of, is_remark, parse_source, text_of
+from evaluator.code.syntax import descendants, grammar_of, is_comment, parse_source, text_of
 
 # What a test runner prints before a line of source.
 _GUTTER = re.compile(r"\s*+(?:[>❯]\s++)?(?:\d++ ?\|\s*+)?")
@@ -26,7 +26,7 @@ def _new_comments(path: str, old_text: str, new_text: str) -> Iterator[tuple[int
     grammar = grammar_of(path)
     done = 0
     for node in descendants(parse_source(grammar, new_text)) if grammar else ():
-        if node.start_byte >= done and is_remark(node) and text_of(node) not in old_text:
+        if node.start_byte >= done and is_comment(node) and text_of(node) not in old_text:
             (first, start), (last, end), done = node.start_point, node.end_point, node.end_byte
             for row in range(first, last + 1):
                 yield row, start if row == first else 0, end if row == last else None

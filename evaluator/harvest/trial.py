@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 
-from evaluator.code.calls import NAME, names_in, without_remarks
+from evaluator.code.calls import NAME, names_in, without_comments
 from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import Fix, changed_files
 from evaluator.code.history import Commit, Repository
@@ -62,7 +62,7 @@ class Settings:
     command: str
     timeout_s: float
     reruns: int
-    most_locations: int
+    max_locations: int
     redact: bool
     passed_variables: tuple[str, ...] = ()
     """Secret variables that the tests are given all the same."""
@@ -114,7 +114,7 @@ class Trial:
         return self._result
 
     def _failure(self, tree: Tree) -> Sample:
-        if len(self._fix.locations) > self._settings.most_locations:
+        if len(self._fix.locations) > self._settings.max_locations:
             raise _DroppedError("too_wide")
         before = self._run_tests(tree, fixed=False)
         if before.status == 0:
@@ -155,7 +155,7 @@ class Trial:
         added = set()
         for file in self._fix.files:
             lines = set(file.new_text.split("\n")) - set(file.old_text.split("\n"))
-            added |= {*NAME.findall(without_remarks("\n".join(lines)))}
+            added |= {*NAME.findall(without_comments("\n".join(lines)))}
             if file.change.new_path != file.change.old_path:
                 added |= {*NAME.findall(file.change.path)}
         for message in self._error_messages(before, crashes):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from evaluator.answers.answer import Answer
-from evaluator.answers.embedding import embed, is_legible
+from evaluator.answers.embedding import embed, is_english
 from evaluator.answers.prose import gist
 
 SAME_MEANING = 0.55
@@ -71,7 +71,7 @@ def meaning_entropy(hypotheses: Sequence[str], *, by_gist: bool = False) -> floa
     Leaving the illegible ones out would make a cell look steadier than it is. `by_gist` compares
     the vectors that the categoriser has made, which halves the cost of long answers.
     """
-    if len(hypotheses) < 2 or not all(map(is_legible, hypotheses)):
+    if len(hypotheses) < 2 or not all(map(is_english, hypotheses)):
         return None
     return _bits(cluster_sizes([gist(text) for text in hypotheses] if by_gist else hypotheses))
 

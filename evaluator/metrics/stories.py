@@ -32,17 +32,17 @@ class Story:
         return len(self.answers)
 
     @property
-    def speaker(self) -> Answer:
+    def best_answer(self) -> Answer:
         """The answer with the most falsifiable check, or the first such answer in a tie."""
         return max(self.answers, key=lambda a: (bool(a.verification), a.falsifiability or 0))
 
     @property
     def cause(self) -> str:
-        return self.speaker.cause or self.speaker.hypothesis or ""
+        return self.best_answer.cause or self.best_answer.hypothesis or ""
 
     @property
     def check(self) -> str | None:
-        return self.speaker.verification
+        return self.best_answer.verification
 
 
 def _with_hypothesis(answers: Sequence[Answer]) -> list[Answer]:

@@ -73,10 +73,10 @@ def conclusions(comparison: Comparison) -> Iterator[str]:
 def _heading(comparison: Comparison) -> Iterator[str]:
     for letter, side in (("A", comparison.a), ("B", comparison.b)):
         yield f"{letter}: {side.name}{' (optimistic estimate)' if side.optimistic else ''}"
-    yield from basis_sentences(comparison)
+    yield from scope_sentences(comparison)
 
 
-def basis_sentences(comparison: Comparison) -> Iterator[str]:
+def scope_sentences(comparison: Comparison) -> Iterator[str]:
     """What was compared, and what was cut or left out for it."""
     repeats = " to ".join(map(str, sorted({comparison.repeats[0], comparison.repeats[-1]})))
     cut = f" ({comparison.cut_samples:,} cut to the smaller side)" if comparison.cut_samples else ""

@@ -19,7 +19,13 @@ from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
 from evaluator.reporting.notes import named_warnings, notes, standing
 from evaluator.reporting.report import Report, build_report
-from evaluator.reporting.tables import Table, metrics_table, outcomes_table, said_once, setup_entry
+from evaluator.reporting.tables import (
+    Table,
+    merge_shared_notes,
+    metrics_table,
+    outcomes_table,
+    setup_entry,
+)
 from evaluator.results.browsing import CellFilter, cell_values, sample_page, spots
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSweep
@@ -57,7 +63,9 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         **_samples(database, report, palette),
         drifts=_drifts(report, palette),
         metrics=metrics_table(summaries, palette),
-        notes=said_once({setup.stored.name: notes(setup) for setup in report.setups}, palette),
+        notes=merge_shared_notes(
+            {setup.stored.name: notes(setup) for setup in report.setups}, palette
+        ),
         gated=replay_text(policy, replayed) if policy else None,
         certified=bool(
             policy and policy.certified and not replay_warning(policy, VerdictTotals.of(replayed))

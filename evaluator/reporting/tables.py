@@ -51,7 +51,9 @@ class SharedNotes:
     """Each note is a list of pieces. A piece is one text, or a figure for each setup."""
 
 
-def said_once(by_setup: Mapping[str, Sequence[str]], palette: Palette) -> list[SharedNotes]:
+def merge_shared_notes(
+    by_setup: Mapping[str, Sequence[str]], palette: Palette
+) -> list[SharedNotes]:
     """Merges notes that differ only in their figures. The most widely shared come first."""
     alike: dict[tuple[str, ...], dict[str, list[str]]] = {}
     for name, texts in by_setup.items():

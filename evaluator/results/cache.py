@@ -27,7 +27,7 @@ from evaluator.results.analysis import (
     with_stories_compared,
 )
 from evaluator.results.cell import summarise_cell
-from evaluator.results.labels import Knowledge, at_present_lines, resolve_labels
+from evaluator.results.labels import ResolvedLabels, at_present_lines, resolve_labels
 from evaluator.results.setup import SetupSummary, summarise_setup
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import CELL_COLUMNS, Cell, stale_cells
@@ -73,7 +73,7 @@ class CellReading:
     context: CellContext
     raws: list[RawAnswer]
     answers: list[Answer]
-    knowledge: Knowledge
+    resolved: ResolvedLabels
 
     def summary(self, repeats: int | None = None) -> CellSummary:
         """Summarises the first `repeats` answers, or all answers."""
@@ -81,7 +81,7 @@ class CellReading:
             self.raws[:repeats],
             self.answers[:repeats],
             self.context,
-            self.knowledge,
+            self.resolved,
             planned=repeats or self.cell.planned,
             cutoffs=self.stored.sweep.cutoffs,
         )
@@ -94,20 +94,20 @@ def read_cell(
     raws = raw_answers(database, cell.id)
     others = other_traces(database, cell.crash_key, cell.sample_row)
     labels = at_present_lines(crash_labels(database, cell.crash_key), context.sample.trace, others)
-    knowledge = resolve_labels(labels, context.index)
+    resolved = resolve_labels(labels, context.index)
     answers = analyse_answers(raws, context)
     if stories or categories_need_stories(answers):
         answers = with_stories_compared(answers, context, stored_grouping(raws), keep=True)
-    return CellReading(stored, cell, context, raws, with_story_categories(answers), knowledge)
+    return CellReading(stored, cell, context, raws, with_story_categories(answers), resolved)
 
 
 def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:
     """Analyse the cells that have changed. This makes no request, and is cheap when none has."""
-    for _ in refreshing(database, stored, finished_only=finished_only):
+    for _ in refresh_in_batches(database, stored, finished_only=finished_only):
         pass
 
 
-def refreshing(
+def refresh_in_batches(
     database: Database, stored: StoredSetup, *, finished_only: bool, at_once: int = _BATCH
 ) -> Iterator[int]:
     """`refresh` in batches. Yields the number of cells in each batch."""
@@ -266,7 +266,9 @@ def backlog(database: Database, stored: StoredSetup, limit: int) -> int:
     return int(database.value(query, (stored.id, limit + 1)))
 
 
-def held_summary(database: Database, stored: StoredSetup) -> tuple[SetupSummary | None, bool]:
+def cached_setup_summary(
+    database: Database, stored: StoredSetup
+) -> tuple[SetupSummary | None, bool]:
     """The summary as it was last stored, and whether it is up to date."""
     [(cached, version, summarised)] = database.execute(
         "SELECT summary, analysis_version, revision = summarised FROM setups WHERE id = ?",

@@ -13,7 +13,7 @@ from evaluator.metrics.agreement import Cutoffs
 from evaluator.metrics.intervals import mean
 from evaluator.metrics.summary import CellSummary, Setting
 from evaluator.results.analysis import CellContext
-from evaluator.results.labels import Knowledge
+from evaluator.results.labels import ResolvedLabels
 from evaluator.setups.categories import category_named
 from evaluator.store.labels import hypothesis_key
 
@@ -24,7 +24,7 @@ def summarise_cell(
     raws: Sequence[RawAnswer],
     answers: Sequence[Answer],
     context: CellContext,
-    knowledge: Knowledge,
+    resolved: ResolvedLabels,
     *,
     planned: int,
     cutoffs: Cutoffs,
@@ -42,9 +42,9 @@ def summarise_cell(
         gives_regions=context.gives_regions,
         embeds=reads_text and context.embeds,
         cutoffs=cutoffs,
-        true_category=true_category(context, knowledge),
-        mark_region=cache(partial(_mark_region, context.index, knowledge)),
-        verdict_on=lambda hypothesis: knowledge.verdicts.get(hypothesis_key(hypothesis)),
+        true_category=true_category(context, resolved),
+        mark_region=cache(partial(_mark_region, context.index, resolved)),
+        verdict_on=lambda hypothesis: resolved.verdicts.get(hypothesis_key(hypothesis)),
     )
     summary = CellSummary(
         answers,
@@ -53,7 +53,7 @@ def summarise_cell(
         setup=setup.name,
         model=setup.model,
         planned=planned,
-        label=knowledge.status,
+        label=resolved.status,
         input_tokens=total([reply.input_tokens for reply in replies]),
         output_tokens=total([reply.output_tokens for reply in replies]),
         cost=total([reply.cost for reply in replies]),
@@ -64,32 +64,32 @@ def summarise_cell(
         trimmed=prompt.trimmed if prompt else None,
         evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
         text_unread=reads_text and not setting.embeds,
-        unlisted_truth=None if setting.true_category else knowledge.category,
+        unlisted_truth=None if setting.true_category else resolved.category,
         unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
         read_from_text=sum(answer.from_text for answer in valid),
         without_check=sum(answer.offers_no_check for answer in valid),
         unchecked_quotes=sum(not quote.checked for a in valid for quote in a.evidence or ()),
         invalid_prose=sum(map(is_invalid_prose, raws, answers)),
     )
-    contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in knowledge.disputed)
+    contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in resolved.disputed)
     if any(answer.repeat == summary.representative for answer in contested):
         return summary.changed(label="disputed", correct=None, judged_on=None)
     return summary
 
 
-def true_category(context: CellContext, knowledge: Knowledge) -> str | None:
+def true_category(context: CellContext, resolved: ResolvedLabels) -> str | None:
     """A truth from another category list says nothing about this one."""
-    return category_named(knowledge.category or "", context.setup.categories)
+    return category_named(resolved.category or "", context.setup.categories)
 
 
 def _mark_region(
-    index: SampleIndex, knowledge: Knowledge, region: str | None
+    index: SampleIndex, resolved: ResolvedLabels, region: str | None
 ) -> tuple[bool | None, str | None]:
-    if not knowledge.locations:
+    if not resolved.locations:
         return None, None
-    truths = [truth for truth in knowledge.locations if index.regions(truth)]
+    truths = [truth for truth in resolved.locations if index.regions(truth)]
     if not truths:
-        return None, f"The label “{knowledge.locations[0]}” names no file, line or function."
+        return None, f"The label “{resolved.locations[0]}” names no file, line or function."
     if region is None:
         return False, None
     marks = {truth: index.compare(region, truth) for truth in truths}

@@ -16,7 +16,7 @@ _FILE_AND_LINE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
-class Knowledge:
+class ResolvedLabels:
     """The labels of one crash, resolved. Whatever is disputed is left unknown."""
 
     status: LabelStatus = "unlabelled"
@@ -46,7 +46,7 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
     )
 
 
-def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
+def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabels:
     """Combine each author's current labels on one crash."""
     by_question: dict[str, list[Label]] = {}
     for label in labels:
@@ -58,7 +58,7 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
         if not all(labels_agree(*pair, index) for pair in combinations(given, 2))
     )
     if "" in disputed:
-        return Knowledge("disputed")
+        return ResolvedLabels("disputed")
     truths = by_question.pop("", [])
     cannot_tell = any(label.cannot_tell for label in truths)
     # People's labels replace the sample file's truth field by field.
@@ -71,9 +71,9 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> Knowledge:
         if question not in disputed and given[0].confirmed is not None
     }
     if category or locations or verdicts:
-        return Knowledge("labelled", category, locations, verdicts, disputed)
+        return ResolvedLabels("labelled", category, locations, verdicts, disputed)
     unsure = cannot_tell or by_question.keys() - disputed
-    return Knowledge("cannot_tell" if unsure else "unlabelled", disputed=disputed)
+    return ResolvedLabels("cannot_tell" if unsure else "unlabelled", disputed=disputed)
 
 
 def _locations(labels: Sequence[Label]) -> tuple[str, ...]:

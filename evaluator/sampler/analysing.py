@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from evaluator.common.errors import DriftgateError
-from evaluator.results.cache import refreshing
+from evaluator.results.cache import refresh_in_batches
 from evaluator.store.cells import stale_cells
 from evaluator.store.database import Database, open_database
 from evaluator.store.sweeps import StoredSetup
@@ -41,7 +41,7 @@ class BackgroundAnalysis:
         done, total = 0, sum(1 for _ in chain(*stale))
         for stored in self._setups:
             on_progress(done, total)
-            for count in refreshing(database, stored, finished_only=True, at_once=1):
+            for count in refresh_in_batches(database, stored, finished_only=True, at_once=1):
                 done += count
                 on_progress(done, max(done, total))
 
@@ -50,6 +50,6 @@ class BackgroundAnalysis:
             while self._woken.wait() and not self._stopping:
                 self._woken.clear()
                 for stored in self._setups:
-                    for _ in refreshing(database, stored, finished_only=True, at_once=1):
+                    for _ in refresh_in_batches(database, stored, finished_only=True, at_once=1):
                         if self._stopping:
                             return

@@ -18,7 +18,7 @@ from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
 from evaluator.results.cache import cell_context
-from evaluator.sampler.lane import Job, Lane
+from evaluator.sampler.queue import AssistantQueue, Job
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
 from evaluator.store.answers import add_answers, answered_repeats, raw_answers
@@ -70,31 +70,31 @@ class Answering:
 
     def __init__(
         self,
-        lane: Lane,
+        queue: AssistantQueue,
         checkout: Checkout | None,
         on_cell: Callable[[Cell], None],
         *,
         allow_invalid: bool,
     ) -> None:
-        self.lane = lane
+        self.queue = queue
         self.checkout = checkout
         self.cell_finished = on_cell
         self._needs_valid_answer = not allow_invalid
         self._invalid = 0
         self._complaint: str | None = None
-        if operator.lt(*progress(lane.database, lane.stored)):
+        if operator.lt(*progress(queue.database, queue.stored)):
             self._check_stored_answers()
 
     def jobs(self, in_batches: Mapping[int, Collection[int]]) -> Iterator["CellJob"]:
         """`in_batches` has each cell's repeats that are pending in a batch, and so are skipped."""
-        for cell in setup_cells(self.lane.database, self.lane.stored, unfinished_only=True):
+        for cell in setup_cells(self.queue.database, self.queue.stored, unfinished_only=True):
             job = CellJob(self, cell, in_batches.get(cell.id, ()))
             if job.unsent:
                 yield job
 
     def _check_stored_answers(self) -> None:
         """They are read by the current answer map, which may have made them valid."""
-        database, stored = self.lane.database, self.lane.stored
+        database, stored = self.queue.database, self.queue.stored
         begun = (cell for cell in setup_cells(database, stored) if cell.answered)
         for cell in islice(begun, _CELLS_SEARCHED_FOR_A_VALID_ANSWER):
             if self._needs_valid_answer:
@@ -120,41 +120,41 @@ class Answering:
 
     def _limit_requests(self) -> None:
         """Until an answer is valid, no more than `FIRST_ANSWERS` are paid for."""
-        lane, complaint = self.lane, self._complaint
+        queue, complaint = self.queue, self._complaint
         if not self._needs_valid_answer:
-            lane.most_in_flight = math.inf
+            queue.most_in_flight = math.inf
             return
-        lane.most_in_flight = max(FIRST_ANSWERS - self._invalid, 1)
+        queue.most_in_flight = max(FIRST_ANSWERS - self._invalid, 1)
         if complaint is None:
             return
-        answered, planned = progress(lane.database, lane.stored)
+        answered, planned = progress(queue.database, queue.stored)
         if answered < planned:
-            lane.give_up(f"{complaint}\nTo go on regardless, give --allow-invalid", 2)
+            queue.give_up(f"{complaint}\nTo go on regardless, give --allow-invalid", 2)
         else:
-            logger.warning("%s: %s", lane.name, complaint)
+            logger.warning("%s: %s", queue.name, complaint)
 
 
 class CellJob(Job):
     def __init__(self, answering: Answering, cell: Cell, in_batches: Collection[int]) -> None:
-        self._parts = answering.lane.setup.prompt_arm.answers_per_request
+        self._parts = answering.queue.setup.prompt_arm.answers_per_request
         requests = requests_for(cell.planned - cell.answered - len(in_batches), self._parts)
-        super().__init__(answering.lane, cell.sample_row, cell.sample_id, requests)
+        super().__init__(answering.queue, cell.sample_row, cell.sample_id, requests)
         self._answering, self.cell, self._in_batches = answering, cell, in_batches
 
     def _prepare(self) -> Prompt:
-        lane, cell = self.lane, self.cell
-        sample = load_sample(lane.database, cell.sample_row)
+        queue, cell = self.queue, self.cell
+        sample = load_sample(queue.database, cell.sample_row)
         # Outside the `try`: a model that cannot be loaded is not this sample's fault.
-        lane.assistant.prompt_budget()
-        lane.assistant.count_tokens("")
+        queue.assistant.prompt_budget()
+        queue.assistant.count_tokens("")
         try:
-            prompt = build_prompt(sample, lane.setup, lane.assistant)
+            prompt = build_prompt(sample, queue.setup, queue.assistant)
         except InputError as error:
             raise AskError(str(error), Failure.BAD_SAMPLE) from None
-        set_prompt(lane.database, cell.id, prompt)
-        taken = {*answered_repeats(lane.database, cell.id), *self._in_batches}
+        set_prompt(queue.database, cell.id, prompt)
+        taken = {*answered_repeats(queue.database, cell.id), *self._in_batches}
         self._missing = [repeat for repeat in range(1, cell.planned + 1) if repeat not in taken]
-        self._context = CellContext(sample, lane.setup, prompt)
+        self._context = CellContext(sample, queue.setup, prompt)
         return prompt
 
     def repeats_of(self, turn: int) -> list[int]:
@@ -167,11 +167,11 @@ class CellJob(Job):
             for turn, reply in replies.items()
             for raw in answers_in(reply, self.repeats_of(turn))
         ]
-        added = add_answers(self.lane.database, self.cell.id, raws)
+        added = add_answers(self.queue.database, self.cell.id, raws)
         if checkout := self._answering.checkout:
             for message in dict.fromkeys(raw.message for raw in raws):
                 cited = checkout.files_cited(message, self._context.sample)
-                add_cited_files(self.lane.database, self.cell.id, cited)
+                add_cited_files(self.queue.database, self.cell.id, cited)
         self._answering.check_validity(raws, self._context)
         return added
 

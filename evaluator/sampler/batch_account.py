@@ -26,7 +26,7 @@ from evaluator.assistants.base import (
 )
 from evaluator.assistants.batch_apis import RESULTS_KEPT, BatchStatus, RejectedError, with_retries
 from evaluator.assistants.batched import BatchedAssistant
-from evaluator.assistants.failures import ProviderError, lasting_cause
+from evaluator.assistants.failures import ProviderError, permanent_failure
 from evaluator.assistants.kinds import batch_price_of
 from evaluator.assistants.reserves import most_prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
@@ -36,7 +36,7 @@ from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
 from evaluator.sampler.batch_files import delete_marked, mark_for_deletion, uploaded_files
 from evaluator.sampler.budget import Budget
-from evaluator.sampler.lane import Lane, Pacer, state_key
+from evaluator.sampler.queue import AssistantQueue, Pacer, state_key
 from evaluator.setups.setup import Limits
 from evaluator.store import batches
 from evaluator.store.answers import add_answers
@@ -73,7 +73,7 @@ class BatchAccount:
         if mode := stored.state.get(state_key(judging=False), {}).get("schema_mode"):
             assistant.resume_mode(mode)
         unpaced = Pacer(Limits(), 1)
-        self.lane = Lane(
+        self.queue = AssistantQueue(
             database, stored, assistant, unpaced, RetryPolicy(patience_s), price=batch_price_of
         )
         self.pending = batches.pending_batches(database, stored)
@@ -105,7 +105,7 @@ class BatchAccount:
         return self.reachable and bool(self._missing_since)
 
     async def submit(self, draft: Draft) -> None:
-        api, stored = self.assistant.api, self.lane.stored
+        api, stored = self.assistant.api, self.queue.stored
         with self._database.transaction():
             form = self.assistant.form
             batch = batches.add_batch(self._database, stored, draft.token, form, draft.requests)
@@ -132,7 +132,7 @@ class BatchAccount:
     def _withdraw(self, batch: Batch, *, uploaded: bool = True) -> None:
         """Remove a batch that the provider never accepted, so that it counts against no cap."""
         with self._database.transaction():
-            self._budget.reserve(self.lane.stored, -batch.size, 0.0)
+            self._budget.reserve(self.queue.stored, -batch.size, 0.0)
             requests = batches.open_requests(self._database, batch).values()
             self._close(batch, requests, uploaded_files(batch) if uploaded else ())
 
@@ -140,8 +140,8 @@ class BatchAccount:
         """Remove a batch. Its other open requests may be billed, so they keep their reserves."""
         with self._database.transaction():
             freed = math.fsum(request.reserved for request in unbilled)
-            self._budget.settle(self.lane.stored, freed, 0.0)
-            mark_for_deletion(self._database, self.lane.stored, files)
+            self._budget.settle(self.queue.stored, freed, 0.0)
+            mark_for_deletion(self._database, self.queue.stored, files)
             batches.remove_batch(self._database, batch)
         self.pending.remove(batch)
         self._missing_since.pop(batch.id, None)
@@ -152,7 +152,7 @@ class BatchAccount:
         self._failed_submissions += 1
         queued = sum(other.size for other in self.pending if other is not batch)
         if status in (404, 405):
-            self.lane.give_up(f"its endpoint takes no batches; leave --batch out ({error})", 2)
+            self.queue.give_up(f"its endpoint takes no batches; leave --batch out ({error})", 2)
         elif batch.size > 1 and (status == 413 or (status and _QUEUE_IS_FULL.search(str(error)))):
             self._shrink(batch, str(error))
         elif status == 429 and queued and self._failed_submissions >= _REFUSALS_OF_A_FULL_QUEUE:
@@ -161,7 +161,7 @@ class BatchAccount:
             try:
                 wait = self._submit_policy.wait_after(error, self._failed_submissions)
             except AskError as last:
-                self.lane.give_up(str(last), last.exit_status)
+                self.queue.give_up(str(last), last.exit_status)
             else:
                 self._note(error)
                 self.submit_at = time.monotonic() + wait
@@ -173,11 +173,11 @@ class BatchAccount:
         self._log(f"at most {self._max_pending:,} requests will be pending at once: {reason}")
 
     def _note(self, error: AskError) -> None:
-        self.lane.note_failure(error, time.monotonic())
+        self.queue.note_failure(error, time.monotonic())
 
     def _log(self, message: str) -> None:
-        logger.info("%s: %s.", self.lane.name, message.rstrip("."))
-        self.lane.record("batch", message)
+        logger.info("%s: %s.", self.queue.name, message.rstrip("."))
+        self.queue.record("batch", message)
 
     async def poll(self) -> None:
         """Check each pending batch once, and store the results of those that have ended."""
@@ -190,7 +190,7 @@ class BatchAccount:
                 self._poll_failed(batch, error)
 
     async def delete_files(self, *, retry: bool = False) -> None:
-        await delete_marked(self._database, self.lane.stored, self.assistant, retry=retry)
+        await delete_marked(self._database, self.queue.stored, self.assistant, retry=retry)
 
     def _poll_failed(self, batch: Batch, error: AskError) -> None:
         missing = isinstance(error, RejectedError) and error.status == 404
@@ -202,7 +202,7 @@ class BatchAccount:
         self.reachable = False
         cure = "; use a key of the project that submitted it" if missing else ""
         which = f"the batch {batch.provider_id}" if batch.provider_id else "a batch that was sent"
-        self.lane.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
+        self.queue.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
 
     async def _find(self, batch: Batch) -> None:
         """Look for a batch whose submission was cut short, and withdraw it if it never arrived."""
@@ -231,7 +231,7 @@ class BatchAccount:
             batch.done = status.done
             batches.save_batch(self._database, batch)
         if status.cancelled:
-            self.lane.give_up(
+            self.queue.give_up(
                 f"the batch {status.id} was cancelled at the provider, so the sweep stops. "
                 "Running it again asks for the missing answers",
                 InputError.exit_status,
@@ -279,19 +279,19 @@ class BatchAccount:
             self._handle_failure(request, failure, unanswered=request.cell_id not in answered)
 
     def _store(self, request: BatchRequest, body: dict[str, object]) -> AskError | None:
-        lane, terms = self.lane, Terms(request.reply_tokens)
+        queue, terms = self.queue, Terms(request.reply_tokens)
         with self._database.transaction():
             batches.close_request(self._database, request)
             try:
                 reply = self.assistant.read(body, terms, request.provenance)
             except AskError as unusable:
-                self._budget.settle(lane.stored, request.reserved, unusable.cost)
+                self._budget.settle(queue.stored, request.reserved, unusable.cost)
                 if isinstance(unusable, OutgrewLimitError) and request.reply_tokens:
-                    lane.remember(lane.reserves.outgrown(request.reply_tokens))
+                    queue.remember(queue.reserves.outgrown(request.reply_tokens))
                 return unusable
             add_answers(self._database, request.cell_id, answers_in(reply, request.repeats))
-            self._budget.settle(lane.stored, request.reserved, reply.cost)
-            lane.learn(reply, time.monotonic())
+            self._budget.settle(queue.stored, request.reserved, reply.cost)
+            queue.learn(reply, time.monotonic())
         return None
 
     def _failure(
@@ -302,31 +302,31 @@ class BatchAccount:
             return self.assistant.failure(error, batch.form, terms, request.provenance)
         if refusal := status.refusal:
             transient = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
-            return lasting_cause(refusal, has_answered=False) or transient
+            return permanent_failure(refusal, has_answered=False) or transient
         return AskError("the batch ended with no result for it", Failure.TRANSIENT)
 
     def _handle_failure(
         self, request: BatchRequest, failure: AskError, *, unanswered: bool
     ) -> None:
         """Leave the request for the next batch, unless its setup or its sample is at fault."""
-        lane, cell_id = self.lane, request.cell_id
+        queue, cell_id = self.queue, request.cell_id
         if isinstance(failure, LimitRefusedError) and request.reply_tokens:
-            prompt = cell_context(self._database, lane.stored, cell_id).prompt
+            prompt = cell_context(self._database, queue.stored, cell_id).prompt
             read = most_prompt_tokens(prompt) if prompt else 0
-            lane.remember(lane.reserves.limit_refused(request.reply_tokens, read))
+            queue.remember(queue.reserves.limit_refused(request.reply_tokens, read))
         if isinstance(failure, RetryDifferentlyError):
-            lane.record("asked_differently", str(failure))
+            queue.record("asked_differently", str(failure))
             return
         if failure.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT):
-            lane.give_up(str(failure), failure.exit_status)
+            queue.give_up(str(failure), failure.exit_status)
             return
-        lane.record(failure.failure, str(failure))
+        queue.record(failure.failure, str(failure))
         refused = failure.failure is Failure.BAD_SAMPLE
         self._empty_batches[cell_id] += unanswered * (_MAX_EMPTY_BATCHES // 2 if refused else 1)
         if self._empty_batches[cell_id] < _MAX_EMPTY_BATCHES or cell_id in self.skipped:
             return
-        if refused or lane.policy.has_answered:
+        if refused or queue.policy.has_answered:
             self.skipped.add(cell_id)
-            lane.skip_sample(request.sample_id, str(failure))
+            queue.skip_sample(request.sample_id, str(failure))
         else:
-            lane.give_up(f"{_MAX_EMPTY_BATCHES} batches in a row gave no answer; {failure}", 3)
+            queue.give_up(f"{_MAX_EMPTY_BATCHES} batches in a row gave no answer; {failure}", 3)

@@ -40,7 +40,7 @@ class Batching:
             BatchAccount(database, stored, budget, options.patience_s) for stored in setups
         ]
         self._budget, self._options = budget, options
-        self.lanes = [account.lane for account in self._accounts]
+        self.queues = [account.queue for account in self._accounts]
         self.out_of_budget = False
 
     @property
@@ -76,7 +76,7 @@ class Batching:
             await asyncio.sleep(min(pause, SETTLING_S / 2 if busy else math.inf, LONGEST_POLL_S))
 
     def _progress(self) -> tuple[int, int]:
-        counts = [progress(lane.database, lane.stored) for lane in self.lanes]
+        counts = [progress(queue.database, queue.stored) for queue in self.queues]
         answered, planned = (sum(column) for column in zip(*counts, strict=True))
         uncollected = sum(batch.done for account in self._accounts for batch in account.pending)
         return min(answered + uncollected, planned), planned
@@ -85,12 +85,12 @@ class Batching:
         return any(account.pending and account.reachable for account in self._accounts)
 
     def _must_retry(self, account: BatchAccount) -> bool:
-        must_submit = self._options.batch and account.may_have_work and not account.lane.stop
+        must_submit = self._options.batch and account.may_have_work and not account.queue.stop
         return must_submit or account.has_unconfirmed_batch
 
     def _ready(self) -> list[BatchAccount]:
         now = time.monotonic()
-        return [a for a in self._accounts if not a.lane.stop and a.submit_at <= now]
+        return [a for a in self._accounts if not a.queue.stop and a.submit_at <= now]
 
     async def _submit_all(self) -> None:
         while drafts := self._draft(self._ready()):
@@ -116,16 +116,18 @@ class Batching:
             except DriftgateError as error:
                 if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
                     account.skipped.add(job.cell.id)
-                    job.lane.skip(job, str(error))
+                    job.queue.skip(job, str(error))
                 else:
-                    job.lane.give_up(str(error), error.exit_status)
-        return {a: draft for a, draft in drafts.items() if draft.lines and not a.lane.stop}
+                    job.queue.give_up(str(error), error.exit_status)
+        return {a: draft for a, draft in drafts.items() if draft.lines and not a.queue.stop}
 
     def _jobs(self, account: BatchAccount, draft: Draft) -> Iterator[tuple[BatchAccount, CellJob]]:
-        lane = account.lane
-        answering = Answering(lane, None, lambda _: None, allow_invalid=self._options.allow_invalid)
-        for job in answering.jobs(pending_repeats(lane.database, lane.stored)):
-            if lane.stop or len(draft.requests) >= account.room:
+        queue = account.queue
+        answering = Answering(
+            queue, None, lambda _: None, allow_invalid=self._options.allow_invalid
+        )
+        for job in answering.jobs(pending_repeats(queue.database, queue.stored)):
+            if queue.stop or len(draft.requests) >= account.room:
                 return
             if job.cell.id not in account.skipped:
                 yield account, job
@@ -169,7 +171,7 @@ class Batching:
         A reply limit that is too tight wastes a whole batch. So the limit is as high as a
         request's `share` of the cap pays for, and higher until a reply has been seen.
         """
-        reserves, tokens = job.lane.reserves, job.most_prompt_tokens
+        reserves, tokens = job.queue.reserves, job.most_prompt_tokens
         drafted = sum(len(draft.requests) for draft in drafts), sum(draft.cost for draft in drafts)
         least = reserves.of(tokens)
         if not self._budget.caps_cost:
@@ -184,8 +186,8 @@ class Batching:
 
 def _unsubmitted(account: BatchAccount) -> int:
     """About how many requests a setup has still to submit."""
-    answered, planned = progress(account.lane.database, account.lane.stored)
-    left = requests_for(planned - answered, account.lane.setup.prompt_arm.answers_per_request)
+    answered, planned = progress(account.queue.database, account.queue.stored)
+    left = requests_for(planned - answered, account.queue.setup.prompt_arm.answers_per_request)
     return max(left - sum(batch.size for batch in account.pending), 0)
 
 
@@ -195,4 +197,4 @@ def _write(job: CellJob, account: BatchAccount, terms: Terms) -> Written:
         try:
             return account.assistant.write(job.prompt, terms)
         except ModeRefusedError as error:
-            job.lane.record("asked_differently", str(error))
+            job.queue.record("asked_differently", str(error))

@@ -16,7 +16,7 @@ from evaluator.assistants.base import AskError, Failure, Reply, RetryDifferently
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS
 from evaluator.common.errors import DriftgateError, StoreError
 from evaluator.sampler.budget import Budget
-from evaluator.sampler.lane import Job, Lane
+from evaluator.sampler.queue import AssistantQueue, Job
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +31,14 @@ class _Attempt:
     """Sends some of a job's requests in one call, and stores the replies or queues a retry."""
 
     def __init__(self, job: Job, count: int, spare: float) -> None:
-        self._job, self._lane = job, job.lane
-        self._request = job.lane.client.reserve(
+        self._job, self._queue = job, job.queue
+        self._request = job.queue.client.reserve(
             job.prompt, count, spare=spare, repeated=job.uses_cache
         )
-        self._tokens = job.prompt_tokens + (self._lane.setup.max_tokens or TYPICAL_REPLY_TOKENS)
+        self._tokens = job.prompt_tokens + (self._queue.setup.max_tokens or TYPICAL_REPLY_TOKENS)
         self._sent_at = time.monotonic()
-        self._lane.pacer.sent(self._sent_at, count, count * self._tokens)
-        self._lane.in_flight += 1
+        self._queue.pacer.sent(self._sent_at, count, count * self._tokens)
+        self._queue.in_flight += 1
         job.in_flight += 1
         self._turns, job.turns = job.turns[:count], job.turns[count:]
         self._progress = 0
@@ -47,17 +47,17 @@ class _Attempt:
         """Returns the progress made."""
         replies: list[Reply] = []
         try:
-            replies = await self._lane.client.send(self._request, self._store)
+            replies = await self._queue.client.send(self._request, self._store)
         except StoreError:
             raise
         except DriftgateError as error:
             if isinstance(error, AskError) and not isinstance(error, CapLostError):
                 self._queue_retry(error)
             else:
-                self._lane.give_up(str(error), error.exit_status)
+                self._queue.give_up(str(error), error.exit_status)
         finally:
-            self._lane.pacer.ended(sum(self._extra_tokens(reply) for reply in replies))
-            self._lane.in_flight -= 1
+            self._queue.pacer.ended(sum(self._extra_tokens(reply) for reply in replies))
+            self._queue.in_flight -= 1
             self._job.in_flight -= 1
         return self._progress
 
@@ -72,44 +72,44 @@ class _Attempt:
         job.retry_at, job.answered = 0, True
         self._progress = job.store(dict(zip(self._turns, replies, strict=True)))
         for reply in replies:
-            self._lane.learn(reply, time.monotonic())
+            self._queue.learn(reply, time.monotonic())
 
     def _queue_retry(self, error: AskError) -> None:
-        lane, job, now = self._lane, self._job, time.monotonic()
-        if job.dropped or lane.stop:
+        queue, job, now = self._queue, self._job, time.monotonic()
+        if job.dropped or queue.stop:
             return
         job.turns = sorted(job.turns + self._turns)
         if isinstance(error, RetryDifferentlyError):
-            lane.record("asked_differently", str(error))
+            queue.record("asked_differently", str(error))
             return
         if self._sent_at > job.failed_at:
             job.failures += 1
             job.lone_failures += error.failure is Failure.TRANSIENT and (
-                lane.answered_at > job.failed_at
+                queue.answered_at > job.failed_at
             )
             job.failed_at = now
         try:
-            wait = lane.policy.wait_after(error, max(job.failures, 1))
+            wait = queue.policy.wait_after(error, max(job.failures, 1))
         except AskError as last:
-            lane.fail(job, last)
+            queue.fail(job, last)
             return
-        lane.note_failure(error, now)
+        queue.note_failure(error, now)
         job.retry_at = max(job.retry_at, now + wait)
         if error.failure is Failure.RATE_LIMITED or error.retry_after_s:
-            lane.pacer.rate_limited(now, self._sent_at, wait)
+            queue.pacer.rate_limited(now, self._sent_at, wait)
         elif job.lone_failures >= _LONE_FAILURES:
-            lane.skip(job, f"{error} ({job.failures} times in a row, while others were answered)")
+            queue.skip(job, f"{error} ({job.failures} times in a row, while others were answered)")
 
 
 class Dispatcher:
     def __init__(
         self,
-        lanes: Sequence[Lane],
+        queues: Sequence[AssistantQueue],
         budget: Budget,
         concurrency: int,
         on_advance: Callable[[int], None],
     ) -> None:
-        self._lanes = list(lanes)
+        self._queues = list(queues)
         self._budget = budget
         self._concurrency = concurrency
         self._on_advance = on_advance
@@ -126,7 +126,7 @@ class Dispatcher:
 
     @property
     def work_left(self) -> bool:
-        return bool(self._open) or any(lane.upcoming() for lane in self._lanes)
+        return bool(self._open) or any(queue.upcoming() for queue in self._queues)
 
     def interrupt(self) -> None:
         self._stop_at = time.monotonic() + GRACE_S
@@ -186,12 +186,12 @@ class Dispatcher:
         for job in [job for job in self._open if job not in in_flight]:
             if not (job.unsent or job.dropped):
                 job.finish()
-            if not job.unsent or job.lane.stop:
+            if not job.unsent or job.queue.stop:
                 self._open.remove(job)
-        for lane in [lane for lane in self._lanes if lane.stop]:
-            self._lanes.remove(lane)
-            if any(other.upcoming() for other in self._lanes):
-                logger.warning("%s. The other setups go on.", lane.stop)
+        for queue in [queue for queue in self._queues if queue.stop]:
+            self._queues.remove(queue)
+            if any(other.upcoming() for other in self._queues):
+                logger.warning("%s. The other setups go on.", queue.stop)
 
     def _due(self, moment: float) -> bool:
         """Whether the moment has come. If not, schedule a wake-up for then."""
@@ -208,7 +208,7 @@ class Dispatcher:
         """
         earmarked_requests, earmarked_cost = 0, 0.0
         for job in self._open:
-            if job.lane.stop or not (job.unsent or self._budget.caps.any):
+            if job.queue.stop or not (job.unsent or self._budget.caps.any):
                 continue
             each = job.least_cost if self._budget.caps_cost else 0
             eligible = job.warming or not warming_only
@@ -216,23 +216,23 @@ class Dispatcher:
                 affordable = self._budget.affordable(each, earmarked_requests, earmarked_cost)
                 if affordable < 1 or (job.in_flight and (job.failures or job.warming)):
                     break
-                if self._awaits_unbounded_request(job.lane):
+                if self._awaits_unbounded_request(job.queue):
                     break
-                if not self._due(max(job.retry_at, job.lane.ready_at())):
+                if not self._due(max(job.retry_at, job.queue.ready_at())):
                     break
-                count = int(min(job.unsent, job.lane.assistant.batch_size, affordable))
+                count = int(min(job.unsent, job.queue.assistant.batch_size, affordable))
                 spare = self._budget.money_left - earmarked_cost - job.unsent * each
                 self._start(job, count, max(spare, 0) / self._concurrency)
             earmarked_requests += job.unsent + job.in_flight
             earmarked_cost += (job.unsent + job.in_flight) * each
 
-    def _awaits_unbounded_request(self, lane: Lane) -> bool:
+    def _awaits_unbounded_request(self, queue: AssistantQueue) -> bool:
         """Under a cost cap, one request of unbounded cost is in flight, over all the setups."""
-        if not lane.client.goes_alone:
+        if not queue.client.goes_alone:
             return False
         if self._concurrency > 1:
-            lane.client.warn_if_alone(lane.name)
-        return any(job.lane.client.goes_alone for job in self._tasks.values())
+            queue.client.warn_if_alone(queue.name)
+        return any(job.queue.client.goes_alone for job in self._tasks.values())
 
     def _start(self, job: Job, count: int, spare: float) -> None:
         task = asyncio.create_task(_Attempt(job, count, spare).send())
@@ -242,11 +242,13 @@ class Dispatcher:
     async def _open_next(self, *, ahead: bool = False) -> bool:
         if self.in_flight >= self._concurrency or not self._budget_has_room():
             return False
-        upcoming = [job for lane in self._lanes if (job := lane.upcoming())]
-        for job in sorted(upcoming, key=lambda job: (job.rank, not job.lane.judging)):
-            if any(other.rank < job.rank and self._blocks_others(other.lane) for other in upcoming):
+        upcoming = [job for queue in self._queues if (job := queue.upcoming())]
+        for job in sorted(upcoming, key=lambda job: (job.rank, not job.queue.judging)):
+            if any(
+                other.rank < job.rank and self._blocks_others(other.queue) for other in upcoming
+            ):
                 return False
-            if self._has_room(job.lane, ahead):
+            if self._has_room(job.queue, ahead):
                 await self._open_job(job)
                 return True
         return False
@@ -254,18 +256,18 @@ class Dispatcher:
     def _budget_has_room(self) -> bool:
         if not self._budget.caps.any:
             return True
-        live = [job for job in self._open if not job.lane.stop]
+        live = [job for job in self._open if not job.queue.stop]
         earmarked_cost = sum(job.unsent * job.least_cost for job in live)
         return self._budget.affordable(0, sum(job.unsent for job in live), earmarked_cost) >= 1
 
-    def _blocks_others(self, lane: Lane) -> bool:
+    def _blocks_others(self, queue: AssistantQueue) -> bool:
         """Others may overtake a setup in an outage, unless they would spend its share of a cap."""
-        return self._budget.caps.any or lane.judging or not lane.failing
+        return self._budget.caps.any or queue.judging or not queue.failing
 
-    def _has_room(self, lane: Lane, ahead: bool) -> bool:
-        if lane.exclusive and any(job.lane.exclusive for job in self._open):
+    def _has_room(self, queue: AssistantQueue, ahead: bool) -> bool:
+        if queue.exclusive and any(job.queue.exclusive for job in self._open):
             return False
-        own = [job for job in self._open if job.lane is lane]
+        own = [job for job in self._open if job.queue is queue]
         ready = (job for job in own if job.unsent and not job.failures)
         if not all(job.uses_cache and (ahead or (job.warming and job.in_flight)) for job in ready):
             return False
@@ -273,20 +275,20 @@ class Dispatcher:
         failing = sum(bool(job.failures) for job in own)
         if failing >= max(_FEWEST_FAILING_JOBS, self._concurrency // 2):
             return False
-        return self._due(lane.ready_at())
+        return self._due(queue.ready_at())
 
     async def _open_job(self, job: Job) -> None:
-        lane = job.lane
-        lane.jobs.popleft()
-        if lane.exclusive:
-            for other in self._lanes:
-                if other.exclusive and other.setup.model != lane.setup.model:
+        queue = job.queue
+        queue.jobs.popleft()
+        if queue.exclusive:
+            for other in self._queues:
+                if other.exclusive and other.setup.model != queue.setup.model:
                     await other.assistant.close()
         try:
             job.open()
         except StoreError:
             raise
         except DriftgateError as error:
-            lane.fail(job, error)
+            queue.fail(job, error)
         else:
             self._open.append(job)

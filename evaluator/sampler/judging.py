@@ -9,30 +9,30 @@ from evaluator.prompts.prompt import Prompt
 from evaluator.results.analysis import CellContext
 from evaluator.results.cache import cell_context
 from evaluator.results.followups import grouping_question, next_question, with_followup
-from evaluator.sampler.lane import Job, Lane
+from evaluator.sampler.queue import AssistantQueue, Job
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import Cell, setup_cells
 
 
 class Judging:
-    def __init__(self, lane: Lane, on_planned: Callable[[int], None]) -> None:
-        self.lane = lane
+    def __init__(self, queue: AssistantQueue, on_planned: Callable[[int], None]) -> None:
+        self.queue = queue
         self._on_planned = on_planned
-        cells = setup_cells(lane.database, lane.stored, unfinished_only=True)
-        lane.backlog = self._earlier_cells({cell.id for cell in cells})
+        cells = setup_cells(queue.database, queue.stored, unfinished_only=True)
+        queue.backlog = self._earlier_cells({cell.id for cell in cells})
 
     def _earlier_cells(self, unfinished: set[int]) -> Iterator[Job]:
-        for cell in setup_cells(self.lane.database, self.lane.stored):
+        for cell in setup_cells(self.queue.database, self.queue.stored):
             if cell.id not in unfinished:
                 yield from self._jobs(cell)
 
     def cell_finished(self, cell: Cell) -> None:
-        if not self.lane.stop:
-            self.lane.jobs.extend(self._jobs(cell))
+        if not self.queue.stop:
+            self.queue.jobs.extend(self._jobs(cell))
 
     def _jobs(self, cell: Cell) -> list[Job]:
-        context = cell_context(self.lane.database, self.lane.stored, cell.id)
-        raws = raw_answers(self.lane.database, cell.id)
+        context = cell_context(self.queue.database, self.queue.stored, cell.id)
+        raws = raw_answers(self.queue.database, cell.id)
         jobs = [job for raw in raws if (job := self.job_for(cell, raw, context))]
         if question := grouping_question(raws, context):
             self._on_planned(1)
@@ -57,7 +57,7 @@ class _JudgeJob(Job):
         kind: Followup,
         question: Prompt,
     ) -> None:
-        super().__init__(judging.lane, cell.sample_row, cell.sample_id, 1)
+        super().__init__(judging.queue, cell.sample_row, cell.sample_id, 1)
         self._judging, self._cell, self._raw, self._context = judging, cell, raw, context
         self._kind, self._question = kind, question
 
@@ -66,7 +66,7 @@ class _JudgeJob(Job):
 
     def store(self, replies: dict[int, Reply]) -> int:
         text = final_message(replies[0].text)
-        set_followups(self.lane.database, self._cell.id, self._raw.repeat, {self._kind: text})
+        set_followups(self.queue.database, self._cell.id, self._raw.repeat, {self._kind: text})
         self._raw = with_followup(self._raw, self._kind, text)
         return 1
 
@@ -74,4 +74,4 @@ class _JudgeJob(Job):
         if self._kind is Followup.STORIES:
             return
         if job := self._judging.job_for(self._cell, self._raw, self._context):
-            self.lane.jobs.appendleft(job)
+            self.queue.jobs.appendleft(job)

@@ -12,7 +12,7 @@ from evaluator.assistants.kinds import (
     require_batches,
     warn_of_retirement,
 )
-from evaluator.assistants.naming import is_named_by_us, name_setups
+from evaluator.assistants.naming import has_generated_name, name_setups
 from evaluator.assistants.own import shapes_prompt
 from evaluator.common.errors import InputError
 from evaluator.crashes.sample import Sample
@@ -135,8 +135,10 @@ def _with_stored_names(setups: Sequence[Setup], existing: Sequence[Setup]) -> li
     """A generated name depends on the other setups, so match stored setups by their settings."""
     if not existing:
         return list(setups)
-    own_names = {setup.name for setup in setups if not is_named_by_us(setup)}
-    free = [setup for setup in existing if setup.name not in own_names and is_named_by_us(setup)]
+    own_names = {setup.name for setup in setups if not has_generated_name(setup)}
+    free = [
+        setup for setup in existing if setup.name not in own_names and has_generated_name(setup)
+    ]
     names = {place: setup.name for place, setup in enumerate(setups) if setup.name in own_names}
     for key in (Setup.identity, _variant):
         for place, setup in enumerate(setups):

@@ -20,9 +20,9 @@ from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
 from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
-from evaluator.sampler.lane import Lane, Pacer, pacers_for, state_key
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
+from evaluator.sampler.queue import AssistantQueue, Pacer, pacers_for, state_key
 from evaluator.sampler.temperatures import warn_of_ignored_temperatures
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress, sweep_lock, update_state
@@ -83,7 +83,7 @@ class _Run:
         self._on_progress = on_progress
         self._budget = Budget(database, setups[0].sweep, options)
         self._earlier_requests = self._budget.requests
-        self._lanes: list[Lane] = []
+        self._queues: list[AssistantQueue] = []
         self._dispatcher: Dispatcher | None = None
         self._out_of_budget = self.interrupted = False
         self._done = self._total = 0
@@ -120,8 +120,8 @@ class _Run:
                 checked = partial(self._show, "Running checks")
                 await run_checks(self._database, self._setups, executor, checked)
         finally:
-            for lane in self._lanes:
-                await lane.assistant.close()
+            for queue in self._queues:
+                await queue.assistant.close()
             await executor.close()
         if not self.interrupted:
             self._analysis.finish(self._database, partial(self._show, "Reading answers"))
@@ -147,7 +147,7 @@ class _Run:
         from evaluator.sampler.batching import Batching
 
         batching = Batching(database, setups, self._budget, options)
-        self._lanes += batching.lanes
+        self._queues += batching.queues
         await batching.run(partial(self._show, "Waiting for batches"))
         self._out_of_budget = batching.out_of_budget
         return batching.cancelled
@@ -161,29 +161,31 @@ class _Run:
             if setup
         ]
         pacer_of = pacers_for(asked, concurrency)
-        lanes = [
-            lane for stored in self._setups for lane in self._lanes_of(stored, executor, pacer_of)
+        queues = [
+            queue
+            for stored in self._setups
+            for queue in self._queues_of(stored, executor, pacer_of)
         ]
-        self._lanes += lanes
+        self._queues += queues
         counts = [
             progress(self._database, stored) for stored in self._setups if not stored.setup.imported
         ]
         self._done, self._total = (sum(column) for column in zip((0, 0), *counts, strict=True))
-        self._dispatcher = Dispatcher(lanes, self._budget, concurrency, self._advance)
+        self._dispatcher = Dispatcher(queues, self._budget, concurrency, self._advance)
         self._advance(0)
         await self._dispatcher.run()
         self._out_of_budget |= not self.interrupted and self._dispatcher.work_left
 
-    def _lanes_of(
+    def _queues_of(
         self, stored: StoredSetup, executor: Executor, pacer_of: Callable[[Setup], Pacer]
-    ) -> list[Lane]:
+    ) -> list[AssistantQueue]:
         database, options = self._database, self._options
         # A batch that was just collected may have settled the schema mode.
         stored = replace(stored, state=setup_named(database, stored.sweep, stored.name).state)
 
-        def lane_for(setup: Setup, judging: bool) -> Lane:
+        def queue_for(setup: Setup, judging: bool) -> AssistantQueue:
             key = state_key(judging)
-            return Lane(
+            return AssistantQueue(
                 database,
                 stored,
                 executor.assistant(setup, stored.state.get(key, {}).get("schema_mode")),
@@ -200,18 +202,18 @@ class _Run:
                 judging.cell_finished(cell)
 
         setup = stored.setup
-        judging = Judging(lane_for(setup.judge, True), self._planned) if setup.judge else None
-        lanes = [judging.lane] if judging else []
+        judging = Judging(queue_for(setup.judge, True), self._planned) if setup.judge else None
+        queues = [judging.queue] if judging else []
         if not (setup.imported or options.batch or pending_batches(database, stored)):
             repo = options.repo if kind_of(setup.model).reads_checkout else None
             checkout = Checkout(repo, options.redact) if repo else None
-            lane = lane_for(setup, False)
+            queue = queue_for(setup, False)
             answering = Answering(
-                lane, checkout, cell_finished, allow_invalid=options.allow_invalid
+                queue, checkout, cell_finished, allow_invalid=options.allow_invalid
             )
-            lane.backlog = answering.jobs({})
-            lanes.append(lane)
-        return lanes
+            queue.backlog = answering.jobs({})
+            queues.append(queue)
+        return queues
 
     def _planned(self, steps: int) -> None:
         self._total += steps
@@ -224,8 +226,8 @@ class _Run:
         self._on_progress(Progress(stage, done, total, self._budget.cost, self._budget.reserved))
 
     def _stops_of(self, stored: StoredSetup) -> list[Stop]:
-        lanes = (lane for lane in self._lanes if lane.stored.id == stored.id)
-        stops = [stop for lane in lanes if (stop := lane.outcome())]
+        queues = (queue for queue in self._queues if queue.stored.id == stored.id)
+        stops = [stop for queue in queues if (stop := queue.outcome())]
         if pending := pending_batches(self._database, stored):
             size = sum(batch.size for batch in pending)
             message = (

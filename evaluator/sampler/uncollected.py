@@ -11,7 +11,7 @@ from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress
 from evaluator.store.batches import pending_batches
 from evaluator.store.database import Database
-from evaluator.store.plan import held_samples
+from evaluator.store.plan import sweep_samples
 from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
 
@@ -43,7 +43,7 @@ def uncollected_sweep(
             for stored in sweep_setups(database, sweep)
         ):
             continue
-        planned = [load_sample(database, row) for _, row, _ in held_samples(database, sweep)]
+        planned = [load_sample(database, row) for _, row, _ in sweep_samples(database, sweep)]
         kept, new = _split(samples, planned)
         if series and sweep.name != series_name(series):
             # New crashes wait for the series' next sweep, or this one might never finish.

@@ -18,8 +18,8 @@ class Records:
         database.require_writable()
         self._database, self._pending = database, database.pending()
         self._pending.require_writable()
-        database.set_patience(0)
-        self._pending.set_patience(_LOCK_PATIENCE_S)
+        database.set_lock_timeout(0)
+        self._pending.set_lock_timeout(_LOCK_PATIENCE_S)
         self._turn = threading.Lock()
         self._failed = False
 

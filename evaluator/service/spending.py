@@ -33,7 +33,7 @@ _ATTEMPTS_RESERVED = 2
 """A running diagnosis keeps room to retry each request, so that later ones cannot starve it."""
 
 
-class Meter(Ledger):
+class DailyLedger(Ledger):
     """Records each day's spend. Services that share a database share its caps."""
 
     def __init__(
@@ -135,7 +135,7 @@ def seconds_to_next_day() -> int:
 class MeteredGate(Gate):
     """A gate that charges the day's caps. If it has no setup to ask, `obstacle` says why."""
 
-    def __init__(self, meter: Meter, **options: Any) -> None:
+    def __init__(self, meter: DailyLedger, **options: Any) -> None:
         super().__init__(**options)
         self.meter = meter
         self.obstacle: str | None = None

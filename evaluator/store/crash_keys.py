@@ -41,7 +41,7 @@ def find_crash_key(database: Database, sample: Sample) -> str:
     # The line has moved. Among several candidates a wrong label would be worse than none.
     if sample.fingerprint == identity.fingerprint and len(set(keys.values())) == 1:
         return keys.popitem()[1]
-    return digest(identity.among_its_kind) if keys else sample.crash_key
+    return digest(identity.fingerprint_with_line) if keys else sample.crash_key
 
 
 def translate_crash_key(database: Database, key: str, trace: str | None) -> str:

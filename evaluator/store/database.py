@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 APPLICATION_ID = 0x44524654
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
-LOCK_PATIENCE_S = 30.0
+LOCK_TIMEOUT_S = 30.0
 _PENDING_TIMEOUT_S = 0.5
 
 _CAUSES = {
@@ -117,7 +117,7 @@ def _connect(path: Path, query: str = "") -> sqlite3.Connection:
     return sqlite3.connect(
         f"{path.resolve().as_uri()}?{query}",
         uri=True,
-        timeout=LOCK_PATIENCE_S,
+        timeout=LOCK_TIMEOUT_S,
         isolation_level=None,
         check_same_thread=False,
     )
@@ -207,7 +207,7 @@ class Database:
         if self.read_only:
             raise StoreError(f"the database {self.path} {_CAUSES['SQLITE_READONLY']}")
 
-    def set_patience(self, seconds: float) -> None:
+    def set_lock_timeout(self, seconds: float) -> None:
         """How long a write waits for another connection's lock."""
         self.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
 
@@ -225,10 +225,10 @@ class Database:
         if self.read_only or not os.access(self._pending_path, os.W_OK):
             return
         if has_rows(self.pending()):
-            self.set_patience(_PENDING_TIMEOUT_S)
+            self.set_lock_timeout(_PENDING_TIMEOUT_S)
             with suppress(LockedError):
                 move_from_pending(self, self.pending())
-            self.set_patience(LOCK_PATIENCE_S)
+            self.set_lock_timeout(LOCK_TIMEOUT_S)
 
     @contextmanager
     def caching(self) -> Iterator[None]:

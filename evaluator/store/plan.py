@@ -92,7 +92,7 @@ def register_samples(
     database: Database, sweep: StoredSweep, samples: Sequence[Sample]
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
-    by_name = {name: (row, digest) for name, row, digest in held_samples(database, sweep)}
+    by_name = {name: (row, digest) for name, row, digest in sweep_samples(database, sweep)}
     names_by_key = dict(database.execute(f"SELECT crash_key, name {_OF_SWEEP}", (sweep.id,)))
     rows, kept = {}, 0
     for sample in samples:
@@ -176,7 +176,7 @@ def _only_read_differently(before: Sample, given: Sample) -> bool:
     )
 
 
-def held_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
+def sweep_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:
     return database.execute(f"SELECT name, id, content_digest {_OF_SWEEP}", (sweep.id,))
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.text_accuracy import load, read_categories
 from evaluator.answers.categorising import categorise, category_prompt, judged_category
-from evaluator.answers.embedding import is_legible
+from evaluator.answers.embedding import is_english
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 
 HELD_OUT = load("hypotheses", "held_out")
@@ -59,7 +59,7 @@ def test_a_list_that_extends_the_default_one_keeps_what_was_learnt():
     ],
 )
 def test_only_the_words_around_code_and_quotations_must_be_english(text, legible):
-    assert is_legible(text) is legible
+    assert is_english(text) is legible
 
 
 def test_a_judge_is_given_the_descriptions_and_may_decline():

@@ -6,7 +6,7 @@ from evaluator.code.selection import CRASH_TOKENS, _tokens
 from evaluator.crashes.sample import Sample
 from evaluator.loading.samples import load_samples, read_crashes
 from evaluator.prompts.crash_text import crash_text
-from evaluator.store.plan import held_samples
+from evaluator.store.plan import sweep_samples
 from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import find_sweep
 from tests.support.file_trees import write_tree
@@ -104,7 +104,7 @@ def test_a_sweep_of_the_first_release_keeps_its_code(
     sweep = ("sweep", write_lines(tmp_path / "s.jsonl", [row]), *model, "--repo", repo, "-n", 2)
 
     def stored(name) -> Sample:
-        [(_, place, _)] = held_samples(database, find_sweep(database, name))
+        [(_, place, _)] = sweep_samples(database, find_sweep(database, name))
         return load_sample(database, place)
 
     with monkeypatch.context() as unselected:

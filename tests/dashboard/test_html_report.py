@@ -2,7 +2,7 @@ from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import Palette, setup_labels
 from evaluator.reporting.notes import standing
 from evaluator.reporting.panels import depth_panels
-from evaluator.reporting.tables import said_once
+from evaluator.reporting.tables import merge_shared_notes
 from evaluator.results.setup import SetupSummary, estimate
 from evaluator.setups.setup import Setup
 
@@ -78,7 +78,9 @@ def test_notes_that_differ_in_their_figures_alone_are_said_once():
         "a": ["Read 1,200 of 2,000 answers, by MiniLM-L6, in 5 cells.", "Only a."],
         "b": ["Read 7 of 9 answers, by MiniLM-L6, in 5 cells."],
     }
-    both, own = said_once(notes, Palette.of([Setup(name=name, model=name) for name in notes]))
+    both, own = merge_shared_notes(
+        notes, Palette.of([Setup(name=name, model=name) for name in notes])
+    )
     assert [setup.text for setup in both.setups] == ["a", "b"]
     assert [piece for piece in both.notes[0] if piece[1:]] == [("1,200 of 2,000", "7 of 9")]
     assert ([setup.text for setup in own.setups], own.notes) == (["a"], [[("Only a.",)]])

@@ -6,13 +6,13 @@ from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.results.analysis import CellContext
 from evaluator.results.cell import summarise_cell
-from evaluator.results.labels import Knowledge
+from evaluator.results.labels import ResolvedLabels
 from evaluator.setups.setup import AnswerMap, Setup
 
 
-def marked_agreement(answers, context, knowledge):
+def marked_agreement(answers, context, resolved):
     raws = [RawAnswer(answer.repeat, Reply("")) for answer in answers]
-    return summarise_cell(raws, answers, context, knowledge, planned=2, cutoffs=Cutoffs())
+    return summarise_cell(raws, answers, context, resolved, planned=2, cutoffs=Cutoffs())
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,9 @@ def test_no_valid_answer_is_wrong_wherever_a_place_could_be_named(answer_map, co
     setup = Setup(name="m", model="m", answer_map=answer_map)
     context = CellContext(Sample(id="crash", trace="Error"), setup)
     invalid = [Answer(repeat, InvalidReason.UNPARSABLE) for repeat in (1, 2)]
-    agreement = marked_agreement(invalid, context, Knowledge("labelled", locations=("a.py:1",)))
+    agreement = marked_agreement(
+        invalid, context, ResolvedLabels("labelled", locations=("a.py:1",))
+    )
     assert (agreement.region_consensus, agreement.region_correct) == (consensus, correct)
 
 
@@ -39,7 +41,7 @@ def marked(location, *truths, category=None):
     trace = "java.lang.NullPointerException\n\tat com.shop.Cart.total(Cart.java:30)"
     context = CellContext(Sample(id="crash", trace=trace), Setup(name="m", model="m"))
     answer = Answer(1, stated_category="other", regions=context.index.regions(location))
-    return marked_agreement([answer], context, Knowledge("labelled", category, truths))
+    return marked_agreement([answer], context, ResolvedLabels("labelled", category, truths))
 
 
 @pytest.mark.parametrize("truth", ["Cart.java:total", "Cart.java:30", "Order.java or Cart.java:30"])

@@ -2,7 +2,7 @@ import pytest
 
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.sample import Sample
-from evaluator.results.labels import Knowledge, resolve_labels
+from evaluator.results.labels import ResolvedLabels, resolve_labels
 from evaluator.store.labels import SAMPLE_FILE, Label
 from tests.support.records import cart_sample
 
@@ -15,17 +15,17 @@ def resolve(**by_author):
 
 
 def test_no_label_is_unlabelled():
-    assert resolve() == Knowledge("unlabelled")
+    assert resolve() == ResolvedLabels("unlabelled")
 
 
 def test_a_person_replaces_the_sample_file():
-    knowledge = resolve(**{SAMPLE_FILE: {"category": "other"}, "a": {"category": "type_misuse"}})
-    assert (knowledge.status, knowledge.category) == ("labelled", "type_misuse")
+    resolved = resolve(**{SAMPLE_FILE: {"category": "other"}, "a": {"category": "type_misuse"}})
+    assert (resolved.status, resolved.category) == ("labelled", "type_misuse")
 
 
 def test_two_people_may_each_know_a_part():
-    knowledge = resolve(a={"category": "other"}, b={"locations": ("cart.js:2",)})
-    assert knowledge == Knowledge("labelled", "other", ("cart.js:2",))
+    resolved = resolve(a={"category": "other"}, b={"locations": ("cart.js:2",)})
+    assert resolved == ResolvedLabels("labelled", "other", ("cart.js:2",))
 
 
 @pytest.mark.parametrize("other", ["cart.js:totalFor", "cart.js:3", "cart.js"])
@@ -42,7 +42,7 @@ def test_two_spellings_of_one_place_agree(other):
     ],
 )
 def test_a_dispute_leaves_nothing_known(first, second):
-    assert resolve(a=first, b=second) == Knowledge("disputed")
+    assert resolve(a=first, b=second) == ResolvedLabels("disputed")
 
 
 def test_a_dispute_on_one_hypothesis_leaves_the_rest_known():
@@ -51,11 +51,11 @@ def test_a_dispute_on_one_hypothesis_leaves_the_rest_known():
         b={"hypothesis": "a b", "confirmed": False},
         c={"category": "other"},
     )
-    assert known == Knowledge("labelled", "other", disputed=frozenset({"a b"}))
+    assert known == ResolvedLabels("labelled", "other", disputed=frozenset({"a b"}))
 
 
 def test_cannot_tell_is_not_a_truth():
-    assert resolve(a={"cannot_tell": True}) == Knowledge("cannot_tell")
+    assert resolve(a={"cannot_tell": True}) == ResolvedLabels("cannot_tell")
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(command, script, driftga
 def test_a_database_locked_midway(
     command, serve, driftgate, db_path, monkeypatch, patience_s, status
 ):
-    monkeypatch.setattr(database, "LOCK_PATIENCE_S", patience_s)
+    monkeypatch.setattr(database, "LOCK_TIMEOUT_S", patience_s)
     rival = sqlite3.connect(db_path, isolation_level=None, check_same_thread=False)
     connect, writing = sqlite3.connect, threading.Event()
 

@@ -9,7 +9,7 @@ from evaluator.service.admission import Admission
 from evaluator.service.app import Service
 from evaluator.service.records import Records
 from evaluator.service.server import Server
-from evaluator.service.spending import Meter, MeteredGate
+from evaluator.service.spending import DailyLedger, MeteredGate
 from evaluator.store.database import open_database
 
 
@@ -20,7 +20,7 @@ def served(db_path):
 
         def start(setup=None, *, queue=64, token=None, deadline_s=None, policy=None, **caps):
             database = stack.enter_context(open_database(db_path, create=True))
-            gate = MeteredGate(Meter(Records(database), **caps), setup=setup, policy=policy)
+            gate = MeteredGate(DailyLedger(Records(database), **caps), setup=setup, policy=policy)
             server = Server(Service(gate, deadline_s), Admission(queue, 1, token=token))
             listener = stack.enter_context(listen("127.0.0.1", 0))
             thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

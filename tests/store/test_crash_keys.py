@@ -7,7 +7,7 @@ from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.loading.samples import read_crashes
 from evaluator.setups.setup import Setup
-from evaluator.store.plan import held_samples, plan_sweep
+from evaluator.store.plan import plan_sweep, sweep_samples
 from evaluator.store.samples import store_sample
 from tests.support.gate import reply, store_cells
 from tests.support.sweeps import query
@@ -74,9 +74,9 @@ def test_a_labelled_line_moves_with_its_crash(database, driftgate):
     ],
 )
 def test_a_sweep_of_the_first_release_resumes_with_its_own_samples(database, before, today):
-    held = [*held_samples(database, plan(database, "old", [before]))]
+    held = [*sweep_samples(database, plan(database, "old", [before]))]
     database.execute("UPDATE sweeps SET product_version = '0.1.0'")
-    assert [*held_samples(database, plan(database, "old", [today]))] == held
+    assert [*sweep_samples(database, plan(database, "old", [today]))] == held
     assert len(set(keys(database, before, today))) == 1
 
 
@@ -99,9 +99,9 @@ def as_of_other_parsers(line):
 
 
 def test_a_crash_keeps_its_key_and_its_sweep_when_the_parsers_change(database):
-    stored = [*held_samples(database, plan(database, "old", [as_of_other_parsers(14)]))]
+    stored = [*sweep_samples(database, plan(database, "old", [as_of_other_parsers(14)]))]
     database.execute("UPDATE samples SET fingerprinted_by = '0.0.1', fingerprint = 'stale'")
-    assert [*held_samples(database, plan(database, "old", crash(14)))] == stored
+    assert [*sweep_samples(database, plan(database, "old", crash(14)))] == stored
     assert keys(database, *crash(40)) == [as_of_other_parsers(14).crash_key]
 
 

@@ -58,7 +58,7 @@ def test_a_damaged_database_is_left_untouched(driftgate, stored, intact_bytes):
 
 
 def test_a_locked_database_is_read_but_not_written(driftgate, stored, monkeypatch):
-    monkeypatch.setattr(database_module, "LOCK_PATIENCE_S", 0.05)
+    monkeypatch.setattr(database_module, "LOCK_TIMEOUT_S", 0.05)
     with closing(sqlite3.connect(stored, isolation_level=None)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         assert driftgate("report").status == 0

@@ -13,7 +13,7 @@ from evaluator.cli.declaring import Option, from_signature, switch
 from evaluator.cli.options import AsJson, Db, Force, LatestSweep, output_file
 from evaluator.cli.output import print_json, print_text
 from evaluator.common.files import check_replaceable, replacing
-from evaluator.exchange.own_files import is_policy
+from evaluator.exchange.replaceable_files import is_policy
 from evaluator.gate.score import Claim
 from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
 from evaluator.store.database import open_database

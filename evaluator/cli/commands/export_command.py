@@ -12,7 +12,7 @@ from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable
 from evaluator.exchange.bundles import export_bundle
 from evaluator.exchange.exporting import export_answers
-from evaluator.exchange.own_files import is_answers_export, is_bundle
+from evaluator.exchange.replaceable_files import is_answers_export, is_bundle
 from evaluator.exchange.training import TrainingSet, export_training, held_out_path
 from evaluator.reporting.words import counted
 from evaluator.store.database import open_database

@@ -15,7 +15,7 @@ from evaluator.common.clock import now
 from evaluator.common.errors import InputError
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.exchange.decisions import find_decision
-from evaluator.exchange.own_files import has_columns
+from evaluator.exchange.replaceable_files import has_columns
 from evaluator.inputs.rows import write_csv
 from evaluator.reporting.decision_text import feedback_text
 from evaluator.store.database import Database, open_database

@@ -87,7 +87,7 @@ def command(
         command=test,
         timeout_s=timeout,
         reruns=reruns,
-        most_locations=max_locations,
+        max_locations=max_locations,
         passed_variables=pass_env,
         redact=not no_redact,
     )

@@ -10,7 +10,7 @@ from evaluator.cli.options import AsJson, Db, Force, LatestSweep, Summary, input
 from evaluator.cli.show_report import Requirements, show_report
 from evaluator.common.errors import NoSweepError
 from evaluator.common.files import check_replaceable
-from evaluator.exchange.own_files import is_html_report
+from evaluator.exchange.replaceable_files import is_html_report
 from evaluator.gate.policy import load_policy
 from evaluator.store.database import open_database
 from evaluator.store.sweeps import find_sweep

@@ -27,7 +27,7 @@ from evaluator.service.admission import Admission
 from evaluator.service.app import Service
 from evaluator.service.records import Records
 from evaluator.service.server import Server, token_for
-from evaluator.service.spending import Meter, MeteredGate
+from evaluator.service.spending import DailyLedger, MeteredGate
 from evaluator.store.database import open_database
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def command(
     named = policy or setup_choice != SetupChoice()
     setup = chosen_setup(setup_choice, policy) if named else None
     with open_database(db, create=True) as database:
-        meter = Meter(Records(database), max_cost, max_requests)
+        meter = DailyLedger(Records(database), max_cost, max_requests)
         gate = MeteredGate(
             meter, setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel
         )

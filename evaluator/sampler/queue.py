@@ -94,8 +94,8 @@ class Job(ABC):
     uses_cache = False
     """The first request goes alone, so that the provider caches the prompt for the rest."""
 
-    def __init__(self, lane: "Lane", rank: int, sample_id: str, requests: int) -> None:
-        self.lane = lane
+    def __init__(self, queue: "AssistantQueue", rank: int, sample_id: str, requests: int) -> None:
+        self.queue = queue
         self.rank = rank
         """The sample's position, which is the same for every assistant."""
         self.sample_id = sample_id
@@ -120,13 +120,13 @@ class Job(ABC):
     @property
     def least_cost(self) -> float:
         """What must be left under a cap for one more request."""
-        return self.lane.reserves.least_cost(self.most_prompt_tokens)
+        return self.queue.reserves.least_cost(self.most_prompt_tokens)
 
     def open(self) -> None:
         self.prompt = self._prepare()
         self.prompt_tokens = prompt_tokens(self.prompt)
         self.most_prompt_tokens = most_prompt_tokens(self.prompt)
-        self.uses_cache = self.unsent > 1 and is_cacheable(self.lane.setup, self.prompt_tokens)
+        self.uses_cache = self.unsent > 1 and is_cacheable(self.queue.setup, self.prompt_tokens)
 
     @abstractmethod
     def _prepare(self) -> Prompt: ...
@@ -140,7 +140,7 @@ class Job(ABC):
         """Called once every reply is stored."""
 
 
-class Lane:
+class AssistantQueue:
     """The waiting jobs of one setup or of its judge, and the state of asking that assistant."""
 
     def __init__(
