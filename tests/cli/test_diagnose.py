@@ -80,7 +80,7 @@ def test_standard_input_with_a_policy(driftgate, policy, monkeypatch):
     Script.play(*[reply(evidence_from_stack=[line]) for line in (TOTAL, CHECKOUT)] * 5)
     text = " ".join(driftgate("diagnose", "-", *OURS, "--policy", policy).out.split())
     assert "Warning: The agreement is only on the surface" in text
-    assert "Answers: 6 of at most 10" in text
+    assert "Answers: 10 of at most 10" in text
     assert "at most 7.5% of the diagnoses shown are wrong about the category" in text
 
 

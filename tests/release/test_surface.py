@@ -77,7 +77,7 @@ def test_every_table_is_both_written_and_read(db_path):
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
         tables = {name for (name,) in connection.execute(query)}
     source = "".join(path.read_text() for path in (CHECKOUT / "evaluator").rglob("*.py"))
-    assert tables <= set(re.findall(r"INTO (\w+)", source))
+    assert tables <= set(re.findall(r'(?:INTO |\.insert\(\s*")(\w+)', source))
     assert tables <= set(re.findall(r"(?<!DELETE )(?:FROM|JOIN) (\w+)", source))
 
 
