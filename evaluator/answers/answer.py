@@ -154,6 +154,11 @@ class Answer:
         return self.invalid_reason is None
 
     @property
+    def refuted(self) -> bool:
+        """Its patch failed, or its check was run and did not tell the crash from the fix."""
+        return self.fix_passed is False or self.run_outcome == "same"
+
+    @property
     def offers_no_check(self) -> bool:
         return self.from_text and self.verification is None
 

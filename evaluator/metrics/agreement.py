@@ -44,14 +44,15 @@ def most_typical(
     category: str | None,
     region: str | None,
 ) -> int | None:
-    """The repeat that names the category, then the region, then overlaps the others most."""
+    """The repeat with the best test result that names the category, the region and usual lines."""
     cited = evidence_by_repeat(valid)
 
-    def typicality(candidate: tuple[Answer, Sequence[str]]) -> tuple[bool, bool, float]:
+    def typicality(candidate: tuple[Answer, Sequence[str]]) -> tuple[float, ...]:
         answer, ballot = candidate
         own = cited.get(answer.repeat)
         overlaps = (overlap(own, cited[other]) for other in cited if own and other != answer.repeat)
-        return answer.category == category, region in ballot, math.fsum(overlaps)
+        tested = (not answer.refuted, bool(answer.fix_passed))
+        return *tested, answer.category == category, region in ballot, math.fsum(overlaps)
 
     typical = max(zip(valid, ballots, strict=True), key=typicality, default=None)
     return typical[0].repeat if typical else None

@@ -401,6 +401,24 @@ class CellSummary:
         return mean(answer.rubric_level for answer in self.usable)
 
     @metric(
+        "Passing fixes",
+        "The share of the tried patches with which the failing tests pass. That does not prove "
+        "the cause.",
+        "higher",
+        gated=True,
+    )
+    def fix_share(self) -> float | None:
+        return mean(answer.fix_passed for answer in self.given)
+
+    @metric("Always fixed", "Whether every tried patch passes.", "higher", yes_or_no=True)
+    def fix_always(self) -> bool | None:
+        return None if self.fix_share is None else self.fix_share == 1
+
+    @metric("Ever fixed", "Whether at least one tried patch passes.", "higher", yes_or_no=True)
+    def fix_ever(self) -> bool | None:
+        return None if self.fix_share is None else self.fix_share > 0
+
+    @metric(
         "Right category",
         "Whether the commonest category is the true one.",
         "higher",
