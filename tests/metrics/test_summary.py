@@ -270,3 +270,12 @@ def test_a_value_that_was_neither_stored_nor_can_be_worked_out_is_an_error():
             stored[key]
     with pytest.raises(TypeError, match="jacard"):
         CellSummary(jacard=1)
+
+
+def test_fixes_count_only_when_tried_and_a_passing_one_represents_the_cell():
+    typical, odd = {"stated_category": "a"}, {"stated_category": "b", "fix_passed": True}
+    tried = CellSummary(cell(typical | {"fix_passed": False}, typical, odd))
+    assert (tried.fix_share, tried.fix_always, tried.fix_ever) == (0.5, False, True)
+    assert (tried.category, tried.representative) == ("a", 3)
+    untried = CellSummary(cell(typical))
+    assert (untried.fix_share, untried.fix_always, untried.fix_ever) == (None, None, None)
