@@ -10,7 +10,7 @@ from streamlit.navigation.page import Page
 
 from dashboard import address, parts
 from dashboard.context import PageContext
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
 from evaluator.common.errors import DriftgateError
 from evaluator.exchange.recorded import import_command, recorded_database
@@ -43,7 +43,7 @@ _STORY_MODELS_MISSING = (
 )
 
 
-def main(launch: Launch) -> None:
+def main(launch: LaunchOptions) -> None:
     st.set_page_config(page_icon=str(parts.ASSETS / "icon.svg"), layout="wide")
     st.html(TEMPLATES / "parts.css")
     st.html(parts.ASSETS / "dashboard.css")
@@ -66,7 +66,7 @@ def prepare_process() -> None:
         importlib.import_module(name)
 
 
-def _open(name: str, launch: Launch, pages: dict[str, Page]) -> None:
+def _open(name: str, launch: LaunchOptions, pages: dict[str, Page]) -> None:
     st.set_page_config(page_title=f"{name.title()} · driftgate")
     try:
         path = None if name == "monitor" else _database_to_show(launch)
@@ -87,7 +87,7 @@ def _has_sweep(path: Path) -> bool:
 
 
 @st.fragment(run_every=_POLL_S)
-def _await_first_sweep(launch: Launch) -> None:
+def _await_first_sweep(launch: LaunchOptions) -> None:
     # A database that is being made may not open yet.
     with suppress(DriftgateError):
         if _has_sweep(launch.database):
@@ -95,14 +95,14 @@ def _await_first_sweep(launch: Launch) -> None:
             st.rerun()
 
 
-def _database_to_show(launch: Launch) -> Path | None:
+def _database_to_show(launch: LaunchOptions) -> Path | None:
     if _has_sweep(launch.database):
         return launch.database
     with st.spinner("Reading the recorded experiment, once"):
         return recorded_database()
 
 
-def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
+def _without_sweeps(name: str, launch: LaunchOptions, pages: dict[str, Page]) -> None:
     _links(st.container(horizontal=True, vertical_alignment="center", key="bar"), name, pages)
     if name == "diagnose":
         diagnose.show_for(launch, swept=[])
@@ -113,7 +113,9 @@ def _without_sweeps(name: str, launch: Launch, pages: dict[str, Page]) -> None:
         _await_first_sweep(launch)
 
 
-def _with_sweeps(name: str, launch: Launch, pages: dict[str, Page], database: Database) -> None:
+def _with_sweeps(
+    name: str, launch: LaunchOptions, pages: dict[str, Page], database: Database
+) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center", key="bar")
     links = bar.container().empty()
     notices = st.container(key="notices")
@@ -166,4 +168,4 @@ def _links(slot: parts.Area, current: str, pages: dict[str, Page]) -> None:
 
 if __name__ == "__main__":
     prepare_process()
-    main(Launch(database_path()))
+    main(LaunchOptions(database_path()))

@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from dashboard import address
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.reporting.charts.frame import Palette
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
@@ -17,7 +17,7 @@ from evaluator.store.sweeps import StoredSetup, StoredSweep
 
 @dataclass(frozen=True)
 class PageContext:
-    launch: Launch
+    launch: LaunchOptions
     pages: Mapping[str, Page]
     database: Database
     sweep: StoredSweep

@@ -8,7 +8,7 @@ from evaluator.setups.setup import Setup
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchOptions:
     database: Path
     setups: tuple[Setup, ...] = ()
     policy: Policy | None = None

@@ -12,7 +12,7 @@ from streamlit.web.bootstrap import load_config_options
 
 from dashboard.app import main, prepare_process
 from dashboard.guard import Guard
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.service.address import LOOPBACK_NAMES, listen, url_of
 from evaluator.service.server import token_for
 from evaluator.store.database import open_database
@@ -46,7 +46,7 @@ _OPTIONS = {
 }
 
 
-def serve(launch: Launch, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
+def serve(launch: LaunchOptions, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
     """Run until interrupted or terminated."""
     token = token_for(host)
     if launch.database.exists():

@@ -8,7 +8,7 @@ import streamlit as st
 from dashboard import address, parts
 from dashboard.asking import ask
 from dashboard.context import PageContext
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.assistants.embedded.model_files import BUILT_IN
 from evaluator.assistants.kinds import kind_of
 from evaluator.common.errors import DriftgateError, InputError
@@ -33,7 +33,7 @@ def show(context: PageContext) -> None:
     show_for(context.launch, swept)
 
 
-def show_for(launch: Launch, swept: Sequence[Setup]) -> None:
+def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
     parts.title(
         "What would an end user see?",
         "The gate asks about your crash until its verdict is settled. It then shows a diagnosis, "
@@ -112,7 +112,7 @@ def _chosen_setup(setups: dict[str, Setup], imported: set[str]) -> Setup | None:
     return setup
 
 
-def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
+def offered_setups(launch: LaunchOptions, swept: Sequence[Setup]) -> dict[str, Setup]:
     """A visitor picks among these by name, and can give no model, command or endpoint.
 
     A database may have come from someone else, so no program that it names is run.
@@ -131,7 +131,7 @@ def offered_setups(launch: Launch, swept: Sequence[Setup]) -> dict[str, Setup]:
     return offered
 
 
-def _policies(launch: Launch) -> dict[str, tuple[str, Policy | None]]:
+def _policies(launch: LaunchOptions) -> dict[str, tuple[str, Policy | None]]:
     """The title and policy of each choice, by its name in the URL."""
 
     def titled(origin: str, policy: Policy) -> tuple[str, Policy]:

@@ -1,7 +1,7 @@
 """Whether a live rule's decisions still look as they did at calibration."""
 
 from dashboard import address, parts
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.calibration.monitoring import Reading, live_rules, watch
 from evaluator.reporting import monitor_text as words
 from evaluator.reporting.charts.monitor import reading_chart
@@ -16,7 +16,7 @@ _NOTHING_YET = (
 )
 
 
-def show(launch: Launch) -> None:
+def show(launch: LaunchOptions) -> None:
     parts.title(
         "Does the certificate still hold?",
         "Each dot is a stretch of live decisions. The dashed line is the figure at calibration, "
@@ -29,7 +29,7 @@ def show(launch: Launch) -> None:
         _show(launch, database)
 
 
-def _show(launch: Launch, database: Database) -> None:
+def _show(launch: LaunchOptions, database: Database) -> None:
     rules = live_rules(database)
     if not rules:
         parts.notice(_NOTHING_YET)

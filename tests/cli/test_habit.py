@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.exchange.recorded import recording_path
 from tests.support.pages import open_page, text
 from tests.support.records import answer_rows, cart_sample, import_rows, skeleton
@@ -43,7 +43,7 @@ def test_a_habit_is_named_everywhere_and_is_never_steadiest(swept, driftgate, db
     assert [note.split(":")[0] for note in habits] == ["parrot", "constant"]
     assert "category kappa 0.70 (" in printed
     assert "mostly habit: input_validation is the category of 58 of 60 answers" in printed
-    for shown in (page, text(open_page(Launch(db_path), "models"))):
+    for shown in (page, text(open_page(LaunchOptions(db_path), "models"))):
         assert "reader is steadiest: 90%" in shown
         assert "The agreement of parrot and of constant is mostly a habit" in shown
         assert "Category kappa" in shown

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.exchange import recorded
 from tests.support.synthetic_sweeps import drifting_sweep
 
@@ -18,7 +18,7 @@ def recording(tmp_path, monkeypatch):
 
 @pytest.fixture
 def launch(db_path):
-    return Launch(db_path)
+    return LaunchOptions(db_path)
 
 
 @pytest.fixture(scope="session")
@@ -32,4 +32,4 @@ def _labelled_database(tmp_path_factory):
 def labelled(_labelled_database, db_path):
     """The sweep `main`: 60 labelled crashes, 10 answers each from `alpha` and from `beta`."""
     shutil.copy(_labelled_database, db_path)
-    return Launch(db_path)
+    return LaunchOptions(db_path)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from dashboard import reads
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from dashboard.views.diagnose import offered_setups
 from evaluator.crashes.sample import Sample
 from evaluator.gate.policy import load_policy
@@ -120,7 +120,7 @@ def test_no_imported_setup_and_no_program_named_by_a_database_is_offered(db_path
         Setup(name="judged", model="openai/x", judge=Setup(name="j", model="cmd:./judge")),
         Setup(name="ours", model="openai/x"),
     ]
-    offered = offered_setups(Launch(db_path, (ours,)), swept)
+    offered = offered_setups(LaunchOptions(db_path, (ours,)), swept)
     embedded = [f"local/SmolLM2-{size}-Instruct" for size in ("360M", "135M", "1.7B")]
     assert list(offered) == ["ours", "hosted", *embedded]
     assert offered["ours"] == ours

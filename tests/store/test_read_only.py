@@ -140,14 +140,14 @@ def test_a_write_by_its_owner_during_a_read_is_noticed(path):
 
 @pytest.mark.parametrize("page", ["models", "samples", "sample", "threshold", "sweeps"])
 def test_the_dashboard_shows_it(path, page):
-    from dashboard.launch import Launch
+    from dashboard.launch import LaunchOptions
     from tests.support.pages import open_page, text
 
     with closing(sqlite3.connect(path)) as owner:
         owner.executescript(CHANGES["older analysis"])
     with read_only(path):
-        shown = as_reader(lambda: text(open_page(Launch(path), page)))
-    assert shown == text(open_page(Launch(path), page))
+        shown = as_reader(lambda: text(open_page(LaunchOptions(path), page)))
+    assert shown == text(open_page(LaunchOptions(path), page))
 
 
 def test_the_copy_is_in_a_folder_that_is_cleared_after_a_kill(path):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from dashboard.launch import Launch
+from dashboard.launch import LaunchOptions
 from evaluator.cli.declaring import Option, from_signature
 from evaluator.cli.options import PORT, AllowedHosts, Db, Setups, folder, input_file
 from evaluator.gate.policy import load_policy
@@ -36,7 +36,7 @@ def command(
     """
     from dashboard.server import serve  # Loads Streamlit, which --help does not need.
 
-    launch = Launch(
+    launch = LaunchOptions(
         database=database_path(db),
         setups=tuple(setup_choice.resolve()) if setup_choice != SetupChoice() else (),
         policy=load_policy(policy) if policy else None,
