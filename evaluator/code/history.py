@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,10 @@ from evaluator.common.errors import InputError
 _ORDINARY_FILE = "100"
 """The start of a regular file's mode. Links and submodules have other modes."""
 # Git sets these inside a hook. They would point every command at the user's own checkout.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_HOOK_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+)
 _RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative")
 
 
@@ -24,6 +27,7 @@ class Change:
     new_path: str | None
     old_blob: str = ""
     new_blob: str = ""
+    new_mode: str = ""
 
     @property
     def path(self) -> str:
@@ -41,7 +45,13 @@ def git_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
-def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+def git(
+    folder: Path,
+    *arguments: str,
+    given: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+    check: bool = True,
+) -> bytes:
     """Run git, and return what it prints."""
     command = ["git", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-C", folder]
     try:
@@ -49,11 +59,11 @@ def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
             [*map(str, command), *arguments],
             input=given,
             capture_output=True,
-            env=git_environment(),
+            env={**git_environment(), **(variables or {})},
         )
     except FileNotFoundError:
         raise InputError("reading commits takes the git command, which is not installed") from None
-    if done.returncode:
+    if done.returncode and check:
         reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise InputError(f"git cannot read {folder}: {reason.removeprefix('fatal: ')}")
     return done.stdout
@@ -69,6 +79,10 @@ class Repository:
     def prefix(self) -> str:
         """The path of `root` within the repository. Raises InputError outside one."""
         return os.fsdecode(git(self.root, "rev-parse", "--show-prefix")).strip("\n")
+
+    @property
+    def is_shallow(self) -> bool:
+        return git(self.root, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def resolve(self, revision: str) -> str:
         """The full hash of the commit that a hash, tag or branch names."""
@@ -143,5 +157,6 @@ def _change(about: str, paths: Iterator[str]) -> list[Change]:
     old_path = next(paths)
     new_path = next(paths) if status[0] in "RC" else old_path
     old, new = old_mode.startswith(_ORDINARY_FILE), new_mode.startswith(_ORDINARY_FILE)
-    change = Change(old_path if old else None, new_path if new else None, old_blob, new_blob)
+    paths_kept = old_path if old else None, new_path if new else None
+    change = Change(*paths_kept, old_blob, new_blob, new_mode)
     return [change] if old or new else []

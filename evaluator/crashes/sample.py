@@ -58,6 +58,12 @@ class Sample(_Record):
     """The inclusive line ranges that a prompt shows. A file not named here is shown whole."""
     commit: str | None = None
     """The revision that crashed."""
+    tests: tuple[str, ...] = ()
+    """The failing tests, as a test command takes them."""
+    tests_commit: str | None = None
+    """The fix that brought those tests. A checkout takes its test files, and nothing else."""
+    group: str | None = None
+    """Samples with the same group are one bug."""
     question: str | None = None
     screenshots: tuple[Screenshot, ...] = ()
     fingerprint: str | None = None

@@ -11,14 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import gettempdir
 
 from evaluator.code.checkout import Checkout
 from evaluator.code.history import Commit, Repository
+from evaluator.code.trees import withheld_variables
 from evaluator.common.errors import InputError
-from evaluator.common.scratch import remove_abandoned, scratch_folder
+from evaluator.common.scratch import remove_abandoned
 from evaluator.harvest.output import HarvestOutput, open_output
-from evaluator.harvest.trees import Tree, withheld_variables
 from evaluator.harvest.trial import CANNOT_RUN, Settings, Trial, TrialResult, is_candidate
 
 _log = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ class Harvest:
     """The counts include earlier runs with the same file. The times cover this run alone."""
 
     candidates: int
+    shallow: bool = False
+    """The repository is a shallow clone, so its older commits could not be tried."""
     kept: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
@@ -63,7 +65,7 @@ def harvest(
     """Append to `out` until it holds `limit` samples. `retry` tries the dropped commits again."""
     remove_abandoned()
     commits = list(filter(is_candidate, repository.commits(since)))
-    result = Harvest(len(commits))
+    result = Harvest(len(commits), shallow=repository.is_shallow)
 
     def report_progress() -> None:
         """With a limit, the total is an estimate from the share of commits kept so far."""
@@ -142,21 +144,17 @@ def _trials(
     stop, worker = threading.Event(), threading.local()
 
     def try_commit(commit: Commit) -> TrialResult:
-        with _failing_on_a_full_disk(folder):
-            if not hasattr(worker, "tree"):
-                worker.tree = Tree(
-                    repository, Path(mkdtemp(dir=folder)), stop, settings.passed_variables
-                )
+        with _failing_on_a_full_disk(Path(gettempdir())):
+            if not hasattr(worker, "checkout"):
                 worker.checkout = Checkout(repository.root, settings.redact)
-            return Trial(repository, commit, settings).run(worker.tree, worker.checkout)
+            return Trial(repository, commit, settings, stop).run(worker.checkout)
 
-    with scratch_folder() as folder:
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            yield from pool.map(try_commit, commits)
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield from pool.map(try_commit, commits)
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """Tries one commit: do its tests fail before it and pass after it, because of a bug?"""
 
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 
 from evaluator.code.calls import NAME, names_in, without_comments
 from evaluator.code.checkout import Checkout
+from evaluator.code.comments import without_new_comments
 from evaluator.code.fixes import Fix, changed_files
 from evaluator.code.history import Commit, Repository
 from evaluator.code.roles import is_source, is_test, runnable_tests
+from evaluator.code.trees import Revision, fresh_checkout, withheld_variables
 from evaluator.common.digest import digest
 from evaluator.common.secrets import redact
 from evaluator.common.supervision import Finished
@@ -16,8 +19,7 @@ from evaluator.crashes.logs import NoCrashError, samples_from_log
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample, redact_sample
 from evaluator.crashes.trace import file_name, match_path, source_path
-from evaluator.harvest.comments import as_if_printed, without_new_comments
-from evaluator.harvest.trees import Tree
+from evaluator.harvest.running import ran_users_copy, run_tests
 
 REASONS = {
     "passes_before": "the tests pass before the fix",
@@ -96,30 +98,32 @@ def is_candidate(commit: Commit) -> bool:
 
 
 class Trial:
-    def __init__(self, repository: Repository, commit: Commit, settings: Settings) -> None:
+    def __init__(
+        self, repository: Repository, commit: Commit, settings: Settings, stop: threading.Event
+    ) -> None:
+        self._stop = stop
         self._repository, self._commit, self._settings = repository, commit, settings
         self._parent = commit.parent or commit.id
         self._fix = Fix(repository, commit)
-        self._test_changes = [change for change in commit.changes if is_test(change.path)]
-        self._new_tests = {test.new_path: test for test in self._test_changes if test.new_path}
+        self._new_tests = {c.new_path: c for c in commit.changes if c.new_path and is_test(c.path)}
         self._tests = runnable_tests(self._new_tests)
         self._sources = [change.path for change in commit.changes if is_source(change.path)]
         self._result = TrialResult(commit.id)
 
-    def run(self, tree: Tree, checkout: Checkout) -> TrialResult:
+    def run(self, checkout: Checkout) -> TrialResult:
         try:
-            self._result.sample = self._sample(self._failure(tree), checkout)
+            self._result.sample = self._sample(self._failure(), checkout)
         except _DroppedError as dropped:
             self._result.reason, self._result.detail = dropped.reason, dropped.detail
         return self._result
 
-    def _failure(self, tree: Tree) -> Sample:
+    def _failure(self) -> Sample:
         if len(self._fix.locations) > self._settings.max_locations:
             raise _DroppedError("too_wide")
-        before = self._run_tests(tree, fixed=False)
+        before = self._run_tests(fixed=False)
         if before.status == 0:
             raise _DroppedError("passes_before")
-        after = self._run_tests(tree, fixed=True)
+        after = self._run_tests(fixed=True)
         if after.status:
             raise _DroppedError(
                 "does_not_build" if _failed_to_build(after) else "fails_after", after
@@ -133,20 +137,22 @@ class Trial:
             raise _DroppedError("no_location" if crashes else "silent")
         # In this order, a test that fails on every other run is caught too.
         for fixed in [True] * self._settings.reruns + [False] * self._settings.reruns:
-            if (self._run_tests(tree, fixed=fixed).status == 0) != fixed:
+            if (self._run_tests(fixed=fixed).status == 0) != fixed:
                 raise _DroppedError("flaky")
         return next((crash for crash in crashes if parse_trace(crash.trace).frames), crashes[0])
 
-    def _run_tests(self, tree: Tree, *, fixed: bool) -> Finished:
-        if fixed:
-            tree.check_out(self._commit.id, self._commit.id)
-        else:
-            tree.check_out(self._parent, self._commit.id, self._test_changes)
-        run = tree.run(self._settings.command, self._tests, self._sources, self._settings.timeout_s)
+    def _run_tests(self, *, fixed: bool) -> Finished:
+        commit, settings = self._commit.id, self._settings
+        revision = Revision(self._repository.root, commit if fixed else self._parent, commit)
+        with fresh_checkout(revision) as tree:
+            variables = tree.environment(withheld_variables(settings.passed_variables))
+            run = run_tests(
+                tree, settings.command, self._tests, variables, settings.timeout_s, self._stop
+            )
         self._result.runs.append(run)
         if run.status is None:
             raise _DroppedError("timed_out")
-        if tree.ran_users_copy(run, self._sources):
+        if ran_users_copy(run, self._repository.root, self._sources):
             raise _DroppedError("other_code")
         return run
 
@@ -185,13 +191,17 @@ class Trial:
         known = [*changed, *self._sources]
         failing = [path for name in named if (path := match_path(name, known)) in changed]
         shown = [changed[path] for path in dict.fromkeys(failing or self._tests) if path]
-        trace, tests = crash.trace, {}
-        for file in changed_files(self._repository, shown):
-            path = file.change.path
-            tests[path] = without_new_comments(path, file.old_text, file.new_text)
-            trace = as_if_printed(trace, file.new_text, tests[path])
+        sources = {
+            file.change.path: without_new_comments(file.change.path, file.old_text, file.new_text)
+            for file in changed_files(self._repository, shown)
+        }
         sample = Sample(
-            id=f"{crash.id}-{self._parent[:7]}", trace=trace, sources=tests, commit=self._parent
+            id=f"{crash.id}-{self._parent[:7]}",
+            trace=crash.trace,
+            sources=sources,
+            commit=self._parent,
+            tests=tuple(self._tests),
+            tests_commit=self._commit.id,
         )
         sample = checkout.attach(redact_sample(sample) if self._settings.redact else sample)
         return sample.changed(truth=self._fix.truth(self._settings.redact))

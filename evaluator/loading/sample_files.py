@@ -126,11 +126,17 @@ def sample_from_values(values: dict[str, Any], folder: Path | None, name: str) -
         fields["trace"] = "\n".join(line.removesuffix("\n") for line in fields["trace"])
     if not isinstance(fields.get("fingerprint", ""), str):
         extra["fingerprint"] = fields.pop("fingerprint")  # Sentry's is a list.
-    if "commit" in fields:
-        if commit := _revision(fields["commit"]):
-            fields["commit"] = commit
+    for key in [key for key in ("commit", "tests_commit", "group") if key in fields]:
+        if name_or_hash := _name(fields[key]):
+            fields[key] = name_or_hash
         else:
-            extra["commit"] = fields.pop("commit")
+            extra[key] = fields.pop(key)
+    if "tests" in fields:
+        tests = list_cell(fields["tests"]) if isinstance(fields["tests"], str) else fields["tests"]
+        if isinstance(tests, list | tuple) and all(isinstance(test, str) for test in tests):
+            fields["tests"] = tests
+        else:
+            extra["tests"] = fields.pop("tests")
     _gather_truth(fields, extra)
     if "screenshots" in fields:
         shots = fields["screenshots"]
@@ -150,8 +156,10 @@ def _is_empty(value: object) -> bool:
     return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
 
 
-def _revision(value: object) -> str | None:
-    """A short hash may be all digits, and so be written as a number."""
+def _name(value: object) -> str | None:
+    """A short hash or a group may be all digits, and so be written as a number."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # pandas writes 7 as 7.0 in a column that has gaps.
     return str(value).strip() if type(value) in (str, int) else None
 
 
@@ -185,7 +193,7 @@ def _gather_truth(fields: dict[str, Any], extra: dict[str, Any]) -> None:
     if "locations" in known:
         known["locations"] = list_cell(known["locations"])
     if "fix_commit" in known:
-        known["fix_commit"] = _revision(known["fix_commit"]) or known["fix_commit"]
+        known["fix_commit"] = _name(known["fix_commit"]) or known["fix_commit"]
     if isinstance(known.get("category"), str):
         known["category"] = known["category"].strip()
     if known:

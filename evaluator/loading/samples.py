@@ -10,6 +10,7 @@ from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import read_fix
 from evaluator.code.history import Repository
 from evaluator.code.mismatch import warn_of_other_code
+from evaluator.code.roles import is_test, runnable_tests
 from evaluator.code.selection import select_code
 from evaluator.common.errors import InputError
 from evaluator.common.folders import bundled_folder
@@ -87,7 +88,8 @@ def _prepared(
         )
     repository = Repository(checkout.root) if checkout else None
     samples = [_with_fix(sample, repository, redact) for sample in samples]
-    if checkout:
+    if checkout and repository:
+        samples = [_with_tests(sample, repository) for sample in samples]
         return [_attached(sample, checkout, include) for sample in samples]
     for sample in samples:
         warn_of_other_code(sample)
@@ -122,6 +124,25 @@ def _with_fix(sample: Sample, repository: Repository | None, redact: bool) -> Sa
         return sample
     given = {"category": truth.category, "locations": truth.locations or fix.locations}
     return sample.changed(truth=fix.model_copy(update=given))
+
+
+def _with_tests(sample: Sample, repository: Repository) -> Sample:
+    """Find the fix's tests, if they are what failed. Other crashes are not shown them."""
+    fix_commit = sample.truth and sample.truth.fix_commit
+    if sample.tests_commit or not (sample.commit and fix_commit):
+        return sample
+    is_harvested = sample.id.endswith(f"-{sample.commit[:7]}") and any(map(is_test, sample.sources))
+    if not (sample.tests or is_harvested):
+        return sample
+    try:
+        fix = repository.commit(fix_commit)
+    except InputError:
+        return sample
+    tests = runnable_tests(change.new_path for change in fix.changes if change.new_path)
+    named = {test.partition("::")[0] for test in sample.tests or tests}
+    if named.isdisjoint(tests):
+        return sample
+    return sample.changed(tests=sample.tests or tests, tests_commit=fix.id)
 
 
 def _distinct(located: Iterable[_Located]) -> list[Sample]:

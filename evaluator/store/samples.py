@@ -8,7 +8,7 @@ from evaluator.store.crash_keys import find_crash_key
 from evaluator.store.database import Database
 from evaluator.store.labels import SAMPLE_FILE, Label, add_label
 
-_UNSEEN_BY_ASSISTANTS = ("reproduction", "rubric", "metadata")
+_UNSEEN_BY_ASSISTANTS = ("reproduction", "rubric", "metadata", "tests", "tests_commit", "group")
 
 
 def _body(sample: Sample) -> str:
@@ -45,7 +45,7 @@ def _update(database: Database, row: int, stored: Sample, given: Sample) -> None
     changes = {key: getattr(given, key) for key in _UNSEEN_BY_ASSISTANTS if getattr(given, key)}
     merged = stored.changed(**changes)
     database.execute("UPDATE samples SET body = ? WHERE id = ?", (_body(merged), row))
-    if merged.rubric != stored.rubric:
+    if (merged.rubric, merged.tests, merged.group) != (stored.rubric, stored.tests, stored.group):
         database.execute("UPDATE cells SET revision = revision + 1 WHERE sample_row = ?", (row,))
 
 

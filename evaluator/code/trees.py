@@ -1,0 +1,273 @@
+"""Temporary checkouts, in which tests and coding agents run.
+
+A checkout is a new repository that is given only the objects of one commit and its recent
+ancestors. So it holds nothing later, and no git command in it can reach the user's repository.
+"""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from evaluator.code.comments import without_new_comments
+from evaluator.code.fixes import changed_files
+from evaluator.code.history import Repository, git, git_environment
+from evaluator.code.installed import DEPENDENCIES, Installed
+from evaluator.code.listing import files_to_copy
+from evaluator.code.roles import is_test, runnable_tests
+from evaluator.common.errors import InputError
+from evaluator.common.scratch import scratch_folder
+from evaluator.common.secrets import is_secret_variable
+from evaluator.crashes.sample import Sample
+
+HISTORY_COMMITS = 50
+"""Copying a whole history would cost many times more than the files do."""
+
+_log = logging.getLogger(__name__)
+_SUBMODULE_MODE = "160000"
+_LEFT_BY_TOOLS = ("__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", "*.egg-info")
+_CONFIG = """
+[user]
+    name = driftgate
+    email = driftgate@localhost
+[core]
+    compression = 0
+    excludesFile = /dev/null
+    attributesFile = /dev/null
+[gc]
+    auto = 0
+"""
+# The user's own settings could sign, filter or reformat what is written.
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_OUR_VARIABLES = ("DRIFTGATE_DB", "DRIFTGATE_TOKEN", "OLDPWD")
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """What a checkout holds. It is small, since it travels with each request."""
+
+    repo: Path
+    commit: str | None = None
+    """None for the working tree as it stands."""
+    tests_commit: str | None = None
+    """A commit whose changes to test files are added. Its other changes are left out."""
+
+    @classmethod
+    def of(cls, repo: Path, sample: Sample) -> "Revision":
+        return cls(repo.resolve(), sample.commit, sample.tests_commit)
+
+
+@contextmanager
+def fresh_checkout(revision: Revision, *, link_installed: bool = True) -> Iterator["Tree"]:
+    """The checkout is removed after the block. Raises InputError if it cannot be made."""
+    with scratch_folder() as folder:
+        tree = Tree(revision, folder.resolve())
+        tree.installed.copy_generated()
+        if link_installed:
+            tree.installed.link_folders()
+        yield tree
+
+
+def withheld_variables(passed: Collection[str] = ()) -> list[str]:
+    """A repository's tests get no secret that the user did not pass by name."""
+    secret = {name for name, value in os.environ.items() if is_secret_variable(name, value)}
+    return sorted(secret.difference(passed))
+
+
+class Tree:
+    """A checkout at `top`, with a clean status. `root` is the counterpart of `--repo` in it."""
+
+    def __init__(self, revision: Revision, folder: Path) -> None:
+        repo = revision.repo.resolve()
+        prefix = _prefix(repo, revision.commit)
+        self.users_top = repo.joinpath(*[".."] * (prefix or "").count("/")).resolve()
+        self.top = folder / "tree" / self.users_top.name
+        self.root = self.top / (prefix or "")
+        # Changes are read through a copy of .git, since an agent may commit, reset or delete.
+        self._git_dir = folder / "git"
+        self.root.mkdir(parents=True)
+        source = None if prefix is None else Repository(self.users_top)
+        self._create(source)
+        if source and revision.commit:
+            self._check_out(source, source.resolve(revision.commit))
+            if revision.tests_commit:
+                self._add_tests(source, revision.tests_commit)
+            self._commit("Add the failing tests and any submodules")
+        else:
+            self._copy_working_tree(source)
+            self._commit("Add the uncommitted changes")
+        self.installed = Installed(self.users_top, self.top)
+        ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
+        (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
+        shutil.copytree(self._git_dir, self.top / ".git", copy_function=_link_or_copy)
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def changes(self) -> str | None:
+        """All that was changed, added or committed under `root`, as a diff relative to it."""
+        self._git("add", "--all", "--ignore-errors", check=False)
+        within = self.root.relative_to(self.top).as_posix()
+        relative = [] if within == "." else [f"--relative={within}/"]
+        command = ("diff-index", "--cached", "--patch", "--binary", *relative, "HEAD", "--")
+        try:
+            return self._git(*command).decode() or None
+        except UnicodeDecodeError:  # Only a binary diff keeps another encoding's bytes as text.
+            (self._git_dir / "info/attributes").write_text("* -diff\n")
+            return self._git(*command).decode()
+
+    def environment(self, withheld: Collection[str] = ()) -> dict[str, str]:
+        """For a program run in `root`, so that it imports this code and not the user's."""
+        variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self.root)}
+        for name in (*withheld, *_OUR_VARIABLES):
+            variables.pop(name, None)
+        files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
+        return variables | self.installed.search_paths(variables, self.root, files)
+
+    def _git(
+        self, *arguments: str, given: bytes = b"", reading: Path | None = None, check: bool = True
+    ) -> bytes:
+        """`reading` is an object store of the user's, which only this command can see."""
+        variables = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self.top)}
+        if reading:
+            quoted = str(reading).replace("\\", "\\\\").replace('"', '\\"')
+            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{quoted}"'
+        variables |= _NO_USER_CONFIG
+        return git(self.top, *arguments, given=given, variables=variables, check=check)
+
+    def _create(self, source: Repository | None) -> None:
+        hashes = git(source.root, "rev-parse", "--show-object-format") if source else b"sha1"
+        options = ("--template=", "--initial-branch=main", f"--object-format={hashes.decode()}")
+        git(self.top, "init", "-q", *map(str.strip, options), variables=_NO_USER_CONFIG)
+        (self.top / ".git").rename(self._git_dir)
+        (self._git_dir / "info").mkdir()
+        with (self._git_dir / "config").open("a") as config:
+            config.write(_CONFIG)
+
+    def _copy_history(self, source: Repository, commit: str) -> None:
+        listed = git(source.root, "rev-list", "--parents", f"-{HISTORY_COMMITS}", commit, "--")
+        parents = {ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())}
+        # A commit that shows no parent may be the edge of the user's own shallow clone.
+        oldest = [id_ for id_, ids in parents.items() if not (ids and parents.keys() >= {*ids})]
+        (self._git_dir / "shallow").write_text("".join(f"{id_}\n" for id_ in oldest))
+        self._copy_objects(_git_path(source.root, "objects"), commit)
+        self._git("update-ref", "HEAD", commit)
+
+    def _copy_objects(self, store: Path, start: str) -> None:
+        options = ("-q", "--revs", "--window=0", "--depth=1", "--missing=allow-any")
+        pack = str(self._git_dir / "objects/pack/pack")
+        self._git("pack-objects", *options, pack, given=f"{start}\n".encode(), reading=store)
+
+    def _check_out(self, source: Repository, commit: str) -> None:
+        self._copy_history(source, commit)
+        self._git("read-tree", "--reset", "-u", commit)
+        self._add_submodules(_git_path(source.root, "modules"), commit, "")
+
+    def _add_submodules(self, modules: Path, tree: str, prefix: str) -> None:
+        """Add them as ordinary folders, so that a patch covers their files too."""
+        if not (self.top / prefix / ".gitmodules").is_file():
+            return
+        declared = self._git("config", "-z", "-f", f"{prefix}.gitmodules", "--list", check=False)
+        found = re.findall(r"submodule\.([^\n\0]+)\.path\n([^\0]+)", os.fsdecode(declared))
+        names = {path: name for name, path in found}
+        listing = os.fsdecode(self._git("ls-tree", "-r", "-z", tree))
+        for commit, path in re.findall(rf"{_SUBMODULE_MODE} commit (\w+)\t([^\0]+)", listing):
+            within = f"{prefix}{path}"
+            stores = (modules / names.get(path, path), self.users_top / within / ".git")
+            for store in (store for store in stores if (store / "objects").is_dir()):
+                with suppress(InputError):
+                    named = self._git("rev-parse", f"{commit}^{{tree}}", reading=store / "objects")
+                    break
+            else:
+                _warn_of_missing_submodule(self.users_top, within)
+                continue
+            files = named.decode().strip()
+            self._copy_objects(store / "objects", files)
+            self._git("update-index", "--force-remove", "--", within)
+            self._git("read-tree", "-u", f"--prefix={within}/", files)
+            self._add_submodules(store / "modules", files, f"{within}/")
+
+    def _add_tests(self, source: Repository, revision: str) -> None:
+        within = Repository(self.users_top / self.root.relative_to(self.top))
+        commit = within.commit(revision) if within.root.is_dir() else source.commit(revision)
+        changes = [change for change in commit.changes if is_test(change.path)]
+        written = [change for change in changes if change.new_path]
+        if gone := [change.old_path for change in changes if change.old_path]:
+            paths = (str(self.root / path) for path in gone)
+            self._git("rm", "-qf", "--ignore-unmatch", "--", *paths)
+        contents = within.blobs(change.new_blob for change in written)
+        runnable = runnable_tests(change.path for change in written)
+        for file in changed_files(within, written):
+            change, path = file.change, self.root / file.change.path
+            content = contents[change.new_blob]
+            with suppress(UnicodeDecodeError):
+                if change.path in runnable:
+                    text = without_new_comments(change.path, file.old_text, content.decode())
+                    content = text.encode()
+            blob = self._git("hash-object", "-w", "--stdin", given=content).decode().strip()
+            entry = f"{change.new_mode},{blob},{path.relative_to(self.top)}"
+            self._git("update-index", "--add", "--replace", "--cacheinfo", entry)
+        self._git("checkout-index", "--all", "--force", "--index")
+
+    def _copy_working_tree(self, source: Repository | None) -> None:
+        paths, hides_tracked = files_to_copy(self.users_top)
+        with suppress(InputError):  # A new repository has no commit yet.
+            if source and not hides_tracked:
+                self._copy_history(source, source.resolve("HEAD"))
+        for folder in {path.rpartition("/")[0] for path in paths}:
+            (self.top / folder).mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            original, copy = self.users_top / path, self.top / path
+            if not original.is_symlink():
+                shutil.copy2(original, copy)
+            elif (target := original.readlink()).is_absolute() and (
+                real := original.resolve()
+            ).is_relative_to(self.users_top):
+                copy.symlink_to(self.top / real.relative_to(self.users_top))
+            else:
+                copy.symlink_to(target)
+        listed = os.fsencode("\0".join(paths))
+        self._git("update-index", "--add", "-z", "--stdin", given=listed)
+
+    def _commit(self, message: str) -> None:
+        """Commit the index if it differs from HEAD, so that `git diff` shows only later edits."""
+        tree = self._git("write-tree").decode().strip()
+        head = self._git("rev-parse", "-q", "--verify", "HEAD^{tree}", check=False).decode().strip()
+        if tree != head:
+            parent = ["-p", "HEAD"] if head else []
+            commit = self._git("commit-tree", *parent, "-m", message, tree)
+            self._git("update-ref", "HEAD", commit.decode().strip())
+
+
+def _prefix(repo: Path, commit: str | None) -> str | None:
+    """The folder's path within its repository. None if git does not keep its files."""
+    try:
+        prefix = Repository(repo).prefix
+    except InputError:
+        return None
+    return prefix if commit or not prefix or git(repo, "ls-files", "-z") else None
+
+
+def _git_path(repo: Path, name: str) -> Path:
+    return repo / os.fsdecode(git(repo, "rev-parse", "--git-path", name)).rstrip("\n")
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """Git never changes an object's file, so the two copies of .git can share them."""
+    with suppress(OSError):
+        if Path(source).parents[1].name == "objects":
+            os.link(source, target)
+            return
+    shutil.copy2(source, target)
+
+
+@cache
+def _warn_of_missing_submodule(repo: Path, path: str) -> None:
+    _log.warning(
+        "The submodule %s is left empty, since %s lacks its commit. To fetch it, run: "
+        "git submodule update --init --recursive",
+        *(path, repo),
+    )
