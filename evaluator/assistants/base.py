@@ -47,6 +47,8 @@ class Reply:
     cost: float | None = None
     response_id: str | None = None
     provenance: Provenance | None = None
+    patch: str | None = None
+    """What the assistant changed in its checkout. It is stored as the answer's patch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +187,7 @@ class Kind(Assistant):
     may_report_cost: ClassVar[bool] = False
     """Its output may state a cost, so a cost cap accepts it without a price."""
     reads_checkout: ClassVar[bool] = False
-    """It may cite files of the repository that the sample does not hold."""
+    """It gets a checkout of the repository, and may cite files that the sample does not hold."""
     must_be_named: ClassVar[bool] = False
     """Only the user may choose it. A policy or a database may have come from someone else."""
     name_may_hold_secrets: ClassVar[bool] = False

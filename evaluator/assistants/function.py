@@ -17,8 +17,10 @@ from pydantic import BaseModel
 
 from evaluator.assistants.base import AskError, CrashedError, Failure, in_daemon_thread
 from evaluator.assistants.own import OwnAssistant
+from evaluator.code.trees import Tree
 from evaluator.common.errors import InputError
 from evaluator.common.processes import adopt_children, kill_children_at_exit
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 
 callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
@@ -57,7 +59,7 @@ class FunctionAssistant(OwnAssistant):
             raise AskError(message, Failure.BAD_SETUP) from None
         return function  # type: ignore[no-any-return]
 
-    async def _call(self, request: dict[str, Any]) -> str:
+    async def _call(self, request: dict[str, Any], prompt: Prompt, tree: Tree | None) -> str:
         function = self._function = self._function or self._load()
         # A function that changes its argument must not change the next repeat's.
         call = partial(function, copy.deepcopy(request), **self._keywords)

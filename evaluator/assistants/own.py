@@ -4,6 +4,7 @@ import re
 import time
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from evaluator.assistants.base import (
@@ -16,8 +17,10 @@ from evaluator.assistants.base import (
     cost_of,
     one_line,
 )
+from evaluator.assistants.checkouts import CheckoutPrompt, reply_in_checkout
 from evaluator.assistants.envelopes import Envelope, read_envelope
 from evaluator.assistants.failures import ProviderError, permanent_failure, transient_failure
+from evaluator.code.trees import Tree
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from evaluator.setups.keys import Masker
@@ -82,6 +85,8 @@ def _agent_failure(message: str) -> AskError:
         return AskError(message, Failure.BAD_SETUP)
     if _PLAN_SPENT.search(message):
         return AskError(message, Failure.QUOTA_SPENT)
+    if "Reached maximum budget" in message:  # Another try would only spend it again.
+        return AskError(f"{message}; raise --max-request-cost", Failure.BAD_SAMPLE)
     status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else None
     error = ProviderError.of_response(status, message, {})
     if lasting := permanent_failure(error, has_answered=True):
@@ -103,8 +108,8 @@ class OwnAssistant(Kind):
         self._masker = Masker(setup)
 
     @abstractmethod
-    async def _call(self, request: dict[str, Any]) -> str:
-        """Run the assistant once, within the setup's time limit."""
+    async def _call(self, request: dict[str, Any], prompt: Prompt, tree: Tree | None) -> str:
+        """Run the assistant once, within the setup's time limit. `tree` is its checkout."""
 
     def takes_images(self) -> bool:
         return self._setup.takes_images is not False
@@ -113,11 +118,21 @@ class OwnAssistant(Kind):
         return self._setup.context_tokens
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        return [await self._reply(own_request(self._setup, prompt)) for _ in range(count)]
+        return [await self._ask_once(prompt) for _ in range(count)]
 
-    async def _reply(self, request: dict[str, Any]) -> Reply:
+    def _request(self, prompt: Prompt) -> dict[str, Any]:
+        return own_request(self._setup, prompt)
+
+    async def _ask_once(self, prompt: Prompt) -> Reply:
+        if not isinstance(prompt, CheckoutPrompt):
+            return await self._reply(prompt, None)
+        reply = await reply_in_checkout(prompt.revision, partial(self._reply, prompt))
+        return replace(reply, patch=reply.patch and self._masker.reply(reply.patch))
+
+    async def _reply(self, prompt: Prompt, tree: Tree | None) -> Reply:
+        request = self._request(prompt) | ({"checkout": str(tree.root)} if tree else {})
         started = time.monotonic()
-        text = await self._call(request)
+        text = await self._call(request, prompt, tree)
         reply = Reply(
             self._masker.reply(text),
             latency_s=time.monotonic() - started,

@@ -59,6 +59,7 @@ def git(
             [*map(str, command), *arguments],
             input=given,
             capture_output=True,
+            start_new_session=True,  # A first Ctrl-C lets the requests in flight finish.
             env={**git_environment(), **(variables or {})},
         )
     except FileNotFoundError:

@@ -83,7 +83,7 @@ class Tree:
     """A checkout at `top`, with a clean status. `root` is the counterpart of `--repo` in it."""
 
     def __init__(self, revision: Revision, folder: Path) -> None:
-        repo = revision.repo.resolve()
+        repo = revision.repo.resolve(strict=True)
         prefix = _prefix(repo, revision.commit)
         self.users_top = repo.joinpath(*[".."] * (prefix or "").count("/")).resolve()
         self.top = folder / "tree" / self.users_top.name
@@ -101,6 +101,7 @@ class Tree:
         else:
             self._copy_working_tree(source)
             self._commit("Add the uncommitted changes")
+        self._files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
         self.installed = Installed(self.users_top, self.top)
         ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
         (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
@@ -124,8 +125,7 @@ class Tree:
         variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self.root)}
         for name in (*withheld, *_OUR_VARIABLES):
             variables.pop(name, None)
-        files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
-        return variables | self.installed.search_paths(variables, self.root, files)
+        return variables | self.installed.search_paths(variables, self.root, self._files)
 
     def _git(
         self, *arguments: str, given: bytes = b"", reading: Path | None = None, check: bool = True

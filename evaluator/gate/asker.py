@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.answers.story_judge import grouping_prompt
 from evaluator.asking.client import Client
 from evaluator.asking.ledger import Ledger, Need
 from evaluator.assistants.base import AskError, Failure
+from evaluator.assistants.checkouts import in_checkout
 from evaluator.assistants.envelopes import final_message
 from evaluator.assistants.kinds import create_assistant
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, most_prompt_tokens
@@ -60,6 +62,8 @@ class Asker:
 
     def __init__(self, setup: Setup, ledger: Ledger | None = None) -> None:
         self.setup, self._ledger = setup, ledger or Ledger()
+        self.repo: Path | None = None
+        """The repository to check out, if the setup takes checkouts."""
         concurrency = setup.limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
 
@@ -78,6 +82,7 @@ class Asker:
         """Replies go to the collector. Requests still in flight at the end are cancelled."""
         prompt = build_prompt(collector.context.sample, self.setup, self._client.assistant)
         collector.context = replace(collector.context, prompt=prompt)
+        prompt = in_checkout(prompt, collector.context.sample, self.setup, self.repo)
 
         def start(repeats: range) -> asyncio.Task[None]:
             request = asyncio.create_task(self._ask(collector, prompt, repeats))
@@ -128,7 +133,7 @@ class Asker:
         async with self._slots:
             replies = await self._client.ask(prompt, len(repeats), patience_s=PATIENCE_S)
         for repeat, reply in zip(repeats, replies, strict=True):
-            raw = RawAnswer(repeat, reply)
+            raw = RawAnswer(repeat, reply, patch=reply.patch)
             while self._judge and (question := next_question(raw, collector.context)):
                 kind, judge_prompt = question
                 [judged] = await self._judge.ask(judge_prompt, patience_s=PATIENCE_S)

@@ -11,6 +11,7 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from pathlib import Path
 
+from evaluator.assistants.checkout_choice import with_checkouts
 from evaluator.assistants.function import callers_loop
 from evaluator.assistants.kinds import kind_of, warn_of_retirement
 from evaluator.code.checkout import Checkout
@@ -132,8 +133,11 @@ class Gate:
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:
             setup = setup_to_ask(self._named, self._policy)
+            setup = with_checkouts(setup, self._repo is not None)
             warn_of_retirement(setup.model)
-            self._askers.setdefault(process, self._new_asker(setup))
+            asker = self._new_asker(setup)
+            asker.repo = self._repo.root if isinstance(self._repo, Checkout) else self._repo
+            self._askers.setdefault(process, asker)
         return self._askers[process]
 
     def _prepare(self, crash: GivenCrash) -> tuple[Asker, AnswerCollector]:

@@ -12,6 +12,7 @@ from evaluator.answers.mapping import paths_in
 from evaluator.answers.reading import read_answer
 from evaluator.answers.repair import repair_json
 from evaluator.assistants.base import AskError, Failure, Reply, one_line
+from evaluator.assistants.checkouts import in_checkout
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError
 from evaluator.prompts.build import build_prompt
@@ -155,7 +156,8 @@ class CellJob(Job):
         taken = {*answered_repeats(queue.database, cell.id), *self._in_batches}
         self._missing = [repeat for repeat in range(1, cell.planned + 1) if repeat not in taken]
         self._context = CellContext(sample, queue.setup, prompt)
-        return prompt
+        checkout = self._answering.checkout
+        return in_checkout(prompt, sample, queue.setup, checkout.root if checkout else None)
 
     def repeats_of(self, turn: int) -> list[int]:
         """Repeats are numbered in request order, so that ties do not favour fast replies."""
@@ -181,7 +183,12 @@ class CellJob(Job):
 
 def answers_in(reply: Reply, repeats: Sequence[int]) -> list[RawAnswer]:
     return [
-        RawAnswer(repeat, _share(reply, part, len(repeats)), part=part)
+        RawAnswer(
+            repeat,
+            _share(reply, part, len(repeats)),
+            part=part,
+            patch=None if part else reply.patch,
+        )
         for part, repeat in enumerate(repeats)
     ]
 

@@ -73,6 +73,8 @@ class Setup(_Record):
     examples: tuple[Example, ...] = ()
     categories: dict[str, str] = DEFAULT_CATEGORIES
     context_tokens: int | None = Field(default=None, gt=0)
+    checkout: bool | None = None
+    """Whether each request gets a checkout. By default it does, given a repository."""
 
     answer_map: AnswerMap | None = None
     categoriser: Categoriser = "embedding"
