@@ -13,7 +13,7 @@ from tests.support.sweeps import answer_count, write_samples
 class Parrot(OwnAssistant):
     prefixes = ("parrot:",)
 
-    async def _call(self, request):
+    async def _call(self, request, prompt, tree):
         return json.dumps(skeleton())
 
 
