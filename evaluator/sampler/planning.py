@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import count, product
 
+from evaluator.assistants.checkout_choice import with_checkouts
 from evaluator.assistants.kinds import (
     create_assistant,
     instructions_digest,
@@ -96,6 +97,8 @@ def _plan(
     setups = _with_stored_names(setups, [stored.setup for stored in existing])
     asked = {stored.name: stored for stored in existing if has_begun(database, stored)}
     setups = [_with_earlier_judge(setup, asked.get(setup.name)) for setup in setups]
+    begun = {name: stored.setup for name, stored in asked.items()}
+    setups = [with_checkouts(setup, bool(options.repo), begun.get(setup.name)) for setup in setups]
     sweep = plan_sweep(
         database,
         options.name,
