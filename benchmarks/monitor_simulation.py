@@ -69,7 +69,7 @@ def drift_row(name: str, skill: float, random: np.random.Generator) -> str:
     for _ in range(DRIFT_TRIALS):
         policy = _policy(_decisions(_CALIBRATED_ON, 4, random))
         live = _decisions(1000, skill, random)
-        alarms += bool(watch(live, policy.summary, policy).alarms)
+        alarms += bool(watch(live, policy.summary(), policy).alarms)
         coverage += sum(one.shown for one in live) / len(live) / DRIFT_TRIALS
     return f"| {name} | {coverage:.0%} | {alarms / DRIFT_TRIALS:.1%} |"
 

@@ -75,11 +75,6 @@ def calibration(database: Database, stored: StoredSetup, choice: Choice) -> Cali
     return _calibrated(repr((revisions(database, [stored]), choice)), scored, choice)
 
 
-def unlabelled(scored: CalibrationData) -> list[str]:
-    """The ids of the crashes that lack the label that this calibration needs."""
-    return [crash.sample_id for crash in scored.crashes if not crash.examined]
-
-
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _data(
     version: object,

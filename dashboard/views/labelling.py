@@ -14,14 +14,12 @@ from dashboard import address, calibrating, parts, reads
 from dashboard.context import PageContext
 from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
-from evaluator.calibration.calibrate import labels_wanted
 from evaluator.code.history import Repository
 from evaluator.common.clock import now
 from evaluator.common.errors import DriftgateError, InputError
 from evaluator.exchange.label_sheets import locations_text, with_fix
 from evaluator.gate.score import Claim
 from evaluator.inputs.rows import list_cell
-from evaluator.reporting.calibration_text import labels_wanted_text
 from evaluator.reporting.sample import known_places
 from evaluator.results.browsing import next_to_label
 from evaluator.results.cache import CellReading
@@ -64,11 +62,11 @@ def goal_for(context: PageContext, stored: StoredSetup) -> Goal:
     if reads.is_quick(context.database, [stored]):
         # A setup that cannot be calibrated yet can be labelled all the same.
         with suppress(InputError):
-            data = calibrating.data(context.database, stored, None, choice.claim)
-            count = labels_wanted_text(labels_wanted(data, choice.target), choice.target)
+            data = calibrating.data(context.database, stored, None, choice.claim).rungs[0]
+            count = f"Left to label: {len(data.unlabelled_ids):,} of {len(data.cells):,} bugs."
             if data.selection:
                 count = "The labels so far look chosen by their verdict. Label the rest."
-            return Goal(_NEEDS[data.claim], calibrating.unlabelled(data), count)
+            return Goal(_NEEDS[data.claim], data.unlabelled_ids, count)
     return Goal(_NEEDS[choice.claim or Claim.BOTH], [], count)
 
 

@@ -34,7 +34,7 @@ def _show(launch: LaunchOptions, database: Database) -> None:
     if not rules:
         parts.notice(_NOTHING_YET)
         return
-    given = launch.policy.summary if launch.policy else None
+    given = launch.policy.summary() if launch.policy else None
     default = next((name for name, (_, rule) in rules.items() if rule == given), next(iter(rules)))
     name = address.valid_value("rule", rules) or default
     address.picker("Rule", "rule", list(rules), name, width=560)

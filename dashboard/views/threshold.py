@@ -9,11 +9,10 @@ from dashboard import address, calibrating, parts, reads
 from dashboard.calibrating import CLAIMS, CONFIDENCES, ERRORS, THRESHOLDS, Choice
 from dashboard.context import PageContext
 from evaluator.calibration.calibrate import Calibration
-from evaluator.calibration.labelled import ScoredCrash
 from evaluator.common.errors import InputError
 from evaluator.gate.score import Claim
 from evaluator.reporting import trade_offs
-from evaluator.reporting.calibration_text import headline, obstacle, stopping_text, stories_text
+from evaluator.reporting.calibration_text import result_lines, terms
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.words import counted, tally
@@ -22,7 +21,6 @@ from evaluator.results.cache import setup_summary
 from evaluator.results.setup import SetupSummary
 from evaluator.store.sweeps import StoredSetup
 
-_MARKS = {True: "wrong", False: "right", None: "unknown"}
 _MAX_FLIPS = 500
 _FIRST_MANUAL_THRESHOLD = 0.8
 _BASELINE = "base_"
@@ -84,7 +82,7 @@ def _controls(context: PageContext, stored: StoredSetup, summary: SetupSummary) 
         placeholder="As in the sweep",
         help="A threshold holds only for the number of answers that it was certified with.",
     )
-    claims = calibrating.data(context.database, stored, repeats, None).claims
+    claims = calibrating.data(context.database, stored, repeats, None).bugs.claims
     claim = address.select(
         "What must be right",
         "claim",
@@ -124,11 +122,11 @@ def _download(calibration: Calibration) -> None:
 def _results(
     context: PageContext, stored: StoredSetup, choice: Choice, calibration: Calibration
 ) -> None:
-    data, look = calibration.data, context.palette.setups[stored.name]
-    words = " ".join(filter(None, (headline(calibration), obstacle(calibration))))
+    rung, look = calibration.lead, context.palette.setups[stored.name]
+    data, words = rung.data, " ".join(result_lines(calibration))
     parts.notice(words, "info" if calibration.policy.certified else "warning")
-    parts.show("figures", trade_offs.key_figures(calibration))
-    if wanted := calibrating.unlabelled(data):
+    parts.show("figures", trade_offs.key_figures(rung))
+    if wanted := data.unlabelled_ids:
         blind = data.claim is not Claim.HYPOTHESIS
         first = next_to_label(context.database, context.sweep, author="", wanted=wanted)
         st.page_link(
@@ -138,30 +136,28 @@ def _results(
             query_params=address.link_query(sample=first, blind="1" if blind else None),
         )
     with st.container(border=True, key="curve"):
-        if calibration.tally.labelled:
+        if rung.tally.labelled:
             explanation = (
                 "Each point is a threshold: lowering it shows more diagnoses, and more wrong ones. "
                 "The bound holds for one threshold at a time, so picking from it certifies nothing."
             )
-            parts.panel(Panel("Risk against coverage", explanation, risk_chart(calibration, look)))
+            parts.panel(Panel("Risk against coverage", explanation, risk_chart(rung, look)))
         else:
             explanation = (
                 "Without labels, it is known how much is shown, but not how much is wrong."
             )
-            drawn = coverage_chart(
-                trade_offs.coverage_steps(data), calibration.tally.threshold, look
-            )
+            drawn = coverage_chart(trade_offs.coverage_steps(data), rung.tally.threshold, look)
             parts.panel(Panel("Coverage by threshold", explanation, drawn))
     _flips(context, stored, choice, calibration)
-    if calibration.tally.labelled:
+    if rung.tally.labelled:
         parts.section(
             "Beside the alternatives",
             "On the same labelled crashes. AUROC is the chance that a right diagnosis outscores a "
             "wrong one: 0.5 is a coin toss.",
         )
-        parts.table(trade_offs.alternatives_table(calibration))
+        parts.table(trade_offs.alternatives_table(rung))
         parts.section("With fewer or more answers", "Each number of answers has its own threshold.")
-        parts.table(trade_offs.repeats_table(calibration))
+        parts.table(trade_offs.repeats_table(rung))
     _terms(calibration)
 
 
@@ -173,11 +169,11 @@ def _flips(
     if choice == baseline:
         parts.section(heading, f"{against} Move a control to see whose verdict changes.")
         return
-    flips: Sequence[ScoredCrash] = []
+    flips: Sequence[dict[str, object]] = []
     try:
         before = calibrating.calibration(context.database, stored, baseline)
-        flips = trade_offs.flipped(before, calibration)
-        gained = sum(map(calibration.shows, flips))
+        flips = trade_offs.flipped(before.lead, calibration.lead)
+        gained = sum(row["Now"] != "uncertain" for row in flips)
         lost = len(flips) - gained
         found = f"Against it, {gained:,} more get a diagnosis and {lost:,} turn uncertain."
     except InputError as error:
@@ -186,38 +182,21 @@ def _flips(
     st.button("Make these settings the baseline", on_click=choice.to_address, args=(_BASELINE,))
     if not flips:
         return
-    rows = [
-        {
-            "Sample": crash.sample_id,
-            "Now": "shown" if calibration.shows(crash) else "uncertain",
-            "Its diagnosis is": _MARKS[crash.wrong],
-            "Score": round(crash.score, 3),
-        }
-        for crash in flips[:_MAX_FLIPS]
-    ]
+    rows = flips[:_MAX_FLIPS]
     height = min(len(rows), 6) * 35 + 38
     event = st.dataframe(
         rows, height=height, row_height=35, on_select="rerun", selection_mode="single-cell"
     )
     for row, _ in event["selection"]["cells"]:
-        context.open_sample(flips[row].sample_id, stored.name)
+        context.open_sample(str(flips[row]["Sample"]), stored.name)
 
 
 def _terms(calibration: Calibration) -> None:
-    data = calibration.data
-    left_out = {reason.replace("_", " "): count for reason, count in data.left_out.items()}
-    terms = {
-        "Score": data.score.text,
-        "Stops": stopping_text(data.rule),
-        "Stories": stories_text(data.rule),
-        "Wrong means": data.claim.wrong_means,
-        "Left out": tally(left_out),
-        "Copies": data.identical
-        and f"{counted(data.identical, 'labelled sample')} with another's content. If they are "
-        "copies, the guarantee is weaker than stated.",
+    facts = terms(calibration.lead.data.rung) | {
+        "Left out": tally(calibration.bugs.left_out),
         "Assumed": calibration.policy.certified and calibration.policy.assumption,
         "Choose first": "The guarantee is for one choice of these settings. Trying many and "
         "keeping the one that looks best weakens it.",
     }
     parts.section("The terms")
-    parts.show("facts", {name: text for name, text in terms.items() if text})
+    parts.show("facts", {name: text for name, text in facts.items() if text})

@@ -1,13 +1,15 @@
-"""Turns labelled crashes into a policy, with the figures and alternatives that explain it."""
+"""Turns labelled bugs into a policy, with the figures and alternatives that explain it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import compress, takewhile
 from math import isnan
 from typing import Any
 
+import numpy as np
+
+from evaluator.calibration.bugs import Bugs
 from evaluator.calibration.certify import (
     Scored,
     Step,
@@ -16,22 +18,24 @@ from evaluator.calibration.certify import (
     certify,
     error_bound,
     expected_wrong,
-    fewest_more_labels,
-    is_out_of_reach,
     lowest_certifiable_error,
-    more_labels_needed,
     risk_steps,
 )
-from evaluator.calibration.labelled import CalibrationData, ScoredCrash, Selection
+from evaluator.calibration.labelled import CalibrationData, RungData
 from evaluator.calibration.replay import Replay
 from evaluator.common.errors import InputError
-from evaluator.gate.policy import FORMAT_VERSION, Expected, Observed, Policy
-from evaluator.gate.rule import DefaultRule, StoppingRule
+from evaluator.gate.decision import Verdict
+from evaluator.gate.policy import Certificate, Expected, Observed, Policy, Rung
+from evaluator.gate.rule import DEFAULT_RULE, DefaultRung, Rule, decide
+from evaluator.gate.score import rounded
+
+_MOST_EXPECTED = 2000
+"""Monitoring needs only a sample of the bugs."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """How many labelled crashes one way of deciding shows, and how many of those are wrong."""
+    """How many labelled bugs one way of deciding shows, and how many of those are wrong."""
 
     labelled: int
     shown: int
@@ -40,10 +44,10 @@ class Tally:
     threshold: float | None = None
     auroc: float | None = None
     """Of the score on all the answers."""
-    answers: float | None = None
-    """For one verdict, on average."""
-    cost: float | None = None
-    """Dollars for those answers, at what they cost in the sweep."""
+    answers_per_verdict: float | None = None
+    cost_per_verdict: float | None = None
+    """In dollars, at what the sweep's answers cost."""
+    mean_places: float | None = None
 
     @property
     def coverage(self) -> float | None:
@@ -54,9 +58,7 @@ class Tally:
         return self.wrong / self.shown if self.shown else None
 
     def as_json(self) -> dict[str, Any]:
-        keys = ("labelled", "threshold", "shown", "wrong", "coverage", "error", "auroc")
-        effort = {"answers_per_verdict": self.answers, "cost_per_verdict": self.cost}
-        return {key: getattr(self, key) for key in keys} | effort
+        return asdict(self) | {"coverage": self.coverage, "error": self.error}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,76 +72,122 @@ class CurvePoint:
     """The error's upper bound at this threshold alone. Picking by it certifies nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Shortfall:
-    """Why nothing was certified. None where no error, or no number of labels, would do."""
-
-    lowest_certifiable_error: float | None
-    more_labels_needed: int | None
-    at_least: bool = False
-    """That number supposes that they are all right. Otherwise, that they are like those so far."""
-    too_few_to_tell: bool = False
-    """The labels neither show that the target can be reached, nor that it cannot."""
-
-
 @dataclass(frozen=True)
-class Calibration:
-    data: CalibrationData
+class RungCalibration:
+    data: RungData
+    """Without the bugs that the rung before it shows."""
     target: Target
-    policy: Policy
-    by_hand: bool
-    tally: Tally
-    curve: list[CurvePoint]
-    alternatives: dict[str, Tally | None]
-    by_repeats: dict[int, Tally]
-    shortfall: Shortfall | None
+    threshold: float | None
+    by_hand: bool = False
 
     @property
-    def selection(self) -> Selection | None:
-        return self.data.selection
-
-    def shows(self, crash: ScoredCrash) -> bool:
-        return crash.sample_id in self._shown
+    def certified(self) -> bool:
+        return self.threshold is not None and not self.by_hand
 
     @cached_property
-    def _shown(self) -> set[str]:
-        if self.policy.threshold is None:
-            return set()
-        shown = self.data.replay.at_stop("shown", self.policy.threshold)
-        return {crash.sample_id for crash in compress(self.data.crashes, shown)}
+    def tally(self) -> Tally:
+        return _tally(self.data.labelled, self.threshold)
 
-    def where_it_stops(self) -> list[ScoredCrash]:
-        """Each crash, judged by the answers that the gate would have used."""
-        crashes, threshold = self.data.crashes, self.policy.threshold
-        if threshold is None:
-            return crashes
-        marks = self.data.replay.at_stop("wrong", threshold).tolist()
-        return [
-            crash if crash.wrong is None else replace(crash, wrong=bool(wrong))
-            for crash, wrong in zip(crashes, marks, strict=True)
-        ]
+    @property
+    def shown_ids(self) -> set[str]:
+        """Labelled or not."""
+        shown = compress(self.data.cells, self.data.replay.shown(self.threshold))
+        return {cell.cell.sample_id for cell in shown}
+
+    @property
+    def unjudged_ids(self) -> list[str]:
+        """Bugs that count as wrong because their label cannot judge what would be shown."""
+        labelled, threshold = self.data.labelled, self.threshold or 0.01
+        unjudged = labelled.shown(threshold) & (labelled.at_stop("unjudged", threshold) > 0)
+        return [cell.cell.sample_id for cell in compress(self.data.labelled_cells, unjudged)]
+
+    @property
+    def rung(self) -> Rung:
+        tally, certificate = self.tally, None
+        if self.certified:
+            shown = compress(self.data.labelled_cells, self.data.labelled.shown(self.threshold))
+            by_model = sum(self.data.claim.is_model_labelled(cell.agreement) for cell in shown)
+            certificate = Certificate(
+                max_error=self.target.max_error,
+                confidence=self.target.confidence,
+                model_labelled=by_model,
+            )
+        observed = Observed(labelled=tally.labelled, shown=tally.shown, wrong=int(tally.wrong))
+        return Rung.of(replace(self.data.rung, threshold=self.threshold), observed, certificate)
+
+    @cached_property
+    def best_certifiable(self) -> "RungCalibration | None":
+        """When the target is not met: this rung at the lowest error that the labels do certify."""
+        if self.threshold is not None:
+            return None
+        error = lowest_certifiable_error(self.data.labelled.steps, self._test)
+        return _calibrate_rung(self.data, replace(self.target, max_error=error)) if error else None
+
+    @property
+    def _test(self) -> Target:
+        return replace(self.target, risk_share=self.data.risk_share)
+
+    def _tally_alike(self, crashes: Replay) -> Tally:
+        """For other answers to the same bugs."""
+        threshold = self.threshold if self.by_hand else certified_threshold(crashes, self._test)
+        return _tally(crashes, threshold)
+
+    @cached_property
+    def curve(self) -> list[CurvePoint]:
+        labelled = self.data.labelled
+        steps = labelled.steps
+        if self.threshold and self.certified:
+            chosen = labelled.step(self.threshold)
+            steps = [chosen if step.shown == chosen.shown else step for step in steps]
+        return [_point(step, len(labelled), self.target.confidence) for step in steps]
+
+    @cached_property
+    def by_repeats(self) -> dict[int, Tally]:
+        return {size: self._tally_alike(crashes) for size, crashes in self.data.by_repeats.items()}
+
+    @cached_property
+    def alternatives(self) -> dict[str, Tally]:
+        """Other ways to decide on the labelled bugs, as far as the answers support them."""
+        unstopped, cells = self.data.labelled.without_stopping(), self.data.labelled_cells
+        marks, count = [crash.wrong for crash in unstopped.scored], len(cells)
+        asking_all = replace(_tally(unstopped, 1), threshold=None, auroc=None, mean_places=None)
+        found = {"no_gate": replace(asking_all, shown=count, wrong=sum(marks))}
+        if self.data.rung.stopping.looks[1:]:
+            found["ask_all"] = self._tally_alike(unstopped)
+        confidences = [cell.agreement.confidence for cell in cells]
+        if any(confidence is not None for confidence in confidences):
+            own = [Scored(rounded(c or 0), w) for c, w in zip(confidences, marks, strict=True)]
+            by_own = replace(asking_all, auroc=auroc(own))
+            step = certify(risk_steps(own), self._test)
+            found["self_reported_confidence"] = replace(
+                by_own, **(asdict(step) if step else {"shown": 0, "wrong": 0})
+            )
+            if shown := self.tally.shown:
+                found["self_reported_confidence_same_coverage"] = replace(
+                    by_own, shown=shown, wrong=expected_wrong(own, shown)
+                )
+        firsts = (cell.prefixes().get(DEFAULT_RULE.repeats) for cell in cells)
+        able = [first for first in firsts if first and first.jaccard is not None]
+        if able and self.data.claim.verdict is Verdict.SHOW:
+            passing = [first for first in able if DefaultRung().forecast(first).high]
+            wrong = sum(not self.data.claim.is_right(first) for first in passing)
+            found["default_rule"] = Tally(count, len(passing), wrong)
+        return found
 
     def as_json(self) -> dict[str, Any]:
-        data, shortfall = self.data, self.shortfall or Shortfall(None, None)
+        alternative = self.best_certifiable
         return {
-            "sweep": data.sweep,
-            "setup": data.binding.name,
-            "certified": self.policy.certified,
+            **self.rung.model_dump(mode="json", exclude={"certificate", "observed"}),
+            "verdict": self.data.claim.verdict,
+            "certified": self.certified,
             "max_error": None if self.by_hand else self.target.max_error,
             "confidence": self.target.confidence,
             **self.tally.as_json(),
-            "repeats": data.repeats,
-            **data.score.as_json(),
-            **self.policy.model_dump(mode="json", include={"stopping", "stories"}),
-            "claim": data.claim,
-            "wrong_means": data.claim.wrong_means,
-            "left_out": data.left_out,
-            "selection": asdict(self.selection) if self.selection else None,
-            **asdict(shortfall),
-            "alternatives": {
-                name: tally.as_json() if tally else None
-                for name, tally in self.alternatives.items()
-            },
+            "unlabelled": len(self.data.unlabelled_ids),
+            "unjudged": len(self.unjudged_ids),
+            "selection": asdict(self.data.selection) if self.data.selection else None,
+            "lowest_certifiable_error": alternative and alternative.target.max_error,
+            "alternatives": {name: tally.as_json() for name, tally in self.alternatives.items()},
             "by_repeats": [
                 {"repeats": size, **tally.as_json()} for size, tally in self.by_repeats.items()
             ],
@@ -147,143 +195,113 @@ class Calibration:
         }
 
 
-def calibrate(data: CalibrationData, target: Target, threshold: float | None = None) -> Calibration:
-    """Certify the target or, given a `threshold`, write an uncertified policy for that."""
-    by_hand = threshold is not None
-    if threshold is not None and not 0 < threshold <= 1:
-        raise InputError(f"a threshold must be above 0 and at most 1: {threshold}")
-    selection = data.selection
-    certifiable = None if selection else target
-    labelled = data.labelled
+@dataclass(frozen=True)
+class Calibration:
+    bugs: Bugs
+    rungs: list[RungCalibration]
 
-    def tally_of(crashes: Replay) -> Tally:
-        return tally_at(
-            crashes, threshold if by_hand else certified_threshold(crashes, certifiable)
+    @property
+    def lead(self) -> RungCalibration:
+        """The first rung that has a threshold, or else the first."""
+        return min(self.rungs, key=lambda rung: rung.threshold is None)
+
+    @cached_property
+    def policy(self) -> Policy:
+        rungs = tuple(rung.rung for rung in self.rungs)
+        return Policy(
+            repeats=self.bugs.repeats,
+            rungs=rungs,
+            sweep=self.bugs.stored.sweep.name,
+            conditions=self.bugs.conditions,
+            expected=self._expected(Rule(tuple(rung.rule for rung in rungs))),
+            setup=self.bugs.binding,
+        ).sealed()
+
+    def _expected(self, rule: Rule) -> Expected:
+        cells = sorted(self.bugs.cells, key=lambda cell: cell.cell.crash_key)[:_MOST_EXPECTED]
+        scores: Counter[float] = Counter()
+        shown = answers = invalid = 0
+        for first_answers in (cell.prefixes() for cell in cells if rule.asks):
+            if ruling := decide(first_answers, rule):
+                scores[round(ruling.score or 0, 3)] += 1
+                shown += ruling.verdict is not Verdict.UNCERTAIN
+                answers += ruling.answers_used
+                invalid += ruling.answers_used - first_answers[ruling.answers_used].valid
+        return Expected(
+            crashes=len(cells),
+            shown=shown,
+            scores=tuple(sorted(scores.items())),
+            answers=answers,
+            invalid_answers=invalid,
         )
 
-    tally = tally_of(labelled)
-    if not labelled:
-        tally = replace(tally, **_effort(data.replay, tally.threshold))
-    policy = _policy(data, tally)
-    if not by_hand and tally.threshold is not None:
-        policy = policy.with_certificate(target.max_error, target.confidence)
-    steps = labelled.steps
-    on_curve = steps
-    if tally.threshold is not None and not by_hand:
-        chosen = labelled.step(tally.threshold)
-        on_curve = [chosen if step.shown == chosen.shown else step for step in steps]
-    falls_short = tally.threshold is None and not selection
-    return Calibration(
-        data=data,
-        target=target,
-        policy=policy,
-        by_hand=by_hand,
-        tally=tally,
-        curve=[_point(step, len(labelled), target.confidence) for step in on_curve],
-        alternatives=_alternatives(data, certifiable, tally.shown, tally_of),
-        by_repeats={size: tally_of(crashes) for size, crashes in data.by_repeats.items()},
-        shortfall=_shortfall(steps, target) if falls_short else None,
-    )
+    def as_json(self) -> dict[str, Any]:
+        """The keys of the leading rung are repeated at the top."""
+        rungs = [rung.as_json() for rung in self.rungs]
+        return {
+            "sweep": self.bugs.stored.sweep.name,
+            "setup": self.bugs.binding.name,
+            "repeats": self.bugs.repeats,
+            "bugs": len(self.bugs.cells),
+            "left_out": self.bugs.left_out,
+            **rungs[self.rungs.index(self.lead)],
+            "rungs": rungs,
+        }
 
 
-def tally_at(crashes: Replay, threshold: float | None) -> Tally:
-    step = Step(1, 0, 0) if threshold is None else crashes.step(threshold)
-    area, effort = auroc(crashes.scored), _effort(crashes, threshold)
-    return Tally(len(crashes), step.shown, step.wrong, threshold, area, **effort)
+def calibrate(data: CalibrationData, target: Target, threshold: float | None = None) -> Calibration:
+    """Certify each rung for the target or, given a `threshold`, set the first rung's by hand."""
+    if threshold is not None:
+        if not 0 < threshold <= 1:
+            raise InputError(f"a threshold must be above 0 and at most 1: {threshold}")
+        return Calibration(data.bugs, [RungCalibration(data.rungs[0], target, threshold, True)])
+    rungs, is_left = [], np.ones(len(data.bugs.cells), bool)
+    for rung in data.rungs:
+        # Places are certified on the bugs that get them: those for which no cause is shown.
+        rungs.append(_calibrate_rung(rung.among(is_left), target))
+        is_left &= ~rung.replay.shown(rungs[-1].threshold)
+    return Calibration(data.bugs, rungs)
 
 
-def _effort(crashes: Replay, threshold: float | None) -> dict[str, Any]:
-    """Unknown where there is no threshold, since such a policy is of no use to run."""
-    if threshold is None or not crashes:
-        return {}
-    answers, cost = (float(crashes.at_stop(name, threshold).mean()) for name in ("answers", "cost"))
-    return {"answers": answers, "cost": None if isnan(cost) else cost}
+def _calibrate_rung(data: RungData, target: Target) -> RungCalibration:
+    test = replace(target, risk_share=data.risk_share)
+    return RungCalibration(data, target, certified_threshold(data.labelled, test))
 
 
-def certified_threshold(crashes: Replay, target: Target | None) -> float | None:
-    step = certify(crashes.steps, target) if target else None
-    return _cheapest_threshold(crashes, step, target) if step and target else None
+def certified_threshold(crashes: Replay, target: Target) -> float | None:
+    """The tests go on through the lower thresholds that show the same crashes.
 
-
-def _cheapest_threshold(crashes: Replay, certified: Step, target: Target) -> float:
-    """The sequence of tests goes on through the lower thresholds that show the same crashes.
-
-    A score that clears one by more is shown sooner, so the gate asks less often.
+    A score that clears one of those by more is shown sooner, and with fewer places.
     """
+    if (certified := certify(crashes.steps, target)) is None:
+        return None
+    lower = (step / 100 for step in range(round(100 * certified.threshold), 0, -1))
     passing = takewhile(
         lambda step: step.shown == certified.shown and step.wrong <= target.allows(step.shown),
-        (
-            crashes.step(hundredths / 100)
-            for hundredths in range(round(100 * certified.threshold), 0, -1)
-        ),
+        map(crashes.step, lower),
     )
-    thresholds = (step.threshold for step in passing)
-    return min(thresholds, key=lambda threshold: crashes.at_stop("answers", threshold).sum())
-
-
-def _alternatives(
-    data: CalibrationData, target: Target | None, shown: int, tally_of: Callable[[Replay], Tally]
-) -> dict[str, Tally | None]:
-    """None where the answers do not support one. `shown` is how many the gate shows."""
-    unstopped = data.labelled.without_stopping()
-    count, of_all = len(unstopped), _effort(unstopped, 1)
-    reports = any(crash.confidence is not None for crash in data.crashes)
-    judged = [crash for crash in data.crashes if reports and crash.wrong is not None]
-    reported = [Scored(crash.confidence or 0.0, bool(crash.wrong)) for crash in judged]
-    certified = matched = default = None
-    if reported:
-        area = auroc(reported)
-        certified = Tally(count, 0, 0, auroc=area)
-        if target and (step := certify(risk_steps(reported), target)):
-            certified = Tally(count, step.shown, step.wrong, step.threshold, area, **of_all)
-        if shown:
-            matched = Tally(count, shown, expected_wrong(reported, shown), auroc=area, **of_all)
-    if data.default_rule:
-        marks = [crash.wrong for crash in data.default_rule if crash.score]
-        at_most = _effort(data.by_repeats[DefaultRule.repeats].without_stopping(), 1)
-        default = Tally(len(data.default_rule), len(marks), sum(marks), **at_most)
-    stops_early = data.rule.stopping != StoppingRule.never(data.repeats)
-    return {
-        "ask_all": tally_of(unstopped) if stops_early else None,
-        "no_gate": Tally(count, count, sum(crash.wrong for crash in unstopped.scored), **of_all),
-        "self_reported_confidence": certified,
-        "self_reported_confidence_same_coverage": matched,
-        "default_rule": default,
-    }
-
-
-def _policy(data: CalibrationData, tally: Tally) -> Policy:
-    return Policy(
-        version=FORMAT_VERSION,
-        threshold=tally.threshold,
-        repeats=data.repeats,
-        **data.score.as_json(),
-        stopping=data.rule.stopping,
-        stories=data.rule.stories,
-        claim=data.claim,
-        wrong_means=data.claim.wrong_means,
-        observed=Observed(
-            sweep=data.sweep,
-            labelled=tally.labelled,
-            shown=tally.shown,
-            wrong=int(tally.wrong),
-            model_versions=data.model_versions,
-        ),
-        expected=_expected(data.replay, tally.threshold),
-        setup=data.binding,
+    return min(
+        (step.threshold for step in passing),
+        key=lambda threshold: [
+            crashes.at_stop(key, threshold).sum() for key in ("size", "answers")
+        ],
     )
 
 
-def _expected(crashes: Replay, threshold: float | None) -> Expected:
-    if threshold is None:
-        return Expected(crashes=len(crashes), shown=0, scores=(), answers=0, invalid_answers=0)
-    scores = Counter(round(score, 3) for score in crashes.at_stop("score", threshold).tolist())
-    return Expected(
-        crashes=len(crashes),
-        shown=crashes.step(threshold).shown,
-        scores=tuple(sorted(scores.items())),
-        answers=int(crashes.at_stop("answers", threshold).sum()),
-        invalid_answers=int(crashes.at_stop("invalid", threshold).sum()),
+def _tally(crashes: Replay, threshold: float | None) -> Tally:
+    if threshold is None or not crashes:
+        return Tally(len(crashes), 0, 0, threshold, auroc(crashes.scored))
+    step, sizes = crashes.step(threshold), crashes.at_stop("size", threshold)
+    cost = float(crashes.at_stop("cost", threshold).mean())
+    return Tally(
+        len(crashes),
+        step.shown,
+        step.wrong,
+        threshold,
+        auroc(crashes.scored),
+        answers_per_verdict=float(crashes.at_stop("answers", threshold).mean()),
+        cost_per_verdict=None if isnan(cost) else cost,
+        mean_places=float(sizes.sum()) / step.shown if step.shown else None,
     )
 
 
@@ -292,18 +310,3 @@ def _point(step: Step, labelled: int, confidence: float) -> CurvePoint:
     return CurvePoint(
         step.threshold, step.shown, step.wrong, step.shown / labelled, step.error, bound
     )
-
-
-def labels_wanted(data: CalibrationData, target: Target) -> Shortfall | None:
-    """How many more labels a certificate takes. None when those there are give one."""
-    steps = data.labelled.steps
-    return None if certify(steps, target) else _shortfall(steps, target)
-
-
-def _shortfall(steps: Sequence[Step], target: Target) -> Shortfall:
-    lowest = lowest_certifiable_error(steps, target.confidence)
-    if (more := more_labels_needed(steps, target)) is not None:
-        return Shortfall(lowest, more, too_few_to_tell=target.allows(steps[-1].shown) < 0)
-    if is_out_of_reach(steps, target):
-        return Shortfall(lowest, None)
-    return Shortfall(lowest, fewest_more_labels(steps, target), at_least=True, too_few_to_tell=True)

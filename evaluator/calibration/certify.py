@@ -1,16 +1,16 @@
-"""Finds the lowest threshold whose error is certified, or what it would take to certify one.
+"""Finds the lowest threshold whose error is certified.
 
 The method is Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021): test thresholds
 from the top down, each at the full level, and stop at the first that fails. docs/guarantee.md
 argues why leaving weak tests out of the sequence keeps the guarantee.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import ceil, floor
+from math import floor
 from typing import NamedTuple
 
 from scipy.special import bdtr, betaincinv
@@ -26,11 +26,6 @@ _REACH = 0.75
 _OPENING_ERRORS = 2
 _OPENING_SHARE = (1 / 8, 1 / 3)
 """The first test tolerates two errors if it can do so within these shares of the crashes."""
-
-_MOST_LABELS = 100_000
-_MOST_SHOWN = 10**9
-_GROWTH = 1.02
-_BEYOND_CHANCE = 0.95
 
 
 @lru_cache(maxsize=65536)
@@ -131,6 +126,8 @@ class Target:
 
     max_error: float
     confidence: float = 0.9
+    risk_share: float = 1.0
+    """The share of `1 - confidence` that this test may spend, when it is one of several."""
 
     def __post_init__(self) -> None:
         if not 0 < self.max_error < 1:
@@ -141,7 +138,8 @@ class Target:
             )
 
     def allows(self, shown: int) -> int:
-        return allowed_errors(shown, self.max_error, self.confidence)
+        confidence = 1 - self.risk_share * (1 - self.confidence)
+        return allowed_errors(shown, self.max_error, confidence) if self.risk_share else -1
 
 
 def certify(steps: Sequence[Step], target: Target) -> Step | None:
@@ -181,55 +179,7 @@ def _opening(labelled: int, target: Target) -> int:
     return next(tolerant, most)
 
 
-def lowest_certifiable_error(steps: Sequence[Step], confidence: float) -> float | None:
-    """The lowest target, in whole per cent, for which these labels certify a threshold."""
-    targets = (Target(percent / 100, confidence) for percent in range(1, 100))
-    return next((target.max_error for target in targets if certify(steps, target)), None)
-
-
-def more_labels_needed(steps: Sequence[Step], target: Target) -> int | None:
-    """About how many more labels would certify the target, if they came out like these.
-
-    None when they gave too high an error at every threshold, if only by chance.
-    """
-    if not any(step.threshold > 0 and step.error < target.max_error for step in steps):
-        return None
-    labelled = total = steps[-1].shown
-    while total <= _MOST_LABELS:
-        if certify(_scaled(steps, total), target):
-            return total - labelled
-        total = ceil(total * _GROWTH)
-    return None
-
-
-def fewest_more_labels(steps: Sequence[Step], target: Target) -> int:
-    """What it would take if every further crash were shown and right."""
-    tested = [step for step in steps if step.threshold > 0] or [Step(1.0, 0, 0)]
-    return max(1, min(_fewest_to_allow(step.wrong, target) - step.shown for step in tested))
-
-
-def is_out_of_reach(steps: Sequence[Step], target: Target) -> bool:
-    """Whether the labels show, beyond chance, that the error is too high wherever it is tested."""
-    labelled = steps[-1].shown if steps else 0
-    return labelled >= _fewest_to_allow(0, target) and all(
-        error_floor(step.wrong, step.shown, _BEYOND_CHANCE) > target.max_error
-        for step in steps
-        if step.threshold > 0 and step.shown >= labelled * _OPENING_SHARE[0]
-    )
-
-
-def _fewest_to_allow(wrong: int, target: Target) -> int:
-    return bisect_left(
-        range(_MOST_SHOWN),
-        True,
-        lo=wrong + 1,
-        key=lambda shown: bool(bdtr(wrong, shown, target.max_error) <= 1 - target.confidence),
-    )
-
-
-def _scaled(steps: Sequence[Step], total: int) -> list[Step]:
-    labelled = steps[-1].shown
-    return [
-        Step(step.threshold, step.shown * total // labelled, ceil(step.wrong * total / labelled))
-        for step in steps
-    ]
+def lowest_certifiable_error(steps: Sequence[Step], target: Target) -> float | None:
+    """The lowest error, in whole per cent, for which these labels certify a threshold."""
+    targets = (replace(target, max_error=percent / 100) for percent in range(1, 100))
+    return next((looser.max_error for looser in targets if certify(steps, looser)), None)

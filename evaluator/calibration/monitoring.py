@@ -169,14 +169,14 @@ def live_rules(database: Database) -> dict[str, tuple[str, PolicySummary]]:
 
 
 def watch_policy(database: Database, policy: Policy, since: str = "") -> Watch:
-    decisions = live_decisions(database, policy.summary.id, since)
+    decisions = live_decisions(database, policy.id, since)
     if not decisions:
         raise InputError(
             f"{database.path} holds no decision of this policy{since and ' since that time'}, so "
             "nothing can be said of it. Take a gate's log in with `driftgate import`; an edited "
             "policy counts as another"
         )
-    return watch(decisions, policy.summary, policy)
+    return watch(decisions, policy.summary(), policy)
 
 
 def watch(decisions: Decisions, rule: PolicySummary, policy: Policy | None) -> Watch:
@@ -191,7 +191,7 @@ def watch(decisions: Decisions, rule: PolicySummary, policy: Policy | None) -> W
     for decision in decisions:
         for version in decision.model_versions:
             first_seen.setdefault(version, decision.decided_at)
-    calibrated = policy.observed.model_versions if policy else ()
+    calibrated = policy.conditions.model_versions if policy else ()
     return Watch(rule, decisions, readings, Versions(calibrated, first_seen))
 
 
@@ -214,7 +214,7 @@ def _coverage(decisions: Decisions, policy: Policy | None) -> Reading:
     reading = _reading(COVERAGE, decisions)
     if policy is None:
         return replace(reading, unchecked=_NO_POLICY)
-    shown, crashes = policy.observed.shown, policy.observed.labelled
+    shown, crashes = policy.rungs[0].observed.shown, policy.rungs[0].observed.labelled
     if policy.expected:
         shown, crashes = policy.expected.shown, policy.expected.crashes
     if not crashes:

@@ -1,61 +1,56 @@
-"""What a rule would have done with recorded crashes, at any threshold."""
+"""What one rung would have done with recorded crashes, at any threshold."""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from copy import copy
 from math import nan
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.calibration.certify import THRESHOLDS, Scored, Step
-from evaluator.gate.decision import Verdict
-from evaluator.gate.rule import Forecast, ThresholdRule
+from evaluator.gate.rule import Forecast, ThresholdRung, first_stop
 from evaluator.metrics.summary import CellSummary
+
+Column = Literal["size", "wrong", "unjudged", "score", "answers", "cost"]
+_COLUMNS = get_args(Column)
 
 
 class Look(NamedTuple):
     """A crash's first answers, at one of the points where the gate may stop."""
 
     forecast: Forecast
-    score: float
-    wrong: bool
+    scores: list[float]
+    right: list[bool | None]
+    """For a list of one place, of two, and so on. None where the labels cannot judge it."""
     answers: int
-    invalid: int
     cost: float
     """Not a number when it is unknown."""
 
 
-_COLUMNS = ("shown", *Look._fields[1:])
+def looks_at(first_answers: Mapping[int, CellSummary], rung: ThresholdRung) -> list[Look]:
+    looks = []
+    for answers in map(first_answers.__getitem__, rung.stopping.looks):
+        scores = rung.scores(answers)
+        right = [rung.claim.is_right(answers, size) for size in range(1, len(scores) + 1)]
+        cost = nan if answers.cost is None else answers.cost
+        looks.append(Look(rung.forecast(answers), scores, right, answers.answers, cost))
+    return looks
 
 
-def looks_at(prefixes: Mapping[int, CellSummary], rule: ThresholdRule) -> list[Look]:
-    """An early claim that the labels cannot judge counts as wrong."""
-    return [
-        Look(
-            rule.forecast(first),
-            rule.score.of(first, rule.claim),
-            not rule.claim.is_right(first),
-            first.answers,
-            first.answers - first.valid,
-            nan if first.cost is None else first.cost,
-        )
-        for first in map(prefixes.__getitem__, rule.stopping.looks)
-    ]
+def _at_stop(looks: Sequence[Look], threshold: float) -> tuple[float, ...]:
+    """One crash's columns. A claim that the labels cannot judge counts as wrong."""
+    stop = first_stop((look.forecast for look in looks), threshold)
+    assert stop, "the last look always decides"
+    look, listed = looks[stop.look], stop.size - 1
+    right = look.right[listed]
+    return stop.size, not right, right is None, look.scores[listed], look.answers, look.cost
 
 
-def _first_verdict(looks: Sequence[Look], threshold: float) -> tuple[bool, Look]:
-    """Whether the gate shows the crash, and where it stops. This is the last step of `decide`."""
-    for look in looks:
-        if verdict := look.forecast.verdict(threshold):
-            break
-    return verdict is Verdict.SHOW, look
-
-
-def max_show_threshold(looks: Sequence[Look]) -> float:
+def _max_show_threshold(looks: Sequence[Look]) -> float:
     """The highest threshold at which a crash is shown, or 0. It is shown at every lower one."""
-    shown = bisect_left(THRESHOLDS, True, key=lambda each: not _first_verdict(looks, each)[0])
+    shown = bisect_left(THRESHOLDS, True, key=lambda threshold: not _at_stop(looks, threshold)[0])
     return THRESHOLDS[shown - 1] if shown else 0.0
 
 
@@ -65,7 +60,7 @@ class Replay:
     def __init__(self, crashes: Sequence[Sequence[Look]]) -> None:
         self._crashes = crashes
         self._rows = np.arange(len(crashes))
-        self._max_show_thresholds = np.array([max_show_threshold(looks) for looks in crashes])
+        self._max_show_thresholds = np.array([_max_show_threshold(looks) for looks in crashes])
         self._by_threshold: dict[float, NDArray[np.float64]] = {}
 
     def __len__(self) -> int:
@@ -85,24 +80,26 @@ class Replay:
 
     @property
     def scored(self) -> list[Scored]:
-        """On all the answers."""
+        """The cause, or the leading place alone, on all the answers."""
         lasts = (self._crashes[row][-1] for row in self._rows.tolist())
-        return [Scored(last.score, last.wrong) for last in lasts]
+        return [Scored(last.scores[0], not last.right[0]) for last in lasts]
 
-    def at_stop(self, column: str, threshold: float) -> NDArray[np.float64]:
-        """For each crash, `shown` or a number of the `Look` at which the gate stops."""
+    def at_stop(self, column: Column, threshold: float) -> NDArray[np.float64]:
+        """For each crash, where the gate stops. `size` is 0 for a crash that is not shown."""
         if threshold not in self._by_threshold:
-            stops = (_first_verdict(looks, threshold) for looks in self._crashes)
-            table = np.array([(shown, *look[1:]) for shown, look in stops], float)
+            table = np.array([_at_stop(looks, threshold) for looks in self._crashes], float)
             self._by_threshold[threshold] = table.reshape(-1, len(_COLUMNS))
         return self._by_threshold[threshold][:, _COLUMNS.index(column)].take(self._rows)
+
+    def shown(self, threshold: float | None) -> NDArray[np.bool_]:
+        return self.at_stop("size", threshold) > 0 if threshold else np.zeros(len(self), bool)
 
     def step(self, threshold: float) -> Step:
         """The claim that is judged is the one made where the gate stops. 0 stands for no gate."""
         if not threshold:
             return Step(0.0, len(self), sum(crash.wrong for crash in self.scored))
-        shown, wrong = (self.at_stop(column, threshold) for column in ("shown", "wrong"))
-        return Step(threshold, int(shown.sum()), int(shown @ wrong))
+        wrong = self.at_stop("wrong", threshold)[self.shown(threshold)]
+        return Step(threshold, len(wrong), int(wrong.sum()))
 
     @property
     def steps(self) -> list[Step]:

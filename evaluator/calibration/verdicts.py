@@ -1,14 +1,16 @@
 """Applies a policy to the stored answers of a sweep, as the live gate would have."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from evaluator.calibration.bugs import conditions_of
 from evaluator.common.errors import InputError
 from evaluator.gate.decision import Verdict
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import Rule, decide
-from evaluator.results.cache import CellReading, read_cell
+from evaluator.gate.rule import Rule, ThresholdRung, decide
+from evaluator.results.cache import CellReading, agreements, read_cell
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSweep, sweep_setups
@@ -20,23 +22,29 @@ log = logging.getLogger(__name__)
 class CellVerdict:
     verdict: Verdict
     answers_used: int
-    wrong: bool | None
-    """Whether the policy's claim is wrong, shown or not. None where the labels do not tell."""
+    places: tuple[str, ...]
+    score: float | None
+    verdict_correct: bool | None
+    """None when the verdict is "uncertain", or the crash has no label of the claim's kind."""
 
 
 @dataclass(frozen=True, slots=True)
 class VerdictTotals:
     cells: int
     shown: int
+    """With a cause or with places."""
+    located: int
+    """Those of them with places alone."""
     judged: int
-    """Those shown whose labels tell."""
+    """Those shown that are labelled."""
     wrong: int
 
     @classmethod
     def of(cls, verdicts: Collection[CellVerdict]) -> "VerdictTotals":
-        shown = [cell for cell in verdicts if cell.verdict is Verdict.SHOW]
-        judged = [cell.wrong for cell in shown if cell.wrong is not None]
-        return cls(len(verdicts), len(shown), len(judged), sum(judged))
+        counts = Counter(cell.verdict for cell in verdicts)
+        marks = [cell.verdict_correct for cell in verdicts if cell.verdict_correct is not None]
+        shown = len(verdicts) - counts[Verdict.UNCERTAIN]
+        return cls(len(verdicts), shown, counts[Verdict.LOCATE], len(marks), marks.count(False))
 
     @property
     def coverage(self) -> float | None:
@@ -61,22 +69,36 @@ def cell_verdicts(database: Database, sweep: StoredSweep, policy: Policy) -> dic
         )
     if others := [name for name, found in differences.items() if found]:
         log.info("No verdicts for %s: the policy is another setup's.", ", ".join(others))
-    verdicts = {}
+    verdicts, rule = {}, policy.rule
     for stored in setups:
         if differences[stored.name]:
             continue
         for cell in setup_cells(database, stored):
-            reading = read_cell(database, stored, cell, stories=policy.stories is not None)
-            verdicts[cell.id] = _cell_verdict(reading, policy.rule)
+            reading = read_cell(database, stored, cell, stories=rule.compares_stories)
+            verdicts[cell.id] = _cell_verdict(reading, rule)
     return verdicts
 
 
 def _cell_verdict(reading: CellReading, rule: Rule) -> CellVerdict:
     """A cell that has too few answers for a verdict is uncertain."""
-    for count in (0, *rule.stopping.looks):
-        first = reading.summary(count)
-        if (verdict := decide(first, rule)) or count >= len(reading.answers):
-            break
-    right = rule.claim.is_right(first if first.answers else reading.summary(rule.repeats))
-    wrong = None if right is None else not right
-    return CellVerdict(verdict or Verdict.UNCERTAIN, first.answers, wrong)
+    looks = (count for count in rule.looks if count <= len(reading.answers))
+    ruling = decide({count: reading.summary(count) for count in looks}, rule)
+    if ruling is None or ruling.answers is None:
+        answers = reading.summary(rule.repeats)
+        rung = rule.rungs[0]
+        score = rung.scores(answers)[0] if isinstance(rung, ThresholdRung) else None
+        return CellVerdict(Verdict.UNCERTAIN, answers.answers if rule.asks else 0, (), score, None)
+    claim, answers = ruling.rung.claim, ruling.answers
+    is_judged = ruling.size and claim.is_labelled(answers)
+    right = bool(claim.is_right(answers, ruling.size)) if is_judged else None
+    return CellVerdict(ruling.verdict, ruling.answers_used, ruling.places, ruling.score, right)
+
+
+def reasons_not_certified(database: Database, sweep: StoredSweep, policy: Policy) -> list[str]:
+    """How the conditions of this sweep's answers differ from those of calibration."""
+    found = []
+    for stored in sweep_setups(database, sweep) if policy.certified else ():
+        if not policy.differences(stored.setup, stored.instructions):
+            summaries = [cell.agreement for cell in agreements(database, stored)]
+            found += policy.conditions.differences(conditions_of(database, stored, summaries))
+    return list(dict.fromkeys(found))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import click
 
-from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts
+from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts, reasons_not_certified
 from evaluator.cli.declaring import repeatable
 from evaluator.cli.output import append_summary, print_json, print_text
 from evaluator.gate.policy import Policy
@@ -63,16 +63,19 @@ def show_report(
     verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
     if requirements and not failed:
         verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
-    replay = replay_text(policy, cells) if policy else None
+    differences = reasons_not_certified(database, sweep, policy) if policy else []
+    replay = replay_text(policy, cells, differences) if policy else None
     text = "\n\n".join(filter(None, (report_text(report), replay, verdict)))
     append_summary(summary, "report", text, warnings, failed=bool(failed))
     if policy and (broken := replay_warning(policy, totals)):
         warnings.append(broken)
     if as_json:
+        warnings += [f"The certificate does not hold: {why}." for why in differences]
         document = report_json(database, report, replayed)
         if policy:
+            rung = policy.summary(holds=not differences)
             rates = {"coverage": totals.coverage, "shown_error": totals.shown_error}
-            document |= {"policy": policy.summary.model_dump(), "replay": asdict(totals) | rates}
+            document |= {"policy": rung.model_dump(), "replay": asdict(totals) | rates}
         document |= remarks | {"warnings": warnings, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:

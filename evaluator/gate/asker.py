@@ -44,6 +44,7 @@ class Requests:
         """A failure is raised once the others have ended, since their replies are paid for."""
         results = await asyncio.gather(*self._by_repeat[:count], return_exceptions=True)
         if failures := [result for result in results if result is not None]:
+            # A wrong setup or a bug is raised before an outage.
             raise min(failures, key=is_provider_failure)
 
     def cancel(self) -> None:
@@ -92,7 +93,7 @@ class Asker:
 
         requests = Requests(start, self._client.assistant.batch_size)
         # A policy with no threshold withholds every diagnosis without asking.
-        needs_room = self._ledger.caps.any and collector.rule.threshold is not None
+        needs_room = self._ledger.caps.any and collector.rule.asks
         need = partial(self._need, collector, prompt)
         async with self._ledger.admit(need) if needs_room else nullcontext():
             try:
@@ -104,7 +105,7 @@ class Asker:
         """The judge's grouping, or None when there is nothing to group."""
         with_hypothesis = [answer for answer in collector.answers if answer.hypothesis]
         question = grouping_prompt(collector.context.sample, with_hypothesis)
-        if not (self._judge and question and collector.rule.stories):
+        if not (self._judge and question and collector.rule.compares_stories):
             return None
         async with self._slots:
             [reply] = await self._judge.ask(question, patience_s=PATIENCE_S)
@@ -132,10 +133,15 @@ class Asker:
     async def _ask(self, collector: AnswerCollector, prompt: Prompt, repeats: range) -> None:
         async with self._slots:
             replies = await self._client.ask(prompt, len(repeats), patience_s=PATIENCE_S)
-        for repeat, reply in zip(repeats, replies, strict=True):
-            raw = RawAnswer(repeat, reply, patch=reply.patch)
+        numbered = zip(repeats, replies, strict=True)
+        raws = [RawAnswer(repeat, reply, patch=reply.patch) for repeat, reply in numbered]
+        # They are paid for, so they are kept even if the judge then fails.
+        for raw in raws:
+            collector.receive(raw)
+        for raw in raws:
             while self._judge and (question := next_question(raw, collector.context)):
                 kind, judge_prompt = question
-                [judged] = await self._judge.ask(judge_prompt, patience_s=PATIENCE_S)
+                async with self._slots:
+                    [judged] = await self._judge.ask(judge_prompt, patience_s=PATIENCE_S)
                 raw = with_followup(raw, kind, judged.text)
-            collector.receive(raw)
+                collector.receive(raw)

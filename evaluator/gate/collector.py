@@ -11,7 +11,7 @@ from evaluator.results.analysis import CellContext, analyse_answers, with_storie
 
 
 class AnswerCollector:
-    """Its fields are replaced and never changed in place, so a deadline may read them any time."""
+    """Fields are replaced, never changed in place, so a deadline's thread may read them."""
 
     def __init__(self, context: CellContext, rule: Rule, checkout: Checkout | None) -> None:
         """Give `checkout` when the assistant may have read more of it than the sample holds."""
@@ -21,21 +21,22 @@ class AnswerCollector:
         """By repeat, which counts the requests from 1."""
         self.answers: list[Answer] = []
         """The replies that have been read, in request order."""
+        self.first_answers: dict[int, CellSummary] = {}
+        """The summary at each of the rule's looks so far."""
+        self.has_code = bool(context.sample.sources or checkout)
+        self.tries_patches = False
+        """The gate tries them, even if these answers hold none."""
         self._checkout = checkout
-
-    @property
-    def summary(self) -> CellSummary:
-        return CellSummary(self.answers)
 
     @property
     def next_look(self) -> int:
         """How many answers the rule wants to see next."""
-        return self.rule.stopping.next_look(len(self.answers))
+        return next(look for look in self.rule.looks if look > len(self.answers))
 
     def receive(self, reply: RawAnswer) -> None:
         self.replies = self.replies | {reply.repeat: reply}
 
-    def read(self, count: int) -> None:
+    def read(self, count: int, *, compare_stories: bool = True) -> None:
         """Read the first `count` replies, beside the files of the checkout that they cite."""
         new = [self.replies[repeat] for repeat in range(len(self.answers) + 1, count + 1)]
         cited = dict(self.context.cited_files)
@@ -45,11 +46,16 @@ class AnswerCollector:
         if cited != self.context.cited_files:
             self.context = replace(self.context, cited_files=cited)
         self.answers = self._followed_by(self.answers, new, self.context)
+        if compare_stories and (
+            self.rule.compares_stories or categories_need_stories(self.answers)
+        ):
+            self.answers = with_stories_compared(self.answers, self.context, None)
+        self.first_answers = self.first_answers | {count: CellSummary(self.answers)}
 
-    def compare_stories(self, grouping: str | None = None) -> None:
-        """By a judge's `grouping`, or else by the local text models."""
-        if self.rule.stories or categories_need_stories(self.answers):
-            self.answers = with_stories_compared(self.answers, self.context, grouping)
+    def use_grouping(self, grouping: str | None) -> None:
+        """Take the stories from a judge's reply. The text models stand in for a bad one."""
+        answers = self.answers = with_stories_compared(self.answers, self.context, grouping)
+        self.first_answers = {count: CellSummary(answers[:count]) for count in self.first_answers}
 
     def summary_of_all_received(self) -> CellSummary:
         """For a decision that was cut short. There may be no time left to load a text model."""

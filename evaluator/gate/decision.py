@@ -10,6 +10,9 @@ CutShort = Literal["deadline", "provider", "missing_answers"]
 
 class Verdict(StrEnum):
     SHOW = "show"
+    """This is the cause."""
+    LOCATE = "locate"
+    """The fault is in one of a few places. The cause is not established."""
     UNCERTAIN = "uncertain"
 
 
@@ -35,6 +38,9 @@ class Diagnosis(_Record):
     verification: str | None
     confidence: float | None
     """What the model says of itself. The verdict does not rest on it."""
+    patch: str | None = None
+    fix_passed: bool | None = None
+    """Whether the failing tests pass with that patch. If so, that does not prove the cause."""
     not_covered: str | None = None
     """To show beside the hypothesis, when the policy vouches for less than that."""
 
@@ -47,14 +53,17 @@ class Anomaly(_Record):
 
 
 class Check(_Record):
-    """A rival story, and the step that would rule it in or out."""
+    """An unproven cause, and the step that would rule it in or out."""
 
+    cause: str | None = None
+    """In one line."""
     hypothesis: str | None
     category: str | None
     region: str | None
     answers: int
     verification: str | None
     falsifiability: float | None
+    fix_passed: bool | None = None
 
 
 class Agreement(_Record):
@@ -81,7 +90,7 @@ class SignalValue(_Record):
 
 
 class PolicySummary(_Record):
-    """The rule that decided. `uncalibrated` is the default rule."""
+    """The rung that decided. `uncalibrated` is the default rule."""
 
     status: Literal["certified", "uncertified", "uncalibrated"]
     id: str | None = None
@@ -90,6 +99,8 @@ class PolicySummary(_Record):
     claim: Literal["hypothesis", "both", "category", "region"]
     max_error: float | None = Field(default=None, gt=0, lt=1)
     confidence: float | None = Field(default=None, gt=0, lt=1)
+    model_labelled: int = 0
+    """How many of the labels behind the certificate are a model's, and not a person's."""
 
 
 class CrashRecord(_Record):
@@ -103,12 +114,18 @@ class CrashRecord(_Record):
 
 
 class Decision(_Record):
-    """A diagnosis to show or, when the verdict is "uncertain", what to check instead."""
+    """A diagnosis to show or else, with the places or without, what to check."""
 
     format: Literal["driftgate-decision"] = "driftgate-decision"
     version: Literal[1] = 1
     id: str = Field(min_length=1)
     verdict: Verdict
+    cause: str | None = None
+    """The diagnosis in one line. None unless the verdict is "show"."""
+    places: tuple[str, ...] = ()
+    """Best first. For "show", the diagnosis' own."""
+    cost: float | None = None
+    """In dollars, of all the answers that came."""
     answers_used: int
     score: float | None = None
     """The policy's score of the answers used. None under the default rule, or with no answer."""
@@ -118,7 +135,7 @@ class Decision(_Record):
     """As the provider named them in its replies."""
     diagnosis: Diagnosis | None = None
     reason: str | None = None
-    """Why the verdict is "uncertain"."""
+    """Why no cause is shown."""
     cut_short: CutShort | None = None
     """What kept the answers from settling the verdict."""
     where_to_look: str | None = None

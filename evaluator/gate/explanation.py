@@ -3,13 +3,13 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.answers.stories import SAME_WORDS
 from evaluator.common.clock import now
 from evaluator.crashes.parse import parse_trace
+from evaluator.gate.binding import Conditions
 from evaluator.gate.collector import AnswerCollector
 from evaluator.gate.decision import (
     Agreement,
@@ -25,24 +25,21 @@ from evaluator.gate.decision import (
     Verdict,
 )
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import DefaultRule, Rule, StoryCheck, ThresholdRule
-from evaluator.gate.score import SIGNALS, Claim, Score, rounded
-from evaluator.metrics.agreement import Cutoffs, agrees_on_place
+from evaluator.gate.rule import DEFAULT_RULE, DefaultRung, Rule, Ruling, ThresholdRung
+from evaluator.gate.score import SIGNALS, Claim, rounded, signal_value
+from evaluator.metrics.agreement import Cutoffs, agrees_on_place, most_typical
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.summary import CellSummary
-from evaluator.results.cell import count_cached, is_invalid_prose
+from evaluator.results.cell import count_cached, is_invalid_prose, total
 
 _MOST_ANOMALIES = 8
 _CUTOFFS = Cutoffs()
-_COVERED = {
-    Claim.REGION: "the place",
-    Claim.CATEGORY: "the category",
-    Claim.BOTH: "the category and the place",
-}
-
+_COVERED = {Claim.CATEGORY: "the category", Claim.BOTH: "the category and the place"}
 _DEFAULT_SUMMARY = PolicySummary(
-    status="uncalibrated", repeats=DefaultRule.repeats, claim="category"
+    status="uncalibrated", repeats=DEFAULT_RULE.repeats, claim="category"
 )
+
+_Rung = ThresholdRung | DefaultRung
 
 
 class Interruption(NamedTuple):
@@ -53,31 +50,46 @@ class Interruption(NamedTuple):
 
 
 def build_decision(
-    collector: AnswerCollector, outcome: Verdict | Interruption, policy: Policy | None
+    collector: AnswerCollector, outcome: Ruling | Interruption, policy: Policy | None
 ) -> Decision:
-    context, rule, sample = collector.context, collector.rule, collector.context.sample
-    interruption = outcome if isinstance(outcome, Interruption) else None
-    summary = collector.summary_of_all_received() if interruption else collector.summary
-    answers, replies = summary.given, collector.replies
-    provenances = filter(None, (raw.reply.provenance for raw in replies.values()))
-    versions = tuple(sorted({one.model_version for one in provenances if one.model_version}))
-    warnings = _reply_warnings(collector, answers)
-    calibrated = policy.observed.model_versions if policy else ()
-    if calibrated and (new := {*versions} - {*calibrated}):
-        warnings.append(
-            f"The policy was not calibrated on {min(new)}, which answered. Calibrate again."
+    context, sample = collector.context, collector.context.sample
+    if isinstance(outcome, Interruption):
+        summary = collector.summary_of_all_received()
+        rung = min(collector.rule.rungs, key=lambda rung: rung.threshold is None)
+        ruling = Ruling(
+            Verdict.UNCERTAIN, summary.answers, rung, summary if summary.answers else None
         )
-    warnings += _story_warnings(summary, rule)
+    else:
+        ruling, summary = (
+            outcome,
+            collector.first_answers.get(outcome.answers_used, CellSummary([])),
+        )
+    replies = [raw.reply for raw in collector.replies.values()]
+    versions = {reply.provenance.model_version for reply in replies if reply.provenance}
+    conditions = Conditions(
+        code=collector.has_code,
+        tried_patches=collector.tries_patches or summary.fix_share is not None,
+        model_versions=tuple(sorted(filter(None, versions))),
+    )
+    differences = policy.conditions.differences(conditions) if policy else []
+    warnings = _reply_warnings(collector, summary.given) + _story_warnings(summary, ruling.rung)
+    if policy and policy.certified and policy.rule.asks:
+        warnings += [f"The certificate does not hold: {difference}." for difference in differences]
     decision = Decision(
         # The prefix keeps a spreadsheet from reading it as a number.
         id=f"d-{secrets.token_hex(8)}",
-        verdict=outcome if isinstance(outcome, Verdict) else Verdict.UNCERTAIN,
-        answers_used=len(answers),
-        score=policy.rule.score.of(summary, rule.claim) if policy and answers else None,
-        signals=_signals_of(summary, policy.rule.score) if policy and answers else (),
-        model_versions=versions,
+        verdict=ruling.verdict,
+        places=ruling.places,
+        cost=total([reply.cost for reply in replies]),
+        answers_used=ruling.answers_used,
+        score=ruling.score,
+        signals=_signals_of(ruling),
+        model_versions=conditions.model_versions,
+        warnings=tuple(warnings),
         agreement=Agreement.model_validate(summary, from_attributes=True),
-        policy=policy.summary if policy else _DEFAULT_SUMMARY,
+        policy=(
+            policy.summary(ruling.rung.claim, holds=not differences) if policy else _DEFAULT_SUMMARY
+        ),
         setup=context.setup.name,
         decided_at=now(),
         crash=CrashRecord(
@@ -89,19 +101,18 @@ def build_decision(
             files=tuple(sample.sources),
         ),
     )
-    if outcome is Verdict.SHOW:
-        diagnosis = _diagnosis_of(answers, summary, rule.claim, policy)
-        warnings += _diagnosis_warnings(diagnosis, summary, answers)
-        return decision.model_copy(update={"diagnosis": diagnosis, "warnings": tuple(warnings)})
-    reason = interruption.reason if interruption else _why_uncertain(answers, summary, rule)
+    if ruling.verdict is Verdict.SHOW:
+        return _with_diagnosis(decision, summary, ruling.rung.claim)
+    claims_places = any(rung.claim is Claim.REGION for rung in collector.rule.rungs)
+    agreed = summary.valid >= 2 and agrees_on_place(summary, _CUTOFFS)
     return decision.model_copy(
         update={
-            "reason": reason,
-            "cut_short": interruption.kind if interruption else None,
-            "where_to_look": _where_to_look(summary, rule.claim),
-            "anomalies": _anomalies_of(sample.trace, answers),
-            "checks": _checks_of(answers, summary),
-            "warnings": tuple(warnings),
+            "reason": _why_no_cause(outcome, summary, collector.rule),
+            "cut_short": outcome.kind if isinstance(outcome, Interruption) else None,
+            # A rule that has a rung for places gives them only through that rung.
+            "where_to_look": summary.region if agreed and not claims_places else None,
+            "anomalies": _anomalies_of(sample.trace, summary.given),
+            "checks": _checks_of(summary),
         }
     )
 
@@ -122,87 +133,98 @@ def _reply_warnings(collector: AnswerCollector, answers: Sequence[Answer]) -> li
     return warnings
 
 
-def _signals_of(summary: CellSummary, score: Score) -> tuple[SignalValue, ...]:
-    signals = []
-    for name, times in score.weights.items():
-        value, weight = summary[name], times / sum(score.weights.values())
+def _signals_of(ruling: Ruling) -> tuple[SignalValue, ...]:
+    rung, answers = ruling.rung, ruling.answers
+    if answers is None or isinstance(rung, DefaultRung):
+        return ()
+    signals, size = [], ruling.size or len(rung.scores(answers))
+    for name, times in rung.score.weights.items():
+        value, weight = signal_value(answers, name, size), times / sum(rung.score.weights.values())
         lost = None if value is None else rounded(weight * (1 - value))
         title = SIGNALS[name].title
         signals.append(SignalValue(name=name, title=title, value=value, weight=weight, lost=lost))
     return tuple(sorted(signals, key=lambda one: -1 if one.lost is None else -one.lost))
 
 
-def _story_warnings(summary: CellSummary, rule: Rule) -> list[str]:
-    if rule.stories is None:
+def _story_warnings(summary: CellSummary, rung: _Rung) -> list[str]:
+    if rung.stories is None or rung.claim is Claim.REGION:
         return []
     if reason := summary.stories_uncompared:
         return [f"The stories were not compared, so the answers may name rival causes: {reason}."]
-    calibrated, used = rule.stories.reader, summary.story_reader
+    calibrated, used = rung.stories.reader, summary.story_reader
     if calibrated and used and used not in (calibrated, SAME_WORDS):
         return [f"The stories were compared by {used}, but in calibration by {calibrated}."]
     return []
 
 
-def _why_uncertain(answers: Sequence[Answer], summary: CellSummary, rule: Rule) -> str:
-    if rule.threshold is None:
+def _why_no_cause(outcome: Ruling | Interruption, summary: CellSummary, rule: Rule) -> str:
+    if isinstance(outcome, Interruption):
+        return outcome.reason
+    if not rule.asks:
         return "The policy certified no threshold, so it shows nothing."
-    invalid = [answer.invalid_reason for answer in answers if answer.invalid_reason]
+    first = next(rung for rung in rule.rungs if rung.threshold is not None)
+    if first is outcome.rung and outcome.verdict is Verdict.LOCATE:
+        return "The policy vouches for places, and not for causes."
+    return _why_withheld(summary, first)
+
+
+def _why_withheld(summary: CellSummary, rung: _Rung) -> str:
+    invalid = summary.answers - summary.valid
     unusable = (
-        f"{len(invalid)} of {len(answers)} could not be used ({', '.join(sorted(set(invalid)))})"
+        f"{invalid} of {summary.answers} could not be used ({', '.join(sorted(summary.invalid))})"
     )
     if summary.valid < 2 and invalid:
         return f"Too few answers were valid: {unusable}."
+    if rung.claim.is_refuted(summary):
+        return "The answers were tried, and failed: their patch or their check does not hold."
     if missing := [
         SIGNALS[name].measured_on
-        for name in rule.signals
+        for name in rung.signals
         if summary[name] is None and summary.valid >= SIGNALS[name].fewest_answers
     ]:
         return f"The answers give no {' or '.join(missing)}, which the rule needs."
-    if rule.stories and (about_stories := _why_stories_fail(summary, rule, rule.stories)):
-        return about_stories
-    if invalid:
-        return f"Too few answers agree, as {unusable}."
+    if rung.stories and rung.stories.finds_rivals(summary):
+        return f"The answers tell {summary.story_count} rival stories of what caused the crash."
+    if (
+        (why := summary.stories_uncompared)
+        and rung.scores_enough(summary)
+        and not rung.may_show(summary)
+    ):
+        return f"Only answers that tell one story are shown, and these were not compared: {why}."
+    return f"Too few answers agree, as {unusable}." if invalid else _what_differs(summary, rung)
+
+
+def _what_differs(summary: CellSummary, rung: _Rung) -> str:
+    if "fix_share" in rung.signals and summary.fix_share != 1:
+        return f"Only {summary.fix_share:.0%} of the answers' patches pass the tests."
     among_others = summary.region_named == 1 and summary.region_consensus != 1
-    if among_others and {"region_consensus", "place_votes"} & {*rule.signals}:
+    if among_others and {"region_consensus", "place_votes"} & {*rung.signals}:
         return (
             "Every answer names the leading place, but others are named beside it, which leaves "
             f"it {summary.region_consensus:.0%} of the votes. The score falls short."
         )
-    if summary.cause_certainty == 1 and rule.claim.on_category:
+    if summary.cause_certainty == 1 and rung.claim.on_category:
         what = "the evidence" if among_others else "the evidence or the place"
         return f"The answers name the same kind of cause, but differ on {what}."
-    if isinstance(rule, ThresholdRule) and summary.region_consensus == 1 and rule.claim.on_region:
+    if summary.region_consensus == 1 and rung.claim.on_region:
         return "The answers agree on the place, but the other signals leave the score short."
     return "The answers do not agree enough."
 
 
-def _why_stories_fail(summary: CellSummary, rule: Rule, stories: StoryCheck) -> str | None:
-    if stories.finds_rivals(summary):
-        return f"The answers tell {summary.story_count} rival stories of what caused the crash."
-    why = summary.stories_uncompared
-    if why and not rule.may_show(summary) and rule.scores_enough(summary):
-        return f"Only answers that tell one story are shown, and these were not compared: {why}."
-    return None
-
-
-def _diagnosis_of(
-    answers: Sequence[Answer], summary: CellSummary, claim: Claim, policy: Policy | None
-) -> Diagnosis:
-    """In the words of the most representative of the answers that make the claim."""
-    placed = _with_regions(answers)
-    representative = _representative(placed, summary, claim)
-    shown, regions = next(pair for pair in placed if pair[0].repeat == representative)
+def _with_diagnosis(decision: Decision, summary: CellSummary, claim: Claim) -> Decision:
+    placed, story_of = _with_regions(summary), _story_numbers(summary)
+    repeat = summary.representative if claim is Claim.HYPOTHESIS else _best_claimant(summary, claim)
+    shown, regions = next(pair for pair in placed if pair[0].repeat == repeat)
     in_place = summary.region in regions
     region = summary.region if in_place or claim.on_region else next(iter(regions), None)
-    story = next((one for one in summary.stories or () if shown.repeat in one), None)
     agreeing = [
         answer
         for answer, named in placed
-        if answer.category == shown.category
-        and (region in named or region is None)
-        and (story is None or answer.repeat in story)
+        if answer.category == shown.category and not answer.refuted
+        if region in named or region is None
+        if story_of.get(answer.repeat) == story_of.get(shown.repeat)
     ]
-    return Diagnosis(
+    diagnosis = Diagnosis(
         hypothesis=shown.hypothesis,
         category=shown.category,
         region=region,
@@ -211,43 +233,45 @@ def _diagnosis_of(
         counter_evidence=_quotes(shown.counter_evidence),
         verification=_strongest([shown, *agreeing]).verification,
         confidence=shown.confidence,
-        not_covered=_not_covered(policy) if policy and shown.hypothesis else None,
+        patch=shown.patch,
+        fix_passed=shown.fix_passed,
+        not_covered=_not_covered(decision.policy, claim) if shown.hypothesis else None,
     )
+    warnings = (*decision.warnings, *_diagnosis_warnings(diagnosis, summary, shown))
+    in_short = {"cause": _one_line(shown), "places": (region,) if region else ()}
+    return decision.model_copy(update=in_short | {"diagnosis": diagnosis, "warnings": warnings})
 
 
-def _representative(
-    placed: Sequence[tuple[Answer, tuple[str, ...]]], summary: CellSummary, claim: Claim
-) -> int | None:
-    """Of those that make the claim, one that tells the commonest story."""
-    if claim is Claim.HYPOTHESIS or not (summary.stories or claim is Claim.REGION):
-        return summary.representative
-    claiming = [
-        answer
-        for answer, regions in placed
-        if (answer.category == summary.category or not claim.on_category)
-        and (summary.region in regions or not claim.on_region)
-    ]
-    stories = summary.stories or ()
-    telling = ([one for one in claiming if one.repeat in story] for story in stories)
-    chosen = next(filter(None, telling), claiming)
-    # Likenesses are to all the answers, so the stories of a part cannot be grouped again.
-    chosen = [replace(one, likeness=None, stated_category=one.category) for one in chosen]
-    return CellSummary(chosen).representative if chosen else summary.representative
+def _best_claimant(summary: CellSummary, claim: Claim) -> int | None:
+    """The typical answer, of those in the commonest category with the best test result."""
+    placed, story_of = _with_regions(summary), _story_numbers(summary)
+
+    def rank(candidate: tuple[Answer, tuple[str, ...]]) -> tuple[int, ...]:
+        answer, regions = candidate
+        return (
+            answer.category == summary.category,
+            not answer.refuted,
+            bool(answer.fix_passed),
+            summary.region in regions or not claim.on_region,
+            -story_of.get(answer.repeat, len(placed)),
+        )
+
+    best = max(map(rank, placed))
+    answers, ballots = zip(*(pair for pair in placed if rank(pair) == best), strict=True)
+    return most_typical(answers, ballots, summary.category, summary.region)
 
 
-def _not_covered(policy: Policy) -> str | None:
-    if policy.claim not in _COVERED:
+def _not_covered(policy: PolicySummary, claim: Claim) -> str | None:
+    if claim not in _COVERED or policy.status == "uncalibrated":
         return None
-    by = "certificate" if policy.certified else "policy"
+    by = "certificate" if policy.status == "certified" else "policy"
     return (
         f"The wording of this hypothesis is not covered: the {by} is about "
-        f"{_COVERED[policy.claim]} only, and the explanation may still be wrong."
+        f"{_COVERED[claim]} only, and the explanation may still be wrong."
     )
 
 
-def _diagnosis_warnings(
-    diagnosis: Diagnosis, summary: CellSummary, answers: Sequence[Answer]
-) -> list[str]:
+def _diagnosis_warnings(diagnosis: Diagnosis, summary: CellSummary, shown: Answer) -> list[str]:
     warnings = []
     if summary.jaccard is not None and summary.jaccard <= _CUTOFFS.jaccard:
         warnings.append(
@@ -257,8 +281,7 @@ def _diagnosis_warnings(
         warnings.append(
             f"Another story seems to be told by {others} of the {summary.answers} answers."
         )
-    same_words = (one for one in answers if one.hypothesis == diagnosis.hypothesis)
-    checked = any(quote.checked for one in same_words for quote in one.evidence or ())
+    checked = any(quote.checked for quote in shown.evidence or ())
     if summary.jaccard is not None and checked and not diagnosis.evidence:
         warnings.append("None of the evidence quoted for this diagnosis is in the crash.")
     return warnings
@@ -284,16 +307,15 @@ def _anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
     return (*uncited, *commonest)
 
 
-def _checks_of(answers: Sequence[Answer], summary: CellSummary) -> tuple[Check, ...]:
-    """One for each rival story. Answers that tell none differ by their category or place.
+def _checks_of(summary: CellSummary) -> tuple[Check, ...]:
+    """One for each story. Where they are not rivals, also for each category and place.
 
-    The most falsifiable step comes first.
+    A passing fix comes first, and then the most falsifiable step.
     """
-    stories = enumerate(summary.stories or ())
-    story_of = {repeat: number for number, repeats in stories for repeat in repeats}
+    story_of = _story_numbers(summary)
     rivals: dict[object, list[Answer]] = defaultdict(list)
     first_region = {}
-    for answer, regions in _with_regions(answers):
+    for answer, regions in _with_regions(summary):
         first_region[answer.repeat] = region = next(iter(regions), None)
         story = story_of.get(answer.repeat)
         if story is not None and summary.rival_stories:
@@ -305,30 +327,40 @@ def _checks_of(answers: Sequence[Answer], summary: CellSummary) -> tuple[Check, 
         strongest = _strongest(group)
         checks.append(
             Check(
+                cause=_one_line(strongest),
                 hypothesis=strongest.hypothesis,
                 category=strongest.category,
                 region=first_region[strongest.repeat],
                 answers=len(group),
                 verification=strongest.verification,
                 falsifiability=strongest.falsifiability,
+                fix_passed=strongest.fix_passed,
             )
         )
-    return tuple(sorted(checks, key=lambda check: (-(check.falsifiability or 0), -check.answers)))
+    checks.sort(key=lambda one: (not one.fix_passed, -(one.falsifiability or 0), -one.answers))
+    return tuple(checks)
 
 
-def _where_to_look(summary: CellSummary, claim: Claim) -> str | None:
-    """The place, if the answers agree on it, unless that is the very claim being withheld."""
-    agreed = summary.valid >= 2 and agrees_on_place(summary, _CUTOFFS)
-    return summary.region if agreed and claim is not Claim.REGION else None
+def _one_line(answer: Answer) -> str | None:
+    return " ".join((answer.cause or answer.hypothesis or "").split()) or None
 
 
-def _with_regions(answers: Sequence[Answer]) -> list[tuple[Answer, tuple[str, ...]]]:
-    valid = [answer for answer in answers if answer.valid]
-    return list(zip(valid, group_nearby([answer.regions or () for answer in valid]), strict=True))
+def _story_numbers(summary: CellSummary) -> dict[int, int]:
+    """By repeat. The commonest story is 0."""
+    stories = enumerate(summary.stories or ())
+    return {repeat: number for number, repeats in stories for repeat in repeats}
+
+
+def _with_regions(summary: CellSummary) -> list[tuple[Answer, tuple[str, ...]]]:
+    ballots = group_nearby([answer.regions or () for answer in summary.usable])
+    return list(zip(summary.usable, ballots, strict=True))
 
 
 def _strongest(answers: Sequence[Answer]) -> Answer:
-    return max(answers, key=lambda answer: (bool(answer.verification), answer.falsifiability or 0))
+    return max(
+        answers,
+        key=lambda one: (bool(one.fix_passed), bool(one.verification), one.falsifiability or 0),
+    )
 
 
 def _quotes(citations: Sequence[Citation] | None) -> tuple[Quote, ...]:

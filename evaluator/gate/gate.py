@@ -19,7 +19,7 @@ from evaluator.common.errors import InputError
 from evaluator.common.threads import in_background, is_background_thread
 from evaluator.gate.asker import Asker, is_provider_failure
 from evaluator.gate.collector import AnswerCollector
-from evaluator.gate.decision import Decision, Verdict
+from evaluator.gate.decision import Decision
 from evaluator.gate.decision_log import append_decision, check_writable
 from evaluator.gate.explanation import Interruption, build_decision
 from evaluator.gate.inputs import (
@@ -33,7 +33,7 @@ from evaluator.gate.inputs import (
 )
 from evaluator.gate.live import ask_until_decided
 from evaluator.gate.policy import Policy, load_policy
-from evaluator.gate.rule import DefaultRule, Rule, decide
+from evaluator.gate.rule import DEFAULT_RULE, Ruling, decide
 from evaluator.results.analysis import CellContext
 from evaluator.setups.setup import Setup
 
@@ -45,7 +45,7 @@ _WAKING_S = 0.2
 
 
 class Gate:
-    """Decides, for one crash at a time, between a diagnosis and "uncertain".
+    """Decides, for one crash at a time, between a diagnosis, a list of places and "uncertain".
 
     Name the setup by `model` (with `api_base` and `api_key_env`), or by `config` (and `setup`).
     `decide` needs neither. With no `policy`, the uncalibrated default rule applies. `repo` is a
@@ -70,7 +70,7 @@ class Gate:
         parallel: bool = False,
     ) -> None:
         self._policy = load_policy(policy) if isinstance(policy, Path | str) else policy
-        self._rule: Rule = self._policy.rule if self._policy else DefaultRule()
+        self._rule = self._policy.rule if self._policy else DEFAULT_RULE
         named = named_setup(model, api_base, config, setup, self._policy, api_key_env)
         self._named = named and checked_setup(named, self._policy)
         self._repo = Checkout(Path(repo)).root if isinstance(repo, Path | str) else repo
@@ -118,13 +118,12 @@ class Gate:
         for reply in read_given_answers(answers, setup)[: self._rule.repeats]:
             collector.receive(reply)
         received, repeats = len(collector.replies), self._rule.repeats
-        while (verdict := decide(collector.summary, self._rule)) is None:
+        while (ruling := decide(collector.first_answers, self._rule)) is None:
             if len(collector.answers) == received:
                 reason = f"Only {received} of the {repeats} answers came, which settles nothing."
                 return self._finish(collector, Interruption("missing_answers", reason))
             collector.read(min(collector.next_look, received))
-            collector.compare_stories()
-        return self._finish(collector, verdict)
+        return self._finish(collector, ruling)
 
     def _new_asker(self, setup: Setup) -> Asker:
         return Asker(setup)
@@ -153,21 +152,24 @@ class Gate:
             Checkout(self._repo, self._redact) if isinstance(self._repo, Path) else self._repo
         )
         context = CellContext(read_crash(crash, checkout, self._redact), setup)
-        return AnswerCollector(context, self._rule, checkout if reads_checkout else None)
+        collector = AnswerCollector(context, self._rule, checkout if reads_checkout else None)
+        # In calibration too, a repository held no code for some crashes.
+        collector.has_code |= bool(checkout and self._policy and self._policy.conditions.code)
+        return collector
 
     def _start(
         self,
         asker: Asker,
         collector: AnswerCollector,
         loop: asyncio.AbstractEventLoop | None = None,
-    ) -> Future[Verdict]:
+    ) -> Future[Ruling]:
         """`loop` is the caller's, on which an async assistant runs."""
         context = copy_context()
         context.run(callers_loop.set, loop)
         work = ask_until_decided(asker, collector, parallel=self._parallel)
         return context.run(in_background, work)
 
-    def _finish(self, collector: AnswerCollector, outcome: Verdict | Interruption) -> Decision:
+    def _finish(self, collector: AnswerCollector, outcome: Ruling | Interruption) -> Decision:
         decision = build_decision(collector, outcome, self._policy)
         if self._log:
             try:
@@ -188,7 +190,9 @@ class _Deadline:
         return math.inf if self.seconds is None else self._start + self.seconds - time.monotonic()
 
 
-def _outcome(asking: Future[Verdict], deadline: _Deadline) -> Verdict | Interruption:
+def _outcome(asking: Future[Ruling], deadline: _Deadline) -> Ruling | Interruption:
+    if asking.cancelled() and deadline.seconds is None:
+        return Interruption("provider", "The assistant cancelled its request.")
     if asking.cancelled():
         return Interruption("deadline", f"Too few answers came within {deadline.seconds:g} s.")
     if (error := asking.exception()) and is_provider_failure(error):

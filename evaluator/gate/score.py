@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from math import gcd
-from typing import Any, Self
+from typing import Self
 
+from evaluator.gate.decision import Verdict
 from evaluator.metrics.summary import CellSummary
 
 _DECIMALS = 9
@@ -28,6 +29,10 @@ class Claim(StrEnum):
         return _WRONG_MEANS[self]
 
     @property
+    def verdict(self) -> Verdict:
+        return Verdict.LOCATE if self is Claim.REGION else Verdict.SHOW
+
+    @property
     def on_category(self) -> bool:
         return self in (Claim.CATEGORY, Claim.BOTH)
 
@@ -42,39 +47,53 @@ class Claim(StrEnum):
 
     def is_made_by(self, answers: CellSummary) -> bool:
         """Whether the answers say anything that could be shown."""
-        return all(part is not None for part in self.content(answers))
+        if self is Claim.HYPOTHESIS:
+            return answers.representative is not None
+        has_category = answers.category is not None or not self.on_category
+        return has_category and (answers.region is not None or not self.on_region)
 
-    def is_tied_in(self, answers: CellSummary) -> bool:
-        """Whether what is claimed has only as many votes as another."""
+    def is_refuted(self, answers: CellSummary) -> bool:
+        """Whether a failed patch or check rules out every answer that could be shown for it."""
+        if self is Claim.HYPOTHESIS:
+            return answers.representative_refuted
+        return self.on_category and answers.category_refuted
+
+    def is_tied(self, answers: CellSummary, places: int = 1) -> bool:
+        """Whether what is claimed has only as many votes as something that is not."""
         return (self.on_category and answers.category_tied) or (
-            self.on_region and answers.region_tied
+            self.on_region and answers.shortlist_tied[places - 1]
         )
 
-    def content(self, answers: CellSummary) -> tuple[str | int | None, ...]:
-        """What is claimed: the category, the region, both, or the representative's repeat."""
-        return {
-            Claim.HYPOTHESIS: (answers.representative,),
-            Claim.BOTH: (answers.category, answers.region),
-            Claim.CATEGORY: (answers.category,),
-            Claim.REGION: (answers.region,),
-        }[self]
+    def is_labelled(self, answers: CellSummary) -> bool:
+        """Whether the crash has labels of this kind, even if they cannot judge the answers."""
+        return {*_LABELS_NEEDED[self]} <= {*answers.labelled_on}
 
-    def is_right(self, answers: CellSummary) -> bool | None:
-        """None where the labels do not tell."""
-        marks = {
-            Claim.HYPOTHESIS: (answers.cause_correct,),
-            Claim.BOTH: (answers.category_correct, answers.region_correct),
-            Claim.CATEGORY: (answers.category_correct,),
-            Claim.REGION: (answers.region_correct,),
-        }[self]
+    def is_model_labelled(self, answers: CellSummary) -> bool:
+        return self is Claim.HYPOTHESIS and answers.verdict_by_model
+
+    def is_right(self, answers: CellSummary, places: int = 1) -> bool | None:
+        """None where the labels do not tell. A list of places is right when any of them is."""
+        if self is Claim.HYPOTHESIS:
+            return answers.cause_correct
+        marks = [answers.category_correct] if self.on_category else []
+        if self.on_region:
+            marks.append(
+                answers.shortlist_correct[places - 1] if places > 1 else answers.region_correct
+            )
         return None if None in marks else all(marks)
 
 
+_LABELS_NEEDED = {
+    Claim.HYPOTHESIS: ("cause",),
+    Claim.BOTH: ("category", "place"),
+    Claim.CATEGORY: ("category",),
+    Claim.REGION: ("place",),
+}
 _WRONG_MEANS = {
-    Claim.HYPOTHESIS: "a person refuted the representative hypothesis",
-    Claim.BOTH: "the commonest category or the region with most votes is not the true one",
+    Claim.HYPOTHESIS: "the representative hypothesis was refuted",
+    Claim.BOTH: "the commonest category or the place with most votes is not the true one",
     Claim.CATEGORY: "the commonest category is not the true one",
-    Claim.REGION: "the region with most votes is not a true location",
+    Claim.REGION: "none of the places listed is a true one",
 }
 
 
@@ -96,21 +115,21 @@ SIGNALS = {
     "region_consensus": Signal(
         "votes for the leading place", "location", (Claim.REGION, Claim.BOTH)
     ),
-    "place_votes": Signal("votes for the leading place", "location"),
+    "place_votes": Signal("votes for the places listed", "location"),
     "place_focus": Signal("few places named", "location"),
     "directness": Signal("few hedging words", "hypothesis"),
     "outside_tests": Signal("a place outside the tests", "location"),
+    "fix_share": Signal("passing fixes", "tried patch"),
 }
 
 WEIGHTS = {
-    Claim.REGION: {"place_votes": 1, "place_focus": 1, "directness": 1, "outside_tests": 1},
-    Claim.CATEGORY: {"cause_certainty": 3, "jaccard": 1, "region_consensus": 1},
-    Claim.BOTH: {"cause_certainty": 3, "jaccard": 1, "region_consensus": 3},
-    Claim.HYPOTHESIS: {"cause_certainty": 1, "jaccard": 1, "region_consensus": 1},
+    Claim.REGION: {"place_votes": 2, "place_focus": 1, "directness": 1, "outside_tests": 1},
+    Claim.CATEGORY: {"fix_share": 5, "cause_certainty": 3, "jaccard": 1, "region_consensus": 1},
+    Claim.BOTH: {"fix_share": 7, "cause_certainty": 3, "jaccard": 1, "region_consensus": 3},
+    Claim.HYPOTHESIS: {"fix_share": 9, "cause_certainty": 1, "jaccard": 1, "region_consensus": 1},
 }
-"""Of a new policy. Fits on recorded runs of either language round to the region's: see
-benchmarks/gate_score.py. Those runs have no true category, so elsewhere agreement on what is
-claimed simply counts three times."""
+"""Of a new policy. Those for places were chosen on the recorded runs. Elsewhere, agreement on what
+is claimed counts three times, and tried fixes count at least as much as all agreement."""
 
 
 def supported_signals(cells: Iterable[CellSummary]) -> tuple[str, ...]:
@@ -153,20 +172,23 @@ class Score:
         total = sum(self.weights.values())
         return terms[0] if len(terms) == 1 else f"({' + '.join(terms)}) / {total}"
 
-    def as_json(self) -> dict[str, Any]:
-        """Its fields in a policy and in a calibration."""
-        return {"weights": dict(self.weights)}
-
-    def of(self, answers: CellSummary, claim: Claim) -> float:
+    def of(self, answers: CellSummary, claim: Claim, places: int = 1) -> float:
         """0 when there is nothing to show, or a signal is missing. No threshold is that low."""
         if not claim.is_made_by(answers):
             return 0.0
         total = 0.0
         for name, weight in self.weights.items():
-            if (value := answers[name]) is None:
+            if (value := signal_value(answers, name, places)) is None:
                 return 0.0
             total += weight * value
         return rounded(total / sum(self.weights.values()))
+
+
+def signal_value(answers: CellSummary, name: str, places: int) -> float | None:
+    """Only the votes grow with the number of places listed."""
+    is_of_list = name == "place_votes" and places > 1
+    value: float | None = answers.shortlist_votes[places - 1] if is_of_list else answers[name]
+    return value
 
 
 def rounded(value: float) -> float:

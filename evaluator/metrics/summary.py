@@ -5,14 +5,16 @@ the dashboard find it in `METRICS`, and stored summaries are rebuilt when this f
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import pairwise
 from math import fsum
 from typing import Any, Literal
 
 from evaluator.answers.answer import Answer, Citation
 from evaluator.answers.stories import SAME_WORDS
+from evaluator.code.places import any_true
 from evaluator.metrics import agreement, entropy, jaccard, region
 from evaluator.metrics import stories as story
 from evaluator.metrics.declaring import Metric, Value, declared_values, metric, value
@@ -20,6 +22,7 @@ from evaluator.metrics.intervals import mean
 
 TRUSTED_CELL_SIZE = 5
 WEAK_BELOW = 0.5
+MOST_PLACES = 3
 _SHARES_OF_ANSWERS = ("cause_certainty", "region_consensus")
 _HEDGE_FACTOR = 0.75
 
@@ -418,6 +421,13 @@ class CellSummary:
     def fix_ever(self) -> bool | None:
         return None if self.fix_share is None else self.fix_share > 0
 
+    @value()
+    def patches(self) -> dict[str, int]:
+        """How many patches `passed`, `failed` or are `untried`."""
+        words = {True: "passed", False: "failed", None: "untried"}
+        offered = (one for one in self.given if one.patch or one.fix_passed is not None)
+        return count_names(words[answer.fix_passed] for answer in offered)
+
     @metric(
         "Right category",
         "Whether the commonest category is the true one.",
@@ -503,14 +513,41 @@ class CellSummary:
 
     # What only the gate reads.
 
+    @value(reported=False)
+    def shortlist(self) -> list[str]:
+        """The regions with most votes, best first."""
+        return sorted(self._votes, key=self._votes.__getitem__, reverse=True)[:MOST_PLACES]
+
+    @value(gated=True, reported=False)
+    def shortlist_votes(self) -> list[float]:
+        """The share of the votes for the first region, the first two, and so on.
+
+        The overloads of one method are counted together.
+        """
+        ballots = [tuple({*map(region.without_overload, ballot)}) for ballot in self._ballots]
+        votes, methods = (
+            region.region_votes(ballots),
+            [*map(region.without_overload, self.shortlist)],
+        )
+        lists = ({*methods[:size]} for size in range(1, len(methods) + 1))
+        return [float(sum(votes[method] for method in listed) / self.answers) for listed in lists]
+
+    @value(gated=True, reported=False)
+    def shortlist_tied(self) -> list[bool]:
+        """Whether each region has only as many votes as the next."""
+        votes = [*sorted(self._votes.values(), reverse=True), None]
+        return [first == second for first, second in pairwise(votes)][:MOST_PLACES]
+
+    @value(gated=True, reported=False)
+    def shortlist_correct(self) -> list[bool | None]:
+        """Whether the first region is right, one of the first two, and so on."""
+        mark = self.setting.mark_region
+        marks = [mark(place)[0] if mark else None for place in self.shortlist]
+        return [any_true(marks[:size]) for size in range(1, len(marks) + 1)]
+
     @value(gated=True, reported=False)
     def place_votes(self) -> float | None:
-        """Region consensus, with the overloads of one method counted together."""
-        if not self.region:
-            return self.region_consensus
-        ballots = [tuple({*map(region.without_overload, ballot)}) for ballot in self._ballots]
-        votes = region.region_votes(ballots)[region.without_overload(self.region)]
-        return float(votes / self.answers)
+        return self.shortlist_votes[0] if self.region else self.region_consensus
 
     @value(gated=True, reported=False)
     def place_focus(self) -> float | None:
@@ -532,11 +569,26 @@ class CellSummary:
 
     @value(gated=True, reported=False)
     def category_tied(self) -> bool:
-        return _is_tie(self.categories.values())
+        counts = list(self.categories.values())
+        return len(counts) > 1 and counts[0] == counts[1]
 
     @value(gated=True, reported=False)
-    def region_tied(self) -> bool:
-        return _is_tie(self._votes.values())
+    def representative_refuted(self) -> bool:
+        return any(one.refuted for one in self.usable if one.repeat == self.representative)
+
+    @value(gated=True, reported=False)
+    def category_refuted(self) -> bool:
+        """Every answer in the commonest category is refuted."""
+        refuted = [answer.refuted for answer in self.usable if answer.category == self.category]
+        return bool(refuted) and all(refuted)
+
+    labelled_on = Value[list[str]](gated=True, reported=False)
+    """Which of `cause`, `category` and `place` someone has labelled, or tried to."""
+    verdict_by_model = Value[bool](gated=True, reported=False)
+    """The verdict on the representative hypothesis is a model's."""
+    bug_keys = Value[list[str]](gated=True, reported=False)
+    """Crashes that share any of these are one bug."""
+    has_code = Value[bool](gated=True, reported=False)
 
     # Usage, and the counts behind the report's notes.
 
@@ -584,10 +636,6 @@ HEADLINE_METRICS = ("entropy", "jaccard", "falsifiability", "region_consensus")
 def count_names(names: Iterable[str | None]) -> dict[str, int]:
     """The commonest name comes first. Ties keep their order of appearance."""
     return dict(Counter(str(name) for name in names if name is not None).most_common())
-
-
-def _is_tie(votes: Collection[Fraction | int]) -> bool:
-    return bool(votes) and list(votes).count(max(votes)) > 1
 
 
 def _lines(citations: Sequence[Citation]) -> set[str]:

@@ -1,81 +1,144 @@
-"""A calibration, for the terminal."""
+"""A calibration in words: what is certified or, if nothing is, what could be."""
 
+import shlex
 from collections.abc import Sequence
 
-from rich.table import Table
+from evaluator.calibration.calibrate import Calibration, RungCalibration
+from evaluator.calibration.draws import DrawnBugs
+from evaluator.calibration.labelled import Selection
+from evaluator.gate.rule import ThresholdRung
+from evaluator.gate.score import Claim
+from evaluator.reporting.decision_text import SUBJECTS, exact_percent, model_labels_text
+from evaluator.reporting.words import counted, dollars, number, percent, wrapped
 
-from evaluator.calibration.calibrate import Calibration, CurvePoint, Shortfall, Tally
-from evaluator.calibration.certify import Target
-from evaluator.calibration.labelled import CalibrationData, Selection
-from evaluator.gate.rule import ThresholdRule
-from evaluator.reporting.decision_text import exact_percent
-from evaluator.reporting.words import (
-    UNKNOWN,
-    counted,
-    dollars,
-    number,
-    percent,
-    plain_table,
-    wrapped,
-)
-
-ALTERNATIVES = {
-    "ask_all": "asking all the answers",
-    "no_gate": "no gate",
-    "self_reported_confidence": "self-reported confidence, certified alike",
-    "self_reported_confidence_same_coverage": "self-reported confidence, showing as many",
-    "default_rule": "default rule (uncalibrated)",
+_NAMED = 3
+_LABEL_NAMES = {
+    Claim.HYPOTHESIS: "a verdict on its typical hypothesis",
+    Claim.BOTH: "a category and a place",
+    Claim.CATEGORY: "a category",
+    Claim.REGION: "a place",
 }
-ONLY_WHEN_KNOWN = ("ask_all", "self_reported_confidence_same_coverage")
-_FIGURES = (
-    "shown",
-    "coverage",
-    "answers\na verdict",
-    "dollars\na verdict",
-    "wrong",
-    "error",
-    "AUROC",
-)
-_CURVE_ROWS = 10
-
-_FEW_DIAGNOSES = 10
 
 
-def calibration_text(calibration: Calibration) -> str:
-    sections = ["\n".join(wrapped(line, hang=0) for line in _summary(calibration))]
-    if calibration.tally.labelled:
-        sections += [_comparison(calibration), _by_repeats(calibration), _curve(calibration)]
-    return "\n\n".join(sections)
-
-
-def headline(calibration: Calibration) -> str:
-    target, threshold = calibration.target, calibration.tally.threshold
-    error, confidence = exact_percent(target.max_error), exact_percent(target.confidence)
-    if calibration.by_hand:
-        return f"UNCERTIFIED: the threshold {threshold:g} was chosen by hand, and has no guarantee."
-    if threshold is not None:
-        return (
-            f"Certified: at the threshold {threshold:g}, at most {error} of the diagnoses shown "
-            f"are wrong, with {confidence} confidence."
-        )
-    return (
-        f"No threshold can be certified at {error} error with {confidence} confidence. "
-        "The policy shows nothing."
+def calibration_text(calibration: Calibration, result: Sequence[str]) -> str:
+    """A line that starts with `driftgate` is a command, and is not wrapped."""
+    lines = [*result, "", _facts(calibration)]
+    if calibration.policy.certified:
+        lines.append(f"It assumes: {calibration.policy.assumption}")
+    return "\n".join(
+        f"  {line}" if line.startswith("driftgate ") else wrapped(line, hang=0) for line in lines
     )
 
 
-def obstacle(calibration: Calibration) -> str | None:
-    """Why nothing was certified, or why the figures mislead, and what would help."""
-    if calibration.selection:
-        return _selection(calibration.selection)
-    if calibration.shortfall is None:
-        return None
-    if not calibration.tally.labelled:
-        return (
-            f"No crash is labelled. It takes at least {calibration.shortfall.more_labels_needed}: "
-            "`driftgate labels export` writes a sheet to fill in."
+def result_lines(calibration: Calibration) -> list[str]:
+    """What is certified comes first, then what could be, then why the rest is not."""
+
+    def rank(rung: RungCalibration) -> float:
+        best = rung.best_certifiable
+        return 0 if rung.threshold else best.target.max_error if best else 1
+
+    lines = []
+    for rung in sorted(calibration.rungs, key=rank):
+        lines += _outcome(rung, calibration) if rung.threshold else _shortfall(rung, calibration)
+        lines += _unjudged(rung)
+    if not calibration.policy.rule.asks:
+        lines.append("As it stands, the policy shows nothing.")
+    return lines
+
+
+def _what(rung: RungCalibration) -> str:
+    return "lists of places" if rung.data.claim is Claim.REGION else "diagnoses"
+
+
+def _outcome(rung: RungCalibration, calibration: Calibration) -> list[str]:
+    target, tally, verdict = rung.target, rung.tally, rung.data.claim.verdict
+    if rung.by_hand:
+        headline = (
+            f"UNCERTIFIED: the threshold {rung.threshold:g} was set by hand, with no guarantee."
         )
-    return _shortfall(calibration.shortfall, calibration)
+    else:
+        certificate = rung.rung.certificate
+        headline = (
+            f"Certified ({verdict}): with {exact_percent(target.confidence)} confidence, at most "
+            f"{exact_percent(target.max_error)} of the {_what(rung)} shown are wrong about "
+            f"{SUBJECTS[rung.data.claim]}."
+        ) + model_labels_text(certificate.model_labelled if certificate else 0)
+    shown, bugs = len(rung.shown_ids), len(calibration.bugs.cells)
+    if len(calibration.rungs) == 1 and (expected := calibration.policy.expected):
+        shown = round(bugs * expected.shown / expected.crashes)
+    figures = (
+        f"At the threshold {rung.threshold:g}, it gives `{verdict}` for {shown:,} of "
+        f"{counted(bugs, 'bug')} ({percent(shown / bugs)})."
+    )
+    if tally.shown:
+        figures += f" Wrong among the {tally.shown:,} that are labelled: {tally.wrong:,g}."
+    if tally.mean_places and rung.data.rung.places > 1:
+        figures += f" A list has {tally.mean_places:.1f} places on average."
+    return [headline, figures]
+
+
+def _shortfall(rung: RungCalibration, calibration: Calibration) -> list[str]:
+    data, stored = rung.data, calibration.bugs.stored
+    subject, wanted = SUBJECTS[data.claim], exact_percent(rung.target.max_error)
+    chosen = [stored.sweep.name, "--setup", stored.name]
+    draw = shlex.join(["driftgate", "labels", "draw", *chosen, "--out", "sheet.csv"])
+    if data.selection:
+        return [f"Nothing is certified about {subject}. {_selection(data.selection)}", draw]
+    if not data.cells:
+        return []
+    if not rung.tally.labelled:
+        return [f"No bug has {_LABEL_NAMES[data.claim]} as its label. Label a draw of 30:", draw]
+    if not data.risk_share:
+        left = counted(len(data.unlabelled_ids), "bug")
+        return [
+            f"A certificate about {subject} needs labels on the other {left}, or on a draw:",
+            draw,
+        ]
+    if best := rung.best_certifiable:
+        options = ["--claim", data.claim, "--max-error", f"{best.target.max_error:g}"]
+        options += _other_options(rung, calibration)
+        lines = [
+            f"These labels certify {exact_percent(best.target.max_error)} error about {subject}, "
+            f"showing {percent(best.tally.coverage)} of the bugs, but not {wanted}. To get that:",
+            shlex.join(["driftgate", "calibrate", *chosen, *options, "--out", "policy.json"]),
+        ]
+    else:
+        lines = [
+            f"These labels certify nothing about {subject}, at {wanted} or at any other error."
+        ]
+    if calibration.policy.certified:
+        return lines[:1] if best is None else lines
+    if data.unlabelled_ids:
+        return [*lines, "For a lower error, label a draw of the bugs that agree most:", draw]
+    if rung.target.allows(rung.tally.labelled) < 0:
+        return [*lines, "Every bug is labelled, and they are too few: harvest more."]
+    return lines
+
+
+def _other_options(rung: RungCalibration, calibration: Calibration) -> list[str]:
+    """Those that differ from their defaults."""
+    rule, bugs, confidence = rung.data.rung, calibration.bugs, rung.target.confidence
+    options = ["--confidence", f"{confidence:g}"] if confidence != 0.9 else []
+    if any(cell.cell.answered != bugs.repeats for cell in bugs.cells):
+        options += ["--repeats", str(bugs.repeats)]
+    usual = bugs.new_rung(rule.claim)
+    if rule.places != usual.places:
+        options += ["--places", str(rule.places)]
+    return options + ["--ask-all"] * (rule.stopping != usual.stopping)
+
+
+def _unjudged(rung: RungCalibration) -> list[str]:
+    if not (ids := rung.unjudged_ids) or rung.data.selection:
+        return []
+    names = ", ".join(ids[:_NAMED]) + ", ..." * (len(ids) > _NAMED)
+    if rung.data.claim.on_region:
+        cure = "label the function with its file and class, or add the source to the sample"
+    else:
+        cure = f"give each {_LABEL_NAMES[rung.data.claim]} that the setup can be judged by"
+    return [
+        f"Counted as wrong, since their labels cannot judge what would be shown: "
+        f"{counted(len(ids), 'bug')} ({names}). To mend that, {cure}, and settle any dispute."
+    ]
 
 
 def _selection(selection: Selection) -> str:
@@ -88,156 +151,65 @@ def _selection(selection: Selection) -> str:
     return (
         f"The labelled crashes look chosen by their verdict: {contrast} for the "
         f"{selection.unlabelled:,} unlabelled ones (p = {selection.p_value:.1g}). Their error says "
-        "little about new crashes. Label the rest, or a random draw."
+        "little about new crashes. Label the rest, or a draw:"
     )
 
 
-def _shortfall(shortfall: Shortfall, calibration: Calibration) -> str:
-    lowest, more = shortfall.lowest_certifiable_error, shortfall.more_labels_needed
-    reachable = (
-        "These labels certify no target, however loose."
-        if lowest is None
-        else f"The lowest error that these labels certify is {exact_percent(lowest)}."
-    )
-    if more is None:
-        return (
-            f"{reachable} More labels like these would not help: too few crashes are diagnosed "
-            "that reliably."
+def draw_lines(drawn: DrawnBugs, calibration: Calibration, bound: float | None) -> list[str]:
+    """In place of `result_lines`, for a calibration on drawn labels."""
+    rung, stored = calibration.lead, drawn.bugs.stored
+    if bound is None:
+        ids = [cell.cell.sample_id for cell in drawn.unlabelled]
+        return [
+            f"Nothing is certified yet: {len(ids):,} of the {len(drawn.cells):,} drawn bugs still "
+            f"need {_LABEL_NAMES[drawn.claim]}, such as {ids[0]}. If you cannot tell, say so in "
+            "the sheet."
+        ]
+    if rung.certified:
+        return result_lines(calibration)
+    step = rung.data.labelled.step(drawn.draw.rung.threshold or 0)
+    counts = f"{step.wrong:,} of the {step.shown:,} drawn bugs are wrong"
+    if bound == 1:
+        return [f"Nothing can be certified: {counts}.", *_unjudged(rung)]
+    options = [stored.sweep.name, "--setup", stored.name, "--claim", drawn.claim]
+    return [
+        f"These labels certify {exact_percent(bound)} error about {SUBJECTS[drawn.claim]}, but not "
+        f"{exact_percent(rung.target.max_error)}: {counts}. To get that:",
+        shlex.join(["driftgate", "calibrate", *options, "--out", "policy.json"]),
+        *_unjudged(rung),
+        "As it stands, the policy shows nothing.",
+    ]
+
+
+def _facts(calibration: Calibration) -> str:
+    bugs, expected = calibration.bugs, calibration.policy.expected
+    words = {"duplicate": "of the same bug as another", "incomplete": "unfinished"}
+    left_out = ", ".join(f"{count:,} {words[reason]}" for reason, count in bugs.left_out.items())
+    text = f"{bugs.binding.name} in {bugs.stored.sweep.name}: {counted(len(bugs.cells), 'bug')}."
+    if left_out:
+        text += f" Crashes left out: {left_out}."
+    if expected and expected.answers:
+        answers = expected.answers / expected.crashes
+        text += f" A verdict takes {answers:.1f} of {bugs.repeats} answers"
+        costs = [cell.agreement.cost for cell in bugs.cells if cell.agreement.cost is not None]
+        each = sum(costs) / len(costs) / bugs.repeats if costs else None
+        text += f", and about {dollars(each * answers)}." if each else "."
+    return text
+
+
+def terms(rung: ThresholdRung) -> dict[str, str]:
+    stopping, stories = rung.stopping, rung.stories
+    stops = f"after all {stopping.looks[-1]} answers"
+    if stopping.looks[1:]:
+        early = stopping.shows_from < stopping.looks[-1]
+        stops = (
+            f"when the verdict is likely. It withholds from {stopping.looks[0]} answers on, and "
+            f"shows {f'from {stopping.shows_from}' if early else 'only after all'}"
         )
-    if shortfall.at_least:
-        return (
-            f"The labels are too few to tell whether the target can be reached. It takes at least "
-            f"{more:,} more, and more still if any of those is wrong or not shown."
-        )
-    estimate = f"{reachable} About {counted(more, 'more label')} like these would reach the target."
-    within = (point for point in calibration.curve if point.error < calibration.target.max_error)
-    support = max((point.shown for point in within), default=0)
-    if 0 < support < _FEW_DIAGNOSES and support < calibration.tally.labelled:
-        estimate += (
-            f" Do not count on that: it rests on the {support} with the highest score alone."
-        )
-    if shortfall.too_few_to_tell:
-        estimate += " So far they are too few to tell."
-    return estimate
-
-
-def labels_wanted_text(shortfall: Shortfall | None, target: Target) -> str:
-    """One line, for someone who is labelling."""
-    goal = f"{exact_percent(target.max_error)} error"
-    if shortfall is None:
-        return f"There are enough labels to certify {goal}."
-    if (more := shortfall.more_labels_needed) is None:
-        return f"More labels like these would not certify {goal}."
-    about = "at least" if shortfall.at_least else "about"
-    return f"A certificate of {goal} takes {about} {counted(more, 'more label')}."
-
-
-def _summary(calibration: Calibration) -> list[str]:
-    data, tally = calibration.data, calibration.tally
-    lines = [headline(calibration), obstacle(calibration), ""]
-    lines.append(
-        f"{data.binding.name} in {data.sweep}: {counted(tally.labelled, 'labelled crash')}, "
-        f"{data.repeats} answers each.{_left_out(data)}"
-    )
-    lines.append(f"Score: {data.score.text}.")
-    lines.append(f"Stops: {stopping_text(data.rule)}.")
-    lines.append(f"Stories: {stories_text(data.rule)}.")
-    lines.append(f"Wrong: {data.claim.wrong_means}.")
-    if calibration.policy.certified:
-        lines.append(f"Assumed: {calibration.policy.assumption}")
-    if not tally.labelled and tally.threshold is not None:
-        shown = sum(map(calibration.shows, data.crashes))
-        cost = "" if tally.cost is None else f" and {dollars(tally.cost)}"
-        lines.append(
-            f"It would show {shown:,} of {counted(len(data.crashes), 'crash')}, for "
-            f"{answers_text(tally)} answers{cost} a verdict."
-        )
-    return [line for line in lines if line is not None]
-
-
-def stopping_text(rule: ThresholdRule) -> str:
-    stopping = rule.stopping
-    if len(stopping.looks) == 1:
-        return f"after all {rule.repeats} answers"
-    shows = (
-        f"from {stopping.shows_from}" if stopping.shows_from < rule.repeats else "only after all"
-    )
-    return (
-        f"when the verdict is likely. It withholds from {stopping.looks[0]} answers on, and shows "
-        f"{shows}"
-    )
-
-
-def stories_text(rule: ThresholdRule) -> str:
-    if rule.stories is None or rule.stories.reader is None:
-        return "none were compared in this sweep"
-    return f"compared by {rule.stories.reader}; rival ones are not shown, whatever the score"
-
-
-def answers_text(tally: Tally) -> str:
-    return UNKNOWN if tally.answers is None else f"{tally.answers:.1f}"
-
-
-def _left_out(data: CalibrationData) -> str:
-    reasons = [f"{count:,} {reason.replace('_', ' ')}" for reason, count in data.left_out.items()]
-    return f" Left out: {', '.join(reasons)}." if reasons else ""
-
-
-def _table(first: str, *headings: str) -> Table:
-    table = Table(first)
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    return table
-
-
-def _figures(tally: Tally | None) -> list[str]:
-    if tally is None:
-        return [UNKNOWN] * len(_FIGURES)
-    wrong = f"{round(tally.wrong, 1):,g}"
-    auroc = "" if tally.auroc is None else f"{tally.auroc:.3f}"
-    effort = answers_text(tally), dollars(tally.cost)
-    return [f"{tally.shown:,}", percent(tally.coverage), *effort, wrong, _error(tally.error), auroc]
-
-
-def _error(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.1%}"
-
-
-def _comparison(calibration: Calibration) -> str:
-    table = _table("on the labelled crashes", *_FIGURES)
-    standing = "" if calibration.policy.certified else " (uncertified)"
-    table.add_row(f"this policy{standing}", *_figures(calibration.tally))
-    for key, tally in calibration.alternatives.items():
-        if tally or key not in ONLY_WHEN_KNOWN:
-            table.add_row(ALTERNATIVES[key], *_figures(tally))
-    return plain_table(table)
-
-
-def _by_repeats(calibration: Calibration) -> str:
-    table = _table("at most", "threshold", *_FIGURES)
-    for size, tally in calibration.by_repeats.items():
-        threshold = "none" if tally.threshold is None else f"{tally.threshold:g}"
-        table.add_row(counted(size, "answer"), threshold, *_figures(tally))
-    return plain_table(table)
-
-
-def _curve(calibration: Calibration) -> str:
-    bound = f"{exact_percent(calibration.target.confidence)} bound"
-    table = _table("threshold", "shown", "coverage", "wrong", "error", bound)
-    chosen = calibration.policy.threshold
-    for point in _some_points(calibration.curve, chosen):
-        table.add_row(
-            f"{point.threshold:.2f}{' <' if point.threshold == chosen else ''}",
-            f"{point.shown:,}",
-            percent(point.coverage),
-            f"{point.wrong:,}",
-            _error(point.error),
-            _error(point.bound),
-        )
-    return plain_table(table)
-
-
-def _some_points(curve: Sequence[CurvePoint], chosen: float | None) -> list[CurvePoint]:
-    """The first point in each tenth of coverage, and the chosen one."""
-    firsts = {int(point.coverage * _CURVE_ROWS): point for point in reversed(curve)}
-    return [point for point in curve if point in firsts.values() or point.threshold == chosen]
+    vetoes = stories and stories.floor
+    return {
+        "Score": rung.score.text,
+        "Stops": stops,
+        "Rival stories": "are never shown" if vetoes else "do not keep a verdict back",
+        "Wrong means": rung.claim.wrong_means,
+    }

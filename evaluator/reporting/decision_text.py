@@ -1,5 +1,6 @@
 """The gate in words: a rule and its standing, a decision, and what people said of it."""
 
+import math
 import textwrap
 from collections.abc import Collection, Sequence
 
@@ -10,13 +11,21 @@ from evaluator.calibration.certify import error_floor
 from evaluator.calibration.feedback import LiveRecord
 from evaluator.calibration.labellers import LabellerAgreement
 from evaluator.calibration.verdicts import CellVerdict, VerdictTotals
-from evaluator.gate.decision import Check, Decision, Diagnosis, PolicySummary, Quote
+from evaluator.gate.decision import Check, Decision, Diagnosis, PolicySummary, Quote, Verdict
 from evaluator.gate.policy import Policy
-from evaluator.gate.rule import DefaultRule
-from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
+from evaluator.gate.rule import DefaultRung
+from evaluator.reporting.words import (
+    UNKNOWN,
+    counted,
+    dollars,
+    number,
+    percent,
+    plain_table,
+    wrapped,
+)
 
-_SUBJECTS = {
-    "hypothesis": "the hypothesis",
+SUBJECTS = {
+    "hypothesis": "the cause",
     "both": "the category or the place",
     "category": "the category",
     "region": "the place",
@@ -28,43 +37,61 @@ _CUT_SHORT = {
     "missing_answers": "too few answers came to judge the crash.",
 }
 
+_PATCH_TITLES = {
+    True: "Its patch passes the failing tests, which does not prove the cause",
+    False: "Its patch fails",
+    None: "Its patch, which was not tried",
+}
+_TRIED = {True: "its patch passes", False: "its patch fails", None: None}
+_LONGEST_CAUSE = 200
 _DISPUTES_NAMED = 10
 _BEYOND_CHANCE = 0.95
 
 
 def exact_percent(share: float) -> str:
-    """A target is never rounded.
+    """A target is written as given. An attained bound is rounded up, never down.
 
-    >>> exact_percent(0.07), exact_percent(0.995)
-    ('7%', '99.5%')
+    >>> exact_percent(0.07), exact_percent(0.995), exact_percent(0.0738813)
+    ('7%', '99.5%', '7.4%')
     """
-    return f"{100 * share:g}%"
+    is_typed = round(share, 5) == share
+    return f"{100 * share if is_typed else math.ceil(1000 * share) / 10:g}%"
+
+
+def model_labels_text(count: int) -> str:
+    return f" It rests on {counted(count, 'model-labelled verdict')}." if count else ""
 
 
 def policy_text(rule: PolicySummary) -> str:
     if rule.max_error is not None and rule.confidence is not None:
+        shown = "lists of places" if rule.claim == "region" else "diagnoses"
         return (
             f"Certified policy: with {exact_percent(rule.confidence)} confidence, at most "
-            f"{exact_percent(rule.max_error)} of the diagnoses shown are wrong about "
-            f"{_SUBJECTS[rule.claim]}, on crashes like those it was calibrated on."
-        )
+            f"{exact_percent(rule.max_error)} of the {shown} shown are wrong about "
+            f"{SUBJECTS[rule.claim]}, on bugs like those it was calibrated on, each counted once."
+        ) + model_labels_text(rule.model_labelled)
     if rule.status == "uncalibrated":
-        return f"Uncalibrated default rule: {DefaultRule.text}."
+        return f"Uncalibrated default rule: {DefaultRung.text}."
     if rule.threshold is None:
         return "Uncertified policy: it has no threshold, and shows nothing."
-    return f"Uncertified policy: the threshold {rule.threshold:g} was chosen by hand."
+    return f"Uncertified policy: the threshold {rule.threshold:g} has no guarantee here."
 
 
-def replay_text(policy: Policy, replayed: Collection[CellVerdict]) -> str:
-    """What `report --policy` adds to the report."""
+def replay_text(
+    policy: Policy, replayed: Collection[CellVerdict], differences: Sequence[str] = ()
+) -> str:
+    """What `report --policy` adds. `differences` tell these answers from those of calibration."""
     totals = VerdictTotals.of(replayed)
     warning = replay_warning(policy, totals)
     lines = [f"Warning: {warning}"] if warning else []
-    lines.append(policy_text(policy.summary))
+    lines += [f"Warning: the certificate does not hold: {why}." for why in differences]
+    claims = [rung.claim for rung in policy.rungs if rung.threshold] or [policy.rungs[0].claim]
+    lines += [policy_text(policy.summary(claim, holds=not differences)) for claim in claims]
     if replayed:
         used = sum(cell.answers_used for cell in replayed) / len(replayed)
         lines.append(
-            f"For {policy.setup.name} it shows {totals.shown:,} of {counted(totals.cells, 'cell')} "
+            f"For {policy.setup.name} it shows a cause for {totals.shown - totals.located:,} and "
+            f"places alone for {totals.located:,} of {counted(totals.cells, 'cell')} "
             f"({percent(totals.coverage)}), and uses {used:.1f} of {policy.repeats} "
             "answers on average."
         )
@@ -77,11 +104,11 @@ def replay_text(policy: Policy, replayed: Collection[CellVerdict]) -> str:
 
 
 def replay_warning(policy: Policy, totals: VerdictTotals) -> str | None:
-    certified, error = policy.summary.max_error, totals.shown_error
+    certified, error = policy.summary().max_error, totals.shown_error
     if certified is None or error is None or error <= certified:
         return None
     found = (
-        f"{totals.wrong:,} of the {totals.judged:,} labelled diagnoses that the policy shows are "
+        f"{totals.wrong:,} of the {totals.judged:,} labelled verdicts that the policy shows are "
         f"wrong ({percent(error)}), above the {exact_percent(certified)} that was certified."
     )
     if error_floor(totals.wrong, totals.judged, _BEYOND_CHANCE) > certified:
@@ -90,7 +117,10 @@ def replay_warning(policy: Policy, totals: VerdictTotals) -> str | None:
 
 
 def decision_text(decision: Decision) -> str:
-    body = _shown(decision.diagnosis) if decision.diagnosis else _uncertain(decision)
+    if decision.diagnosis:
+        body = _shown(decision.diagnosis, decision.cause)
+    else:
+        body = _located(decision) if decision.verdict is Verdict.LOCATE else _uncertain(decision)
     warnings = "\n".join(wrapped(f"Warning: {warning}") for warning in decision.warnings)
     footer = [
         _agreement(decision),
@@ -103,10 +133,10 @@ def decision_text(decision: Decision) -> str:
     )
 
 
-def _shown(diagnosis: Diagnosis) -> list[str]:
+def _shown(diagnosis: Diagnosis, cause: str | None) -> list[str]:
     facts = {"Category": diagnosis.category, "Place": _place(diagnosis)}
     opening = [
-        _told(f"Diagnosis: {diagnosis.hypothesis or 'the answers agree on where the fault is.'}"),
+        wrapped(f"Diagnosis: {cause or 'the answers agree on where the fault is.'}"),
         *([wrapped(diagnosis.not_covered, indent=2, hang=0)] if diagnosis.not_covered else []),
         *(f"  {name}: {value}" for name, value in facts.items() if value),
     ]
@@ -115,14 +145,8 @@ def _shown(diagnosis: Diagnosis) -> list[str]:
         _section("Evidence", [_quoted(quote) for quote in diagnosis.evidence]),
         _section("Against it", [_quoted(quote) for quote in diagnosis.counter_evidence]),
         _section("To verify it", [diagnosis.verification] if diagnosis.verification else []),
+        _section(_PATCH_TITLES[diagnosis.fix_passed], [diagnosis.patch] if diagnosis.patch else []),
     ]
-
-
-def _told(text: str, indent: int = 0, hang: int = 2) -> str:
-    """An answer of several lines may hold lists and code, so it keeps its lines."""
-    first, _, rest = text.strip().partition("\n")
-    lines = (wrapped(first, indent, hang), textwrap.indent(rest, " " * (indent + hang)))
-    return "\n".join(filter(None, lines))
 
 
 def _place(diagnosis: Diagnosis) -> str | None:
@@ -147,29 +171,34 @@ def _uncertain(decision: Decision) -> list[str]:
         anomaly.span + (f"  (cited by {anomaly.cited_by})" if anomaly.cited_by else "")
         for anomaly in decision.anomalies
     ]
-    checks = [_check(rank, check) for rank, check in enumerate(decision.checks, start=1)]
     return [
         "\n".join(wrapped(line) for line in opening if line),
         wrapped(f"Where to look: {place}. The answers agree on the place.") if place else "",
         _section("Observed", anomalies),
-        "\n".join(["Checks that rule each guess in or out, strongest first", *checks])
-        if checks
-        else "",
+        _candidates(decision.checks),
     ]
 
 
-def _check(rank: int, check: Check) -> str:
-    about = ", ".join(
-        filter(None, (check.category, check.region, counted(check.answers, "answer")))
-    )
-    guess = about
-    if hypothesis := (check.hypothesis or "").strip():
-        guess = f"{hypothesis}\n({about})" if "\n" in hypothesis else f"{hypothesis} ({about})"
-    lines = [_told(f"{rank}. {guess}", indent=2, hang=3)]
-    if check.verification:
-        step = textwrap.indent(check.verification.strip(), " " * len("     Check: ")).lstrip()
-        lines.append(f"     Check: {step}")
-    return "\n".join(lines)
+def _located(decision: Decision) -> list[str]:
+    where = "in one of these places" if decision.places[1:] else "here"
+    title = f"Located: the fault is {where}. The cause is not established."
+    places = [f"{rank}. {place}" for rank, place in enumerate(decision.places, start=1)]
+    return [_section(title, places), _candidates(decision.checks)]
+
+
+def _candidates(checks: Sequence[Check]) -> str:
+    """A line for each cause, and its check below it."""
+    lines = []
+    for check in checks:
+        facts = (check.region, counted(check.answers, "answer"), _TRIED[check.fix_passed])
+        cause = textwrap.shorten(check.cause or "", _LONGEST_CAUSE, placeholder=" ...")
+        about = ", ".join(filter(None, facts))
+        lines.append(f"- {cause} ({about})" if cause else f"- {about}")
+        if check.verification:
+            step = textwrap.indent(check.verification.strip(), " " * len("  Check: ")).lstrip()
+            lines.append(f"  Check: {step}")
+    explained = any(check.cause for check in checks)
+    return _section("Candidate causes, all unproven" if explained else "Places named", lines)
 
 
 def _section(title: str, items: Sequence[str]) -> str:
@@ -191,6 +220,8 @@ def _agreement(decision: Decision) -> str:
         if value is not None and figures.valid >= 2
     ]
     used = f"Answers: {decision.answers_used} of at most {decision.policy.repeats}"
+    if decision.cost is not None:
+        used += f", for {dollars(decision.cost)}"
     return f"{used}; {', '.join(measures)}." if measures else f"{used}."
 
 

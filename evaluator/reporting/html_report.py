@@ -8,7 +8,7 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts
+from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts, reasons_not_certified
 from evaluator.common.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
@@ -45,6 +45,7 @@ def write_html_report(
 
 def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
     replayed = [*cell_verdicts(database, sweep, policy).values()] if policy else []
+    differences = reasons_not_certified(database, sweep, policy) if policy else []
     report = build_report(database, sweep)
     summaries = report.summaries
     palette = Palette.of([setup.stored.setup for setup in report.setups])
@@ -66,9 +67,11 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         notes=merge_shared_notes(
             {setup.stored.name: notes(setup) for setup in report.setups}, palette
         ),
-        gated=replay_text(policy, replayed) if policy else None,
+        gated=replay_text(policy, replayed, differences) if policy else None,
         certified=bool(
-            policy and policy.certified and not replay_warning(policy, VerdictTotals.of(replayed))
+            policy
+            and policy.summary(holds=not differences).max_error
+            and not replay_warning(policy, VerdictTotals.of(replayed))
         ),
         specification=_specification,
         styles=Markup((TEMPLATES / "parts.css").read_text(encoding="utf-8")),

@@ -1,92 +1,152 @@
-"""A calibration as figures and tables: what it shows, what it costs, and what else could be."""
+"""One rung's calibration as figures and tables: what it shows, and what else could be."""
 
 from collections.abc import Sequence
 
-from evaluator.calibration.calibrate import Calibration, Tally
-from evaluator.calibration.certify import Scored, Step, risk_steps
-from evaluator.calibration.labelled import CalibrationData, ScoredCrash
-from evaluator.reporting.calibration_text import ALTERNATIVES, ONLY_WHEN_KNOWN, answers_text
-from evaluator.reporting.tables import Entry, Table
-from evaluator.reporting.words import UNKNOWN, counted, dollars, number, percent
+from rich.table import Table as TextTable
 
-_COLUMNS = (
-    "Shown",
-    "Coverage",
-    "Answers a verdict",
-    "Dollars a verdict",
-    "Wrong",
-    "Error",
-    "AUROC",
+from evaluator.calibration.calibrate import Calibration, RungCalibration, Tally
+from evaluator.calibration.certify import Scored, Step, risk_steps
+from evaluator.calibration.labelled import RungData
+from evaluator.reporting.calibration_text import terms
+from evaluator.reporting.decision_text import exact_percent
+from evaluator.reporting.tables import Entry, Table
+from evaluator.reporting.words import (
+    UNKNOWN,
+    counted,
+    dollars,
+    number,
+    percent,
+    plain_table,
+    wrapped,
 )
 
+_ALTERNATIVES = {
+    "ask_all": "Asking all the answers",
+    "no_gate": "No gate",
+    "self_reported_confidence": "Self-reported confidence, certified alike",
+    "self_reported_confidence_same_coverage": "Self-reported confidence, showing as many",
+    "default_rule": "Default rule (uncalibrated)",
+}
+_COLUMNS = ("Shown", "Coverage", "Answers", "Dollars", "Wrong", "Error", "AUROC")
+_CURVE_ROWS = 10
 
-def key_figures(calibration: Calibration) -> dict[str, Entry]:
-    tally, data = calibration.tally, calibration.data
-    status = "certified" if calibration.policy.certified else "not certified"
+
+def key_figures(rung: RungCalibration) -> dict[str, Entry]:
+    tally, repeats = rung.tally, rung.data.rung.stopping.looks[-1]
+    status = "certified" if rung.certified else "not certified"
     shown = Entry(f"{tally.shown:,}", f"{percent(tally.coverage)} of {tally.labelled:,} labelled")
     wrong = Entry(
         f"{tally.wrong:,g}",
         f"{percent(tally.error)} of those shown" if tally.shown else "none is shown",
     )
     if not tally.labelled:
-        count, crashes = sum(map(calibration.shows, data.crashes)), len(data.crashes)
-        shown = Entry(f"{count:,}", f"{percent(count / crashes)} of {counted(crashes, 'crash')}")
-        wrong = Entry(UNKNOWN, "no crash is labelled")
+        count, bugs = len(rung.shown_ids), len(rung.data.cells)
+        shown = Entry(f"{count:,}", f"{percent(count / max(bugs, 1))} of {counted(bugs, 'bug')}")
+        wrong = Entry(UNKNOWN, "no bug is labelled")
     return {
         "Threshold": Entry("none" if tally.threshold is None else f"{tally.threshold:g}", status),
-        "Diagnoses shown": shown,
+        "Shown": shown,
         "Wrong among them": wrong,
-        "Answers a verdict": Entry(answers_text(tally), f"on average, of at most {data.repeats}"),
-        "Dollars a verdict": Entry(dollars(tally.cost), "at what the sweep's answers cost"),
+        "Answers a verdict": Entry(_answers(tally), f"on average, of at most {repeats}"),
+        "Dollars a verdict": Entry(
+            dollars(tally.cost_per_verdict), "at what the sweep's answers cost"
+        ),
     }
 
 
-def alternatives_table(calibration: Calibration) -> Table:
-    ours = "This policy" if calibration.policy.certified else "This policy (uncertified)"
-    rows = [[ours, *_figures(calibration.tally)]]
-    for key, tally in calibration.alternatives.items():
-        if tally or key not in ONLY_WHEN_KNOWN:
-            rows.append([ALTERNATIVES[key].capitalize(), *_figures(tally)])
+def alternatives_table(rung: RungCalibration) -> Table:
+    rows = [["This policy" if rung.certified else "This policy (uncertified)", *_row(rung.tally)]]
+    known = (key for key in _ALTERNATIVES if key in rung.alternatives)
+    rows += [[_ALTERNATIVES[key], *_row(rung.alternatives[key])] for key in known]
     return Table(["Way of deciding", *_COLUMNS], rows)
 
 
-def repeats_table(calibration: Calibration) -> Table:
+def repeats_table(rung: RungCalibration) -> Table:
     rows = [
-        [
-            f"{size}, with "
-            + (f"the threshold {tally.threshold:g}" if tally.threshold else "no threshold"),
-            *_figures(tally),
-        ]
-        for size, tally in calibration.by_repeats.items()
+        [f"{size}, with the threshold {tally.threshold:g}", *_row(tally)]
+        if tally.threshold
+        else [f"{size}, with no threshold", *_row(tally)]
+        for size, tally in rung.by_repeats.items()
     ]
     return Table(["Answers at most", *_COLUMNS], rows)
 
 
-def _figures(tally: Tally | None) -> list[str]:
-    if tally is None:
-        return [UNKNOWN] * len(_COLUMNS)
+def _curve_table(rung: RungCalibration) -> Table:
+    """The first point in each tenth of coverage, and the chosen one."""
+    firsts = {int(point.coverage * _CURVE_ROWS): point for point in reversed(rung.curve)}
+    rows = [
+        [
+            f"{point.threshold:.2f}{' <' * (point.threshold == rung.threshold)}",
+            *(f"{point.shown:,}", percent(point.coverage), f"{point.wrong:,}"),
+            *(percent(point.error), percent(point.bound)),
+        ]
+        for point in rung.curve
+        if point in firsts.values() or point.threshold == rung.threshold
+    ]
+    bound = f"{exact_percent(rung.target.confidence)} bound"
+    return Table(["Threshold", "Shown", "Coverage", "Wrong", "Error", bound], rows)
+
+
+def _answers(tally: Tally) -> str:
+    return UNKNOWN if tally.answers_per_verdict is None else f"{tally.answers_per_verdict:.1f}"
+
+
+def _row(tally: Tally) -> list[str]:
     return [
         f"{tally.shown:,}",
         percent(tally.coverage),
-        answers_text(tally),
-        dollars(tally.cost),
+        _answers(tally),
+        dollars(tally.cost_per_verdict),
         f"{round(tally.wrong, 1):,g}",
         percent(tally.error),
         "" if tally.auroc is None else number(tally.auroc),
     ]
 
 
-def coverage_steps(data: CalibrationData) -> list[Step]:
-    """Of every crash, labelled or not. Only their `shown` means anything."""
-    return risk_steps(Scored(crash.max_show_threshold, wrong=False) for crash in data.crashes)
+def details_text(calibration: Calibration) -> str:
+    """What `calibrate --details` adds."""
+    sections = []
+    for rung in calibration.rungs:
+        lines = (wrapped(f"{name}: {text}.") for name, text in terms(rung.data.rung).items())
+        sections.append("\n".join([f"The rung for `{rung.data.claim.verdict}`", *lines]))
+        if rung.tally.labelled:
+            tables = (alternatives_table(rung), repeats_table(rung), _curve_table(rung))
+            sections += map(_as_text, tables)
+    return "\n\n".join(sections)
 
 
-def flipped(before: Calibration, after: Calibration) -> Sequence[ScoredCrash]:
-    """The crashes of both whose verdict differs, as `after` scores them, highest first."""
-    shown = {crash.sample_id: before.shows(crash) for crash in before.data.crashes}
-    changed = (
-        crash
-        for crash in after.where_it_stops()
-        if crash.sample_id in shown and shown[crash.sample_id] != after.shows(crash)
-    )
-    return sorted(changed, key=lambda crash: -crash.score)
+def _as_text(table: Table) -> str:
+    first, *others = map(str, table.headings)
+    text = TextTable(first)
+    for heading in others:
+        text.add_column(heading, justify="right")
+    for row in table.rows:
+        text.add_row(*map(str, row))
+    return plain_table(text)
+
+
+def coverage_steps(data: RungData) -> list[Step]:
+    """Of every bug, labelled or not. Only their `shown` means anything."""
+    return risk_steps(Scored(highest, False) for highest in data.replay.max_show_thresholds)
+
+
+def flipped(before: RungCalibration, after: RungCalibration) -> Sequence[dict[str, object]]:
+    """The bugs of both whose verdict differs, with their score where `after` stops."""
+    data, threshold = after.data, after.threshold or 1
+    is_shown = after.shown_ids
+    changed = {cell.cell.sample_id for cell in before.data.cells} & (before.shown_ids ^ is_shown)
+    columns = (data.replay.at_stop(column, threshold).tolist() for column in ("score", "wrong"))
+    rows = [
+        (score, cell.cell.sample_id, ("wrong" if wrong else "right") if labelled else "unknown")
+        for cell, labelled, score, wrong in zip(data.cells, data.is_labelled, *columns, strict=True)
+        if cell.cell.sample_id in changed
+    ]
+    return [
+        {
+            "Sample": name,
+            "Now": data.claim.verdict.value if name in is_shown else "uncertain",
+            "Its claim is": mark,
+            "Score": round(score, 3),
+        }
+        for score, name, mark in sorted(rows, reverse=True)
+    ]

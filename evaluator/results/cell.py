@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from evaluator.answers.answer import Answer, CutOffError, Followup, InvalidReason, RawAnswer
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.repair import repair_prose
 from evaluator.code.places import any_true, place_of
+from evaluator.crashes.logs import identify
+from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.metrics.intervals import mean
 from evaluator.metrics.summary import CellSummary, Setting
@@ -54,6 +56,9 @@ def summarise_cell(
         model=setup.model,
         planned=planned,
         label=resolved.status,
+        labelled_on=list(resolved.labelled_on),
+        bug_keys=_bug_keys(context.sample, resolved),
+        has_code=bool(context.sample.sources or context.cited_files),
         input_tokens=total([reply.input_tokens for reply in replies]),
         output_tokens=total([reply.output_tokens for reply in replies]),
         cost=total([reply.cost for reply in replies]),
@@ -71,10 +76,24 @@ def summarise_cell(
         unchecked_quotes=sum(not quote.checked for a in valid for quote in a.evidence or ()),
         invalid_prose=sum(map(is_invalid_prose, raws, answers)),
     )
-    contested = (a for a in valid if hypothesis_key(a.hypothesis or "") in resolved.disputed)
-    if any(answer.repeat == summary.representative for answer in contested):
+    typical = (answer for answer in valid if answer.repeat == summary.representative)
+    key = next((hypothesis_key(answer.hypothesis or "") for answer in typical), None)
+    summary = summary.changed(verdict_by_model=key in resolved.by_model)
+    if key in resolved.disputed:
         return summary.changed(label="disputed", correct=None, judged_on=None)
     return summary
+
+
+def _bug_keys(sample: Sample, resolved: ResolvedLabels) -> list[str]:
+    """A commit may be named in full or abbreviated."""
+    fixes = [f"fix {commit.lower()[:7]}" for commit in resolved.fix_commits]
+    group = [f"group {sample.group}"] if sample.group else []
+    return [_fingerprint(sample.trace), *fixes, *group]
+
+
+@lru_cache(maxsize=16)
+def _fingerprint(trace: str) -> str:
+    return identify(trace).fingerprint
 
 
 def true_category(context: CellContext, resolved: ResolvedLabels) -> str | None:

@@ -12,6 +12,7 @@ from evaluator.metrics.summary import LabelStatus
 from evaluator.setups.categories import spelling
 from evaluator.store.labels import SAMPLE_FILE, Label, hypothesis_key
 
+_EVERYTHING = ("cause", "category", "place")
 _FILE_AND_LINE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
 
 
@@ -26,6 +27,11 @@ class ResolvedLabels:
     """By `hypothesis_key`."""
     disputed: frozenset[str] = frozenset()
     """The keys of the hypotheses on which people differ. The crash's other labels still apply."""
+    labelled_on: tuple[str, ...] = ()
+    """What someone has labelled. "Cannot tell" and a dispute count, though they judge nothing."""
+    fix_commits: tuple[str, ...] = ()
+    by_model: frozenset[str] = frozenset()
+    """The keys of the hypotheses whose verdict is a model's."""
 
 
 def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
@@ -57,8 +63,9 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabel
         for question, given in by_question.items()
         if not all(labels_agree(*pair, index) for pair in combinations(given, 2))
     )
+    fixes = tuple({label.fix_commit: None for label in labels if label.fix_commit})
     if "" in disputed:
-        return ResolvedLabels("disputed")
+        return ResolvedLabels("disputed", labelled_on=_EVERYTHING, fix_commits=fixes)
     truths = by_question.pop("", [])
     cannot_tell = any(label.cannot_tell for label in truths)
     # People's labels replace the sample file's truth field by field.
@@ -70,10 +77,16 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabel
         for question, given in by_question.items()
         if question not in disputed and given[0].confirmed is not None
     }
+    given = (by_question, category, locations)
+    labelled_on = tuple(
+        kind for kind, one in zip(_EVERYTHING, given, strict=True) if one or cannot_tell
+    )
+    status: LabelStatus = "unlabelled"
     if category or locations or verdicts:
-        return ResolvedLabels("labelled", category, locations, verdicts, disputed)
-    unsure = cannot_tell or by_question.keys() - disputed
-    return ResolvedLabels("cannot_tell" if unsure else "unlabelled", disputed=disputed)
+        status = "labelled"
+    elif cannot_tell or by_question.keys() - disputed:
+        status = "cannot_tell"
+    return ResolvedLabels(status, category, locations, verdicts, disputed, labelled_on, fixes)
 
 
 def _locations(labels: Sequence[Label]) -> tuple[str, ...]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from evaluator.assistants.kinds import instructions_digest
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.exchange.importing import import_answers
-from evaluator.gate.policy import Binding, Observed, Policy
+from evaluator.gate.binding import Binding
+from evaluator.gate.policy import Certificate, Observed, Policy, Rung
+from evaluator.gate.rule import StoppingRule
 from evaluator.gate.score import Claim
 from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import sweep_setups
@@ -62,25 +64,43 @@ def scripted(sample):
     return step() if callable(step) else step
 
 
-def policy_for(setup=SCRIPTED, **changes) -> Policy:
-    """By default it shows a category that 6 of 10 answers name."""
+def rung_for(repeats=10, **changes) -> Rung:
     values = {
         "threshold": 0.6,
-        "repeats": 10,
         "weights": {"cause_certainty": 1},
         "claim": Claim.CATEGORY,
         "wrong_means": Claim.CATEGORY.wrong_means,
-        "observed": Observed(sweep="s", labelled=0, shown=0, wrong=0),
+        "stopping": StoppingRule.never(repeats),
+        "observed": Observed(labelled=0, shown=0, wrong=0),
+    }
+    return Rung(**values | changes)
+
+
+def policy_for(setup=SCRIPTED, repeats=10, max_error=None, **changes) -> Policy:
+    """By default it shows a category that 6 of 10 answers name. `max_error` certifies it."""
+    of_rung = {key: changes.pop(key) for key in changes.keys() & Rung.model_fields.keys()}
+    if max_error:
+        of_rung["certificate"] = Certificate(max_error=max_error, confidence=0.9)
+    values = {
+        "repeats": repeats,
+        "rungs": (rung_for(repeats, **of_rung),),
+        "sweep": "s",
         "setup": Binding.of(setup, None if setup.imported else instructions_digest(setup)),
     }
-    return Policy(**values | changes)
+    return Policy(**values | changes).sealed()
+
+
+def distinct_trace(number) -> str:
+    """Each is another bug, since an error's quoted name is part of its fingerprint."""
+    name = "".join(chr(ord("a") + int(digit)) for digit in f"{number:03}")
+    return TRACE.replace("price", name)
 
 
 def cells(*groups) -> list[tuple[Sample, list]]:
     """Each group is how many crashes, the answers to each, and their truth."""
     flat = [(answers, truth) for count, answers, truth in groups for _ in range(count)]
     return [
-        (Sample(id=f"s{number:03}", trace=f"{TRACE}request {number}\n", truth=truth), answers)
+        (Sample(id=f"s{number:03}", trace=distinct_trace(number), truth=truth), answers)
         for number, (answers, truth) in enumerate(flat)
     ]
 

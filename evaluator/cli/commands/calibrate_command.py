@@ -8,6 +8,7 @@ import click
 
 from evaluator.calibration.calibrate import calibrate
 from evaluator.calibration.certify import Target
+from evaluator.calibration.draws import calibrate_draw, load_drawn_bugs, stored_draw
 from evaluator.calibration.labelled import load_calibration_data
 from evaluator.cli.declaring import Option, from_signature, switch
 from evaluator.cli.options import AsJson, Db, Force, LatestSweep, output_file
@@ -15,7 +16,9 @@ from evaluator.cli.output import print_json, print_text
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.exchange.replaceable_files import is_policy
 from evaluator.gate.score import Claim
-from evaluator.reporting.calibration_text import calibration_text, headline, obstacle
+from evaluator.metrics.summary import MOST_PLACES
+from evaluator.reporting.calibration_text import calibration_text, draw_lines, result_lines
+from evaluator.reporting.trade_offs import details_text
 from evaluator.store.database import open_database
 from evaluator.store.sweeps import find_sweep, setup_named
 
@@ -32,7 +35,8 @@ def command(
         float | None,
         Option(
             "SHARE",
-            f"The share of shown diagnoses that may be wrong. Default: {_MAX_ERROR}.",
+            f"The share of what is shown that may be wrong. Default: {_MAX_ERROR} or, on drawn "
+            "labels, the bound that they attain.",
             float,
         ),
     ],
@@ -46,8 +50,14 @@ def command(
         str | None,
         Option(
             None,
-            "What a diagnosis must get right. Default: the most that the labels can judge.",
+            "Certify this alone. Default: a cause and then places, as far as the labels judge.",
             click.Choice(["category", "region", "both", "hypothesis"]),
+        ),
+    ],
+    places: Annotated[
+        int | None,
+        Option(
+            "K", f"List at most K places. Default: {MOST_PLACES}.", click.IntRange(1, MOST_PLACES)
         ),
     ],
     threshold: Annotated[
@@ -61,6 +71,8 @@ def command(
     ask_all: Annotated[
         bool, switch("Decide on all the answers. Default: stop when the verdict is likely.")
     ],
+    no_draw: Annotated[bool, switch("Use all the labels, and not those of `labels draw`.")],
+    details: Annotated[bool, switch("Also print the score, the alternatives and each threshold.")],
     out: Annotated[Path | None, output_file("Where to write the policy.")],
     force: Force,
     db: Db,
@@ -74,23 +86,36 @@ def command(
         if out:
             check_replaceable(out, is_policy, "a policy", force=force, inputs=[database.path])
         stored = setup_named(database, find_sweep(database, name), setup)
-        data = load_calibration_data(
-            database, stored, repeats, Claim(claim) if claim else None, ask_all=ask_all
-        )
-    calibration = calibrate(data, target, threshold)
+        wanted, draw = Claim(claim) if claim else None, stored_draw(stored)
+        if draw and not no_draw and threshold is None:
+            if repeats or places or ask_all:
+                raise click.UsageError(
+                    "the drawn labels hold for one rule; add --no-draw to change it"
+                )
+            drawn = load_drawn_bugs(database, stored, draw, wanted)
+            calibration, bound = calibrate_draw(drawn, confidence, max_error)
+            result = draw_lines(drawn, calibration, bound)
+        else:
+            data = load_calibration_data(
+                database,
+                stored,
+                repeats,
+                wanted,
+                places=places or MOST_PLACES,
+                ask_all=ask_all,
+                record_look=threshold is None,
+            )
+            calibration = calibrate(data, target, threshold)
+            result = result_lines(calibration)
     if out:
         with replacing(out) as draft:
             draft.write_bytes(calibration.policy.to_json().encode())
-    if not as_json:
-        print_text(calibration_text(calibration))
-    else:
+    if as_json:
         print_json(calibration.as_json())
         if not calibration.policy.certified:
-            log.warning("%s %s", headline(calibration), obstacle(calibration) or "")
-    if data.identical:
-        log.warning(
-            "Labelled samples that repeat another's content under their own id: %d. Each counts as "
-            "a crash of its own; if they are copies, the guarantee is weaker than stated.",
-            data.identical,
-        )
+            log.warning("%s", " ".join(result))
+    else:
+        print_text(calibration_text(calibration, result))
+        if details:
+            print_text(f"\n{details_text(calibration)}")
     log.info(f"Wrote the policy to {out}." if out else "No policy was written: name it with --out.")

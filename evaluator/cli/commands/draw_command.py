@@ -29,7 +29,7 @@ def command(
 ) -> None:
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"--out writes .jsonl, not {out.name}")
-    policy_id = load_policy(policy).summary.id if policy else None
+    policy_id = load_policy(policy).id if policy else None
     with open_database(db) as database:
         # An earlier draw cannot be made again, and may have been labelled.
         inputs = [database.path, policy]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from plotly.graph_objects import Figure
 
-from evaluator.calibration.calibrate import Calibration, Tally
+from evaluator.calibration.calibrate import RungCalibration, Tally
 from evaluator.calibration.certify import Step
 from evaluator.reporting.charts.frame import GREY, Look, Trace, faded, figure, guide, hover
 from evaluator.reporting.decision_text import exact_percent
@@ -18,7 +18,7 @@ _RIVALS = {
 }
 
 
-def risk_chart(calibration: Calibration, look: Look) -> Figure:
+def risk_chart(calibration: RungCalibration, look: Look) -> Figure:
     """The risk-coverage curve and its bound, with the policy and its rivals marked on it."""
     curve, target = calibration.curve, calibration.target
     coverage = [point.coverage for point in curve]
@@ -48,10 +48,12 @@ def risk_chart(calibration: Calibration, look: Look) -> Figure:
         "fill": "tonexty",
         "fillcolor": faded(look.colour, 0.12),
     }
-    name = "This policy" if calibration.policy.certified else "This policy (uncertified)"
+    name = "This policy" if calibration.certified else "This policy (uncertified)"
     ring = {"symbol": "circle-open", "size": 18, "color": look.colour, "line": {"width": 3}}
     marks = [_mark(name, calibration.tally, ring)] + [
-        _mark(title, calibration.alternatives[key], {"symbol": symbol, "size": 11, "color": GREY})
+        _mark(
+            title, calibration.alternatives.get(key), {"symbol": symbol, "size": 11, "color": GREY}
+        )
         for key, (title, symbol) in _RIVALS.items()
     ]
     drawn = [mark for mark in marks if mark]
@@ -63,7 +65,7 @@ def risk_chart(calibration: Calibration, look: Look) -> Figure:
         400,
         showlegend=True,
         legend={"traceorder": "normal"},
-        xaxis=_SHARE_AXIS | {"title": {"text": "Coverage: labelled crashes that get a diagnosis"}},
+        xaxis=_SHARE_AXIS | {"title": {"text": "Coverage: labelled bugs that get the verdict"}},
         yaxis={
             "tickformat": ".0%",
             "range": [-0.03 * top, 1.06 * top],
