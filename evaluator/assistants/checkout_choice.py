@@ -2,7 +2,7 @@
 
 import logging
 
-from evaluator.assistants.kinds import create_assistant, kind_of
+from evaluator.assistants.kinds import create_assistant, is_agent, kind_of
 from evaluator.common.errors import InputError
 from evaluator.common.scratch import remove_abandoned
 from evaluator.setups.setup import Setup
@@ -18,6 +18,8 @@ def with_checkouts(setup: Setup, has_repo: bool, begun: Setup | None = None) -> 
         return setup
     if setup.checkout and not has_repo:
         raise InputError(f"{setup.name} has checkout = true; add --repo DIR")
+    if is_agent(setup.model) and setup.checkout is None and not has_repo:
+        raise InputError(f"{setup.name} works in a checkout of your repository; add --repo DIR")
     wanted = has_repo and setup.checkout is not False
     if begun and begun.checkout is None and not setup.checkout:
         if wanted:

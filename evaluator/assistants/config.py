@@ -14,7 +14,8 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import ValidationError
 
-from evaluator.assistants.kinds import kind_of
+from evaluator.assistants.agents import AGENT_DEFAULTS
+from evaluator.assistants.kinds import is_agent, kind_of
 from evaluator.assistants.naming import name_setups
 from evaluator.common.errors import InputError, first_problem
 from evaluator.inputs import limits
@@ -33,8 +34,10 @@ _SETUP_KEYS = sorted(Setup.model_fields.keys() - {"examples", "imported", "templ
 
 def build_setup(values: Mapping[str, Any]) -> Setup:
     """An unnamed setup has its model's name until `name_setups` gives it one."""
+    model = str(values.get("model"))
+    kind, defaults = kind_of(model), AGENT_DEFAULTS if is_agent(model) else {}
     try:
-        setup = Setup.model_validate({"name": values.get("model"), **values})
+        setup = Setup.model_validate({"name": values.get("model"), **defaults, **values})
     except ValidationError as error:
         problem = first_problem(error)
         if "name" not in values and problem.startswith("name:"):
@@ -44,7 +47,9 @@ def build_setup(values: Mapping[str, Any]) -> Setup:
     refuse_stored_keys(setup)
     _check_params(setup)
     _check_price(setup.price)
-    if setup.max_request_cost and not kind_of(setup.model).makes_own_requests:
+    if setup.prompt_arm.asks_for_fix and not kind.makes_own_requests:
+        raise InputError(f"the arm {setup.arm} needs an agent that edits files: agent: or cmd:")
+    if setup.max_request_cost and not kind.makes_own_requests:
         raise InputError("max_request_cost is for your own assistant; give a model max_tokens")
     if setup.categoriser == "judge" and setup.judge is None:
         raise InputError("the categoriser is 'judge', but no judge is named")

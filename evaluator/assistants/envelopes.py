@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evaluator.assistants.base import Provenance, Reply
 
@@ -13,10 +13,21 @@ _Event = dict[str, Any]
 _JSON_AT_LINE_START = re.compile(r'^(?:\{|\[\s*\{)\s*"', re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
 _CODEX_EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
+_CODEX_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 _GEMINI_KEYS = frozenset({"session_id", "response", "stats", "error", "warnings"})
 _USAGE = ("cost", "input_tokens", "output_tokens")
 _ENVELOPE_KEYS = ('"type"', '"stats"', '"error"')
 _UNFINISHED = "its output ends before the run does"
+
+
+class Usage(NamedTuple):
+    """The tokens that one model used. The input includes those read from a cache or written."""
+
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +42,18 @@ class Envelope:
     finish_reason: str | None = None
     cost: float | None = None
     """In US dollars. Only Claude Code reports it."""
-    input_tokens: int | None = None
-    """Includes the tokens that were read from a cache or written to it."""
-    output_tokens: int | None = None
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
+    usage: tuple[Usage, ...] = ()
     model: str | None = None
     keys: frozenset[str] = frozenset()
     """Top-level keys, which show whether an answer map points at the envelope or the message."""
+
+    @property
+    def input_tokens(self) -> int | None:
+        return _total(used.input_tokens for used in self.usage)
+
+    @property
+    def output_tokens(self) -> int | None:
+        return _total(used.output_tokens for used in self.usage)
 
 
 def read_envelope(output: str) -> Envelope | None:
@@ -112,16 +127,14 @@ def _claude(events: list[_Event]) -> Envelope | None:
 
     cached = tokens("cacheReadInputTokens", "cache_read_input_tokens")
     written = tokens("cacheCreationInputTokens", "cache_creation_input_tokens")
+    read = _total([tokens("inputTokens", "input_tokens"), cached, written])
     return Envelope(
         "Claude Code",
         text,
         error,
         finish_reason=_text(result.get("stop_reason")) or None,
         cost=_amount(result.get("total_cost_usd", result.get("cost_usd"))),
-        input_tokens=_total([tokens("inputTokens", "input_tokens"), cached, written]),
-        output_tokens=tokens("outputTokens", "output_tokens"),
-        cached_tokens=cached or 0,
-        cache_write_tokens=written or 0,
+        usage=(Usage(None, read, tokens("outputTokens", "output_tokens"), cached, written),),
         model=_text(start.get("model")) or _busiest(models, "outputTokens"),
     )
 
@@ -136,13 +149,12 @@ def _codex(events: list[_Event]) -> Envelope | None:
     if stages[-1]["type"] != "turn.completed":
         error = _message(stages[-1].get("error") or _last(events, type="error")) or _UNFINISHED
     usages = [_object(stage.get("usage")) for stage in stages]
+    counts = (_total(usage.get(key) for usage in usages) for key in _CODEX_TOKENS)
     return Envelope(
         "Codex",
         _text(_last(items, type="agent_message").get("text")),
         error,
-        input_tokens=_total(usage.get("input_tokens") for usage in usages),
-        output_tokens=_total(usage.get("output_tokens") for usage in usages),
-        cached_tokens=_total(usage.get("cached_input_tokens") for usage in usages) or 0,
+        usage=(Usage(None, *counts),),
     )
 
 
@@ -161,21 +173,22 @@ def _gemini_stream(events: list[_Event]) -> Envelope | None:
     if result.get("status") != "success":
         error = _message(result.get("error") or _last(events, type="error")) or _UNFINISHED
     stats = _object(result.get("stats"))
-    read, written, total = (
-        _total([stats.get(f"{k}_tokens")]) for k in ("input", "output", "total")
-    )
-    if read is not None and written is not None and total is not None:
-        written = max(written, total - read)  # Only the total includes the thinking.
+    models = _object(stats.get("models"))
+
+    def usage(model: str | None, used: _Event) -> Usage:
+        keys = ("input_tokens", "output_tokens", "total_tokens", "cached")
+        read, written, total, cached = (_total([used.get(key)]) for key in keys)
+        if read is not None and written is not None and total is not None:
+            written = max(written, total - read)  # Only the total includes the thinking.
+        return Usage(model, read, written, cached)
+
+    by_model = tuple(usage(name, _object(used)) for name, used in models.items())
     return Envelope(
         "Gemini CLI",
         "".join(chunks),
         error,
-        input_tokens=read,
-        output_tokens=written,
-        cached_tokens=_total([stats.get("cached")]) or 0,
-        model=_busiest(_object(stats.get("models")), "output_tokens")
-        or _text(start.get("model"))
-        or None,
+        usage=by_model or (usage(_text(start.get("model")) or None, stats),),
+        model=_busiest(models, "output_tokens") or _text(start.get("model")) or None,
     )
 
 
@@ -190,16 +203,15 @@ def _gemini(document: _Event) -> Envelope | None:
         return None
     models = {name: _object(_object(of).get("tokens")) for name, of in _object(by_model).items()}
 
-    def tokens(*kinds: str) -> int | None:
-        return _total(used.get(kind) for used in models.values() for kind in kinds)
+    def usage(model: str) -> Usage:
+        kinds = (["prompt"], ["candidates", "thoughts"], ["cached"])
+        return Usage(model, *(_total(map(models[model].get, keys)) for keys in kinds))
 
     return Envelope(
         "Gemini CLI",
         _text(document.get("response")),
         (_message(failure) or "no reason was given") if failure else None,
-        input_tokens=tokens("prompt"),
-        output_tokens=tokens("candidates", "thoughts"),
-        cached_tokens=tokens("cached") or 0,
+        usage=tuple(map(usage, models)),
         model=_busiest(models, "candidates"),
     )
 

@@ -3,6 +3,13 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
+from evaluator.assistants.agents import (
+    AGENT_CONCURRENCY,
+    AgentAssistant,
+    ClaudeCode,
+    Codex,
+    GeminiCli,
+)
 from evaluator.assistants.base import Assistant, Kind
 from evaluator.assistants.command import CommandAssistant
 from evaluator.assistants.embedded.runtime import EmbeddedAssistant
@@ -19,6 +26,10 @@ log = logging.getLogger(__name__)
 _RETIRES_SOON = timedelta(days=90)
 
 KINDS: tuple[type[Kind], ...] = (
+    ClaudeCode,
+    Codex,
+    GeminiCli,
+    AgentAssistant,
     CommandAssistant,
     FunctionAssistant,
     EmbeddedAssistant,
@@ -40,6 +51,26 @@ def create_assistant(setup: Setup, schema_mode: str | None = None) -> Assistant:
     if schema_mode:
         assistant.resume_mode(schema_mode)
     return assistant
+
+
+def is_agent(model: str) -> bool:
+    return AgentAssistant.claims(model)
+
+
+def require_logins(*setups: Setup) -> None:
+    """Raise InputError if one of these, or its judge, is an agent with no program or login."""
+    asked = (each for setup in setups for each in (setup, setup.judge) if each)
+    for kind, setup in {kind_of(each.model): each for each in asked}.items():
+        if issubclass(kind, AgentAssistant):
+            kind(setup).require_login()
+
+
+def with_usual_concurrency(setup: Setup) -> Setup:
+    """A coding agent gets few runs at once, unless its setup has a limit of its own."""
+    if setup.limits.concurrency or not is_agent(setup.model):
+        return setup
+    limits = setup.limits.model_copy(update={"concurrency": AGENT_CONCURRENCY})
+    return setup.model_copy(update={"limits": limits})
 
 
 def price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:

@@ -18,8 +18,9 @@ from evaluator.assistants.base import (
     one_line,
 )
 from evaluator.assistants.checkouts import CheckoutPrompt, reply_in_checkout
-from evaluator.assistants.envelopes import Envelope, read_envelope
+from evaluator.assistants.envelopes import read_envelope
 from evaluator.assistants.failures import ProviderError, permanent_failure, transient_failure
+from evaluator.assistants.pricing import envelope_cost
 from evaluator.code.trees import Tree
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.categories import DEFAULT_CATEGORIES
@@ -64,19 +65,6 @@ def own_request(setup: Setup, prompt: Prompt) -> dict[str, Any]:
 def _params(setup: Setup) -> dict[str, Any]:
     settings = {"temperature": setup.temperature, "max_tokens": setup.max_tokens}
     return setup.params | {name: value for name, value in settings.items() if value is not None}
-
-
-def envelope_cost(envelope: Envelope, setup: Setup) -> float | None:
-    """The cost that the agent reports, or else its tokens at the setup's price."""
-    if envelope.cost is not None:
-        return envelope.cost
-    return cost_of(
-        setup.price,
-        envelope.input_tokens,
-        envelope.output_tokens,
-        envelope.cached_tokens,
-        envelope.cache_write_tokens,
-    )
 
 
 def _agent_failure(message: str) -> AskError:

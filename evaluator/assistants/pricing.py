@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from evaluator.assistants.model_list import BATCH_TIER, ModelFacts
+from evaluator.assistants.base import cost_of
+from evaluator.assistants.envelopes import Envelope, Usage
+from evaluator.assistants.model_list import BATCH_TIER, ModelFacts, model_facts
 from evaluator.setups.setup import Price, Setup
 
 _BATCH_PROVIDERS = ("openai", "anthropic")
@@ -49,6 +51,34 @@ def price_for(
         premium = listed.cache_write_per_million / (listed.input_per_million or 1)
         return own.model_copy(update={"cache_write_per_million": own.input_per_million * premium})
     return own
+
+
+def agent_price(setup: Setup, reported_model: str | None = None) -> Price | None:
+    """The user's price, or the listed one of the model that a coding agent reports or is given."""
+    model = reported_model
+    if model is None and setup.model.startswith("agent:"):
+        model = setup.model.partition("/")[2]
+    if setup.price or not model:
+        return setup.price
+    # The list's bare Gemini names have Vertex AI's rates, and only some of the models.
+    return model_facts(f"gemini/{model}").price() or model_facts(model).price()
+
+
+def envelope_cost(envelope: Envelope, setup: Setup) -> float | None:
+    """The cost that the agent reports, or else each model's tokens at that model's price."""
+    if envelope.cost is not None:
+        return envelope.cost
+    usage = envelope.usage or (Usage(None, None, None),)
+    cost, fee = 0.0, 0.0
+    for model, read, written, cached, cache_writes in usage:
+        if not setup.price and read == written == 0:
+            continue  # An unused model needs no price.
+        price = agent_price(setup, model)
+        of_model = cost_of(price, read, written, cached or 0, cache_writes or 0)
+        if price is None or of_model is None:
+            return None
+        cost, fee = cost + of_model - price.per_request, price.per_request
+    return cost + fee
 
 
 def takes_batches(setup: Setup, facts: ModelFacts) -> bool:

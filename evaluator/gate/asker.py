@@ -14,7 +14,7 @@ from evaluator.asking.ledger import Ledger, Need
 from evaluator.assistants.base import AskError, Failure
 from evaluator.assistants.checkouts import in_checkout
 from evaluator.assistants.envelopes import final_message
-from evaluator.assistants.kinds import create_assistant
+from evaluator.assistants.kinds import create_assistant, with_usual_concurrency
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, most_prompt_tokens
 from evaluator.gate.collector import AnswerCollector
 from evaluator.prompts.build import build_prompt
@@ -65,7 +65,7 @@ class Asker:
         self.setup, self._ledger = setup, ledger or Ledger()
         self.repo: Path | None = None
         """The repository to check out, if the setup takes checkouts."""
-        concurrency = setup.limits.concurrency or _USUAL_CONCURRENCY
+        concurrency = with_usual_concurrency(setup).limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
 
         def client_for(asked: Setup) -> Client:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from evaluator.assistants.checkout_choice import with_checkouts
 from evaluator.assistants.function import callers_loop
-from evaluator.assistants.kinds import kind_of, warn_of_retirement
+from evaluator.assistants.kinds import kind_of, require_logins, warn_of_retirement
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError
 from evaluator.common.threads import in_background, is_background_thread
@@ -133,6 +133,7 @@ class Gate:
         if (process := os.getpid()) not in self._askers:
             setup = setup_to_ask(self._named, self._policy)
             setup = with_checkouts(setup, self._repo is not None)
+            require_logins(setup)
             warn_of_retirement(setup.model)
             asker = self._new_asker(setup)
             asker.repo = self._repo.root if isinstance(self._repo, Checkout) else self._repo

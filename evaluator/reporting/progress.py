@@ -6,7 +6,7 @@ import sys
 import time
 
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from evaluator.sampler.options import Progress
@@ -39,6 +39,7 @@ class ProgressDisplay:
         if sys.stderr.isatty():
             self._bar = Bar(
                 BarColumn(),
+                TimeElapsedColumn(),
                 TextColumn("{task.description}", markup=False),
                 console=Console(stderr=True),
                 transient=True,

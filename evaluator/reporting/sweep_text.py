@@ -17,11 +17,14 @@ from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 
 def _total(estimates: Sequence[Estimate]) -> Estimate:
+    def tokens(counts: list[int | None]) -> int | None:
+        return None if None in counts else sum(filter(None, counts))
+
     return Estimate(
         "In all",
         sum(estimate.requests for estimate in estimates),
-        sum(estimate.input_tokens for estimate in estimates),
-        sum(estimate.output_tokens for estimate in estimates),
+        tokens([estimate.input_tokens for estimate in estimates]),
+        tokens([estimate.output_tokens for estimate in estimates]),
         total([estimate.cost for estimate in estimates]),
         total([estimate.cached_cost for estimate in estimates]),
         total([estimate.batch_cost for estimate in estimates]),
@@ -30,7 +33,7 @@ def _total(estimates: Sequence[Estimate]) -> Estimate:
 
 def estimate_json(sweep: str, estimates: Sequence[Estimate]) -> dict[str, Any]:
     totals = asdict(_total(estimates))
-    del totals["setup"]
+    del totals["setup"], totals["priced_runs"]
     return {"sweep": sweep, "dry_run": True, **totals, "setups": list(map(asdict, estimates))}
 
 
@@ -38,14 +41,23 @@ def estimate_text(estimates: Sequence[Estimate]) -> str:
     shown = [*estimates, _total(estimates)] if len(estimates) > 1 else estimates
     lines = [
         f"{estimate.setup}: {counted(estimate.requests, 'request')}, "
-        f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens, "
-        + _costs(estimate)
+        f"{_tokens(estimate)}{_costs(estimate)}"
         for estimate in shown
     ]
     return "\n".join([*lines, "This was a dry run: nothing was asked or stored."])
 
 
+def _tokens(estimate: Estimate) -> str:
+    if estimate.input_tokens is None or estimate.output_tokens is None:
+        return ""
+    return f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens, "
+
+
 def _costs(estimate: Estimate) -> str:
+    if runs := estimate.priced_runs:
+        return f"about {dollars(estimate.cost)}, by the mean of {counted(runs, 'earlier run')}"
+    if runs == 0 and estimate.cost is None:
+        return "cost unknown until a run is priced (try --limit 1 --repeats 1)"
     if not estimate.cost:
         return "cost unknown" if estimate.cost is None else f"about {dollars(0)}"
     batched = (

@@ -8,8 +8,8 @@ from evaluator.answers.mapping import reported_cost
 from evaluator.asking.ledger import Caps, Ledger, Request
 from evaluator.assistants.base import cost_of
 from evaluator.assistants.envelopes import read_envelope
-from evaluator.assistants.kinds import kind_of, price_of
-from evaluator.assistants.own import envelope_cost
+from evaluator.assistants.kinds import is_agent, kind_of, price_of
+from evaluator.assistants.pricing import agent_price, envelope_cost
 from evaluator.assistants.reserves import ROUNDING, maps_cost
 from evaluator.common.errors import InputError
 from evaluator.sampler.options import SweepOptions
@@ -26,10 +26,13 @@ def require_price(setup: Setup) -> None:
     kind = kind_of(setup.model)
     if price_of(setup) or maps_cost(setup) or setup.max_request_cost or kind.may_report_cost:
         return
+    if is_agent(setup.model) and agent_price(setup):
+        return
+    model = "name a listed model (agent:NAME/MODEL), " if is_agent(setup.model) else ""
     ceiling = ", or --max-request-cost" if kind.makes_own_requests else ""
     raise InputError(
-        f"--max-cost cannot be kept, as the price of {setup.model} is unknown: give --price-input "
-        f"and --price-output, or --price-request{ceiling}, or cap with --max-requests"
+        f"--max-cost cannot be kept, as the price of {setup.model} is unknown: {model}give "
+        f"--price-input and --price-output, or --price-request{ceiling}, or cap with --max-requests"
     )
 
 

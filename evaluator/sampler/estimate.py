@@ -9,6 +9,7 @@ from evaluator.assistants.base import Assistant, Reply, cost_of
 from evaluator.assistants.kinds import (
     batch_price_of,
     create_assistant,
+    is_agent,
     is_cacheable,
     kind_of,
     price_of,
@@ -25,7 +26,7 @@ from evaluator.sampler.answering import requests_for
 from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.planning import check_sweep, plan
 from evaluator.setups.setup import Price, Setup
-from evaluator.store.activity import followups_stored
+from evaluator.store.activity import followups_stored, past_runs
 from evaluator.store.batches import pending_repeats
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -37,13 +38,15 @@ from evaluator.store.sweeps import StoredSetup
 class Estimate:
     setup: str
     requests: int
-    input_tokens: int
-    output_tokens: int
+    input_tokens: int | None
+    output_tokens: int | None
     cost: float | None
     """With no discount."""
     cached_cost: float | None
     """If every repeat after a cell's first finds its prompt in the provider's cache."""
     batch_cost: float | None
+    priced_runs: int | None = None
+    """How many earlier runs the cost is the mean of. None if it comes from the prompts' sizes."""
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,27 @@ def estimate_sweep(
         raise _UndoPlanError
     estimates = []
     for setup, work in left:
-        estimates.append(_answers(setup, work))
-        if setup.judge:
-            estimates.append(_judging(setup, setup.judge, work))
+        estimates.append(_by_past_runs(database, setup, _answers(setup, work)))
+        if judge := setup.judge:
+            estimates.append(_by_past_runs(database, judge, _judging(setup, judge, work)))
     return estimates
+
+
+def _by_past_runs(database: Database, setup: Setup, by_prompts: Estimate) -> Estimate:
+    """An agent takes many turns, so only its earlier runs tell what the next will use."""
+    requests, price = by_prompts.requests, setup.price
+    if not (kind_of(setup.model).makes_own_requests and requests):
+        return by_prompts
+    runs = past_runs(database, setup.model, setup.arm)
+    if not is_agent(setup.model) and (price or not runs.priced):
+        return by_prompts
+    read, written = (
+        None if mean is None else round(mean * requests)
+        for mean in (runs.input_tokens, runs.output_tokens)
+    )
+    each = runs.cost if runs.priced else cost_of(price, None, None)
+    cost = None if each is None else each * requests
+    return Estimate(by_prompts.setup, requests, read, written, cost, cost, None, runs.priced)
 
 
 def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:

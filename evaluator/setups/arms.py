@@ -23,6 +23,7 @@ class Arm:
     requires_counter_evidence: bool = False
     pleads_for_consistency: bool = False
     renames_identifiers: bool = False
+    asks_for_fix: bool = False
     answers_per_request: int = 1
     """Above 1, the reply is `{"hypotheses": [...]}` and the answers are not independent."""
 
@@ -40,4 +41,5 @@ ARMS: dict[str, Arm] = {
     "be-consistent": Arm("adds a plea for consistency", pleads_for_consistency=True),
     "renamed": Arm("the sample's identifiers are renamed", renames_identifiers=True),
     "two-in-one": Arm("two hypotheses in one request", answers_per_request=2),
+    "fix": Arm("also asks a coding agent to fix the bug in its checkout", asks_for_fix=True),
 }

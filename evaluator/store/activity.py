@@ -28,6 +28,14 @@ class Spend:
 
 
 @dataclass(frozen=True)
+class PastRuns:
+    priced: int
+    cost: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+
+
+@dataclass(frozen=True)
 class Event:
     setup: str
     kind: str
@@ -88,6 +96,18 @@ def unpriced_usage(database: Database, stored: StoredSetup) -> tuple[int, int, i
         (stored.id,),
     ).fetchall()
     return (int(requests), int(read), int(written)) if requests else None
+
+
+def past_runs(database: Database, model: str, arm: str) -> PastRuns:
+    """The means of this model's answers in every sweep, of this arm if it has any."""
+    rows = database.execute(
+        "SELECT count(cost), avg(cost), avg(input_tokens), avg(output_tokens) FROM setups"
+        " JOIN cells ON setup_id = setups.id JOIN answers ON cell_id = cells.id"
+        " WHERE json_extract(spec, '$.model') = ? AND part = 0"
+        " GROUP BY json_extract(spec, '$.arm') = ?2 ORDER BY json_extract(spec, '$.arm') <> ?2",
+        (model, arm),
+    ).fetchall()
+    return PastRuns(*rows[0]) if rows else PastRuns(0, None, None, None)
 
 
 def followups_stored(database: Database, cell_id: int) -> int:

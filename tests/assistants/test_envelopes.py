@@ -72,7 +72,8 @@ GEMINI_STREAM = [
 def test_the_final_message_and_the_usage_are_read(output, cost, model):
     envelope = read_envelope(output)
     assert (envelope.text, envelope.error) == (CAUSE, None)
-    assert (envelope.input_tokens, envelope.cached_tokens, envelope.output_tokens) == (90, 80, 70)
+    cached = sum(used.cached_tokens or 0 for used in envelope.usage)
+    assert (envelope.input_tokens, cached, envelope.output_tokens) == (90, 80, 70)
     assert (envelope.cost, envelope.model) == (cost, model)
 
 
