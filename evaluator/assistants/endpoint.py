@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from evaluator.assistants.base import AskError, CrashedError, Failure, UnreachableError
 from evaluator.assistants.failures import ProviderError, failure_of
 from evaluator.assistants.own import MOST_REPLY_BYTES, OwnAssistant
+from evaluator.code.trees import Tree
 from evaluator.common.errors import InputError
+from evaluator.prompts.prompt import Prompt
 from evaluator.setups.keys import expanded_headers, from_environment
 from evaluator.setups.setup import Setup
 
@@ -28,7 +30,7 @@ class EndpointAssistant(OwnAssistant):
         self._client: httpx.AsyncClient | None = None
         self._has_answered = False
 
-    async def _call(self, request: dict[str, Any]) -> str:
+    async def _call(self, request: dict[str, Any], prompt: Prompt, tree: Tree | None) -> str:
         import httpx
 
         client = self._client = self._client or self._connect()
