@@ -291,7 +291,7 @@ class BatchAccount:
                 return unusable
             add_answers(self._database, request.cell_id, answers_in(reply, request.repeats))
             self._budget.settle(queue.stored, request.reserved, reply.cost)
-            queue.learn(reply, time.monotonic())
+            queue.on_reply(reply, time.monotonic())
         return None
 
     def _failure(

@@ -40,8 +40,9 @@ class _Attempt:
         self._queue.pacer.sent(self._sent_at, count, count * self._tokens)
         self._queue.in_flight += 1
         job.in_flight += 1
-        self._turns, job.turns = job.turns[:count], job.turns[count:]
-        self._progress = 0
+        self._numbers = job.unsent_requests[:count]
+        job.unsent_requests = job.unsent_requests[count:]
+        self._progress, self._stored = 0, False
 
     async def send(self) -> int:
         """Returns the progress made."""
@@ -51,6 +52,9 @@ class _Attempt:
         except StoreError:
             raise
         except DriftgateError as error:
+            # Even if the setup stops, or the job would pass for finished.
+            if not (self._job.dropped or self._stored):
+                self._job.unsent_requests = sorted(self._job.unsent_requests + self._numbers)
             if isinstance(error, AskError) and not isinstance(error, CapLostError):
                 self._queue_retry(error)
             else:
@@ -70,15 +74,15 @@ class _Attempt:
         job = self._job
         job.failures = job.lone_failures = 0
         job.retry_at, job.answered = 0, True
-        self._progress = job.store(dict(zip(self._turns, replies, strict=True)))
+        self._progress = job.store(dict(zip(self._numbers, replies, strict=True)))
+        self._stored = True
         for reply in replies:
-            self._queue.learn(reply, time.monotonic())
+            self._queue.on_reply(reply, time.monotonic())
 
     def _queue_retry(self, error: AskError) -> None:
         queue, job, now = self._queue, self._job, time.monotonic()
         if job.dropped or queue.stop:
             return
-        job.turns = sorted(job.turns + self._turns)
         if isinstance(error, RetryDifferentlyError):
             queue.record("asked_differently", str(error))
             return

@@ -99,7 +99,7 @@ class Job(ABC):
         self.rank = rank
         """The sample's position, which is the same for every assistant."""
         self.sample_id = sample_id
-        self.turns = list(range(requests))
+        self.unsent_requests = list(range(requests))
         """The numbers of the unsent requests. A failed request returns with the same number."""
         self.in_flight = 0
         self.answered = self.dropped = False
@@ -111,7 +111,7 @@ class Job(ABC):
 
     @property
     def unsent(self) -> int:
-        return len(self.turns)
+        return len(self.unsent_requests)
 
     @property
     def warming(self) -> bool:
@@ -133,7 +133,7 @@ class Job(ABC):
 
     @abstractmethod
     def store(self, replies: dict[int, Reply]) -> int:
-        """Record replies by their turns, and return how far they advance the sweep's progress."""
+        """Record replies by request number, and return how far they advance the progress."""
 
     @abstractmethod
     def finish(self) -> None:
@@ -197,7 +197,7 @@ class AssistantQueue:
         most = self.most_in_flight if self.policy.has_answered else 1
         return math.inf if self.in_flight >= most else self.pacer.ready_at
 
-    def learn(self, reply: Reply, now: float) -> None:
+    def on_reply(self, reply: Reply, now: float) -> None:
         """Store what a resumed run must know: the schema mode, and what a request can cost."""
         self.policy.answered()
         self.pacer.answered()
@@ -241,7 +241,7 @@ class AssistantQueue:
     def skip(self, job: Job, reason: str) -> None:
         """Leave one sample unfinished. If the first few samples all fail, the setup stops."""
         if not job.dropped:
-            job.dropped, job.turns = True, []
+            job.dropped, job.unsent_requests = True, []
             self.skip_sample(job.sample_id, reason)
 
     def skip_sample(self, sample_id: str, reason: str) -> None:
