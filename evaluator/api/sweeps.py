@@ -40,6 +40,8 @@ def run_sweep(
     limit: int | None = None,
     name: str | None = None,
     repo: str | Path | None = None,
+    test: str | None = None,
+    test_timeout_s: float | None = None,
     max_cost: float | None = None,
     max_requests: int | None = None,
     max_request_cost: float | None = None,
@@ -75,6 +77,8 @@ def run_sweep(
         max_requests=max_requests,
         cutoffs=choice.cutoffs(),
         repo=Path(repo) if repo else None,
+        test=test,
+        test_timeout_s=test_timeout_s,
     )
     setups = choice.resolve()
     paths = [samples] if isinstance(samples, str | Path) else samples

@@ -84,6 +84,19 @@ Repo = Annotated[
 ]
 Include = Annotated[tuple[str, ...], repeatable("GLOB", "Also attach these files of the checkout.")]
 NoRedact = Annotated[bool, switch("Do not mask keys, tokens, passwords and e-mail addresses.")]
+_TEST = Option(
+    "COMMAND",
+    "Try each patch with this command, such as 'pytest {tests}', in a sandboxed checkout of "
+    "--repo. {tests} becomes the crash's failing tests.",
+)
+_TEST_TIMEOUT = Option(
+    "SECONDS",
+    "A patch fails if its tests take longer. Default: 10 times as long as with no patch, and at "
+    "least 60.",
+    POSITIVE,
+    flag="--test-timeout",
+)
+Testing = Annotated[dict[str, Any], Group(dict, test=_TEST, test_timeout_s=_TEST_TIMEOUT)]
 AllowedHosts = Annotated[
     tuple[str, ...],
     repeatable("NAME", "Another name by which clients reach this machine.", flag="--allow-host"),

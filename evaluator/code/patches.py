@@ -6,7 +6,7 @@ such a diff, so hunks are found here by their text. A patched source is then com
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -102,6 +102,23 @@ def patched_places(patch: str, sources: Mapping[str, str]) -> list[str]:
     )
     places = [place for diff in diffs if not diff.is_new for place in _places(diff, sources)]
     return list(dict.fromkeys(places or (diff.path for diff in diffs)))
+
+
+def patched_files(
+    patch: str, paths: Iterable[str], read: Callable[[str], str]
+) -> dict[str, str] | None:
+    """The new text of each file that the patch changes, or None if any part does not fit."""
+    known, patched = list(paths), dict[str, str]()
+    for diff in _file_diffs(patch):
+        if diff.is_new and diff.path not in known:
+            rows = (row for hunk in diff.hunks for row in hunk.rows if row[0] == "+")
+            patched[diff.path] = "".join(f"{row[1:]}\n" for row in rows)
+        elif diff.hunks:
+            path = match_path(diff.path, known)
+            if path is None or (text := _applied(diff, patched.get(path) or read(path))) is None:
+                return None
+            patched[path] = text
+    return patched
 
 
 def _file_diffs(patch: str) -> Iterator[_FileDiff]:

@@ -65,7 +65,7 @@ class Trial:
     exceeded_limit: bool = False
 
 
-def require_sandbox() -> None:
+def require_sandbox(option: str = "--run-checks") -> None:
     """Raise InputError unless bubblewrap works here. Nothing is ever run without it."""
     try:
         finished = run_sandboxed(
@@ -77,7 +77,7 @@ def require_sandbox() -> None:
     if problem is not None:
         raise InputError(
             f"a model's code runs only in a sandbox, and there is none: {problem}; "
-            "use Linux with bubblewrap 0.8 or later and user namespaces, or drop --run-checks"
+            f"use Linux with bubblewrap 0.8 or later and user namespaces, or drop {option}"
         )
 
 

@@ -2,14 +2,15 @@
 
 import io
 import os
+import resource
 import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -27,6 +28,7 @@ _SYSTEM_FILES = (
     *("/usr/share/zoneinfo", "/usr/share/nodejs", "/etc/alternatives", "/etc/ld.so.cache"),
 )
 _NAMESPACES = ("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts")
+_SECONDS_BETWEEN_DISK_CHECKS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,15 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    """A throwaway folder that the program may write to, and sees at `mounted_at`."""
+
+    folder: Path
+    mounted_at: Path
+    working_directory: Path
+
+
 def run_sandboxed(
     command: Sequence[str],
     *,
@@ -52,14 +63,21 @@ def run_sandboxed(
     environment: Mapping[str, str],
     visible: Sequence[Path],
     limits: Limits,
+    workspace: Workspace | None = None,
+    cancelled: Callable[[], bool] = bool,
 ) -> Finished:
     """Run `command` in a folder of `files`. It can read the system's libraries and `visible`."""
     bubblewrap = shutil.which("bwrap")
     if bubblewrap is None:
         raise InputError("bubblewrap (bwrap) is not installed")
     variables = {"PATH": _SYSTEM_PATH, "HOME": "/tmp", **environment}
+    if workspace and os.geteuid() == 0:
+        # The program will run as nobody. `chown -R` follows no link.
+        subprocess.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", workspace.folder], check=True)
+    mounts = _mounts(visible, limits, Path(variables["HOME"]), workspace)
+    disk_is_full = _disk_watch(workspace.folder, limits) if workspace else bool
     arguments = [
-        *(bubblewrap, *_isolation(), *_mounts(visible, limits), "--"),
+        *(bubblewrap, *_isolation(), *mounts, "--"),
         *_without_privileges(),
         *_resource_limits(limits),
         *("sh", "-c", 'tar -xmf - && exec "$@" </dev/null', "sh"),
@@ -77,8 +95,13 @@ def run_sandboxed(
             env={"PATH": _SYSTEM_PATH},
             cwd="/",
         ) as process:
+
+            def check() -> str | None:
+                if cancelled():
+                    return "cancelled"
+                return "disk" if disk_is_full() else _exceeded(process.pid, limits)
+
             try:
-                check = partial(_exceeded, process.pid, limits)
                 return supervise(process, limits.wall_s, check, limits.output_bytes)
             finally:
                 process.kill()  # Bubblewrap takes every process of the sandbox with it.
@@ -104,27 +127,38 @@ def _without_privileges() -> list[str]:
     return ["setpriv", *identity, "unshare", "--user"]
 
 
-def _mounts(visible: Sequence[Path], limits: Limits) -> list[str]:
-    options = ["--proc", "/proc", "--dev", "/dev"]
-    for scratch in (WORKING_DIRECTORY, "/tmp", "/dev/shm"):
-        options += ["--perms", "1777", "--size", str(limits.disk_bytes), "--tmpfs", scratch]
+def _mounts(
+    visible: Sequence[Path], limits: Limits, home: Path, workspace: Workspace | None
+) -> list[str]:
     paths = [Path(path) for path in _SYSTEM_FILES]
     paths += [path for path in visible if not any(map(path.is_relative_to, _SYSTEM_FILES))]
+    mounts = {path: ["--ro-bind-try", str(path)] for path in paths}
+    scratch = [Path("/tmp"), Path("/dev/shm")]
+    scratch.append(home if workspace else Path(WORKING_DIRECTORY))
+    for path in scratch:
+        mounts[path] = ["--perms", "1777", "--size", str(limits.disk_bytes), "--tmpfs"]
+    if workspace:
+        mounts[workspace.mounted_at] = ["--bind", str(workspace.folder)]
     # Left to itself, bubblewrap makes parents that only their owner can enter.
-    for parent in sorted({parent for path in paths for parent in path.parents[:-1]}):
-        options += ["--dir", str(parent)]
-    for path in paths:
-        options += ["--ro-bind-try", str(path), str(path)]
-    return [*options, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKING_DIRECTORY]
+    parents = {parent: ["--dir"] for path in mounts for parent in path.parents[:-1]}
+    options = ["--proc", "/proc", "--dev", "/dev"]
+    for path, mount in sorted((parents | mounts).items()):  # A folder before what is in it.
+        options += [*mount, str(path)]
+    start = str(workspace.working_directory) if workspace else WORKING_DIRECTORY
+    return [*options, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", start]
 
 
 def _resource_limits(limits: Limits) -> list[str]:
+    def capped(kind: int, wanted: int) -> int:
+        hard = resource.getrlimit(kind)[1]
+        return wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+
     return [
         "prlimit",
-        f"--nproc={limits.processes}",
+        f"--nproc={capped(resource.RLIMIT_NPROC, limits.processes)}",
         f"--data={limits.memory_bytes}",
         f"--fsize={limits.disk_bytes}",
-        f"--nofile={limits.open_files}",
+        f"--nofile={capped(resource.RLIMIT_NOFILE, limits.open_files)}",
         "--core=0",
     ]
 
@@ -141,6 +175,28 @@ def _pack(files: Mapping[str, str], archive: IO[bytes]) -> None:
             entry.size = len(content)
             tar.addfile(entry, io.BytesIO(content))
     archive.seek(0)
+
+
+def _disk_watch(folder: Path, limits: Limits) -> Callable[[], bool]:
+    """Whether the folder has outgrown the limit. It is on disk, where only each file is limited."""
+
+    def size() -> int:
+        total = 0
+        for parent, _, names in os.walk(folder):
+            with suppress(OSError):
+                total += sum(Path(parent, name).lstat().st_size for name in names)
+        return total
+
+    most, checked = size() + limits.disk_bytes, time.monotonic()
+
+    def is_full() -> bool:
+        nonlocal checked
+        if time.monotonic() - checked < _SECONDS_BETWEEN_DISK_CHECKS:
+            return False
+        full, checked = size() > most, time.monotonic()
+        return full
+
+    return is_full
 
 
 def _exceeded(root_pid: int, limits: Limits) -> str | None:

@@ -94,10 +94,13 @@ def _table(comparison: Comparison) -> Iterator[str]:
         if metric.samples:
             yield _metric_row(key, metric)
     yield ""
-    for key, (title, form) in _PER_ANSWER.items():
+    rows = [(*layout, comparison.per_answer(key)) for key, layout in _PER_ANSWER.items()]
+    if comparison.a.passing_fixes or comparison.b.passing_fixes:
+        rows.append(("cost/passing fix, USD", "{:{sign}z.4f}", comparison.cost_per_fix))
+    for title, form, values in rows:
         figures = (
             UNKNOWN if value is None else form.format(value, sign="+" * (part == "difference"))
-            for part, value in comparison.per_answer(key).items()
+            for part, value in values.items()
         )
         yield _ROW.format(title, *figures, "", "", "", "")
 

@@ -7,7 +7,7 @@ from evaluator.metrics.kappa import WEAK_KAPPA
 from evaluator.metrics.summary import METRICS, TRUSTED_CELL_SIZE
 from evaluator.reporting.comparison_text import shift_sentences
 from evaluator.reporting.report import Report, SetupReport
-from evaluator.reporting.words import counted, dollars, hits, number, percent
+from evaluator.reporting.words import counted, dollars, hits, number, percent, tally
 from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
 
 _INVALID = {
@@ -25,7 +25,7 @@ _INVALID = {
     InvalidReason.REPLAYED: "played back by a response cache: turn that cache off",
 }
 
-# Entropy would flatter a setup subject answers are mostly invalid.
+# Entropy would flatter a setup whose answers are mostly invalid.
 _STEADINESS = {
     "cause_certainty": "of its answers name a crash's commonest category",
     "region_consensus": "of its votes go to a crash's leading place",
@@ -68,7 +68,7 @@ def named_warnings(reports: Sequence[SetupReport]) -> list[str]:
 
 def notes(report: SetupReport) -> list[str]:
     topics = (_progress_notes, _spend_notes, _format_notes, _agreement_notes, _text_notes)
-    return [note for topic in (*topics, _method_notes) for note in topic(report)]
+    return [note for topic in (*topics, _fix_notes, _method_notes) for note in topic(report)]
 
 
 def _progress_notes(report: SetupReport) -> Iterator[str]:
@@ -186,6 +186,23 @@ def _text_notes(report: SetupReport) -> Iterator[str]:
         )
 
 
+def _fix_notes(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
+    if summary.patches.keys() - {"untried"}:
+        without = summary.answers - sum(summary.patches.values())
+        uncounted = f" {counted(without, 'answer')} had no patch." if without else ""
+        yield (
+            f"Patches: {tally(summary.patches)}.{uncounted} Only tried patches count in the "
+            "shares, and a passing one does not prove the cause."
+        )
+    by_reason: dict[str, list[str]] = {}
+    for sample_id, reason in report.stored.state.get("untestable", {}).items():
+        by_reason.setdefault(reason, []).append(sample_id)
+    for reason, (first, *others) in by_reason.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield f"No patch can be tried for {first}{more}: {reason}."
+
+
 def _method_notes(report: SetupReport) -> Iterator[str]:
     summary, setup = report.summary, report.stored.setup
     yield from (f"Renaming: {sentence}" for sentence in shift_sentences(report.shifts or {}))
@@ -236,7 +253,7 @@ def standing(summaries: Sequence[SetupSummary]) -> str:
     """The report's lead paragraph: which setup is steadiest, and which is most often right."""
     if not any(summary.cells > summary.incomplete_cells for summary in summaries):
         return "No sample has all its answers yet, so there is nothing to compare."
-    parts = (_steadiest, _habits, _most_right, comparability_caveat)
+    parts = (_steadiest, _habits, _most_right, _most_fixes, comparability_caveat)
     return " ".join(filter(None, (sentence(summaries) for sentence in parts)))
 
 
@@ -312,6 +329,19 @@ def _most_right_on(key: str, summaries: Sequence[SetupSummary]) -> str:
     if len(ranked) == 1:
         return f"{'It' if len(summaries) == 1 else name} has {what} on {score}."
     return f"{name} most often has {what}{_doubt(ranked)}: on {score}."
+
+
+def _most_fixes(summaries: Sequence[SetupSummary]) -> str:
+    ranked = _ranked(summaries, "fix_share")
+    if not ranked:
+        return ""
+    name, best = ranked[0]
+    if not best.mean:
+        return "No patch passes the tests."
+    if len(ranked) == 1:
+        whose = "its" if len(summaries) == 1 else f"{name}'s"
+        return f"Of {whose} tried patches, {percent(best.mean)} pass the tests."
+    return f"{name}'s patches pass the tests most often{_doubt(ranked)}: {percent(best.mean)}."
 
 
 def _doubt(ranked: Sequence[tuple[str, Estimate]]) -> str:

@@ -15,7 +15,7 @@ from evaluator.reporting.charts.cells import mix_chart, pattern_map
 from evaluator.reporting.charts.estimates import estimate_chart
 from evaluator.reporting.charts.frame import LIGHT_COLOURS, PATTERN_COLOURS, RUN_COLOURS, Palette
 from evaluator.results.browsing import Measure, Spot
-from evaluator.results.setup import SetupSummary, correctness_keys
+from evaluator.results.setup import FIX_METRICS, SetupSummary, correctness_keys
 
 MAIN_METRICS = ("story_agreement", *HEADLINE_METRICS, "cause_certainty")
 MAPPED_MEASURES: tuple[Measure, ...] = ("region_consensus", "jaccard")
@@ -85,6 +85,8 @@ def main_panels(summaries: Sequence[SetupSummary], palette: Palette) -> tuple[li
     unknown = [panel.title.lower() for panel in panels if panel.figure is None]
     drawn = [panel for panel in panels if panel.figure is not None]
     drawn += [metric_panel(key, summaries, palette) for key in correctness_keys(summaries)]
+    if any(summary.metrics["fix_share"].samples for summary in summaries):
+        drawn += [metric_panel(key, summaries, palette) for key in FIX_METRICS]
     words = _HOW_TO_READ_ESTIMATES
     if unknown:
         words += f" Unknown for these answers: {', '.join(unknown)}."

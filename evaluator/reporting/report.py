@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from evaluator.calibration.verdicts import CellVerdict
@@ -38,6 +38,12 @@ class SetupReport:
     @property
     def cost(self) -> float | None:
         return self.spend.cost if self.cost_beyond_answers else self.summary.cost
+
+    @property
+    def cost_per_fix(self) -> float | None:
+        """All that the setup cost, failed requests included, for each patch that passed."""
+        passed = self.summary.patches.get("passed")
+        return (self.cost or 0) / passed if passed and self.summary.cost is not None else None
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ def report_json(
         if replayed is None:
             return {}
         gated = replayed.get(cell_id)
-        return {"verdict": gated and gated.verdict, "answers_used": gated and gated.answers_used}
+        return asdict(gated) if gated else dict.fromkeys(key.name for key in fields(CellVerdict))
 
     return {
         "sweep": report.sweep.name,
@@ -104,6 +110,7 @@ def report_json(
         ],
         "setups": [
             setup.summary.as_json()
+            | {"cost_per_fix": setup.cost_per_fix}
             | {"arm": setup.stored.setup.arm, "temperature": setup.stored.setup.temperature}
             | ({"shift": shifts_as_json(setup.shifts)} if setup.shifts is not None else {})
             for setup in report.setups

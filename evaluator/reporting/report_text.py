@@ -21,7 +21,7 @@ from evaluator.reporting.words import (
     tally,
     wrapped,
 )
-from evaluator.results.setup import Estimate, SetupSummary, correctness_keys
+from evaluator.results.setup import FIX_METRICS, Estimate, SetupSummary, correctness_keys
 
 _NAME_WIDTH = 25
 """The width left by the figures. textwrap breaks a long name at a hyphen, and rich would not."""
@@ -54,6 +54,7 @@ _TOPICS = {
 }
 _PLACED = {
     *HEADLINE_METRICS,
+    *FIX_METRICS,
     *("valid_share", "weak_share", "correct", "single_correct"),
     *(key for forms in _TOPICS.values() for key in forms),
 }
@@ -115,6 +116,7 @@ def _details(report: SetupReport) -> str:
         "Patterns": [tally(summary.patterns)],
         "Causes": _cause_facts(summary),
         "Labels": _label_facts(summary),
+        "Fixes": _fix_facts(report),
         "Evidence": _known_metrics(summary, _TOPICS["Evidence"]),
         "Depth": _depth_facts(summary),
         "Other": _known_metrics(summary, others),
@@ -128,7 +130,7 @@ def _details(report: SetupReport) -> str:
 
 
 def _known_metrics(summary: SetupSummary, forms: dict[str, str]) -> Iterator[str]:
-    """Each metric setup mean is known, by its name and in its form."""
+    """Each metric whose mean is known, by its name and in its form."""
     for key, form in forms.items():
         mean, samples = summary.metrics[key].mean, summary.metrics[key].samples
         if mean is not None:
@@ -157,6 +159,18 @@ def _label_facts(summary: SetupSummary) -> Iterator[str]:
             f"on {' or '.join(summary.judged_on)}, the vote is right in {percent(vote.mean)} and "
             f"one answer alone in {percent(alone.mean)}"
         )
+
+
+def _fix_facts(report: SetupReport) -> Iterator[str]:
+    share, always, ever = (report.summary.metrics[key] for key in FIX_METRICS)
+    if share.mean is None:
+        return
+    spread = "" if share.low is None else f" ({interval(share.low, share.high, percent)})"
+    yield f"{percent(share.mean)} of a crash's tried patches pass{spread}"
+    yield f"always fixed in {hits(always.mean or 0, always.samples)}"
+    yield f"ever fixed in {hits(ever.mean or 0, ever.samples)}"
+    if report.cost_per_fix is not None:
+        yield f"{dollars(report.cost_per_fix)} for each passing fix"
 
 
 def _depth_facts(summary: SetupSummary) -> Iterator[str]:

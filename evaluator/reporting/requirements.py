@@ -22,7 +22,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
 }
 _POLICY_KEYS = ("shown_error", "coverage")
-_KEYS = (*METRICS, CATEGORY_KAPPA.key, *_POLICY_KEYS)
+_KEYS = (*METRICS, CATEGORY_KAPPA.key, "cost_per_fix", *_POLICY_KEYS)
 _FORM = re.compile(rf"\s*(\w+)\s*({'|'.join(_COMPARISONS)})\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
 
 
@@ -64,14 +64,17 @@ def failures(
     if not requirements:
         return []
     found: list[str | None] = [] if report.complete else ["the sweep is incomplete"]
-    for summary in report.summaries:
+    for setup in report.setups:
+        summary = setup.summary
         if (share := summary.valid_rate) is not None and share < LEAST_VALID_SHARE:
             found.append(
                 f"{summary.setup} has only {summary.valid:,} valid answers of {summary.answers:,} "
                 f"({percent(share)}), and {percent(LEAST_VALID_SHARE)} are needed"
             )
         for check in requirements:
-            if check.metric not in _POLICY_KEYS:
+            if check.metric == "cost_per_fix":
+                found.append(check.failure(setup.cost_per_fix, summary.setup))
+            elif check.metric not in _POLICY_KEYS:
                 found.append(check.failure(summary.estimate(check.metric).mean, summary.setup))
     for check in requirements:
         if check.metric in _POLICY_KEYS:

@@ -74,22 +74,37 @@ def merge_shared_notes(
 
 def outcomes_table(reports: Sequence[SetupReport], palette: Palette) -> Table:
     keys = correctness_keys([report.summary for report in reports])
+    with_fixes = any(report.summary.metrics["fix_share"].samples for report in reports)
+    fixes = [METRICS["fix_share"].title, "Cost of a fix"] if with_fixes else []
+    titles = (METRICS[key].title for key in keys)
     return Table(
-        ["Setup", *(METRICS[key].title for key in keys), "Valid answers", "Cost", "Latency"],
-        [_outcomes_row(report, keys, palette) for report in reports],
+        ["Setup", *titles, *fixes, "Valid answers", "Cost", "Latency"],
+        [_outcomes_row(report, keys, palette, with_fixes) for report in reports],
     )
 
 
-def _outcomes_row(report: SetupReport, keys: list[str], palette: Palette) -> list[str | Entry]:
+def _outcomes_row(
+    report: SetupReport, keys: list[str], palette: Palette, with_fixes: bool
+) -> list[str | Entry]:
     summary, cost = report.summary, report.cost
     size = f"{counted(summary.cells, 'sample')}, {counted(summary.answers, 'answer')}"
     each = f"{dollars(cost / summary.answers)} an answer" if cost and summary.answers else ""
     return [
         setup_entry(summary.setup, palette, size),
         *(_share_right(summary.metrics[key]) for key in keys),
+        *(_fix_entries(report) if with_fixes else ()),
         Entry(percent(summary.valid_rate), tally(summary.invalid).replace("_", " ")),
         Entry(dollars(cost), each),
         UNKNOWN if summary.latency_s is None else Entry(f"{summary.latency_s:.1f} s", "an answer"),
+    ]
+
+
+def _fix_entries(report: SetupReport) -> list[Entry]:
+    share, patches = report.summary.metrics["fix_share"], report.summary.patches
+    cost = UNKNOWN if report.cost_per_fix is None else dollars(report.cost_per_fix)
+    return [
+        Entry(percent(share.mean), interval(share.low, share.high, percent)),
+        Entry(cost, tally(patches)),
     ]
 
 

@@ -25,6 +25,7 @@ class Side:
     usage: dict[str, float] = field(default_factory=lambda: dict.fromkeys(USAGE, 0.0))
     """A total with an unknown part is dropped."""
     evidence_enumerated: bool = False
+    passing_fixes: int = 0
 
     @property
     def name(self) -> str:
@@ -35,6 +36,7 @@ class Side:
         self.valid += cell.valid
         self.invalid.update(cell.invalid)
         self.evidence_enumerated |= cell.evidence_enumerated
+        self.passing_fixes += cell.patches.get("passed", 0)
         self.usage = {
             key: so_far + amount
             for key, so_far in self.usage.items()
@@ -45,6 +47,11 @@ class Side:
         """`invalid_share`, or one of `USAGE`."""
         total = self.answers - self.valid if key == "invalid_share" else self.usage.get(key)
         return None if total is None else total / self.answers
+
+    @property
+    def cost_per_fix(self) -> float | None:
+        cost = self.usage.get("cost")
+        return cost / self.passing_fixes if cost is not None and self.passing_fixes else None
 
     def as_json(self) -> dict[str, Any]:
         document = vars(self) | {"invalid": dict(self.invalid.most_common())}
@@ -96,8 +103,11 @@ class Comparison:
         return self.samples < self.findings.samples_needed and not self.findings.metrics_differ
 
     def per_answer(self, key: str) -> dict[str, float | None]:
-        a, b = self.a.per_answer(key), self.b.per_answer(key)
-        return {"a": a, "b": b, "difference": None if a is None or b is None else b - a}
+        return _both(self.a.per_answer(key), self.b.per_answer(key))
+
+    @property
+    def cost_per_fix(self) -> dict[str, float | None]:
+        return _both(self.a.cost_per_fix, self.b.cost_per_fix)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -110,6 +120,7 @@ class Comparison:
             "categories_from": self.categories_from,
             "metrics": {key: asdict(metric) for key, metric in self.findings.metrics.items()},
             "per_answer": {key: self.per_answer(key) for key in ("invalid_share", *USAGE)},
+            "cost_per_fix": self.cost_per_fix,
             "shift": shifts_as_json(self.findings.shifts),
             "different": self.different,
             "regressions": self.regressions,
@@ -118,6 +129,10 @@ class Comparison:
             "samples_needed": self.findings.samples_needed,
             "warnings": self.warnings,
         }
+
+
+def _both(a: float | None, b: float | None) -> dict[str, float | None]:
+    return {"a": a, "b": b, "difference": None if a is None or b is None else b - a}
 
 
 def shifts_as_json(shifts: dict[str, Shift]) -> dict[str, dict[str, float] | None]:

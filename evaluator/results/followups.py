@@ -1,4 +1,4 @@
-"""What a judge is asked about an answer."""
+"""What is done with an answer after it arrives: a judge's questions, and the patch to try."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from evaluator.assistants.envelopes import final_message
 from evaluator.crashes.sample import Sample
 from evaluator.depth.rubric import rubric_prompt
 from evaluator.prompts.prompt import Prompt
+from evaluator.prompts.renaming import swap_names
 from evaluator.results.analysis import CellContext, own_words, stored_grouping
 from evaluator.setups.setup import Setup
 
@@ -56,3 +57,11 @@ def questions_for(setup: Setup, sample: Sample, answers: int) -> int:
     each = sum((not setup.prompt_arm.fields, setup.categoriser == "judge", bool(sample.rubric)))
     grouping = answers > 1
     return each * answers + grouping if setup.judge else 0
+
+
+def patch_of(raw: RawAnswer, context: CellContext) -> str | None:
+    """What the assistant changed in its checkout, or else its reply's diff, in the real names."""
+    if raw.patch:
+        return raw.patch
+    written = read_answer(raw, context.setup, context.index, context.renaming).patch
+    return written and swap_names(written, context.renaming)

@@ -19,6 +19,7 @@ from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS, CellSummary
 from evaluator.results.cell import total
 
 USAGE = ("input_tokens", "output_tokens", "cost")
+FIX_METRICS = ("fix_share", "fix_always", "fix_ever")
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class SetupSummary:
         lambda cell: cell.complete and cell.correct is not None and cell.judged_on
     )
     runs: dict[str, int] = _tally()
+    patches: dict[str, int] = _tally()
     input_tokens: float | None = None
     output_tokens: float | None = None
     cost: float | None = None

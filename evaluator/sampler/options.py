@@ -30,6 +30,9 @@ class SweepOptions:
     redact: bool = True
     allow_invalid: bool = False
     run_checks: bool = False
+    test: str | None = None
+    """The command that runs the failing tests, with which each patch is tried."""
+    test_timeout_s: float | None = None
     cluster: str | None = None
     batch: bool = False
     wait: bool = True

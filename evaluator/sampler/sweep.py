@@ -12,12 +12,14 @@ from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
+from evaluator.depth.patches import PatchTester, tester_for
 from evaluator.sampler.analysing import BackgroundAnalysis
 from evaluator.sampler.answering import Answering
 from evaluator.sampler.budget import Budget, SetupLedger, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
+from evaluator.sampler.fixes import Fixes
 from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
@@ -43,10 +45,11 @@ def run_sweep(
 ) -> SweepOutcome:
     """Start, resume or extend the sweep that `options` names. Every answer is kept as it comes."""
     check_sweep(samples, setups, options)
+    tester = tester_for(options.test, options.repo, options.test_timeout_s)
     executor = Cluster(options.cluster, options.patience_s) if options.cluster else Executor()
     with sweep_lock(database, options.name):
         planned = plan(database, samples, setups, options)
-        return _Run(database, planned, options, on_progress).run(executor)
+        return _Run(database, planned, options, on_progress, tester).run(executor)
 
 
 def judge_imported(
@@ -78,7 +81,9 @@ class _Run:
         setups: list[StoredSetup],
         options: SweepOptions,
         on_progress: Callable[[Progress], None],
+        tester: PatchTester | None = None,
     ) -> None:
+        self._fixes = Fixes(database, setups, tester) if tester else None
         self._database, self._setups, self._options = database, setups, options
         self._on_progress = on_progress
         self._budget = Budget(database, setups[0].sweep, options)
@@ -112,10 +117,14 @@ class _Run:
             await executor.open()
             for stored in self._setups:
                 self._prepare(stored)
+            if self._fixes:
+                await self._fixes.check_samples(partial(self._show, "Running tests with no patch"))
             cancelled = await self._ask_in_batches()
             if not cancelled:
                 with self._analysis.running():
                     await self._ask(executor)
+            if self._fixes and not (self.interrupted or cancelled):
+                await self._fixes.try_patches(partial(self._show, "Trying each sample's patches"))
             if self._options.run_checks and not (self.interrupted or cancelled):
                 checked = partial(self._show, "Running checks")
                 await run_checks(self._database, self._setups, executor, checked)

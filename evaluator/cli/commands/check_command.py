@@ -5,7 +5,16 @@ from dataclasses import asdict
 
 from evaluator.cli import sweeping
 from evaluator.cli.declaring import from_signature
-from evaluator.cli.options import AsJson, Db, Include, NoRedact, Repo, SamplePaths, SweepSetups
+from evaluator.cli.options import (
+    AsJson,
+    Db,
+    Include,
+    NoRedact,
+    Repo,
+    SamplePaths,
+    SweepSetups,
+    Testing,
+)
 from evaluator.cli.output import print_text
 from evaluator.cli.show_report import show_report
 from evaluator.loading.samples import load_samples
@@ -24,6 +33,7 @@ def command(
     include: Include,
     no_redact: NoRedact,
     setup_choice: SweepSetups,
+    testing: Testing,
     name: sweeping.Name,
     run_settings: sweeping.RunSettings,
     db: Db,
@@ -41,6 +51,7 @@ def command(
         cutoffs=setup_choice.cutoffs(),
         repo=repo,
         redact=not no_redact,
+        **testing,
         **run_settings,
     )
     with open_database(db, create=True) as database:

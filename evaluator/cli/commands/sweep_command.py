@@ -17,6 +17,7 @@ from evaluator.cli.options import (
     Repo,
     SamplePaths,
     SweepSetups,
+    Testing,
 )
 from evaluator.cli.output import print_result
 from evaluator.cli.show_report import Requirements, show_report
@@ -56,6 +57,7 @@ def command(
     examples: Annotated[
         bool, switch("Put confirmed diagnoses in the prompt as examples, in a new setup.")
     ],
+    testing: Testing,
     run_checks: Annotated[bool, switch("Run each verification step in a sandbox.")],
     dry_run: Annotated[bool, switch("Estimate requests, tokens and cost; ask nothing.")],
     batch: Annotated[
@@ -99,6 +101,7 @@ def command(
         run_checks=run_checks,
         batch=batch,
         cluster=cluster,
+        **testing,
         **run_settings,
     )
     if dry_run:

@@ -1,0 +1,110 @@
+"""Applies a patch to a checkout, but for its changes to the tests and to how they are run."""
+
+import os
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from evaluator.code.history import git
+from evaluator.code.patches import patched_files
+from evaluator.code.roles import is_test
+from evaluator.code.trees import Tree
+from evaluator.common.errors import InputError
+
+_RUNNER_CONFIG = re.compile(
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|setup\.cfg|pyproject\.toml|\.env[^/]*"
+    r"|(?:site|user)customize(?:\.py|/.*)|[^/]*\.pth|[^/]*\.pyc|[^/]*\.(?:dist|egg)-info/.*"
+    r"|package\.json|\.(?:npm|yarn|mocha|babel|tap)rc[^/]*|node_modules/.*|setupTests\.\w+"
+    r"|(?:jest|vitest|vite|karma|ava|babel|playwright)\.(?:conf|config|setup|workspace)\.\w+"
+    r"|(?:GNUm|[Mm])akefile|[Jj]ustfile|Rakefile|\.rspec|phpunit\.xml[^/]*|Cargo\.toml|\.cargo/.*"
+    r"|pom\.xml|\.mvn/.*|[^/]*\.gradle(?:\.kts)?)$"
+)
+# A new module of such a name would be imported in place of the runner's own.
+_RUNNER_MODULES = frozenset(
+    {*sys.stdlib_module_names, "pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging"}
+    | {"pygments", "coverage", "nose", "nose2", "tox"}
+)
+# git would skip a hunk that has no numbers, and take a path's first folder for its `b/`.
+_MISREAD_BY_GIT = re.compile(r'^@@(?! -\d)|^--- .*\n\+\+\+ (?!"?b/|/dev/null)', re.MULTILINE)
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def apply_patch(tree: Tree, patch: str, named: Collection[str]) -> bool:
+    """Returns whether it applied. `named` are the words of the test command, which may be files."""
+    applied = _apply_by_git(tree, patch) or _apply_by_text(tree, patch)
+    if applied:
+        _restore_tests(tree, named)
+    return applied
+
+
+def _apply_by_git(tree: Tree, patch: str) -> bool:
+    if _MISREAD_BY_GIT.search(patch):
+        return False
+    prefix = tree.root.relative_to(tree.top).as_posix()
+    within = [] if prefix == "." else [f"--directory={prefix}"]
+    text = patch.removesuffix("\n") + "\n"
+    try:
+        _git(tree.top, "update-index", "-q", "--refresh")
+        _git(tree.top, "apply", "--index", "--recount", *within, given=text)
+    except InputError:
+        return False
+    return True
+
+
+def _git(folder: Path, *arguments: str, given: str = "") -> list[str]:
+    data = given.encode(errors="replace")
+    printed = git(folder, *arguments, given=data, variables=_NO_USER_CONFIG)
+    return os.fsdecode(printed).split("\0")[:-1]
+
+
+def _apply_by_text(tree: Tree, patch: str) -> bool:
+    """For a diff that a model wrote by hand, with wrong line numbers or a path's prefix."""
+
+    def is_plain(path: str) -> bool:
+        """Not a link, nor beyond one, nor outside the checkout or within .git."""
+        inside = {"..", ".git"}.isdisjoint(Path(path).parts) and not Path(path).is_absolute()
+        return inside and (tree.root / path).resolve() == tree.root / path
+
+    def read(path: str) -> str:
+        return (tree.root / path).read_bytes().decode(errors="surrogateescape")
+
+    try:
+        files = patched_files(patch, filter(is_plain, _git(tree.root, "ls-files", "-z")), read)
+        if not (files and all(map(is_plain, files))):
+            return False
+        for path, text in files.items():
+            (tree.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (tree.root / path).write_bytes(text.encode(errors="surrogateescape"))
+        _git(tree.root, "add", "--force", "--", *files)
+    except (OSError, ValueError, RuntimeError, InputError):
+        return False
+    return True
+
+
+def _restore_tests(tree: Tree, named: Collection[str]) -> None:
+    files = {os.path.normpath(word.partition("::")[0].rpartition("=")[2]) for word in named}
+    # `python -m checks.run` and a unittest's name both lead to a module.
+    dotted = (word.split(".") for word in named)
+    files |= {"/".join(parts[:end]) + ".py" for parts in dotted for end in range(1, len(parts) + 1)}
+    listed = _git(
+        tree.root, "diff", "--cached", "--name-status", "--no-renames", "--relative", "-z"
+    )
+    restored = [
+        path
+        for status, path in zip(listed[::2], listed[1::2], strict=True)
+        if is_test(path)
+        or _RUNNER_CONFIG.search(path)
+        or not files.isdisjoint(
+            (path, str(tree.users_top / (tree.root / path).relative_to(tree.top)))
+        )
+        or (status == "A" and _hides_runner(tree, path))
+    ]
+    if restored:
+        _git(tree.root, "restore", "--source=HEAD", "--staged", "--worktree", "--", *restored)
+
+
+def _hides_runner(tree: Tree, path: str) -> bool:
+    module = PurePosixPath(path.removesuffix("/__init__.py").removesuffix("/__main__.py"))
+    in_package = (tree.root / module.parent / "__init__.py").exists() and module.parent.parts
+    return module.stem in _RUNNER_MODULES and not in_package
