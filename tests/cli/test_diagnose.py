@@ -35,7 +35,7 @@ def crash(tmp_path):
 @pytest.fixture
 def policy(tmp_path):
     path = tmp_path / "p.json"
-    path.write_text(policy_for().with_certificate(0.075, 0.9).to_json())
+    path.write_text(policy_for(max_error=0.075).to_json())
     return path
 
 
@@ -65,11 +65,11 @@ def test_uncertain_as_an_end_user_reads_it(driftgate, crash):
         "The answers do not agree enough.\n\n"
         "Where to look: cart.js:totalFor. The answers agree on the place.\n\n"
         f"Observed\n  {ERROR}\n  {TOTAL}  (cited by 1)\n  {CHECKOUT}  (cited by 1)\n\n"
-        "Checks that rule each guess in or out, strongest first\n"
-        "  1. The cart is not awaited. (async_handling, cart.js:totalFor, 1 answer)\n"
-        "     Check: assert(totalFor())\n"
-        "  2. The item has no sku. (input_validation, cart.js:totalFor, 1 answer)\n"
-        "     Check: Look at the logs.\n\n"
+        "Candidate causes, all unproven\n"
+        "  - The cart is not awaited. (cart.js:totalFor, 1 answer)\n"
+        "    Check: assert(totalFor())\n"
+        "  - The item has no sku. (cart.js:totalFor, 1 answer)\n"
+        "    Check: Look at the logs.\n\n"
         "Warning: The stories were not compared, so the answers may name rival causes: the "
         "categoriser is\n  none."
     )
@@ -91,7 +91,7 @@ def test_parallel_asks_before_any_answer_has_come(driftgate, crash):
 
 
 def test_what_an_assistant_prints_stays_out_of_the_json(driftgate, crash):
-    Script.play(lambda: print("thinking") or "no")
+    Script.play(lambda: print("thinking") or "no", "no")
     done = driftgate("diagnose", crash, *OURS, "--json")
     assert (done.json["verdict"], done.err) == ("uncertain", "thinking\n")
 

@@ -35,6 +35,9 @@ def test_five_like_answers_are_shown_by_the_default_rule():
         "format": "driftgate-decision",
         "version": 1,
         "verdict": "show",
+        "cause": "The item has no sku.",
+        "places": ["cart.js:totalFor"],
+        "cost": None,
         "answers_used": 5,
         "score": None,
         "signals": [],
@@ -48,6 +51,8 @@ def test_five_like_answers_are_shown_by_the_default_rule():
             "counter_evidence": [],
             "verification": "Look at the logs.",
             "confidence": 0.7,
+            "patch": None,
+            "fix_passed": None,
             "not_covered": None,
         },
         "reason": None,
@@ -58,7 +63,7 @@ def test_five_like_answers_are_shown_by_the_default_rule():
         "warnings": [],
         "agreement": {"valid": 5, "cause_certainty": 1, "jaccard": 1, "region_consensus": 1}
         | {"story_agreement": 1, "story_reader": "their identical wording"},
-        "policy": {"status": "uncalibrated", "repeats": 5, "claim": "category"}
+        "policy": {"status": "uncalibrated", "repeats": 5, "claim": "category", "model_labelled": 0}
         | dict.fromkeys(["id", "threshold", "max_error", "confidence"]),
         "setup": "own client",
     }
@@ -98,11 +103,11 @@ def test_the_typical_answer_speaks_with_the_strongest_step_of_those_that_agree()
     assert decision.warnings == (SURFACE,)
 
 
-def test_a_certified_place_is_told_by_an_answer_that_names_it():
+def test_each_claim_is_made_of_the_votes_that_decide_it():
     here = [reply(category=name, fault_hypothesis=name) for name in ("other", "type_misuse")]
     answers = [rival(), rival(fault_location="app.js:3"), *here]
-    by_place = decide(answers, threshold=0.5, **BY_PLACE).diagnosis
-    assert (by_place.hypothesis, by_place.region) == ("other", "cart.js:totalFor")
+    by_place = decide(answers, threshold=0.5, **BY_PLACE)
+    assert (by_place.diagnosis, by_place.places) == (None, ("cart.js:totalFor",))
     by_cause = decide(answers, threshold=0.5).diagnosis
     assert (by_cause.category, by_cause.region) == ("async_handling", "order.js:checkout")
     assert by_cause.location == "order.js:8"
@@ -118,8 +123,8 @@ def test_a_certified_place_is_told_by_an_answer_that_names_it():
 def test_plain_answers_show_the_place_that_they_agree_on(claim):
     answers = [{"locations": ["a.B.g", "a.B.f"]}, {"locations": ["a.B.f"]}]
     decision = decide(answers, **BY_PLACE | {"claim": claim})
-    assert decision.diagnosis.region == decision.diagnosis.location == "a.B.f"
-    assert (decision.diagnosis.hypothesis, decision.warnings) == (None, ())
+    assert (decision.verdict, decision.places) == (claim.verdict, ("a.B.f",))
+    assert (decision.cause, decision.warnings) == (None, ())
 
 
 def test_evidence_that_is_not_in_the_crash_is_never_shown():
@@ -151,6 +156,7 @@ def test_uncertain_lists_what_was_seen_and_the_strongest_checks_first():
         (MAIN, 1),
     ]
     assert decision.checks[0] == Check(
+        cause="Tested.",
         hypothesis="Tested.",
         category="async_handling",
         region="order.js:checkout",
@@ -204,14 +210,15 @@ def test_identical_answers_with_several_places_are_not_said_to_differ():
     assert "votes for the leading place 33%" in " ".join(decision_text(decision).split())
 
 
-def test_prose_is_pointed_to_its_arm_and_then_shown_with_its_lines():
+def test_prose_is_pointed_to_its_arm_and_then_shown_by_its_cause():
     code = "```js\nif (ready) {\n    sum += rates[zone];\n}\n```"
     prose = [f"The bug is that `zoneRate` is never checked for missing input.\n\n{code}"] * 5
     [advice] = Gate().decide(TRACE, prose).warnings
     assert "--arm free-text" in advice
     decision = Gate(setup=Setup(name="p", model="p", arm="free-text")).decide(TRACE, prose)
     assert (decision.verdict, decision.warnings) == ("show", ())
-    assert "\n  if (ready) {\n      sum += rates[zone];\n" in decision_text(decision)
+    assert decision.diagnosis.hypothesis == prose[0]
+    assert decision_text(decision).startswith(f"Diagnosis: {prose[0].splitlines()[0]}\n  Category:")
 
 
 def test_agreement_on_the_place_alone_says_where_to_look():

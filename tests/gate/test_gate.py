@@ -13,7 +13,7 @@ from evaluator import DriftgateError, Gate
 from evaluator.assistants.base import AskError, Assistant, Failure, Provenance, Reply
 from evaluator.assistants.kinds import create_assistant
 from evaluator.crashes.sample import RubricItem, Sample
-from evaluator.gate.policy import Observed
+from evaluator.gate.binding import Conditions
 from evaluator.gate.rule import StoppingRule
 from evaluator.setups.setup import Limits, Setup
 from tests.support.gate import SCRIPTED, TRACE, Script, policy_for, reply, rival
@@ -219,14 +219,16 @@ def test_a_trimmed_crash_is_pointed_out(batched):
     assert warning.startswith("The crash was trimmed to fit the model: ")
 
 
-def test_another_version_of_the_model_is_pointed_out(batched):
-    def warnings(*versions):
-        observed = Observed(sweep="s", labelled=0, shown=0, wrong=0, model_versions=versions)
-        return Gate(setup=SCRIPTED, policy=policy_for(observed=observed)).diagnose(TRACE).warnings
+def test_a_policy_is_not_certified_for_another_version_of_the_model(batched):
+    def standing(*versions):
+        policy = policy_for(max_error=0.1, conditions=Conditions(model_versions=versions))
+        decision = Gate(setup=SCRIPTED, policy=policy).diagnose(TRACE)
+        return decision.policy.status, *decision.warnings
 
-    assert warnings() == warnings("x-1", "x-2") == ()
-    assert warnings("x-1") == (
-        "The policy was not calibrated on x-2, which answered. Calibrate again.",
+    assert standing() == standing("x-1", "x-2") == ("certified",)
+    assert standing("x-1") == (
+        "uncertified",
+        "The certificate does not hold: it was not calibrated on x-2, which answered.",
     )
 
 

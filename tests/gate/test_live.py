@@ -12,7 +12,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.gate.asker import Asker
 from evaluator.gate.collector import AnswerCollector
 from evaluator.gate.live import ask_until_decided
-from evaluator.gate.rule import DefaultRule
+from evaluator.gate.rule import DEFAULT_RULE
 from evaluator.results import analysis
 from evaluator.results.analysis import CellContext
 from evaluator.setups.setup import Setup
@@ -38,7 +38,7 @@ def test_closing_waits_for_cancelled_requests(monkeypatch):
 
     async def running_after_close():
         asker = Asker(setup)
-        collector = AnswerCollector(context, DefaultRule(), None)
+        collector = AnswerCollector(context, DEFAULT_RULE, None)
         task = asyncio.create_task(ask_until_decided(asker, collector, parallel=True))
         while not assistant.running and not task.done():
             await asyncio.sleep(0)

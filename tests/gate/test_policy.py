@@ -3,10 +3,12 @@ import json
 import pytest
 
 from evaluator.common.errors import InputError
+from evaluator.gate.binding import Binding
 from evaluator.gate.decision import PolicySummary
-from evaluator.gate.policy import Binding, load_policy
+from evaluator.gate.policy import load_policy
 from evaluator.setups.setup import AnswerMap, Example, Setup
 from tests.support.gate import policy_for
+from tests.support.manual import CHECKOUT
 
 HOSTED = Setup(name="h", model="openai/x", version="1", temperature=0.5, max_tokens=99)
 JUDGE = Setup(name="j", model="openai/judge")
@@ -19,12 +21,16 @@ def changed(setup=HOSTED, **values):
 @pytest.fixture
 def path(tmp_path):
     path = tmp_path / "policy.json"
-    path.write_text(policy_for(HOSTED).with_certificate(0.1, 0.9).to_json())
+    path.write_text(policy_for(HOSTED, max_error=0.1).to_json())
     return path
 
 
 def edit(path, **values):
-    path.write_text(json.dumps(json.loads(path.read_text()) | values))
+    """A key of the rung is changed there."""
+    document = json.loads(path.read_text())
+    for key, value in values.items():
+        (document["rungs"][0] if key in document["rungs"][0] else document)[key] = value
+    path.write_text(json.dumps(document))
 
 
 def refusal(path):
@@ -36,18 +42,18 @@ def refusal(path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_policy_survives_its_file_however_that_is_saved(tmp_path, encoding, caplog):
     setup = changed(answer_map=AnswerMap(fault_hypothesis="a.b"), categories={"z": "é", "a": "x"})
-    policy = policy_for(setup, threshold=1.0).with_certificate(0.1, 0.9)
+    policy = policy_for(setup, threshold=1.0, max_error=0.1)
     (tmp_path / "p").write_text(policy.to_json().replace("1.0", "1"), encoding=encoding)
     loaded = load_policy(tmp_path / "p")
     assert loaded.to_json() == policy.to_json()
-    assert policy.to_json().startswith('{\n  "format": "driftgate-policy",\n  "version": 1,\n')
+    assert policy.to_json().startswith('{\n  "format": "driftgate-policy",\n  "version": 3,\n')
     assert policy.to_json().endswith("}\n")
     loaded.require_setup(setup, policy.setup.prompt)
     assert not caplog.text
 
 
 def test_the_basis_tells_a_certified_policy_from_others(path):
-    basis = load_policy(path).summary
+    basis = load_policy(path).summary()
     assert basis == PolicySummary(
         status="certified",
         id=basis.id,
@@ -58,7 +64,7 @@ def test_the_basis_tells_a_certified_policy_from_others(path):
         confidence=0.9,
     )
     edit(path, certified=False, threshold=0.3)
-    edited = load_policy(path).summary
+    edited = load_policy(path).summary()
     assert (edited.status, edited.max_error, edited.confidence) == ("uncertified", None, None)
     assert edited.id != basis.id
     assert len(basis.id) == 12
@@ -72,6 +78,9 @@ def test_the_basis_tells_a_certified_policy_from_others(path):
         {"claim": "both"},
         {"weights": {"jaccard": 1}},
         {"certificate": None},
+        {"places": 2},
+        {"conditions": {"code": True}},
+        {"analysis_version": 99},
         {"setup": policy_for(changed(model="openai/y")).setup.model_dump()},
     ],
 )
@@ -85,7 +94,7 @@ def test_an_edited_policy_is_no_longer_certified(path, values):
 
 @pytest.mark.parametrize("key", ["max_error", "confidence"])
 def test_the_promise_cannot_be_edited_either(path, key):
-    edit(path, certificate=json.loads(path.read_text())["certificate"] | {key: 0.5})
+    edit(path, certificate=json.loads(path.read_text())["rungs"][0]["certificate"] | {key: 0.5})
     assert "edited after it was certified" in refusal(path)
 
 
@@ -99,15 +108,18 @@ def test_the_setup_may_be_renamed(path):
     [
         ({"format": "x"}, "F is not a policy; `driftgate calibrate --out` writes one"),
         (
-            {"version": 3},
-            "the policy F has version 3, and this driftgate reads versions 1 and 2; "
+            {"version": 4},
+            "the policy F has version 4, and this driftgate reads versions 1 to 3; "
             "upgrade driftgate, or calibrate again",
         ),
-        ({"threshold": 0}, "the policy F cannot be used: threshold: Input should be greater"),
-        ({"threshold": True}, "the policy F cannot be used: threshold: "),
-        ({"threshold": float("nan")}, "the policy F cannot be used: threshold: "),
+        (
+            {"threshold": 0},
+            "the policy F cannot be used: rungs.0.threshold: Input should be greater",
+        ),
+        ({"threshold": True}, "the policy F cannot be used: rungs.0.threshold: "),
+        ({"threshold": float("nan")}, "the policy F cannot be used: rungs.0.threshold: "),
         ({"repeats": 1}, "the policy F cannot be used: repeats: "),
-        ({"weights": {}}, "the policy F cannot be used: weights: "),
+        ({"weights": {}}, "the policy F cannot be used: rungs.0.weights: "),
         ({"treshold": 1}, "the policy F cannot be used: treshold: unknown key"),
     ],
 )
@@ -125,21 +137,29 @@ def test_a_file_that_is_no_policy_is_refused(path):
     assert refusal(path) == "the policy F cannot be read: No such file or directory"
 
 
+def test_a_policy_that_warns_of_its_error_is_not_certified(path, caplog):
+    path.write_text(policy_for(analysis_version=0, max_error=0.1).to_json())
+    summaries = [load_policy(path).summary() for _ in range(2)]
+    assert {(one.status, one.threshold) for one in summaries} == {("uncertified", 0.6)}
+    [warning] = caplog.messages
+    assert "its error may differ" in warning
+    assert "driftgate calibrate s --setup scripted --max-error 0.1" in warning
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 @pytest.mark.parametrize(
-    ("changes", "warned"),
+    ("values", "message"),
     [
-        ({"analysis_version": 0}, "scores were computed differently"),
-        ({"analysis_version": 2, "weights": {"region_consensus": 1}}, "places were read"),
-        ({"analysis_version": 2}, None),
+        ({"threshold": 0.1}, "edited after it was certified"),
+        ({"treshold": 1}, "treshold: unknown key"),
+        ({"certified": False, "observed": {}}, "it lacks 'sweep'"),
+        ({"certified": False, "observed": 3}, "cannot be used"),
     ],
 )
-def test_a_policy_warns_once_when_what_it_rests_on_was_corrected(path, caplog, changes, warned):
-    path.write_text(policy_for(**changes).with_certificate(0.1, 0.9).to_json())
-    assert (load_policy(path).certified, load_policy(path).threshold) == (True, 0.6)
-    assert len(caplog.messages) == bool(warned)
-    if warned:
-        assert f"was made when {warned}" in caplog.text
-        assert "driftgate calibrate s --setup scripted --max-error 0.1" in caplog.text
+def test_an_older_policy_is_checked_as_it_is_migrated(path, release, values, message):
+    old = json.loads((CHECKOUT / f"tests/fixtures/release-{release}/policy.json").read_text())
+    path.write_text(json.dumps(old | values))
+    assert message in refusal(path)
 
 
 def test_no_policy_holds_for_two_answers_in_one_reply():

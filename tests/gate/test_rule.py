@@ -10,7 +10,7 @@ from evaluator.answers.answer import Answer, Citation, InvalidReason
 from evaluator.calibration.certify import THRESHOLDS
 from evaluator.calibration.replay import Replay, looks_at
 from evaluator.gate.decision import Verdict
-from evaluator.gate.rule import DefaultRule, StoppingRule, ThresholdRule, decide
+from evaluator.gate.rule import DefaultRung, Rule, StoppingRule, ThresholdRung, decide
 from evaluator.gate.score import Claim, Score
 from evaluator.metrics.summary import CellSummary
 
@@ -34,14 +34,18 @@ def prefixes(answers):
     return {count: CellSummary(numbered[:count], cost=None) for count in range(len(answers) + 1)}
 
 
-def first_verdict(answers, rule):
-    verdicts = ((decide(first, rule), count) for count, first in prefixes(answers).items())
-    return next((found for found in verdicts if found[0]), None)
+def first_verdict(answers, rung):
+    """As the live gate finds it, and as it is found with all the answers at hand."""
+    first, rule = prefixes(answers), Rule((rung,))
+    so_far = (decide({n: first[n] for n in range(count + 1)}, rule) for count in first)
+    ruling = next(filter(None, so_far), None)
+    assert ruling == decide(first, rule)
+    return ruling and (ruling.verdict, ruling.answers_used)
 
 
 def rule_on(threshold, stopping=None, claim=Claim.CATEGORY):
     score = Score({"cause_certainty": 1})
-    return ThresholdRule(claim, score, threshold, stopping or StoppingRule.early(10))
+    return ThresholdRung(claim, score, threshold, stopping or StoppingRule.early(10))
 
 
 A, B = (answer(name, name, name) for name in "ab")
@@ -51,13 +55,13 @@ READ_AS_B = replace(A, stated_category=None, text_category="b")
 @pytest.mark.parametrize(
     ("rule", "answers", "expected"),
     [
-        (DefaultRule(), [A] * 5, (SHOW, 5)),
-        (DefaultRule(), [A] * 4, None),
-        (DefaultRule(), [A, B, A, A, A], (UNCERTAIN, 2)),
-        (DefaultRule(), [A, A, B, A, A], (UNCERTAIN, 5)),
-        (DefaultRule(), [A, READ_AS_B, A, A, A], (UNCERTAIN, 5)),
-        (DefaultRule(), [INVALID, A, A, A, A], (UNCERTAIN, 2)),
-        (DefaultRule(), [answer("a", evidence=line) for line in "vwxyz"], (UNCERTAIN, 5)),
+        (DefaultRung(), [A] * 5, (SHOW, 5)),
+        (DefaultRung(), [A] * 4, None),
+        (DefaultRung(), [A, B, A, A, A], (UNCERTAIN, 2)),
+        (DefaultRung(), [A, A, B, A, A], (UNCERTAIN, 5)),
+        (DefaultRung(), [A, READ_AS_B, A, A, A], (UNCERTAIN, 5)),
+        (DefaultRung(), [INVALID, A, A, A, A], (UNCERTAIN, 2)),
+        (DefaultRung(), [answer("a", evidence=line) for line in "vwxyz"], (UNCERTAIN, 5)),
         (rule_on(None), [A] * 10, (UNCERTAIN, 0)),
         (rule_on(0.7), [A] * 10, (SHOW, 3)),
         (rule_on(0.7), [A, B] * 5, (UNCERTAIN, 2)),
@@ -81,11 +85,12 @@ any_answer = st.just(INVALID) | st.builds(
 
 @given(st.lists(any_answer, min_size=6, max_size=6), st.sampled_from(Claim))
 def test_calibration_replays_the_verdict_of_decide_at_every_threshold(answers, claim):
-    score = Score({"cause_certainty": 1, "region_consensus": 1})
-    rule = ThresholdRule(claim, score, None, StoppingRule.early(6))
+    places = 3 if claim is Claim.REGION else 1
+    score = Score({"cause_certainty": 1, "place_votes": 1})
+    rule = ThresholdRung(claim, score, None, StoppingRule.early(6), places=places)
     replay = Replay([looks_at(prefixes(answers), rule)])
     for threshold in THRESHOLDS[::7]:
         verdict, used = first_verdict(answers, replace(rule, threshold=threshold))
-        assert replay.at_stop("shown", threshold) == [verdict is SHOW]
+        assert replay.shown(threshold) == [verdict is not UNCERTAIN]
         assert replay.at_stop("answers", threshold) == [used]
-        assert (replay.max_show_thresholds[0] >= threshold) == (verdict is SHOW)
+        assert (replay.max_show_thresholds[0] >= threshold) == (verdict is not UNCERTAIN)

@@ -19,8 +19,8 @@ from tests.support.gate import TRACE, TRUTH, cells, policy_for, reply, rival, st
 
 
 def mixed_cell(chance):
-    steadiness = chance.betavariate(2, 0.7)
-    others = [rival(), rival(fault_location="app.js:3"), "not JSON"]
+    steadiness = chance.betavariate(1.2, 0.7)
+    others = [rival(), rival(fault_location="app.js:3"), rival(fault_location="z.js:3"), "not JSON"]
     return [reply() if chance.random() < steadiness else chance.choice(others) for _ in range(10)]
 
 
@@ -29,7 +29,7 @@ def calibrated(database):
     chance = random.Random(0)
     crashes = cells(*((1, mixed_cell(chance), TRUTH) for _ in range(80)))
     stored = store_cells(database, crashes)
-    data = load_calibration_data(database, stored, claim=Claim.REGION)
+    data = load_calibration_data(database, stored, claim=Claim.REGION, places=2)
     return crashes, stored, calibrate(data, Target(0.1))
 
 
@@ -47,14 +47,17 @@ class OutOfOrder(Assistant):
 
 def test_calibration_replay_and_the_live_gate_agree_in_any_order(calibrated, database, monkeypatch):
     crashes, stored, calibration = calibrated
-    policy, tally = calibration.policy, calibration.tally
+    policy, tally = calibration.policy, calibration.lead.tally
     replayed = list(cell_verdicts(database, stored.sweep, policy).values())
-    shown = [cell for cell in replayed if cell.verdict == "show"]
-    assert (len(shown), sum(cell.wrong for cell in shown)) == (tally.shown, tally.wrong)
+    shown = [cell for cell in replayed if cell.verdict == "locate"]
+    assert (len(shown), sum(not cell.verdict_correct for cell in shown)) == (
+        tally.shown,
+        tally.wrong,
+    )
     assert sum(cell.answers_used for cell in replayed) == policy.expected.answers
     assert policy.certified
     assert 0 < len(shown) < 80
-    assert tally.answers < 6
+    assert tally.answers_per_verdict < 6
 
     setup, chance = stored.setup.model_copy(update={"imported": False}), random.Random(1)
     for (sample, answers), expected in list(zip(crashes, replayed, strict=True))[:40]:
@@ -62,7 +65,7 @@ def test_calibration_replay_and_the_live_gate_agree_in_any_order(calibrated, dat
         monkeypatch.setattr("evaluator.gate.asker.create_assistant", lambda _, a=assistant: a)
         gate = Gate(setup=setup, policy=policy, parallel=True)
         for decision in (gate.diagnose(sample.trace), gate.decide(sample.trace, answers)):
-            assert decision.verdict == expected.verdict
+            assert (decision.verdict, decision.places) == (expected.verdict, expected.places)
             assert decision.answers_used == expected.answers_used
 
 
@@ -84,7 +87,7 @@ def test_calibrate_shows_the_answers_that_a_verdict_takes(calibrated, driftgate)
     ],
 )
 def test_it_stops_once_the_verdict_is_likely(answers, verdict, used):
-    policy = policy_for(version=2, stopping=StoppingRule.early(10))
+    policy = policy_for(stopping=StoppingRule.early(10))
     decision = Gate(policy=policy).decide(TRACE, answers)
     assert (decision.verdict, decision.answers_used) == (verdict, used)
 
@@ -95,5 +98,5 @@ def test_a_decision_says_which_signals_moved_it():
     hedged = reply(fault_hypothesis="Perhaps the item has no sku.")
     assert score_text(Gate(policy=policy).decide(TRACE, [hedged] * 2)) == (
         "Score: 0.88, against a threshold of 0.9. It lost 0.12 on few hedging words (0.75). "
-        "Full marks: votes for the leading place."
+        "Full marks: votes for the places listed."
     )
