@@ -4,6 +4,7 @@ import pytest
 
 from dashboard.launch import LaunchOptions
 from evaluator.exchange import recorded
+from tests.support.browser import chromium, new_context
 from tests.support.synthetic_sweeps import drifting_sweep
 
 
@@ -33,3 +34,16 @@ def labelled(_labelled_database, db_path):
     """The sweep `main`: 60 labelled crashes, 10 answers each from `alpha` and from `beta`."""
     shutil.copy(_labelled_database, db_path)
     return LaunchOptions(db_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Closed with each module: a running Playwright keeps other tests from starting a loop."""
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    with new_context(browser) as context:
+        yield context.new_page()

@@ -6,14 +6,12 @@ import shlex
 import shutil
 import sys
 import threading
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from evaluator.crashes.sample import Sample
@@ -23,17 +21,23 @@ from evaluator.store.database import open_database
 from evaluator.store.labels import all_labels
 from evaluator.store.plan import plan_sweep
 from evaluator.store.sweeps import find_sweep, sweep_setups
-from tests.support.browser import PATIENCE_MS, chromium, dashboard, find_chromium, settle
+from tests.support.browser import (
+    MARKS,
+    choose,
+    click_on,
+    dashboard,
+    downloaded,
+    follow,
+    new_context,
+    overprinted,
+    query,
+    settle,
+    visit,
+)
 from tests.support.records import CART_SOURCE, CART_TRACE, PRICE, answer_rows, cart_sample, skeleton
 from tests.support.synthetic_sweeps import crash_ids, crashes, drifting_rows, import_sweep
 
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.timeout(900),
-    pytest.mark.skipif(
-        not find_chromium() and not os.environ.get("CI"), reason="chromium is not on PATH"
-    ),
-]
+pytestmark = MARKS
 
 UNLABELLED = "crash-0007"
 TO_LABEL = [f"todo-{number}" for number in range(6)]
@@ -144,13 +148,9 @@ def server(database, trap):
 
 
 @pytest.fixture(scope="module")
-def context():
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as browser:
-        # Without the content policy, so that the escaping is tested by itself.
-        opened = browser.new_context(viewport={"width": 1280, "height": 900}, bypass_csp=True)
-        opened.set_default_timeout(PATIENCE_MS)
-        yield opened
+def context(browser):
+    # Without the content policy, so that the escaping is tested by itself.
+    return new_context(browser, bypass_csp=True)
 
 
 @pytest.fixture
@@ -167,51 +167,9 @@ def page(context, server, trap):
     assert trap.paths == []
 
 
-def query(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
-
-
-def follow(page, link, heading):
-    page.get_by_role("link", name=link, exact=True).click()
-    expect(page.locator("h1")).to_contain_text(heading)
-    settle(page)
-
-
-def visit(page, server, name, **choices):
-    page.goto(f"{server.url}/{name}?{urlencode(choices)}")
-    settle(page)
-
-
-def choose(page, label, option):
-    """A list closes when the page scrolls or is drawn again, and is then opened anew."""
-    box = page.get_by_role("combobox", name=label)
-    wanted = page.get_by_role("option", name=option, exact=True)
-    for _ in range(5):
-        box.click()
-        with suppress(PlaywrightTimeout):
-            return wanted.click(timeout=5000)
-    return wanted.click()
-
-
 def labels_by(database, author):
     with open_database(database) as opened:
         return [one for one in all_labels(opened) if one.author == author]
-
-
-def click_on(page, mark):
-    """Plotly lays a sheet over its marks, and takes a click only where the mouse hovers."""
-    mark.scroll_into_view_if_needed()
-    box = mark.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
-    expect(page.locator(".hovertext")).to_be_visible()
-    page.mouse.down()
-    page.mouse.up()
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=button).click()
-    return download.value.path().read_bytes()
 
 
 def assert_inert(page, hostile):
@@ -392,20 +350,6 @@ def test_diagnose_asks_whom_it_shows(page, server, database):
     diagnose.dblclick()
     expect(verdict).to_contain_text("in-house says")
     expect(page.get_by_text("was cancelled")).to_have_count(0)
-
-
-def overprinted(page, words):
-    """The pairs of these words whose boxes overlap."""
-    return page.locator(words).evaluate_all(
-        """all => {
-            if (all.length < 9) return "too few words";
-            const boxes = all.map(one => [one.textContent, one.getBoundingClientRect()]);
-            const meet = (a, b) =>
-                a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-            return boxes.flatMap(([word, box], at) => boxes.slice(at + 1)
-                .filter(([, other]) => meet(box, other)).map(([other]) => [word, other]));
-        }"""
-    )
 
 
 def test_nothing_overprints_on_a_phone(page, server, database, driftgate, tmp_path):
