@@ -1,7 +1,6 @@
 """Lists the files of a working tree that may be read: all but those that git ignores."""
 
 import os
-import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,14 +14,6 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
-_INSTALLED = re.compile(r"^(?:node_modules|\.?venv)/|__pycache__/")
-_DATA_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
-_TRUTH = re.compile(
-    rb"truth(?:_|\W{1,24})(?:category|locations?|fix_commit)\b|\bfix_(?:commit|diff)\"", re.I
-)
-_DATABASE_HEADER = re.compile(rb"SQLite format 3\0.{52}DRFT", re.DOTALL)
-
-
 def unignored_files(root: Path) -> dict[str, str]:
     """Each file's path, and the path that it resolves to. The two differ for a link."""
     root = root.resolve()
@@ -32,48 +23,7 @@ def unignored_files(root: Path) -> dict[str, str]:
     return {path: target for path, target in targets.items() if target in targets}
 
 
-def files_to_copy(root: Path) -> tuple[list[str], bool]:
-    """A working tree's files and links, without those in which an assistant could read the truth.
-
-    Also returns whether git tracks one of those, so that its history would show it.
-    """
-    paths = _working_files(root)
-    secret = [path for path in paths if _holds_truth(root / path)]
-    # A sample folder also has the fix. SQLite and harvest keep further files beside their own.
-    beside = tuple(
-        path.removesuffix("sample.json") if path.endswith("/sample.json") else path
-        for path in secret
-    )
-    tracked = git(root, "ls-files", "--", *secret, check=False) if secret else b""
-    return [path for path in paths if not path.startswith(beside)], bool(tracked)
-
-
-def _working_files(root: Path) -> list[str]:
-    listed = _listed_by_git(root)
-    if listed in (None, [], ["./"]):
-        return list(unignored_files(root))
-    paths = []
-    for path in dict.fromkeys(entry.rstrip("/") for entry in listed or ()):
-        file = root / path
-        if _INSTALLED.search(path):
-            continue
-        if file.is_file() or file.is_symlink():
-            paths.append(path)
-        elif _is_repository(file):
-            paths += [f"{path}/{inner}" for inner in _working_files(file)]
-    return paths
-
-
-def _holds_truth(file: Path) -> bool:
-    """Whether it is a driftgate database, or has labelled samples."""
-    with suppress(OSError), file.open("rb") as stream:
-        if file.suffix.lower() in _DATA_FILES:
-            return bool(_TRUTH.search(stream.read(2**24).replace(b"\0", b"")))
-        return bool(_DATABASE_HEADER.match(stream.read(72)))
-    return False
-
-
-def _listed_by_git(root: Path) -> list[str] | None:
+def listed_by_git(root: Path) -> list[str] | None:
     """None if git is not installed, or this is no repository that it trusts."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     try:
@@ -88,7 +38,7 @@ def _target(root: Path, path: str) -> str:
 
 
 def _unignored(root: Path, present: list[str]) -> set[str]:
-    if (listed := _listed_by_git(root)) is None:
+    if (listed := listed_by_git(root)) is None:
         return _IgnoreFiles(root).unignored(present)
     if listed in ([], ["./"]) and (ignore_files := _IgnoreFiles(root)).root_is_ignored:
         return ignore_files.unignored(present)

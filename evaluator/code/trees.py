@@ -8,18 +8,19 @@ import logging
 import os
 import re
 import shutil
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pathlib import Path
 
 from evaluator.code.comments import without_new_comments
 from evaluator.code.fixes import changed_files
 from evaluator.code.history import Repository, git, git_environment
 from evaluator.code.installed import DEPENDENCIES, Installed
-from evaluator.code.listing import files_to_copy
 from evaluator.code.roles import is_test, runnable_tests
+from evaluator.code.working_tree import copy_working_tree
 from evaluator.common.errors import InputError
 from evaluator.common.scratch import scratch_folder
 from evaluator.common.secrets import is_secret_variable
@@ -37,6 +38,7 @@ _CONFIG = """
     email = driftgate@localhost
 [core]
     compression = 0
+    fsync = none
     excludesFile = /dev/null
     attributesFile = /dev/null
 [gc]
@@ -94,13 +96,9 @@ class Tree:
         source = None if prefix is None else Repository(self.users_top)
         self._create(source)
         if source and revision.commit:
-            self._check_out(source, source.resolve(revision.commit))
-            if revision.tests_commit:
-                self._add_tests(source, revision.tests_commit)
-            self._commit("Add the failing tests and any submodules")
+            self._check_out(source, source.resolve(revision.commit), revision.tests_commit)
         else:
             self._copy_working_tree(source)
-            self._commit("Add the uncommitted changes")
         self._files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
         self.installed = Installed(self.users_top, self.top)
         ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
@@ -157,20 +155,36 @@ class Tree:
         self._git("update-ref", "HEAD", commit)
 
     def _copy_objects(self, store: Path, start: str) -> None:
-        options = ("-q", "--revs", "--window=0", "--depth=1", "--missing=allow-any")
-        pack = str(self._git_dir / "objects/pack/pack")
-        self._git("pack-objects", *options, pack, given=f"{start}\n".encode(), reading=store)
+        """Packing is half the work, so a checkout that still exists shares its pack."""
+        packs = self._git_dir / "objects/pack"
+        shared = _shared_pack(store, start)
+        with shared.lock:
+            with suppress(OSError):
+                for file in shared.files:
+                    os.link(file, packs / file.name)
+                if shared.files:
+                    shared.files = [packs / file.name for file in shared.files]
+                    return
+            options = ("-q", "--revs", "--window=0", "--delta-base-offset", "--missing=allow-any")
+            given = f"{start}\n".encode()
+            name = self._git("pack-objects", *options, f"{packs}/pack", given=given, reading=store)
+            shared.files = list(packs.glob(f"pack-{name.decode().strip()}.*"))
 
-    def _check_out(self, source: Repository, commit: str) -> None:
+    def _check_out(self, source: Repository, commit: str, tests_commit: str | None) -> None:
+        """The files are written last, since git would read them all at each change to the index."""
         self._copy_history(source, commit)
-        self._git("read-tree", "--reset", "-u", commit)
+        self._git("read-tree", commit)
         self._add_submodules(_git_path(source.root, "modules"), commit, "")
+        if tests_commit:
+            self._add_tests(source, tests_commit)
+        self._commit("Add the failing tests and any submodules")
+        self._git("checkout-index", "--all", "--index")
 
     def _add_submodules(self, modules: Path, tree: str, prefix: str) -> None:
         """Add them as ordinary folders, so that a patch covers their files too."""
-        if not (self.top / prefix / ".gitmodules").is_file():
+        declared = self._git("config", "-z", f"--blob={tree}:.gitmodules", "--list", check=False)
+        if not declared:
             return
-        declared = self._git("config", "-z", "-f", f"{prefix}.gitmodules", "--list", check=False)
         found = re.findall(r"submodule\.([^\n\0]+)\.path\n([^\0]+)", os.fsdecode(declared))
         names = {path: name for name, path in found}
         listing = os.fsdecode(self._git("ls-tree", "-r", "-z", tree))
@@ -187,50 +201,43 @@ class Tree:
             files = named.decode().strip()
             self._copy_objects(store / "objects", files)
             self._git("update-index", "--force-remove", "--", within)
-            self._git("read-tree", "-u", f"--prefix={within}/", files)
+            self._git("read-tree", f"--prefix={within}/", files)
             self._add_submodules(store / "modules", files, f"{within}/")
 
     def _add_tests(self, source: Repository, revision: str) -> None:
-        within = Repository(self.users_top / self.root.relative_to(self.top))
-        commit = within.commit(revision) if within.root.is_dir() else source.commit(revision)
-        changes = [change for change in commit.changes if is_test(change.path)]
+        # A test is told by its path from `root`, as in a sample.
+        prefix = f"{self.root.relative_to(self.top)}/".removeprefix("./")
+        changes = [
+            change
+            for change in source.commit(revision).changes
+            if change.path.startswith(prefix) and is_test(change.path.removeprefix(prefix))
+        ]
         written = [change for change in changes if change.new_path]
-        if gone := [change.old_path for change in changes if change.old_path]:
-            paths = (str(self.root / path) for path in gone)
-            self._git("rm", "-qf", "--ignore-unmatch", "--", *paths)
-        contents = within.blobs(change.new_blob for change in written)
-        runnable = runnable_tests(change.path for change in written)
-        for file in changed_files(within, written):
-            change, path = file.change, self.root / file.change.path
-            content = contents[change.new_blob]
+        contents = source.blobs(change.new_blob for change in written)
+        runnable = runnable_tests(change.path.removeprefix(prefix) for change in written)
+        # Mode 0 removes a file.
+        entries = [
+            f"0 {change.old_blob}\t{change.old_path}" for change in changes if change.old_path
+        ]
+        for file in changed_files(source, written):
+            change, content = file.change, contents[file.change.new_blob]
             with suppress(UnicodeDecodeError):
-                if change.path in runnable:
+                if change.path.removeprefix(prefix) in runnable:
                     text = without_new_comments(change.path, file.old_text, content.decode())
                     content = text.encode()
             blob = self._git("hash-object", "-w", "--stdin", given=content).decode().strip()
-            entry = f"{change.new_mode},{blob},{path.relative_to(self.top)}"
-            self._git("update-index", "--add", "--replace", "--cacheinfo", entry)
-        self._git("checkout-index", "--all", "--force", "--index")
+            entries.append(f"{change.new_mode} {blob}\t{change.path}")
+        listed = os.fsencode("".join(f"{entry}\0" for entry in entries))
+        self._git("update-index", "-z", "--index-info", given=listed)
 
     def _copy_working_tree(self, source: Repository | None) -> None:
-        paths, hides_tracked = files_to_copy(self.users_top)
+        copied, left_out = copy_working_tree(self.users_top, self.top)
         with suppress(InputError):  # A new repository has no commit yet.
-            if source and not hides_tracked:
+            # The history would show a tracked file that was left out.
+            if source and not (left_out and git(source.root, "ls-files", "--", *left_out)):
                 self._copy_history(source, source.resolve("HEAD"))
-        for folder in {path.rpartition("/")[0] for path in paths}:
-            (self.top / folder).mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            original, copy = self.users_top / path, self.top / path
-            if not original.is_symlink():
-                shutil.copy2(original, copy)
-            elif (target := original.readlink()).is_absolute() and (
-                real := original.resolve()
-            ).is_relative_to(self.users_top):
-                copy.symlink_to(self.top / real.relative_to(self.users_top))
-            else:
-                copy.symlink_to(target)
-        listed = os.fsencode("\0".join(paths))
-        self._git("update-index", "--add", "-z", "--stdin", given=listed)
+        self._git("update-index", "--add", "-z", "--stdin", given=os.fsencode("\0".join(copied)))
+        self._commit("Add the uncommitted changes")
 
     def _commit(self, message: str) -> None:
         """Commit the index if it differs from HEAD, so that `git diff` shows only later edits."""
@@ -240,6 +247,18 @@ class Tree:
             parent = ["-p", "HEAD"] if head else []
             commit = self._git("commit-tree", *parent, "-m", message, tree)
             self._git("update-ref", "HEAD", commit.decode().strip())
+
+
+@dataclass
+class _SharedPack:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    files: list[Path] = field(default_factory=list)
+    """In the latest checkout of these objects, which may have been removed since."""
+
+
+@lru_cache(maxsize=64)
+def _shared_pack(store: Path, start: str) -> _SharedPack:
+    return _SharedPack()
 
 
 def _prefix(repo: Path, commit: str | None) -> str | None:

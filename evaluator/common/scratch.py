@@ -59,6 +59,7 @@ def _lock(outer: Path) -> BinaryIO | None:
 
 
 def _remove(outer: Path) -> None:
+    shutil.rmtree(outer / "work", ignore_errors=True)
     # Tests and package managers leave read-only folders, which cannot be emptied as they are.
     for folder, subfolders, _ in os.walk(outer):
         for path in (Path(folder, name) for name in subfolders):
