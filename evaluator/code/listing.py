@@ -17,10 +17,15 @@ if TYPE_CHECKING:
 def unignored_files(root: Path) -> dict[str, str]:
     """Each file's path, and the path that it resolves to. The two differ for a link."""
     root = root.resolve()
-    present = list(files_under(root))
+    present = [path for path in files_under(root) if not is_open_database(f"{root}/{path}")]
     allowed = _unignored(root, present)
     targets = {path: _target(root, path) for path in present if path in allowed}
     return {path: target for path, target in targets.items() if target in targets}
+
+
+def is_open_database(file: str) -> bool:
+    """SQLite's files must not be read meanwhile: closing one drops this process's locks on it."""
+    return os.access(f"{file.removesuffix('-shm').removesuffix('-wal')}-shm", os.F_OK)
 
 
 def listed_by_git(root: Path) -> list[str] | None:

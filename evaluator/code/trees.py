@@ -88,7 +88,7 @@ class Tree:
         repo = revision.repo.resolve(strict=True)
         prefix = _prefix(repo, revision.commit)
         self.users_top = repo.joinpath(*[".."] * (prefix or "").count("/")).resolve()
-        self.top = folder / "tree" / self.users_top.name
+        self.top = folder / "tree" / self.users_top.name.replace(os.pathsep, "-")
         self.root = self.top / (prefix or "")
         # Changes are read through a copy of .git, since an agent may commit, reset or delete.
         self._git_dir = folder / "git"

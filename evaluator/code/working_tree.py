@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from evaluator.code.listing import listed_by_git, unignored_files
+from evaluator.code.listing import is_open_database, listed_by_git, unignored_files
 
 _INSTALLED = re.compile(r"(?:node_modules|\.?venv)/|.*__pycache__/")
 _DATA_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
@@ -31,7 +31,7 @@ def copy_working_tree(source: Path, target: Path) -> tuple[list[str], list[str]]
                 _copy_link(Path(original), Path(copy), source, target)
             elif not stat.S_ISREG(status.st_mode):
                 continue
-            elif not _copy_unless_truth(original, copy, status):
+            elif is_open_database(original) or not _copy_unless_truth(original, copy, status):
                 left_out.append(path)
                 continue
             copied.append(path)

@@ -103,13 +103,13 @@ def command(
             on_progress=lambda done, total: display(Progress("Commits tried", done, total, 0)),
         )
     document = vars(result) | {"tried": result.tried, "out": str(out)}
-    print_result(as_json, document, _summary(result, out))
+    print_result(as_json, document, _summary(result, repo, out))
     if result.interrupted:
         again = [word for word in click.get_current_context().obj if word != "--retry"]
         raise StoppedError(f"interrupted. Resume with: {shlex.join(['driftgate', *again])}")
 
 
-def _summary(result: Harvest, out: Path) -> str:
+def _summary(result: Harvest, repo: Path, out: Path) -> str:
     lines = [
         f"Kept {counted(result.kept, 'sample')} in {out}. Tried {result.tried:,} of the "
         f"{counted(result.candidates, 'commit')} with changes to both tests and source."
@@ -125,8 +125,14 @@ def _summary(result: Harvest, out: Path) -> str:
             f"It took {duration(result.seconds)}. Its {counted(result.test_runs, 'test run')} "
             f"add up to {duration(result.test_seconds)}."
         )
+    if result.shallow:
+        lines.append(
+            "The repository is a shallow clone, so its older commits cannot be tried. "
+            "Fetch them with: git fetch --unshallow"
+        )
     if result.kept:
-        lines.append(f"Next: driftgate sweep {shlex.quote(str(out))} --model MODEL")
+        arguments = shlex.join([str(out), "--repo", str(repo)])
+        lines.append(f"Next: driftgate sweep {arguments} --model MODEL")
     elif result.dropped:
         lines.append(
             "Check that the command passes in a fresh clone, and that it builds and runs that "
