@@ -12,7 +12,7 @@ from evaluator.reporting.charts.estimates import difference_chart
 from evaluator.reporting.comparison_text import conclusions, scope_sentences, shift_sentences
 from evaluator.reporting.panels import Panel
 from evaluator.reporting.tables import Entry, Table
-from evaluator.reporting.words import dollars, number, p_value
+from evaluator.reporting.words import dollars, number, p_value, signed
 from evaluator.results.cache import refresh
 from evaluator.results.compare import compare_setups
 from evaluator.results.comparison import Comparison
@@ -87,12 +87,12 @@ def _findings(comparison: Comparison) -> None:
 
 
 def _row(key: str, diff: Difference) -> list[str | Entry]:
-    interval = "" if diff.low is None else f"{diff.low:+z.2f}\xa0to\xa0{diff.high:+z.2f}"
+    interval = "\xa0to\xa0".join(signed(end) for end in (diff.low, diff.high) if end is not None)
     return [
         Entry(METRICS[key].title, METRICS[key].explanation),
         number(diff.a),
         number(diff.b),
-        Entry(f"{diff.difference:+z.2f}", interval),
+        Entry(signed(diff.difference or 0), interval),
         Entry(p_value(diff.p_value), diff.change or ""),
         f"{diff.samples:,}",
     ]

@@ -11,9 +11,22 @@ from rich.table import Table
 WIDTH = 100
 UNKNOWN = "n/a"
 
+_ROUNDING_NOISE = 1e-12
+
 
 def number(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.2f}"
+
+
+def signed(difference: float, digits: int = 2) -> str:
+    """A difference that would round to zero gets one significant digit instead.
+
+    >>> signed(-0.15), signed(-0.0042), signed(3e-7), signed(0.1 + 0.2 - 0.3), signed(0.04, 1)
+    ('-0.15', '-0.004', '+3e-07', '0.00', '+0.04')
+    """
+    if abs(difference) < _ROUNDING_NOISE:
+        return f"{0:.{digits}f}"
+    return f"{difference:+.{digits}f}" if round(difference, digits) else f"{difference:+.1g}"
 
 
 def interval(

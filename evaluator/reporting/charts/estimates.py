@@ -22,7 +22,7 @@ from evaluator.reporting.charts.frame import (
     row_axis,
     setup_rows,
 )
-from evaluator.reporting.words import UNKNOWN, counted, interval, number, percent
+from evaluator.reporting.words import UNKNOWN, counted, interval, number, percent, signed
 from evaluator.results.setup import Estimate
 
 _CHANGE_COLOURS = {"better": GOOD, "worse": BAD, "changed": "#9970AB", None: GREY}
@@ -113,7 +113,7 @@ def difference_chart(differences: Mapping[str, Difference]) -> Figure:
         change, colour = paired.change, _CHANGE_COLOURS[paired.change]
         if paired.low is not None and paired.high is not None:
             traces.append(_stroke(row, paired.low, paired.high, colour, 3))
-        text = hover(title, f"B − A: {difference:+z.2f}", change or "no detectable difference")
+        text = hover(title, f"B − A: {signed(difference)}", change or "no detectable difference")
         traces.append(_dot(row, difference, colour, text, "diamond" if change else "circle"))
     return figure(
         traces,
