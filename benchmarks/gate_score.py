@@ -1,9 +1,9 @@
-"""How well the region's score, and story agreement, tell right from wrong on recorded runs.
+"""How well the scores for a place and for a cause tell right from wrong on recorded runs.
 
     python -m benchmarks.gate_score [--db FILE]
 
-A logistic fit on one language is tested on the other. The gate's own weights are what those fits
-round to, and its signals were chosen with all three sets in view.
+A logistic fit on one language is tested on the other. The gate's own signals and weights were
+chosen with all three sets in view.
 """
 
 import argparse
@@ -12,12 +12,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.recorded_runs import SHARED, add_database_option, prose_runs, runs_database
+from benchmarks.recorded_runs import (
+    SHARED,
+    add_database_option,
+    cause_runs,
+    prose_runs,
+    runs_database,
+)
 from benchmarks.stories import logistic_fit
 from evaluator.calibration.certify import Scored, auroc
-from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score
+from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score, supported_signals
 from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import agreements
+from evaluator.store.database import Database
 
 TARGETS = {"java-gpt-4o": 0.88, "java-gpt-3.5": 0.84, "python-gpt-4o": 0.78}
 RATED = "java-gpt-3.5"
@@ -78,6 +85,18 @@ def print_explanations(cells: Cells) -> None:
         print(f"{key:18}{area(key, bugs):.2f}  {low:.2f} to {high:.2f}")
 
 
+def print_causes(database: Database) -> None:
+    """On every cell, though `calibrate` would count each of their six bugs once."""
+    cells = [one.agreement for each in cause_runs(database) for one in agreements(database, each)]
+    score = Score.for_claim(Claim.HYPOTHESIS, supported_signals(cells))
+    columns = {name: [cell[name] or 0 for cell in cells] for name in score.signals}
+    columns[score.text] = [score.of(cell, Claim.HYPOTHESIS) for cell in cells]
+    wrong = [not cell.cause_correct for cell in cells]
+    print(f"AUROC for a right cause, in {wrong.count(False)} of {len(cells)} cells. Wanted: 0.70")
+    for name, values in columns.items():
+        print(f"{auroc(map(Scored, values, wrong)):.3f}  {name}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_database_option(parser)
@@ -86,8 +105,9 @@ def main() -> None:
             name: {one.cell.sample_id: one.agreement for one in agreements(database, stored)}
             for name, stored in prose_runs(database).items()
         }
-    print_places(sets)
-    print_explanations(sets[RATED])
+        print_places(sets)
+        print_explanations(sets[RATED])
+        print_causes(database)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,16 @@ import numpy as np
 
 from evaluator.answers.answer import Answer
 from evaluator.calibration.calibrate import certified_threshold
-from evaluator.calibration.certify import Scored, Step, Target, certify, risk_steps
+from evaluator.calibration.certify import (
+    Scored,
+    Step,
+    Target,
+    certify,
+    lowest_certifiable_error,
+    risk_steps,
+)
 from evaluator.calibration.replay import Replay, looks_at
-from evaluator.gate.rule import StoppingRule, ThresholdRule
+from evaluator.gate.rule import StoppingRule, ThresholdRung
 from evaluator.gate.score import Claim, Score
 from evaluator.metrics.summary import CellSummary, Setting
 
@@ -84,14 +91,24 @@ def simulate(world: World, size: int, trials: int, method: Method) -> tuple[floa
     return missed / trials, sum(map(world.true_coverage, thresholds)) / trials
 
 
-def stopping_world(crashes: int, temptation: float) -> Replay:
-    """Ten votes a crash, as the default rule of `calibrate` hears them.
+def simulate_lowest(world: World, size: int, trials: int) -> float:
+    """How often the lowest error that the labels certify, taken as the target, is missed."""
+    random, missed = np.random.default_rng(0), 0
+    for _ in range(trials):
+        steps = risk_steps(world.draw(size, random))
+        if error := lowest_certifiable_error(steps, TARGET):
+            missed += world.true_error(certify(steps, Target(error)).threshold) > error
+    return missed / trials
+
+
+def stopping_world(crashes: int, temptation: float, places: int = 1) -> Replay:
+    """Ten votes a crash, as the default rule of `calibrate` replays them.
 
     `temptation` is the share of crashes on which a wrong place is the model's favourite.
     """
     random = np.random.default_rng(0)
     score = Score.for_claim(Claim.REGION, ("place_votes", "place_focus"))
-    rule = ThresholdRule(Claim.REGION, score, None, StoppingRule.early(10))
+    rule = ThresholdRung(Claim.REGION, score, None, StoppingRule.early(10), places=places)
     setting = Setting(mark_region=lambda region: (region == "place0", None))
     looks = []
     for _ in range(crashes):
@@ -116,14 +133,21 @@ def simulate_stopping(world: Replay, size: int, trials: int) -> tuple[float, flo
 
 def main(trials: int = 4000) -> None:
     print(f"Synthetic data, {trials} trials a row, at most 15% error with 90% confidence")
-    print(f"{'risk curve':34}{'labels':>7}{'missed':>9}{'coverage':>10}{'missed by eye':>15}")
+    print(
+        f"{'risk curve':34}{'labels':>7}{'missed':>9}{'coverage':>10}"
+        f"{'missed by eye':>15}{'at the lowest':>15}"
+    )
     for name, world in WORLDS.items():
         for size in SIZES:
             missed, coverage = simulate(world, size, trials, certify)
             missed_by_eye, _ = simulate(world, size, trials, by_eye)
-            print(f"{name:34}{size:7}{missed:9.1%}{coverage:10.1%}{missed_by_eye:15.1%}")
-    for temptation in (0.0, 0.05):
-        crashes, name = stopping_world(3000, temptation), f"stopping early, {temptation:.0%} misled"
+            lowest = simulate_lowest(world, size, trials // 4)
+            print(
+                f"{name:34}{size:7}{missed:9.1%}{coverage:10.1%}{missed_by_eye:15.1%}{lowest:15.1%}"
+            )
+    for temptation, places in ((0.0, 1), (0.05, 1), (0.05, 3)):
+        crashes = stopping_world(3000, temptation, places)
+        name = f"stopping, {temptation:.0%} misled, lists of {places}"
         for size in SIZES:
             missed, coverage = simulate_stopping(crashes, size, trials)
             print(f"{name:34}{size:7}{missed:9.1%}{coverage:10.1%}")

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from evaluator.exchange.importing import import_answers
 from evaluator.loading.samples import load_samples
@@ -31,18 +32,29 @@ def runs_database(path: Path | None) -> Iterator[Database]:
         yield database
 
 
-def _imported(database: Database, name: str, answers: Path, samples: Path) -> list[StoredSetup]:
-    held = sweep_named(database, name)
-    sweep = held or import_answers(database, name, [answers], load_samples([samples])).sweep
+def _imported(
+    database: Database, name: str, answers: Path, samples: Path, **options: Any
+) -> list[StoredSetup]:
+    sweep = sweep_named(database, name)
+    if sweep is None:
+        sweep = import_answers(database, name, [answers], load_samples([samples]), **options).sweep
     return sweep_setups(database, sweep)
 
 
 def prose_runs(database: Database) -> dict[str, StoredSetup]:
+    """Their truth is a place, so the text models are not needed to read a category."""
     runs = {}
     for name in IN_PROSE:
         files = (SHARED / f"recorded-answers/{name}.{p}.jsonl.gz" for p in ("answers", "samples"))
-        [runs[name]] = _imported(database, name, *files)
+        [runs[name]] = _imported(database, name, *files, overrides={"categoriser": "none"})
     return runs
+
+
+def cause_runs(database: Database) -> list[StoredSetup]:
+    """Their explanations have a model's verdict, and a fix that was tried."""
+    files = (SHARED / f"recent-answers/causes.{part}.jsonl.gz" for part in ("answers", "samples"))
+    reading = {"field_paths": {"verdict": "cause_right"}, "overrides": {"arm": "free-text"}}
+    return _imported(database, "causes", *files, author="the study's judge", **reading)
 
 
 def vote_runs(database: Database) -> dict[str, StoredSetup]:

@@ -76,7 +76,13 @@ class Bugs:
         most = max(causes.values(), default=0)
         cause = next((claim for claim, n in causes.items() if n >= _NEARLY_ALL * most), None)
         chosen = [claim for claim in (cause, Claim.REGION) if claim and judged.get(claim)]
-        return chosen or [Claim.CATEGORY if Claim.CATEGORY in possible else possible[-1]]
+        usual = Claim.CATEGORY if Claim.CATEGORY in possible else possible[-1]
+        labelled = (
+            claim
+            for claim in (usual, *possible)
+            if any(claim.is_labelled(cell.agreement) for cell in self.cells)
+        )
+        return chosen or [next(labelled, usual)]
 
     def new_rung(
         self, claim: Claim, *, places: int = MOST_PLACES, ask_all: bool = False

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import compress, takewhile
+from itertools import compress
 from math import isnan
 from typing import Any
 
@@ -31,6 +31,13 @@ from evaluator.gate.score import rounded
 
 _MOST_EXPECTED = 2000
 """Monitoring needs only a sample of the bugs."""
+ALTERNATIVES = {
+    "ask_all": "Asking all the answers",
+    "no_gate": "No gate",
+    "self_reported_confidence": "Self-reported confidence, certified alike",
+    "self_reported_confidence_same_coverage": "Self-reported confidence, showing as many",
+    "default_rule": "Default rule (uncalibrated)",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +127,7 @@ class RungCalibration:
         """When the target is not met: this rung at the lowest error that the labels do certify."""
         if self.threshold is not None:
             return None
-        error = lowest_certifiable_error(self.data.labelled.steps, self._test)
+        error = lowest_certifiable_error(self.data.labelled.every_step, self._test)
         return _calibrate_rung(self.data, replace(self.target, max_error=error)) if error else None
 
     @property
@@ -135,7 +142,7 @@ class RungCalibration:
     @cached_property
     def curve(self) -> list[CurvePoint]:
         labelled = self.data.labelled
-        steps = labelled.steps
+        steps = [] if self.data.is_drawn else labelled.steps
         if self.threshold and self.certified:
             chosen = labelled.step(self.threshold)
             steps = [chosen if step.shown == chosen.shown else step for step in steps]
@@ -143,11 +150,15 @@ class RungCalibration:
 
     @cached_property
     def by_repeats(self) -> dict[int, Tally]:
+        if self.data.is_drawn:
+            return {}
         return {size: self._tally_alike(crashes) for size, crashes in self.data.by_repeats.items()}
 
     @cached_property
     def alternatives(self) -> dict[str, Tally]:
         """Other ways to decide on the labelled bugs, as far as the answers support them."""
+        if self.data.is_drawn:
+            return {}
         unstopped, cells = self.data.labelled.without_stopping(), self.data.labelled_cells
         marks, count = [crash.wrong for crash in unstopped.scored], len(cells)
         asking_all = replace(_tally(unstopped, 1), threshold=None, auroc=None, mean_places=None)
@@ -184,10 +195,12 @@ class RungCalibration:
             "confidence": self.target.confidence,
             **self.tally.as_json(),
             "unlabelled": len(self.data.unlabelled_ids),
+            "look": self.data.look,
             "unjudged": len(self.unjudged_ids),
             "selection": asdict(self.data.selection) if self.data.selection else None,
             "lowest_certifiable_error": alternative and alternative.target.max_error,
-            "alternatives": {name: tally.as_json() for name, tally in self.alternatives.items()},
+            "alternatives": dict.fromkeys(ALTERNATIVES)
+            | {name: tally.as_json() for name, tally in self.alternatives.items()},
             "by_repeats": [
                 {"repeats": size, **tally.as_json()} for size, tally in self.by_repeats.items()
             ],
@@ -217,6 +230,18 @@ class Calibration:
             setup=self.bugs.binding,
         ).sealed()
 
+    def coverage(self, rung: RungCalibration) -> float | None:
+        """The share of the labelled bugs that get this rung's verdict. For a draw, of all."""
+        if rung.data.is_drawn and (expected := self.policy.expected):
+            return expected.shown / expected.crashes
+        shown_before = self.rungs[0].shown_ids if rung is not self.rungs[0] else set()
+        passed_over = sum(
+            cell.cell.sample_id in shown_before and rung.data.claim.is_labelled(cell.agreement)
+            for cell in self.bugs.cells
+        )
+        labelled = rung.tally.labelled + passed_over
+        return rung.tally.shown / labelled if labelled else None
+
     def _expected(self, rule: Rule) -> Expected:
         cells = sorted(self.bugs.cells, key=lambda cell: cell.cell.crash_key)[:_MOST_EXPECTED]
         scores: Counter[float] = Counter()
@@ -237,7 +262,7 @@ class Calibration:
 
     def as_json(self) -> dict[str, Any]:
         """The keys of the leading rung are repeated at the top."""
-        rungs = [rung.as_json() for rung in self.rungs]
+        rungs = [rung.as_json() | {"coverage": self.coverage(rung)} for rung in self.rungs]
         return {
             "sweep": self.bugs.stored.sweep.name,
             "setup": self.bugs.binding.name,
@@ -269,19 +294,12 @@ def _calibrate_rung(data: RungData, target: Target) -> RungCalibration:
 
 
 def certified_threshold(crashes: Replay, target: Target) -> float | None:
-    """The tests go on through the lower thresholds that show the same crashes.
-
-    A score that clears one of those by more is shown sooner, and with fewer places.
-    """
-    if (certified := certify(crashes.steps, target)) is None:
+    """Of the certified thresholds that show the most, the one with fewest places and answers."""
+    steps = crashes.every_step
+    if (last := certify(steps, target)) is None:
         return None
-    lower = (step / 100 for step in range(round(100 * certified.threshold), 0, -1))
-    passing = takewhile(
-        lambda step: step.shown == certified.shown and step.wrong <= target.allows(step.shown),
-        map(crashes.step, lower),
-    )
     return min(
-        (step.threshold for step in passing),
+        (s.threshold for s in steps if s.shown == last.shown and s.threshold >= last.threshold),
         key=lambda threshold: [
             crashes.at_stop(key, threshold).sum() for key in ("size", "answers")
         ],

@@ -8,7 +8,7 @@ import numpy as np
 from evaluator.calibration.bugs import Bugs, load_bugs
 from evaluator.calibration.calibrate import Calibration, RungCalibration
 from evaluator.calibration.certify import THRESHOLDS, Target, error_bound
-from evaluator.calibration.labelled import RungData
+from evaluator.calibration.labelled import RungData, count_look
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError
 from evaluator.gate.binding import StrictRecord
@@ -93,6 +93,8 @@ class DrawnBugs:
     bugs: Bugs
     cells: Sequence[CellAgreement]
     claim: Claim
+    look: int = 1
+    """1, and one more for each earlier draw whose result was seen."""
 
     @property
     def unlabelled(self) -> list[CellAgreement]:
@@ -100,7 +102,12 @@ class DrawnBugs:
 
 
 def load_drawn_bugs(
-    database: Database, stored: StoredSetup, draw: Draw, claim: Claim | None = None
+    database: Database,
+    stored: StoredSetup,
+    draw: Draw,
+    claim: Claim | None = None,
+    *,
+    record_look: bool = False,
 ) -> DrawnBugs:
     """By default, for the claim that most of the drawn bugs are labelled for."""
     if draw.analysis_version != ANALYSIS_VERSION:
@@ -114,7 +121,9 @@ def load_drawn_bugs(
     chosen = claim or max(
         draw.claims, key=lambda each: sum(each.is_labelled(cell.agreement) for cell in cells)
     )
-    return DrawnBugs(draw, bugs, cells, chosen)
+    drawn = DrawnBugs(draw, bugs, cells, chosen)
+    name, record = digest(*draw.crash_keys), record_look and not drawn.unlabelled
+    return replace(drawn, look=count_look(database, stored, "draw", name, record=record))
 
 
 def calibrate_draw(
@@ -122,9 +131,13 @@ def calibrate_draw(
 ) -> tuple[Calibration, float | None]:
     """Also returns the exact bound that the labels attain, or None until all are given."""
     rung = replace(drawn.draw.rung.rule, claim=drawn.claim)
-    data = replace(RungData.of(rung, list(drawn.cells)), risk_share=0)
+    data = replace(
+        RungData.of(rung, list(drawn.cells)), risk_share=0, look=drawn.look, is_drawn=True
+    )
     step = data.labelled.step(rung.threshold or 0)
-    bound = None if drawn.unlabelled else error_bound(step.wrong, step.shown, confidence)
+    # Drawing again until the bound is good enough would give false certificates.
+    level = 1 - (1 - confidence) / 2 ** (drawn.look - 1)
+    bound = None if drawn.unlabelled else error_bound(step.wrong, step.shown, level)
     is_certified = bound is not None and bound < 1 and bound <= (max_error or 1)
     target = Target(bound if bound and is_certified else max_error or 0.1, confidence)
     calibrated = RungCalibration(data, target, rung.threshold if is_certified else None)

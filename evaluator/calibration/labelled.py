@@ -52,6 +52,10 @@ class RungData:
     """Set when the labelled bugs look chosen by their verdict. Nothing is then certified."""
     risk_share: float = 1.0
     """The share of the allowed risk that this test may spend. With 0, nothing is certified."""
+    look: int = 1
+    """Which look at this setup's labels this is. Each look has half the risk of the last."""
+    is_drawn: bool = False
+    """The cells were drawn from those that the rung shows, and say nothing of any other rule."""
 
     @classmethod
     def of(cls, rung: ThresholdRung, cells: list[CellAgreement]) -> "RungData":
@@ -123,9 +127,15 @@ def load_calibration_data(
         data = RungData.of(replace(rung, stories=stories), bugs.cells)
         rows = [cell.cell.sample_row for cell in data.labelled_cells]
         selection = _selection_in_sweep(data) or _selection_in_production(database, rows)
-        look_share = _look_share(database, stored, data, record_look and not selection)
-        share = 0 if selection else stories_share * look_share
-        rungs.append(replace(data, selection=selection, risk_share=share))
+        # A bug that no threshold shows needs no label.
+        is_whole = not any(data.replay.among(~data.is_labelled).max_show_thresholds)
+        # The labels of a draw were chosen by their score, even where the rank test misses that.
+        may_look = is_whole or (record_look and "draw" not in stored.state)
+        look, share = 1, 0.0
+        if rows and may_look and not selection:
+            look = count_look(database, stored, each, len(rows), record=record_look)
+            share = stories_share * 0.5 ** (look - is_whole)
+        rungs.append(replace(data, selection=selection, risk_share=share, look=look))
     return CalibrationData(bugs, rungs)
 
 
@@ -147,24 +157,23 @@ def _story_check(bugs: Bugs, claim: Claim) -> tuple[StoryCheck, float]:
     return veto if helps else StoryCheck(), 1 / 2
 
 
-def _look_share(database: Database, stored: StoredSetup, data: RungData, record: bool) -> float:
-    """Testing after every few labels, until a test passes, would give false certificates.
+def count_look(
+    database: Database, stored: StoredSetup, kind: str, labels: int | str, *, record: bool
+) -> int:
+    """Which look this is, from 1. `labels` tells looks apart: the same labels are one look.
 
-    So each look at a partly labelled sweep spends half of the risk that is left, and a look at
-    the fully labelled sweep spends the rest.
+    Testing after every few labels, until a test passes, would give false certificates. So each
+    look at a partly labelled sweep spends half of the risk that is left, and a look at the fully
+    labelled sweep spends the rest.
     """
-    key, count = f"looks_{data.claim}", int(data.is_labelled.sum())
-    looks: list[int] = json.loads(stored.state.get(key, "[]"))
-    # A bug that no threshold shows needs no label.
-    if not any(data.replay.among(~data.is_labelled).max_show_thresholds):
-        return 0.5 ** len({*looks} - {count})
-    if not (record and count):
-        return 0
-    if count not in looks:
-        looks.append(count)
-        with database.transaction():
-            update_state(database, stored, {key: json.dumps(looks)})
-    return 0.5 ** (looks.index(count) + 1)
+    key = f"looks_{kind}"
+    looks: list[int | str] = json.loads(stored.state.get(key, "[]"))
+    if labels not in looks:
+        looks.append(labels)
+        if record:
+            with database.transaction():
+                update_state(database, stored, {key: json.dumps(looks)})
+    return looks.index(labels) + 1
 
 
 def _selection_in_sweep(data: RungData) -> Selection | None:

@@ -105,3 +105,8 @@ class Replay:
     def steps(self) -> list[Step]:
         """From the top down, each threshold that lets another crash in."""
         return list(map(self.step, sorted({*self.max_show_thresholds}, reverse=True)))
+
+    @property
+    def every_step(self) -> list[Step]:
+        """Every threshold from the top down. A lower one may list fewer places, and be wrong."""
+        return [*map(self.step, reversed(THRESHOLDS)), self.step(0)]

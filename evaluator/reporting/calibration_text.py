@@ -2,14 +2,16 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from evaluator.calibration.calibrate import Calibration, RungCalibration
-from evaluator.calibration.draws import DrawnBugs
+from evaluator.calibration.draws import DrawnBugs, stored_draw
 from evaluator.calibration.labelled import Selection
 from evaluator.gate.rule import ThresholdRung
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import SUBJECTS, exact_percent, model_labels_text
 from evaluator.reporting.words import counted, dollars, number, percent, wrapped
+from evaluator.store.sweeps import StoredSetup
 
 _NAMED = 3
 _LABEL_NAMES = {
@@ -20,17 +22,21 @@ _LABEL_NAMES = {
 }
 
 
-def calibration_text(calibration: Calibration, result: Sequence[str]) -> str:
-    """A line that starts with `driftgate` is a command, and is not wrapped."""
+def calibration_text(
+    calibration: Calibration, result: Sequence[str], db: Path | None = None
+) -> str:
+    """A line that starts with `driftgate` is a command: it gets `db`, and is not wrapped."""
+    where = f" --db {shlex.quote(str(db))}" if db else ""
     lines = [*result, "", _facts(calibration)]
     if calibration.policy.certified:
         lines.append(f"It assumes: {calibration.policy.assumption}")
     return "\n".join(
-        f"  {line}" if line.startswith("driftgate ") else wrapped(line, hang=0) for line in lines
+        f"  {line}{where}" if line.startswith("driftgate ") else wrapped(line, hang=0)
+        for line in lines
     )
 
 
-def result_lines(calibration: Calibration) -> list[str]:
+def result_lines(calibration: Calibration, out: Path | None = None) -> list[str]:
     """What is certified comes first, then what could be, then why the rest is not."""
 
     def rank(rung: RungCalibration) -> float:
@@ -39,8 +45,10 @@ def result_lines(calibration: Calibration) -> list[str]:
 
     lines = []
     for rung in sorted(calibration.rungs, key=rank):
-        lines += _outcome(rung, calibration) if rung.threshold else _shortfall(rung, calibration)
-        lines += _unjudged(rung)
+        lines += (
+            _outcome(rung, calibration) if rung.threshold else _shortfall(rung, calibration, out)
+        )
+        lines += _unjudged(rung) + _later_look(rung)
     if not calibration.policy.rule.asks:
         lines.append("As it stands, the policy shows nothing.")
     return lines
@@ -77,15 +85,20 @@ def _outcome(rung: RungCalibration, calibration: Calibration) -> list[str]:
     return [headline, figures]
 
 
-def _shortfall(rung: RungCalibration, calibration: Calibration) -> list[str]:
+def _shortfall(rung: RungCalibration, calibration: Calibration, out: Path | None) -> list[str]:
     data, stored = rung.data, calibration.bugs.stored
     subject, wanted = SUBJECTS[data.claim], exact_percent(rung.target.max_error)
     chosen = [stored.sweep.name, "--setup", stored.name]
     draw = shlex.join(["driftgate", "labels", "draw", *chosen, "--out", "sheet.csv"])
-    if data.selection:
-        return [f"Nothing is certified about {subject}. {_selection(data.selection)}", draw]
     if not data.cells:
         return []
+    if calibration.policy.certified:
+        # A command for this rung alone would replace the rung that is certified.
+        others = " of the other bugs" * (rung is not calibration.rungs[0])
+        labelled = counted(rung.tally.labelled, "label")
+        return [f"Nothing is certified about {subject}{others} at {wanted}, on {labelled}."]
+    if data.selection:
+        return [f"Nothing is certified about {subject}. {_selection(data.selection)}", draw]
     if not rung.tally.labelled:
         return [f"No bug has {_LABEL_NAMES[data.claim]} as its label. Label a draw of 30:", draw]
     if not data.risk_share:
@@ -94,37 +107,50 @@ def _shortfall(rung: RungCalibration, calibration: Calibration) -> list[str]:
             f"A certificate about {subject} needs labels on the other {left}, or on a draw:",
             draw,
         ]
-    if best := rung.best_certifiable:
-        options = ["--claim", data.claim, "--max-error", f"{best.target.max_error:g}"]
-        options += _other_options(rung, calibration)
-        lines = [
-            f"These labels certify {exact_percent(best.target.max_error)} error about {subject}, "
-            f"showing {percent(best.tally.coverage)} of the bugs, but not {wanted}. To get that:",
-            shlex.join(["driftgate", "calibrate", *chosen, *options, "--out", "policy.json"]),
-        ]
-    else:
-        lines = [
-            f"These labels certify nothing about {subject}, at {wanted} or at any other error."
-        ]
-    if calibration.policy.certified:
-        return lines[:1] if best is None else lines
+    if not (best := rung.best_certifiable):
+        return [f"These labels certify nothing about {subject}, at {wanted} or any other error."]
+    options = ["--max-error", f"{best.target.max_error:g}", *_rule_options(rung, calibration)]
+    lines = [
+        f"These labels certify {exact_percent(best.target.max_error)} error about {subject}, "
+        f"showing {percent(best.tally.coverage)} of the bugs, but not {wanted}. To get that:",
+        _command(rung, stored, options, out),
+    ]
     if data.unlabelled_ids:
         return [*lines, "For a lower error, label a draw of the bugs that agree most:", draw]
     if rung.target.allows(rung.tally.labelled) < 0:
-        return [*lines, "Every bug is labelled, and they are too few: harvest more."]
+        return [*lines, f"Every bug is labelled, and they are too few for {wanted}: harvest more."]
     return lines
 
 
-def _other_options(rung: RungCalibration, calibration: Calibration) -> list[str]:
+def _command(
+    rung: RungCalibration, stored: StoredSetup, options: Sequence[str], out: Path | None
+) -> str:
+    words = ["driftgate", "calibrate", stored.sweep.name, "--setup", stored.name]
+    words += ["--claim", rung.data.claim, *options]
+    if rung.target.confidence != 0.9:
+        words += ["--confidence", str(rung.target.confidence)]
+    return shlex.join([*words, "--out", str(out or "policy.json")])
+
+
+def _rule_options(rung: RungCalibration, calibration: Calibration) -> list[str]:
     """Those that differ from their defaults."""
-    rule, bugs, confidence = rung.data.rung, calibration.bugs, rung.target.confidence
-    options = ["--confidence", f"{confidence:g}"] if confidence != 0.9 else []
-    if any(cell.cell.answered != bugs.repeats for cell in bugs.cells):
+    rule, bugs = rung.data.rung, calibration.bugs
+    options = ["--no-draw"] if stored_draw(bugs.stored) else []
+    if "incomplete" in bugs.left_out or any(c.cell.answered != bugs.repeats for c in bugs.cells):
         options += ["--repeats", str(bugs.repeats)]
     usual = bugs.new_rung(rule.claim)
     if rule.places != usual.places:
         options += ["--places", str(rule.places)]
     return options + ["--ask-all"] * (rule.stopping != usual.stopping)
+
+
+def _later_look(rung: RungCalibration) -> list[str]:
+    if rung.data.look == 1 or rung.by_hand:
+        return []
+    return [
+        f"This is look {rung.data.look} at the labels for {SUBJECTS[rung.data.claim]}. Each new "
+        "look is tested more strictly, since trying until a test passes gives false certificates."
+    ]
 
 
 def _unjudged(rung: RungCalibration) -> list[str]:
@@ -155,7 +181,9 @@ def _selection(selection: Selection) -> str:
     )
 
 
-def draw_lines(drawn: DrawnBugs, calibration: Calibration, bound: float | None) -> list[str]:
+def draw_lines(
+    drawn: DrawnBugs, calibration: Calibration, bound: float | None, out: Path | None = None
+) -> list[str]:
     """In place of `result_lines`, for a calibration on drawn labels."""
     rung, stored = calibration.lead, drawn.bugs.stored
     if bound is None:
@@ -171,12 +199,12 @@ def draw_lines(drawn: DrawnBugs, calibration: Calibration, bound: float | None) 
     counts = f"{step.wrong:,} of the {step.shown:,} drawn bugs are wrong"
     if bound == 1:
         return [f"Nothing can be certified: {counts}.", *_unjudged(rung)]
-    options = [stored.sweep.name, "--setup", stored.name, "--claim", drawn.claim]
     return [
         f"These labels certify {exact_percent(bound)} error about {SUBJECTS[drawn.claim]}, but not "
         f"{exact_percent(rung.target.max_error)}: {counts}. To get that:",
-        shlex.join(["driftgate", "calibrate", *options, "--out", "policy.json"]),
+        _command(rung, stored, [], out),
         *_unjudged(rung),
+        *_later_look(rung),
         "As it stands, the policy shows nothing.",
     ]
 

@@ -1,10 +1,11 @@
 """One rung's calibration as figures and tables: what it shows, and what else could be."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from rich.table import Table as TextTable
 
-from evaluator.calibration.calibrate import Calibration, RungCalibration, Tally
+from evaluator.calibration.calibrate import ALTERNATIVES, Calibration, RungCalibration, Tally
 from evaluator.calibration.certify import Scored, Step, risk_steps
 from evaluator.calibration.labelled import RungData
 from evaluator.reporting.calibration_text import terms
@@ -20,15 +21,9 @@ from evaluator.reporting.words import (
     wrapped,
 )
 
-_ALTERNATIVES = {
-    "ask_all": "Asking all the answers",
-    "no_gate": "No gate",
-    "self_reported_confidence": "Self-reported confidence, certified alike",
-    "self_reported_confidence_same_coverage": "Self-reported confidence, showing as many",
-    "default_rule": "Default rule (uncalibrated)",
-}
 _COLUMNS = ("Shown", "Coverage", "Answers", "Dollars", "Wrong", "Error", "AUROC")
 _CURVE_ROWS = 10
+_UNKNOWN = (UNKNOWN, dollars(None))
 
 
 def key_figures(rung: RungCalibration) -> dict[str, Entry]:
@@ -56,8 +51,8 @@ def key_figures(rung: RungCalibration) -> dict[str, Entry]:
 
 def alternatives_table(rung: RungCalibration) -> Table:
     rows = [["This policy" if rung.certified else "This policy (uncertified)", *_row(rung.tally)]]
-    known = (key for key in _ALTERNATIVES if key in rung.alternatives)
-    rows += [[_ALTERNATIVES[key], *_row(rung.alternatives[key])] for key in known]
+    known = (key for key in ALTERNATIVES if key in rung.alternatives)
+    rows += [[ALTERNATIVES[key], *_row(rung.alternatives[key])] for key in known]
     return Table(["Way of deciding", *_COLUMNS], rows)
 
 
@@ -109,19 +104,22 @@ def details_text(calibration: Calibration) -> str:
     for rung in calibration.rungs:
         lines = (wrapped(f"{name}: {text}.") for name, text in terms(rung.data.rung).items())
         sections.append("\n".join([f"The rung for `{rung.data.claim.verdict}`", *lines]))
-        if rung.tally.labelled:
+        if rung.tally.labelled and not rung.data.is_drawn:
             tables = (alternatives_table(rung), repeats_table(rung), _curve_table(rung))
             sections += map(_as_text, tables)
     return "\n\n".join(sections)
 
 
 def _as_text(table: Table) -> str:
-    first, *others = map(str, table.headings)
+    """Unknown values are left blank, and a column that has no other is left out."""
+    rows = [["" if cell in _UNKNOWN else str(cell) for cell in row] for row in table.rows]
+    known = [any(column) for column in zip(*rows, strict=True)]
+    first, *others = map(str, compress(table.headings, known))
     text = TextTable(first)
     for heading in others:
         text.add_column(heading, justify="right")
-    for row in table.rows:
-        text.add_row(*map(str, row))
+    for row in rows:
+        text.add_row(*compress(row, known))
     return plain_table(text)
 
 

@@ -92,9 +92,9 @@ def command(
                 raise click.UsageError(
                     "the drawn labels hold for one rule; add --no-draw to change it"
                 )
-            drawn = load_drawn_bugs(database, stored, draw, wanted)
+            drawn = load_drawn_bugs(database, stored, draw, wanted, record_look=True)
             calibration, bound = calibrate_draw(drawn, confidence, max_error)
-            result = draw_lines(drawn, calibration, bound)
+            result = draw_lines(drawn, calibration, bound, out)
         else:
             data = load_calibration_data(
                 database,
@@ -106,7 +106,7 @@ def command(
                 record_look=threshold is None,
             )
             calibration = calibrate(data, target, threshold)
-            result = result_lines(calibration)
+            result = result_lines(calibration, out)
     if out:
         with replacing(out) as draft:
             draft.write_bytes(calibration.policy.to_json().encode())
@@ -115,7 +115,7 @@ def command(
         if not calibration.policy.certified:
             log.warning("%s", " ".join(result))
     else:
-        print_text(calibration_text(calibration, result))
+        print_text(calibration_text(calibration, result, db))
         if details:
             print_text(f"\n{details_text(calibration)}")
     log.info(f"Wrote the policy to {out}." if out else "No policy was written: name it with --out.")
