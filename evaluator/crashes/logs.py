@@ -2,13 +2,15 @@
 
 import logging
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 
 from evaluator.common.errors import InputError
 from evaluator.crashes.fingerprint import Identity, identity_of, readable_id
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Occurrence, crashes_in, last_crash, without_stack
 from evaluator.crashes.passing import TROUBLE, is_passing_run
+from evaluator.crashes.repeats import recap_rows, without_copies
+from evaluator.crashes.runners import RunnerLog, distinct_tests, failing_tests
 from evaluator.crashes.sample import Sample, windows
 from evaluator.crashes.unwrapping import junit
 from evaluator.crashes.unwrapping.sentry import looks_like_event
@@ -34,12 +36,12 @@ def samples_from_log(text: str, name: str) -> list[Sample]:
         raise NoCrashError(f"{name} is a test report with no failure")
     if is_passing_run(text, [crash.rows[0] for crash in crashes]):
         raise NoCrashError(f"{name} is the log of a test run with no failure")
-    return _distinct_samples(crashes, name) or [_symptom(text, name)]
+    return _distinct_samples(crashes, text, name)
 
 
 def last_sample(trace: str, name: str) -> Sample:
     """The last crash in a text that the user gave as a crash, even if it looks like a pass."""
-    return (_distinct_samples(_crashes(trace, name), name) or [_symptom(trace, name)])[-1]
+    return _distinct_samples(_crashes(trace, name), trace, name)[-1]
 
 
 def identify(trace: str) -> Identity:
@@ -57,19 +59,25 @@ def former_id(sample: Sample) -> str:
 def _crashes(text: str, name: str) -> list[Occurrence]:
     _refuse_long_lines(text, name)
     try:
-        return crashes_in(text)
+        return without_copies(crashes_in(text))
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
 
-def _distinct_samples(crashes: list[Occurrence], name: str) -> list[Sample]:
+def _distinct_samples(crashes: list[Occurrence], text: str, name: str) -> list[Sample]:
+    log, recap = RunnerLog(text, crashes), recap_rows(text)
     first: dict[Identity, Occurrence] = {}
     occurrences: Counter[Identity] = Counter()
-    for crash in crashes:
+    tests: defaultdict[Identity, list[str]] = defaultdict(list)
+    # Those with no trace come first, since `diagnose` takes the last crash.
+    for crash in [*log.failures_without_trace(), *crashes]:
         identity = identity_of(crash.found, crash.stream.lines)
         # Keep the first occurrence, so a sample stays the same as its log grows.
         first[identity] = first.pop(identity, crash)
-        occurrences[identity] += 1
+        occurrences[identity] += not (crash.rows[0] in recap and occurrences[identity])
+        tests[identity] += log.tests_of(crash)
+    if not first:
+        return [_symptom(text, name)]
     # A log comes from one version of the code, so within it another line means another crash.
     alike = Counter(identity.fingerprint for identity in first)
     return [
@@ -79,15 +87,18 @@ def _distinct_samples(crashes: list[Occurrence], name: str) -> list[Sample]:
             identity.fingerprint_with_line
             if alike[identity.fingerprint] > 1
             else identity.fingerprint,
+            distinct_tests(tests[identity]),
             file=name,
-            line=crash.rows[0] + 1,
+            line=min(crash.rows) + 1,
             occurrences=occurrences[identity],
         )
         for identity, crash in first.items()
     ]
 
 
-def _sample(found: Found, stream: Stream, key: str, **metadata: object) -> Sample:
+def _sample(
+    found: Found, stream: Stream, key: str, tests: tuple[str, ...], **metadata: object
+) -> Sample:
     lines = stream.lines
     printed = "\n".join(line.rstrip() for line in lines[found.rows.start : found.rows.stop])
     code = {
@@ -99,6 +110,7 @@ def _sample(found: Found, stream: Stream, key: str, **metadata: object) -> Sampl
         sources={path: _padded_to_line_numbers(source) for path, source in code.items()},
         excerpts={path: windows(source, 0, max(source)) for path, source in code.items()},
         fingerprint=key,
+        tests=tests,
         metadata=metadata | ({SOURCES_ARE_FRAGMENTS: True} if code else {}),
     )
 
@@ -122,7 +134,7 @@ def _symptom(text: str, name: str) -> Sample:
         raise NoCrashError(f"{name} is empty")
     found = without_stack(stream.lines)
     key = identity_of(found, stream.lines).fingerprint
-    return _sample(found, stream, key, file=name, line=1, occurrences=1)
+    return _sample(found, stream, key, failing_tests(text), file=name, line=1, occurrences=1)
 
 
 def _error_lines_and_tail(lines: list[str]) -> list[str]:

@@ -14,7 +14,8 @@ from evaluator.crashes.unwrapping.stream import Stream, numbered
 from evaluator.crashes.unwrapping.unwrap import unwrap
 
 _BARE_ERROR = re.compile(
-    r"\s*+(?:Uncaught |Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
+    r"\s*+(?:(?:FAILED|ERROR) \S+\.py\b.*? - |Uncaught "
+    r"|Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
     r"(?:(?=[\w.$]*(?:Error|Exception)\b)([\w.$]++)|(panic|fatal error)(?=: ))(?:: (.*)|\s*$)"
 )
 _LIKE_A_FRAME = re.compile(

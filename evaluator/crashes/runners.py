@@ -1,30 +1,43 @@
 """Names the test behind a crash, as its runner takes it on the command line."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from evaluator.crashes.parse import Occurrence, crashes_in
+from evaluator.common.errors import InputError
+from evaluator.common.secrets import redact
+from evaluator.crashes.languages import go_test, surefire
+from evaluator.crashes.parse import Occurrence, crashes_in, without_stack
 from evaluator.crashes.trace import file_name
+from evaluator.crashes.unwrapping.stream import Stream
 from evaluator.crashes.unwrapping.unwrap import unwrap
 
-_NODE_ID = r"[^\s:]++(?<=\.py)(?:::\w++)*+(?:\[.*?\])?"
-_PYTEST_FAILURE = re.compile(
-    rf"\s*+(?:(?:\[gw\d++\] \[[ \d]++%\] )?(?:FAILED|ERROR) ({_NODE_ID})(?: - (.*)|\s*$)"
-    rf"|({_NODE_ID}) (?:FAILED|ERROR|Fatal Python error)"
-    rf"|worker '\w++' crashed while running '({_NODE_ID})'$)"
-)
 _PYTEST_TITLE = re.compile(
-    r"\s*+_++ (?:ERROR collecting (\S++)|(?:ERROR at \w++ of )?([\w.]++)(\[.*\])?) _++\s*$"
+    r"\s*+_++ (?:ERROR collecting (\S++)|(?:ERROR at \w++ of |\[doctest\] )?([\w.]++)(\[.*\])?)"
+    r" _++\s*$"
 )
+_NODE_ID = r"[^\s:]++(?<=\.py)(?:::[\w.]++)*+(?:\[.*?\])?"
+_PYTEST_SUMMARY = re.compile(rf"\s*+(FAILED|ERROR) ({_NODE_ID})(?: - |\s*$)")
+_PYTEST_RUNNING = re.compile(rf"\s*+({_NODE_ID}) Fatal Python error")
+_PYTEST_SECTION = re.compile(r"=== (?:FAILURES|ERRORS) ===")
 _UNITTEST_TITLE = re.compile(r"\s*+(?:FAIL|ERROR): (\w++) \((\w++\.[\w.]++)\)")
-_PYTHON_TEST_FILE = re.compile(r"test\w*\.py|\w+_test\.py")
+_PYTHON_TEST_FILE = re.compile(r"(?:test_\w*|tests|\w+_test)\.py")
 _SCRIPT_TEST_FILE = re.compile(
-    r"(?:[._-](?:test|spec)|(?:^|/)(?:__tests__/.*|test/.*|test-[^/]*|test))\.[cm]?[jt]sx?$"
+    r"(?:[._-](?:test|spec)|(?:^|/)(?:__tests__|test)/.*)\.[cm]?[jt]sx?$"
 )
-_SUITE_HEADING = re.compile(r"\s*+FAIL ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: |$)")
-_GO_TITLE = re.compile(r"\s*+(?:--- FAIL:|Test:) \s*+(\w++(?:/[\w.,:=#-]++(?=/|\s|$))*+)")
+_SCRIPT_SUITE = re.compile(
+    r"\s*+(?:FAIL ++(?:[^\s>]++ ++)??|test at |location: '|not ok \d++ - "
+    r"|(?:::group::|##\[group\])Errors thrown in )(\S+\.[cm]?[jt]sx?)(?:[ :]|$)"
+)
 _GO_TEST = re.compile(r"\.((?:Test|Fuzz|Example)\w*+)(?:\.|$)")
+_TESTIFY_TEST = re.compile(r"\s*+Test:\s++(Test\S++)$")
+# `go test -run` takes a pattern, so a subtest whose name is not a plain one is left off.
+_GO_NAME = re.compile(r"^\w++(?:/[\w.,:=#-]++(?=/|$))*+")
+_ROOT = re.compile(r"rootdir: (/[^\s,]++)|RUN +v[\d.]++ (/\S++)|(/home/runner/work/([^/\s]++)/\4)/")
+_MAY_NAME_TESTS = re.compile(r"FAIL|test summary|ERROR \S*\.py|test at |not ok |Errors thrown in ")
+_LONGEST_LINE = 2000
 
 
 def failing_tests(trace: str) -> tuple[str, ...]:
@@ -33,66 +46,151 @@ def failing_tests(trace: str) -> tuple[str, ...]:
     >>> failing_tests("FAILED tests/test_cart.py::test_empty - KeyError: 'price'")
     ('tests/test_cart.py::test_empty',)
     """
-    log = RunnerLog(trace)
-    named = [test for crash in crashes_in(trace) for test in log.tests_of(crash)]
-    return tuple(dict.fromkeys([*named, *log.node_ids]))
+    with suppress(InputError):
+        crashes = crashes_in(trace)
+        log = RunnerLog(trace, crashes)
+        return distinct_tests([*(t for crash in crashes for t in log.tests_of(crash)), *log.listed])
+    return ()
+
+
+def distinct_tests(tests: Iterable[str]) -> tuple[str, ...]:
+    """Leave out an absolute path if the same file is also given by a relative one."""
+    # A parameter may be a secret, and a masked one would select no test. Run every case instead.
+    plain = (test if redact(test) == test else test.partition("[")[0] for test in tests)
+    unique = dict.fromkeys(test for test in plain if not test.startswith("-"))
+
+    def is_also_relative(test: str) -> bool:
+        return any(test[slash.end() :] in unique for slash in re.finditer("/", test))
+
+    return tuple(test for test in unique if not (test.startswith("/") and is_also_relative(test)))
 
 
 class RunnerLog:
     """What a log says about its failing tests outside their traces."""
 
-    def __init__(self, text: str) -> None:
-        self.node_ids: dict[str, str] = {}
-        """The tests that pytest lists as failed, each with the start of its error."""
-        self._by_function: defaultdict[str, list[str]] = defaultdict(list)
-        for stream in unwrap(text) if ".py" in text else ():
-            for failure in filter(None, map(_PYTEST_FAILURE.match, stream.lines)):
-                self.node_ids[failure[1] or failure[3] or failure[4]] = failure[2] or ""
-        for node_id in self.node_ids:
-            self._by_function[node_id.partition("[")[0].rpartition("::")[2]].append(node_id)
+    def __init__(self, text: str, crashes: Sequence[Occurrence]) -> None:
+        self.listed: dict[str, Stream] = {}
+        """The node ids in pytest's summary, each with its line."""
+        self._crashes = crashes
+        self._has_reports = bool(_PYTEST_SECTION.search(text))
+        root = _ROOT.search(text)
+        self._root = f"{root[1] or root[2] or root[3]}/" if root else ""
+        self._suites: list[tuple[int, str]] = []
+        failed = []
+        for stream in unwrap(text) if _MAY_NAME_TESTS.search(text) else ():
+            for line, row in zip(stream.lines, stream.rows, strict=True):
+                if summary := _PYTEST_SUMMARY.match(line[:_LONGEST_LINE]):
+                    self.listed[summary[2]] = Stream([line], [row])
+                    failed += [summary[2]] if summary[1] == "FAILED" else []
+                elif suite := _SCRIPT_SUITE.match(line[:_LONGEST_LINE]):
+                    self._suites.append((row, suite[1]))
+        self._suites.sort()
+        self._by_title: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_function: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for node_id in self.listed:
+            path, bracket, parameters = node_id.partition("[")
+            names = path.split("::")[1:]
+            self._by_title[".".join(names) + bracket + parameters].append(node_id)
+            self._by_function["".join(names[-1:])][path] = None
+        # `--tb=line` prints no titles, but its lines are in the order of the summary.
+        brief = [crash.rows[0] for crash in crashes if len(crash.found.rows) == 1]
+        self._by_row = dict(zip(brief, failed, strict=True)) if len(brief) == len(failed) else {}
 
     def tests_of(self, crash: Occurrence) -> list[str]:
-        found = crash.found
-        lines = crash.stream.lines[found.rows.start : found.rows.stop]
-        if found.parsed.language == "python":
-            return self._python_tests(crash, lines[0])
-        if found.parsed.language == "go":
-            return list(_go_tests(crash, lines))[-1:]
-        return list(_script_files(crash, lines))[:1] if found.parsed.language else []
+        lines = crash.stream.lines[crash.found.rows.start : crash.found.rows.stop]
+        tests: Iterable[str] = ()
+        match crash.found.parsed.language:
+            case "python":
+                tests = self._python_tests(crash)
+            case "javascript":
+                tests = self._script_files(crash, lines)
+            case "go":
+                tests = [
+                    name for test in _go_tests(crash, lines) for name in _GO_NAME.findall(test)
+                ]
+                tests = tests[-1:]
+            case None if listed := _PYTEST_SUMMARY.match(lines[0][:_LONGEST_LINE]):
+                tests = [listed[2]]
+            case "java" if summary := surefire.SUMMARY.match(lines[0]):
+                tests = [f"{summary['heir'] or summary['owner']}#{summary['method']}"]
+        return [test.removeprefix(self._root) for test in tests]
 
-    def _python_tests(self, crash: Occurrence, heading: str) -> list[str]:
-        if unit := _UNITTEST_TITLE.match(heading):
+    def failures_without_trace(self) -> Iterator[Occurrence]:
+        """The tests of pytest's summary that printed no frame, as under `--tb=no`."""
+        traced = [self.tests_of(crash) for crash in self._crashes] if self.listed else []
+        # The end of a log lists tests whose traces were cut off. And a trace with no name may
+        # belong to any of the listed tests.
+        if not (self._has_reports or (not traced and len(self.listed) > 1)) or not all(traced):
+            return
+        known = {test for tests in traced for test in tests}
+        for node_id, line in self.listed.items():
+            if known.isdisjoint((node_id, node_id.partition("[")[0], node_id.partition("::")[0])):
+                yield Occurrence(without_stack(line.lines), line)
+
+    def _python_tests(self, crash: Occurrence) -> list[str]:
+        start, lines = crash.found.rows.start, crash.stream.lines
+        if unit := _UNITTEST_TITLE.match(lines[start]):
             return [f"{unit[2].removesuffix(f'.{unit[1]}')}.{unit[1]}"]
-        title = _PYTEST_TITLE.match(heading)
+        if running := _PYTEST_RUNNING.match(lines[start]):
+            return [running[1]]
+        if in_order := self._by_row.get(crash.rows[0]):
+            return [in_order]
+        if crash.stream.test and all(crash.stream.test):
+            return [_node_id(*crash.stream.test)]
+        title = pytest_title(crash)
         if title and title[1]:
             return [title[1]]
-        frames = [
-            frame
-            for frame in reversed(crash.found.stack)
-            if frame.in_app and _PYTHON_TEST_FILE.fullmatch(file_name(frame.file or ""))
-        ]
-        file = frames[0].file if frames else None
-        function = title[2].rpartition(".")[2] if title else frames and frames[0].function
-        name = f"::{title[2].replace('.', '::')}{title[3] or ''}" if title else ""
-        listed = [test for test in self._by_function.get(function or "", ()) if test.endswith(name)]
+        function = title[2].rpartition(".")[2] if title else None
+        frames = [frame for frame in reversed(crash.found.stack) if frame.in_app and frame.file]
+        in_test = next((f for f in frames if function and f.function == function), None) or next(
+            (f for f in frames if _PYTHON_TEST_FILE.fullmatch(file_name(f.file or ""))), None
+        )
+        file = in_test.file.replace("\\", "/") if in_test and in_test.file else ""
+        if title:
+            listed = self._by_title.get(title[2] + (title[3] or ""), [])
+            name = f"::{title[2].replace('.', '::')}{title[3] or ''}"
+        else:  # The test's class is unknown, so only its file is sure to run it.
+            function = in_test.function if in_test else None
+            listed, name = list(self._by_function[function] if function else ()), ""
         in_file = [test for test in listed if f"/{file}".endswith(f"/{test.partition('::')[0]}")]
-        # Without a title the test's class is unknown, so only its file is sure to run it.
-        return in_file or listed or ([f"{file}{name}"] if file else [])
+        return in_file or listed or ([file + name] if file else [])
+
+    def _script_files(self, crash: Occurrence, lines: Sequence[str]) -> list[str]:
+        # Vitest stacks the titles of tests that fail alike.
+        start, files = crash.found.rows.start, []
+        while start >= 0 and (suite := _SCRIPT_SUITE.match(crash.stream.lines[start])):
+            files.append(suite[1])
+            start -= 1
+        files += [place[1] for line in lines[1:6] if (place := _SCRIPT_SUITE.match(line))]
+        if files:
+            return files
+        above = bisect_right(self._suites, crash.rows[0], key=lambda suite: suite[0])
+        if above:
+            row, file = self._suites[above - 1]
+            # Jest and TAP name a file once, above all its failures.
+            if lines[0].lstrip().startswith(("● ", "not ok ")) or row == crash.rows[0] - 1:
+                return [file]
+        own = (frame.file or "" for frame in reversed(crash.found.stack) if frame.in_app)
+        return [file.removeprefix("file://") for file in own if _SCRIPT_TEST_FILE.search(file)][:1]
 
 
-def _script_files(crash: Occurrence, lines: Sequence[str]) -> Iterator[str]:
-    if suite := _SUITE_HEADING.match(lines[0]):
-        yield suite[1]
-    for frame in reversed(crash.found.stack):
-        if frame.in_app and frame.file and _SCRIPT_TEST_FILE.search(frame.file):
-            yield frame.file.removeprefix("file://")
+def pytest_title(crash: Occurrence) -> re.Match[str] | None:
+    """`--tb=native` leaves the title above the trace, and xdist puts a line between them."""
+    start = crash.found.rows.start
+    lines = reversed(crash.stream.lines[max(0, start - 2) : start + 1])
+    return next(filter(None, (_PYTEST_TITLE.match(line[:_LONGEST_LINE]) for line in lines)), None)
+
+
+def _node_id(class_name: str, name: str) -> str:
+    """A JUnit report joins a test's folders, module and classes with dots."""
+    module, *classes = re.split(r"\.(?=[A-Z])", class_name)
+    return "::".join([f"{module.replace('.', '/')}.py", *classes, name])
 
 
 def _go_tests(crash: Occurrence, lines: Sequence[str]) -> Iterator[str]:
-    """The most exact name comes last. `-run` takes a pattern, so odd subtest names are left off."""
+    """The most exact name comes last."""
     for frame in crash.found.stack:
-        if (frame.file or "").endswith("_test.go") and (
-            test := _GO_TEST.search(frame.function or "")
-        ):
-            yield test[1]
-    yield from (title[1] for title in map(_GO_TITLE.match, lines) if title)
+        if (frame.file or "").endswith("_test.go"):
+            yield from _GO_TEST.findall(frame.function or "")
+    titles = (go_test.FAILED.match(line) or _TESTIFY_TEST.match(line) for line in lines)
+    yield from sorted((title[1] for title in titles if title), key=lambda name: name.count("/"))

@@ -6,7 +6,9 @@ from typing import Any
 
 from evaluator.assistants.kinds import kind_of
 from evaluator.assistants.own import own_request
+from evaluator.crashes.logs import identify
 from evaluator.crashes.parse import parse_trace
+from evaluator.crashes.runners import failing_tests
 from evaluator.crashes.sample import Sample, line_count
 from evaluator.crashes.trace import Frame
 from evaluator.prompts.prompt import Prompt
@@ -53,11 +55,23 @@ def _crash_json(sample: Sample) -> dict[str, Any]:
         "error_type": parsed.error_type,
         "message": parsed.message,
         "origin": parsed.origin and {"file": parsed.origin.file, "line": parsed.origin.line},
+        "tests": list(_tests(sample)),
+        "test_name": _test_name(sample),
         "frames": [
             {"file": f.file, "line": f.line, "function": f.function, "in_app": f.in_app}
             for f in parsed.frames
         ],
     }
+
+
+def _tests(sample: Sample) -> tuple[str, ...]:
+    return sample.tests or failing_tests(sample.trace)
+
+
+def _test_name(sample: Sample) -> str | None:
+    """A JavaScript runner takes a file, so the test's own name comes from the failure's title."""
+    is_script = parse_trace(sample.trace).language == "javascript"
+    return identify(sample.trace).test if is_script else next(iter(_tests(sample)), None)
 
 
 def _occurrences(sample: Sample) -> int | None:
@@ -110,15 +124,17 @@ def _facts(sample: Sample) -> str:
         f"{path} (lines {', '.join(f'{start}-{end}' for start, end in ranges)})"
         for path, ranges in _shown_ranges(sample).items()
     ]
+    tests = dict.fromkeys([_test_name(sample), *_tests(sample)])
     no_origin = "no frame is the application's" if parsed.frames else "no stack"
     facts = {
         "Crash": sample.id,
         "Language": parsed.language or "unknown",
         "Error": ": ".join(filter(None, (parsed.error_type, message))) or "unknown",
         "Origin": _place(parsed.origin) if parsed.origin else no_origin,
+        "Test": ("\n" + " " * 10).join(filter(None, tests)),
         "Sources": ("\n" + " " * 10).join(sources) or "none; --repo DIR attaches them",
     }
-    return "\n".join(f"{label:<10}{value}" for label, value in facts.items())
+    return "\n".join(f"{label:<10}{value}" for label, value in facts.items() if value)
 
 
 def _frame_list(frames: Sequence[Frame]) -> str:

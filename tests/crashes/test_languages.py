@@ -28,7 +28,12 @@ EXPECTED = {
         "run/py_rich.log": ["ValueError shop.py:2"],
         "run/py_unittest.log": ["AssertionError ut.py:4", "AssertionError ut.py:6"],
         "run/pytest_collect.log": ["SyntaxError test_broken.py:2"],
-        "run/pytest_line.log": ["ValueError shop.py:9", *PYTEST_FAILURES[1:], DID_NOT_RAISE],
+        "run/pytest_line.log": [
+            "ConnectionError None",
+            "ValueError shop.py:9",
+            *PYTEST_FAILURES[1:],
+            DID_NOT_RAISE,
+        ],
         "run/pytest_long.log": [SETUP_ERROR, *PYTEST_FAILURES, DID_NOT_RAISE],
         "run/pytest_short.log": [SETUP_ERROR, *PYTEST_FAILURES, DID_NOT_RAISE],
         "run/pytest_long.xml": [*PYTEST_FAILURES, SETUP_ERROR, DID_NOT_RAISE],

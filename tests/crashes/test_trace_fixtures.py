@@ -11,7 +11,7 @@ CASES = sorted(path for path in FOLDER.iterdir() if not path.name.endswith(".exp
 
 
 def test_every_case_is_present():
-    assert len(CASES) == 44
+    assert len(CASES) == 48
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)

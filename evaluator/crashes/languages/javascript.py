@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
-from evaluator.crashes.languages.lines import ELISION, Lines
+from evaluator.crashes.languages.lines import ELISION, Lines, indent_of
 from evaluator.crashes.trace import Frame
 
 Call = tuple[str | None, str | None, str | None]
@@ -38,12 +38,20 @@ _OTHER_HEADING = re.compile(
     r"\s*+(?:Uncaught )?([A-Za-z_$][\w$.]*+)(?: \[[\w .-]++\])?(?:: (.*)|$)"
 )
 _CAUSE = re.compile(
-    r"\s*+(?:\[cause\]:|cause:|[Cc]aused [Bb]y:?|original(?:Error)?:|parent:) \[?"
+    r"\s*+(?:(?:\[cause\]:|cause:|[Cc]aused [Bb]y:?|original(?:Error)?:|parent:) )++\[?"
     r"([A-Z][\w$.]*+)(?: \[[\w .-]++\])?(?::\s?(.*)|\s*$)"
 )
-_TEST_TITLE = re.compile(r"\s*+(?:● (?!Console)|\d++\) \S|FAIL .* > |✖ |not ok \d)")
+_JEST_CAUSE = re.compile(r"\s*+(?:Cause|Errors contained in AggregateError):\s*$")
+TEST_TITLE = re.compile(r"\s*+(?:● (?!Console)|\d++\) \S|FAIL .* [>\[] |✖ |not ok \d)")
+_FAILURE_TITLE = re.compile(
+    r"\s*+(?:● (?!Console).*[^:]$|FAIL .*\.[cm]?[jt]sx? [>\[] |✖ .* \([\d.]++ms\)$)"
+)
+_INDENTS_ITS_ERROR = re.compile(r"\s*+[●✖] ")
+_VITEST_RULE = re.compile(r"\s*+⎯{3}")
+# What `node --test` says of a suite or file, whose errors it prints elsewhere.
+FAILED_ELSEWHERE = re.compile(r"'?(?:\d++ subtests? failed|test failed|test did not finish)")
 _THROW_SITE = re.compile(r"\s*+(\S.*):(\d++)$")
-_FILLER = re.compile(r"\s*+(?:at \S|From previous event:|-{4,}$|\d*+ *\| )")
+_FILLER = re.compile(r"\s*+(?:at \S|From previous event:|-{4,}$|\d*+ *\|(?: |$))")
 # Before version 15, Node printed its own modules without `node:`.
 _OLD_NODE_MODULE = re.compile(
     r"(?:events|module|fs|path|net|timers|vm|util|assert|buffer|url|dns|zlib|child_process|domain"
@@ -51,7 +59,7 @@ _OLD_NODE_MODULE = re.compile(
 )
 _MESSAGE_LINES = 100
 TRIGGER = (
-    r"at \S|❯ |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
+    r"at \S|[❯●✖] |FAIL |[^@\s]*+(?: [^@\s]++){0,3}+@\S|(?:https?|file)://\S+:\d+:\d+$"
     r"|[\w$<][^\s:]*+ https?://\S+:\d+$|(?<=\s)[\w$(][^:]*+(?<=js):\d"
 )
 
@@ -107,7 +115,7 @@ def _firefox_call(function: str, place: str) -> Call | None:
 
 def read(lines: Lines, row: int) -> Found | None:
     if not read_call(lines[row]):
-        return None
+        return _failure_without_stack(lines, row)
     start, first = _heading(lines, row)
     chain, asides = [first], Raised()
     current, end, depth = first, row, 0
@@ -115,6 +123,9 @@ def read(lines: Lines, row: int) -> Found | None:
         end, line = row + 1, lines[row]
         if call := read_call(line):
             current.frames.append(_frame(call, row))
+        elif _JEST_CAUSE.match(line):
+            current, end = _jest_cause(lines, row)
+            chain.append(current)
         elif cause := _CAUSE.match(line) or (_HEADING.match(line) if depth else None):
             # Of an AggregateError's members, the first stands for the cause.
             if cause.re is _CAUSE or len(chain) == 1:
@@ -122,10 +133,80 @@ def read(lines: Lines, row: int) -> Found | None:
             else:
                 current = asides
         depth = max(0, depth + line.endswith("{") - line.lstrip().startswith("}"))
+    if further := _further_errors(lines, start, end):
+        asides.frames += further
+        end = further[-1].rows.stop
     start = _add_throw_site(lines, start, first)
     if not first.error_type and not any(frame.line for frame in first.frames):
         return None if end - start < 20 else assemble("javascript", range(start, end), chain)
     return assemble("javascript", range(start, end), chain, asides.frames)
+
+
+def _jest_cause(lines: Lines, row: int) -> tuple[Raised, int]:
+    """The error that Jest indents under `Cause:`, and the row of its first frame."""
+    end = row + 1
+    while (below := lines.next_filled(end)) < min(len(lines), row + _MESSAGE_LINES):
+        if indent_of(lines[below]) <= indent_of(lines[row]):
+            break
+        if read_call(lines[below]) or _JEST_CAUSE.match(lines[below]):
+            return _described(lines[row + 1 : end]), below
+        end = below + 1
+    return _described(lines[row + 1 : end]), end
+
+
+def _further_errors(lines: Lines, title: int, row: int) -> list[Frame]:
+    """The frames of the same test's other errors, such as the members of an AggregateError."""
+    end = _indented_end(lines, title, row) if _INDENTS_ITS_ERROR.match(lines[title]) else row
+    # Vitest repeats the title for each error, and ends each with a rule.
+    while (rule := lines.below(end, _VITEST_RULE, 3)) and (
+        lines.at(lines.next_filled(rule.row + 1)) == lines[title]
+    ):
+        end = _next_rule(lines, rule.row + 1)
+    return [_frame(call, at) for at in range(row, end) if (call := read_call(lines[at]))]
+
+
+def _next_rule(lines: Lines, row: int) -> int:
+    """Where Vitest's error ends, or `row` if that is too far to be one error."""
+    if rule := lines.below(row, _VITEST_RULE, _MESSAGE_LINES):
+        return rule.row
+    return len(lines) if len(lines) - row <= _MESSAGE_LINES else row
+
+
+def _indented_end(lines: Lines, title: int, row: int) -> int:
+    """The row after the lines that are indented under a title."""
+    while (below := lines.next_filled(row)) < len(lines):
+        if indent_of(lines[below]) <= indent_of(lines[title]) or TEST_TITLE.match(lines[below]):
+            break
+        row = below + 1
+    return row
+
+
+def _failure_without_stack(lines: Lines, row: int) -> Found | None:
+    """Runners print no frame for a thrown string, or for a file that does not compile."""
+    if not _FAILURE_TITLE.match(lines[row]):
+        return None
+    # Other programs print bullets too. Jest's are indented, unless they begin a cut-out trace.
+    if lines[row].lstrip()[0] == "●" and (
+        lines.at(row + 1).strip() or (row and lines[row][0] == "●")
+    ):
+        return None
+    if _INDENTS_ITS_ERROR.match(lines[row]):
+        end = _indented_end(lines, row, row + 1)
+    else:
+        end = _next_rule(lines, row)
+    if any(map(read_call, lines[row:end])):
+        return None
+    raised = _described(lines[row + 1 : end])
+    is_own = raised.message and not FAILED_ELSEWHERE.match(raised.message)
+    return assemble("javascript", range(row, end), [raised]) if is_own else None
+
+
+def _described(lines: list[str]) -> Raised:
+    prose = (line for line in _prose(lines) if not TEST_TITLE.match(line))
+    first, _, rest = "\n".join(prose).strip().partition("\n")
+    heading = _HEADING.match(first)
+    error_type, message = (heading[1], heading[2] or "") if heading else (None, first)
+    return Raised(error_type, f"{message}\n{rest}".strip())
 
 
 def _frame(call: Call, row: int) -> Frame:
@@ -144,13 +225,15 @@ def _next_part(lines: Lines, row: int, depth: int, has_frames: bool) -> int:
         line = lines[below]
         if read_call(line) or _CAUSE.match(line) or line.startswith("Emitted 'error' event"):
             return below
-        if _OTHER_HEADING.match(line) or _TEST_TITLE.match(line) or "Error" in line:
+        if _JEST_CAUSE.match(line):
+            return below
+        if _OTHER_HEADING.match(line) or TEST_TITLE.match(line) or "Error" in line:
             break
     return -1
 
 
 def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
-    title = lines.above(row, _TEST_TITLE, _MESSAGE_LINES)
+    title = lines.above(row, TEST_TITLE, _MESSAGE_LINES)
     above = partial(lines.above, row, floor=title.row if title else None)
     found = (
         above(_HEADING, 1)

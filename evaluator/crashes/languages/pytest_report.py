@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.lines import Lines
-from evaluator.crashes.languages.python import CHAIN_LINK, FRAME
+from evaluator.crashes.languages.python import CHAIN_LINK, ERROR, FRAME
+from evaluator.crashes.trace import Frame
 
 _TITLE = r"_{3,}+ (?!_ )\S.* _{3,}+\s*$|_{1,2} [\w.]*[Tt]est.* _{1,2}\s*$"
 _PLACE = r"((?:[A-Za-z]:)?[^\s:][^:]*\.pyx?|<[\w .]++>):(\d++):(?: in (\S++)| ([\w.]++))?\s*$"
 _TITLE_LINE = re.compile(rf"\s*+(?:{_TITLE})")
 _PLACE_LINE = re.compile(rf"\s*+{_PLACE}")
 _SECTION_END = re.compile(r"\s*+(?:={3,}+ |-{3,}+ (?:Captured|generated|coverage)|!{3,}+ |```)")
+_CAPTURED = re.compile(r"\s*+-{3,}+ Captured ")
 _EXPLANATION = re.compile(r"\s*+E(?:\s++(.*)|$)")
 _ERROR = re.compile(r"((?:\w++\.|<locals>\.)*+[A-Z_]\w*+)(?::\s?(.*)|$)")
 _DEFINITION = re.compile(r"[\s>]*+(?:async )?def (\w++)")
@@ -105,7 +107,24 @@ def read(lines: Lines, row: int) -> Found | None:
         return None
     for raised in chain:
         raised.frames.reverse()
-    return assemble("python", range(start, end), chain)
+    logged = _captured_frames(lines, end) if titled else []
+    if logged:
+        error = lines.below(logged[-1].rows.stop, ERROR, 4)
+        end = error.row + 1 if error else logged[-1].rows.stop
+    return assemble("python", range(start, end), chain, logged)
+
+
+def _captured_frames(lines: Lines, row: int) -> list[Frame]:
+    """A traceback that the test printed or logged is part of its failure, and no second crash."""
+    frames: list[Frame] = []
+    captured = lines.below(row, _CAPTURED, 2)
+    for below in range(captured.row, len(lines)) if captured else ():
+        line = lines[below]
+        if _TITLE_LINE.match(line) or (_SECTION_END.match(line) and not _CAPTURED.match(line)):
+            break
+        if (site := FRAME.match(line)) and site[2].isdecimal():
+            frames.append(make_frame("python", site[1], site[2], site[3], below))
+    return frames
 
 
 def _excerpt_start(lines: Lines, row: int) -> int:

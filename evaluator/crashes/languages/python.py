@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
-from evaluator.crashes.languages.lines import ELISION, Lines, indent_of
+from evaluator.crashes.languages.lines import ELISION, Hit, Lines, indent_of
 
 CHAIN_LINK = re.compile(
     r"[\s|]*+(?:The above exception was the direct cause|During handling of the above exception)"
@@ -14,6 +14,7 @@ ERROR = re.compile(r"\s*+((?:[^\W\d]\w*+\.|<locals>\.)*+[^\W\d]\w*+)(?::(?: (.*)
 _ERROR_NAME = re.compile(
     r"(?:Error|Exception|Warning|Exit|Interrupt|Group|Iteration|DoesNotExist)$"
 )
+_CLASS_NAME = re.compile(r"(?:\.|^[A-Z][a-z\d]++)[A-Z][a-z]\w*+$")
 _HEADING = re.compile(r".*?Traceback \((?:most recent call|innermost) last\):?\s*$")
 FRAME = re.compile(
     r"[\s|>]*+File [\"“]([^\"”]++)[\"”], line (\d++|\?+|None)(?:,? in (.+))?(?:,.*|\s*)$"
@@ -22,7 +23,9 @@ _GROUP_RULE = re.compile(r"\s*+(?:\+-)?\+-{4,}+(?: (?:\d+|\.\.\.) -++)?\s*$")
 _AFTER_MEMBER = re.compile(r"\s*+(?:\+-[-+]|\| (?:The above exception|During handling))")
 _GUTTER = re.compile(r"\s*+[|+](?: |$)")
 _LAMBDA_HEADING = re.compile(r"\s*+\[ERROR\] ([\w.]++): (.*)")
-_FATAL = re.compile(r"\s*+(?:Fatal Python error|Windows fatal exception): ([^:]+)")
+_THREAD = re.compile(r"\s*+(Current thread|Thread|Stack) .*\(most recent call first\):")
+# A test runner's progress may be on the same line.
+_FATAL = re.compile(r".*?(?:Fatal Python error|Windows fatal exception): ([^:]+)")
 _MESSAGE_DETAIL = re.compile(
     r"\s*+(?:\[SQL: |\[parameters: |\(Background on|DETAIL: |HINT: |LINE \d|Expected|Actual|[-+?] "
     r"|First differing|Mismatched |Max (?:absolute|relative))"
@@ -41,25 +44,66 @@ def read(lines: Lines, row: int) -> Found | None:
     if not (_is_heading(lines[row]) or FRAME.match(lines[row])):
         return None
     start = row - (_is_heading(lines.previous(row)) and not _is_heading(lines[row]))
+    if not _is_heading(lines[start]) and (
+        lines.above(row, _THREAD, 2) or lines.above(row, _FATAL, 4)
+    ):
+        return _read_dump(lines, row)
     chain, asides, end = _read_chain(lines, start)
     reported = chain[0]
     if not (reported.frames or reported.error_type or len(chain) > 1):
         return None
     if fatal := lines.above(start, _FATAL, 4):
         start, reported.error_type = fatal.row, reported.error_type or fatal[1]
-        reported.frames.reverse()  # faulthandler prints the innermost frame first.
     elif heading := lines.above(start, _LAMBDA_HEADING, 1):
         if not reported.error_type:
             start, (reported.error_type, reported.message) = heading.row, heading.match.groups()
     elif cause := _frameless_cause(lines, start):
         start = cause[0]
         chain.append(cause[1])
+    elif len(chain) == 1 and (error := _error_above(lines, start, reported)):
+        start, end = error.row, reported.frames[0].rows.stop
+        reported.error_type, reported.message = error[1], error[2]
     elif start == 0 and reported.message:
         end = _with_closing_lines(lines, end)
     for raised in chain:
         _mark_compiled_strings_as_library(raised)
     rows = range(_test_title(lines, start), end)
     return assemble("python", rows, chain, [f for r in asides for f in r.frames])
+
+
+def _read_dump(lines: Lines, row: int) -> Found:
+    """faulthandler prints every thread, each from its innermost frame outwards."""
+    fatal = lines.above(row, _FATAL, 8)
+    first = lines.above(row, _THREAD, 2)
+    start = min(hit.row for hit in (fatal, first) if hit)
+    threads, current, end = [Raised()], None, row
+    for below in range(first.row if first else row, len(lines)):
+        if thread := _THREAD.match(lines[below]):
+            threads.append(Raised())
+            current = threads[-1] if thread[1] == "Current thread" else current
+        elif frame := FRAME.match(lines[below]):
+            number = frame[2] if frame[2].isdecimal() else None
+            threads[-1].frames.append(make_frame("python", frame[1], number, frame[3], below))
+            end = below + 1
+        elif below > end + _STRAY_LINES or _is_heading(lines[below]) or _FATAL.match(lines[below]):
+            break
+    for each in threads:
+        _mark_compiled_strings_as_library(each)
+    crashed = current or threads[-1]  # The main thread is printed last.
+    others = [frame for each in threads if each is not crashed for frame in each.frames]
+    raised = Raised(fatal[1] if fatal else None, None, crashed.frames + others)
+    return assemble("python", range(start, end), [raised])
+
+
+def _error_above(lines: Lines, row: int, raised: Raised) -> Hit | None:
+    """People and error trackers put the error first. Then one below it begins the next trace."""
+    error = lines.above(row, ERROR, 1 if lines.previous(row).strip() else 2)
+    if not (error and raised.frames):
+        return None
+    if not (_ERROR_NAME.search(error[1]) or (error[2] and _CLASS_NAME.search(error[1]))):
+        return None
+    below = lines.next_filled(raised.frames[0].rows.stop)
+    return error if not raised.error_type or FRAME.match(lines.at(below + 1)) else None
 
 
 def read_linked(

@@ -3,10 +3,10 @@
 import re
 
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
-from evaluator.crashes.languages.javascript import read_call
+from evaluator.crashes.languages.javascript import FAILED_ELSEWHERE, read_call
 from evaluator.crashes.languages.lines import Lines
 
-_FIELD = re.compile(r"\s*+(name|error): (.*)")
+_FIELD = re.compile(r"\s*+(name|error|message|at|failureType): (.*)")
 _LONGEST_BLOCK = 200
 TRIGGER = r"not ok \d"
 
@@ -15,7 +15,7 @@ def read(lines: Lines, row: int) -> Found | None:
     if lines.at(row + 1).strip() != "---":
         return None
     fields: dict[str, str] = {}
-    frames = []
+    frames, place = [], []
     end, in_stack = row + 2, False
     while end < min(len(lines), row + _LONGEST_BLOCK):
         text = lines[end].strip()
@@ -26,7 +26,12 @@ def read(lines: Lines, row: int) -> Found | None:
         elif field := _FIELD.match(text):
             value = lines.at(end + 1) if field[2] == "|-" else field[2]
             fields.setdefault(field[1], value.strip(" '\""))
+            if field[1] == "at" and (call := read_call(f"at {fields['at']}")):
+                place = [make_frame("javascript", *call, end)]  # Vitest prints no stack.
         in_stack = in_stack or text.startswith("stack: ")
         end += 1
-    raised = Raised(fields.get("name"), fields.get("error"), frames)
-    return assemble("javascript", range(row, end), [raised]) if frames else None
+    raised = Raised(
+        fields.get("name"), fields.get("error") or fields.get("message"), frames or place
+    )
+    is_own = "failureType" in fields and not FAILED_ELSEWHERE.match(raised.message or "")
+    return assemble("javascript", range(row, end), [raised]) if raised.frames or is_own else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl
@@ -25,6 +25,8 @@ _DECLARATION = re.compile(r"<\?xml [^<>\n]*+>")
 _METHOD = re.compile(r"(?<![^.])(?:[A-Z]\w*+\.)++\w++")
 _FAILURES = frozenset({"failure", "error", "ErrorInfo", "flakyFailure", "flakyError"})
 _OUTPUTS = frozenset({"system-out", "system-err"})
+# `node --test` wraps what a test threw in an error of its own.
+_NODE_WRAPPER = re.compile(r"(?s)\A\[?Error \[ERR_TEST_FAILURE\].*?\n  cause: (?=\w*Error)")
 _OPENING_LINES = 5
 
 
@@ -36,10 +38,14 @@ _FORBIDDEN = (range(9), range(11, 13), range(14, 32), range(0xD800, 0xE000), (0x
 @dataclass
 class _Section:
     row: int
-    test: str
+    test: tuple[str, str]
     attributes: dict[str, str]
     is_failure: bool
     parts: list[str] = field(default_factory=list)
+
+    @property
+    def full_name(self) -> str:
+        return ".".join(filter(None, self.test))
 
 
 class _ReportReader(ContentHandler):
@@ -76,10 +82,10 @@ class _ReportReader(ContentHandler):
         if self._open_at is not None:
             self.sections[-1].parts.append(content)
 
-    def _test(self) -> str:
+    def _test(self) -> tuple[str, str]:
         named = (tag for tag in reversed(self.ancestors) if "name" in tag or "testName" in tag)
         test = next(named, {})
-        return ".".join(filter(None, map(test.get, ("classname", "name", "testName"))))
+        return test.get("classname", ""), test.get("name") or test.get("testName", "")
 
     def _is_no_failure(self) -> bool:
         """NUnit repeats a test's failure on each suite, and MSTest files a skip's reason as one."""
@@ -121,14 +127,12 @@ def failures(report: Stream, first_crash: Callable[[str], Found | None]) -> list
         raise InputError("an XML report is cut off before any failure, so it is malformed")
     if not sections and reader.counts_failures:
         sections = reader.sections
-    return [
-        stream_of(
-            _failure_text(section, first_crash) if section.is_failure else "".join(section.parts),
-            report.rows[min(section.row, len(report.rows) - 1)],
-            section.is_failure,
-        )
-        for section in sections
-    ]
+    streams = []
+    for section in sections:
+        text = _failure_text(section, first_crash) if section.is_failure else "".join(section.parts)
+        row = report.rows[min(section.row, len(report.rows) - 1)]
+        streams.append(replace(stream_of(text, row, section.is_failure), test=section.test))
+    return streams
 
 
 def _parse(report: Stream) -> _ReportReader:
@@ -158,7 +162,7 @@ def _allowed(reference: re.Match[str]) -> str:
 
 
 def _failure_text(section: _Section, first_crash: Callable[[str], Found | None]) -> str:
-    body = "".join(section.parts).strip("\n").rstrip()
+    body = _NODE_WRAPPER.sub("", "".join(section.parts).strip("\n").rstrip())
     kind = section.attributes.get("type") or section.attributes.get("exception-type")
     message = section.attributes.get("message", "")
     heading = message if not kind or message.startswith(kind) else f"{kind}: {message}"
@@ -166,16 +170,16 @@ def _failure_text(section: _Section, first_crash: Callable[[str], Found | None])
         text = body if found.parsed.error_type or not kind else f"{heading}\n{body}"
         return _title(section, found.parsed.language) + text
     repeats_body = bool(message) and message in body
-    parts = (f"{section.test} failed", "" if repeats_body else heading, body)
+    parts = (f"{section.full_name} failed", "" if repeats_body else heading, body)
     return "\n".join(filter(None, parts))
 
 
 def _title(section: _Section, language: str | None) -> str:
     """The title that the runner would print, where the frames do not say which test this is."""
     is_in_fixture = section.attributes.get("message", "").startswith("failed on ")
-    method = _METHOD.search(section.test[:500])
+    method = _METHOD.search(section.full_name[:500])
     if language == "python" and method and not is_in_fixture:
         return f"___ {method[0]} ___\n"
-    if language == "javascript" and "." in section.test:
-        return f"● {' '.join(section.test.split())}\n"
+    if language == "javascript" and "." in section.full_name:
+        return f"● {' '.join(section.full_name.split())}\n"
     return ""

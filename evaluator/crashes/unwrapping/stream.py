@@ -28,6 +28,8 @@ class Stream:
     """The wrapper marks the stream as one failure, so it counts even without a stack."""
     code: Code | None = None
     """Source lines that came with it, as in a Sentry event."""
+    test: tuple[str, str] | None = None
+    """The class and name of the test, from a JUnit report."""
 
     def add(self, line: str, row: int) -> None:
         self.lines.append(line)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.unwrapping import exports, junit
+from evaluator.crashes.unwrapping.go_verbose import grouped_by_test
 from evaluator.crashes.unwrapping.json_logs import JsonFinder, Payload
 from evaluator.crashes.unwrapping.prefixes import split_by_source, strip_learned_prefixes
 from evaluator.crashes.unwrapping.stream import Stream, as_printed, numbered, stream_of
@@ -84,10 +85,13 @@ class _Unwrapper:
         elif messages := php_messages(plain):
             yield from self._inner([messages])
         elif plain.lines:
-            yield plain
+            yield grouped_by_test(plain)
 
     def _inner(self, streams: Iterable[Stream]) -> Iterator[Stream]:
-        return (inner for stream in streams for inner in _unwrap(stream, self._layers_left))
+        for stream in streams:
+            for inner in _unwrap(stream, self._layers_left):
+                inner.test = inner.test or stream.test
+                yield inner
 
     def _first_crash(self, text: str) -> Found | None:
         streams = self._inner([stream_of(text, 0)])
@@ -150,7 +154,7 @@ def _unescaped_readings(line: str) -> list[str]:
         return [_SYSLOG_CODE.sub(lambda code: chr(int(code[1], 8)), line)]
     if "%0A" in line:  # An annotation of GitHub Actions.
         text = line.replace("%0A", "\n").replace("%0D", "").replace("%25", "%")
-        return [re.sub(r"^::error[^:]*+::", "", text)]
+        return [re.sub(r"^.{0,200}?::error(?: .*?)?::", "", text, count=1)]
     if "\u2028" in line:
         return [line.replace("\u2028", "\n")]
     readings = [_unescape(value) for value in _quoted_values(line)] or [_unescape(line)]

@@ -1,0 +1,87 @@
+"""Leaves one crash for each failing test, although a runner prints a failure several times."""
+
+import re
+from collections.abc import Sequence
+
+from evaluator.crashes.languages import javascript, surefire
+from evaluator.crashes.languages.lines import indent_of
+from evaluator.crashes.parse import Occurrence
+from evaluator.crashes.runners import pytest_title
+from evaluator.crashes.trace import Frame, file_name
+
+_CONSOLE = re.compile(r"\s*+(?:(console\.(?:log|info|warn|error|debug)$)|std(?:out|err) \| )")
+_CONSOLE_LINES = 100
+_RECAP = re.compile(
+    r"(Summary of all failing tests|Errors thrown in |✖ failing tests:)"
+    r"|Test Suites: |endgroup|ℹ duration_ms|▶ |✔ "
+)
+
+_Place = tuple[str, int | None]
+
+
+def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
+    """Drop what repeats a failure in another form, and what the tests wrote to the console.
+
+    A copy, such as an annotation for GitHub Actions, has the failure's frames but not its title.
+    """
+    failures = {id(crash): crash for crash in crashes if _is_titled(crash)}
+    # A copy may lack the cause, so it can begin at any frame. It ends in the same test.
+    spans = {
+        (inner, outermost)
+        for crash in failures.values()
+        for outermost in _places(crash.found.stack)[-1:]
+        for inner in _places(crash.found.parsed.frames)
+    }
+    summaries = {id(crash) for crash in crashes if _is_surefire_summary(crash)}
+    in_full = [crash for crash in crashes if id(crash) not in summaries] if summaries else []
+    places = {place for crash in in_full for place in _places(crash.found.stack)}
+
+    def is_copy(crash: Occurrence) -> bool:
+        own = _places(crash.found.stack) if spans or summaries else []
+        if id(crash) in summaries:
+            return places.issuperset(own)
+        if (failures or not crash.found.parsed.error_type) and _is_console_output(crash):
+            return True
+        return bool(own) and (own[0], own[-1]) in spans
+
+    return [crash for crash in crashes if id(crash) in failures or not is_copy(crash)]
+
+
+def recap_rows(text: str) -> set[int]:
+    """The rows in which a runner lists its failures again at the end of a run."""
+    rows, in_recap = set(), False
+    for row, line in enumerate(text.split("\n") if _RECAP.search(text) else ()):
+        if mark := _RECAP.search(line):
+            in_recap = bool(mark[1])
+        if in_recap:
+            rows.add(row)
+    return rows
+
+
+def _is_titled(crash: Occurrence) -> bool:
+    if crash.found.parsed.language == "python":
+        return bool(pytest_title(crash))
+    return bool(javascript.TEST_TITLE.match(crash.stream.lines[crash.found.rows.start][:500]))
+
+
+def _is_surefire_summary(crash: Occurrence) -> bool:
+    rows = crash.found.rows
+    return len(rows) == 1 and bool(surefire.SUMMARY.match(crash.stream.lines[rows.start]))
+
+
+def _places(frames: Sequence[Frame]) -> list[_Place]:
+    return [(file_name(frame.file or ""), frame.line) for frame in frames if frame.in_app]
+
+
+def _is_console_output(crash: Occurrence) -> bool:
+    """Jest indents it and adds the frame that logged it. Vitest ends it with a blank line."""
+    if crash.found.parsed.language != "javascript" or not crash.found.stack:
+        return False
+    lines, row = crash.stream.lines, crash.found.parsed.frames[0].rows.start
+    for above in range(row - 1, max(-1, row - _CONSOLE_LINES), -1):
+        if console := _CONSOLE.match(lines[above]):
+            block = lines[above + 1 : row + 1]
+            if console[1]:
+                return all(indent_of(x) > indent_of(lines[above]) for x in block if x.strip())
+            return all(map(str.strip, block))
+    return False
