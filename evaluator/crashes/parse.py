@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from evaluator.common.errors import InputError
+from evaluator.crashes.languages import pytest_report
 from evaluator.crashes.languages.found import Found, Raised, assemble
 from evaluator.crashes.scanning import find_crashes
 from evaluator.crashes.trace import Frame, ParsedTrace
@@ -14,8 +15,7 @@ from evaluator.crashes.unwrapping.stream import Stream, numbered
 from evaluator.crashes.unwrapping.unwrap import unwrap
 
 _BARE_ERROR = re.compile(
-    r"\s*+(?:(?:FAILED|ERROR) \S+\.py\b.*? - |Uncaught "
-    r"|Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
+    r"\s*+(?:Uncaught |Exception in thread \"[^\"]*+\" |Unhandled [Ee]xception[.:] )?"
     r"(?:(?=[\w.$]*(?:Error|Exception)\b)([\w.$]++)|(panic|fatal error)(?=: ))(?:: (.*)|\s*$)"
 )
 _LIKE_A_FRAME = re.compile(
@@ -84,6 +84,8 @@ def _stream_crashes(stream: Stream) -> Iterator[Occurrence]:
 
 def without_stack(lines: list[str]) -> Found:
     """A symptom, or a trace that was cut off before its first frame."""
+    if len(lines) == 1 and (listed := pytest_report.SUMMARY.match(lines[0][:1000])):
+        return assemble("python", range(1), [Raised(listed["type"], listed["message"])])
     errors = filter(None, (_BARE_ERROR.match(line[:1000]) for line in lines[:50]))
     error = next(errors, None)
     if not error:

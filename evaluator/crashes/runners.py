@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from evaluator.common.errors import InputError
 from evaluator.common.secrets import redact
-from evaluator.crashes.languages import go_test, surefire
+from evaluator.crashes.languages import go_test, pytest_report, surefire
 from evaluator.crashes.parse import Occurrence, crashes_in, without_stack
 from evaluator.crashes.trace import file_name
 from evaluator.crashes.unwrapping.stream import Stream
@@ -18,9 +18,7 @@ _PYTEST_TITLE = re.compile(
     r"\s*+_++ (?:ERROR collecting (\S++)|(?:ERROR at \w++ of |\[doctest\] )?([\w.]++)(\[.*\])?)"
     r" _++\s*$"
 )
-_NODE_ID = r"[^\s:]++(?<=\.py)(?:::[\w.]++)*+(?:\[.*?\])?"
-_PYTEST_SUMMARY = re.compile(rf"\s*+(FAILED|ERROR) ({_NODE_ID})(?: - |\s*$)")
-_PYTEST_RUNNING = re.compile(rf"\s*+({_NODE_ID}) Fatal Python error")
+_PYTEST_RUNNING = re.compile(rf"\s*+({pytest_report.NODE_ID}) Fatal Python error")
 _PYTEST_SECTION = re.compile(r"=== (?:FAILURES|ERRORS) ===")
 _UNITTEST_TITLE = re.compile(r"\s*+(?:FAIL|ERROR): (\w++) \((\w++\.[\w.]++)\)")
 _PYTHON_TEST_FILE = re.compile(r"(?:test_\w*|tests|\w+_test)\.py")
@@ -79,9 +77,9 @@ class RunnerLog:
         failed = []
         for stream in unwrap(text) if _MAY_NAME_TESTS.search(text) else ():
             for line, row in zip(stream.lines, stream.rows, strict=True):
-                if summary := _PYTEST_SUMMARY.match(line[:_LONGEST_LINE]):
-                    self.listed[summary[2]] = Stream([line], [row])
-                    failed += [summary[2]] if summary[1] == "FAILED" else []
+                if summary := pytest_report.SUMMARY.match(line[:_LONGEST_LINE]):
+                    self.listed[summary["test"]] = Stream([line], [row])
+                    failed += [summary["test"]] if summary["outcome"] == "FAILED" else []
                 elif suite := _SCRIPT_SUITE.match(line[:_LONGEST_LINE]):
                     self._suites.append((row, suite[1]))
         self._suites.sort()
@@ -109,8 +107,6 @@ class RunnerLog:
                     name for test in _go_tests(crash, lines) for name in _GO_NAME.findall(test)
                 ]
                 tests = tests[-1:]
-            case None if listed := _PYTEST_SUMMARY.match(lines[0][:_LONGEST_LINE]):
-                tests = [listed[2]]
             case "java" if summary := surefire.SUMMARY.match(lines[0]):
                 tests = [f"{summary['heir'] or summary['owner']}#{summary['method']}"]
         return [test.removeprefix(self._root) for test in tests]
@@ -131,6 +127,8 @@ class RunnerLog:
         start, lines = crash.found.rows.start, crash.stream.lines
         if unit := _UNITTEST_TITLE.match(lines[start]):
             return [f"{unit[2].removesuffix(f'.{unit[1]}')}.{unit[1]}"]
+        if summary := pytest_report.SUMMARY.match(lines[start][:_LONGEST_LINE]):
+            return [summary["test"]]
         if running := _PYTEST_RUNNING.match(lines[start]):
             return [running[1]]
         if in_order := self._by_row.get(crash.rows[0]):

@@ -42,6 +42,7 @@ EXPECTED = {
     "pytest_native.txt": cart(),
     "pytest_actions.txt": cart(),
     "pytest_xdist_native.txt": cart(),
+    "pytest_xdist_short.txt": cart(),
     "pytest_junit.xml": cart(),
     "pytest_line.txt": cart(basket=None, cause="cart.py:12"),
     "pytest_no.txt": [

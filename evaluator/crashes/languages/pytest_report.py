@@ -21,6 +21,11 @@ _EXCERPT = re.compile(r"\s|$|>|E(?: |$)|\w++ = |_ _ |(?:async )?def |@\w")
 _ONE_LINE_STYLE = re.compile(
     r"\s*+(\S.*?\.py):(\d++): (?:([\w.]*(?:Error|Exception)|Failed): |(?=assert ))(.*)"
 )
+NODE_ID = r"[^\s:]++(?<=\.py)(?:::[\w.]++)*+(?:\[.*?\])?"
+SUMMARY = re.compile(
+    rf"\s*+(?P<outcome>FAILED|ERROR) (?P<test>{NODE_ID})"
+    r"(?: - (?:(?P<type>[\w.]++): )?(?P<message>.*)|\s*$)"
+)
 _LONGEST_EXCERPT = 300
 TRIGGER = r"_++ \S|(?:[A-Za-z]:)?[^\s:][^:]*+(?<=\.py):\d++:"
 
