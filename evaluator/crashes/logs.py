@@ -9,7 +9,7 @@ from evaluator.crashes.fingerprint import Identity, identity_of, readable_id
 from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Occurrence, crashes_in, last_crash, without_stack
 from evaluator.crashes.passing import TROUBLE, is_passing_run
-from evaluator.crashes.repeats import recap_rows, without_copies
+from evaluator.crashes.repeats import in_recaps, without_copies
 from evaluator.crashes.runners import RunnerLog, distinct_tests, failing_tests
 from evaluator.crashes.sample import Sample, windows
 from evaluator.crashes.unwrapping import junit
@@ -65,7 +65,7 @@ def _crashes(text: str, name: str) -> list[Occurrence]:
 
 
 def _distinct_samples(crashes: list[Occurrence], text: str, name: str) -> list[Sample]:
-    log, recap = RunnerLog(text, crashes), recap_rows(text)
+    log, recapped = RunnerLog(text, crashes), in_recaps(crashes)
     first: dict[Identity, Occurrence] = {}
     occurrences: Counter[Identity] = Counter()
     tests: defaultdict[Identity, list[str]] = defaultdict(list)
@@ -74,7 +74,7 @@ def _distinct_samples(crashes: list[Occurrence], text: str, name: str) -> list[S
         identity = identity_of(crash.found, crash.stream.lines)
         # Keep the first occurrence, so a sample stays the same as its log grows.
         first[identity] = first.pop(identity, crash)
-        occurrences[identity] += not (crash.rows[0] in recap and occurrences[identity])
+        occurrences[identity] += not (id(crash) in recapped and occurrences[identity])
         tests[identity] += log.tests_of(crash)
     if not first:
         return [_symptom(text, name)]

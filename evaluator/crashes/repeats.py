@@ -47,15 +47,20 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
     return [crash for crash in crashes if id(crash) in failures or not is_copy(crash)]
 
 
-def recap_rows(text: str) -> set[int]:
-    """The rows in which a runner lists its failures again at the end of a run."""
-    rows, in_recap = set(), False
-    for row, line in enumerate(text.split("\n") if _RECAP.search(text) else ()):
-        if mark := _RECAP.search(line):
-            in_recap = bool(mark[1])
-        if in_recap:
-            rows.add(row)
-    return rows
+def in_recaps(crashes: Sequence[Occurrence]) -> set[int]:
+    """The `id` of each crash in the list of failures that a runner prints again as it ends."""
+    recapped = set()
+    progress: dict[int, tuple[int, bool]] = {}
+    for crash in crashes:
+        if crash.found.parsed.language == "javascript":
+            row, in_recap = progress.get(id(crash.stream), (0, False))
+            start = crash.found.rows.start
+            for mark in filter(None, map(_RECAP.search, crash.stream.lines[row:start])):
+                in_recap = bool(mark[1])
+            progress[id(crash.stream)] = start, in_recap
+            if in_recap:
+                recapped.add(id(crash))
+    return recapped
 
 
 def _is_titled(crash: Occurrence) -> bool:

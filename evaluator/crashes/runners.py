@@ -34,7 +34,7 @@ _TESTIFY_TEST = re.compile(r"\s*+Test:\s++(Test\S++)$")
 # `go test -run` takes a pattern, so a subtest whose name is not a plain one is left off.
 _GO_NAME = re.compile(r"^\w++(?:/[\w.,:=#-]++(?=/|$))*+")
 _ROOT = re.compile(r"rootdir: (/[^\s,]++)|RUN +v[\d.]++ (/\S++)|(/home/runner/work/([^/\s]++)/\4)/")
-_MAY_NAME_TESTS = re.compile(r"FAIL|test summary|ERROR \S*\.py|test at |not ok |Errors thrown in ")
+_MAY_LIST_TESTS = re.compile(r"FAILED|test summary|ERROR \S*\.py")
 _LONGEST_LINE = 2000
 
 
@@ -73,16 +73,13 @@ class RunnerLog:
         self._has_reports = bool(_PYTEST_SECTION.search(text))
         root = _ROOT.search(text)
         self._root = f"{root[1] or root[2] or root[3]}/" if root else ""
-        self._suites: list[tuple[int, str]] = []
+        self._suites: dict[int, list[tuple[int, str]]] = {}
         failed = []
-        for stream in unwrap(text) if _MAY_NAME_TESTS.search(text) else ():
+        for stream in unwrap(text) if _MAY_LIST_TESTS.search(text) else ():
             for line, row in zip(stream.lines, stream.rows, strict=True):
                 if summary := pytest_report.SUMMARY.match(line[:_LONGEST_LINE]):
                     self.listed[summary["test"]] = Stream([line], [row])
                     failed += [summary["test"]] if summary["outcome"] == "FAILED" else []
-                elif suite := _SCRIPT_SUITE.match(line[:_LONGEST_LINE]):
-                    self._suites.append((row, suite[1]))
-        self._suites.sort()
         self._by_title: defaultdict[str, list[str]] = defaultdict(list)
         self._by_function: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for node_id in self.listed:
@@ -91,8 +88,8 @@ class RunnerLog:
             self._by_title[".".join(names) + bracket + parameters].append(node_id)
             self._by_function["".join(names[-1:])][path] = None
         # `--tb=line` prints no titles, but its lines are in the order of the summary.
-        brief = [crash.rows[0] for crash in crashes if len(crash.found.rows) == 1]
-        self._by_row = dict(zip(brief, failed, strict=True)) if len(brief) == len(failed) else {}
+        brief = [id(crash) for crash in crashes if len(crash.found.rows) == 1]
+        self._in_order = dict(zip(brief, failed, strict=True)) if len(brief) == len(failed) else {}
 
     def tests_of(self, crash: Occurrence) -> list[str]:
         lines = crash.stream.lines[crash.found.rows.start : crash.found.rows.stop]
@@ -131,7 +128,7 @@ class RunnerLog:
             return [summary["test"]]
         if running := _PYTEST_RUNNING.match(lines[start]):
             return [running[1]]
-        if in_order := self._by_row.get(crash.rows[0]):
+        if in_order := self._in_order.get(id(crash)):
             return [in_order]
         if crash.stream.test and all(crash.stream.test):
             return [_node_id(*crash.stream.test)]
@@ -162,14 +159,20 @@ class RunnerLog:
         files += [place[1] for line in lines[1:6] if (place := _SCRIPT_SUITE.match(line))]
         if files:
             return files
-        above = bisect_right(self._suites, crash.rows[0], key=lambda suite: suite[0])
-        if above:
-            row, file = self._suites[above - 1]
+        suites = self._suites_in(crash.stream)
+        if above := bisect_right(suites, start, key=lambda suite: suite[0]):
+            row, file = suites[above - 1]
             # Jest and TAP name a file once, above all its failures.
-            if lines[0].lstrip().startswith(("● ", "not ok ")) or row == crash.rows[0] - 1:
+            if lines[0].lstrip().startswith(("● ", "not ok ")) or row == start - 1:
                 return [file]
         own = (frame.file or "" for frame in reversed(crash.found.stack) if frame.in_app)
         return [file.removeprefix("file://") for file in own if _SCRIPT_TEST_FILE.search(file)][:1]
+
+    def _suites_in(self, stream: Stream) -> list[tuple[int, str]]:
+        if id(stream) not in self._suites:
+            found = (_SCRIPT_SUITE.match(line[:_LONGEST_LINE]) for line in stream.lines)
+            self._suites[id(stream)] = [(row, suite[1]) for row, suite in enumerate(found) if suite]
+        return self._suites[id(stream)]
 
 
 def pytest_title(crash: Occurrence) -> re.Match[str] | None:

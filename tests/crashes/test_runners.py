@@ -147,6 +147,12 @@ def test_a_log_of_github_actions_gives_the_same(name):
     assert described(in_actions(fixture(name))) == sorted(EXPECTED[name])
 
 
+@pytest.mark.parametrize("name", ["pytest_line.txt", "jest_suites.txt", "node_spec.txt"])
+def test_a_log_on_one_line_gives_the_same(name):
+    assert described(fixture(name).replace("\n", "\r")) == sorted(EXPECTED[name])
+    assert described(json.dumps({"stdout": fixture(name)})) == sorted(EXPECTED[name])
+
+
 def test_a_second_run_in_the_log_counts_again():
     samples = read_crashes(fixture("jest_actions.txt") * 2)
     assert [sample.metadata["occurrences"] for sample in samples] == [2, 2, 2]
