@@ -1,15 +1,14 @@
-"""How far people agree, where more than one has labelled a crash."""
+"""How far people agree, where more than one has labelled a crash, and how far a model does."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.sample import Sample
-from evaluator.results.labels import labels_agree
+from evaluator.results.labels import comparable_pairs, labels_agree, question_of
 from evaluator.store.database import Database
-from evaluator.store.labels import SAMPLE_FILE, Label, all_labels, hypothesis_key
+from evaluator.store.labels import Label, all_labels
 from evaluator.store.samples import load_sample
 
 
@@ -24,20 +23,28 @@ class LabellerAgreement:
     agreement: float | None
     category_kappa: float | None
     """Agreement on the category beyond chance."""
+    model_compared: int = 0
+    """A model's verdicts, confirmed or refuted, on hypotheses that a person has settled too."""
+    model_wrongly_confirmed: int = 0
+    model_wrongly_refuted: int = 0
 
 
 def labeller_agreement(database: Database) -> LabellerAgreement:
-    questions: dict[tuple[str, str], list[Label]] = defaultdict(list)
+    by_crash: dict[str, list[Label]] = defaultdict(list)
     for label in all_labels(database):
-        if label.author != SAMPLE_FILE:
-            questions[label.crash_key, hypothesis_key(label.hypothesis or "")].append(label)
-    pairs = [pair for given in questions.values() for pair in combinations(given, 2)]
+        by_crash[label.crash_key].append(label)
+    every_pair = [pair for labels in by_crash.values() for pair in comparable_pairs(labels)]
+    pairs = [(a, b) for a, b in every_pair if a.by_person and b.by_person]
+    model_against_person = Counter(
+        (model.confirmed, person.confirmed)
+        for pair in every_pair
+        for model, person in (pair, pair[::-1])
+        if model.by_model and person.by_person and None not in (model.confirmed, person.confirmed)
+    )
     crashes = {first.crash_key for first, _ in pairs}
     differing = [a for a, b in pairs if not labels_agree(a, b, _index(database, a))]
     disputed = {one.crash_key: one.sample_id for one in differing if not one.hypothesis}
-    answers = {
-        (one.crash_key, hypothesis_key(one.hypothesis)) for one in differing if one.hypothesis
-    }
+    answers = {(label.crash_key, question_of(label)) for label in differing if label.hypothesis}
     categories = [(a.category, b.category) for a, b in pairs if a.category and b.category]
     return LabellerAgreement(
         len(crashes),
@@ -45,6 +52,9 @@ def labeller_agreement(database: Database) -> LabellerAgreement:
         len(answers),
         1 - len({one.crash_key for one in differing}) / len(crashes) if crashes else None,
         kappa(categories),
+        model_against_person.total(),
+        model_against_person[True, False],
+        model_against_person[False, True],
     )
 
 

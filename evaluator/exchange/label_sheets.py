@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -20,6 +20,7 @@ from evaluator.common.files import check_replaceable, replacing
 from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
+from evaluator.store.cells import Cell
 from evaluator.store.crash_keys import translate_crash_key
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, decision_body
@@ -28,10 +29,12 @@ from evaluator.store.labels import (
     Label,
     add_label,
     all_labels,
+    crash_labels,
     hypothesis_key,
     label_history,
     own_truth,
 )
+from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import list_sweeps, sweep_setups
 
 log = logging.getLogger(__name__)
@@ -86,23 +89,55 @@ def export_labels(
 
     `blank` gives only an empty row for each crash, for an independent second opinion.
     """
-
-    def is_imported(sheet: Path) -> bool:
-        reader = _SheetReader(database, "", Repository(Path()))
-        return all(map(reader.is_stored, read_records(sheet, expected_columns=_COLUMNS)))
-
-    check_replaceable(
-        path,
-        is_imported,
-        "a label sheet that `driftgate labels import` has taken in whole",
-        force=force,
-        inputs=[database.path],
-    )
+    check_sheet_replaceable(database, path, force=force)
     counts = Counts()
     rows = _label_rows(database, blank, counts)
     with replacing(path) as draft:
         write_csv(draft, _COLUMNS, rows if blank else chain(rows, _outcome_rows(database, counts)))
     return counts
+
+
+def check_sheet_replaceable(database: Database, path: Path, *, force: bool) -> None:
+    def is_imported(sheet: Path) -> bool:
+        reader = _SheetReader(database, "", Repository(Path()))
+        return all(map(reader.is_stored, read_records(sheet, expected_columns=_COLUMNS)))
+
+    expected = "a label sheet that `driftgate labels import` has taken in whole"
+    check_replaceable(path, is_imported, expected, force=force, inputs=[database.path])
+
+
+def write_sheet(
+    database: Database,
+    path: Path,
+    cells: Sequence[Cell],
+    hypotheses: Mapping[int, str],
+    *,
+    ask_truth: bool,
+) -> None:
+    """A sheet of these cells' crashes, with their labels so far. `hypotheses` is by cell id.
+
+    The hypotheses come last, so that they do not sway whoever gives the true places.
+    """
+    truth_rows, verdict_rows = [], []
+    for cell in cells:
+        trace = load_sample(database, cell.sample_row).trace
+        crash = _crash_cells(cell.crash_key, cell.sample_id, trace)
+        labels = crash_labels(database, cell.crash_key)
+        truths = [crash | _label_cells(label) for label in labels if not label.hypothesis]
+        truth_rows += truths or ([crash] if ask_truth else [])
+        if hypothesis := hypotheses.get(cell.id):
+            verdicts = [
+                crash | _label_cells(label)
+                for label in labels
+                if hypothesis_key(label.hypothesis or "") == hypothesis_key(hypothesis)
+            ]
+            verdict_rows += verdicts or [crash | {"hypothesis": hypothesis}]
+    with replacing(path) as draft:
+        write_csv(draft, _COLUMNS, truth_rows + verdict_rows)
+
+
+def _crash_cells(key: str, sample_id: str, trace: str = "") -> dict[str, Any]:
+    return {"sample_id": sample_id, "crash": _KEY_PREFIX + key, "trace": _shortened(trace)}
 
 
 def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
@@ -114,15 +149,14 @@ def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dic
         " GROUP BY crash_key ORDER BY 2, 1"
     )
     for key, sample_id, trace in crashes:
-        crash = {"sample_id": sample_id, "crash": _KEY_PREFIX + key, "trace": _shortened(trace)}
+        crash = _crash_cells(key, sample_id, trace)
         labels = by_crash.pop(key, [])
         counts.labels += len(labels)
         counts.unlabelled += not labels
         yield from [crash | _label_cells(label) for label in labels] or [crash]
     for label in chain.from_iterable(by_crash.values()):
         counts.labels += 1
-        crash = {"sample_id": label.sample_id, "crash": _KEY_PREFIX + label.crash_key}
-        yield crash | _label_cells(label)
+        yield _crash_cells(label.crash_key, label.sample_id) | _label_cells(label)
 
 
 def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]]:
@@ -133,6 +167,8 @@ def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]
             crash, diagnosis = decision["crash"], decision["diagnosis"]
             row |= {"sample_id": crash["id"], "trace": _shortened(crash["trace"])}
             row["hypothesis"] = diagnosis and diagnosis["hypothesis"]
+            if decision["verdict"] == "locate":
+                row["hypothesis"] = f"The fault is in one of: {locations_text(decision['places'])}"
         yield row
 
 
@@ -297,6 +333,8 @@ def _refuse_mixed(label: Label) -> None:
         raise InputError(
             "a row judges a hypothesis or gives the true category and locations; use two rows"
         )
+    if label.by_model and not label.hypothesis:
+        raise InputError("a model-labelled row can only judge a hypothesis; change its author")
     if label.cannot_tell and (has_truth or label.confirmed is not None):
         raise InputError("it says cannot tell, and also gives a label; keep one of the two")
 
@@ -372,8 +410,8 @@ class _SheetReader:
         )
         label = with_fix(self._database, self._repository, label, exported=row.is_exported)
         if self._was_edited(label):
-            # Under the sample file's name, the next sweep would put the file's truth back.
-            author = self._author if label.author == SAMPLE_FILE else label.author
+            # The edit is the importer's own, and no longer the sample file's or a model's.
+            author = label.author if label.by_person else self._author
             label = replace(label, author=author, labelled_at=self._now)
         return self._with_stored_fields(label, row)
 
@@ -390,6 +428,7 @@ class _SheetReader:
                 locations=stored.locations,
                 fix_commit=stored.fix_commit,
                 fix_diff=stored.fix_diff,
+                fix_message=stored.fix_message,
             )
         return label
 
@@ -460,7 +499,7 @@ def with_fix(
     ]
     same = [earlier for earlier in history if earlier.fix_commit == revision]
     if same and label.locations:
-        return replace(label, fix_diff=same[-1].fix_diff)
+        return replace(label, fix_diff=same[-1].fix_diff, fix_message=same[-1].fix_message)
     left_over = any(earlier.locations == label.locations for earlier in history)
     given = () if left_over else label.locations
     try:
@@ -469,8 +508,8 @@ def with_fix(
         if exported and given and _FULL_HASH.fullmatch(revision):
             return label  # A colleague's label, whose fix has been read already.
         raise InputError(f"fix_commit: {error} (see --repo)") from None
-    locations = given or fix.locations
-    return replace(label, locations=locations, fix_commit=fix.fix_commit, fix_diff=fix.fix_diff)
+    of_fix = fix.model_dump(exclude={"category", "locations"})
+    return replace(label, locations=given or fix.locations, **of_fix)
 
 
 def _subject(label: Label) -> tuple[str, ...]:
@@ -483,7 +522,7 @@ def _content(label: Label) -> tuple[object, ...]:
 
 def _covers(stored: Label, label: Label, *, exactly: bool) -> bool:
     """Whether `stored` says all that `label` does. With `exactly`, empty fields count too."""
-    if label.author not in ("", SAMPLE_FILE, stored.author):
+    if label.by_person and label.author not in ("", stored.author):
         return False
     if hypothesis_key(label.hypothesis or "") != hypothesis_key(stored.hypothesis or ""):
         return False

@@ -1,9 +1,9 @@
 """Combines several authors' labels on one crash, and finds where they disagree."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, permutations
 
 from evaluator.answers.index import SampleIndex
 from evaluator.crashes.parse import parse_trace
@@ -52,16 +52,47 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
     )
 
 
+def question_of(label: Label) -> str:
+    """The key of the hypothesis that a label judges, or "" for the crash's truth."""
+    return hypothesis_key(label.hypothesis or "")
+
+
+def comparable_pairs(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
+    """Two authors' labels on the same question about one crash.
+
+    "Cannot tell" of the crash also answers each hypothesis that its author has not judged.
+    """
+    answered = {(label.author, question_of(label)) for label in labels}
+    for first, second in combinations(labels, 2):
+        if question_of(first) == question_of(second):
+            yield first, second
+    for first, second in permutations(labels, 2):
+        is_open = (first.author, question_of(second)) not in answered
+        if first.cannot_tell and not first.hypothesis and is_open:
+            yield first, second
+
+
+def _in_force(labels: Sequence[Label]) -> list[Label]:
+    """People's labels, and a model's verdict unless a person judged that or could not tell."""
+    people = [label for label in labels if label.by_person]
+    if any(label.cannot_tell and not label.hypothesis for label in people):
+        return people
+    answered = {"", *map(question_of, people)}
+    return people + [
+        label for label in labels if label.by_model and question_of(label) not in answered
+    ]
+
+
 def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabels:
     """Combine each author's current labels on one crash."""
+    in_force = _in_force(labels)
     by_question: dict[str, list[Label]] = {}
-    for label in labels:
-        if label.author != SAMPLE_FILE:
-            by_question.setdefault(hypothesis_key(label.hypothesis or ""), []).append(label)
+    for label in in_force:
+        by_question.setdefault(question_of(label), []).append(label)
     disputed = frozenset(
-        question
-        for question, given in by_question.items()
-        if not all(labels_agree(*pair, index) for pair in combinations(given, 2))
+        question_of(first)
+        for first, second in comparable_pairs(in_force)
+        if not labels_agree(first, second, index)
     )
     fixes = tuple({label.fix_commit: None for label in labels if label.fix_commit})
     if "" in disputed:
@@ -86,7 +117,10 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabel
         status = "labelled"
     elif cannot_tell or by_question.keys() - disputed:
         status = "cannot_tell"
-    return ResolvedLabels(status, category, locations, verdicts, disputed, labelled_on, fixes)
+    by_model = frozenset(question_of(label) for label in in_force if label.by_model)
+    return ResolvedLabels(
+        status, category, locations, verdicts, disputed, labelled_on, fixes, by_model
+    )
 
 
 def _locations(labels: Sequence[Label]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
@@ -10,6 +11,8 @@ from evaluator.store.database import Database
 
 SAMPLE_FILE = "sample file"
 """The author of a sample's own truth. People's labels replace it field by field."""
+MODEL_PREFIX = "model-labelled:"
+"""Starts the author of a model's verdict, so that the mark travels with every sheet and bundle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,18 @@ class Label:
     fix_commit: str | None = None
     """The fix that the locations came from."""
     fix_diff: str | None = None
+    fix_message: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "author", normalised(self.author))
+
+    @property
+    def by_model(self) -> bool:
+        return self.author.lower().startswith(MODEL_PREFIX)
+
+    @property
+    def by_person(self) -> bool:
+        return self.author != SAMPLE_FILE and not self.by_model
 
     @property
     def says_something(self) -> bool:
@@ -44,8 +59,13 @@ class Label:
 _COLUMNS = ", ".join(field.name for field in fields(Label))
 
 
+def normalised(text: str) -> str:
+    """The same for texts that differ only in spacing, or in how their accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def hypothesis_key(hypothesis: str) -> str:
-    return " ".join(hypothesis.split())
+    return normalised(hypothesis)
 
 
 def _label(row: tuple[Any, ...]) -> Label:
@@ -74,7 +94,8 @@ def crash_labels(database: Database, crash_key: str) -> list[Label]:
 
 
 def own_labels(database: Database, crash_key: str, author: str) -> list[Label]:
-    return [label for label in crash_labels(database, crash_key) if label.author == author]
+    name = normalised(author)
+    return [label for label in crash_labels(database, crash_key) if label.author == name]
 
 
 def own_truth(database: Database, crash_key: str, author: str) -> Label | None:

@@ -88,7 +88,7 @@ def test_labels_and_outcomes_reach_another_database_unchanged(driftgate, databas
     assert driftgate("labels", "import", sheet, "--json").json["already_held"] == 4
 
 
-def test_a_second_opinion_is_blind_and_disputes_stay_out_of_calibration(driftgate, sheet):
+def test_a_second_opinion_is_blind_and_a_disputed_crash_still_counts(driftgate, sheet):
     driftgate("labels", "export", sheet, "--blank")
     rows = read(sheet)
     assert [row["category"] for row in rows] == [""] * 3
@@ -97,9 +97,9 @@ def test_a_second_opinion_is_blind_and_disputes_stay_out_of_calibration(driftgat
         write(sheet, [row | {"category": name} for row, name in zip(rows, given, strict=True)])
         done = driftgate("labels", "import", sheet, "--author", author)
     assert "3 crashes. They agree on 67% (kappa 0.45 on the category)." in done.out
-    assert "Disputed, and kept out of calibration: s002." in done.out
+    assert "s002." in done.out
     result = driftgate("calibrate", "--json").json
-    assert (result["labelled"], result["left_out"]) == (2, {"disputed": 1})
+    assert (result["labelled"], result["left_out"]) == (3, {})
 
 
 def test_a_correction_of_the_sample_files_truth_is_signed_by_its_author(driftgate, database, sheet):

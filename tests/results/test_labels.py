@@ -7,6 +7,8 @@ from evaluator.store.labels import SAMPLE_FILE, Label
 from tests.support.records import cart_sample
 
 INDEX = SampleIndex(Sample(**cart_sample()))
+EVERYTHING = ("cause", "category", "place")
+CONFIRMED = {"hypothesis": "h", "confirmed": True}
 
 
 def resolve(**by_author):
@@ -25,7 +27,9 @@ def test_a_person_replaces_the_sample_file():
 
 def test_two_people_may_each_know_a_part():
     resolved = resolve(a={"category": "other"}, b={"locations": ("cart.js:2",)})
-    assert resolved == ResolvedLabels("labelled", "other", ("cart.js:2",))
+    assert resolved == ResolvedLabels(
+        "labelled", "other", ("cart.js:2",), labelled_on=("category", "place")
+    )
 
 
 @pytest.mark.parametrize("other", ["cart.js:totalFor", "cart.js:3", "cart.js"])
@@ -42,7 +46,7 @@ def test_two_spellings_of_one_place_agree(other):
     ],
 )
 def test_a_dispute_leaves_nothing_known(first, second):
-    assert resolve(a=first, b=second) == ResolvedLabels("disputed")
+    assert resolve(a=first, b=second) == ResolvedLabels("disputed", labelled_on=EVERYTHING)
 
 
 def test_a_dispute_on_one_hypothesis_leaves_the_rest_known():
@@ -51,11 +55,39 @@ def test_a_dispute_on_one_hypothesis_leaves_the_rest_known():
         b={"hypothesis": "a b", "confirmed": False},
         c={"category": "other"},
     )
-    assert known == ResolvedLabels("labelled", "other", disputed=frozenset({"a b"}))
+    assert known == ResolvedLabels(
+        "labelled", "other", disputed=frozenset({"a b"}), labelled_on=("cause", "category")
+    )
 
 
 def test_cannot_tell_is_not_a_truth():
-    assert resolve(a={"cannot_tell": True}) == ResolvedLabels("cannot_tell")
+    assert resolve(a={"cannot_tell": True}) == ResolvedLabels("cannot_tell", labelled_on=EVERYTHING)
+
+
+def test_a_second_persons_cannot_tell_disputes_a_verdict():
+    resolved = resolve(a=CONFIRMED, b={"cannot_tell": True})
+    assert (resolved.status, resolved.verdicts) == ("disputed", {})
+
+
+def test_whoever_cannot_tell_the_truth_may_still_judge_a_hypothesis():
+    said = [("a", CONFIRMED), ("b", CONFIRMED), ("b", {"cannot_tell": True})]
+    labels = [Label("key", "cart", author, "2026", **values) for author, values in said]
+    assert resolve_labels(labels, INDEX).verdicts == {"h": True}
+
+
+@pytest.mark.parametrize(
+    ("person", "verdicts", "by_model"),
+    [
+        ({"category": "other"}, {"h": True}, {"h"}),
+        (CONFIRMED, {"h": True}, set()),
+        (CONFIRMED | {"confirmed": False}, {"h": False}, set()),
+        ({"hypothesis": "h", "cannot_tell": True}, {}, set()),
+        ({"cannot_tell": True}, {}, set()),
+    ],
+)
+def test_a_persons_verdict_replaces_a_models(person, verdicts, by_model):
+    resolved = resolve(**{"model-labelled: m": CONFIRMED, "a": person})
+    assert (resolved.verdicts, resolved.by_model, resolved.disputed) == (verdicts, by_model, set())
 
 
 @pytest.mark.parametrize(
