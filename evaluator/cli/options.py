@@ -119,11 +119,13 @@ MAX_REQUEST_COST = Option(
 _SETUPS = {
     "models": repeatable(
         "MODEL",
-        "A litellm name, local/NAME, a GGUF file, cmd:COMMAND, python:module:function "
-        "or http://HOST/PATH.",
+        "A litellm name, local/NAME, a GGUF file, agent:claude, agent:codex, agent:gemini "
+        "(or agent:NAME/MODEL), cmd:COMMAND, python:module:function or http://HOST/PATH.",
         flag="--model",
     ),
-    "arms": repeatable("ARM", f"One of {', '.join(ARMS)}. Default: skeleton.", flag="--arm"),
+    "arms": repeatable(
+        "ARM", f"One of {', '.join(ARMS)}. Default: skeleton, or fix for agent:.", flag="--arm"
+    ),
     "temperatures": repeatable("T", "Default: the provider's.", NOT_NEGATIVE, flag="--temperature"),
     "max_tokens": Option("K", "The longest reply.", COUNT),
     "api_base": Option("URL", "The endpoint of the hosted models."),
@@ -142,7 +144,9 @@ _SETUPS = {
     "categoriser": CATEGORISER,
     "context_tokens": Option("K", "Trim samples to fit this context.", COUNT),
     "takes_images": switch("The model takes screenshots."),
-    "timeout": Option("SECONDS", "The time limit of one request. Default: 120.", POSITIVE),
+    "timeout": Option(
+        "SECONDS", "The time limit of one request. Default: 120, or 1200 for agent:.", POSITIVE
+    ),
 }
 _PRICES = {
     "price_input": Option("USD", "The price of a million prompt tokens.", NOT_NEGATIVE),

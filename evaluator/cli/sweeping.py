@@ -32,7 +32,10 @@ Name = Annotated[str | None, Option(None, "The sweep's name. The same name resum
 _RUN_SETTINGS = Group(
     dict,
     concurrency=Option(
-        "C", "Requests in flight, over all setups. Default: 8, or a cluster's threads.", COUNT
+        "C",
+        "Requests in flight, over all setups. Default: 8, or a cluster's threads, and 3 for "
+        "each agent:.",
+        COUNT,
     ),
     max_cost=Option("USD", "A cap on the sweep's cost, across resumes.", NOT_NEGATIVE),
     max_requests=Option(

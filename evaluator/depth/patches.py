@@ -28,7 +28,7 @@ from evaluator.crashes.trace import match_path
 from evaluator.depth.patching import apply_patch
 from evaluator.depth.running import require_sandbox
 from evaluator.depth.sandbox import Limits, Workspace, run_sandboxed
-from evaluator.depth.toolchain import toolchain
+from evaluator.depth.toolchain import link_node_modules, toolchain
 from evaluator.inputs.limits import MEGABYTE
 
 _log = logging.getLogger(__name__)
@@ -51,6 +51,10 @@ _IMPORT_ERROR = re.compile(r"ImportError|ModuleNotFound|Cannot find (?:module|pa
 _CANNOT_START = re.compile(
     r"(?i)\berror\b|not found|can(?:not|'t)|no (?:such|tests?|module)|denied"
 )
+_BLOCKED = re.compile(
+    r"Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
+    r"|failure in name resolution|Connection refused|ECONNREFUSED"
+)
 _PYTEST_TALLY = re.compile(r"\d+ (?:failed|errors?)\b.* in [\d.]+s")
 _UNITTEST_TALLY = re.compile(r"^Ran \d+ tests? in ", re.MULTILINE)
 
@@ -63,6 +67,9 @@ class PatchTester:
     repo: Path
     timeout_s: float | None
     slots: threading.Semaphore
+
+    def trials(self, sample: Sample) -> "PatchTrials":
+        return PatchTrials(self, sample)
 
 
 def tester_for(
@@ -103,10 +110,6 @@ class PatchTrials:
     async def passes(self, patch: str) -> bool | None:
         return await self._in_turn(lambda: self._passes(patch))
 
-    def cancel(self) -> None:
-        """End the tests that are running, and start no more."""
-        self._cancelled.set()
-
     async def _in_turn(self, work: Callable[[], _Result]) -> _Result | None:
         def in_slot() -> _Result | None:
             with self._tester.slots:
@@ -120,7 +123,7 @@ class PatchTrials:
             try:
                 return await in_thread(in_slot)
             except asyncio.CancelledError:
-                self.cancel()
+                self._cancelled.set()  # This ends the tests that are running.
                 raise
 
     def _give_up(self, reason: str) -> None:
@@ -199,6 +202,7 @@ class PatchTrials:
         home = Path(environment.get("HOME", ""))
         environment["HOME"] = str(home if home.is_absolute() and home.name else "/tmp")
         root = tree.users_top / tree.root.relative_to(tree.top)
+        node_modules = link_node_modules(tree)
         visible = toolchain(self._words, environment, tree, root)
         return run_sandboxed(
             ["sh", "-c", self._command],
@@ -206,7 +210,7 @@ class PatchTrials:
             environment=environment,
             visible=visible,
             limits=replace(_LIMITS, wall_s=self._timeout_s),
-            workspace=Workspace(tree.top, tree.users_top, root),
+            workspace=Workspace(tree.top, tree.users_top, root, node_modules),
             cancelled=self._cancelled.is_set,
         )
 
@@ -257,7 +261,8 @@ def _code_of(tree: Tree) -> list[bytes]:
 
 def _fails_as_the_crash_did(run: Finished, trace: str) -> bool:
     """Tests that lack a package, a service or their runner would fail with every patch."""
-    if run.status in (126, 127):
+    blocked = _BLOCKED.search(run.output)
+    if run.status in (126, 127) or (blocked and blocked[0] not in trace):
         return False
     errors = [crash.found.parsed for crash in crashes_in(run.output)]
     for error in errors:
@@ -295,4 +300,5 @@ def _cause(run: Finished) -> str:
     line = next(filter(_CANNOT_START.search, lines), lines[-1])
     if error.error_type:
         line = f"{error.error_type}: {error.message or ''}"
+    line = next(filter(_BLOCKED.search, lines), line)
     return repr(redact(line).strip()[:200])[1:-1]

@@ -54,6 +54,8 @@ class Workspace:
     folder: Path
     mounted_at: Path
     working_directory: Path
+    read_only: Mapping[Path, Path]
+    """Further folders to show, by the path at which the program sees them."""
 
 
 def run_sandboxed(
@@ -139,6 +141,7 @@ def _mounts(
         mounts[path] = ["--perms", "1777", "--size", str(limits.disk_bytes), "--tmpfs"]
     if workspace:
         mounts[workspace.mounted_at] = ["--bind", str(workspace.folder)]
+        mounts |= {at: ["--ro-bind", str(path)] for at, path in workspace.read_only.items()}
     # Left to itself, bubblewrap makes parents that only their owner can enter.
     parents = {parent: ["--dir"] for path in mounts for parent in path.parents[:-1]}
     options = ["--proc", "/proc", "--dev", "/dev"]

@@ -22,14 +22,15 @@ _IN_HOME = (
 )
 # Never a whole prefix, which may be the user's home.
 _IN_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_INSTALLED = ".installed/node_modules"
 _ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, *sys.path]))"
 
 
 def toolchain(
     words: Sequence[str], environment: Mapping[str, str], tree: Tree, root: Path
 ) -> list[Path]:
-    """What to show for a command of these words, run in `root`. It hides no file of the tree."""
-    repo, checkout = tree.users_top, tree.top
+    """What to show for a command of these words, run in `root`. It has none of the user's code."""
+    repo = tree.users_top
     search_path = environment.get("PATH", os.defpath)
     names = (str(root / word) if "/" in word else word for word in (*words, "python3", "node"))
     programs = [Path(found) for name in names if (found := shutil.which(name, path=search_path))]
@@ -40,14 +41,14 @@ def toolchain(
     imported: list[Path] = []
     for python in dict.fromkeys([*siblings, *(p for p in programs if p.name.startswith("python"))]):
         # A script of the repository may have that name too, and must not run out here.
-        if python.is_file() and not _counterpart_exists(python, repo, checkout):
+        if python.is_file() and not _is_users_code(python, tree):
             paths = _python_paths(python, environment)
             programs += paths[:1]
             imported += paths[1:]
     folders = {Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")}
     folders |= {link.parent for program in programs for link in _links_to(program)}
     prefixes = {folder.parent for folder in folders if folder.name == "bin"}
-    prefixes = {prefix for prefix in prefixes if not _counterpart_exists(prefix, repo, checkout)}
+    prefixes = {prefix for prefix in prefixes if not _is_users_code(prefix, tree)}
     home = Path(environment["HOME"])
     paths = [
         *map(Path, _SYSTEM),
@@ -64,13 +65,51 @@ def toolchain(
         for path in (Path(os.path.normpath(path)) for path in paths)
         if path.exists()
         and not (home.is_relative_to(path) or repo.is_relative_to(path))
-        and not _counterpart_exists(path, repo, checkout)
+        and not _is_users_code(path, tree)
+        and not (path.is_relative_to(repo) and "node_modules" in path.relative_to(repo).parts)
     }
     return sorted(path for path in shown if shown.isdisjoint(path.parents))
 
 
-def _counterpart_exists(path: Path, repo: Path, checkout: Path) -> bool:
-    return path.is_relative_to(repo) and (checkout / path.relative_to(repo)).exists()
+def link_node_modules(tree: Tree) -> dict[Path, Path]:
+    """Runners write their caches into node_modules, so it is a real folder of links.
+
+    Returns where to mount each of the user's folders, for those links to lead to.
+    """
+    mounts = {}
+    for folder in tree.installed.folders:
+        users, own = tree.users_top / folder, tree.top / folder
+        # A patch may have made the parent a link to anywhere.
+        is_free = own.parent.is_dir() and own.resolve() == own and not own.exists()
+        if own.name == "node_modules" and is_free:
+            mounts[users / _INSTALLED] = users
+            _link_entries(users, own, users / _INSTALLED)
+    return mounts
+
+
+def _link_entries(users: Path, own: Path, mounted_at: Path) -> None:
+    own.mkdir()
+    for entry in users.iterdir():
+        if entry.is_symlink():  # Such as a workspace's package, which then is the checkout's.
+            (own / entry.name).symlink_to(entry.readlink())
+        elif entry.name == ".bin" or entry.name.startswith("@"):
+            _link_entries(entry, own / entry.name, mounted_at / entry.name)
+        elif entry.name == ".pnpm" or not entry.name.startswith("."):
+            (own / entry.name).symlink_to(mounted_at / entry.name)
+
+
+def _is_users_code(path: Path, tree: Tree) -> bool:
+    """In the user's tree, which may hold the fix, and in none of its environments."""
+    repo = tree.users_top
+    if not path.is_relative_to(repo):
+        return False
+    within = path.relative_to(repo)
+    return not any(
+        str(folder) in tree.installed.folders
+        or any((repo / folder / name).exists() for name in ("pyvenv.cfg", "conda-meta"))
+        for folder in (within, *within.parents)
+        if folder.parts
+    )
 
 
 def _is_installation(prefix: Path) -> bool:

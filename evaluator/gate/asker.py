@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evaluator.answers.answer import RawAnswer
 from evaluator.answers.story_judge import grouping_prompt
@@ -17,10 +18,14 @@ from evaluator.assistants.envelopes import final_message
 from evaluator.assistants.kinds import create_assistant, with_usual_concurrency
 from evaluator.assistants.reserves import TYPICAL_REPLY_TOKENS, most_prompt_tokens
 from evaluator.gate.collector import AnswerCollector
+from evaluator.gate.fixes import TryPatch, trying_patches
 from evaluator.prompts.build import build_prompt
 from evaluator.prompts.prompt import Prompt
 from evaluator.results.followups import next_question, questions_for, with_followup
 from evaluator.setups.setup import Setup
+
+if TYPE_CHECKING:
+    from evaluator.depth.patches import PatchTester
 
 PATIENCE_S = 20.0
 """How long a failing provider is retried. Someone is waiting, unlike in a sweep."""
@@ -65,6 +70,7 @@ class Asker:
         self.setup, self._ledger = setup, ledger or Ledger()
         self.repo: Path | None = None
         """The repository to check out, if the setup takes checkouts."""
+        self.tester: PatchTester | None = None
         concurrency = with_usual_concurrency(setup).limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
 
@@ -86,7 +92,7 @@ class Asker:
         prompt = in_checkout(prompt, collector.context.sample, self.setup, self.repo)
 
         def start(repeats: range) -> asyncio.Task[None]:
-            request = asyncio.create_task(self._ask(collector, prompt, repeats))
+            request = asyncio.create_task(self._ask(collector, prompt, repeats, try_patch))
             self._in_flight.add(request)
             request.add_done_callback(self._in_flight.discard)
             return request
@@ -95,7 +101,10 @@ class Asker:
         # A policy with no threshold withholds every diagnosis without asking.
         needs_room = self._ledger.caps.any and collector.rule.asks
         need = partial(self._need, collector, prompt)
-        async with self._ledger.admit(need) if needs_room else nullcontext():
+        async with (
+            self._ledger.admit(need) if needs_room else nullcontext(),
+            trying_patches(self.tester, collector) as try_patch,
+        ):
             try:
                 yield requests
             finally:
@@ -130,7 +139,9 @@ class Asker:
         alone = self._client.goes_alone or self._judge.goes_alone
         return Need(repeats + questions, cost + questions * each, alone)
 
-    async def _ask(self, collector: AnswerCollector, prompt: Prompt, repeats: range) -> None:
+    async def _ask(
+        self, collector: AnswerCollector, prompt: Prompt, repeats: range, try_patch: TryPatch
+    ) -> None:
         async with self._slots:
             replies = await self._client.ask(prompt, len(repeats), patience_s=PATIENCE_S)
         numbered = zip(repeats, replies, strict=True)
@@ -145,3 +156,4 @@ class Asker:
                     [judged] = await self._judge.ask(judge_prompt, patience_s=PATIENCE_S)
                 raw = with_followup(raw, kind, judged.text)
                 collector.receive(raw)
+            await try_patch(raw.repeat)  # It holds no slot, so other requests go on meanwhile.

@@ -22,6 +22,7 @@ from evaluator.gate.collector import AnswerCollector
 from evaluator.gate.decision import Decision
 from evaluator.gate.decision_log import append_decision, check_writable
 from evaluator.gate.explanation import Interruption, build_decision
+from evaluator.gate.fixes import try_received
 from evaluator.gate.inputs import (
     GivenAnswer,
     GivenCrash,
@@ -51,6 +52,8 @@ class Gate:
     `decide` needs neither. With no `policy`, the uncalibrated default rule applies. `repo` is a
     checkout whose code is attached, and `log` a JSON Lines file that each decision is appended to.
     `parallel` requests every answer at once, which is quicker and saves no request.
+    `test` is a command, such as "pytest {tests}", with which each answer's patch is tried in a
+    sandboxed checkout of `repo`. A patch fails if that takes longer than `test_timeout_s`.
 
     One gate can serve many threads and tasks.
     """
@@ -68,12 +71,20 @@ class Gate:
         log: Path | str | None = None,
         redact: bool = True,
         parallel: bool = False,
+        test: str | None = None,
+        test_timeout_s: float | None = None,
     ) -> None:
         self._policy = load_policy(policy) if isinstance(policy, Path | str) else policy
         self._rule = self._policy.rule if self._policy else DEFAULT_RULE
         named = named_setup(model, api_base, config, setup, self._policy, api_key_env)
         self._named = named and checked_setup(named, self._policy)
         self._repo = Checkout(Path(repo)).root if isinstance(repo, Path | str) else repo
+        self._root = self._repo.root if isinstance(self._repo, Checkout) else self._repo
+        self._tester = None
+        if test is not None or test_timeout_s is not None:
+            from evaluator.depth.patches import tester_for  # Loads the sandbox.
+
+            self._tester = tester_for(test, self._root, test_timeout_s)
         self._redact, self._parallel = redact, parallel
         self._askers: dict[int, Asker] = {}
         self._log = Path(log) if log else None
@@ -117,6 +128,8 @@ class Gate:
         collector = self._collector(crash, setup, reads_checkout=True)
         for reply in read_given_answers(answers, setup)[: self._rule.repeats]:
             collector.receive(reply)
+        if self._tester:
+            in_background(try_received(self._tester, collector)).result()
         received, repeats = len(collector.replies), self._rule.repeats
         while (ruling := decide(collector.first_answers, self._rule)) is None:
             if len(collector.answers) == received:
@@ -136,7 +149,7 @@ class Gate:
             require_logins(setup)
             warn_of_retirement(setup.model)
             asker = self._new_asker(setup)
-            asker.repo = self._repo.root if isinstance(self._repo, Checkout) else self._repo
+            asker.repo, asker.tester = self._root, self._tester
             self._askers.setdefault(process, asker)
         return self._askers[process]
 
@@ -156,6 +169,7 @@ class Gate:
         collector = AnswerCollector(context, self._rule, checkout if reads_checkout else None)
         # In calibration too, a repository held no code for some crashes.
         collector.has_code |= bool(checkout and self._policy and self._policy.conditions.code)
+        collector.tries_patches = self._tester is not None
         return collector
 
     def _start(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from evaluator.metrics.comparison import ALPHA, Difference
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.summary import METRICS
-from evaluator.reporting.words import UNKNOWN, counted, p_value, wrapped
+from evaluator.reporting.words import UNKNOWN, counted, p_value, signed, wrapped
 from evaluator.results.comparison import Comparison
 
 _ROW = "{:<28}{:>9}{:>9}{:>10}{:>18}{:>8}{:>9}  {}"
@@ -107,13 +107,13 @@ def _table(comparison: Comparison) -> Iterator[str]:
 
 def _metric_row(key: str, metric: Difference) -> str:
     digits = 1 if (METRICS[key].ceiling or 0) > 10 else 2
-    known = metric.low is not None
+    ends = [signed(end, digits) for end in (metric.low, metric.high) if end is not None]
     return _ROW.format(
         METRICS[key].name,
         f"{metric.a:.{digits}f}",
         f"{metric.b:.{digits}f}",
-        f"{metric.difference:+z.{digits}f}",
-        f"{metric.low:+z.{digits}f} to {metric.high:+z.{digits}f}" if known else UNKNOWN,
+        signed(metric.difference or 0, digits),
+        " to ".join(ends) or UNKNOWN,
         p_value(metric.p_value),
         f"{metric.samples:,}",
         metric.change or "",

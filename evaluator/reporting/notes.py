@@ -30,6 +30,7 @@ _STEADINESS = {
     "cause_certainty": "of its answers name a crash's commonest category",
     "region_consensus": "of its votes go to a crash's leading place",
 }
+_AGREEMENT = (*_STEADINESS, "story_agreement", "jaccard")
 
 
 def warnings(report: SetupReport) -> Iterator[str]:
@@ -297,7 +298,17 @@ def _steadiest(summaries: Sequence[SetupSummary]) -> str:
     # With habitual setups excluded, the best of the rest may just be answering at random.
     if habitual and (not rivals or not best.mean or (kappa and kappa.mean < WEAK_KAPPA)):
         return "No setup agrees on the cause much beyond habit or chance."
+    contenders = [summary for summary in summaries if summary.setup not in habitual]
+    if behind := [other for other in _AGREEMENT if _is_behind(name, _ranked(contenders, other))]:
+        return (
+            f"No setup is steadiest on every measure: {name} leads on {METRICS[key].name}, but not "
+            f"on {' or '.join(METRICS[other].name for other in behind)}."
+        )
     return f"{name} is steadiest{_doubt(rivals) if rivals[1:] else ''}: {share}."
+
+
+def _is_behind(name: str, ranked: Sequence[tuple[str, Estimate]]) -> bool:
+    return any(setup == name and own.mean != ranked[0][1].mean for setup, own in ranked)
 
 
 def _habits(summaries: Sequence[SetupSummary]) -> str:

@@ -52,7 +52,7 @@ class Fixes:
         await _each(rows, self._try, on_progress)
 
     async def _check(self, row: int) -> None:
-        self._trials[row] = PatchTrials(self._tester, load_sample(self._database, row))
+        self._trials[row] = self._tester.trials(load_sample(self._database, row))
         await self._trials[row].check()
         self._store_obstacle(row)
 

@@ -9,6 +9,7 @@ from evaluator.assistants.checkout_choice import with_checkouts
 from evaluator.assistants.kinds import (
     create_assistant,
     instructions_digest,
+    is_agent,
     kind_of,
     require_batches,
     warn_of_retirement,
@@ -45,7 +46,8 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
                 require_price(asked)
         if pictured:
             create_assistant(setup).require_images(f"the sample {pictured.id}")
-        if kind_of(setup.model).makes_own_requests and (shapes_prompt(setup) or options.examples):
+        gets_sample = kind_of(setup.model).makes_own_requests and not is_agent(setup.model)
+        if gets_sample and (shapes_prompt(setup) or options.examples):
             logger.warning(
                 "%s: its arm, prompt or examples reach the assistant only as `messages` in its "
                 "input. Unless it uses them, they change nothing.",

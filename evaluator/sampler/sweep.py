@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from evaluator.assistants.kinds import kind_of
+from evaluator.assistants.kinds import kind_of, require_logins, with_usual_concurrency
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError, StoppedError
@@ -46,6 +46,8 @@ def run_sweep(
     """Start, resume or extend the sweep that `options` names. Every answer is kept as it comes."""
     check_sweep(samples, setups, options)
     tester = tester_for(options.test, options.repo, options.test_timeout_s)
+    if not options.cluster:
+        require_logins(*setups)
     executor = Cluster(options.cluster, options.patience_s) if options.cluster else Executor()
     with sweep_lock(database, options.name):
         planned = plan(database, samples, setups, options)
@@ -164,7 +166,7 @@ class _Run:
     async def _ask(self, executor: Executor) -> None:
         concurrency = self._options.concurrency or executor.concurrency
         asked = [
-            setup
+            setup if self._options.concurrency else with_usual_concurrency(setup)
             for stored in self._setups
             for setup in (stored.setup, stored.setup.judge)
             if setup

@@ -116,12 +116,21 @@ def test_the_projects_own_environment_works_and_its_editable_install_leads_to_th
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_node_modules_work_and_a_workspace_link_leads_to_the_checkout(repo):
     broken, test = "exports.total = (cart) => cart.price.net;\n", "require('cart').total({});\n"
+    test = f"require('fs').mkdirSync('node_modules/.cache');\n{test}"
     commit(repo, {"cart/index.js": broken, "tests/a.js": test, ".gitignore": "node_modules\n"})
     write_tree(repo, {"node_modules/zero/index.js": "module.exports = 0;\n"})
     (repo / "node_modules/cart").symlink_to("../cart")
     patch = diff("cart/index.js", broken, "exports.total = () => require('zero');\n")
     results = tried(repo, patch, command="node tests/a.js", trace="TypeError: no price")
     assert results == ([True], None)
+
+
+def test_the_users_own_fix_never_stands_in_for_deleted_code(repo, monkeypatch):
+    crashed = git(repo, "rev-parse", "HEAD").decode().strip()
+    commit(repo, {"src/cart.py": CART.replace('cart["price"]', "0")})
+    monkeypatch.setenv("PYTHONPATH", str(repo / "src"))
+    deletion = diff("src/cart.py", CART, "").replace("b/src/cart.py", "/dev/null")
+    assert tried(repo, deletion, commit=crashed) == ([False], None)
 
 
 def test_a_repo_that_is_a_folder_of_a_larger_one(tmp_path):
@@ -138,6 +147,7 @@ def test_a_repo_that_is_a_folder_of_a_larger_one(tmp_path):
         ({"command": "no-such-runner {tests}"}, "no-such-runner: not found"),
         ({"command": f"{sys.executable} -c 'import absent'"}, "No module named 'absent'"),
         ({"command": f"{sys.executable} -c 'open(\"/db\")'"}, "FileNotFoundError"),
+        ({"command": f"touch /usr/lib/cache; {RUN}"}, "Read-only file system"),
         ({"tests": ("tests/absent.py",)}, "can't open file"),
         ({"tests": (), "trace": "KeyError: 'price'"}, "names no failing test"),
         ({"tests": ("--version",)}, "is no test's name"),

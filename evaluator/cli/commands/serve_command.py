@@ -18,6 +18,7 @@ from evaluator.cli.options import (
     NoRedact,
     PricedSetups,
     Repo,
+    Testing,
 )
 from evaluator.cli.output import print_result
 from evaluator.gate.policy import load_policy
@@ -73,13 +74,15 @@ def command(
     deadline: Deadline,
     parallel: Parallel,
     repo: Repo,
+    testing: Testing,
     no_redact: NoRedact,
     setup_choice: PricedSetups,
     db: Db,
     as_json: AsJson,
 ) -> None:
     """With a policy and no model, the policy's own setup is asked. With no setup to ask, every
-    route but /v1/diagnose works. Clients can read the files of --repo, by citing them.
+    route but /v1/diagnose works. Clients can read the files of --repo, by citing them. With
+    --test, their patches run in the sandbox.
     """
     admission = Admission(queue, max_body, (*LOOPBACK_NAMES, host, *allowed_hosts), token_for(host))
     policy = load_policy(policy_file) if policy_file else None
@@ -88,7 +91,13 @@ def command(
     with open_database(db, create=True) as database:
         meter = DailyLedger(Records(database), max_cost, max_requests)
         gate = MeteredGate(
-            meter, setup=setup, policy=policy, repo=repo, redact=not no_redact, parallel=parallel
+            meter,
+            setup=setup,
+            policy=policy,
+            repo=repo,
+            redact=not no_redact,
+            parallel=parallel,
+            **testing,
         )
         if gate.obstacle:
             log.warning("/v1/diagnose will be refused: %s.", gate.obstacle)
