@@ -94,13 +94,13 @@ class Tree:
         self._git_dir = folder / "git"
         self.root.mkdir(parents=True)
         source = None if prefix is None else Repository(self.users_top)
+        self.installed = Installed(self.users_top, self.top)
         self._create(source)
         if source and revision.commit:
             self._check_out(source, source.resolve(revision.commit), revision.tests_commit)
         else:
             self._copy_working_tree(source)
         self._files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
-        self.installed = Installed(self.users_top, self.top)
         ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
         (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
         shutil.copytree(self._git_dir, self.top / ".git", copy_function=_link_or_copy)
@@ -121,6 +121,8 @@ class Tree:
     def environment(self, withheld: Collection[str] = ()) -> dict[str, str]:
         """For a program run in `root`, so that it imports this code and not the user's."""
         variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self.root)}
+        if self.installed.folders:  # `uv run` would install the checkout into the user's .venv.
+            variables["UV_NO_SYNC"] = "1"
         for name in (*withheld, *_OUR_VARIABLES):
             variables.pop(name, None)
         return variables | self.installed.search_paths(variables, self.root, self._files)
@@ -196,7 +198,11 @@ class Tree:
                     named = self._git("rev-parse", f"{commit}^{{tree}}", reading=store / "objects")
                     break
             else:
-                _warn_of_missing_submodule(self.users_top, within)
+                _tell(
+                    logging.WARNING,
+                    f"The submodule {within} is left empty, since {self.users_top} lacks its "
+                    "commit. To fetch it, run: git submodule update --init --recursive",
+                )
                 continue
             files = named.decode().strip()
             self._copy_objects(store / "objects", files)
@@ -231,7 +237,9 @@ class Tree:
         self._git("update-index", "-z", "--index-info", given=listed)
 
     def _copy_working_tree(self, source: Repository | None) -> None:
-        copied, left_out = copy_working_tree(self.users_top, self.top)
+        copied, left_out = copy_working_tree(self.users_top, self.top, self.installed.folders)
+        for path in (path for path in left_out if not path.endswith(("-wal", "-shm"))):
+            _tell(logging.INFO, f"Checkouts leave out {path}, which may hold labels or answers.")
         with suppress(InputError):  # A new repository has no commit yet.
             # The history would show a tracked file that was left out.
             if source and not (left_out and git(source.root, "ls-files", "--", *left_out)):
@@ -266,6 +274,8 @@ def _prefix(repo: Path, commit: str | None) -> str | None:
     try:
         prefix = Repository(repo).prefix
     except InputError:
+        if commit and (repo / ".git").exists():
+            raise  # Its working tree may hold the fix.
         return None
     return prefix if commit or not prefix or git(repo, "ls-files", "-z") else None
 
@@ -284,9 +294,6 @@ def _link_or_copy(source: str, target: str) -> None:
 
 
 @cache
-def _warn_of_missing_submodule(repo: Path, path: str) -> None:
-    _log.warning(
-        "The submodule %s is left empty, since %s lacks its commit. To fetch it, run: "
-        "git submodule update --init --recursive",
-        *(path, repo),
-    )
+def _tell(level: int, message: str) -> None:
+    """Once, and not for every checkout."""
+    _log.log(level, "%s", message)

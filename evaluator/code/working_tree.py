@@ -4,22 +4,27 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from evaluator.code.listing import is_open_database, listed_by_git, unignored_files
 
-_INSTALLED = re.compile(r"(?:node_modules|\.?venv)/|.*__pycache__/")
 _DATA_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
-_TRUTH = re.compile(rb"truth(?:_|\W{1,24})(?:category|location|fix_commit)|\"fix_(?:commit|diff)\"")
+_TRUTH = re.compile(
+    rb"\btruth(?:_|\W{1,24})(?:category|location|fix_commit)|\bfix_(?:commit|diff)\b", re.IGNORECASE
+)
 _DATABASE_HEADER = re.compile(rb"SQLite format 3\0.{52}DRFT", re.DOTALL)
 _INSPECTED_BYTES = 2**22
 
 
-def copy_working_tree(source: Path, target: Path) -> tuple[list[str], list[str]]:
+def copy_working_tree(
+    source: Path, target: Path, installed: Iterable[str]
+) -> tuple[list[str], list[str]]:
     """Returns the paths that were copied, and those left out as labelled samples or databases."""
-    paths = list(_listed(source))
+    skipped = tuple(f"{folder}/" for folder in installed)
+    paths = [p for p in _listed(source) if not (p.startswith(skipped) or "__pycache__/" in p)]
     for folder in {path.rpartition("/")[0] for path in paths}:
         (target / folder).mkdir(parents=True, exist_ok=True)
     copied, left_out = [], []
@@ -47,7 +52,7 @@ def _listed(root: Path) -> Iterator[str]:
     if not listed or listed == ["./"]:
         yield from unignored_files(root)
         return
-    for path in dict.fromkeys(entry.rstrip("/") for entry in listed if not _INSTALLED.match(entry)):
+    for path in dict.fromkeys(entry.rstrip("/") for entry in listed):
         # A submodule, or any other repository within, is listed only as a folder.
         if os.access(f"{root}/{path}/.git", os.F_OK) and not (root / path).is_symlink():
             yield from (f"{path}/{inner}" for inner in _listed(root / path))
@@ -58,10 +63,7 @@ def _listed(root: Path) -> Iterator[str]:
 def _copy_unless_truth(original: str, copy: str, status: os.stat_result) -> bool:
     with open(original, "rb") as reading:  # noqa: PTH123 (pathlib would double the time)
         start = reading.read(_INSPECTED_BYTES)
-        if _DATABASE_HEADER.match(start):
-            return False
-        # Without its zero bytes, UTF-16 reads as ASCII does.
-        if original.lower().endswith(_DATA_FILES) and _TRUTH.search(start.replace(b"\0", b"")):
+        if _holds_truth(original.lower(), start):
             return False
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with os.fdopen(os.open(copy, flags, stat.S_IMODE(status.st_mode) | 0o600), "wb") as writing:
@@ -70,6 +72,15 @@ def _copy_unless_truth(original: str, copy: str, status: os.stat_result) -> bool
     # Git reads a file again and again while it is as new as the index.
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     return True
+
+
+def _holds_truth(name: str, start: bytes) -> bool:
+    if not name.removesuffix(".gz").endswith(_DATA_FILES):
+        return bool(_DATABASE_HEADER.match(start))
+    if name.endswith(".gz"):
+        with suppress(zlib.error):
+            start = zlib.decompressobj(wbits=31).decompress(start, _INSPECTED_BYTES)
+    return bool(_TRUTH.search(start.replace(b"\0", b"")))  # UTF-16 then reads as ASCII.
 
 
 def _copy_link(original: Path, copy: Path, source: Path, target: Path) -> None:

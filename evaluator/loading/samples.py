@@ -4,11 +4,12 @@ import io
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evaluator.code.checkout import Checkout
 from evaluator.code.fixes import read_fix
-from evaluator.code.history import Repository
+from evaluator.code.history import Repository, git
 from evaluator.code.mismatch import warn_of_other_code
 from evaluator.code.roles import is_test, runnable_tests
 from evaluator.code.selection import select_code
@@ -89,6 +90,7 @@ def _prepared(
     repository = Repository(checkout.root) if checkout else None
     samples = [_with_fix(sample, repository, redact) for sample in samples]
     if checkout and repository:
+        _warn_of_fixed_code(samples, repository)
         samples = [_with_tests(sample, repository) for sample in samples]
         return [_attached(sample, checkout, include) for sample in samples]
     for sample in samples:
@@ -124,6 +126,19 @@ def _with_fix(sample: Sample, repository: Repository | None, redact: bool) -> Sa
         return sample
     given = {"category": truth.category, "locations": truth.locations or fix.locations}
     return sample.changed(truth=fix.model_copy(update=given))
+
+
+def _warn_of_fixed_code(samples: Sequence[Sample], repository: Repository) -> None:
+    for sample in samples:
+        if sample.truth and (fix := sample.truth.fix_commit) and not sample.commit:
+            with suppress(InputError):
+                git(repository.root, "merge-base", "--is-ancestor", repository.resolve(fix), "HEAD")
+                _log.warning(
+                    "%s has no commit, so it is asked about the working tree, which already has "
+                    "its fix. Give each such sample the commit that crashed.",
+                    sample.id,
+                )
+                return
 
 
 def _with_tests(sample: Sample, repository: Repository) -> Sample:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import subprocess
@@ -79,6 +80,7 @@ def test_the_working_tree_comes_without_ignored_files_or_the_truth(repo, tracked
     write_tree(repo, {"cart.py": "edited\n", "new.py": "new\n", ".env": "KEY=1", "s.jsonl": row})
     write_tree(repo, {"bugs/a/sample.json": row, "bugs/a/fix/cart.py": "answer.py"})
     (repo / "sheet.csv").write_text("id,trace,truth_locations\na,t,answer.py\n", "utf-16")
+    (repo / "s.jsonl.gz").write_bytes(gzip.compress(row.encode()))
     (repo / "link.py").symlink_to(repo / "cart.py")
     if tracked:
         commit(repo, {"s.jsonl": row})

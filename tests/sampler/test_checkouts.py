@@ -172,6 +172,13 @@ def test_a_crash_that_was_not_the_fixs_test_is_not_shown_that_test(shop):
     ]
 
 
+def test_a_working_tree_that_has_the_fix_is_warned_of(shop, caplog):
+    row = json.loads((shop.parent / "bugs.jsonl").read_text()) | {"commit": None}
+    write_tree(shop.parent, {"bugs.jsonl": json.dumps(row)})
+    load_samples([shop.parent / "bugs.jsonl"], repo=shop)
+    assert "already has its fix" in caplog.text
+
+
 def test_a_changed_group_updates_the_sample_and_its_cells(shop, driftgate):
     driftgate(*sweep("--repo=shop", "--repeats=2"))
     [revision] = query(shop, "SELECT revision FROM cells")
