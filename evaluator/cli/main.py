@@ -25,7 +25,7 @@ COMMANDS = {
     "feedback": "Record whether a diagnosis proved right.",
     "monitor": "Say whether a policy's certificate still holds. An alarm gives status 1.",
     "draw": "Draw live crashes at random, shown or not, to label and recalibrate on.",
-    "labels": "Share labels and outcomes through a spreadsheet.",
+    "labels": "Draw crashes to label, have a model suggest verdicts, and share label sheets.",
     "list": "List the stored sweeps, the latest first.",
     "delete": "Delete a sweep and its answers. Labels are kept.",
     "harvest": "Make labelled samples from the fix commits of a git repository.",

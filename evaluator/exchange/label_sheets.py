@@ -19,6 +19,7 @@ from evaluator.common.errors import InputError
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.inputs.cells import is_unknown, plain_number, read_time
 from evaluator.inputs.rows import Record, list_cell, read_records, write_csv
+from evaluator.results.cache import CellAgreement, read_cell
 from evaluator.setups.categories import DEFAULT_CATEGORIES, category_named, spelling
 from evaluator.store.cells import Cell
 from evaluator.store.crash_keys import translate_crash_key
@@ -35,7 +36,7 @@ from evaluator.store.labels import (
     own_truth,
 )
 from evaluator.store.samples import load_sample
-from evaluator.store.sweeps import list_sweeps, sweep_setups
+from evaluator.store.sweeps import StoredSetup, list_sweeps, sweep_setups
 
 log = logging.getLogger(__name__)
 
@@ -106,15 +107,27 @@ def check_sheet_replaceable(database: Database, path: Path, *, force: bool) -> N
     check_replaceable(path, is_imported, expected, force=force, inputs=[database.path])
 
 
+def representative_hypotheses(
+    database: Database, stored: StoredSetup, cells: Sequence[CellAgreement]
+) -> dict[Cell, str]:
+    """The hypothesis whose verdict decides whether each cell's cause is right."""
+    return {
+        cell.cell: answer.hypothesis
+        for cell in cells
+        for answer in read_cell(database, stored, cell.cell, stories=False).answers
+        if answer.repeat == cell.agreement.representative and answer.hypothesis
+    }
+
+
 def write_sheet(
     database: Database,
     path: Path,
     cells: Sequence[Cell],
-    hypotheses: Mapping[int, str],
+    hypotheses: Mapping[Cell, str],
     *,
     ask_truth: bool,
 ) -> None:
-    """A sheet of these cells' crashes, with their labels so far. `hypotheses` is by cell id.
+    """A sheet of these cells' crashes, with their labels so far.
 
     The hypotheses come last, so that they do not sway whoever gives the true places.
     """
@@ -125,7 +138,7 @@ def write_sheet(
         labels = crash_labels(database, cell.crash_key)
         truths = [crash | _label_cells(label) for label in labels if not label.hypothesis]
         truth_rows += truths or ([crash] if ask_truth else [])
-        if hypothesis := hypotheses.get(cell.id):
+        if hypothesis := hypotheses.get(cell):
             verdicts = [
                 crash | _label_cells(label)
                 for label in labels
@@ -137,7 +150,7 @@ def write_sheet(
 
 
 def _crash_cells(key: str, sample_id: str, trace: str = "") -> dict[str, Any]:
-    return {"sample_id": sample_id, "crash": _KEY_PREFIX + key, "trace": _shortened(trace)}
+    return {"sample_id": sample_id, "crash": _KEY_PREFIX + key, "trace": shortened_trace(trace)}
 
 
 def _label_rows(database: Database, blank: bool, counts: Counts) -> Iterator[dict[str, Any]]:
@@ -165,7 +178,7 @@ def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]
         row = vars(outcome) | {"labelled_at": outcome.recorded_at}
         if decision:
             crash, diagnosis = decision["crash"], decision["diagnosis"]
-            row |= {"sample_id": crash["id"], "trace": _shortened(crash["trace"])}
+            row |= {"sample_id": crash["id"], "trace": shortened_trace(crash["trace"])}
             row["hypothesis"] = diagnosis and diagnosis["hypothesis"]
             if decision["verdict"] == "locate":
                 row["hypothesis"] = f"The fault is in one of: {locations_text(decision['places'])}"
@@ -196,7 +209,7 @@ def locations_text(locations: Sequence[str]) -> str:
     )
 
 
-def _shortened(trace: str) -> str:
+def shortened_trace(trace: str) -> str:
     """Keep both ends, as some languages print the error first and some last."""
     if len(trace) <= 2 * _TRACE_END:
         return trace
