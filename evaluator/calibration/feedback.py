@@ -1,4 +1,4 @@
-"""What came of the diagnoses shown. That is a biased sample, so it never certifies anything."""
+"""What came of the causes and places shown. That is a biased sample, and certifies nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from evaluator.calibration.monitoring import Period, error_reading
+from evaluator.calibration.monitoring import Period, error_readings
 from evaluator.common.errors import InputError
 from evaluator.exchange.decisions import decided_outcomes
-from evaluator.gate.decision import CrashRecord, Diagnosis, PolicySummary
+from evaluator.exchange.label_sheets import locations_text
+from evaluator.gate.decision import CrashRecord, Diagnosis, PolicySummary, Verdict
 from evaluator.setups.setup import Example
 from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, decision_counts, live_decisions
@@ -42,7 +43,7 @@ MOST_EXAMPLES = 3
 
 @dataclass(frozen=True, slots=True)
 class LiveRecord:
-    """One setup under one rule. Outcomes count only where a diagnosis was shown."""
+    """One setup under one rung. Outcomes count only where a cause or places were shown."""
 
     setup: str
     policy: PolicySummary
@@ -78,10 +79,11 @@ class LiveRecord:
         certified, error = self.policy.max_error, self.live_error
         if certified is None or error is None:
             return None
+        error_of = "live error of the places" if self.policy.claim == "region" else "live error"
         above = f"above the {100 * certified:g}% that was certified"
         if run := self.too_wrong:
             return (
-                f"{self.setup}: the live error is {run.value:.0%} ({run.value * run.count:.0f} of "
+                f"{self.setup}: the {error_of} is {run.value:.0%} ({run.value * run.count:.0f} of "
                 f"{run.count} refuted) since {run.first[:10]}, {above}. That is more than chance "
                 "explains: label a fresh draw of crashes and calibrate again. "
                 "`driftgate monitor` fails on it."
@@ -89,7 +91,7 @@ class LiveRecord:
         if error <= certified:
             return None
         return (
-            f"{self.setup}: the live error is {error:.0%} ({self.refuted} of {self.verified} "
+            f"{self.setup}: the {error_of} is {error:.0%} ({self.refuted} of {self.verified} "
             f"refuted), {above}. So few outcomes could still be chance."
         )
 
@@ -103,20 +105,35 @@ class LiveRecord:
 def live_records(database: Database) -> list[LiveRecord]:
     outcomes: dict[tuple[str, PolicySummary], list[Outcome]] = defaultdict(list)
     for outcome, decision in decided_outcomes(database):
-        if decision.diagnosis:
+        if decision.verdict is not Verdict.UNCERTAIN:
             outcomes[decision.setup, decision.policy].append(outcome)
+    # One rung's summary may be stored as several texts, which differ in their optional keys.
+    decided: Counter[tuple[str, PolicySummary]] = Counter()
+    shown: Counter[tuple[str, PolicySummary]] = Counter()
+    for setup, summary, decisions, answered in decision_counts(database):
+        key = setup, PolicySummary.model_validate_json(summary)
+        decided[key] += decisions
+        shown[key] += answered
     records = []
-    for setup, policy, decisions, shown in decision_counts(database):
-        rule = PolicySummary.model_validate_json(policy)
+    for (setup, rule), decisions in decided.items():
         own = outcomes[setup, rule]
         counts = Counter(one.outcome for one in own)
         ended = counts["confirmed"], counts["refuted"], counts["ignored"]
         timed = [one.minutes for one in own if one.minutes is not None and one.outcome != "ignored"]
         minutes = median(timed) if timed else None
-        judged = live_decisions(database, rule.id, only_judged=True) if rule.max_error else []
-        too_wrong = error_reading(judged, rule).departure
-        records.append(LiveRecord(setup, rule, decisions, shown, *ended, minutes, too_wrong))
+        too_wrong = _too_wrong(database, rule)
+        records.append(
+            LiveRecord(setup, rule, decisions, shown[setup, rule], *ended, minutes, too_wrong)
+        )
     return records
+
+
+def _too_wrong(database: Database, rule: PolicySummary) -> Period | None:
+    if rule.max_error is None:
+        return None
+    judged = live_decisions(database, rule.id, only_judged=True)
+    own = [one for one in judged if PolicySummary.model_validate_json(one.rung) == rule]
+    return next(filter(None, (reading.departure for reading in error_readings(own).values())), None)
 
 
 def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
@@ -125,6 +142,7 @@ def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
         values = {
             **decision.as_json(),
             **decision.agreement.model_dump(),
+            "region": locations_text(decision.places) or None,
             **(decision.diagnosis.model_dump() if decision.diagnosis else {}),
             **vars(outcome),
             "policy": decision.policy.status,
@@ -151,8 +169,8 @@ def confirmed_examples(database: Database) -> tuple[Example, ...]:
         by_trace.setdefault(crash.trace, _example(crash, confirmed))
     if not by_trace:
         raise InputError(
-            f"no diagnosis has been confirmed within {QUICK_MINUTES} minutes yet; record one with "
-            "`driftgate feedback ID --outcome confirmed --minutes X`"
+            f"no diagnosis has been confirmed within {QUICK_MINUTES} minutes yet (a locate is no "
+            "example); record one with `driftgate feedback ID --outcome confirmed --minutes X`"
         )
     examples = list(by_trace.values())
     categories = [example.answer.get("category") for example in examples]

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from statistics import fmean
+from typing import Literal
 
 from evaluator.calibration.certify import error_bound
-from evaluator.calibration.sequential import find_rise
-from evaluator.common.errors import InputError
-from evaluator.gate.decision import PolicySummary
+from evaluator.calibration.sequential import find_rises
+from evaluator.gate.decision import PolicySummary, Verdict
 from evaluator.gate.policy import Expected, Policy
 from evaluator.store.database import Database
 from evaluator.store.decisions import LiveDecision, decision_counts, live_decisions
@@ -23,7 +24,7 @@ _DOMINANT_SHARE = 0.25
 _FEWEST_IN_PERIOD = 20
 _MOST_PERIODS = 40
 
-_NO_POLICY = "it takes the policy's file"
+_NO_POLICY = "that needs the policy's file"
 _NOT_RECORDED = "the policy does not record it; calibrate again"
 
 Decisions = Sequence[LiveDecision]
@@ -39,20 +40,25 @@ class Measure:
     applies: Callable[[LiveDecision], bool]
     of: Callable[[Decisions], float]
     is_share: bool = True
+    is_error: bool = False
 
 
-ERROR = Measure(
-    "error",
-    "Refuted diagnoses",
-    "Of the shown diagnoses that someone confirmed or refuted.",
-    "outcome",
-    lambda one: one.shown and one.outcome in ("confirmed", "refuted"),
-    lambda some: fmean(one.outcome == "refuted" for one in some),
-)
+def _error_measure(verdict: Verdict, key: str, shown: str) -> Measure:
+    return Measure(
+        key,
+        f"Refuted {shown}",
+        f"Of the shown {shown} that someone confirmed or refuted.",
+        "outcome",
+        lambda one: one.verdict == verdict and one.outcome in ("confirmed", "refuted"),
+        lambda some: fmean(one.outcome == "refuted" for one in some),
+        is_error=True,
+    )
+
+
 COVERAGE = Measure(
     "coverage",
     "Coverage",
-    "The share of decisions that showed a diagnosis.",
+    "The share of decisions that showed a cause or places.",
     "decision",
     lambda one: not one.cut_short,
     lambda some: fmean(one.shown for one in some),
@@ -95,7 +101,9 @@ class Reading:
     unchecked: str | None = None
     """Why no alarm could be raised."""
     departure: Period | None = None
-    """From its likeliest start to where the evidence was strongest."""
+    """The latest, from its likeliest start."""
+    has_recovered: bool = False
+    """The decisions after the departure show that it is over."""
 
     @property
     def live(self) -> float | None:
@@ -113,9 +121,14 @@ class Reading:
 
     def tested(self, rates: Iterable[tuple[Sequence[float], float]], horizon: int) -> "Reading":
         """Each rate is an event for every decision, with the limit on their mean."""
-        rises = filter(None, (find_rise(events, limit, horizon) for events, limit in rates))
-        rise = min(rises, key=lambda one: one.noticed, default=None)
-        return replace(self, departure=self._period(rise.began, rise.until + 1)) if rise else self
+        rises = [rise for events, limit in rates for rise in find_rises(events, limit, horizon)]
+        if not rises:
+            return self
+        latest = max(rises, key=lambda rise: rise.until)
+        overlapping = (rise for rise in rises if rise.until >= latest.began)
+        began, stop = min(overlapping, key=lambda rise: rise.noticed).began, latest.until + 1
+        has_recovered = stop < len(self.decisions)
+        return replace(self, departure=self._period(began, stop), has_recovered=has_recovered)
 
 
 @dataclass(frozen=True)
@@ -135,7 +148,8 @@ class Versions:
 
 @dataclass(frozen=True)
 class Watch:
-    rule: PolicySummary
+    rungs: tuple[PolicySummary, ...]
+    """As the policy states them, and as its decisions recorded them."""
     decisions: Decisions
     readings: tuple[Reading, ...]
     versions: Versions
@@ -148,6 +162,27 @@ class Watch:
         return found | ({"model_version": min(new.values())} if new else {})
 
     @property
+    def unchecked(self) -> str | None:
+        """Why the absence of an alarm says nothing."""
+        if not self.decisions:
+            return "it has no stored decision in the time watched"
+        [coverage] = (reading for reading in self.readings if reading.measure is COVERAGE)
+        return coverage.unchecked and f"coverage is unchecked, as {coverage.unchecked}"
+
+    @property
+    def status(self) -> Literal["alarm", "unchecked", "ok"]:
+        return "alarm" if self.alarms else "unchecked" if self.unchecked else "ok"
+
+    @property
+    def is_certified(self) -> bool:
+        return any(rung.max_error for rung in self.rungs)
+
+    @property
+    def uncertified(self) -> int:
+        """How many decisions were made outside the certificate's conditions."""
+        return sum(_rung(one.rung).max_error is None for one in self.decisions if one.shown)
+
+    @property
     def cut_short(self) -> int:
         return sum(one.cut_short for one in self.decisions)
 
@@ -158,62 +193,97 @@ class Watch:
         return share if share >= _DOMINANT_SHARE else None
 
 
-def live_rules(database: Database) -> dict[str, tuple[str, PolicySummary]]:
-    """Each setup and rule that has decided, by a name for the pair. A setup's newest is first."""
-    rules = {}
-    for setup, policy, *_ in reversed([*decision_counts(database)]):
-        rule = PolicySummary.model_validate_json(policy)
-        name = f"{rule.status} policy {rule.id}" if rule.id else "the default rule"
-        rules[f"{setup}, {name}"] = setup, rule
-    return rules
+def watch_all(database: Database, policy: Policy | None, since: str = "") -> dict[str, Watch]:
+    """Every rule that has decided, and `policy`, by name. Those in alarm come first."""
+    watches = {f"Policy {policy.id}": watch_policy(database, policy, since)} if policy else {}
+    for setup, summary, *_ in reversed([*decision_counts(database)]):
+        policy_id = _rung(summary).id
+        name = f"Policy {policy_id}" if policy_id else f"The default rule, on {setup}"
+        if name not in watches:
+            # A policy is bound to one setup under any name, but the default rule is not.
+            decisions = live_decisions(
+                database, policy_id, since, setup=None if policy_id else setup
+            )
+            watches[name] = watch(decisions, None)
+    return dict(sorted(watches.items(), key=lambda item: not item[1].alarms))
 
 
 def watch_policy(database: Database, policy: Policy, since: str = "") -> Watch:
-    decisions = live_decisions(database, policy.id, since)
-    if not decisions:
-        raise InputError(
-            f"{database.path} holds no decision of this policy{since and ' since that time'}, so "
-            "nothing can be said of it. Take a gate's log in with `driftgate import`; an edited "
-            "policy counts as another"
-        )
-    return watch(decisions, policy.summary(), policy)
+    """Of all the policy's decisions, whatever their setup was named."""
+    return watch(live_decisions(database, policy.id, since), policy)
 
 
-def watch(decisions: Decisions, rule: PolicySummary, policy: Policy | None) -> Watch:
+def watch(decisions: Decisions, policy: Policy | None) -> Watch:
     """Without the policy, only what a decision records of it can be checked."""
     readings = (
-        error_reading(decisions, rule),
+        *error_readings(decisions, policy).values(),
         _coverage(decisions, policy),
         _against_expected(SCORES, decisions, policy, _scores),
         _against_expected(INVALID_REPLIES, decisions, policy, _invalid_replies),
     )
+    stated = (
+        [policy.summary(rung.claim) for rung in policy.rungs if rung.threshold] if policy else []
+    )
+    rungs = dict.fromkeys([*stated, *(_rung(one.rung) for one in decisions)])
     first_seen: dict[str, str] = {}
     for decision in decisions:
         for version in decision.model_versions:
             first_seen.setdefault(version, decision.decided_at)
     calibrated = policy.conditions.model_versions if policy else ()
-    return Watch(rule, decisions, readings, Versions(calibrated, first_seen))
+    return Watch(tuple(rungs), decisions, readings, Versions(calibrated, first_seen))
 
 
 def _reading(measure: Measure, decisions: Decisions) -> Reading:
     return Reading(measure, [one for one in decisions if measure.applies(one)])
 
 
-def error_reading(decisions: Decisions, rule: PolicySummary) -> Reading:
+@lru_cache(maxsize=256)
+def _rung(summary: str) -> PolicySummary:
+    return PolicySummary.model_validate_json(summary)
+
+
+def error_readings(decisions: Decisions, policy: Policy | None = None) -> dict[Verdict, Reading]:
+    """Causes and then places, each against the error certified for its own rung."""
+    rungs = [rung for rung in policy.rungs if rung.threshold] if policy else []
+    limits = {rung.claim.value: rung.certificate.max_error for rung in rungs if rung.certificate}
+    claims = {rung.claim.verdict: rung.claim.value for rung in rungs}
+    for decision in decisions:
+        rung = _rung(decision.rung)
+        if rung.max_error:
+            limits[rung.claim] = rung.max_error
+        if decision.shown:
+            claims[Verdict(decision.verdict)] = rung.claim
+    verdicts = [verdict for verdict in Verdict if verdict in claims] or [Verdict.SHOW]
+    readings = {}
+    for verdict, key in zip(verdicts, ("error", "place_error"), strict=False):
+        measure = _error_measure(verdict, key, "diagnoses" if verdict is Verdict.SHOW else "places")
+        limit = limits.get(claims.get(verdict, ""))
+        readings[verdict] = _error(replace(_reading(measure, decisions), calibrated=limit))
+    return readings
+
+
+def _error(reading: Reading) -> Reading:
     """In the order of the decisions, so that refutations entered together are no false run."""
-    reading = replace(_reading(ERROR, decisions), calibrated=rule.max_error)
-    if rule.max_error is None:
+    if reading.calibrated is None:
         return replace(reading, unchecked="no error was certified")
     if not reading.decisions:
-        return replace(reading, unchecked="no shown diagnosis has been confirmed or refuted")
-    refuted = [one.outcome == "refuted" for one in reading.decisions]
-    return reading.tested([(refuted, rule.max_error)], OUTCOME_HORIZON)
+        return replace(reading, unchecked="none has been confirmed or refuted")
+    # Tested apart, so that good decisions of one kind cannot hide bad ones of the other.
+    for status in ("certified", "uncertified"):
+        alike = [one for one in reading.decisions if _rung(one.rung).status == status]
+        rates = [([one.outcome == "refuted" for one in alike], reading.calibrated)]
+        tested = replace(reading, decisions=alike).tested(rates, OUTCOME_HORIZON)
+        if tested.departure:
+            return replace(tested, decisions=reading.decisions)
+    return reading
 
 
 def _coverage(decisions: Decisions, policy: Policy | None) -> Reading:
     reading = _reading(COVERAGE, decisions)
     if policy is None:
         return replace(reading, unchecked=_NO_POLICY)
+    if not reading.decisions:
+        return replace(reading, unchecked="no decision had the answers that it needed")
     shown, crashes = policy.rungs[0].observed.shown, policy.rungs[0].observed.labelled
     if policy.expected:
         shown, crashes = policy.expected.shown, policy.expected.crashes

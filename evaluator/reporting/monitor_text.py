@@ -1,18 +1,22 @@
-"""What `monitor` and its page say."""
+"""What `feedback`, `monitor` and the Monitor page say."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from rich.table import Table
+from rich.text import Text
 
-from evaluator.calibration.monitoring import ERROR, Measure, Reading, Versions, Watch
+from evaluator.calibration.feedback import LiveRecord
+from evaluator.calibration.monitoring import Measure, Reading, Versions, Watch
 from evaluator.reporting.decision_text import exact_percent, policy_text
-from evaluator.reporting.words import counted, number, percent, plain_table, wrapped
+from evaluator.reporting.words import UNKNOWN, counted, number, percent, plain_table, wrapped
 
 ADVICE = (
     "Label a fresh draw of live crashes (`driftgate draw`), and calibrate again. Once a passing "
-    "cause is mended, --since starts the watch anew."
+    "cause is mended, {since} starts the watch anew."
 )
 
 
@@ -32,18 +36,18 @@ def figure_text(measure: Measure, value: float | None) -> str:
 
 
 def calibrated_text(reading: Reading) -> str:
-    if reading.measure is ERROR and reading.calibrated is not None:
+    if reading.measure.is_error and reading.calibrated is not None:
         return f"at most {exact_percent(reading.calibrated)}"
     return figure_text(reading.measure, reading.calibrated)
 
 
 def verdict_text(watch: Watch) -> str:
-    certified = watch.rule.max_error is not None
+    certified = watch.is_certified
     if watch.alarms:
         lost = "The certificate can no longer be relied on."
         return f"ALARM. {lost if certified else 'The live decisions have changed.'}"
-    if all(reading.unchecked or not reading.decisions for reading in watch.readings):
-        return "No alarm, but no rate could be checked."
+    if watch.unchecked:
+        return f"Could not be checked: {watch.unchecked}."
     return f"No alarm: nothing shows that {'the certificate' if certified else 'the rule'} fails."
 
 
@@ -52,11 +56,10 @@ def alarm_texts(watch: Watch) -> list[str]:
     for reading in watch.readings:
         if period := reading.departure:
             measure = reading.measure
-            ended = period.last != reading.decisions[-1].decided_at
             texts.append(
                 f"{measure.name}: {figure_text(measure, period.value)} in "
                 f"{counted(period.count, measure.unit)} since {moment(period.first)}"
-                f"{f' (to {moment(period.last)})' if ended else ''}, against "
+                f"{f' (to {moment(period.last)})' if reading.has_recovered else ''}, against "
                 f"{calibrated_text(reading)} at calibration."
             )
     before = ", ".join(watch.versions.calibrated)
@@ -80,9 +83,22 @@ def note_texts(watch: Watch) -> list[str]:
         )
     if watch.alarms and (share := watch.dominant_share):
         notes.append(f"One crash makes up {percent(share)} of the decisions, which may explain it.")
-    if "error" in watch.alarms and watch.rule.claim != "hypothesis":
+    if watch.is_certified and watch.uncertified:
+        notes.append(
+            f"Shown without a certificate: {counted(watch.uncertified, 'decision')}. Their "
+            "outcomes are tested apart from the others, against the same error."
+        )
+    of_category = any(rung.claim in ("category", "both") for rung in watch.rungs)
+    if "error" in watch.alarms and of_category:
         notes.append("A refutation judges the whole hypothesis, which is more than was certified.")
     return notes
+
+
+def rung_texts(watch: Watch) -> list[str]:
+    """A rung is described by its certificate, if it has ever had one."""
+    certified_last = sorted(watch.rungs, key=lambda rung: rung.max_error is not None)
+    by_claim = {rung.claim: rung for rung in (*watch.rungs, *certified_last)}
+    return [policy_text(rung) for rung in by_claim.values()]
 
 
 def span_text(watch: Watch) -> str:
@@ -102,9 +118,9 @@ def monitor_text(watch: Watch) -> str:
         )
     paragraphs = [
         [verdict_text(watch), *alarm_texts(watch)],
-        [policy_text(watch.rule), span_text(watch)],
+        [*rung_texts(watch), span_text(watch)],
         note_texts(watch),
-        [ADVICE] if watch.alarms else [],
+        [ADVICE.format(since="--since")] if watch.alarms else [],
     ]
     texts = ["\n".join(map(wrapped, lines)) for lines in paragraphs]
     return "\n\n".join(filter(None, (*texts[:2], plain_table(table), *texts[2:])))
@@ -113,11 +129,13 @@ def monitor_text(watch: Watch) -> str:
 def monitor_json(watch: Watch) -> dict[str, Any]:
     alarms = watch.alarms
     return {
+        "status": watch.status,
         "alarm": bool(alarms),
         "alarms": [{"check": key, "since": since} for key, since in alarms.items()],
         "messages": alarm_texts(watch),
         "notes": note_texts(watch),
-        "policy": watch.rule.model_dump(),
+        "policy": watch.rungs[0].model_dump(),
+        "rungs": [rung.model_dump() for rung in watch.rungs],
         "decisions": len(watch.decisions),
         "cut_short": watch.cut_short,
         "checks": {reading.measure.key: _reading_json(reading) for reading in watch.readings}
@@ -132,8 +150,38 @@ def _reading_json(reading: Reading) -> dict[str, Any]:
         "count": len(reading.decisions),
         "unchecked": reading.unchecked,
         "departure": reading.departure and asdict(reading.departure),
+        "recovered": reading.has_recovered,
     }
 
 
 def _versions_json(versions: Versions) -> dict[str, Any]:
     return {"calibrated": list(versions.calibrated), "first_seen": versions.first_seen}
+
+
+def feedback_text(records: Sequence[LiveRecord]) -> str:
+    if not records:
+        return "No decision is stored yet. Run `driftgate diagnose`, or import a decision log."
+    table = Table()
+    table.add_column("setup", overflow="fold")
+    table.add_column("rule")
+    for heading in ("shown", "confirmed", "refuted", "ignored", "confirmation", "minutes"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    of_policy: Counter[tuple[str, str | None]] = Counter()
+    for record in records:
+        of_policy[record.setup, record.policy.id] += record.decisions
+    for record in records:
+        error, minutes = record.policy.max_error, record.median_minutes
+        rule = record.policy.status if error is None else f"certified {exact_percent(error)}"
+        table.add_row(
+            Text(record.setup),
+            f"{rule}, places" if record.policy.claim == "region" else rule,
+            f"{record.shown:,} of {of_policy[record.setup, record.policy.id]:,}",
+            *(f"{count:,}" for count in (record.confirmed, record.refuted, record.ignored)),
+            percent(record.confirmation_rate),
+            UNKNOWN if minutes is None else f"{round(minutes, 1):g}",
+        )
+    note = (
+        "Minutes are the median time to confirm or refute. Outcomes of what was shown are a "
+        "biased sample: they monitor the gate, and never certify it."
+    )
+    return f"{plain_table(table)}\n\n{wrapped(note, hang=0)}"

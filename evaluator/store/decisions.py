@@ -12,6 +12,7 @@ from evaluator.store.database import Database, storable
 Body = dict[str, Any]
 
 OUTCOMES = ("confirmed", "refuted", "ignored")
+_SHOWN = "verdict <> 'uncertain'"
 _OUTCOME_COLUMNS = "decision_id, outcome, author, recorded_at, minutes, real_cause"
 
 
@@ -77,18 +78,17 @@ def all_outcomes(database: Database) -> Iterator[tuple[Outcome, Body | None]]:
 
 
 def decision_counts(database: Database) -> Iterator[tuple[str, str, int, int]]:
-    """Each setup and rule, with how many decisions it made and how many it showed."""
+    """Each setup and rung, with its decisions and how many showed a cause or places."""
     yield from database.execute(
-        "SELECT setup, policy, count(*), sum(verdict = 'show') FROM decisions"
+        f"SELECT setup, policy, count(*), sum({_SHOWN}) FROM decisions"
         " GROUP BY setup, policy ORDER BY setup, min(decided_at)"
     )
 
 
 def shown_by_trace(database: Database) -> dict[str, bool]:
-    """Each trace that was decided on, and whether a diagnosis of it was ever shown."""
+    """Each trace that was decided on, and whether a cause or places were ever shown."""
     rows = database.execute(
-        "SELECT json_extract(body, '$.crash.trace'), max(verdict = 'show') FROM decisions"
-        " GROUP BY 1"
+        f"SELECT json_extract(body, '$.crash.trace'), max({_SHOWN}) FROM decisions GROUP BY 1"
     )
     return {trace.strip(): bool(shown) for trace, shown in rows}
 
@@ -98,13 +98,19 @@ class LiveDecision(NamedTuple):
 
     decided_at: str
     crash_key: str
-    shown: bool
+    verdict: str
     cut_short: bool
     score: float | None
     answers: int
     valid: int
     model_versions: list[str]
     outcome: str | None
+    rung: str
+    """The summary of the rung that decided, as JSON."""
+
+    @property
+    def shown(self) -> bool:
+        return self.verdict != "uncertain"
 
 
 def live_decisions(
@@ -117,7 +123,7 @@ def live_decisions(
 ) -> list[LiveDecision]:
     """In the order they were made. The default rule has no id."""
     rows = database.execute(
-        "SELECT decided_at, verdict = 'show', outcome, json_extract(body, '$.crash.key',"
+        "SELECT decided_at, verdict, outcome, policy, json_extract(body, '$.crash.key',"
         " '$.cut_short', '$.score', '$.answers_used', '$.agreement.valid', '$.model_versions')"
         f" FROM decisions {'' if only_judged else 'LEFT'} JOIN outcomes ON decision_id = id"
         " WHERE json_extract(policy, '$.id') IS ? AND decided_at >= ?"
@@ -126,10 +132,19 @@ def live_decisions(
         (policy_id, since, setup),
     )
     return [
-        LiveDecision(at, key, bool(shown), bool(cut), score, used, valid, versions or [], outcome)
-        for at, shown, outcome, extracted in rows
+        LiveDecision(at, key, verdict, bool(cut), score, used, valid, versions or [], outcome, rung)
+        for at, verdict, outcome, rung, extracted in rows
         for key, cut, score, used, valid, versions in [json.loads(extracted)]
     ]
+
+
+def decisions_revision(database: Database) -> tuple[object, ...]:
+    """Changes when a decision or an outcome arrives."""
+    query = (
+        "SELECT (SELECT max(rowid) FROM decisions), count(*), max(recorded_at),"
+        " total(outcome = 'refuted'), total(outcome = 'confirmed') FROM outcomes"
+    )
+    return tuple(database.execute(query).fetchone())
 
 
 def decided_crash_keys(database: Database, policy_id: str | None, since: str) -> dict[str, str]:

@@ -6,10 +6,14 @@ from evaluator import Gate
 from evaluator.calibration.feedback import confirmed_examples, live_records, outcome_rows
 from evaluator.common.errors import InputError
 from evaluator.exchange.decisions import add_decision
-from evaluator.store.decisions import Outcome, add_outcome
+from evaluator.gate.score import Claim
+from evaluator.store.decisions import Outcome, add_outcome, shown_by_trace
 from tests.support.gate import CHECKOUT, TOTAL, TRACE, policy_for, reply
 
-CERTIFIED = Gate(policy=policy_for(repeats=2).with_certificate(0.1, 0.9))
+CERTIFIED = Gate(policy=policy_for(repeats=2, max_error=0.1))
+LOCATING = Gate(
+    policy=policy_for(repeats=2, max_error=0.2, claim=Claim.REGION, weights={"place_votes": 1})
+)
 _clock = count(10_000)
 
 
@@ -57,6 +61,31 @@ def test_the_warning_comes_only_above_a_certified_error(database):
     for _ in range(6):
         record(database, "refuted")
     assert "That is more than chance explains: label a fresh" in live_records(database)[1].warning
+
+
+def test_a_locate_counts_as_shown_and_makes_no_example(database):
+    for outcome in ("confirmed", "refuted"):
+        assert record(database, outcome, 1, gate=LOCATING).verdict == "locate"
+    [places] = live_records(database)
+    assert (places.shown, places.confirmed, places.refuted) == (2, 1, 1)
+    assert "live error of the places is 50% (1 of 2 refuted), above the 20%" in places.warning
+    row = next(outcome_rows(database))
+    assert (row["verdict"], row["region"], row["hypothesis"]) == (
+        "locate",
+        "cart.js:totalFor",
+        None,
+    )
+    assert list(shown_by_trace(database).values()) == [True]
+    with pytest.raises(InputError, match="a locate is no example"):
+        confirmed_examples(database)
+
+
+def test_a_rung_stored_with_fewer_keys_is_the_same_rung(database):
+    record(database, "refuted")
+    database.execute("UPDATE decisions SET policy = json_remove(policy, '$.model_labelled')")
+    record(database, "confirmed")
+    [both] = live_records(database)
+    assert (both.decisions, both.confirmed, both.refuted) == (2, 1, 1)
 
 
 def test_the_data_set_pairs_each_hypothesis_with_its_outcome(database):

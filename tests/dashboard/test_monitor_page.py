@@ -9,8 +9,8 @@ from tests.support.pages import charts, open_page, rerun, text, widget
 
 def test_it_draws_a_departure_in_a_database_with_no_sweep(launch, database):
     assert "No decision is stored yet" in text(open_page(launch, "monitor"))
-    seen = Observed(sweep="s", labelled=200, shown=190, wrong=2)
-    policy = policy_for(repeats=2, observed=seen).with_certificate(0.1, 0.9)
+    seen = Observed(labelled=200, shown=190, wrong=2)
+    policy = policy_for(repeats=2, max_error=0.1, observed=seen)
     gate = Gate(policy=policy)
     shown, withheld = gate.decide(TRACE, [reply()] * 2), gate.decide(TRACE, [reply(), rival()])
     for day, decision in enumerate([shown] * 20 + [withheld] * 20):
@@ -25,5 +25,13 @@ def test_it_draws_a_departure_in_a_database_with_no_sweep(launch, database):
     calibrated, alarm = coverage["layout"]["shapes"]
     assert (calibrated["y0"], alarm["x0"][:10]) == (0.95, "2026-04-01")
 
-    app = rerun(widget(app.selectbox, "Rule").set_value("own client, the default rule"))
-    assert "No alarm, but no rate could be checked" in text(app)
+    app = rerun(widget(app.selectbox, "Rule").set_value("The default rule, on own client"))
+    assert "Could not be checked: coverage is unchecked" in text(app)
+    assert f"ALARM under another rule: Policy {policy.id}." in text(app)
+
+    unused = open_page(replace(launch, policy=policy_for(repeats=3)), "monitor")
+    assert "Could not be checked: it has no stored decision" in text(unused)
+    assert "No alarm" not in text(unused)
+    assert "which is no date" in text(
+        rerun(widget(unused.text_input, "Since (UTC)").set_value("x"))
+    )

@@ -16,8 +16,9 @@ from evaluator.common.errors import InputError
 from evaluator.common.files import check_replaceable, replacing
 from evaluator.exchange.decisions import find_decision
 from evaluator.exchange.replaceable_files import has_columns
+from evaluator.gate.decision import Verdict
 from evaluator.inputs.rows import write_csv
-from evaluator.reporting.decision_text import feedback_text
+from evaluator.reporting.monitor_text import feedback_text
 from evaluator.store.database import Database, open_database
 from evaluator.store.decisions import Outcome, add_outcome
 from evaluator.store.labels import default_author
@@ -47,7 +48,8 @@ def command(
     as_json: AsJson,
 ) -> None:
     """ID is a decision's id, from `diagnose` or an imported log. A later outcome replaces an
-    earlier one. Without an ID, the command prints each setup's outcomes so far.
+    earlier one. A `locate` is confirmed when the fault was in any of its places. Without an ID,
+    the command prints each setup's outcomes so far.
     """
     if decision_id and not outcome:
         raise click.UsageError("say what came of it with --outcome confirmed, refuted or ignored")
@@ -85,8 +87,8 @@ def _record(database: Database, outcome: Outcome) -> None:
             "it, take its log in with `driftgate import`"
         )
     add_outcome(database, outcome)
-    if decision.diagnosis is None:
-        log.info("That decision showed no diagnosis, so its outcome counts in no rate.")
+    if decision.verdict is Verdict.UNCERTAIN:
+        log.info("That decision was uncertain, so its outcome counts in no rate.")
 
 
 def _is_export(path: Path) -> bool:
