@@ -159,7 +159,10 @@ class Service:
         return json_response(decision.as_json())
 
     def feedback(self, body: Feedback) -> Response:
-        """Record what came of a decision. A later outcome replaces an earlier one."""
+        """Record what came of a decision. A later outcome replaces an earlier one.
+
+        A "locate" is confirmed when the fault was in any of its places.
+        """
         outcome = Outcome(
             body.id.strip(), body.outcome, body.author, now(), body.minutes, body.cause
         )
@@ -188,7 +191,8 @@ def create_app(service: Service, admission: Admission) -> FastAPI:
     app = FastAPI(
         title="driftgate",
         version=VERSION,
-        description='A diagnosis when independent answers agree on it, and else "uncertain".',
+        description='The verdict is "show" with a diagnosis, "locate" with up to three places '
+        'and no cause, or "uncertain".',
         # Those pages would load their scripts from another site.
         docs_url=None,
         redoc_url=None,

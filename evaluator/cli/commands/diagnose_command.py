@@ -18,10 +18,12 @@ from evaluator.cli.options import (
     NoRedact,
     Repo,
     Setups,
+    Testing,
     input_file,
 )
 from evaluator.cli.output import print_result
 from evaluator.code.checkout import Checkout
+from evaluator.code.history import Repository
 from evaluator.common.errors import StoreError
 from evaluator.exchange.decisions import add_decision
 from evaluator.gate.decision import Decision
@@ -56,6 +58,11 @@ def command(
     deadline: Deadline,
     parallel: Parallel,
     repo: Repo,
+    commit: Annotated[
+        str | None,
+        Option("REVISION", "The commit of --repo that crashed. Default: the working tree."),
+    ],
+    testing: Testing,
     include: Include,
     no_redact: NoRedact,
     setup_choice: Setups,
@@ -68,8 +75,18 @@ def command(
     policy = load_policy(policy_file) if policy_file else None
     setup = chosen_setup(setup_choice, policy)
     checkout = Checkout(repo, redact=not no_redact) if repo else None
-    gate = Gate(setup=setup, policy=policy, repo=checkout, redact=not no_redact, parallel=parallel)
-    crash = last_crash(load_samples([file], repo=checkout, include=include, redact=not no_redact))
+    redact = not no_redact
+    gate = Gate(
+        setup=setup, policy=policy, repo=checkout, redact=redact, parallel=parallel, **testing
+    )
+    if commit is None:
+        crash = last_crash(load_samples([file], repo=checkout, include=include, redact=redact))
+    elif checkout:
+        crashed = Repository(checkout.root).resolve(commit)
+        crash = last_crash(load_samples([file], redact=redact)).changed(commit=crashed)
+        crash = checkout.attach(crash, include)
+    else:
+        raise click.UsageError("--commit needs --repo")
     # A Python assistant runs in this process, and what it prints is no part of the result.
     with interruptible(), redirect_stdout(sys.stderr):
         decision = gate.diagnose(crash, deadline_s=deadline)
