@@ -4,23 +4,16 @@ import math
 import textwrap
 from collections.abc import Collection, Sequence
 
-from rich.table import Table
-from rich.text import Text
-
 from evaluator.calibration.certify import error_floor
-from evaluator.calibration.feedback import LiveRecord
-from evaluator.calibration.labellers import LabellerAgreement
 from evaluator.calibration.verdicts import CellVerdict, VerdictTotals
 from evaluator.gate.decision import Check, Decision, Diagnosis, PolicySummary, Quote, Verdict
 from evaluator.gate.policy import Policy
 from evaluator.gate.rule import DefaultRung
 from evaluator.reporting.words import (
-    UNKNOWN,
     counted,
     dollars,
     number,
     percent,
-    plain_table,
     wrapped,
 )
 
@@ -44,7 +37,6 @@ _PATCH_TITLES = {
 }
 _TRIED = {True: "its patch passes", False: "its patch fails", None: None}
 _LONGEST_CAUSE = 200
-_DISPUTES_NAMED = 10
 _BEYOND_CHANCE = 0.95
 
 
@@ -242,46 +234,3 @@ def score_text(decision: Decision) -> str | None:
     parts = {"It lost": lost, "Full marks:": full}
     said = (f"{lead} {', '.join(items)}." for lead, items in parts.items() if items)
     return " ".join([opening, *said])
-
-
-def feedback_text(records: Sequence[LiveRecord]) -> str:
-    if not records:
-        return "No decision is stored yet. Run `driftgate diagnose`, or import a decision log."
-    table = Table()
-    table.add_column("setup", overflow="fold")
-    table.add_column("rule")
-    for heading in ("shown", "confirmed", "refuted", "ignored", "confirmation", "minutes"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for record in records:
-        error, minutes = record.policy.max_error, record.median_minutes
-        table.add_row(
-            Text(record.setup),
-            record.policy.status if error is None else f"certified {exact_percent(error)}",
-            f"{record.shown:,} of {record.decisions:,}",
-            *(f"{count:,}" for count in (record.confirmed, record.refuted, record.ignored)),
-            percent(record.confirmation_rate),
-            UNKNOWN if minutes is None else f"{round(minutes, 1):g}",
-        )
-    note = (
-        "Minutes are the median time to confirm or refute. Outcomes of shown diagnoses are a "
-        "biased sample: they monitor the gate, and never certify it."
-    )
-    return f"{plain_table(table)}\n\n{wrapped(note, hang=0)}"
-
-
-def labellers_text(agreement: LabellerAgreement) -> str:
-    if not agreement.labelled_twice:
-        return "No crash has been labelled by two people, so their agreement is unknown."
-    kappa = agreement.category_kappa
-    beyond_chance = "" if kappa is None else f" (kappa {number(kappa)} on the category)"
-    lines = [
-        f"Labelled by two people or more: {counted(agreement.labelled_twice, 'crash')}. "
-        f"They agree on {percent(agreement.agreement)}{beyond_chance}."
-    ]
-    if disputed := agreement.disputed:
-        more = len(disputed) - _DISPUTES_NAMED
-        names = ", ".join(disputed[:_DISPUTES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        lines.append(f"Disputed, and kept out of calibration: {names}.")
-    if answers := agreement.disputed_answers:
-        lines.append(f"Disputed, and left without a verdict: {counted(answers, 'answer')}.")
-    return "\n".join(map(wrapped, lines))
