@@ -34,7 +34,7 @@ def show(launch: LaunchOptions) -> None:
     typed = st.query_params.get("since", "")
     controls.text_input(
         "Since (UTC)",
-        placeholder="2026-03-04 10:00",
+        placeholder="The first decision",
         width=240,
         **address.binding("since", typed, ""),
     )

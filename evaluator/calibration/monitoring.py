@@ -195,16 +195,22 @@ class Watch:
 
 def watch_all(database: Database, policy: Policy | None, since: str = "") -> dict[str, Watch]:
     """Every rule that has decided, and `policy`, by name. Those in alarm come first."""
-    watches = {f"Policy {policy.id}": watch_policy(database, policy, since)} if policy else {}
+    watches, seen = {}, set()
+    if policy:
+        watches[f"Policy {policy.id} of {policy.setup.name}"] = watch_policy(
+            database, policy, since
+        )
+        seen.add(policy.id)
     for setup, summary, *_ in reversed([*decision_counts(database)]):
         policy_id = _rung(summary).id
-        name = f"Policy {policy_id}" if policy_id else f"The default rule, on {setup}"
-        if name not in watches:
+        if policy_id is None:
             # A policy is bound to one setup under any name, but the default rule is not.
-            decisions = live_decisions(
-                database, policy_id, since, setup=None if policy_id else setup
-            )
-            watches[name] = watch(decisions, None)
+            decisions = live_decisions(database, None, since, setup=setup)
+            watches[f"The default rule, on {setup}"] = watch(decisions, None)
+        elif policy_id not in seen:
+            seen.add(policy_id)
+            decisions = live_decisions(database, policy_id, since)
+            watches[f"Policy {policy_id} of {setup}"] = watch(decisions, None)
     return dict(sorted(watches.items(), key=lambda item: not item[1].alarms))
 
 

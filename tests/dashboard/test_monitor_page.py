@@ -27,7 +27,7 @@ def test_it_draws_a_departure_in_a_database_with_no_sweep(launch, database):
 
     app = rerun(widget(app.selectbox, "Rule").set_value("The default rule, on own client"))
     assert "Could not be checked: coverage is unchecked" in text(app)
-    assert f"ALARM under another rule: Policy {policy.id}." in text(app)
+    assert f"ALARM under another rule: Policy {policy.id} of scripted." in text(app)
 
     unused = open_page(replace(launch, policy=policy_for(repeats=3)), "monitor")
     assert "Could not be checked: it has no stored decision" in text(unused)

@@ -24,12 +24,19 @@ def reading_chart(reading: Reading) -> Figure:
             for period in periods
         ],
     }
+    # An invisible line over the whole time watched, so that a single dot has an axis of days.
+    span = {
+        "x": [periods[0].first, periods[-1].last],
+        "y": [0, 0],
+        "opacity": 0,
+        "hoverinfo": "skip",
+    }
     shapes = [] if reading.calibrated is None else [guide("y", reading.calibrated)]
     if alarm := reading.departure:
         across = {"x0": alarm.first, "x1": alarm.last, "yref": "paper", "y0": 0, "y1": 1}
         shapes.append({"type": "rect", "fillcolor": faded(BAD, 0.2), "line_width": 0} | across)
     return figure(
-        [line],
+        [line, span],
         230,
         shapes=shapes,
         xaxis={"type": "date", "showgrid": False, "nticks": 5},
