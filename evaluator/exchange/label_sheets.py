@@ -422,6 +422,13 @@ class _SheetReader:
             category=label.category and self._category(label.category, strictly=known),
         )
         label = with_fix(self._database, self._repository, label, exported=row.is_exported)
+        if not row.text("author"):
+            # Losing the author column must not turn a model's verdicts into a person's.
+            for stored in label_history(self._database, key):
+                if stored.by_model and _subject(stored) == _subject(
+                    replace(label, author=stored.author)
+                ):
+                    label = replace(label, author=stored.author)
         if self._was_edited(label):
             # The edit is the importer's own, and no longer the sample file's or a model's.
             author = label.author if label.by_person else self._author

@@ -121,6 +121,8 @@ def test_a_models_verdicts_are_marked_until_a_person_replaces_them(
 
     rows = [row for row in read(sheet) if row["verdict"]]
     assert {row["author"] for row in rows} == {f"model-labelled: {SCRIPTED.model}"}
+    write(sheet, [row | {"author": ""} for row in rows])
+    assert driftgate("labels", "import", sheet, "--json").json["labels"] == 0
     write(sheet, [rows[0] | {"verdict": "refuted"}, rows[1] | {"author": "a"}, *rows[2:]])
     done = driftgate("labels", "import", sheet, "--author", "a")
     assert "People agree with 1 of the 2 model-labelled verdicts" in done.out
