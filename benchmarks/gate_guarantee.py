@@ -54,7 +54,7 @@ def measure(crashes: Replay, target: Target, splits: int) -> Figures:
     for _ in range(splits):
         chosen = chance.permutation(len(crashes)) < len(crashes) // 2
         half, held_out = crashes.among(chosen), crashes.among(~chosen)
-        if eyed := by_eye(half.steps, target):
+        if eyed := by_eye(half.every_step, target):
             missed_by_eye += crashes.step(eyed.threshold).error > target.max_error
         if threshold := certified_threshold(half, target):
             step = held_out.step(threshold)

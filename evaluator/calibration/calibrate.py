@@ -182,7 +182,9 @@ class RungCalibration:
         if able and self.data.claim.verdict is Verdict.SHOW:
             passing = [first for first in able if DefaultRung().forecast(first).high]
             wrong = sum(not self.data.claim.is_right(first) for first in passing)
-            found["default_rule"] = Tally(count, len(passing), wrong)
+            found["default_rule"] = Tally(
+                count, len(passing), wrong, answers_per_verdict=DEFAULT_RULE.repeats
+            )
         return found
 
     def as_json(self) -> dict[str, Any]:

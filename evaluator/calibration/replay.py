@@ -1,8 +1,9 @@
 """What one rung would have done with recorded crashes, at any threshold."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from functools import cache, partial
 from math import nan
 from typing import Literal, NamedTuple, get_args
 
@@ -54,6 +55,18 @@ def _max_show_threshold(looks: Sequence[Look]) -> float:
     return THRESHOLDS[shown - 1] if shown else 0.0
 
 
+def _table(crashes: Sequence[Sequence[Look]], threshold: float) -> NDArray[np.float64]:
+    """By column, and then by crash."""
+    rows = np.array([_at_stop(looks, threshold) for looks in crashes], float)
+    return rows.reshape(-1, len(_COLUMNS)).T
+
+
+def _marks(table: Callable[[float], NDArray[np.float64]]) -> NDArray[np.bool_]:
+    """For each threshold from the top down: which crashes are shown, and which shown and wrong."""
+    columns = (table(threshold)[:2] > 0 for threshold in reversed(THRESHOLDS))
+    return np.array([(shown, shown & wrong) for shown, wrong in columns])
+
+
 class Replay:
     """Each crash's looks. Its subsets share the verdicts that have been worked out."""
 
@@ -61,7 +74,8 @@ class Replay:
         self._crashes = crashes
         self._rows = np.arange(len(crashes))
         self._max_show_thresholds = np.array([_max_show_threshold(looks) for looks in crashes])
-        self._by_threshold: dict[float, NDArray[np.float64]] = {}
+        self._table = cache(partial(_table, crashes))
+        self._marks = cache(partial(_marks, self._table))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -86,10 +100,7 @@ class Replay:
 
     def at_stop(self, column: Column, threshold: float) -> NDArray[np.float64]:
         """For each crash, where the gate stops. `size` is 0 for a crash that is not shown."""
-        if threshold not in self._by_threshold:
-            table = np.array([_at_stop(looks, threshold) for looks in self._crashes], float)
-            self._by_threshold[threshold] = table.reshape(-1, len(_COLUMNS))
-        return self._by_threshold[threshold][:, _COLUMNS.index(column)].take(self._rows)
+        return self._table(threshold)[_COLUMNS.index(column)].take(self._rows)
 
     def shown(self, threshold: float | None) -> NDArray[np.bool_]:
         return self.at_stop("size", threshold) > 0 if threshold else np.zeros(len(self), bool)
@@ -109,4 +120,5 @@ class Replay:
     @property
     def every_step(self) -> list[Step]:
         """Every threshold from the top down. A lower one may list fewer places, and be wrong."""
-        return [*map(self.step, reversed(THRESHOLDS)), self.step(0)]
+        shown, wrong = self._marks()[:, :, self._rows].sum(axis=2).T.tolist()
+        return [*map(Step, reversed(THRESHOLDS), shown, wrong), self.step(0)]

@@ -17,7 +17,6 @@ from evaluator.calibration.certify import (
     error_floor,
     expected_wrong,
     lowest_certifiable_error,
-    more_labels_needed,
     risk_steps,
     steps_to_test,
 )
@@ -133,34 +132,17 @@ def test_an_impossible_confidence_is_refused(confidence):
 
 
 def test_the_lowest_certifiable_error():
-    assert lowest_certifiable_error(steps_of((1.0, 10, 0)), 0.9) == 0.21
-    assert lowest_certifiable_error(steps_of((1.0, 10, 0)), 0.5) == 0.07
-    assert lowest_certifiable_error(steps_of((1.0, 300, 0)), 0.9) == 0.01
-    assert lowest_certifiable_error(steps_of((1.0, 1, 8)), 0.9) == 0.99
-    assert lowest_certifiable_error(steps_of((1.0, 0, 10)), 0.9) is None
+    assert lowest_certifiable_error(steps_of((1.0, 10, 0)), Target(0.1)) == 0.21
+    assert lowest_certifiable_error(steps_of((1.0, 10, 0)), Target(0.1, 0.5)) == 0.07
+    assert lowest_certifiable_error(steps_of((1.0, 300, 0)), Target(0.1)) == 0.01
+    assert lowest_certifiable_error(steps_of((1.0, 1, 8)), Target(0.1)) == 0.99
+    assert lowest_certifiable_error(steps_of((1.0, 0, 10)), Target(0.1)) is None
 
 
-def test_labels_needed_count_the_crashes_that_would_not_be_shown():
-    assert more_labels_needed(steps_of((1.0, 10, 0)), Target(0.1)) == 12
-    assert more_labels_needed(steps_of((1.0, 10, 0), (0.2, 0, 10)), Target(0.1)) == 24
-
-
-def test_labels_needed_keep_the_error_seen():
-    more = more_labels_needed(steps_of((1.0, 19, 1)), Target(0.1))
-    assert 55 <= more <= 65
-    assert certify(steps_of((1.0, 76, 4)), Target(0.1))
-
-
-@pytest.mark.parametrize(
-    "groups",
-    [
-        [(1.0, 9, 1)],
-        [(1.0, 0, 1), (0.0, 50, 0)],
-        [(1.0, 0, 30), (0.5, 900, 0)],
-    ],
-)
-def test_no_number_of_labels_helps_when_the_error_is_too_high(groups):
-    assert more_labels_needed(steps_of(*groups), Target(0.1)) is None
+def test_a_test_with_a_share_of_the_risk_is_stricter():
+    assert certify(steps_of((1.0, 28, 0)), Target(0.1, risk_share=0.5)) is None
+    assert certify(steps_of((1.0, 29, 0)), Target(0.1, risk_share=0.5)) == Step(1.0, 29, 0)
+    assert certify(steps_of((1.0, 900, 0)), Target(0.1, risk_share=0)) is None
 
 
 def test_steps_keep_ties_together_and_round_thresholds_down():

@@ -1,5 +1,7 @@
 """What users stored with a release opens, whole, in this one. The fixtures are never rewritten."""
 
+import json
+import shlex
 import sqlite3
 from contextlib import closing
 
@@ -23,6 +25,12 @@ EXPECTED = {
     for number in range(12)
 } | {("ours", "cart-00"): (5, 4, 0.4, 1, 1, "cart.js:totalFor")}
 LABELS = {"release-0.1.0": 13, "release-0.2.0": 12}
+POLICY_IDS = {"release-0.1.0": "249333456221", "release-0.2.0": "c487b3ae0e34"}
+REGION_POLICIES = {
+    "release-0.1.0": ("78911960484017e84690a70b", "88fc472617e4"),
+    "release-0.2.0": ("59b78436be80b306da7e9655", "6bf1ff49f957"),
+}
+"""The seal and the id that 0.2.0's code gives each policy when its claim is the region."""
 SECOND_RELEASE = CHECKOUT / "tests/fixtures/release-0.2.0"
 
 
@@ -58,11 +66,36 @@ def test_harvested_samples_load_with_no_repository():
     assert "def tax" not in crash_text(sample)
 
 
-def test_the_policy_still_decides(released, driftgate):
+def test_the_policy_still_decides_under_its_id_but_is_not_certified(released, driftgate):
     decision = Gate(policy=released / "policy.json").decide(cart_sample(), [skeleton()] * 5)
-    assert (decision.verdict, decision.policy.status) == ("show", "certified")
+    assert (decision.verdict, decision.policy.status) == ("show", "uncertified")
+    assert (decision.policy.id, decision.policy.max_error) == (POLICY_IDS[released.name], None)
     cells = driftgate("report", "--policy", released / "policy.json", "--json").json["cells"]
     assert [cell["verdict"] for cell in cells] == ["show"] * 12 + [None] * 12
+
+
+def test_the_warning_gives_the_command_that_certifies_the_policy_again(
+    released, driftgate, tmp_path
+):
+    (path := tmp_path / "policy.json").write_bytes((released / "policy.json").read_bytes())
+    warning = " ".join(driftgate("report", "--policy", path).err.split())
+    assert "its error may differ, so it is not certified" in warning
+    command = warning.partition("no request: driftgate ")[2].partition(" Warning:")[0]
+    assert driftgate(*shlex.split(command)).status == 0
+    assert json.loads(path.read_text())["version"] == 3
+
+
+def test_a_policy_about_the_region_gives_a_place_and_no_diagnosis(released, driftgate, tmp_path):
+    old = json.loads((released / "policy.json").read_text())
+    old["certificate"]["seal"], its_id = REGION_POLICIES[released.name]
+    old |= {"claim": "region", "weights": {"region_consensus": 1}}
+    (path := tmp_path / "policy.json").write_text(json.dumps(old))
+    decision = Gate(policy=path).decide(cart_sample(), [skeleton()] * 5)
+    assert (decision.verdict, decision.places) == ("locate", ("cart.js:totalFor",))
+    assert (decision.diagnosis, decision.cause) == (None, None)
+    assert (decision.policy.id, decision.policy.status) == (its_id, "uncertified")
+    cells = driftgate("report", "--policy", path, "--json").json["cells"]
+    assert [cell["verdict"] for cell in cells] == ["locate"] * 12 + [None] * 12
 
 
 def test_the_label_sheet_and_the_decision_log_import(released, driftgate, tmp_path):
