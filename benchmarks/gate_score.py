@@ -1,6 +1,6 @@
 """How well the scores for a place and for a cause tell right from wrong on recorded runs.
 
-    python -m benchmarks.gate_score [--db FILE]
+    python -m benchmarks.gate_score [--stories] [--db FILE]
 
 A logistic fit on one language is tested on the other. The gate's own signals and weights were
 chosen with all three sets in view.
@@ -16,6 +16,7 @@ from benchmarks.recorded_runs import (
     SHARED,
     add_database_option,
     cause_runs,
+    prose_run,
     prose_runs,
     runs_database,
 )
@@ -25,6 +26,7 @@ from evaluator.gate.score import SIGNALS, WEIGHTS, Claim, Score, supported_signa
 from evaluator.metrics.summary import CellSummary
 from evaluator.results.cache import agreements
 from evaluator.store.database import Database
+from evaluator.store.sweeps import StoredSetup
 
 TARGETS = {"java-gpt-4o": 0.88, "java-gpt-3.5": 0.84, "python-gpt-4o": 0.78}
 RATED = "java-gpt-3.5"
@@ -33,6 +35,10 @@ GATE = Score.for_claim(Claim.REGION, SIGNALS)
 _RESAMPLES = 1000
 
 Cells = Mapping[str, CellSummary]
+
+
+def cells_of(database: Database, stored: StoredSetup) -> Cells:
+    return {one.cell.sample_id: one.agreement for one in agreements(database, stored)}
 
 
 def signals(cells: Sequence[CellSummary]) -> np.ndarray:
@@ -87,7 +93,7 @@ def print_explanations(cells: Cells) -> None:
 
 def print_causes(database: Database) -> None:
     """On every cell, though `calibrate` would count each of their six bugs once."""
-    cells = [one.agreement for each in cause_runs(database) for one in agreements(database, each)]
+    cells = [cell for run in cause_runs(database) for cell in cells_of(database, run).values()]
     score = Score.for_claim(Claim.HYPOTHESIS, supported_signals(cells))
     columns = {name: [cell[name] or 0 for cell in cells] for name in score.signals}
     columns[score.text] = [score.of(cell, Claim.HYPOTHESIS) for cell in cells]
@@ -99,15 +105,14 @@ def print_causes(database: Database) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stories", action="store_true", help="also the rated explanations; slow")
     add_database_option(parser)
-    with runs_database(parser.parse_args().db) as database:
-        sets = {
-            name: {one.cell.sample_id: one.agreement for one in agreements(database, stored)}
-            for name, stored in prose_runs(database).items()
-        }
-        print_places(sets)
-        print_explanations(sets[RATED])
+    options = parser.parse_args()
+    with runs_database(options.db) as database:
+        print_places({name: cells_of(database, run) for name, run in prose_runs(database).items()})
         print_causes(database)
+        if options.stories:
+            print_explanations(cells_of(database, prose_run(database, RATED, stories=True)))
 
 
 if __name__ == "__main__":

@@ -41,13 +41,16 @@ def _imported(
     return sweep_setups(database, sweep)
 
 
+def prose_run(database: Database, name: str, *, stories: bool = False) -> StoredSetup:
+    """Its truth is a place, which needs no text model. Comparing `stories` takes minutes."""
+    files = (SHARED / f"recorded-answers/{name}.{part}.jsonl.gz" for part in ("answers", "samples"))
+    if stories:
+        return _imported(database, f"{name}-stories", *files)[0]
+    return _imported(database, name, *files, overrides={"categoriser": "none"})[0]
+
+
 def prose_runs(database: Database) -> dict[str, StoredSetup]:
-    """Their truth is a place, so the text models are not needed to read a category."""
-    runs = {}
-    for name in IN_PROSE:
-        files = (SHARED / f"recorded-answers/{name}.{p}.jsonl.gz" for p in ("answers", "samples"))
-        [runs[name]] = _imported(database, name, *files, overrides={"categoriser": "none"})
-    return runs
+    return {name: prose_run(database, name) for name in IN_PROSE}
 
 
 def cause_runs(database: Database) -> list[StoredSetup]:

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from evaluator import Gate, load_answers
+from evaluator.gate.policy import load_policy
 from evaluator.loading.samples import load_samples
 from evaluator.prompts.crash_text import crash_text
 from tests.support.manual import CHECKOUT
@@ -75,12 +76,13 @@ def test_the_policy_still_decides_under_its_id_but_is_not_certified(released, dr
 
 
 def test_the_warning_gives_the_command_that_certifies_the_policy_again(
-    released, driftgate, tmp_path
+    released, driftgate, tmp_path, caplog
 ):
     (path := tmp_path / "policy.json").write_bytes((released / "policy.json").read_bytes())
-    warning = " ".join(driftgate("report", "--policy", path).err.split())
+    load_policy(path)
+    [warning] = caplog.messages
     assert "its error may differ, so it is not certified" in warning
-    command = warning.partition("no request: driftgate ")[2].partition(" Warning:")[0]
+    command = warning.partition("no request: driftgate ")[2]
     assert driftgate(*shlex.split(command)).status == 0
     assert json.loads(path.read_text())["version"] == 3
 
@@ -95,7 +97,9 @@ def test_a_policy_about_the_region_gives_a_place_and_no_diagnosis(released, drif
     assert (decision.diagnosis, decision.cause) == (None, None)
     assert (decision.policy.id, decision.policy.status) == (its_id, "uncertified")
     cells = driftgate("report", "--policy", path, "--json").json["cells"]
-    assert [cell["verdict"] for cell in cells] == ["locate"] * 12 + [None] * 12
+    # The answers to the first crash tell rival stories, which 0.2.0's policy vetoes.
+    first = "uncertain" if old.get("stories") else "locate"
+    assert [cell["verdict"] for cell in cells] == [first] + ["locate"] * 11 + [None] * 12
 
 
 def test_the_label_sheet_and_the_decision_log_import(released, driftgate, tmp_path):
