@@ -163,19 +163,23 @@ class CellJob(Job):
         """Repeats are numbered in request order, so that ties do not favour fast replies."""
         return self._missing[turn * self._parts : (turn + 1) * self._parts]
 
-    def store(self, replies: dict[int, Reply]) -> int:
-        raws = [
+    def _raws(self, replies: dict[int, Reply]) -> list[RawAnswer]:
+        return [
             raw
             for turn, reply in replies.items()
             for raw in answers_in(reply, self.repeats_of(turn))
         ]
-        added = add_answers(self.queue.database, self.cell.id, raws)
+
+    def store(self, replies: dict[int, Reply]) -> int:
+        return add_answers(self.queue.database, self.cell.id, self._raws(replies))
+
+    def examine(self, replies: dict[int, Reply]) -> None:
+        raws = self._raws(replies)
         if checkout := self._answering.checkout:
             for message in dict.fromkeys(raw.message for raw in raws):
                 cited = checkout.files_cited(message, self._context.sample)
                 add_cited_files(self.queue.database, self.cell.id, cited)
         self._answering.check_validity(raws, self._context)
-        return added
 
     def finish(self) -> None:
         self._answering.cell_finished(self.cell)

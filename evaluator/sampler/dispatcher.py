@@ -42,13 +42,18 @@ class _Attempt:
         job.in_flight += 1
         self._numbers = job.unsent_requests[:count]
         job.unsent_requests = job.unsent_requests[count:]
-        self._progress, self._stored = 0, False
+        self._progress = 0
+        self._stored: dict[int, Reply] = {}
 
     async def send(self) -> int:
         """Returns the progress made."""
         replies: list[Reply] = []
         try:
-            replies = await self._queue.client.send(self._request, self._store)
+            try:
+                replies = await self._queue.client.send(self._request, self._store)
+            finally:
+                if self._stored:  # `send` may raise after it has stored them, over a lost cap.
+                    self._job.examine(self._stored)
         except StoreError:
             raise
         except DriftgateError as error:
@@ -74,8 +79,9 @@ class _Attempt:
         job = self._job
         job.failures = job.lone_failures = 0
         job.retry_at, job.answered = 0, True
-        self._progress = job.store(dict(zip(self._numbers, replies, strict=True)))
-        self._stored = True
+        numbered = dict(zip(self._numbers, replies, strict=True))
+        self._progress = job.store(numbered)
+        self._stored = numbered
         for reply in replies:
             self._queue.on_reply(reply, time.monotonic())
 

@@ -135,6 +135,9 @@ class Job(ABC):
     def store(self, replies: dict[int, Reply]) -> int:
         """Record replies by request number, and return how far they advance the progress."""
 
+    def examine(self, replies: dict[int, Reply]) -> None:  # noqa: B027
+        """Called once they are committed, so that a fault here loses no paid reply."""
+
     @abstractmethod
     def finish(self) -> None:
         """Called once every reply is stored."""

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from evaluator.assistants.base import Assistant, Reply
+from evaluator.assistants.base import AskError, Assistant, Failure, Reply
 from evaluator.sampler import executors
 from tests.support.stand_in_server import skeleton
 
@@ -47,3 +47,23 @@ def test_a_batch_shrinks_to_the_budget_and_is_made_up_later(sweep, batches):
     assert sweep(*MODELS, "--max-requests", 13, samples=1, n=10).status == 3
     assert sweep(*MODELS, samples=1, n=10).status == 0
     assert [count for _, _, count, _ in batches] == [10, 3, 7]
+
+
+def test_a_cell_whose_request_fails_after_the_stop_is_not_finished(sweep, monkeypatch):
+    calls, finished = [], []
+
+    class Revoked(Assistant):
+        def __init__(self, *_):
+            pass
+
+        async def ask(self, prompt, count=1):
+            calls.append(prompt)
+            if len(calls) == 1:
+                return [Reply(json.dumps(skeleton()), cost=0.0)]
+            await asyncio.sleep(0.3)
+            raise AskError("the key was revoked", Failure.BAD_SETUP)
+
+    monkeypatch.setattr(executors, "create_assistant", Revoked)
+    monkeypatch.setattr("evaluator.sampler.answering.CellJob.finish", lambda _: finished.append(1))
+    assert sweep("--model", "cmd:true", samples=2, n=2).status == 2
+    assert (len(calls), finished) == (4, [])
