@@ -51,6 +51,7 @@ def show_report(
     extra: Mapping[str, Any] | None = None,
     policy: Policy | None = None,
     summary: Path | None = None,
+    details: bool = False,
 ) -> int:
     """Return 1 if a requirement fails. `extra` is added to the JSON, and `policy` is replayed."""
     report = build_report(database, sweep)
@@ -65,7 +66,7 @@ def show_report(
         verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
     differences = reasons_not_certified(database, sweep, policy) if policy else []
     replay = replay_text(policy, cells, differences) if policy else None
-    text = "\n\n".join(filter(None, (report_text(report), replay, verdict)))
+    text = "\n\n".join(filter(None, (report_text(report, details=details), replay, verdict)))
     append_summary(summary, "report", text, warnings, failed=bool(failed))
     if policy and (broken := replay_warning(policy, totals)):
         warnings.append(broken)

@@ -275,7 +275,7 @@ def _fails_as_the_crash_did(run: Finished, trace: str) -> bool:
     if errors:
         return False
     complaints = list(filter(_CANNOT_START.search, run.output.splitlines()))
-    kind = parse_trace(trace).error_type
+    kind = parse_trace(trace).error_type or ""
     return not complaints or complaints[0].strip() in trace or bool(kind and kind in run.output)
 
 

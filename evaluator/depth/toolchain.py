@@ -36,7 +36,7 @@ def toolchain(
     programs = [Path(found) for name in names if (found := shutil.which(name, path=search_path))]
     installed = [repo / folder for folder in tree.installed.folders]
     programs += [python for folder in installed for python in folder.glob("bin/python")]
-    programs += [found for program in programs if (found := _interpreter_of(program))]
+    programs += list(filter(None, map(_interpreter_of, programs)))
     siblings = (program.with_name("python") for program in programs)
     imported: list[Path] = []
     for python in dict.fromkeys([*siblings, *(p for p in programs if p.name.startswith("python"))]):

@@ -68,8 +68,9 @@ def named_warnings(reports: Sequence[SetupReport]) -> list[str]:
 
 
 def notes(report: SetupReport) -> list[str]:
-    topics = (_progress_notes, _spend_notes, _format_notes, _agreement_notes, _text_notes)
-    return [note for topic in (*topics, _fix_notes, _method_notes) for note in topic(report)]
+    """The most important come first, since the terminal shows only a few."""
+    topics = (_progress_notes, _format_notes, _bias_notes, _fix_notes, _spend_notes, _size_notes)
+    return [note for topic in (*topics, _text_notes, _method_notes) for note in topic(report)]
 
 
 def _progress_notes(report: SetupReport) -> Iterator[str]:
@@ -81,6 +82,10 @@ def _progress_notes(report: SetupReport) -> Iterator[str]:
             f"Unfinished: {summary.incomplete_cells:,} of {counted(summary.cells, 'cell')}, which "
             "are left out of the means."
         )
+
+
+def _size_notes(report: SetupReport) -> Iterator[str]:
+    summary = report.summary
     if summary.small_cells:
         yield (
             f"Too small to trust: {counted(summary.small_cells, 'cell')} of fewer than "
@@ -149,7 +154,7 @@ def _kappa_text(summary: SetupSummary) -> str:
     return number(summary.category_kappa.mean) if summary.category_kappa else "undefined"
 
 
-def _agreement_notes(report: SetupReport) -> Iterator[str]:
+def _bias_notes(report: SetupReport) -> Iterator[str]:
     summary = report.summary
     if habit := summary.habit:
         yield (
@@ -158,14 +163,9 @@ def _agreement_notes(report: SetupReport) -> Iterator[str]:
             f"{_kappa_text(summary)}. Its entropy and cause certainty do not show that it tells "
             "these crashes apart."
         )
-    for reason, cells in summary.stories_uncompared.items():
-        yield f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
-    if readers := summary.story_readers:
-        by = "; ".join(f"{reader} in {cells:,}" for reader, cells in readers.items())
-        yield (
-            f"Rival stories are told of {counted(summary.rival_cells, 'sample')}. Stories were "
-            f"compared by {by}."
-        )
+    yield from (f"Renaming: {sentence}" for sentence in shift_sentences(report.shifts or {}))
+    if report.stored.setup.prompt_arm.answers_per_request > 1:
+        yield "An optimistic estimate: hypotheses given in one request anchor each other."
 
 
 def _text_notes(report: SetupReport) -> Iterator[str]:
@@ -189,26 +189,31 @@ def _text_notes(report: SetupReport) -> Iterator[str]:
 
 def _fix_notes(report: SetupReport) -> Iterator[str]:
     summary = report.summary
-    if summary.patches.keys() - {"untried"}:
-        without = summary.answers - sum(summary.patches.values())
-        uncounted = f" {counted(without, 'answer')} had no patch." if without else ""
-        yield (
-            f"Patches: {tally(summary.patches)}.{uncounted} Only tried patches count in the "
-            "shares, and a passing one does not prove the cause."
-        )
     by_reason: dict[str, list[str]] = {}
     for sample_id, reason in report.stored.state.get("untestable", {}).items():
         by_reason.setdefault(reason, []).append(sample_id)
     for reason, (first, *others) in by_reason.items():
         more = f" and {len(others):,} more" if others else ""
         yield f"No patch can be tried for {first}{more}: {reason}."
+    if summary.patches.keys() - {"untried"}:
+        without = summary.answers - sum(summary.patches.values())
+        uncounted = f" {counted(without, 'answer')} had no patch." if without else ""
+        yield (
+            f"Patches: {tally(summary.patches)}.{uncounted} The shares are of tried patches, and "
+            "count each crash once. A passing patch does not prove the cause."
+        )
 
 
 def _method_notes(report: SetupReport) -> Iterator[str]:
     summary, setup = report.summary, report.stored.setup
-    yield from (f"Renaming: {sentence}" for sentence in shift_sentences(report.shifts or {}))
-    if setup.prompt_arm.answers_per_request > 1:
-        yield "An optimistic estimate: hypotheses given in one request anchor each other."
+    for reason, cells in summary.stories_uncompared.items():
+        yield f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
+    if readers := summary.story_readers:
+        by = "; ".join(f"{reader} in {cells:,}" for reader, cells in readers.items())
+        yield (
+            f"Rival stories are told of {counted(summary.rival_cells, 'sample')}. Stories were "
+            f"compared by {by}."
+        )
     if summary.evidence_enumerated:
         yield (
             "Evidence was picked from the sample's own lines, so it is grounded by construction."
@@ -351,7 +356,7 @@ def _most_fixes(summaries: Sequence[SetupSummary]) -> str:
         return "No patch passes the tests."
     if len(ranked) == 1:
         whose = "its" if len(summaries) == 1 else f"{name}'s"
-        return f"Of {whose} tried patches, {percent(best.mean)} pass the tests."
+        return f"On an average crash, {percent(best.mean)} of {whose} tried patches pass the tests."
     return f"{name}'s patches pass the tests most often{_doubt(ranked)}: {percent(best.mean)}."
 
 

@@ -1,5 +1,6 @@
 """The report as it is printed, within 100 columns."""
 
+import shlex
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -11,6 +12,7 @@ from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import comparability_caveat, notes
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
 from evaluator.reporting.words import (
+    WIDTH,
     counted,
     dollars,
     hits,
@@ -23,8 +25,10 @@ from evaluator.reporting.words import (
 )
 from evaluator.results.setup import FIX_METRICS, Estimate, SetupSummary, correctness_keys
 
-_NAME_WIDTH = 25
-"""The width left by the figures. textwrap breaks a long name at a hyphen, and rich would not."""
+_COLUMN_WIDTH = 11
+_MOST_COLUMNS = 6
+"""Of metrics. More would leave a setup's name too little room."""
+_NOTES_SHOWN = 3
 _TOPICS = {
     "Causes": {
         "cause_certainty": "{number}",
@@ -59,20 +63,22 @@ _PLACED = {
     *(key for forms in _TOPICS.values() for key in forms),
 }
 """Any other metric is written under "Other"."""
-_KEY = (
-    "Means over samples, with 95% intervals. Low entropy (in bits) is steady; elsewhere high is "
-    "good. Region consensus is the leading place's share of the votes: an answer that names k "
-    "places gives each 1/k. Agreement is not correctness."
+_KEY = "Means over samples, with 95% intervals. Low entropy is steady; elsewhere high is good."
+_LONG_KEY = (
+    "Entropy is in bits. Region consensus is the leading place's share of the votes: an answer "
+    "that names k places gives each 1/k. Agreement is not correctness."
 )
 
 
-def report_text(report: Report) -> str:
-    caveat = comparability_caveat(report.summaries)
+def report_text(report: Report, *, details: bool = False) -> str:
+    columns = _columns(report.summaries)
+    key = (_KEY, _LONG_KEY if details else "", comparability_caveat(report.summaries))
     sections = [
         _headline(report),
-        _table(report) + "\n" + wrapped(f"{_KEY} {caveat}", hang=0),
-        *map(_details, report.setups),
+        _table(report, columns) + "\n" + wrapped(" ".join(filter(None, key)), hang=0),
+        *(_details(setup) if details else _brief(setup, columns) for setup in report.setups),
         _least_stable(report),
+        "" if details else _pointer_to_details(report),
     ]
     return "\n\n".join(section for section in sections if section)
 
@@ -86,17 +92,25 @@ def _headline(report: Report) -> str:
     return wrapped(f"Sweep {report.sweep.name}: {counted(len(report.setups), 'setup')}, {size}")
 
 
-def _table(report: Report) -> str:
+def _columns(summaries: list[SetupSummary]) -> list[str]:
+    """The metrics that some setup has. The last two about fixes come only if there is room."""
+    wanted = (*HEADLINE_METRICS, *correctness_keys(summaries), *FIX_METRICS)
+    known = [key for key in wanted if any(each.metrics[key].samples for each in summaries)]
+    return known if len(known) <= _MOST_COLUMNS else [k for k in known if k not in FIX_METRICS[1:]]
+
+
+def _table(report: Report, keys: list[str]) -> str:
     table = Table()
     table.add_column("setup", overflow="fold")
-    keys = [*HEADLINE_METRICS, *correctness_keys(report.summaries)]
+    # textwrap breaks a long name at a hyphen, and rich would not.
+    name_width = WIDTH - _COLUMN_WIDTH * len(keys) - len("answers") - 2
     for key in (*keys, "valid_share"):
         heading = METRICS[key].name.replace(" ", "\n").replace("falsifi", "falsifi-\n")
         table.add_column(heading, justify="right", no_wrap=True)
     for summary in report.summaries:
         valid = percent(summary.valid_rate)
         estimates = (_estimate(summary.metrics[key]) for key in keys)
-        table.add_row(Text(textwrap.fill(summary.setup, _NAME_WIDTH)), *estimates, valid)
+        table.add_row(Text(textwrap.fill(summary.setup, name_width)), *estimates, valid)
     return plain_table(table)
 
 
@@ -107,6 +121,24 @@ def _estimate(estimate: Estimate) -> str:
     if estimate.mean is not None and estimate.null_cells:
         lines.append(f"{estimate.null_cells} n/a")
     return "\n".join(lines)
+
+
+def _brief(report: SetupReport, columns: list[str]) -> str:
+    summary = report.summary
+    facts = [counted(summary.cells, "sample"), *_cost_facts(report)]
+    if report.cost_per_fix is not None:
+        facts.append(f"{dollars(report.cost_per_fix)} for each passing fix")
+    facts += _known_metrics(summary, {k: "in {count}" for k in FIX_METRICS[1:] if k not in columns})
+    facts += _vote_against_one(summary)
+    shown = (wrapped(f"* {note}", indent=2) for note in notes(report)[:_NOTES_SHOWN])
+    return "\n".join([wrapped(f"{summary.setup}: {'; '.join(facts)}", hang=4), *shown])
+
+
+def _pointer_to_details(report: Report) -> str:
+    hidden = sum(len(notes(setup)[_NOTES_SHOWN:]) for setup in report.setups)
+    more = f" and {counted(hidden, 'more note')}" if hidden else ""
+    command = shlex.join(["driftgate", "report", report.sweep.name, "--details"])
+    return wrapped(f"For every metric{more}: {command}")
 
 
 def _details(report: SetupReport) -> str:
@@ -152,6 +184,10 @@ def _cause_facts(summary: SetupSummary) -> Iterator[str]:
 
 def _label_facts(summary: SetupSummary) -> Iterator[str]:
     yield from _known_metrics(summary, _TOPICS["Labels"])
+    yield from _vote_against_one(summary)
+
+
+def _vote_against_one(summary: SetupSummary) -> Iterator[str]:
     vote, alone = summary.metrics["correct"], summary.metrics["single_correct"]
     # The two are side by side only when they are of the same samples.
     if alone.samples == vote.samples > 0 and summary.cell_sizes != [1]:
@@ -184,16 +220,20 @@ def _depth_facts(summary: SetupSummary) -> Iterator[str]:
     yield from _known_metrics(summary, _TOPICS["Depth"])
 
 
+def _cost_facts(report: SetupReport) -> Iterator[str]:
+    if report.cost is not None or report.summary.latency_s is not None:
+        yield f"cost {dollars(report.cost)}"
+    if report.spend.reserved:
+        yield f"up to {dollars(report.spend.reserved)} more"
+
+
 def _usage_facts(report: SetupReport) -> Iterator[str]:
     summary = report.summary
     if summary.input_tokens is not None and summary.output_tokens is not None:
         yield f"{summary.input_tokens:,.0f} tokens in, {summary.output_tokens:,.0f} out"
     if summary.latency_s is not None:
         yield f"{summary.latency_s:.1f} s an answer"
-    if report.cost is not None or summary.latency_s is not None:
-        yield f"cost {dollars(report.cost)}"
-    if report.spend.reserved:
-        yield f"up to {dollars(report.spend.reserved)} more"
+    yield from _cost_facts(report)
     if summary.repaired:
         yield f"{counted(summary.repaired, 'answer')} repaired"
 

@@ -1,7 +1,9 @@
 import pytest
 
 from evaluator.assistants.base import Reply
+from evaluator.metrics.comparison import Difference
 from evaluator.prompts.prompt import Prompt
+from evaluator.reporting.comparison_text import _metric_row
 from tests.support.paired_sweeps import SPLIT, STEADY, TRACE, answer, crashes, store_sweep
 
 
@@ -169,3 +171,8 @@ def test_a_diagnosis_that_moves_is_reported_though_it_is_as_steady(driftgate):
     assert "The category does not move detectably" in outcome.out
     assert "The region moves by" in outcome.out
     assert "in any metric, but the diagnosis moved" in outcome.out
+
+
+def test_a_real_difference_never_prints_as_zero():
+    row = _metric_row("entropy", Difference(40, 0.5, 0.503, 0.003, -0.001, 0.004, 0.2))
+    assert row.split()[4:8] == ["+0.003", "-0.001", "to", "+0.004"]

@@ -87,7 +87,7 @@ def test_a_truth_is_read_whatever_its_case_and_spaces(take):
 def test_a_judge_that_gave_nothing_usable_is_counted(take):
     judged = {"arm": "free-text", "driftgate": {"followups": {"judge_extraction": "Sorry?"}}}
     rows = answer_rows(["No such sku."], **judged) + answer_rows(["No sku."], arm="free-text")
-    assert "The judge gave nothing usable for 1 answer" in take(rows).out
+    assert "The judge gave nothing usable for 1 answer" in take(rows, "--json").out
 
 
 def test_no_valid_answer_is_wrong_not_unknown(take):

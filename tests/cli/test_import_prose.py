@@ -78,8 +78,9 @@ def test_other_faults_are_not_blamed_on_prose(take, replies):
     assert "free-text" not in report
 
 
-def test_no_check_scores_0_and_is_not_called_a_weak_step(take):
-    printed = take(answer_rows([PROSE] * 2), *FREE_TEXT).out
+def test_no_check_scores_0_and_is_not_called_a_weak_step(take, driftgate):
+    take(answer_rows([PROSE] * 2), *FREE_TEXT)
+    printed = driftgate("report", "--details").out
     assert "no answer offers a check" in printed
     assert "steps are weak" not in printed
     assert (
@@ -87,13 +88,14 @@ def test_no_check_scores_0_and_is_not_called_a_weak_step(take):
     )
 
 
-def test_quotes_with_no_source_to_check_are_not_reported_as_found(take):
+def test_quotes_with_no_source_to_check_are_not_reported_as_found(take, driftgate):
     trace_line = "TypeError: Cannot read properties of undefined (reading 'price')"
     rows = answer_rows([f"{PROSE} It fails with `{trace_line}`."] * 2)
-    printed = " ".join(take(rows, *FREE_TEXT, samples=[cart_sample(sources={})]).out.split())
+    take(rows, *FREE_TEXT, samples=[cart_sample(sources={})])
+    printed = " ".join(driftgate("report", "--details").out.split())
     assert "grounded quotes 100% of those that could be checked" in printed
     assert "Not checked against a source" in printed
-    assert "Not checked" not in take(answer_rows([skeleton()] * 2), name="json").out
+    assert "Not checked" not in take(answer_rows([skeleton()] * 2), "--json", name="json").out
 
 
 def test_the_flag_outranks_the_rows_but_never_mixes_two_arms(take):

@@ -28,7 +28,7 @@ def flowing(text):
 def test_names_the_least_stable_sample_in_plain_words(swept, driftgate):
     swept()
     _, listed = flowing(driftgate("report").out).split("Least stable samples ")
-    assert listed == (
+    assert listed.partition(" For every metric")[0] == (
         "drifting agrees on where (cart.js:totalFor, 0.9) and the evidence (1.0) "
         "but not on why (0.3)"
     )
@@ -167,7 +167,7 @@ def test_identical_answers_are_not_listed_as_drifting(driftgate, tmp_path):
 def test_naming_no_place_is_not_disagreement_beside_other_aspects(driftgate, tmp_path):
     reply = skeleton(fault_location="", evidence_from_stack=["an invented line"])
     text = flowing(import_rows(driftgate, tmp_path, answer_rows([reply] * 2)).out)
-    assert text.endswith("but not on the evidence (0.0); names no place in any answer")
+    assert "but not on the evidence (0.0); names no place in any answer For every" in text
 
 
 @pytest.mark.parametrize("empty_database", [False, True])
@@ -196,3 +196,16 @@ def test_means_on_an_unequal_footing_say_so(
     printed = flowing(import_rows(driftgate, tmp_path, rows, samples=SAMPLES).out)
     assert ("compare them in pairs" in printed) == bool(difference)
     assert not difference or f"The setups {difference}" in printed
+
+
+def test_the_report_is_brief_until_details_are_asked_for(driftgate, tmp_path):
+    rows = answer_rows(["It has no sku.", "The sku is missing.", ""], arm="free-text")
+    brief = import_rows(driftgate, tmp_path, rows).out
+    notes = driftgate("report", "--json").json["notes"]
+    assert brief.count("  * ") == 3 < len(notes)
+    assert brief.index("* Invalid") == brief.index("* ")
+    assert f"{len(notes) - 3} more note" in brief
+    assert "n/a" not in brief
+    assert "Depth:" not in brief
+    detailed = driftgate("report", "--details").out
+    assert (detailed.count("  * "), "Depth:" in detailed) == (len(notes), True)

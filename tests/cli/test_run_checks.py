@@ -72,7 +72,7 @@ def test_steps_are_told_apart_in_the_report_and_the_export(driftgate, assistant,
     rows = exported(driftgate, tmp_path, "steps")
     steps = [json.loads(row["response"])["verification_code"] for row in rows]
     assert dict(zip(steps, (row["run_outcome"] for row in rows), strict=True)) == expected
-    assert "1 discriminates" in " ".join(driftgate("report", "steps").out.split())
+    assert "1 discriminates" in " ".join(driftgate("report", "steps", "--details").out.split())
 
 
 def test_without_a_sandbox_nothing_is_asked(driftgate, assistant, tmp_path, monkeypatch):

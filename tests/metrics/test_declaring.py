@@ -21,7 +21,7 @@ from evaluator.cli.main import run
 
 assert run(["report", "--require", "hypothesis_words<=3"]) == 0
 assert run(["report", "--require", "hypothesis_words<3"]) == 1
-assert run(["report", "--html", "report.html"]) == 0
+assert run(["report", "--html", "report.html", "--details"]) == 0
 assert run(["compare", "s", "s"]) == 0
 print(evaluator.load_cells()["hypothesis_words"].tolist())
 """

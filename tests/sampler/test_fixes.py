@@ -63,6 +63,8 @@ def test_a_resume_tries_the_stored_patches_and_every_report_has_the_result(
 
     text = " ".join(sweep("--test", RUN).out.split())
     assert len(runs) == 3
+    assert "cost $1.50; $0.75 for each passing fix" in text
+    text = " ".join(driftgate("report", "--details").out.split())
     assert "67% of a crash's tried patches pass; always fixed in 0 of 1; ever fixed in 1" in text
     assert "$0.75 for each passing fix" in text
     driftgate("report", "shop", "--html", tmp_path / "report.html")
@@ -91,3 +93,11 @@ def test_tests_that_judge_nothing_are_told_of_before_any_request(sweep, tmp_path
 def test_check_tries_patches_too(sweep):
     report = sweep("--test", RUN, "--test-timeout", 30, "--json", edits="fff", command="check").json
     assert report["setups"][0]["fix_share"]["mean"] == 1
+
+
+def test_a_fault_in_reading_a_reply_does_not_lose_it(sweep, driftgate, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr("evaluator.sampler.answering.add_cited_files", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            sweep()
+    assert driftgate("report", "--json").json["setups"][0]["answers"] == 1

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from evaluator.cli.declaring import from_signature
+from evaluator.cli.declaring import from_signature, switch
 from evaluator.cli.options import AsJson, Db, Force, LatestSweep, Summary, input_file, output_file
 from evaluator.cli.show_report import Requirements, show_report
 from evaluator.common.errors import NoSweepError
@@ -29,6 +29,7 @@ def command(
     html: Annotated[
         Path | None, output_file("Also write the main charts to this self-contained file.")
     ],
+    details: Annotated[bool, switch("Print every metric and every note.")],
     requirements: Requirements,
     summary: Summary,
     force: Force,
@@ -46,7 +47,13 @@ def command(
             check_replaceable(html, is_html_report, "a report", force=force, inputs=inputs)
             write_html_report(database, sweep, html, replayed)
         return show_report(
-            database, sweep, as_json, requirements=requirements, policy=replayed, summary=summary
+            database,
+            sweep,
+            as_json,
+            requirements=requirements,
+            policy=replayed,
+            summary=summary,
+            details=details,
         )
 
 
