@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,18 @@ def db_path(tmp_path, monkeypatch):
     path = tmp_path / "test.db"
     monkeypatch.setenv("DRIFTGATE_DB", str(path))
     return path
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_agents(tmp_path_factory):
+    """Hides any installed coding agent, which would use its owner's login and money."""
+    folder = tmp_path_factory.mktemp("no-agents")
+    for name in ("claude", "codex", "gemini"):
+        (folder / name).write_text("#!/bin/sh\necho 'tests never run a real agent' >&2\nexit 127\n")
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
 
 
 @dataclass

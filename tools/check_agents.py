@@ -17,6 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from evaluator.assistants.envelopes import read_envelope
 from evaluator.code.history import git
 from tests.support.agent_stand_in import AgentStandIn
 from tests.support.repositories import commit
@@ -24,9 +25,14 @@ from tests.support.repositories import commit
 CHECKOUT = Path(__file__).parents[1]
 FIXTURES = CHECKOUT / "tests/fixtures/agents"
 DRIFTGATE = "from evaluator.cli.main import main; main()"
+TEST_COMMAND = f"{shlex.quote(sys.executable)} -m pytest {{tests}}"
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5-codex", "gemini": "gemini-2.5-pro"}
 # A turn reads 600 new and 400 cached tokens and writes 50, at the vendor's rates for that model.
 TURN_COST = {"claude": 0.00267, "codex": 0.0013, "gemini": 0.0013}
+OTHER_FORMATS = {
+    "claude": ("--output-format", "stream-json", "--verbose"),
+    "gemini": ("--output-format", "json", "--skip-trust"),
+}
 WEB_TOOLS = re.compile(r'"(?:name|type)": "(?:WebFetch|WebSearch|web_fetch|\w*web_search)"')
 
 BUG, FIX = "prices[len(prices)]", "prices[-1]"
@@ -110,10 +116,11 @@ class AgentCheck:
         (folder / "samples.jsonl").write_text(json.dumps(sample))
 
     def environment(self, *, logged_in: bool = True) -> dict[str, str]:
-        home, url = Path(tempfile.mkdtemp(dir=self.folder)), self.server.url
+        home, url = self.folder / "home", self.server.url
+        shutil.rmtree(home, ignore_errors=True)
         for name in (".codex", ".gemini"):
-            (home / name).mkdir()
-        provider = CODEX_PROVIDER.format(url=url) if logged_in else f'openai_base_url = "{url}"\n'
+            (home / name).mkdir(parents=True)
+        provider = CODEX_PROVIDER.format(url=url) if logged_in else ""
         (home / ".codex/config.toml").write_text(provider + CODEX_CONFIG)
         login = {"security": {"auth": {"selectedType": "gemini-api-key"}}} if logged_in else {}
         (home / ".gemini/settings.json").write_text(json.dumps(GEMINI_SETTINGS | login))
@@ -128,7 +135,10 @@ class AgentCheck:
             "ANTHROPIC_BASE_URL": url,
         }
         keys = dict.fromkeys(("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "STAND_IN_KEY"), "made-up-key")
-        return variables | (keys | {"GOOGLE_GEMINI_BASE_URL": url} if logged_in else {})
+        if logged_in:
+            return variables | keys | {"GOOGLE_GEMINI_BASE_URL": url}
+        # Naming a server would count as a login. As a proxy, the stand-in refuses every request.
+        return variables | {"HTTPS_PROXY": url}
 
     def run(self, *command: str, logged_in: bool = True) -> subprocess.CompletedProcess[str]:
         environment = self.environment(logged_in=logged_in)
@@ -152,14 +162,18 @@ class AgentCheck:
             logged_in=logged_in,
         )
         print(f"{self.agent}, {name}: status {result.returncode}\n{result.stderr}", end="")
+        self._keep_output(name)
+        return result
+
+    def _keep_output(self, name: str) -> None:
         self.outputs[name] = {key: self._printed(key) for key in ("stdout", "stderr")}
         self.outputs[name]["status"] = int(self._printed("status"))
-        return result
 
     def _printed(self, stream: str) -> str:
         text = (self.folder / stream).read_text()
         text = text.replace(str(self.program.parents[2]), "/npm").replace(str(self.folder), "/run")
-        return re.sub(rf"{tempfile.gettempdir()}/driftgate-[\w-]+", "/scratch", text)
+        text = text.replace(re.sub(r"[\W_]", "-", str(self.folder)), "-run")
+        return re.sub(rf"{tempfile.gettempdir()}/[\w-]+", "/scratch", text)
 
     def expect(self, claim: str, holds: object) -> None:
         print(f"  {'ok  ' if holds else 'FAIL'} {claim}")
@@ -169,7 +183,7 @@ class AgentCheck:
         outside = self.folder / "outside"
         calls = tool_calls(self.agent, outside)
         self.server.script(calls, MESSAGE)
-        result = self.sweep("fixed")
+        result = self.sweep("fixed", "--max-cost", "1", "--test", TEST_COMMAND)
         self.driftgate("export", "fixed", "--out", "fixed.jsonl")
         rows = [json.loads(row) for row in (self.folder / "fixed.jsonl").read_text().splitlines()]
         sent, turns = json.dumps(self.server.requests), len(calls) + 1
@@ -178,6 +192,7 @@ class AgentCheck:
         changed = [re.findall(r"^(?:diff |[-+] ).*", row["patch"] or "", re.M) for row in rows]
         patch = ["diff --git a/cart.py b/cart.py", f"-    return {BUG}", f"+    return {FIX}"]
         self.expect("each patch is the edit, and no more", changed == [patch, patch])
+        self.expect("each patch passes the test", all(row["fix_passed"] for row in rows))
         costs = [round((row["cost"] or 0) / turns, 6) for row in rows]
         self.expect("the cost is that of the tokens", costs == [TURN_COST[self.agent]] * 2)
         self.expect("each run starts afresh", len(self.server.requests) == 2 * turns)
@@ -204,6 +219,19 @@ class AgentCheck:
         told = result.returncode and "Refused by the stand-in" in result.stderr
         self.expect("the server's error is told", told)
 
+    def check_other_format(self) -> None:
+        """The format that `agent:` does not use, but a `cmd:` or an imported row may."""
+        program = str(self.folder / "bin" / self.agent)
+        for name, ending in (("other_format", MESSAGE), ("other_format_rejected_key", 401)):
+            self.server.script([], ending)
+            result = self.run(
+                program, *OTHER_FORMATS[self.agent], "--model", MODELS[self.agent], "-p", "Why?"
+            )
+            self._keep_output(name)
+            envelope = read_envelope(result.stdout or result.stderr)
+            is_read = envelope and (envelope.text == ending or f"{ending}" in f"{envelope.error}")
+            self.expect(f"{name} is read", is_read)
+
     def check_cost_ceiling(self) -> None:
         self.server.script(tool_calls(self.agent, self.folder / "outside"), MESSAGE)
         result = self.sweep("over_budget", "--max-request-cost", "0.004")
@@ -228,6 +256,8 @@ def main() -> int:
             print(f"{agent}: {version}")
             check.check_fix()
             check.check_failures()
+            if agent in OTHER_FORMATS:
+                check.check_other_format()
             if agent == "claude":
                 check.check_cost_ceiling()
             server.shutdown()

@@ -19,6 +19,7 @@ from typing import Any, ClassVar
 
 from evaluator.assistants.base import one_line
 from evaluator.assistants.command import CALLER_DIR_VARIABLE, CommandAssistant
+from evaluator.assistants.pricing import agent_price
 from evaluator.code.trees import Tree
 from evaluator.common.errors import InputError
 from evaluator.common.processes import spawned
@@ -34,7 +35,7 @@ AGENT_CONCURRENCY = 3
 _LOGIN_CHECK_S = 30
 _MODEL_NAME = re.compile(r"\w\S*")
 _UNUSED_SETTINGS = ("temperature", "max_tokens", "params", "api_base", "api_key_env")
-# A command runs unasked inside the sandbox. Where that cannot start, the command is refused.
+# A command runs unasked inside the sandbox. With no sandbox it needs approval, so it is refused.
 _CLAUDE_SANDBOX = {
     "enabled": True,
     "autoAllowBashIfSandboxed": True,
@@ -79,7 +80,8 @@ class AgentAssistant(CommandAssistant):
     def takes_images(self) -> bool:
         return False
 
-    def require_login(self) -> None:
+    def check_ready(self) -> None:
+        """Raise InputError if the program or its login is missing. Nothing is spent."""
         if shutil.which(self.program) is None:
             raise InputError(
                 f"{self._setup.model} needs `{self.program}`, which is not on PATH; "
@@ -87,6 +89,12 @@ class AgentAssistant(CommandAssistant):
             )
         if self._is_logged_out():
             raise InputError(f"`{self.program}` is not logged in; {self.how_to_log_in}")
+        if not (self.may_report_cost or agent_price(self._setup)):
+            logger.warning(
+                "%s will have no cost, as it reports only tokens. Name a model that litellm "
+                "lists (agent:%s/MODEL), or give its prices.",
+                *(self._setup.name, self.program),
+            )
 
     def _is_logged_out(self) -> bool:
         """False when in doubt, since a run with no login fails at once and costs nothing."""
@@ -179,16 +187,22 @@ class Codex(AgentAssistant):
 
     def _is_logged_out(self) -> bool:
         """`codex login status` overlooks a key in the environment, and other providers."""
-        config = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-        has_provider = config.is_file() and b"model_provider" in config.read_bytes()
-        return not (has_provider or os.environ.get("CODEX_API_KEY")) and super()._is_logged_out()
+        if any(map(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"))):
+            return False
+        folders = (os.environ.get("CODEX_HOME") or Path.home() / ".codex", "/etc/codex")
+        for config in (Path(folder, "config.toml") for folder in folders):
+            with suppress(OSError):
+                if re.search(b"model_provider|base_url", config.read_bytes()):
+                    return False
+        return super()._is_logged_out()
 
 
 class GeminiCli(AgentAssistant):
     program = "gemini"
     package = "@google/gemini-cli"
     arguments = (
-        *("--output-format", "json"),
+        # Plain `json` leaves out the tokens of a run that fails.
+        *("--output-format", "stream-json"),
         # It may edit files in its folder, and has no shell.
         *("--approval-mode", "auto_edit"),
         *("--policy", str(Path(__file__).with_name("gemini_policy.toml"))),

@@ -230,7 +230,11 @@ def _busiest(models: dict[str, Any], output_key: str) -> str | None:
 def _message(error: Any) -> str:
     if isinstance(error, list):
         return "; ".join(filter(None, map(_text, error)))
-    return _text(error.get("message") if isinstance(error, dict) else error)
+    if not isinstance(error, dict):
+        return _text(error)
+    message, code = _text(error.get("message")), error.get("code")
+    # Gemini CLI's code is an HTTP status, or else its own exit status.
+    return f"{message} (status {code})" if message and code in range(400, 600) else message
 
 
 def _object(value: Any) -> _Event:

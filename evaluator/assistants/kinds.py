@@ -62,7 +62,7 @@ def require_logins(*setups: Setup) -> None:
     asked = (each for setup in setups for each in (setup, setup.judge) if each)
     for kind, setup in {kind_of(each.model): each for each in asked}.items():
         if issubclass(kind, AgentAssistant):
-            kind(setup).require_login()
+            kind(setup).check_ready()
 
 
 def with_usual_concurrency(setup: Setup) -> Setup:

@@ -78,7 +78,7 @@ def _agent_failure(message: str) -> AskError:
     status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else None
     error = ProviderError.of_response(status, message, {})
     if lasting := permanent_failure(error, has_answered=True):
-        return lasting
+        return AskError(message, lasting.failure)  # Its advice is about our own options.
     if status in (429, 503, 529):
         return transient_failure(error)
     return CrashedError(message[:_LONGEST_MESSAGE], Failure.TRANSIENT)

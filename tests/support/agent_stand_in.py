@@ -57,7 +57,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_error(self, status: int) -> None:
         kind = "authentication_error" if status == 401 else "invalid_request_error"
-        error = {"type": kind, "code": status, "message": "Refused by the stand-in."}
+        message = "API key not valid." if status == 401 else "Refused by the stand-in."
+        error = {"type": kind, "code": status, "message": message}
         self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
 
     def _send(self, status: int, content_type: str, body: str) -> None:
