@@ -72,6 +72,7 @@ def build_decision(
         model_versions=tuple(sorted(filter(None, versions))),
     )
     differences = policy.conditions.differences(conditions) if policy else []
+    differences += _reading_differences(summary, ruling.rung)
     warnings = _reply_warnings(collector, summary.given) + _story_warnings(summary, ruling.rung)
     if policy and policy.certified and policy.rule.asks:
         warnings += [f"The certificate does not hold: {difference}." for difference in differences]
@@ -147,14 +148,18 @@ def _signals_of(ruling: Ruling) -> tuple[SignalValue, ...]:
 
 
 def _story_warnings(summary: CellSummary, rung: _Rung) -> list[str]:
-    if rung.stories is None or rung.claim is Claim.REGION:
-        return []
-    if reason := summary.stories_uncompared:
-        return [f"The stories were not compared, so the answers may name rival causes: {reason}."]
-    calibrated, used = rung.stories.reader, summary.story_reader
-    if calibrated and used and used not in (calibrated, SAME_WORDS):
-        return [f"The stories were compared by {used}, but in calibration by {calibrated}."]
+    if rung.stories and rung.claim is not Claim.REGION and (why := summary.stories_uncompared):
+        return [f"The stories were not compared, so the answers may name rival causes: {why}."]
     return []
+
+
+def _reading_differences(summary: CellSummary, rung: _Rung) -> list[str]:
+    """How these answers were obtained or read otherwise than those of calibration."""
+    found = ["the answers are not independent"] if count_cached(summary.given) else []
+    calibrated, used = rung.stories and rung.stories.reader, summary.story_reader
+    if calibrated and used and used not in (calibrated, SAME_WORDS):
+        found.append(f"the stories were compared by {used}, but in calibration by {calibrated}")
+    return found
 
 
 def _why_no_cause(outcome: Ruling | Interruption, summary: CellSummary, rule: Rule) -> str:

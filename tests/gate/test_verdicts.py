@@ -7,7 +7,7 @@ import pytest
 from evaluator import Gate
 from evaluator.gate.binding import Conditions
 from evaluator.gate.policy import Certificate
-from evaluator.gate.rule import StoppingRule
+from evaluator.gate.rule import StoppingRule, StoryCheck
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
 from tests.support.gate import SCRIPTED, TRACE, policy_for, reply, rival, rung_for
@@ -123,3 +123,18 @@ def test_a_repository_that_holds_no_code_for_this_crash_still_counts(tmp_path):
     policy = policy_for(max_error=0.2, conditions=Conditions(code=True))
     decision = Gate(policy=policy, repo=tmp_path).decide(TRACE, [reply()] * 10)
     assert decision.policy.status == "certified"
+
+
+def test_replies_from_a_cache_are_not_certified():
+    played_back = [{"response": json.dumps(reply()), "response_id": "one"}] * 2
+    decision = decide([*played_back, *[reply()] * 8], max_error=0.2)
+    assert (decision.verdict, decision.policy.status) == ("show", "uncertified")
+
+
+def test_stories_that_another_reader_compared_are_not_certified():
+    setup = SCRIPTED.model_copy(update={"categoriser": "embedding"})
+    policy = policy_for(setup, 2, max_error=0.2, stories=StoryCheck(0.01, "the judge"))
+    answers = [reply(), reply(fault_hypothesis="The item lacks a sku.")]
+    decision = Gate(setup=setup, policy=policy).decide(TRACE, answers)
+    assert (decision.verdict, decision.policy.status) == ("show", "uncertified")
+    assert "in calibration by the judge" in decision.warnings[0]
