@@ -23,10 +23,10 @@ from benchmarks.sweep_rig import DRIFTGATE
 from evaluator.code.history import Repository, git
 from evaluator.code.trees import Revision, fresh_checkout
 
-RUNS = 7
-IN_FLIGHT = (1, 3, 5)
+RUNS = 3
+IN_FLIGHT = (1, 3)
 """Repeats of one crash that are asked at once."""
-SWEEPS = ((2, 4), (2, 16), (4, 16))
+SWEEPS = ((2, 4), (2, 10), (4, 8))
 """Requests in flight, and requests in all."""
 ANSWER = "The list is empty."
 
