@@ -38,13 +38,8 @@ def calibration_text(
 
 def result_lines(calibration: Calibration, out: Path | None = None) -> list[str]:
     """What is certified comes first, then what could be, then why the rest is not."""
-
-    def rank(rung: RungCalibration) -> float:
-        best = rung.best_certifiable
-        return 0 if rung.threshold else best.target.max_error if best else 1
-
     lines = []
-    for rung in sorted(calibration.rungs, key=rank):
+    for rung in sorted(calibration.rungs, key=_rank):
         lines += (
             _outcome(rung, calibration) if rung.threshold else _shortfall(rung, calibration, out)
         )
@@ -52,6 +47,11 @@ def result_lines(calibration: Calibration, out: Path | None = None) -> list[str]
     if not calibration.policy.rule.asks:
         lines.append("As it stands, the policy shows nothing.")
     return lines
+
+
+def _rank(rung: RungCalibration) -> float:
+    best = rung.best_certifiable
+    return 0 if rung.threshold else best.target.max_error if best else 1
 
 
 def _what(rung: RungCalibration) -> str:
@@ -115,6 +115,8 @@ def _shortfall(rung: RungCalibration, calibration: Calibration, out: Path | None
         f"showing {percent(best.tally.coverage)} of the bugs, but not {wanted}. To get that:",
         _command(rung, stored, options, out),
     ]
+    if rung is not min(calibration.rungs, key=_rank):
+        return lines
     if data.unlabelled_ids:
         return [*lines, "For a lower error, label a draw of the bugs that agree most:", draw]
     if rung.target.allows(rung.tally.labelled) < 0:

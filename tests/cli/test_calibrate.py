@@ -165,7 +165,8 @@ def test_a_draw_certifies_its_exact_bound_and_gives_the_coverage_of_all_bugs(
     assert (result["certified"], result["verdict"], result["coverage"]) == (True, "locate", 0.3)
     assert not any(result["alternatives"].values())
     assert "`locate` for 12 of 40 bugs (30%)" in words(driftgate("calibrate", "--details").out)
-    assert not driftgate("calibrate", "--max-error", 0.2, "--json").json["certified"]
+    strict = driftgate("calibrate", "--max-error", 0.2, "--json").json
+    assert (strict["certified"], strict["bound"]) == (False, result["max_error"])
     assert "add --no-draw" in driftgate("calibrate", "--places", 2).err
     draw(db_path, stored, 11)
     assert driftgate("calibrate", "--json").json["max_error"] == pytest.approx(1 - 0.05 ** (1 / 11))

@@ -97,8 +97,8 @@ def test_a_policy_about_the_region_gives_a_place_and_no_diagnosis(released, drif
     assert (decision.diagnosis, decision.cause) == (None, None)
     assert (decision.policy.id, decision.policy.status) == (its_id, "uncertified")
     cells = driftgate("report", "--policy", path, "--json").json["cells"]
-    # The answers to the first crash tell rival stories, which 0.2.0's policy vetoes.
-    first = "uncertain" if old.get("stories") else "locate"
+    # The first crash has an invalid answer, on which a policy that stops early withholds.
+    first = "uncertain" if old.get("stopping") else "locate"
     assert [cell["verdict"] for cell in cells] == [first] + ["locate"] * 11 + [None] * 12
 
 

@@ -86,6 +86,7 @@ def command(
         if out:
             check_replaceable(out, is_policy, "a policy", force=force, inputs=[database.path])
         stored = setup_named(database, find_sweep(database, name), setup)
+        bound = None
         wanted, draw = Claim(claim) if claim else None, stored_draw(stored)
         if draw and not no_draw and threshold is None:
             if repeats or places or ask_all:
@@ -111,7 +112,7 @@ def command(
         with replacing(out) as draft:
             draft.write_bytes(calibration.policy.to_json().encode())
     if as_json:
-        print_json(calibration.as_json())
+        print_json(calibration.as_json() | {"bound": bound})
         if not calibration.policy.certified:
             log.warning("%s", " ".join(result))
     else:
