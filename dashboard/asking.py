@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dashboard.notices import collected_warnings
 from evaluator.common.errors import DriftgateError
 from evaluator.common.processes import run_as_command, spawned
 from evaluator.common.scratch import scratch_folder
@@ -45,6 +46,11 @@ def ask(
     return Decision.model_validate(result)
 
 
+def with_warnings(decision: Decision, warnings: list[str]) -> Decision:
+    every = tuple(dict.fromkeys((*warnings, *decision.warnings)))
+    return decision.model_copy(update={"warnings": every})
+
+
 def _with_headers(setup: Setup) -> dict[str, Any]:
     judge = setup.judge and _with_headers(setup.judge)
     return setup.model_dump(mode="json") | {"headers": setup.headers, "judge": judge}
@@ -70,9 +76,10 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
     policy = request["policy"] and Policy.model_validate(request["policy"])
     try:
-        gate = Gate(setup=Setup.model_validate(request["setup"]), policy=policy)
-        crash = Sample.model_validate(request["crash"])
-        return gate.diagnose(crash, deadline_s=DEADLINE_S).as_json()
+        with collected_warnings() as warnings:
+            gate = Gate(setup=Setup.model_validate(request["setup"]), policy=policy)
+            decision = gate.diagnose(Sample.model_validate(request["crash"]), deadline_s=DEADLINE_S)
+        return with_warnings(decision, warnings).as_json()
     except DriftgateError as error:
         return {"error": str(error)}
 

@@ -7,6 +7,7 @@ import streamlit as st
 from dashboard import address
 from evaluator.calibration.calibrate import Calibration, calibrate
 from evaluator.calibration.certify import Target
+from evaluator.calibration.draws import Draw, DrawnBugs, load_drawn_bugs, stored_draw
 from evaluator.calibration.labelled import CalibrationData, load_calibration_data
 from evaluator.gate.score import Claim
 from evaluator.results.cache import refresh, revisions
@@ -22,6 +23,8 @@ CLAIMS = {
     Claim.BOTH: "Category and place",
     Claim.HYPOTHESIS: "The hypothesis",
 }
+NO_DRAW = "no_draw"
+"""The URL parameter that does what `calibrate --no-draw` does."""
 _REPEATS = range(2, 1001)
 
 
@@ -70,6 +73,16 @@ def data(
     return _data(revisions(database, [stored]), repeats, claim, database, stored)
 
 
+def drawn_bugs(
+    database: Database, stored: StoredSetup, *, record_look: bool = False
+) -> DrawnBugs | None:
+    """None unless the setup has a draw, and the URL does not set it aside."""
+    if NO_DRAW in st.query_params or not (draw := stored_draw(stored)):
+        return None
+    refresh(database, stored)
+    return _drawn(repr((revisions(database, [stored]), draw)), record_look, database, stored, draw)
+
+
 def calibration(database: Database, stored: StoredSetup, choice: Choice) -> Calibration:
     scored = data(database, stored, choice.repeats, choice.claim)
     return _calibrated(repr((revisions(database, [stored]), choice)), scored, choice)
@@ -84,6 +97,13 @@ def _data(
     _stored: StoredSetup,
 ) -> CalibrationData:
     return load_calibration_data(_database, _stored, repeats, claim)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _drawn(
+    key: str, record_look: bool, _database: Database, _stored: StoredSetup, _draw: Draw
+) -> DrawnBugs:
+    return load_drawn_bugs(_database, _stored, _draw, record_look=record_look)
 
 
 @st.cache_resource(max_entries=64, show_spinner=False)

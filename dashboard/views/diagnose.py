@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import streamlit as st
 
 from dashboard import address, parts
-from dashboard.asking import ask
+from dashboard.asking import ask, with_warnings
 from dashboard.context import PageContext
 from dashboard.launch import LaunchOptions
+from dashboard.notices import collected_warnings
 from evaluator.assistants.embedded.model_files import BUILT_IN
 from evaluator.assistants.kinds import kind_of
 from evaluator.common.errors import DriftgateError, InputError
@@ -16,7 +17,8 @@ from evaluator.gate.decision import Decision
 from evaluator.gate.inputs import checked_setup
 from evaluator.gate.policy import Policy
 from evaluator.loading.samples import read_crashes
-from evaluator.reporting.decision_text import policy_text, uncertain_opening
+from evaluator.reporting.decision_text import policy_text, score_text, uncertain_opening
+from evaluator.reporting.words import dollars
 from evaluator.setups.keys import without_login
 from evaluator.setups.setup import Setup
 from evaluator.store.sweeps import list_sweeps, sweep_setups
@@ -36,8 +38,8 @@ def show(context: PageContext) -> None:
 def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
     parts.title(
         "What would an end user see?",
-        "The gate asks about your crash until its verdict is settled. It then shows a diagnosis, "
-        "or says “uncertain” and what to check.",
+        "The gate asks about your crash until its verdict is settled. It then shows a cause, "
+        "or a few places, or says “uncertain” and what to check.",
     )
     setups, policies = offered_setups(launch, swept), _policies(launch)
     left, right = st.columns(2, gap="large")
@@ -49,7 +51,9 @@ def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
             key="crash",
             persist_state="session",
         )
-        upload = st.file_uploader("Or upload a file, which then takes the text's place")
+        upload = st.file_uploader(
+            "Or upload a file, which then takes the text's place", key="upload"
+        )
         first, second = st.columns(2)
         with first:
             setup = _chosen_setup(setups, {each.name for each in swept if each.imported})
@@ -60,7 +64,13 @@ def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
             )
         policy = policies[name][1]
         parts.aside(_destination(setup) if setup else "Choose whom to ask.")
-        asked = st.button("Diagnose", type="primary", disabled=setup is None)
+        asked = st.button("Diagnose", type="primary", disabled=setup is None, key="diagnose")
+        with st.container(key="upload-pending"):
+            parts.notice(
+                "Nothing is sent while the upload is refused or still arriving. Wait for the "
+                "file, or remove it to ask about the text.",
+                "warning",
+            )
     # The setups that the page showed when the button was pressed.
     seen, st.session_state["offered"] = st.session_state.get("offered", setups), setups
     with right:
@@ -89,8 +99,13 @@ def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
             return
         answered, decision = st.session_state.get("decision", (None, None))
         if answered == question:
-            words = uncertain_opening(decision), policy_text(decision.policy)
-            parts.show("decision", decision, *words, template="decision.html")
+            words = {
+                "opening": uncertain_opening(decision),
+                "cost": None if decision.cost is None else dollars(decision.cost),
+                "score": score_text(decision),
+                "policy": policy_text(decision.policy),
+            }
+            parts.show("decision", decision, words, template="decision.html")
         else:
             parts.show("awaited", template="decision.html")
 
@@ -161,7 +176,10 @@ def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision
         raise InputError(
             "the uploaded file is empty" if uploaded else "paste a crash first, or upload one"
         )
-    crashes = read_crashes(crash)
+    with collected_warnings() as warnings:
+        crashes = read_crashes(crash)
+    if len(crashes) > 1:
+        warnings.append(f"There are {len(crashes)} crashes in the input. This is about the last.")
     checked_setup(setup, policy)
     progress, started = st.empty(), time.monotonic()
 
@@ -180,7 +198,4 @@ def _decide(setup: Setup, policy: Policy | None, crash: str | bytes) -> Decision
         raise
     st.session_state.pop("asking", None)
     progress.empty()
-    if len(crashes) > 1:
-        which = f"There are {len(crashes)} crashes in the input. This is about the last."
-        return decision.model_copy(update={"warnings": (which, *decision.warnings)})
-    return decision
+    return with_warnings(decision, warnings)

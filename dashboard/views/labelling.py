@@ -1,7 +1,7 @@
 """Setting a crash's truth, and moving on to the next crash that the author has not labelled."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +12,7 @@ import streamlit as st
 
 from dashboard import address, calibrating, parts, reads
 from dashboard.context import PageContext
+from dashboard.location_checks import DoubtfulLocation, check_locations
 from evaluator.answers.answer import Answer
 from evaluator.answers.index import SampleIndex
 from evaluator.code.history import Repository
@@ -20,6 +21,7 @@ from evaluator.common.errors import DriftgateError, InputError
 from evaluator.exchange.label_sheets import locations_text, with_fix
 from evaluator.gate.score import Claim
 from evaluator.inputs.rows import list_cell
+from evaluator.reporting.marked_text import is_prose, marked_hypothesis
 from evaluator.reporting.sample import known_places
 from evaluator.results.browsing import next_to_label
 from evaluator.results.cache import CellReading
@@ -31,18 +33,25 @@ from evaluator.store.labels import (
     add_label,
     crash_labels,
     default_author,
+    hypothesis_key,
+    normalised,
     own_labels,
     own_truth,
     withdraw_labels,
 )
 from evaluator.store.sweeps import StoredSetup
 
-_NEEDS = {
+NEEDS = {
     Claim.CATEGORY: "a category",
     Claim.REGION: "a location",
     Claim.BOTH: "a category and a location",
     Claim.HYPOTHESIS: "a verdict on the typical answer",
 }
+_EMPTY = {
+    Claim.BOTH: "choose a category, or give a location or a fix commit first",
+    Claim.HYPOTHESIS: "confirm or refute the typical answer first",
+}
+_VERDICTS = {"Confirmed": True, "Refuted": False}
 
 _show = partial(parts.show, template="labelling.html")
 
@@ -51,23 +60,27 @@ _show = partial(parts.show, template="labelling.html")
 class Goal:
     """The labels that one setup's certificate still needs."""
 
-    need: str
+    claim: Claim
     unlabelled: list[str]
     count: str
+    is_draw: bool = False
 
 
 def goal_for(context: PageContext, stored: StoredSetup) -> Goal:
-    choice = calibrating.Choice.from_address()
-    count = "The Threshold page says how many more labels a certificate takes."
-    if reads.is_quick(context.database, [stored]):
-        # A setup that cannot be calibrated yet can be labelled all the same.
-        with suppress(InputError):
-            data = calibrating.data(context.database, stored, None, choice.claim).rungs[0]
+    """It counts labels and tests none: a test after each label would certify by luck."""
+    database, choice = context.database, calibrating.Choice.from_address()
+    # A setup that cannot be calibrated yet can be labelled all the same.
+    with suppress(InputError):
+        if drawn := calibrating.drawn_bugs(database, stored):
+            left = [cell.cell.sample_id for cell in drawn.unlabelled]
+            count = f"Left to label: {len(left):,} of {len(drawn.cells):,} drawn bugs."
+            return Goal(drawn.claim, left, count, is_draw=True)
+        if reads.is_quick(database, [stored]):
+            rungs = calibrating.data(database, stored, None, choice.claim).rungs
+            data = next((rung for rung in rungs if rung.unlabelled_ids), rungs[0])
             count = f"Left to label: {len(data.unlabelled_ids):,} of {len(data.cells):,} bugs."
-            if data.selection:
-                count = "The labels so far look chosen by their verdict. Label the rest."
-            return Goal(_NEEDS[data.claim], data.unlabelled_ids, count)
-    return Goal(_NEEDS[choice.claim or Claim.BOTH], [], count)
+            return Goal(data.claim, data.unlabelled_ids, count)
+    return Goal(choice.claim or Claim.BOTH, [], "The Threshold page draws the bugs to label.")
 
 
 def author() -> str:
@@ -77,7 +90,7 @@ def author() -> str:
     # The text field has the newest value, but Streamlit drops it on pages without the field.
     name: str = st.session_state.get("author-field", st.session_state["author"])
     st.session_state["author"] = name
-    return name.strip()
+    return normalised(name)
 
 
 def has_labelled(context: PageContext, reading: CellReading) -> bool:
@@ -87,7 +100,7 @@ def has_labelled(context: PageContext, reading: CellReading) -> bool:
 def _write(context: PageContext, change: Callable[[Database], object], toast: str = "") -> bool:
     """Returns whether it saved. Opens a connection, as callbacks run after the page's is closed."""
     try:
-        if author() in ("", SAMPLE_FILE):
+        if not author() or not Label("", "", author(), "").by_person:
             raise InputError("nothing was saved: give your name as the author")
         with open_database(context.database.path) as database:
             change(database)
@@ -116,6 +129,31 @@ def judge(
 
     if not _write(context, add):
         st.toast("The verdict was not saved. The label's form says why.")
+
+
+def verdict_buttons(
+    context: PageContext, reading: CellReading, subject: str, answers: Sequence[Answer]
+) -> None:
+    """The key names the answers, so a click never lands on a story that was regrouped."""
+    repeats = "-".join(str(answer.repeat) for answer in answers)
+    key = f"verdict-{subject}-{reading.cell.id}-{repeats}"
+    own = {
+        hypothesis_key(label.hypothesis): label.confirmed
+        for label in own_labels(context.database, reading.cell.crash_key, author())
+        if label.hypothesis
+    }
+    given = {own.get(hypothesis_key(answer.hypothesis)) for answer in answers if answer.hypothesis}
+    # Use buttons: a slow page could send back a toggle's old value, and withdraw a verdict.
+    with st.container(horizontal=True, gap="xsmall", key=key):
+        for word, confirmed in _VERDICTS.items():
+            selected = given == {confirmed}
+            st.button(
+                word,
+                key=f"{word}-{key}",
+                type="primary" if selected else "secondary",
+                on_click=judge,
+                args=(context, reading, answers, None if selected else confirmed),
+            )
 
 
 def controls() -> None:
@@ -149,16 +187,27 @@ class Form:
         context, reading = self.context, self.reading
         with st.container(border=True, key="label-form"):
             status = None if hidden else reading.resolved.status
-            _show("truth_heading", status, reading.stored.name, self.goal.need)
+            need, is_wanted = NEEDS[self.goal.claim], reading.cell.sample_id in self.goal.unlabelled
+            _show("truth_heading", status, reading.stored.name, need)
+            if self.goal.claim is Claim.HYPOTHESIS:
+                self._typical_answer()
             # Whatever changes in height lies below the buttons, so that they never move.
             with st.form(f"label-{self.key}", border=False):
                 self._fields()
                 self._buttons()
-            if problem := st.session_state.pop("label problem", None):
-                parts.problem(problem)
+                self._problem()
             labels = crash_labels(context.database, self.crash_key)
-            if status == "labelled" and reading.cell.sample_id in self.goal.unlabelled:
-                parts.notice(f"It does not count yet: it needs {self.goal.need}.", "warning")
+            if status == "labelled" and is_wanted:
+                parts.notice(f"It does not count yet: it needs {need}.", "warning")
+            elif status == "labelled" and (why := reading.summary().region_incomparable):
+                parts.notice(why, "warning")
+            if self.goal.is_draw and not self.goal.unlabelled:
+                st.page_link(
+                    context.pages["threshold"],
+                    label="The draw is labelled: see its certificate",
+                    icon=":material/arrow_forward:",
+                    query_params=address.link_query(blind=None),
+                )
             _show("labels", [] if hidden else labels, status, self.goal.count, context.is_recorded)
             # A fix from the samples file is evidence, not an opinion, so blind mode shows it.
             fixes = (label for label in labels if not hidden or label.author == SAMPLE_FILE)
@@ -168,6 +217,24 @@ class Form:
                 _show("definitions", self.categories, context.palette.categories)
             places = known_places(SampleIndex(reading.context.sample))
             _show("suggestions", places, st.session_state.get("presses", 0))
+
+    def _typical_answer(self) -> None:
+        """Blind or not: a verdict needs its text, but not how many other answers agree."""
+        typical = self.reading.summary().representative
+        answer = next((each for each in self.reading.answers if each.repeat == typical), None)
+        if answer and answer.hypothesis:
+            _show("typical", answer.hypothesis, is_prose(answer) and marked_hypothesis(answer))
+            verdict_buttons(self.context, self.reading, "typical", [answer])
+
+    def _problem(self) -> None:
+        problem = st.session_state.pop("label problem", None)
+        if problem:
+            parts.problem(problem)
+        if isinstance(problem, DoubtfulLocation):
+            accepted = partial(self._save, accepted=problem.locations)
+            self._button(
+                "Save it anyway", "anyway", accepted, go_on=st.session_state["was going on"]
+            )
 
     def _fields(self) -> None:
         st.pills(
@@ -193,54 +260,65 @@ class Form:
             key=f"fix-{self.key}",
         )
 
-    def _buttons(self) -> None:
-        def button(label: str, name: str, action: Callable[[], bool], go_on: bool) -> None:
-            st.form_submit_button(
-                label,
-                key=f"{name}-{self.key}",
-                type="primary" if name == "next" else "secondary",
-                on_click=self._pressed,
-                args=(action, go_on),
-            )
+    def _button(self, label: str, name: str, action: Callable[[], bool], go_on: bool) -> None:
+        st.form_submit_button(
+            label,
+            key=f"{name}-{self.key}",
+            type="primary" if name == "next" else "secondary",
+            on_click=self._pressed,
+            args=(action, go_on),
+        )
 
+    def _buttons(self) -> None:
         with st.container(horizontal=True, gap="xsmall"):
-            button("Save and next", "next", self._save, go_on=True)
-            button("Save", "save", self._save, go_on=False)
-            button("Cannot tell", "unsure", self._cannot_tell, go_on=True)
-            button("Skip", "skip", lambda: True, go_on=True)
+            self._button("Save and next", "next", self._save, go_on=True)
+            self._button("Save", "save", self._save, go_on=False)
+            self._button("Cannot tell", "unsure", self._cannot_tell, go_on=True)
+            self._button("Skip", "skip", lambda: True, go_on=True)
             if has_labelled(self.context, self.reading):
-                button("Withdraw", "withdraw", self._withdraw, go_on=False)
+                self._button("Withdraw", "withdraw", self._withdraw, go_on=False)
 
     def _pressed(self, action: Callable[[], bool], go_on: bool) -> None:
         st.session_state["presses"] = st.session_state.get("presses", 0) + 1
+        st.session_state["was going on"] = go_on
         if not (action() and go_on):
             return
+        wanted = [name for name in self.goal.unlabelled if name != self.reading.cell.sample_id]
         with open_database(self.context.database.path) as database:
-            sweep, wanted = self.context.sweep, self.goal.unlabelled
-            following = next_to_label(database, sweep, author(), self.crash_key, wanted)
+            following = next_to_label(
+                database, self.context.sweep, author(), self.crash_key, wanted
+            )
+        if self.goal.is_draw and following not in wanted:
+            # Stay within the draw. Those left have this author's label, but of another kind.
+            following = next(iter(wanted), None)
         if following:
             address.put("sample", following)
             address.put("answers", None)
-        else:
+        elif not self.goal.is_draw:
             st.toast("You have labelled every other sample of this sweep.")
 
-    def _save(self) -> bool:
-        category = st.session_state[f"category-{self.key}"]
-        if not category and not self.own_category:
-            # Keep a category from another setup's list: it has no pill, so it was not cleared.
-            category = self.own.category
+    def _changes(self) -> dict[str, Any]:
+        """Only the fields that were edited, since another tab may have saved the others."""
+        state, own = st.session_state, self.own
+        fields = {
+            "category": (self.own_category, state[f"category-{self.key}"]),
+            "locations": (own.locations, tuple(list_cell(state[f"places-{self.key}"]))),
+            "fix_commit": (own.fix_commit, state[f"fix-{self.key}"].strip() or None),
+        }
+        return {name: given for name, (drawn, given) in fields.items() if given != drawn}
 
+    def _save(self, accepted: Collection[str] = ()) -> bool:
         def add(database: Database) -> None:
-            label = _label(
-                self.reading,
-                category=category,
-                locations=tuple(list_cell(st.session_state[f"places-{self.key}"])),
-                fix_commit=st.session_state[f"fix-{self.key}"].strip() or None,
-            )
+            changes, own = self._changes(), own_labels(database, self.crash_key, author())
+            typed = [one for one in changes.get("locations", ()) if one not in self.own.locations]
+            check_locations(typed, self.reading, accepted)
+            current = own_truth(database, self.crash_key, author()) or _label(self.reading)
+            label = replace(current, labelled_at=now(), cannot_tell=False, fix_diff=None, **changes)
             label = with_fix(database, Repository(self.context.launch.repo), label)
-            if not label.says_something:
-                raise InputError("choose a category, or give a location or a fix commit first")
-            add_label(database, label)
+            if label.says_something:
+                add_label(database, label)
+            elif changes or not any(each.hypothesis for each in own):
+                raise InputError(_EMPTY.get(self.goal.claim, _EMPTY[Claim.BOTH]))
 
         return _write(self.context, add, "Label saved.")
 

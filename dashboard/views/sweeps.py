@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,10 @@ import streamlit as st
 
 from dashboard import address, parts
 from dashboard.context import PageContext
+from dashboard.notices import collected_warnings
 from evaluator.common.errors import DriftgateError
 from evaluator.common.scratch import scratch_folder
+from evaluator.exchange.bundles import export_bundle
 from evaluator.exchange.exporting import export_answers
 from evaluator.exchange.label_sheets import export_labels
 from evaluator.reporting.html_report import write_html_report
@@ -34,9 +37,6 @@ _Writer = Callable[[Database, StoredSweep, Path], object]
 
 def show(context: PageContext) -> None:
     _live(context)
-    parts.section(
-        "Downloads", "Each file is made when you click, which takes a while for a large sweep."
-    )
     _downloads(context)
     parts.section(
         "Configuration",
@@ -66,6 +66,7 @@ def _live(context: PageContext) -> None:
             _progress(context, database, sweep, setups)
             _batches(database, setups)
             _events(database, sweep)
+            _downloads_heading(database, sweep, setups)
     except DriftgateError as error:
         parts.problem(error)
 
@@ -82,7 +83,8 @@ def _progress(
     elif answered < planned and running is None:
         state = "has work left"
     elif answered < planned:
-        state = f"has stopped with work left. Its command, with --name {sweep.name}, resumes it"
+        option = f"--name {shlex.quote(sweep.name)}"
+        state = f"has stopped with work left. Its command, with {option}, resumes it"
     else:
         state = "is complete" if planned else "has nothing planned"
     parts.title("How far has it got, and at what cost?", f"The sweep {sweep.name} {state}.")
@@ -165,6 +167,7 @@ def _write_report(database: Database, sweep: StoredSweep, path: Path) -> None:
 
 
 _DOWNLOADS: dict[str, tuple[str, _Writer]] = {
+    "Bundle, ZIP": ("bundle.zip", export_bundle),
     "Report, HTML": ("report.html", write_html_report),
     "Report, JSON": ("report.json", _write_report),
     "Answers, JSON Lines": ("answers.jsonl", export_answers),
@@ -174,13 +177,36 @@ _DOWNLOADS: dict[str, tuple[str, _Writer]] = {
 }
 
 
+def _download_warnings(sweep: StoredSweep) -> list[str]:
+    """A download is made after the page's run. It adds to this list, which the next run shows."""
+    warnings: list[str] = st.session_state.setdefault(f"download warnings of {sweep.name}", [])
+    return warnings
+
+
+def _downloads_heading(database: Database, sweep: StoredSweep, setups: list[StoredSetup]) -> None:
+    parts.section(
+        "Downloads",
+        "Each file is made when you click, which takes a while for a large sweep. The bundle "
+        "holds the whole sweep, with its crashes, their code and their labels.",
+    )
+    counts = (activity.progress(database, stored) for stored in setups)
+    if any(answered < planned for answered, planned in counts):
+        parts.notice(
+            "This sweep is unfinished, so take the bundle. A file of answers leaves out the "
+            "crashes that have none yet, and may import as a complete sweep.",
+            "warning",
+        )
+    for warning in _download_warnings(sweep):
+        parts.notice(warning, "warning")
+
+
 def _downloads(context: PageContext) -> None:
     stem = re.sub(r"[^\w.-]+", "-", context.sweep.name).strip("-.")[:60]
     with st.container(horizontal=True):
         for title, (name, write) in _DOWNLOADS.items():
             st.download_button(
                 title,
-                partial(_contents, context, name, write),
+                partial(_contents, context, name, write, _download_warnings(context.sweep)),
                 f"{stem}-{name}",
                 "application/octet-stream",
                 icon=":material/download:",
@@ -188,10 +214,12 @@ def _downloads(context: PageContext) -> None:
             )
 
 
-def _contents(context: PageContext, name: str, write: _Writer) -> bytes:
+def _contents(context: PageContext, name: str, write: _Writer, shown: list[str]) -> bytes:
     with scratch_folder() as folder, open_database(context.database.path) as database:
         path = folder / name
-        write(database, context.sweep, path)
+        with collected_warnings() as warnings:
+            write(database, context.sweep, path)
+        shown[:] = warnings
         return path.read_bytes()
 
 

@@ -118,7 +118,10 @@ def database(tmp_path_factory, hostile):
         opened.execute("UPDATE setups SET spec = json_set(spec, '$.categoriser', 'embedding')")
     import_sweep(path, "prose", [_fixed_crash(hostile)], _prose_rows(hostile))
     java = "java.lang.NumberFormatException\n\tat org.lang.NumberUtils.create(NumberUtils.java:4)"
-    samples = [{"id": name, "trace": java} for name in TO_LABEL]
+    samples = [
+        {"id": name, "trace": java.replace("Number", kind, 1)}
+        for name, kind in zip(TO_LABEL, "ABCDEF", strict=True)
+    ]
     rows = [*drifting_rows(TO_LABEL, LONG_NAMES, repeats=3)]
     import_sweep(path, "todo", samples, rows[:-3])
     samples = [one | {"truth": None} if one["id"] == UNLABELLED else one for one in crashes(40)]
@@ -202,11 +205,11 @@ def test_from_the_overview_to_a_label_to_the_policy(page, server, database, drif
     assert [one.sample_id for one in labels_by(database, "tester")] == [UNLABELLED]
 
     follow(page, "Threshold", "When should it say")
-    expect(page.locator("[data-figure='Diagnoses shown']")).to_contain_text("of 40 labelled")
+    expect(page.locator("[data-figure='Shown']").first).to_contain_text("of 40 labelled")
     page.get_by_role("slider", name="Target error").focus()
     for _ in range(4):
         page.keyboard.press("PageUp")
-    expect(page.get_by_role("status").filter(has_text="Certified:")).to_contain_text("at most 30%")
+    expect(page.get_by_role("status").filter(has_text="Certified (")).to_contain_text("at most 30%")
     settle(page)
     page.reload()
     settle(page)
@@ -257,7 +260,7 @@ def test_labelling_neither_loses_nor_invents_a_label(page, server, database):
     page.reload()
     settle(page)
     expect(page.get_by_label("Author", exact=True)).to_have_value("Zoë K")
-    expect(page.locator(".dg-wanted")).to_contain_text("at least 22 more labels")
+    expect(page.locator(".dg-wanted")).to_contain_text("Left to label: 6 of 6 bugs")
 
     first = label_with(by_keyboard)
     assert (first.category, first.locations) == ("input_validation", ("NumberUtils.java",))
@@ -381,7 +384,7 @@ def test_a_fresh_server_shows_its_first_sweep_and_takes_quick_keys(context, labe
         page.get_by_role("slider", name="Target error").focus()
         for _ in range(5):
             page.keyboard.press("ArrowRight", delay=120)
-        expect(page.get_by_role("status").filter(has_text="15%")).to_be_visible()
+        expect(page.get_by_role("status").filter(has_text="15%").first).to_be_visible()
         settle(page)
         assert page.get_by_test_id("stException").count() == 0
 

@@ -1,21 +1,26 @@
+import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 from dashboard import reads
 from dashboard.launch import LaunchOptions
+from dashboard.views import diagnose
 from dashboard.views.diagnose import offered_setups
 from evaluator.crashes.sample import Sample
+from evaluator.gate.gate import Gate
 from evaluator.gate.policy import load_policy
 from evaluator.setups.setup import Setup
 from evaluator.store import activity
 from evaluator.store.database import open_database
 from evaluator.store.plan import plan_sweep
 from evaluator.store.sweeps import sweep_setups
+from tests.support.gate import SCRIPTED, TRACE, policy_for, reply, rival
 from tests.support.pages import charts, go_to, markup, open_page, rerun, text, widget
 from tests.support.records import CART_TRACE, answer_rows, cart_sample, skeleton
 from tests.support.stand_in_server import StandInServer, error
-from tests.support.synthetic_sweeps import drifting_sweep, import_sweep
+from tests.support.synthetic_sweeps import crash_ids, crashes, drifting_sweep, import_sweep
 
 
 def calibrated(driftgate, tmp_path, *options):
@@ -34,7 +39,7 @@ def test_every_control_gives_the_commands_figures_and_policy(labelled, driftgate
     figures, out = calibrated(driftgate, tmp_path, *options)
     assert figures["certified"]
     assert app.session_state["policy"].to_json() == out.read_text()
-    assert f"Diagnoses shown {figures['shown']} " in text(app)
+    assert f"Shown {figures['shown']} " in text(app)
     assert f"Wrong among them {figures['wrong']} " in text(app)
     assert figures["cost_per_verdict"] == pytest.approx(0.002 * figures["answers_per_verdict"])
     assert f"Answers a verdict {figures['answers_per_verdict']:.1f} " in text(app)
@@ -44,15 +49,28 @@ def test_every_control_gives_the_commands_figures_and_policy(labelled, driftgate
     assert bound["y"] == [point["bound"] for point in figures["curve"]]
 
 
-def test_the_samples_that_flip_are_listed(labelled, driftgate, tmp_path):
-    before, _ = calibrated(driftgate, tmp_path, "--max-error", 0.1)
-    after, _ = calibrated(driftgate, tmp_path, "--max-error", 0.4)
-    app = rerun(widget(open_page(labelled, "threshold").slider, "Target error").set_value(40))
-    flips = app.dataframe[0].value
-    assert len(flips) == after["shown"] - before["shown"] > 0
-    assert set(flips["Now"]) == {"shown"}
-    # A crash that is shown under both may be judged on fewer answers under the lower threshold.
-    assert 0 < sum(flips["Its diagnosis is"] == "wrong") <= after["wrong"]
+def test_the_samples_that_flip_have_the_gates_verdict_and_score(labelled, driftgate, tmp_path):
+    def verdicts(error):
+        _, out = calibrated(driftgate, tmp_path, "--max-error", error)
+        cells = driftgate("report", "--policy", out, "--json").json["cells"]
+        return {cell["sample_id"]: cell for cell in cells if cell["setup"] == "alpha"}
+
+    before, after = verdicts(0.1), verdicts(0.25)
+    app = rerun(widget(open_page(labelled, "threshold").slider, "Target error").set_value(25))
+    flips = app.dataframe[0].value.set_index("Sample").to_dict("index")
+    changed = {name for name, cell in after.items() if cell["verdict"] != before[name]["verdict"]}
+    assert flips.keys() == changed != set()
+    for name, row in flips.items():
+        assert (row["Now"], row["Score"]) == (
+            after[name]["verdict"],
+            round(after[name]["score"], 3),
+        )
+        assert (row["Score"] >= row["Threshold"]) is (row["Now"] != "uncertain")
+    counts = Counter(cell["verdict"] for cell in after.values())
+    cards = re.findall(
+        r"(\w+): (?:this is the cause|it is in these places|neither) \S+ (\d+) of 60", text(app)
+    )
+    assert cards == [(verdict, str(counts[verdict])) for verdict in ("show", "locate", "uncertain")]
 
 
 def test_the_baseline_of_the_flips_moves_only_when_asked(labelled):
@@ -72,10 +90,39 @@ def test_only_claims_that_the_answers_make_are_offered(launch, db_path):
     assert offered == ["The place"]
 
 
-def test_two_true_labels_are_too_few_to_tell(launch, db_path):
-    rows = [row for name in "ab" for row in answer_rows([skeleton()] * 2, name)]
-    import_sweep(db_path, "s", [cart_sample(name) for name in "ab"], rows)
-    assert "too few to tell" in text(open_page(launch, "threshold"))
+def test_with_every_bug_labelled_it_says_to_harvest_and_what_can_be_certified(launch, db_path):
+    rows = [row for name in crash_ids(8) for row in answer_rows([skeleton()] * 2, name)]
+    import_sweep(db_path, "s", crashes(8), rows)
+    app = open_page(launch, "threshold")
+    assert "harvest more" in text(app)
+    assert "These labels certify 26% error" in text(app)
+    app = rerun(widget(app.button, "Aim for 26%").click())
+    assert "At most 26% wrong about the category or the place" in text(app)
+    assert "harvest more" not in text(app)
+
+
+def test_a_partly_labelled_sweep_is_never_tested_by_the_page(launch, db_path, driftgate):
+    rows = [row for name in crash_ids(12) for row in answer_rows([skeleton()] * 2, name)]
+    import_sweep(db_path, "s", [*crashes(11), crashes(12, labelled=False)[-1]], rows)
+    app = open_page(launch, "threshold", error="50")
+    assert not app.session_state["policy"].certified
+    assert "Left to label: 1 of 12 bugs" in text(go_to(app, "sample"))
+    assert driftgate("calibrate", "--max-error", 0.5, "--json").json["certified"]
+
+
+def test_a_second_draw_is_tested_more_strictly(launch, db_path):
+    def draw(count):
+        widget(app.number_input, "Bugs to label").set_value(count)
+        return text(rerun(widget(app.button, "Draw").click()))
+
+    rows = [row for name in crash_ids(12) for row in answer_rows([skeleton()] * 2, name)]
+    import_sweep(db_path, "s", crashes(12), rows)
+    app = open_page(launch, "threshold")
+    assert "30 bugs cannot be drawn" in draw(30)
+    assert "At most 20.6% wrong about the place" in draw(10)  # 1 - 0.1 ** (1 / 10)
+    assert "At most 23.9% wrong about the place" in draw(11)  # 1 - 0.05 ** (1 / 11)
+    app = rerun(widget(app.toggle, "Use all the labels, and not the draw").set_value(True))
+    assert "Certify from labels on every bug" in text(app)
 
 
 def test_a_threshold_by_hand_is_marked_wherever_it_appears(labelled, driftgate, tmp_path):
@@ -95,7 +142,7 @@ def test_without_labels_it_shows_coverage_and_leads_to_labelling(launch, db_path
     drifting_sweep(db_path, "s", 5, ["alpha"], labelled=False)
     app = open_page(launch, "threshold")
     assert "Coverage by threshold" in text(app)
-    assert "<code>driftgate labels export</code>" in markup(app)
+    assert "<code>driftgate labels draw s " in markup(app)
     assert "Wrong among them n/a" in text(app)
     link = app.get("page_link")[-1].proto
     assert link.label == "Label the 5 unlabelled crashes, blind"
@@ -150,6 +197,55 @@ def test_a_providers_failure_is_not_blamed_on_the_evidence(launch):
     assert "Asking the model failed" in text(app)
     assert "evidence is not enough" not in text(app)
     assert "Asking the model" not in text(rerun(widget(app.text_area, "Crash").set_value("other")))
+
+
+PATCH = "--- a/cart.js\n+++ b/cart.js\n@@ -14 +14 @@\n-return item.price;\n+return item?.price;\n"
+
+
+@pytest.mark.parametrize(
+    ("policy", "answers", "words"),
+    [
+        (
+            policy_for(repeats=2, max_error=0.2),
+            [reply(), reply()],
+            [
+                "Diagnosis The item has no sku.",
+                "Its patch passes the failing tests",
+                "+return item?.price;",
+                "Score: 1.00, against a threshold of 0.6",
+            ],
+        ),
+        (
+            policy_for(
+                repeats=2, max_error=0.2, claim="region", weights={"place_votes": 1}, places=3
+            ),
+            [reply(), rival()],
+            [
+                "Located The fault is in one of these places",
+                "cart.js:totalFor order.js:checkout Candidate causes, all unproven",
+                "at most 20% of the lists of places",
+            ],
+        ),
+        (
+            policy_for(repeats=2, max_error=0.2),
+            [reply(), rival()],
+            ["Uncertain", "Candidate causes, all unproven", "The cart is not awaited."],
+        ),
+    ],
+    ids=["show", "locate", "uncertain"],
+)
+def test_diagnose_shows_each_verdict(launch, monkeypatch, policy, answers, words):
+    decision = Gate(policy=policy).decide(TRACE, answers).model_copy(update={"cost": 0.25})
+    if diagnosis := decision.diagnosis:
+        words = [*words, diagnosis.not_covered]
+        patched = diagnosis.model_copy(update={"patch": PATCH, "fix_passed": True})
+        decision = decision.model_copy(update={"diagnosis": patched})
+    monkeypatch.setattr(diagnose, "ask", lambda *question: decision)
+    app = open_page(replace(launch, setups=(SCRIPTED,), policy=policy), "diagnose")
+    widget(app.text_area, "Crash").set_value(TRACE)
+    shown = text(rerun(widget(app.button, "Diagnose").click()))
+    assert [one for one in (*words, "2 answers of at most 2, for $0.25") if one not in shown] == []
+    assert ("Diagnosis " in shown) is (decision.verdict == "show")
 
 
 def test_no_setup_stands_in_for_one_that_has_gone(launch):

@@ -192,8 +192,8 @@ def test_a_category_leaves_the_samples_location_counting(launch, db_path, driftg
 
 
 def test_the_link_to_the_unlabelled_crash_opens_it(launch, db_path):
-    samples = [cart_sample(name, truth={"locations": ["cart.js:2"]}) for name in "abcdefghijk"]
-    samples.append(cart_sample("lacking", truth={"category": "other"}))
+    samples = [one | {"truth": {"locations": ["cart.js:2"]}} for one in crashes(12)]
+    samples[7] |= {"id": "lacking", "truth": None}
     rows = [row for one in samples for row in answer_rows([skeleton()] * 2, one["id"])]
     import_sweep(db_path, "s", samples, rows)
     link = open_page(launch, "threshold").get("page_link")[-1].proto

@@ -9,7 +9,15 @@ from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
 from evaluator.store.plan import register_sweep
 from evaluator.store.sweeps import sweep_setups
-from tests.support.records import CALL, LOOKUP, PRICE, cart_sample, skeleton, write_lines
+from tests.support.records import (
+    CALL,
+    CART_TRACE,
+    LOOKUP,
+    PRICE,
+    cart_sample,
+    skeleton,
+    write_lines,
+)
 
 WRONG_CAUSES = ("type_misuse", "async_handling", "environment_dependency", "other")
 STEPS = ("assert(catalogue[item.sku] === undefined)", "console.log(entry)", "check the version")
@@ -20,7 +28,16 @@ def crash_ids(count):
 
 
 def crashes(count, labelled=True):
-    return [cart_sample(name) | ({} if labelled else {"truth": None}) for name in crash_ids(count)]
+    """Each is another bug."""
+    truth = {} if labelled else {"truth": None}
+    return [cart_sample(name, trace=_trace_of(name), **truth) for name in crash_ids(count)]
+
+
+def _trace_of(name):
+    """An error's quoted name is part of its fingerprint, and a number is not."""
+    return CART_TRACE.replace(
+        "price", name[-4:].translate(str.maketrans("0123456789", "ghijklmnop"))
+    )
 
 
 def drifting_rows(sample_ids, models, repeats=10, seed=0):

@@ -100,6 +100,6 @@ def coverage_chart(steps: Sequence[Step], threshold: float | None, look: Look) -
         [line],
         340,
         xaxis={"range": [0, 1.01], "title": {"text": "Threshold on the agreement score"}},
-        yaxis=_SHARE_AXIS | {"title": {"text": "Crashes that get a diagnosis"}},
+        yaxis=_SHARE_AXIS | {"title": {"text": "Bugs that get the verdict"}},
         shapes=[] if threshold is None else [guide("x", threshold)],
     )
