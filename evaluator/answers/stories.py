@@ -35,6 +35,19 @@ _CAUSE_WORDS = 60
 _LONGEST = math.log(18)
 """No text that the weights were fitted on has more content words."""
 _WORD = re.compile(r"[^\W_]+")
+_COMPARISONS = {
+    "<=": "less than or equal to",
+    ">=": "greater than or equal to",
+    "≤": "less than or equal to",
+    "≥": "greater than or equal to",
+    "<": "less than",
+    ">": "greater than",
+    "==": "equal to",
+    "===": "equal to",
+    "!=": "not equal to",
+    "!==": "not equal to",
+}
+_COMPARISON = re.compile(rf"(?<!\S)(`?)({'|'.join(_COMPARISONS)})\1(?![^\s,.])")
 _FILLER = frozenset(
     """a an the and or not no with without from that this it its is are was were be been being has
     have had does do did because when which while but than to by at on in of for as so since there
@@ -104,7 +117,9 @@ def story_text(answer: Answer) -> str:
     """A long answer opens by restating the crash, so one with no cause is read at its end."""
     words = (answer.hypothesis or "").split()
     is_all_cause = not answer.from_text and len(words) <= _CAUSE_WORDS
-    return answer.cause if answer.cause and not is_all_cause else " ".join(words[-_CAUSE_WORDS:])
+    text = answer.cause if answer.cause and not is_all_cause else " ".join(words[-_CAUSE_WORDS:])
+    # The entailment model takes "<=" for the opposite of the same in words.
+    return _COMPARISON.sub(lambda found: _COMPARISONS[found[2]], text)
 
 
 class _StoryComparer:
