@@ -10,14 +10,20 @@ from dashboard import parts
 _T = TypeVar("_T")
 _Default = TypeVar("_Default")
 
+ANSWERS_PAGE = "answers"
+"""The one choice that belongs to a single cell, and is dropped on leaving that cell."""
+_NAMING_A_CELL = ("sweep", "sample", "setup")
+
 
 def link_query(**changes: str | None) -> dict[str, str]:
     """The query for a link to another page. It keeps the choices made on every page."""
-    values = st.query_params.to_dict() | changes
+    values = st.query_params.to_dict() | changes | {ANSWERS_PAGE: None}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def put(name: str, value: object) -> None:
+    if name in _NAMING_A_CELL and st.query_params.get(name, value) != value:
+        put(ANSWERS_PAGE, None)
     if value is None:
         st.query_params.pop(name, None)
     elif st.query_params.get(name) != str(value):

@@ -13,9 +13,8 @@ from dashboard.context import PageContext
 from dashboard.launch import LaunchOptions
 from dashboard.views import diagnose, models, monitor, sample, samples, sweeps, threshold
 from evaluator.common.errors import DriftgateError
-from evaluator.exchange.recorded import import_command, recorded_database
+from evaluator.exchange.recorded import recorded_database
 from evaluator.reporting.markup import TEMPLATES
-from evaluator.results.cache import setup_summary
 from evaluator.store.database import Database, database_path, open_database
 from evaluator.store.sweeps import StoredSweep, list_sweeps, sweep_setups
 
@@ -28,7 +27,7 @@ VIEWS = {
     "monitor": lambda context: monitor.show(context.launch),
     "sweeps": sweeps.show,
 }
-_SWEEP_PARAMETERS = ("page", "a", "b", "answers")
+_SWEEP_PARAMETERS = ("page", "a", "b")
 _POLL_S = 2
 # Each page run has its own thread, which could find a module half imported by another thread.
 _IMPORTED_FIRST = ("pandas", "pyarrow", "PIL.Image", "scipy.stats", "scipy.cluster.hierarchy")
@@ -36,10 +35,6 @@ _RECORDED = (
     "This is the recorded experiment: real answers from a 1.7B model, which drifts, and a 360M "
     "one, which has a habit. Both are poor debuggers. There is no sweep in {database} yet: run "
     "`driftgate sweep` to see your own."
-)
-_STORY_MODELS_MISSING = (
-    "Its stories are not compared yet, as that takes two small text models and a page downloads "
-    "nothing. This fetches them: `{command}`"
 )
 
 
@@ -124,8 +119,6 @@ def _with_sweeps(
     if context.is_recorded:
         with notices:
             parts.notice(_RECORDED.format(database=launch.database))
-            if any(setup_summary(database, each).story_model_missing for each in context.setups):
-                parts.notice(_STORY_MODELS_MISSING.format(command=import_command()))
             if name == "sweeps":
                 _await_first_sweep(launch)
     # Draw the links now, to show while the page loads, and again with the page's URL choices.

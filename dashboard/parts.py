@@ -75,12 +75,13 @@ def panels(contents: Sequence[Panel]) -> None:
 
 def chart(figure: Figure, name: str, *, clickable: bool = False) -> dict[str, int] | None:
     """`name` must be unique on the page. Screen readers read it out."""
+    area = _beside_row_names(figure, name) if figure.layout.meta else st
     if not clickable:
-        st.plotly_chart(figure, key=name, config=CONFIG, alt=name)
+        area.plotly_chart(figure, key=name, config=CONFIG, alt=name)
         return None
     # A new key after each click forgets the selection, so that the same point can be hit again.
     clicks = st.session_state.setdefault("clicks", 0)
-    event = st.plotly_chart(
+    event = area.plotly_chart(
         figure,
         key=f"{name}-{clicks}",
         config=CONFIG,
@@ -92,3 +93,11 @@ def chart(figure: Figure, name: str, *, clickable: bool = False) -> dict[str, in
         return None
     st.session_state["clicks"] += 1
     return points[0]
+
+
+def _beside_row_names(figure: Figure, name: str) -> Area:
+    slug, width = name.lower().replace(" ", "-"), figure.layout.meta["least_width"]
+    st.html(f"<style>.st-key-scroll-{slug} > * {{ min-width: {width}px }}</style>")
+    with st.container(key=f"wide-{slug}"):
+        shared("row_names", figure.layout)
+        return st.container(key=f"scroll-{slug}")

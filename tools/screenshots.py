@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
 
-from evaluator.exchange.recorded import recorded_database, recording_path
+from evaluator.exchange.recorded import EXAMPLE_SAMPLE, recorded_database, recording_path
 from tests.support.browser import chromium, dashboard, settle
 
 _WIDTH = 1280
@@ -26,7 +26,7 @@ def capture(page, url, height, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sample", default="stock-ledger")
+    parser.add_argument("--sample", default=EXAMPLE_SAMPLE)
     parser.add_argument("--db", type=Path, help="Show this database in place of the recording.")
     parser.add_argument("--out", type=Path, default=Path("docs/images"))
     options = parser.parse_args()

@@ -14,12 +14,12 @@ from evaluator.answers.answer import Answer
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.marked_text import is_prose, marked_hypothesis
 from evaluator.reporting.panels import RUN_OUTCOMES, defined
-from evaluator.reporting.sample import story_facts
+from evaluator.reporting.sample import story_facts, with_names_found
 from evaluator.results.cache import CellReading
 from evaluator.store.labels import hypothesis_key, own_labels
 
-PAGE = "answers"
 _PAGE_SIZE = 12
+_MOST_STORIES, _MOST_WORDINGS = 6, 3
 _VERDICTS = {"Confirmed": True, "Refuted": False}
 
 _show = partial(parts.show, template="answers.html")
@@ -39,7 +39,17 @@ class Answers:
         if not self.stories:
             return
         _show("stories_heading", self.summary, len(self.stories))
-        for number, facts in enumerate(self.stories, start=1):
+        numbered = list(enumerate(self.stories, start=1))
+        most = _MOST_WORDINGS if self.summary.stories_uncompared else _MOST_STORIES
+        # The typical answer's verdict decides accuracy, so its story is always shown.
+        shown = [
+            (number, facts)
+            for number, facts in numbered
+            if number <= most or self.summary.representative in facts.story.repeats
+        ]
+        if len(shown) < len(numbered) and address.toggle(f"Show all {len(numbered)}", "stories"):
+            shown = numbered
+        for number, facts in shown:
             answers = facts.story.answers
             with st.container(border=True, gap="xsmall"):
                 colours, judged = self.context.palette.categories, self._verdict_counts(answers)
@@ -58,9 +68,9 @@ class Answers:
         pairs = list(zip(reading.raws, reading.answers, strict=True))
         pairs.sort(key=lambda pair: pair[1].repeat != typical)
         pages = math.ceil(len(pairs) / _PAGE_SIZE)
-        page = address.chosen(PAGE, range(1, pages + 1), 1, "page of answers")
+        page = address.chosen(address.ANSWERS_PAGE, range(1, pages + 1), 1, "page of answers")
         if pages > 1:
-            st.pagination(pages, **address.binding(PAGE, page, 1))
+            st.pagination(pages, **address.binding(address.ANSWERS_PAGE, page, 1))
         grid = st.grid(2, min_column_width=480) if long else st.grid(4, min_column_width=360)
         for raw, answer in pairs[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
             with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
@@ -69,7 +79,8 @@ class Answers:
                     self._verdict_buttons("answer", [answer])
 
     def _card(self, answer: Answer, raw_text: str) -> None:
-        stories = enumerate(self.stories, start=1)
+        answer = with_names_found(answer, self.reading.context.index)
+        stories = enumerate([] if self.summary.stories_uncompared else self.stories, start=1)
         story = next((n for n, facts in stories if answer.repeat in facts.story.repeats), None)
         _show(
             "answer",

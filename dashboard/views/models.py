@@ -7,18 +7,24 @@ import streamlit as st
 from dashboard import address, parts, reads
 from dashboard.context import PageContext
 from dashboard.views import pairing, trend
+from evaluator.exchange.recorded import EXAMPLE_SAMPLE
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.stories import find_stories
 from evaluator.reporting import panels
 from evaluator.reporting.notes import named_warnings, notes, standing
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.tables import merge_shared_notes, metrics_table, outcomes_table
+from evaluator.reporting.words import counted
+from evaluator.results.cache import read_cell
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.store.activity import spend
+from evaluator.store.cells import find_cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 _QUESTION = "Which setup is steadiest, and is it right?"
 _TABS = ("Overview", "Compare two", "Trend")
+_UNFILTERED = dict.fromkeys(("search", "only", "label", "page"))
 
 
 def show(context: PageContext) -> None:
@@ -63,20 +69,22 @@ def _overview(context: PageContext, reports: list[SetupReport]) -> None:
     summaries, palette = [report.summary for report in reports], context.palette
     _warnings(reports)
     if not any(summary.answers for summary in summaries):
-        st.page_link(
-            context.pages["sweeps"], label="See its progress", query_params=address.link_query()
-        )
+        _link(context, "sweeps", "See its progress")
         return
+    if context.is_recorded:
+        _example_stories(context)
     estimates, how_to_read = panels.main_panels(summaries, palette)
     parts.aside(how_to_read)
     parts.panels(estimates)
 
-    st.page_link(
-        context.pages["samples"],
-        label="See where it drifts",
-        icon=":material/arrow_forward:",
-        query_params=address.link_query(),
-    )
+    with st.container(horizontal=True):
+        _link(context, "samples", "See where it drifts")
+        if rivals := sum(summary.rival_cells for summary in summaries):
+            words = f"See the {counted(rivals, 'cell')} with rival stories"
+            _link(context, "samples", words, pattern="rivals", **_UNFILTERED)
+        if any(summary.metrics["fix_share"].samples for summary in summaries):
+            words = "See where it agrees, and the fix fails"
+            _link(context, "samples", words, order="failing_fix", pattern=None, **_UNFILTERED)
     parts.section("Right, valid and at what cost?", "A right place is not yet a right cause.")
     parts.table(outcomes_table(reports, palette))
     parts.panels(panels.mix_panels(summaries))
@@ -90,6 +98,25 @@ def _overview(context: PageContext, reports: list[SetupReport]) -> None:
         parts.shared("notes", remarks)
     with st.expander("Every metric, with its 95% interval"):
         parts.table(metrics_table(summaries, palette))
+
+
+def _link(context: PageContext, page_name: str, words: str, **choices: str | None) -> None:
+    query = address.link_query(**choices)
+    st.page_link(
+        context.pages[page_name], label=words, icon=":material/arrow_forward:", query_params=query
+    )
+
+
+def _example_stories(context: PageContext) -> None:
+    """Shows a newcomer what drift is, before any figure."""
+    stored = context.setups[0]
+    cell = find_cell(context.database, stored, EXAMPLE_SAMPLE)
+    reading = read_cell(context.database, stored, cell) if cell else None
+    if reading and (stories := find_stories(reading.answers)):
+        with st.container(border=True, gap="xsmall"):
+            parts.show("example", reading.summary(), stories, template="answers.html")
+            words = f"Read every answer to this crash, {EXAMPLE_SAMPLE}"
+            _link(context, "sample", words, sample=EXAMPLE_SAMPLE, setup=stored.name, blind=None)
 
 
 def _warnings(reports: list[SetupReport]) -> None:

@@ -5,7 +5,7 @@ import streamlit as st
 from dashboard import address, parts
 from dashboard.context import PageContext
 from dashboard.views import labelling
-from dashboard.views.answers import PAGE, Answers
+from dashboard.views.answers import Answers
 from evaluator.answers.index import SampleIndex
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.repeats import citation_chart, overlap_chart, running_entropy_chart
@@ -48,10 +48,8 @@ def show(context: PageContext) -> None:
         many = len(listed) > _LISTED_SAMPLES
         ids = list(dict.fromkeys([*listed, reading.cell.sample_id]))
         label = "Sample (type an id that is not listed)" if many else "Sample"
-        address.picker(
-            label, "sample", ids, reading.cell.sample_id, [PAGE], accept_new_options=many
-        )
-        address.picker("Setup", "setup", list(readings), reading.stored.name, [PAGE])
+        address.picker(label, "sample", ids, reading.cell.sample_id, accept_new_options=many)
+        address.picker("Setup", "setup", list(readings), reading.stored.name)
         labelling.controls()
     answers = None if hidden else Answers(context, reading)
     # The form is at the same position for every crash, and stays visible beside the answers.
@@ -146,7 +144,7 @@ def _evidence(reading: CellReading) -> None:
     with left:
         explanation = (
             "The most cited line is first. A cross is a quote that is not in the sample, and a "
-            f"grey dot is code that could not be checked against a source.{more}"
+            f"grey dot is a name or code that was not checked against a source.{more}"
         )
         drawn = citation_chart(lines[:_MAX_LINES], repeats)
         parts.panel(Panel("Which answer cited which line", explanation, drawn))

@@ -12,8 +12,7 @@ from dashboard.context import PageContext
 from evaluator.metrics.agreement import PATTERNS
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting import panels
-from evaluator.reporting.charts.cells import heat_map
-from evaluator.reporting.charts.frame import least_width
+from evaluator.reporting.charts.cells import CAUSE_AXIS, RIVALS_KEY, heat_map
 from evaluator.reporting.tables import setup_entry
 from evaluator.reporting.words import counted
 from evaluator.results import browsing
@@ -23,7 +22,15 @@ PAGE_SIZE = 25
 _LISTED = 12
 _PAGE = ("page",)
 _MEASURES = METRICS | {"stability": panels.STABILITY}
-_ORDERS: dict[Order, str] = {"worst": "Worst first", "best": "Best first", "name": "By name"}
+_ORDERS: dict[Order, str] = {
+    "worst": "Worst first",
+    "best": "Best first",
+    "rivals": "Rival stories first",
+    "failing_fix": "“Agrees, and the fix fails” first",
+    "name": "By name",
+}
+_FINDINGS = {"rivals": "rival stories", "failing_fix": "agrees, and the fix fails"}
+_PATTERNS = _FINDINGS | PATTERNS
 _LABELS: dict[str, dict[str, Any]] = {
     "Unlabelled": {"label": "unlabelled"},
     "Labelled": {"label": "labelled"},
@@ -77,16 +84,17 @@ def _filters(context: PageContext) -> CellFilter:
         pattern = address.select(
             "Pattern",
             "pattern",
-            PATTERNS,
+            _PATTERNS,
             None,
             _PAGE,
-            format_func=PATTERNS.get,
+            format_func=_PATTERNS.get,
             placeholder="Any pattern",
         )
     with columns[3]:
         label = address.select("Label", "label", _LABELS, None, _PAGE, placeholder="Any")
     setup_ids = (context.by_name[name].id,) if name else tuple(context.names)
-    return CellFilter(setup_ids, search, pattern, **_LABELS.get(label or "", {}))
+    shape: dict[str, Any] = {pattern: True} if pattern in _FINDINGS else {"pattern": pattern}
+    return CellFilter(setup_ids, search, **shape, **_LABELS.get(label or "", {}))
 
 
 def _maps(context: PageContext, filters: CellFilter) -> None:
@@ -104,8 +112,7 @@ def _maps(context: PageContext, filters: CellFilter) -> None:
         if point and point["point_index"] < len(spots):
             _open_spot(context, filters, measure, spots[point["point_index"]])
     parts.shared("key", panels.PATTERN_KEY)
-    certainty = METRICS["cause_certainty"]
-    parts.aside(f"{panels.defined(certainty)} A larger mark stands for several cells.")
+    parts.aside(f"{CAUSE_AXIS} A larger mark stands for several cells.")
 
 
 def _open_spot(context: PageContext, filters: CellFilter, measure: Measure, spot: Spot) -> None:
@@ -142,13 +149,13 @@ def _heat_map(context: PageContext, filters: CellFilter, total: int) -> None:
             width=220,
         )
         order = address.select(
-            "Order", "order", _ORDERS, "worst", _PAGE, format_func=_ORDERS.get, width=160
+            "Order", "order", _ORDERS, "worst", _PAGE, format_func=_ORDERS.get, width=260
         )
     with heading:
         parts.section(
             f"{counted(total, 'sample')}, by setup",
             f"{panels.defined(_MEASURES[measure])} Orange is worse and blue is better. "
-            f"{panels.MARKS}",
+            f"{panels.MARKS} {RIVALS_KEY}",
         )
     pages = math.ceil(total / PAGE_SIZE)
     page = address.chosen("page", range(1, pages + 1), 1)
@@ -160,7 +167,6 @@ def _heat_map(context: PageContext, filters: CellFilter, total: int) -> None:
     cells = browsing.cell_values(context.database, context.setups, shown, measure)
     with drawing:
         figure = heat_map(shown, context.setups, cells, measure, context.palette)
-        st.html(f"<style>.st-key-heat-map > * {{ min-width: {least_width(figure)}px }}</style>")
         point = parts.chart(figure, "Heat map", clickable=True)
     if point:
         context.open_sample(shown[point["y"]], context.setups[point["x"]].name)

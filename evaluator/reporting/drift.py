@@ -37,11 +37,13 @@ def _aspects(cell: CellSummary, cutoffs: Cutoffs) -> tuple[list[str], list[str]]
             agreed.append(f"where ({cell.region}, {share})")
         else:
             disputed.append(f"where ({share})")
-    if cell.rival_stories and (cell.cause_certainty or 1) >= cutoffs.certainty:
+    if cell.rival_stories:
         disputed.append(f"why ({cell.story_count} rival stories)")
     elif (certainty := cell.cause_certainty) is not None:
         if cell.category and certainty >= cutoffs.certainty:
             agreed.append(f"why ({cell.category}, {brief(certainty)})")
+        elif cell.story_count == 1:
+            disputed.append(f"the category of its one story ({brief(certainty)})")
         else:
             disputed.append(f"why ({brief(certainty)})")
     if cell.jaccard is not None:

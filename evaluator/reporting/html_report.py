@@ -12,7 +12,7 @@ from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts, reasons
 from evaluator.common.files import replacing
 from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
-from evaluator.reporting.charts.cells import heat_map
+from evaluator.reporting.charts.cells import CAUSE_AXIS, RIVALS_KEY, heat_map
 from evaluator.reporting.charts.frame import CONFIG, Palette
 from evaluator.reporting.decision_text import replay_text, replay_warning
 from evaluator.reporting.drift import describe_drift
@@ -96,9 +96,10 @@ def _samples(database: Database, report: Report, palette: Palette) -> dict[str, 
             for key in panels.MAPPED_MEASURES
         ],
         "pattern_key": panels.PATTERN_KEY,
+        "cause_axis": CAUSE_AXIS,
         "heat": panels.Panel(
             f"Agreement by sample, up to the {_SAMPLES_SHOWN} lowest",
-            f"{panels.STABILITY.explanation} {panels.MARKS}",
+            f"{panels.STABILITY.explanation} {panels.MARKS} {RIVALS_KEY}",
             heat_map(shown, setups, cells, "stability", palette) if shown else None,
         ),
     }

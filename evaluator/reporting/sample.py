@@ -1,9 +1,11 @@
 """One sample's answers: their stories, what each repeat blames and cites, and places to label."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from posixpath import basename
 from string import ascii_uppercase
 
 from evaluator.answers.answer import Answer
@@ -13,7 +15,7 @@ from evaluator.crashes.parse import parse_trace
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.stories import Story, find_stories
 from evaluator.metrics.summary import CellSummary, count_names
-from evaluator.reporting.charts.frame import Palette
+from evaluator.reporting.charts.frame import RUN_COLOURS, Palette
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.tables import Entry, setup_entry
 from evaluator.results.cache import CellReading
@@ -54,21 +56,46 @@ def _citing(answers: Sequence[Answer]) -> dict[str, list[int]]:
     return dict(citing)
 
 
+def place_of_name(index: SampleIndex, name: str) -> str | None:
+    """Where the sample first has a code name, preferring a source to the trace."""
+    if name not in index.identifiers:
+        return None
+    if name in map(basename, index.sample.sources):
+        return name
+    whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    having = (line for line in index.lines if name in line.text and whole.search(line.text))
+    line = min(having, key=lambda line: line.file is None, default=None)
+    return _line_place(line) if line else None
+
+
+def with_names_found(answer: Answer, index: SampleIndex) -> Answer:
+    """For display. No metric checks a bare name, but a reader can see that the sample has it."""
+    evidence = answer.evidence and tuple(
+        replace(cited, checked=cited.checked or bool(place_of_name(index, cited.quote)))
+        for cited in answer.evidence
+    )
+    return replace(answer, evidence=evidence)
+
+
+def _line_place(line: Line) -> str:
+    return f"{line.file or 'trace'}:{line.number}"
+
+
 def cited_lines(index: SampleIndex, answers: Sequence[Answer]) -> list[CitedLine]:
     """Each cited unit once, the most cited first, and then the mismatched quotes."""
     citing = _citing(answers)
     found = []
     for line in index.lines:
         if line.unit and (repeats := citing.pop(line.unit, None)):
-            place = f"{line.file or 'trace'}:{line.number}"
-            found.append(CitedLine(line.text.strip(), place, tuple(repeats)))
+            found.append(CitedLine(line.text.strip(), _line_place(line), tuple(repeats)))
     mismatched = defaultdict(list)
     for answer in answers:
         citations = answer.evidence or ()
         for citation in citations:
             for unit in () if citation.checked else citation.units:
                 if repeats := citing.pop(unit, None):
-                    found.append(CitedLine(citation.quote, None, tuple(repeats), checked=False))
+                    place = place_of_name(index, citation.quote)
+                    found.append(CitedLine(citation.quote, place, tuple(repeats), bool(place)))
         for quote in dict.fromkeys(citation.quote for citation in citations if not citation.units):
             mismatched[quote].append(answer.repeat)
     found += [CitedLine(quote, None, tuple(repeats)) for quote, repeats in mismatched.items()]
@@ -83,6 +110,7 @@ class StoryFacts:
     categories: dict[str, int]
     places: dict[str, int]
     evidence: list[CitedLine]
+    fixes: dict[str, int]
 
 
 def story_facts(reading: CellReading) -> list[StoryFacts]:
@@ -95,6 +123,7 @@ def story_facts(reading: CellReading) -> list[StoryFacts]:
             count_names(answer.category or None for answer in story.answers),
             count_names(place for repeat in story.repeats for place in named[repeat]),
             cited_lines(reading.context.index, story.answers),
+            CellSummary(story.answers).patches,
         )
         for story in find_stories(reading.answers) or _by_wording(valid)
     ]
@@ -151,6 +180,13 @@ class Mark:
     colour: str | None = None
 
 
+_FIX_MARKS = {
+    True: Mark("✓", "the tests pass with its patch", RUN_COLOURS["discriminates"]),
+    False: Mark("✗", "the tests fail with its patch", RUN_COLOURS["error"]),
+    None: Mark("–", "no patch was tried"),
+}
+
+
 @dataclass(frozen=True)
 class Strip:
     setup: Entry
@@ -159,6 +195,7 @@ class Strip:
     repeats: list[int] = field(default_factory=list)
     causes: list[Mark] = field(default_factory=list)
     places: list[Mark] = field(default_factory=list)
+    fixes: list[Mark] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -191,6 +228,7 @@ def repeat_strips(readings: Sequence[CellReading], palette: Palette) -> Strips:
             row.repeats.append(answer.repeat)
             row.causes.append(causes.get(answer.category or "") or _blank(answer, "no category"))
             row.places.append(_place(answer, ballot, letters))
+            row.fixes.append(_FIX_MARKS[answer.fix_passed])
         rows.append(row)
     return Strips(rows, list(causes.values()), [Mark(mark, name) for name, mark in letters.items()])
 

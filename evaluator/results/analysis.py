@@ -49,6 +49,8 @@ class CellContext:
     prompt: Prompt | None = None
     cited_files: Mapping[str, str] = field(default_factory=dict)
     """Files of the checkout that the user's own assistant read by itself."""
+    uses_models: bool = True
+    """False when a stored reading takes the place of the text models."""
 
     @cached_property
     def index(self) -> SampleIndex:
@@ -59,7 +61,7 @@ class CellContext:
     @cached_property
     def embeds(self) -> bool:
         """Checked once for each cell, so that a model installed midway cannot split a cell."""
-        return can_embed()
+        return self.uses_models and can_embed()
 
     @property
     def may_have_read_more(self) -> bool:

@@ -10,12 +10,28 @@ from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup, StoredSweep
 
 Measure = Literal[
-    "stability", "entropy", "cause_certainty", "jaccard", "falsifiability", "region_consensus"
+    "stability",
+    "entropy",
+    "cause_certainty",
+    "story_agreement",
+    "jaccard",
+    "falsifiability",
+    "region_consensus",
+    "fix_share",
 ]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
-Order = Literal["worst", "best", "name"]
+Order = Literal["worst", "best", "name", "rivals", "failing_fix"]
 
 _SPOTS_PER_UNIT = 25
+_FAILING_FIX = "(complete AND pattern IN ('stable', 'surface') AND fix_share < 0.5)"
+"""The answers agree on the cause, and most of their tried patches fail."""
+_CAUSE_AGREEMENT = "iif(rival_stories, min(cause_certainty, story_agreement), cause_certainty)"
+"""Rival stories can share a category, and must not be drawn as one cause."""
+_FIRST = {
+    "rivals": "total(complete AND rival_stories) DESC, min(story_agreement) NULLS LAST,",
+    "failing_fix": f"total({_FAILING_FIX}) DESC, max(stability * (1 - fix_share)) DESC,",
+    "name": "",
+}
 _IN_SWEEP = (
     "EXISTS (SELECT 1 FROM cells INDEXED BY cells_by_sample JOIN setups ON setups.id = setup_id"
     " WHERE sample_row = samples.id AND sweep_id = ?1)"
@@ -38,13 +54,17 @@ class CellFilter:
     pattern: str | None = None
     label: str | None = None
     correct: bool | None = None
+    rivals: bool | None = None
+    failing_fix: bool | None = None
 
     def where(self) -> tuple[str, list[Any]]:
         conditions = {
             "pattern = ?": self.pattern,
             "label = ?": self.label,
             "correct = ?": self.correct,
-            "instr(lower(sample_id), lower(?))": self.search.strip() or None,
+            "(complete AND rival_stories) = ?": self.rivals,
+            f"{_FAILING_FIX} = ?": self.failing_fix,
+            "instr(casefold(sample_id), casefold(?))": self.search.strip() or None,
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
         setups = f"setup_id IN ({_placeholders(self.setup_ids)})"
@@ -56,19 +76,25 @@ class CellValue:
     sample_id: str
     setup_id: int
     value: float | None
-    complete: bool
     pattern: str | None
-    correct: bool | None
     judged_on: str | None
+    story_count: int | None
+    fix_share: float | None
+    complete: bool
+    correct: bool | None
+    rivals: bool
+    failing_fix: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Spot:
-    """Complete cells of one pattern that lie together on a map of cause certainty and a measure."""
+    """Complete cells of one pattern that lie together on a map of the cause and a measure."""
 
     certainty: float
+    """Cause certainty or, for rival stories, their story agreement if that is lower."""
     value: float
     pattern: str | None
+    rivals: bool
     cells: int
     sample_id: str
     setup_id: int
@@ -101,7 +127,7 @@ def sample_page(
     by_value = f"avg(iif(complete, {_column(measure)}, NULL)) {direction} NULLS LAST,"
     rows = database.execute(
         f"SELECT sample_id FROM cell_summaries WHERE {where} GROUP BY sample_id"
-        f" ORDER BY {'' if order == 'name' else by_value} sample_id LIMIT ? OFFSET ?",
+        f" ORDER BY {_FIRST.get(order, by_value)} sample_id LIMIT ? OFFSET ?",
         [*values, limit, offset],
     )
     return [sample_id for (sample_id,) in rows]
@@ -111,22 +137,21 @@ def cell_values(
     database: Database, setups: Sequence[StoredSetup], sample_ids: Sequence[str], measure: Measure
 ) -> list[CellValue]:
     rows = database.execute(
-        f"SELECT sample_id, setup_id, {_column(measure)}, complete, pattern, correct,"
-        " json_extract(summary, '$.judged_on')"
+        f"SELECT sample_id, setup_id, {_column(measure)}, pattern,"
+        " json_extract(summary, '$.judged_on'), json_extract(summary, '$.story_count'), fix_share,"
+        f" complete, correct, rival_stories, {_FAILING_FIX}"
         f" FROM cell_summaries WHERE setup_id IN ({_placeholders(setups)})"
         f" AND sample_id IN ({_placeholders(sample_ids)})",
         [*(stored.id for stored in setups), *sample_ids],
     )
     return [
-        CellValue(
-            name, setup, value, bool(done), pattern, None if right is None else bool(right), on
-        )
-        for name, setup, value, done, pattern, right, on in rows
+        CellValue(*row[:7], *(None if flag is None else bool(flag) for flag in row[7:]))  # type: ignore[arg-type]
+        for row in rows
     ]
 
 
 def _square(measure: Measure) -> str:
-    sides = ("cause_certainty", _column(measure))
+    sides = (_CAUSE_AGREEMENT, _column(measure))
     return ", ".join(f"CAST({side} * {_SPOTS_PER_UNIT} + 0.5 AS INTEGER)" for side in sides)
 
 
@@ -135,13 +160,13 @@ def spots(database: Database, wanted: CellFilter, measure: Measure) -> list[Spot
     where, values = wanted.where()
     # Beside min(), SQLite takes the bare `setup_id` from the same row.
     rows = database.execute(
-        f"SELECT avg(cause_certainty), avg({_column(measure)}), pattern, count(*), min(sample_id),"
-        f" setup_id, {_square(measure)} FROM cell_summaries WHERE {where} AND complete"
-        f" AND cause_certainty IS NOT NULL AND {measure} IS NOT NULL"
-        " GROUP BY 7, 8, pattern ORDER BY 4 DESC",
+        f"SELECT avg({_CAUSE_AGREEMENT}), avg({_column(measure)}), pattern, rival_stories,"
+        f" count(*), min(sample_id), setup_id, {_square(measure)} FROM cell_summaries"
+        f" WHERE {where} AND complete AND cause_certainty IS NOT NULL AND {measure} IS NOT NULL"
+        " GROUP BY 8, 9, pattern, rival_stories ORDER BY 5 DESC",
         values,
     )
-    return [Spot(*row[:6], row[6:]) for row in rows]  # type: ignore[call-arg]
+    return [Spot(*row[:7], row[7:]) for row in rows]  # type: ignore[call-arg]
 
 
 def cells_at(
@@ -151,8 +176,8 @@ def cells_at(
     where, values = wanted.where()
     return database.execute(
         f"SELECT sample_id, setup_id FROM cell_summaries WHERE {where} AND complete"
-        f" AND pattern IS ? AND ({_square(measure)}) = (?, ?) ORDER BY 1, 2 LIMIT ?",
-        [*values, spot.pattern, *spot.square, limit],
+        f" AND (pattern, rival_stories, {_square(measure)}) IS (?, ?, ?, ?) ORDER BY 1, 2 LIMIT ?",
+        [*values, spot.pattern, spot.rivals, *spot.square, limit],
     ).fetchall()
 
 

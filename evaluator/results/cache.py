@@ -4,7 +4,7 @@ import inspect
 import json
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -29,6 +29,7 @@ from evaluator.results.analysis import (
 from evaluator.results.cell import summarise_cell
 from evaluator.results.labels import ResolvedLabels, at_present_lines, resolve_labels
 from evaluator.results.setup import SetupSummary, summarise_setup
+from evaluator.results.text_readings import TextReading
 from evaluator.store.answers import raw_answers
 from evaluator.store.cells import CELL_COLUMNS, Cell, stale_cells
 from evaluator.store.database import Database
@@ -74,10 +75,12 @@ class CellReading:
     raws: list[RawAnswer]
     answers: list[Answer]
     resolved: ResolvedLabels
+    restored: TextReading | None = None
+    """The stored reading that the answers were given, because the text models are missing."""
 
     def summary(self, repeats: int | None = None) -> CellSummary:
         """Summarises the first `repeats` answers, or all answers."""
-        return summarise_cell(
+        summary = summarise_cell(
             self.raws[:repeats],
             self.answers[:repeats],
             self.context,
@@ -85,6 +88,10 @@ class CellReading:
             planned=repeats or self.cell.planned,
             cutoffs=self.stored.sweep.cutoffs,
         )
+        if self.restored is None:
+            return summary
+        entropy = self.restored.meaning_entropy if summary.answers == len(self.answers) else None
+        return summary.changed(text_unread=False, meaning_entropy=entropy)
 
 
 def read_cell(
@@ -95,6 +102,13 @@ def read_cell(
     others = other_traces(database, cell.crash_key, cell.sample_row)
     labels = at_present_lines(crash_labels(database, cell.crash_key), context.sample.trace, others)
     resolved = resolve_labels(labels, context.index)
+    kept = database.value("SELECT text_reading FROM cells WHERE id = ?", (cell.id,))
+    if kept and not can_compare():
+        restored, offline = TextReading.from_json(kept), replace(context, uses_models=False)
+        answers = analyse_answers(raws, offline)
+        if restored.is_of(answers, stored_grouping(raws)):
+            answers = with_story_categories(restored.applied_to(answers))
+            return CellReading(stored, cell, offline, raws, answers, resolved, restored)
     answers = analyse_answers(raws, context)
     if stories or categories_need_stories(answers):
         answers = with_stories_compared(answers, context, stored_grouping(raws), keep=True)
@@ -115,13 +129,14 @@ def refresh_in_batches(
     stale = stale_cells(database, stored, finished_only=finished_only)
     while batch := list(islice(stale, at_once)):
         # Analysed before the write lock is taken, so that a running sweep never waits for it.
-        rows = [_summary_row(read_cell(database, stored, cell)) for cell in batch]
+        analysed = [_analysed(read_cell(database, stored, cell)) for cell in batch]
         with database.caching():
-            for cell, row in zip(batch, rows, strict=True):
+            for cell, (row, text_reading) in zip(batch, analysed, strict=True):
                 # A slower process must not put an older summary in place of a newer one.
                 if database.execute(
-                    "UPDATE cells SET analysed = ?1 WHERE id = ?2 AND analysed < ?1",
-                    (cell.revision, cell.id),
+                    "UPDATE cells SET analysed = ?1, text_reading = coalesce(?3, text_reading)"
+                    " WHERE id = ?2 AND analysed < ?1",
+                    (cell.revision, cell.id, text_reading),
                 ).rowcount:
                     marks = ", ".join("?" * len(row))
                     database.execute(f"REPLACE INTO cell_summaries VALUES ({marks})", row)
@@ -146,8 +161,15 @@ def _invalidate_if_outdated(database: Database, stored: StoredSetup) -> None:
             )
 
 
-def _summary_row(reading: CellReading) -> tuple[Any, ...]:
+def _analysed(reading: CellReading) -> tuple[tuple[Any, ...], str | None]:
+    """A cell's row of `cell_summaries`, and what the text models read from it."""
     summary = reading.summary()
+    uses_models = reading.stored.setup.categoriser != "none"
+    read = TextReading.of(summary, stored_grouping(reading.raws)) if uses_models else None
+    return _summary_row(reading, summary), read.as_json() if read else None
+
+
+def _summary_row(reading: CellReading, summary: CellSummary) -> tuple[Any, ...]:
     prefixes = [reading.summary(size) for size in STORED_PREFIXES if size < summary.answers]
     by_size = {prefix.answers: [prefix[key] for key in _GATED] for prefix in (*prefixes, summary)}
     return (
@@ -166,6 +188,9 @@ def _summary_row(reading: CellReading) -> tuple[Any, ...]:
         summary.place_agreement,
         json.dumps(by_size, separators=(",", ":")),
         json.dumps({key: summary[key] for key in KEYS}, separators=(",", ":")),
+        summary.measured("story_agreement"),
+        summary.rival_stories,
+        summary.fix_share,
     )
 
 

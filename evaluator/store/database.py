@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import threading
 import time
+import unicodedata
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -114,13 +115,20 @@ def _back_up(connection: sqlite3.Connection, path: Path, version: int) -> None:
 
 
 def _connect(path: Path, query: str = "") -> sqlite3.Connection:
-    return sqlite3.connect(
+    connection = sqlite3.connect(
         f"{path.resolve().as_uri()}?{query}",
         uri=True,
         timeout=LOCK_TIMEOUT_S,
         isolation_level=None,
         check_same_thread=False,
     )
+    # SQLite's own lower() knows only ASCII.
+    connection.create_function("casefold", 1, _casefold, deterministic=True)
+    return connection
+
+
+def _casefold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _stamp(*files: Path) -> tuple[tuple[int, int], ...]:

@@ -1,6 +1,7 @@
 import pytest
 
 from evaluator.crashes.sample import Sample
+from evaluator.metrics.summary import HEADLINE_METRICS
 from evaluator.results import browsing
 from evaluator.results.cache import cell_summaries
 from evaluator.store.database import open_database
@@ -21,7 +22,7 @@ def setups(database):
     return sweep_setups(database, find_sweep(database))
 
 
-@pytest.mark.parametrize("measure", browsing.MEASURES)
+@pytest.mark.parametrize("measure", ["stability", "cause_certainty", *HEADLINE_METRICS])
 def test_pages_hold_each_sample_once_with_the_worst_first(database, setups, measure):
     wanted = browsing.CellFilter(tuple(stored.id for stored in setups))
     pages = (browsing.sample_page(database, wanted, measure, "worst", 25, at) for at in (0, 25, 50))

@@ -20,7 +20,7 @@ def test_the_file_holds_the_reports_figures_and_marks_an_uncertified_policy(
     alpha, _ = driftgate("report", "--html", page, "--policy", policy, "--json").json["setups"]
     written, entropy = page.read_text(encoding="utf-8"), alpha["entropy"]
     assert f"{entropy['mean']:.2f}<small>{entropy['low']:.2f} to {entropy['high']:.2f}" in written
-    assert "Uncertified policy: the threshold 0.6 was chosen by hand" in written
+    assert "Uncertified policy: the threshold 0.6 has no guarantee here" in written
 
 
 def test_the_file_is_written_when_a_requirement_fails(labelled, driftgate, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 from dashboard import reads
 from dashboard.app import VIEWS
 from dashboard.views import sweeps
-from evaluator.answers import entailment
 from evaluator.crashes.sample import Sample
 from evaluator.loading.samples import load_samples
 from evaluator.setups.setup import Setup
@@ -192,24 +191,6 @@ def test_without_a_database_the_recording_is_shown_and_none_is_made(launch, db_p
     assert not db_path.exists()
     drifting_sweep(db_path, "mine", 2, ["alpha"])
     assert "recorded experiment" not in text(open_page(launch, "models"))
-
-
-@pytest.mark.parametrize("downloaded", [True, False])
-def test_the_recording_says_how_to_get_the_models_that_its_stories_wait_for(
-    launch, recording, request, downloaded
-):
-    if downloaded:
-        entailment.require()
-    else:
-        request.getfixturevalue("no_entailment_model")
-    causes = ("The account has no plan.", "The disk is full.")
-    replies = [skeleton(fault_hypothesis=cause) for cause in causes]
-    rows = answer_rows(replies, sample_id=load_samples([])[0].id)
-    recording.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
-    offered = f"them: driftgate import {recording} --name recorded" in text(
-        open_page(launch, "models")
-    )
-    assert offered != downloaded
 
 
 def test_without_a_recording_either_it_says_how_to_start(launch):

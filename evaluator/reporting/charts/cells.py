@@ -16,20 +16,21 @@ from evaluator.reporting.charts.frame import (
     GOOD,
     GREY,
     PATTERN_COLOURS,
+    ROW_HEIGHT,
     Palette,
+    distinct_labels,
     faded,
     figure,
     hover,
-    label,
     row_axis,
     setup_labels,
     setup_rows,
+    wide_figure,
 )
 from evaluator.reporting.words import counted, number, percent
 from evaluator.results.browsing import CellValue, Measure, Spot
 from evaluator.store.sweeps import StoredSetup
 
-_ROW = 28
 _LETTER = 6.4
 _SCALE = [
     (0, faded(BAD, 0.75)),
@@ -39,10 +40,16 @@ _SCALE = [
 ]
 _MARKS = {True: " ✓", False: " ✗", None: ""}
 _ROOM_FOR_WORDS = 3
+RIVALS_KEY = "≠ marks rival stories, and ! answers that agree while most of their fixes fail."
+CAUSE_AXIS = (
+    "Agreement on the cause is the share of the answers that name the commonest category. A ringed "
+    "mark has rival stories, and is placed by its story agreement if that is lower."
+)
 
 # Beyond 0 and 1 there is room for the areas' names, clear of every point.
 _LOW, _HIGH = -0.2, 1.24
 _LEFT, _RIGHT = -0.05, 1.07
+_OUTLINE, _RIVALS_RING = "rgba(20,24,31,0.55)", "#A040C0"
 _SYMBOLS = {"stable": "circle", "surface": "diamond", "region_only": "square", "scattered": "x"}
 
 
@@ -79,7 +86,7 @@ def heat_map(
         "x": [x for x, _ in places],
         "y": [y for _, y in places],
         "mode": "markers+text",
-        "marker": {"color": CLEAR, "size": _ROW, "symbol": "square"},
+        "marker": {"color": CLEAR, "size": ROW_HEIGHT, "symbol": "square"},
         "text": texts,
         "textfont": {"size": 12},
         "hovertext": [
@@ -88,14 +95,12 @@ def heat_map(
     }
     headings = _headings([stored.name for stored in setups], palette)
     heading_height = 16 * (1 + max(heading.count("<br>") for heading in headings)) + 14
-    names = [label(sample_id, 34) for sample_id in sample_ids]
-    return figure(
+    return wide_figure(
         [colours, targets],
-        len(sample_ids) * _ROW + heading_height + 4,
-        meta={"least_width": _width(names) + len(setups) * _width([*texts, *headings])},
-        margin={"t": heading_height},
+        distinct_labels(sample_ids, 38),
+        len(setups) * _width([*texts, *headings]),
+        (heading_height, 4),
         hoverdistance=-1,
-        yaxis=row_axis(names),
         xaxis=row_axis(headings)
         | {
             "range": [-0.5, len(setups) - 0.5],
@@ -127,8 +132,21 @@ def _text(cell: CellValue | None, measure: Measure, with_pattern: bool) -> str:
     no_place = (
         measure == "region_consensus" and cell.value is None and cell.pattern != "insufficient"
     )
-    words = f"  ·  {PATTERNS[cell.pattern]}" if with_pattern and cell.pattern else ""
-    return ("no place" if no_place else number(cell.value)) + _MARKS[cell.correct] + words
+    value = "no place" if no_place else number(cell.value)
+    marks = _MARKS[cell.correct] + " ≠" * cell.rivals + " !" * bool(cell.failing_fix)
+    words = _pattern_words(cell) if with_pattern else ""
+    return value + marks + (f"  ·  {words}" if words else "")
+
+
+def _pattern_words(cell: CellValue) -> str:
+    """A pattern goes by the category, so the stories or the tests may have more to say."""
+    if cell.failing_fix:
+        return "agrees, and the fix fails"
+    if cell.rivals:
+        return f"{cell.story_count} rival stories"
+    if cell.story_count == 1 and cell.pattern in ("region_only", "scattered"):
+        return "one story, no agreed category"
+    return PATTERNS.get(cell.pattern or "", "")
 
 
 def _facts(cell: CellValue | None) -> list[str]:
@@ -136,7 +154,8 @@ def _facts(cell: CellValue | None) -> list[str]:
         return ["Answers are still to come" if cell else "It was not asked"]
     judged = f"{'Right' if cell.correct else 'Wrong'}, judged on the {cell.judged_on}"
     return [
-        PATTERNS.get(cell.pattern or "", "").capitalize(),
+        _pattern_words(cell).capitalize(),
+        "" if cell.fix_share is None else f"{percent(cell.fix_share)} of the tried patches pass",
         "" if cell.correct is None else judged,
     ]
 
@@ -176,7 +195,7 @@ def _areas(measure: Measure, cutoffs: Cutoffs) -> list[_Area]:
 def pattern_map(
     spots: Sequence[Spot], measure: Measure, cutoffs: Cutoffs, setup_names: Mapping[int, str]
 ) -> Figure:
-    """Region consensus or evidence overlap against cause certainty. Point i is `spots[i]`."""
+    """Region consensus or evidence overlap against the cause. Point i is `spots[i]`."""
     largest = max([4, *(spot.cells for spot in spots)])
     points = {
         "x": [spot.certainty for spot in spots],
@@ -187,7 +206,10 @@ def pattern_map(
             "color": [PATTERN_COLOURS.get(spot.pattern or "", GREY) for spot in spots],
             "symbol": [_SYMBOLS.get(spot.pattern or "", "circle-open") for spot in spots],
             "opacity": 0.9,
-            "line": {"width": 1, "color": "rgba(20,24,31,0.55)"},
+            "line": {
+                "width": [2.5 if spot.rivals else 1 for spot in spots],
+                "color": [_RIVALS_RING if spot.rivals else _OUTLINE for spot in spots],
+            },
         },
         "hovertext": [_spot_hover(spot, measure, setup_names) for spot in spots],
     }
@@ -196,7 +218,7 @@ def pattern_map(
     return figure(
         [points],
         400,
-        xaxis=axis | {"range": [_LEFT, _RIGHT], "title": {"text": "Cause certainty"}},
+        xaxis=axis | {"range": [_LEFT, _RIGHT], "title": {"text": "Agreement on the cause"}},
         yaxis=axis | {"range": [_LOW, _HIGH], "title": {"text": METRICS[measure].title}},
         shapes=[_shade(area, cutoffs) for area in areas],
         annotations=[_name(area) for area in areas],
@@ -236,7 +258,8 @@ def _spot_hover(spot: Spot, measure: Measure, setup_names: Mapping[int, str]) ->
     return hover(
         *(names if spot.cells == 1 else [counted(spot.cells, "cell")]),
         PATTERNS.get(spot.pattern or "", "").capitalize(),
-        f"Cause certainty {number(spot.certainty)}",
+        "Rival stories" if spot.rivals else "",
+        f"Agreement on the cause {number(spot.certainty)}",
         f"{METRICS[measure].title} {number(spot.value)}",
     )
 

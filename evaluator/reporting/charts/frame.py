@@ -8,7 +8,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any
 
 from plotly.graph_objects import Figure
@@ -63,6 +63,25 @@ def shortened(text: str, width: int) -> str:
         return text
     head = (width - 1) // 2
     return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def distinct_labels(names: Sequence[str], width: int) -> list[str]:
+    """Names that would be shortened alike keep the parts where they differ.
+
+    >>> distinct_labels([f"tests/unit/billing/{part}/test_totals.py" for part in ("eu", "us")], 24)
+    ['tests/…ing/eu/test_…als.py', 'tests/…ing/us/test_…als.py']
+    """
+    labels = []
+    for name in names:
+        short = shortened(name, width)
+        twins = [other for other in names if other != name and shortened(other, width) == short]
+        kept = {*range(6), *range(len(name) - 6, len(name))}
+        for other in twins:
+            fork = next(at for at, (a, b) in enumerate(zip_longest(name, other)) if a != b)
+            kept.update(range(fork - 4, fork + 8))
+        letters = "".join(letter if at in kept else "…" for at, letter in enumerate(name))
+        labels.append(re.sub("…+", "…", letters) if twins else short)
+    return labels
 
 
 def label(text: str, width: int, lines: int = 1) -> str:
@@ -142,6 +161,7 @@ def faded(colour: str, opacity: float) -> str:
 
 
 GRID = faded(GREY, 0.2)
+ROW_HEIGHT = 28
 CLEAR = "rgba(0,0,0,0)"
 CONFIG = {"displayModeBar": False, "responsive": True, "typesetMath": False}
 
@@ -171,6 +191,7 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
             "plot_bgcolor": CLEAR,
             "showlegend": False,
             "legend": {"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom"},
+            "dragmode": False,  # Or a chart would swallow a swipe that should scroll the page.
             "hovermode": "closest",
             "hoverlabel": {"align": "left", "bgcolor": "#232833", "font": {"color": "#F4F5F7"}},
             "xaxis": _AXIS,
@@ -180,9 +201,32 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     return drawn.update_layout(**layout)
 
 
-def least_width(drawn: Figure) -> int:
-    """In pixels. In a narrower figure the labels would overlap, so a small screen scrolls."""
-    return int((drawn.layout.meta or {}).get("least_width", 0))
+def wide_figure(
+    traces: Sequence[Trace],
+    rows: Sequence[str],
+    least_width: int,
+    margins: tuple[int, int],
+    **layout: Any,
+) -> Figure:
+    """A figure that scrolls sideways when it has less than `least_width` pixels.
+
+    The page draws the rows' names beside it, from `meta`, so that they stay in view. The top and
+    bottom `margins` are fixed to keep the two level.
+    """
+    top, bottom = margins
+    drawn = figure(
+        traces,
+        top + len(rows) * ROW_HEIGHT + bottom,
+        meta={
+            "rows": list(map(printable, rows)),
+            "row_height": ROW_HEIGHT,
+            "least_width": least_width,
+        },
+        margin={"t": top, "b": bottom, "l": 0, "r": 0},
+        xaxis={"automargin": False},
+        yaxis=row_axis(list(map(escaped, rows))) | {"showticklabels": False},
+    )
+    return drawn.update_layout(**layout)
 
 
 def row_axis(labels: Sequence[str]) -> dict[str, Any]:
@@ -198,7 +242,7 @@ def row_axis(labels: Sequence[str]) -> dict[str, Any]:
 
 def setup_rows(names: Sequence[str]) -> tuple[dict[str, Any], int]:
     """An axis with a row for each setup, and the height that the rows need."""
-    return row_axis(setup_labels(names, 28, lines=2)), len(names) * (46 if len(names) < 5 else 36)
+    return row_axis(setup_labels(names, 22, lines=2)), len(names) * (46 if len(names) < 5 else 36)
 
 
 def guide(axis: str, at: float, colour: str = GREY) -> dict[str, Any]:

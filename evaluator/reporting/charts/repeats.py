@@ -11,13 +11,12 @@ from evaluator.reporting.charts.frame import (
     BAD,
     GOOD,
     GREY,
-    GRID,
     Palette,
     faded,
     figure,
     hover,
-    label,
-    row_axis,
+    shortened,
+    wide_figure,
 )
 from evaluator.reporting.sample import CitedLine
 from evaluator.reporting.words import number
@@ -72,17 +71,18 @@ def citation_chart(lines: Sequence[CitedLine], repeats: Sequence[int]) -> Figure
             for _, line, repeat in marks
         ],
     }
-    labels = [f"{label(line.text, 42)}  {_place(line)}" for line in lines]
-    return figure(
+    return wide_figure(
         [dots],
-        max(len(lines) * 26, 180) + 60,
-        yaxis=row_axis(labels) | {"showgrid": True, "gridcolor": GRID},
+        [f"{_place(line)} · {shortened(' '.join(line.text.split()), 42)}" for line in lines],
+        min(len(repeats), 21) * 20,
+        (4, 52),
+        yaxis={"showgrid": True},
         xaxis=_answer_axis(repeats) | {"title": {"text": "Answer"}},
     )
 
 
 def _place(line: CitedLine) -> str:
-    return f"<b>{label(line.place.rpartition('/')[2], 20) if line.place else _absence(line)}</b>"
+    return shortened(line.place.rpartition("/")[2], 20) if line.place else _absence(line)
 
 
 def _absence(line: CitedLine) -> str:
