@@ -50,12 +50,16 @@ def load_samples(
     repo: Path | Checkout | None = None,
     include: Sequence[str] = (),
     redact: bool = True,
+    commit: str | None = None,
 ) -> list[Sample]:
     """Load crash files, samples files, sample folders and folders of those.
 
-    With no paths, the bundled samples are loaded. `-` is standard input.
+    With no paths, the bundled samples are loaded. `-` is standard input. `commit` is the one
+    that crashed, whatever the samples say.
     """
     located = (found for path in paths or [bundled_folder("samples")] for found in _load(path))
+    if commit:
+        located = ((sample.changed(commit=commit), where) for sample, where in located)
     return _prepared(located, repo, include, redact)
 
 

@@ -79,14 +79,12 @@ def command(
     gate = Gate(
         setup=setup, policy=policy, repo=checkout, redact=redact, parallel=parallel, **testing
     )
-    if commit is None:
-        crash = last_crash(load_samples([file], repo=checkout, include=include, redact=redact))
-    elif checkout:
-        crashed = Repository(checkout.root).resolve(commit)
-        crash = last_crash(load_samples([file], redact=redact)).changed(commit=crashed)
-        crash = checkout.attach(crash, include)
-    else:
-        raise click.UsageError("--commit needs --repo")
+    if commit is not None:
+        if repo is None:
+            raise click.UsageError("--commit needs --repo")
+        commit = Repository(repo).resolve(commit)
+    crashes = load_samples([file], repo=checkout, include=include, redact=redact, commit=commit)
+    crash = last_crash(crashes)
     # A Python assistant runs in this process, and what it prints is no part of the result.
     with interruptible(), redirect_stdout(sys.stderr):
         decision = gate.diagnose(crash, deadline_s=deadline)
