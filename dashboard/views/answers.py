@@ -16,11 +16,10 @@ from evaluator.reporting.marked_text import is_prose, marked_hypothesis
 from evaluator.reporting.panels import RUN_OUTCOMES, defined
 from evaluator.reporting.sample import story_facts, with_names_found
 from evaluator.results.cache import CellReading
-from evaluator.store.labels import hypothesis_key, own_labels
+from evaluator.store.labels import hypothesis_key
 
 _PAGE_SIZE = 12
 _MOST_STORIES, _MOST_WORDINGS = 6, 3
-_VERDICTS = {"Confirmed": True, "Refuted": False}
 
 _show = partial(parts.show, template="answers.html")
 
@@ -29,11 +28,6 @@ class Answers:
     def __init__(self, context: PageContext, reading: CellReading) -> None:
         self.context, self.reading = context, reading
         self.summary, self.stories = reading.summary(), story_facts(reading)
-        self.own_verdicts = {
-            hypothesis_key(label.hypothesis): label.confirmed
-            for label in own_labels(context.database, reading.cell.crash_key, labelling.author())
-            if label.hypothesis
-        }
 
     def show_stories(self) -> None:
         if not self.stories:
@@ -54,7 +48,7 @@ class Answers:
             with st.container(border=True, gap="xsmall"):
                 colours, judged = self.context.palette.categories, self._verdict_counts(answers)
                 _show("story", number, facts, self.summary, colours, judged)
-                self._verdict_buttons("story", answers)
+                labelling.verdict_buttons(self.context, self.reading, "story", answers)
 
     def show_each(self) -> None:
         reading, typical = self.reading, self.summary.representative
@@ -76,7 +70,7 @@ class Answers:
             with grid.container(border=True, height="stretch", vertical_alignment="distribute"):
                 self._card(answer, raw.message)
                 if answer.valid and answer.hypothesis:
-                    self._verdict_buttons("answer", [answer])
+                    labelling.verdict_buttons(self.context, reading, "answer", [answer])
 
     def _card(self, answer: Answer, raw_text: str) -> None:
         answer = with_names_found(answer, self.reading.context.index)
@@ -98,30 +92,9 @@ class Answers:
         """How many of the answers are confirmed, refuted or disputed, over all authors."""
         known = self.reading.resolved
         counts: Counter[str] = Counter()
-        for key in _keys(answers):
+        for key in (hypothesis_key(answer.hypothesis) for answer in answers if answer.hypothesis):
             if key in known.disputed:
                 counts["disputed"] += 1
             elif key in known.verdicts:
                 counts["confirmed" if known.verdicts[key] else "refuted"] += 1
         return counts
-
-    def _verdict_buttons(self, subject: str, answers: Sequence[Answer]) -> None:
-        """The key names the answers, so a click never lands on a story that was regrouped."""
-        repeats = "-".join(str(answer.repeat) for answer in answers)
-        key = f"verdict-{subject}-{self.reading.cell.id}-{repeats}"
-        given = {self.own_verdicts.get(hypothesis) for hypothesis in _keys(answers)}
-        # Use buttons: a slow page could send back a toggle's old value, and withdraw a verdict.
-        with st.container(horizontal=True, gap="xsmall", key=key):
-            for word, confirmed in _VERDICTS.items():
-                selected = given == {confirmed}
-                st.button(
-                    word,
-                    key=f"{word}-{key}",
-                    type="primary" if selected else "secondary",
-                    on_click=labelling.judge,
-                    args=(self.context, self.reading, answers, None if selected else confirmed),
-                )
-
-
-def _keys(answers: Sequence[Answer]) -> list[str]:
-    return [hypothesis_key(answer.hypothesis) for answer in answers if answer.hypothesis]

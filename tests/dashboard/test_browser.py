@@ -301,7 +301,7 @@ def test_stories_lead_to_marked_inert_answers_and_take_one_verdict(page, server,
 
 
 def test_back_and_reload_return_to_the_same_view(page, server):
-    rows = page.locator(".st-key-heat-map .ytick")
+    rows = page.locator(".st-key-heat-map .dg-rows div")
     visit(page, server, "samples", sweep="main")
     choose(page, "Order", "By name")
     expect(rows.first).to_have_text("crash-0000")

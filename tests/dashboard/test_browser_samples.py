@@ -10,8 +10,18 @@ from playwright.sync_api import expect
 from evaluator.common.folders import cache_folder
 from evaluator.results.cache import setup_summary
 from evaluator.store.database import open_database
+from evaluator.store.plan import mark_stale
 from evaluator.store.sweeps import find_sweep, sweep_setups
-from tests.support.browser import MARKS, choose, dashboard, new_context, query, settle, visit
+from tests.support.browser import (
+    MARKS,
+    choose,
+    dashboard,
+    follow,
+    new_context,
+    query,
+    settle,
+    visit,
+)
 from tests.support.records import answer_rows, cart_sample, skeleton
 from tests.support.story_sweeps import RIVALS, story_sweep
 from tests.support.synthetic_sweeps import crash_ids, crashes, drifting_rows, import_sweep
@@ -33,7 +43,6 @@ def summaries(path, sweep):
 def database(tmp_path_factory):
     path = tmp_path_factory.mktemp("samples") / "samples.db"
     story_sweep(path, "stories")
-    summaries(path, "stories")
     import_sweep(path, "wide", crashes(20), drifting_rows(crash_ids(20), SETUPS, repeats=3))
     replies = [skeleton(fault_hypothesis=f"Guess number {number}.") for number in range(30)]
     sizes = {"Überlauf": 30, TWINS[0]: 2, TWINS[1]: 2}
@@ -170,11 +179,19 @@ def test_the_recording_needs_no_models_and_later_ones_need_no_restart(page, serv
         aside.rename(database)
 
     rows = answer_rows([skeleton(fault_hypothesis=cause) for cause in RIVALS])
-    import_sweep(database, "later", [cart_sample()], rows, categoriser="embedding")
-    visit(page, server, "sample", sweep="later")
+    later = import_sweep(database, "later", [cart_sample()], rows, categoriser="embedding")
+    with open_database(database) as opened:
+        [stored] = sweep_setups(opened, later)
+        # As if the import had had no models either.
+        opened.execute("UPDATE cells SET text_reading = NULL WHERE setup_id = ?", (stored.id,))
+        mark_stale(opened, stored)
+    visit(page, server, "", sweep="later")
     expect(page.get_by_text("has not been downloaded")).to_be_visible()
     database.with_name("hub").symlink_to(Path(constants.HF_HUB_CACHE))
     (database.with_name("cache") / "entailment").symlink_to(cache_folder() / "entailment")
     page.reload()
-    expect(page.get_by_role("heading", name="3 rival stories")).to_be_visible()
+    expect(page.get_by_role("link", name="See the 1 cell with rival stories")).to_be_visible()
+    settle(page)
     expect(page.get_by_text("has not been downloaded")).to_have_count(0)
+    follow(page, "Sample", "How does cart")
+    expect(page.get_by_role("heading", name="3 rival stories")).to_be_visible()
