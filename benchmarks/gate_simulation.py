@@ -78,7 +78,8 @@ WORLDS = {
 
 def by_eye(steps: Sequence[Step], target: Target) -> Step | None:
     """The lowest threshold whose observed error meets the target."""
-    meeting = [step for step in steps if step.threshold > 0 and step.error <= target.max_error]
+    showing = (step for step in steps if step.threshold > 0 and step.shown)
+    meeting = [step for step in showing if step.error <= target.max_error]
     return meeting[-1] if meeting else None
 
 

@@ -111,8 +111,12 @@ def load_bugs(
     complete = agreements(database, stored, repeats)
     cells = _one_for_each_bug(complete, {*drawn})
     left_out = Counter(incomplete=len(sizes) - len(complete), duplicate=len(complete) - len(cells))
+    conditions = conditions_of(database, stored, [cell.agreement for cell in cells])
+    if not conditions.code:
+        # The certificate will not hold for a crash that comes with code.
+        left_out["with_code"] = sum(cell.agreement.has_code for cell in cells)
+        cells = [cell for cell in cells if not cell.agreement.has_code]
     summaries = [cell.agreement for cell in cells]
-    conditions = conditions_of(database, stored, summaries)
     signals, needs_all = supported_signals(summaries), has_cited_files(database, stored)
     return Bugs(stored, repeats, cells, dict(+left_out), conditions, signals, needs_all)
 
@@ -120,8 +124,10 @@ def load_bugs(
 def conditions_of(
     database: Database, stored: StoredSetup, summaries: Sequence[CellSummary]
 ) -> Conditions:
+    """Code counts as given if most crashes have some, or the answers cite a repository's files."""
+    most_have_code = 2 * sum(summary.has_code for summary in summaries) >= max(len(summaries), 1)
     return Conditions(
-        code=any(summary.has_code for summary in summaries),
+        code=most_have_code or has_cited_files(database, stored),
         tried_patches=any(summary.fix_share is not None for summary in summaries),
         model_versions=tuple(setup_summary(database, stored).model_versions),
     )

@@ -213,7 +213,11 @@ def draw_lines(
 
 def _facts(calibration: Calibration) -> str:
     bugs, expected = calibration.bugs, calibration.policy.expected
-    words = {"duplicate": "of the same bug as another", "incomplete": "unfinished"}
+    words = {
+        "duplicate": "of the same bug as another",
+        "incomplete": "unfinished",
+        "with_code": "with source code, which most lack",
+    }
     left_out = ", ".join(f"{count:,} {words[reason]}" for reason, count in bugs.left_out.items())
     text = f"{bugs.binding.name} in {bugs.stored.sweep.name}: {counted(len(bugs.cells), 'bug')}."
     if left_out:

@@ -220,6 +220,18 @@ def test_complete_cells_count_once_a_bug_and_what_cannot_be_judged_is_wrong(data
     assert [len(scored) for scored in rung.data.by_repeats.values()] == [4, 4]
 
 
+@pytest.mark.parametrize(
+    ("with_code", "is_bound", "left_out"), [(1, False, {"with_code": 1}), (2, True, {})]
+)
+def test_a_policy_is_bound_to_code_when_most_bugs_have_it(database, with_code, is_bound, left_out):
+    made = cells((4, PLACES, TRUTH))
+    for number in range(with_code):
+        made[number] = made[number][0].changed(sources={"cart.js": "let total;"}), PLACES
+    bugs = load_calibration_data(database, store_cells(database, made)).bugs
+    assert (bugs.conditions.code, bugs.left_out) == (is_bound, left_out)
+    assert len(bugs.cells) == 4 - len(left_out)
+
+
 def test_an_unfinished_cell_is_left_out_though_it_has_enough_answers(database):
     stored = store_cells(database, cells((2, STEADY, TRUTH)))
     database.execute("UPDATE cells SET planned = 9, revision = revision + 1 WHERE id = 1")
