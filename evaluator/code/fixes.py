@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import zip_longest
 
 from evaluator.code.calls import chunks
-from evaluator.code.history import Change, Commit, Repository
+from evaluator.code.history import Change, Commit, Repository, git
 from evaluator.code.roles import is_product, is_source
 from evaluator.code.symbols import CONSTRUCTOR
 from evaluator.code.syntax import ANONYMOUS, Definition, code_tokens, grammar_of, outline
@@ -19,6 +19,7 @@ from evaluator.crashes.sample import Truth
 from evaluator.inputs import limits
 
 LONGEST_DIFF = 20_000
+_LONGEST_MESSAGE = 4_000
 _IMPORT_OR_EXPORT = re.compile(
     r"(?:import|from|using|use|package|#include|require|__all__|__version__)\b|.*\brequire \("
 )
@@ -61,12 +62,21 @@ class Fix:
 
     def truth(self, redact: bool) -> Truth:
         diff = self._repository.diff(self.commit, self._changes)
-        diff = secrets.redact(diff) if redact else diff
+        options = ("-1", "--no-show-signature", "--encoding=UTF-8", "--format=%B")
+        logged = git(self._repository.root, "log", *options, self.commit.id, "--")
+        message = logged.decode(errors="replace").strip()
+        if redact:
+            diff, message = secrets.redact(diff), secrets.redact(message)
         if len(diff) > LONGEST_DIFF:
             diff = diff[: diff.rfind("\n", 0, LONGEST_DIFF - 6)] + "\n[...]"
         aliases = (alias for file in self.files for alias in file.aliases(self.locations))
         locations = tuple(dict.fromkeys((*self.locations, *aliases)))
-        return Truth(locations=locations, fix_commit=self.commit.id, fix_diff=diff)
+        return Truth(
+            locations=locations,
+            fix_commit=self.commit.id,
+            fix_diff=diff,
+            fix_message=message[:_LONGEST_MESSAGE],
+        )
 
 
 def changed_files(repository: Repository, changes: Sequence[Change]) -> list["ChangedFile"]:

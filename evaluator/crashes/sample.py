@@ -24,6 +24,7 @@ class Truth(_Record):
     fix_commit: str | None = None
     """Loading takes the locations from it, unless they are given."""
     fix_diff: str | None = None
+    fix_message: str | None = None
 
 
 class Screenshot(_Record):
@@ -128,9 +129,9 @@ def redact_sample(sample: Sample) -> Sample:
     if program := sample.reproduction:
         texts = program.model_dump(include={"files", "fixed_files", "environment"})
         fields["reproduction"] = program.model_copy(update=redact_values(texts))
-    if sample.truth and sample.truth.fix_diff:
-        diff = redact_values(sample.truth.fix_diff)
-        fields["truth"] = sample.truth.model_copy(update={"fix_diff": diff})
+    if sample.truth:
+        texts = sample.truth.model_dump(include={"fix_diff", "fix_message"})
+        fields["truth"] = sample.truth.model_copy(update=redact_values(texts))
     if all(value == getattr(sample, name) for name, value in fields.items()):
         return sample
     return sample.changed(**fields)

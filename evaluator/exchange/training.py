@@ -141,6 +141,7 @@ def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sampl
                 locations=known.locations,
                 fix_commit=fixed.fix_commit,
                 fix_diff=fixed.fix_diff,
+                fix_message=fixed.fix_message,
             )
             if known.status == "labelled":
                 has_truth = known.category or known.locations

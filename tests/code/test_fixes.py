@@ -80,6 +80,16 @@ def test_the_truth_is_the_code_that_a_fix_changes(tmp_path, path, edits, lines_b
         assert not index.compare(index.region("Cart.java:4"), location)
 
 
+def test_the_fixs_message_is_masked_and_kept_with_the_truth_alone(tmp_path, database):
+    commit(tmp_path, FILES)
+    message = "Round the total\n\nReported-by: ann@example.com"
+    fix = commit(tmp_path, {"cart.py": CART.replace("self.sum\n", "0\n")}, message)
+    row = json.dumps({"id": "a", "trace": "x", "truth": {"fix_commit": fix}})
+    store_sample(database, read_crashes(row, repo=tmp_path)[0])
+    assert all_labels(database)[0].fix_message == "Round the total\n\nReported-by: [EMAIL]"
+    assert "Round" not in database.value("SELECT body FROM samples")
+
+
 def test_a_moved_file_is_named_as_it_was(tmp_path):
     commit(tmp_path, FILES)
     fix = commit(tmp_path, {"cart.py": None, "shop/cart.py": CART.replace("self.sum\n", "0\n")})
