@@ -100,7 +100,7 @@ class Replay:
 
     def at_stop(self, column: Column, threshold: float) -> NDArray[np.float64]:
         """For each crash, where the gate stops. `size` is 0 for a crash that is not shown."""
-        return self._table(threshold)[_COLUMNS.index(column)].take(self._rows)
+        return self._table(threshold)[_COLUMNS.index(column), :].take(self._rows)
 
     def shown(self, threshold: float | None) -> NDArray[np.bool_]:
         return self.at_stop("size", threshold) > 0 if threshold else np.zeros(len(self), bool)

@@ -1,6 +1,5 @@
 """One rung's calibration as figures and tables: what it shows, and what else could be."""
 
-from collections.abc import Sequence
 from itertools import compress
 
 from rich.table import Table as TextTable
@@ -126,25 +125,3 @@ def _as_text(table: Table) -> str:
 def coverage_steps(data: RungData) -> list[Step]:
     """Of every bug, labelled or not. Only their `shown` means anything."""
     return risk_steps(Scored(highest, False) for highest in data.replay.max_show_thresholds)
-
-
-def flipped(before: RungCalibration, after: RungCalibration) -> Sequence[dict[str, object]]:
-    """The bugs of both whose verdict differs, with their score where `after` stops."""
-    data, threshold = after.data, after.threshold or 1
-    is_shown = after.shown_ids
-    changed = {cell.cell.sample_id for cell in before.data.cells} & (before.shown_ids ^ is_shown)
-    columns = (data.replay.at_stop(column, threshold).tolist() for column in ("score", "wrong"))
-    rows = [
-        (score, cell.cell.sample_id, ("wrong" if wrong else "right") if labelled else "unknown")
-        for cell, labelled, score, wrong in zip(data.cells, data.is_labelled, *columns, strict=True)
-        if cell.cell.sample_id in changed
-    ]
-    return [
-        {
-            "Sample": name,
-            "Now": data.claim.verdict.value if name in is_shown else "uncertain",
-            "Its claim is": mark,
-            "Score": round(score, 3),
-        }
-        for score, name, mark in sorted(rows, reverse=True)
-    ]
