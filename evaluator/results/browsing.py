@@ -145,7 +145,7 @@ def cell_values(
         [*(stored.id for stored in setups), *sample_ids],
     )
     return [
-        CellValue(*row[:7], *(None if flag is None else bool(flag) for flag in row[7:]))  # type: ignore[arg-type]
+        CellValue(*row[:7], *(None if flag is None else bool(flag) for flag in row[7:]))
         for row in rows
     ]
 

@@ -252,7 +252,7 @@ def test_paraphrases_are_one_story_and_share_its_verdict(launch, db_path):
     rows = answer_rows([skeleton(fault_hypothesis=cause) for cause in causes])
     import_sweep(db_path, "s", [cart_sample(truth=None)], rows, categoriser="embedding")
     app = open_page(launch, "sample")
-    for words in ("2 stories in 3 answers", "Story 1 2 of 3", "answers 1, 3", "totalFor 2×"):
+    for words in ("2 rival stories in 3 answers", "Story 1 2 of 3", "answers 1, 3", "totalFor 2×"):
         assert words in text(app)
     app = judge(app, "story 1-3", "Confirmed")
     assert verdict_button(app, "story 1-3", "Confirmed").proto.type == "primary"
