@@ -94,7 +94,7 @@ class CellSummary:
 
     @property
     def place_agreement(self) -> float | None:
-        """Region consensus, for rankings. Answers that name no place do not drift on it."""
+        """Place consensus, for rankings. Answers that name no place do not drift on it."""
         return None if self.names_no_place else self.measured("region_consensus")
 
     @property
@@ -321,7 +321,7 @@ class CellSummary:
         return mean(score < WEAK_BELOW for score in scores if score is not None)
 
     @metric(
-        "Region consensus",
+        "Place consensus",
         "The leading place's share of the votes. Each answer has one vote, split evenly among the "
         "places that it names.",
         "higher",

@@ -94,7 +94,7 @@ def _size_notes(report: SetupReport) -> Iterator[str]:
     if summary.placeless_cells:
         yield (
             f"No answer names a place for {counted(summary.placeless_cells, 'sample')}. That is 0 "
-            "in the mean region consensus, but is not ranked as drift."
+            "in the mean place consensus, but is not ranked as drift."
         )
     if 1 in summary.cell_sizes:
         yield "A cell of one answer has no agreement, and is left out of those means."

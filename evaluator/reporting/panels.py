@@ -26,7 +26,7 @@ _HOW_TO_READ_ESTIMATES = (
 STABILITY = Metric(
     "stability",
     "Agreement",
-    "The mean of cause certainty, evidence overlap, region consensus and story agreement, "
+    "The mean of cause certainty, evidence overlap, place consensus and story agreement, "
     "where they are known.",
     "higher",
 )

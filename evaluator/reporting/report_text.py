@@ -65,7 +65,7 @@ _PLACED = {
 """Any other metric is written under "Other"."""
 _KEY = "Means over samples, with 95% intervals. Low entropy is steady; elsewhere high is good."
 _LONG_KEY = (
-    "Entropy is in bits. Region consensus is the leading place's share of the votes: an answer "
+    "Entropy is in bits. Place consensus is the leading place's share of the votes: an answer "
     "that names k places gives each 1/k. Agreement is not correctness."
 )
 

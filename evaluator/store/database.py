@@ -340,9 +340,11 @@ def database_path(path: Path | str | None = None) -> Path:
 def open_database(path: Path | str | None = None, *, create: bool = False) -> Database:
     """Open the named database, else `$DRIFTGATE_DB`, else `results/driftgate.db`."""
     resolved = database_path(path)
-    if create:
+    if create and not resolved.parent.is_dir():
         resolved.parent.mkdir(parents=True, exist_ok=True)
-    elif not resolved.exists():
+        # The folder may be in the user's repository, and the database holds traces and sources.
+        (resolved.parent / ".gitignore").write_text(f".gitignore\n{resolved.name}*\n")
+    elif not create and not resolved.exists():
         raise NoSweepError(
             f"there is no database at {resolved}; run `driftgate sweep`, or name one with --db"
         )

@@ -1,4 +1,5 @@
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -116,3 +117,9 @@ def test_summaries_are_stored_and_rebuilt_when_the_analysis_changes(driftgate, s
     monkeypatch.setattr(cache, "ANALYSIS_VERSION", cache.ANALYSIS_VERSION + 1)
     report = driftgate("report", "--json").json
     assert (report["setups"][0]["valid"], report["cells"][0]["valid"]) == (2, 2)
+
+
+def test_a_new_folder_keeps_its_database_out_of_git(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    with open_database(tmp_path / "results/driftgate.db", create=True):
+        assert not subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path)

@@ -195,7 +195,7 @@ def _areas(measure: Measure, cutoffs: Cutoffs) -> list[_Area]:
 def pattern_map(
     spots: Sequence[Spot], measure: Measure, cutoffs: Cutoffs, setup_names: Mapping[int, str]
 ) -> Figure:
-    """Region consensus or evidence overlap against the cause. Point i is `spots[i]`."""
+    """Place consensus or evidence overlap against the cause. Point i is `spots[i]`."""
     largest = max([4, *(spot.cells for spot in spots)])
     points = {
         "x": [spot.certainty for spot in spots],
