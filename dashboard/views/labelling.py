@@ -293,7 +293,6 @@ class Form:
             following = next(iter(wanted), None)
         if following:
             address.put("sample", following)
-            address.put("answers", None)
         elif not self.goal.is_draw:
             st.toast("You have labelled every other sample of this sweep.")
 

@@ -51,20 +51,29 @@ def server(database):
         yield process
 
 
+def _open_link(page, name):
+    """It may move while the page is drawn."""
+    link = page.get_by_role("link", name=name)
+    expect(link).to_be_visible()
+    settle(page)
+    link.click()
+
+
 def test_draw_label_and_certify(page, server, database, driftgate, tmp_path):
     visit(page, server, "threshold", sweep="unlabelled")
     name = page.get_by_role("combobox", name="Setup")
-    assert name.evaluate("box => box.value && box.scrollWidth <= box.clientWidth")
+    expect(name).to_have_value(LONG_NAME)
+    assert name.evaluate("box => box.scrollWidth <= box.clientWidth")
     page.get_by_label("Bugs to label").fill("3")
     page.get_by_role("button", name="Draw", exact=True).click()
-    page.get_by_role("link", name="Label the 3 drawn bugs, blind").click()
+    _open_link(page, "Label the 3 drawn bugs, blind")
     for left in (3, 2, 1):
         expect(page.locator(".dg-wanted")).to_have_text(f"Left to label: {left} of 3 drawn bugs.")
         expect(page.locator("h1")).to_contain_text("What caused")
         settle(page)
         page.get_by_label("True location").fill("cart.js:totalFor")
         page.get_by_role("button", name="Save and next").click()
-    page.get_by_role("link", name="see its certificate").click()
+    _open_link(page, "see its certificate")
     # None wrong of 3 gives 1 - 0.1 ** (1 / 3).
     expect(page.locator("[data-verdict=locate]")).to_contain_text("At most 53.6% wrong")
     expect(page.locator("[data-verdict=show]")).to_contain_text("0 of 8 bugs")
@@ -78,9 +87,10 @@ def test_draw_label_and_certify(page, server, database, driftgate, tmp_path):
     assert "no_draw" in query(page)
 
 
-def test_diagnose_sends_nothing_beside_a_pending_upload(page, server, database):
+def test_diagnose_sends_nothing_beside_a_pending_upload(page, server, database, tmp_path):
     def upload(content):
-        file = {"name": "crash.txt", "mimeType": "text/plain", "buffer": content}
+        file = tmp_path / f"crash-{len(content)}.txt"
+        file.write_bytes(content)
         page.locator("input[type=file]").set_input_files(file)
 
     def refuses():
