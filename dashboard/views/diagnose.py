@@ -67,8 +67,8 @@ def show_for(launch: LaunchOptions, swept: Sequence[Setup]) -> None:
         asked = st.button("Diagnose", type="primary", disabled=setup is None, key="diagnose")
         with st.container(key="upload-pending"):
             parts.notice(
-                "Nothing is sent while the upload is refused or still arriving. Wait for the "
-                "file, or remove it to ask about the text.",
+                "Nothing is sent while the upload is refused or still arriving. Wait for it, or "
+                "remove the file that is marked.",
                 "warning",
             )
     # The setups that the page showed when the button was pressed.

@@ -89,7 +89,7 @@ def _offer_draw(context: PageContext, stored: StoredSetup) -> None:
                 "What to certify",
                 claims,
                 None,
-                format_func=CLAIMS.get,
+                format_func=CLAIMS.__getitem__,
                 placeholder="What the answers suit",
                 width=220,
             )

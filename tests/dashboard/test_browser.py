@@ -254,7 +254,7 @@ def test_labelling_neither_loses_nor_invents_a_label(page, server, database):
         settle(page)
         unsure.dispatch_event("click", {"detail": 2})
 
-    long_place = f"org.{'package.' * 20}NumberUtils.create(String, int)"
+    long_place = f"org/{'package/' * 20}NumberUtils.java:create(String, int)"
     visit(page, server, "sample", sweep="todo", blind="1")
     page.get_by_label("Author", exact=True).fill("Zoë K")
     page.reload()

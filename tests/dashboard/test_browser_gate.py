@@ -21,6 +21,13 @@ from tests.support.synthetic_sweeps import drifting_sweep
 pytestmark = MARKS
 
 LONG_NAME = "organisation/a-model-with-a-very-long-name-405B-instruct"
+HOLD_UPLOADS = """() => {
+    const { send } = XMLHttpRequest.prototype;
+    XMLHttpRequest.prototype.send = function (body) {
+        if (body) window.release = () => send.call(this, body);
+        else send.call(this);
+    };
+}"""
 ASSISTANT = """
 import json, sys
 print(json.dumps(sys.stdin.read()), file=open(sys.argv[1], "a"))
@@ -98,7 +105,7 @@ def test_diagnose_sends_nothing_beside_a_pending_upload(page, server, database, 
         settle(page)
         diagnose.click()
 
-    diagnose, held = page.get_by_role("button", name="Diagnose"), []
+    diagnose = page.get_by_role("button", name="Diagnose")
     notice = page.get_by_text("Nothing is sent while the upload")
     visit(page, server, "diagnose")
     expect(notice).to_be_hidden()
@@ -106,15 +113,17 @@ def test_diagnose_sends_nothing_beside_a_pending_upload(page, server, database, 
     page.get_by_label("Crash", exact=True).blur()
     upload(b"x" * 21 * 2**20)
     refuses()
-    page.route("**/upload_file/**", lambda route: held.append(route))
-    with page.expect_request("**/upload_file/**"):
-        upload(f"Fehler: Größe überschritten, schön wäre es\n{CART_TRACE}".encode("latin-1"))
+    page.get_by_test_id("stFileChipDeleteBtn").click()
+    expect(notice).to_be_hidden()
+    page.evaluate(HOLD_UPLOADS)
+    upload(f"Fehler: Größe überschritten, schön wäre es\n{CART_TRACE}".encode("latin-1"))
+    page.wait_for_function("() => Boolean(window.release)")
     refuses()
     page.wait_for_timeout(1000)
-    expect(page.get_by_text("Asking ours")).to_have_count(0, timeout=1)
+    assert page.get_by_text("Asking ours").count() == 0
     assert not database.with_name("asked.txt").exists()
 
-    held[0].continue_()
+    page.evaluate("() => window.release()")
     expect(notice).to_be_hidden()
     settle(page)
     diagnose.dblclick()
