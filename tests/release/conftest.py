@@ -11,7 +11,7 @@ def inputs():
     return CHECKOUT / "tests/fixtures/release-0.1.0"
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0"])
 def released(request, db_path):
     """What a release wrote, with its database in place."""
     folder = CHECKOUT / f"tests/fixtures/release-{request.param}"

@@ -25,7 +25,7 @@ EXPECTED = {
     for setup, certainty in (("ours", 1), ("prose", None))
     for number in range(12)
 } | {("ours", "cart-00"): (5, 4, 0.4, 1, 1, "cart.js:totalFor")}
-LABELS = {"release-0.1.0": 13, "release-0.2.0": 12}
+LABELS = {"release-0.1.0": 13, "release-0.2.0": 12, "release-0.3.0": 12}
 POLICY_IDS = {"release-0.1.0": "249333456221", "release-0.2.0": "c487b3ae0e34"}
 REGION_POLICIES = {
     "release-0.1.0": ("78911960484017e84690a70b", "88fc472617e4"),
@@ -33,6 +33,7 @@ REGION_POLICIES = {
 }
 """The seal and the id that 0.2.0's code gives each policy when its claim is the region."""
 SECOND_RELEASE = CHECKOUT / "tests/fixtures/release-0.2.0"
+with_one_claim = pytest.mark.parametrize("released", ["0.1.0", "0.2.0"], indirect=True)
 
 
 def test_the_database_opens_with_its_answers_labels_and_outcomes(released, driftgate, tmp_path):
@@ -56,8 +57,17 @@ def test_an_export_imports(released, inputs, driftgate, name):
     assert figures(report) == EXPECTED
 
 
-def test_a_bundle_imports(driftgate):
-    assert figures(driftgate("import", SECOND_RELEASE / "sweep.zip", "--json").json) == EXPECTED
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_a_bundle_imports(driftgate, release):
+    bundle = CHECKOUT / f"tests/fixtures/release-{release}/sweep.zip"
+    assert figures(driftgate("import", bundle, "--json").json) == EXPECTED
+
+
+@pytest.mark.parametrize("released", ["0.3.0"], indirect=True)
+def test_a_policy_of_rungs_still_decides_under_its_id(released):
+    decision = Gate(policy=released / "policy.json").decide(cart_sample(), [skeleton()] * 5)
+    assert (decision.verdict, decision.places) == ("locate", ("cart.js:totalFor",))
+    assert decision.policy.id == "7da3f9bfcede"
 
 
 def test_harvested_samples_load_with_no_repository():
@@ -67,6 +77,7 @@ def test_harvested_samples_load_with_no_repository():
     assert "def tax" not in crash_text(sample)
 
 
+@with_one_claim
 def test_the_policy_still_decides_under_its_id_but_is_not_certified(released, driftgate):
     decision = Gate(policy=released / "policy.json").decide(cart_sample(), [skeleton()] * 5)
     assert (decision.verdict, decision.policy.status) == ("show", "uncertified")
@@ -75,6 +86,7 @@ def test_the_policy_still_decides_under_its_id_but_is_not_certified(released, dr
     assert [cell["verdict"] for cell in cells] == ["show"] * 12 + [None] * 12
 
 
+@with_one_claim
 def test_the_warning_gives_the_command_that_certifies_the_policy_again(
     released, driftgate, tmp_path, caplog
 ):
@@ -87,6 +99,7 @@ def test_the_warning_gives_the_command_that_certifies_the_policy_again(
     assert json.loads(path.read_text())["version"] == 3
 
 
+@with_one_claim
 def test_a_policy_about_the_region_gives_a_place_and_no_diagnosis(released, driftgate, tmp_path):
     old = json.loads((released / "policy.json").read_text())
     old["certificate"]["seal"], its_id = REGION_POLICIES[released.name]
