@@ -90,7 +90,7 @@ def test_draw_label_and_certify(page, server, database, driftgate, tmp_path):
     assert downloaded(page, "Download the policy") == out.read_bytes()
 
     page.get_by_text("Use all the labels").click()
-    expect(page.locator("[data-verdict=uncertain]")).to_contain_text("8 of 8 bugs")
+    expect(page.locator("[data-verdict=uncertain]", has_text="8 of 8 bugs")).to_be_visible()
     assert "no_draw" in query(page)
 
 

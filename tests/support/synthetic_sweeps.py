@@ -35,9 +35,8 @@ def crashes(count, labelled=True):
 
 def _trace_of(name):
     """An error's quoted name is part of its fingerprint, and a number is not."""
-    return CART_TRACE.replace(
-        "price", name[-4:].translate(str.maketrans("0123456789", "ghijklmnop"))
-    )
+    letters = name[-4:].lstrip("0").translate(str.maketrans("0123456789", "ghijklmnop"))
+    return CART_TRACE.replace("price", f"price{letters}")
 
 
 def drifting_rows(sample_ids, models, repeats=10, seed=0):
