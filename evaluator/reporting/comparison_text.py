@@ -40,11 +40,11 @@ def comparison_text(comparison: Comparison) -> str:
 
 def shift_sentences(shifts: Mapping[str, Shift]) -> Iterator[str]:
     for key, shift in shifts.items():
-        verdict = "does not move detectably"
+        name, verdict = "place" if key == "region" else key, "does not move detectably"
         if shift.p_value <= ALPHA:
             verdict = f"moves by {shift.beyond_noise:.0%} of answers"
         yield (
-            f"The {key} {verdict} beyond sampling noise (distance {shift.distance:.2f}, noise "
+            f"The {name} {verdict} beyond sampling noise (distance {shift.distance:.2f}, noise "
             f"{shift.noise:.2f}, p {p_value(shift.p_value)}, {counted(shift.samples, 'sample')})."
         )
 

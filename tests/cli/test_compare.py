@@ -169,7 +169,7 @@ def test_a_diagnosis_that_moves_is_reported_though_it_is_as_steady(driftgate):
     outcome = driftgate("compare", "a", "b", "--fail-on-regression")
     assert outcome.status == 0
     assert "The category does not move detectably" in outcome.out
-    assert "The region moves by" in outcome.out
+    assert "The place moves by" in outcome.out
     assert "in any metric, but the diagnosis moved" in outcome.out
 
 
