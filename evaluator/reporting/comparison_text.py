@@ -99,7 +99,7 @@ def _table(comparison: Comparison) -> Iterator[str]:
         rows.append(("cost/passing fix, USD", "{:{sign}z.4f}", comparison.cost_per_fix))
     for title, form, values in rows:
         figures = (
-            UNKNOWN if value is None else form.format(value, sign="+" * (part == "difference"))
+            UNKNOWN if value is None else _figure(form, value, part == "difference")
             for part, value in values.items()
         )
         yield _ROW.format(title, *figures, "", "", "", "")
@@ -122,3 +122,15 @@ def _metric_row(key: str, metric: Difference) -> str:
 
 def _wrapped(lines: Iterator[str]) -> str:
     return "\n".join(map(wrapped, lines))
+
+
+def _figure(form: str, value: float, is_difference: bool) -> str:
+    """A real difference that would round to zero gets one significant digit instead.
+
+    >>> _figure("{:{sign}z.1%}", 0.0002, True), _figure("{:{sign}z,.0f}", -0.3, True)
+    ('+0.02%', '-0.3')
+    """
+    written = form.format(value, sign="+" * is_difference)
+    if not is_difference or written.strip("+0.%") or not round(value, 12):
+        return written
+    return f"{value * 100:+.1g}%" if written.endswith("%") else f"{value:+.1g}"

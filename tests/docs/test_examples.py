@@ -31,6 +31,8 @@ NOT_RUN = {
     r"--cluster": "it needs other machines",
     r"anthropic/": "the stand-in speaks OpenAI's protocol",
     r"--run-checks": "the sandbox has tests of its own",
+    r"agent:|--repo \.\./shop": "it needs an agent and a repository, as the tests of checkouts have",
+    r"^(labels draw|calibrate) shop|sheet\.csv": "it needs 30 labelled bugs, as tests/calibration has",
     r"^feedback d-": "the id is of a decision that was not made here",
 }
 

@@ -81,7 +81,7 @@ def test_every_mark_has_a_figure():
 
 
 def test_a_wrong_figure_is_caught(output_of):
-    command, block = _FIGURE.search((CHECKOUT / "results/README.md").read_text()).groups()
+    command, block = _FIGURE.search((CHECKOUT / "docs/chat-model.md").read_text()).groups()
     wrong = re.sub(r"\d\.\d\d", "9.87", block, count=1)
     [caught] = unsupported(wrong, output_of(command))
     assert "9.87" in caught
