@@ -96,5 +96,6 @@ class Answers:
             if key in known.disputed:
                 counts["disputed"] += 1
             elif key in known.verdicts:
-                counts["confirmed" if known.verdicts[key] else "refuted"] += 1
+                word = "confirmed" if known.verdicts[key] else "refuted"
+                counts[word + ", model-labelled" * (key in known.by_model)] += 1
         return counts

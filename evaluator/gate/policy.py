@@ -184,7 +184,8 @@ class Policy(StrictRecord):
         if differences := self.differences(setup, instructions):
             raise InputError(
                 f"the policy was made for the setup {self.setup.name} and does not hold for "
-                f"{setup.name}: {'; '.join(differences)}. Calibrate that setup"
+                f"{setup.name}: {'; '.join(differences)}. Give the options that its sweep had, "
+                "or calibrate that setup"
             )
 
 

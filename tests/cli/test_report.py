@@ -30,7 +30,7 @@ def test_names_the_least_stable_sample_in_plain_words(swept, driftgate):
     _, listed = flowing(driftgate("report").out).split("Least stable samples ")
     assert listed.partition(" For every metric")[0] == (
         "drifting agrees on where (cart.js:totalFor, 0.9) and the evidence (1.0) "
-        "but not on why (0.3)"
+        "but not on the category of its one story (0.3)"
     )
 
 

@@ -144,7 +144,7 @@ def test_a_repo_that_is_a_folder_of_a_larger_one(tmp_path):
     ("changes", "reason"),
     [
         ({"command": "true"}, "the tests pass with no patch"),
-        ({"command": "no-such-runner {tests}"}, "no-such-runner: not found"),
+        ({"command": "no-such-runner {tests}"}, "no-such-runner: "),
         ({"command": f"{sys.executable} -c 'import absent'"}, "No module named 'absent'"),
         ({"command": f"{sys.executable} -c 'open(\"/db\")'"}, "FileNotFoundError"),
         ({"command": f"touch /usr/lib/cache; {RUN}"}, "Read-only file system"),

@@ -31,8 +31,8 @@ NOT_RUN = {
     r"--cluster": "it needs other machines",
     r"anthropic/": "the stand-in speaks OpenAI's protocol",
     r"--run-checks": "the sandbox has tests of its own",
-    r"agent:|--repo \.\./shop": "it needs an agent and a repository, as the tests of checkouts have",
-    r"^(labels draw|calibrate) shop|sheet\.csv": "it needs 30 labelled bugs, as tests/calibration has",
+    r"agent:|--repo \.\./shop": "it needs an agent and a repository",
+    r"^(labels draw|calibrate) shop|sheet\.csv": "it needs 30 labelled bugs",
     r"^feedback d-": "the id is of a decision that was not made here",
 }
 
@@ -101,7 +101,9 @@ def _run(arguments, driftgate, url, monkeypatch):
     if "$baseline" in arguments:
         arguments = [f"nightly-{date.min}" if one == "$baseline" else one for one in arguments]
         with monkeypatch.context() as earlier:
-            earlier.setattr("evaluator.sampler.options.series_name", lambda s: f"{s}-{date.min}")
+            earlier.setattr(
+                "evaluator.cli.commands.sweep_command.series_name", lambda s: f"{s}-{date.min}"
+            )
             driftgate("sweep", "crashes/", "--model", "gpt-6-sol", "--series", "nightly")
     if arguments[0] == "labels" and not database_path().exists():
         driftgate("sweep", "crashes/", "--model", "gpt-6-sol")

@@ -325,7 +325,7 @@ def test_a_policy_from_imported_answers_warns_when_it_is_used_to_ask(batched, ca
         (
             {"policy": policy_for(), "setup": SCRIPTED.model_copy(update={"version": "2"})},
             "the policy was made for the setup scripted and does not hold for scripted: its "
-            "version is 2, not unset. Calibrate that setup",
+            "version is 2, not unset. Give the options that its sweep had, or calibrate that setup",
         ),
     ],
 )

@@ -194,7 +194,7 @@ def test_another_setup_is_refused(values, difference):
         policy_for(HOSTED).require_setup(changed(name="new", **values), "other wording")
     assert str(raised.value) == (
         f"the policy was made for the setup h and does not hold for new: {difference}. "
-        "Calibrate that setup"
+        "Give the options that its sweep had, or calibrate that setup"
     )
 
 

@@ -14,7 +14,8 @@ from tests.support.answers import cell, cites
 def known(summary):
     gated = [key for key, value in KEYS.items() if value.gated and value.method]
     values = {key: summary[key] for key in gated}
-    return {key: value for key, value in values.items() if value is not None and value is not False}
+    given = {key: value for key, value in values.items() if value not in (None, [])}
+    return {key: value for key, value in given.items() if value is not False}
 
 
 def causes(*names):
@@ -41,7 +42,7 @@ def test_a_tie_goes_to_the_earliest_repeat():
 )
 def test_only_a_shared_lead_is_a_tie(named, tied):
     assert CellSummary(causes(*named)).category_tied is tied
-    assert CellSummary(places(*named)).region_tied is tied
+    assert any(CellSummary(places(*named)).shortlist_tied[:1]) is tied
 
 
 def test_a_lone_answer_s_agreement_with_itself_is_left_out_of_means():

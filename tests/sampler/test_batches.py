@@ -205,7 +205,8 @@ def test_the_same_command_collects_in_the_morning(
         evening = batch("--no-wait", "--json", *naming, model=model, name=None)
         assert (evening.status, provider.sizes) == (3, [12])
         assert "12 of its requests are pending" in evening.err
-        monkeypatch.setattr("evaluator.sampler.options.series_name", lambda s: f"{s}-tomorrow")
+        for user in ("cli.commands.sweep_command", "sampler.uncollected"):
+            monkeypatch.setattr(f"evaluator.{user}.series_name", lambda s: f"{s}-tomorrow")
     assert evening.json["spend"]["known"] == 0 < evening.json["spend"]["reserved"]
     assert "12 pending" in driftgate("list").out
     provider.running = False
