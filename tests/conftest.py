@@ -1,5 +1,7 @@
+import errno
 import json
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,19 @@ def no_real_agents(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(folder), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """No command that a test runs may listen where other machines can reach it."""
+    create_server = socket.create_server
+
+    def checked(address, **options):
+        if address[0] not in ("127.0.0.1", "localhost", "::1"):
+            raise OSError(errno.EACCES, "tests listen on loopback only")
+        return create_server(address, **options)
+
+    monkeypatch.setattr(socket, "create_server", checked)
 
 
 @dataclass

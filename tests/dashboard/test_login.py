@@ -3,7 +3,6 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from dashboard import server
 from dashboard.guard import Guard
 
 TOKEN = "made up+token/0123456789"
@@ -25,7 +24,6 @@ def client():
 
 def test_beyond_loopback_it_does_not_start_without_a_token(driftgate, monkeypatch):
     monkeypatch.delenv("DRIFTGATE_TOKEN", raising=False)
-    monkeypatch.setattr(server, "listen", lambda *_: pytest.fail("it listened"))
     result = driftgate("dashboard", "--host", "0.0.0.0")
     assert (result.status, "set DRIFTGATE_TOKEN" in result.err) == (2, True)
 

@@ -21,15 +21,11 @@ from tests.support.sweeps import query, spawned, wait_until
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "box.test"])
 def test_beyond_loopback_it_needs_a_token(driftgate, monkeypatch, host):
-    def never_listen(*_):
-        raise OSError("it would have listened")
-
-    monkeypatch.setattr("evaluator.service.address.listen", never_listen)
     monkeypatch.setenv("DRIFTGATE_TOKEN", " ")
     refused = driftgate("serve", "--host", host)
     assert (refused.status, "set DRIFTGATE_TOKEN" in refused.err) == (2, True)
     monkeypatch.setenv("DRIFTGATE_TOKEN", "open sesame")
-    assert "it would have listened" in driftgate("serve", "--host", host).err
+    assert "tests listen on loopback only" in driftgate("serve", "--host", host).err
 
 
 def test_no_returned_decision_is_lost_to_a_kill(db_path):
