@@ -10,13 +10,14 @@ import pytest
 from playwright.sync_api import expect
 
 from evaluator.crashes.sample import Sample
+from evaluator.gate.policy import Certificate
 from evaluator.setups.setup import Setup
 from evaluator.store.database import open_database
 from evaluator.store.plan import plan_sweep
 from tests.support.browser import MARKS, dashboard, downloaded, query, settle, visit
-from tests.support.gate import policy_for
-from tests.support.records import CART_TRACE, cart_sample, skeleton
-from tests.support.synthetic_sweeps import drifting_sweep
+from tests.support.gate import TRACE, policy_for, reply, rival, rung_for
+from tests.support.records import CART_TRACE, answer_rows, cart_sample, skeleton
+from tests.support.synthetic_sweeps import crash_ids, crashes, drifting_sweep, import_sweep
 
 pytestmark = MARKS
 
@@ -32,6 +33,15 @@ ASSISTANT = """
 import json, sys
 print(json.dumps(sys.stdin.read()), file=open(sys.argv[1], "a"))
 print(sys.argv[2])
+"""
+# Each run takes the next reply of the folder. Only one run can rename a file.
+IN_TURN = """
+import pathlib, sys
+for path in sorted(pathlib.Path(sys.argv[1]).glob("*.json")):
+    try:
+        sys.exit(print(path.rename(path.with_suffix(".taken")).read_text()))
+    except FileNotFoundError:
+        pass
 """
 
 
@@ -142,3 +152,62 @@ def test_an_unfinished_sweep_offers_its_bundle(page, server):
     assert zipfile.is_zipfile(BytesIO(downloaded(page, "Bundle, ZIP")))
     downloaded(page, "Answers, CSV")
     expect(page.get_by_text("Rows cannot show the cells that have no answer")).to_be_visible()
+
+
+def test_a_flipped_samples_score_agrees_with_its_verdict(page, labelled):
+    with dashboard("--db", labelled.database) as server:
+        visit(page, server, "threshold", error=25)
+        # The table is a canvas. This is the copy that it keeps for screen readers.
+        rows = page.get_by_test_id("stDataFrame").locator("tbody tr")
+        page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
+        expect(rows.nth(2)).to_be_attached()
+        for row in rows.all():
+            _, before, now, _, score, threshold, _ = row.locator("td").all_text_contents()
+            assert before != now
+            assert (float(score) >= float(threshold)) is (now != "uncertain")
+
+
+def test_with_every_bug_labelled_it_offers_the_lowest_error(page, db_path):
+    rows = [row for name in crash_ids(8) for row in answer_rows([skeleton()] * 2, name)]
+    import_sweep(db_path, "s", crashes(8), rows)
+    with dashboard("--db", db_path) as server:
+        visit(page, server, "threshold")
+        body = page.locator("body")
+        expect(body).to_contain_text("A lower error takes more bugs: harvest more.")
+        expect(body).not_to_contain_text("more labels")
+        page.get_by_role("button", name="Aim for 26%").click()
+        expect(page.locator("[data-verdict=show]")).to_contain_text("At most 26% wrong")
+
+
+def test_diagnose_shows_a_cause_then_places_then_neither(page, db_path, tmp_path):
+    command = shlex.join([sys.executable, "-c", IN_TURN, str(tmp_path)])
+    setup = Setup(name="ours", model=f"cmd:{command}", categoriser="none")
+    config, policy = tmp_path / "setups.toml", tmp_path / "policy.txt"
+    config.write_text(
+        f'[[setup]]\nname = "ours"\ncategoriser = "none"\nmodel = {json.dumps(setup.model)}\n'
+    )
+    certified = {"certificate": Certificate(max_error=0.2, confidence=0.9)}
+    places = {"claim": "region", "weights": {"place_votes": 1}, "places": 1}
+    rungs = (rung_for(2, **certified), rung_for(2, **certified, **places))
+    policy.write_text(policy_for(setup, repeats=2, rungs=rungs).to_json())
+    patch = "```diff\n--- a/cart.js\n+++ b/cart.js\n@@ -14 +14 @@\n-item.price\n+item?.price\n```"
+    cases = {
+        "show": ([reply(), reply()], ["The item has no sku.", "+item?.price"]),
+        "locate": ([reply(), rival(fault_location="cart.js:14")], ["cart.js:totalFor", "unproven"]),
+        "uncertain": ([reply(), rival()], ["The cart is not awaited.", "unproven"]),
+    }
+    with dashboard("--db", db_path, "--config", config, "--policy", policy) as server:
+        for verdict, (replies, words) in cases.items():
+            for number, one in enumerate(replies):
+                (tmp_path / f"{number}.json").write_text(f"{json.dumps(one)}\n\n{patch}")
+            visit(page, server, "diagnose")
+            page.get_by_label("Crash", exact=True).fill(TRACE)
+            page.get_by_label("Crash", exact=True).blur()
+            settle(page)
+            page.get_by_role("button", name="Diagnose").click()
+            decision = page.locator(".dg-decision")
+            expect(decision).to_contain_class(f"dg-{verdict}")
+            for word in words:
+                expect(decision).to_contain_text(word)
+            as_diagnosis = decision.get_by_role("heading", name="Diagnosis")
+            expect(as_diagnosis).to_have_count(int(verdict == "show"))

@@ -38,9 +38,14 @@ def test_a_label_is_checked_and_keeps_what_another_tab_saved(page, server, datab
     form, newer = page.locator(".st-key-label-form"), page.context.new_page()
     for tab in (page, newer):
         visit(tab, server, "sample", sample="crash-0000")
-    page.get_by_label("True location").fill("crat.js:6")
-    press(page, "Save and next")
-    expect(form).to_contain_text("“crat.js:6” is in no file of the crash's trace or sources")
+    for location, why in {
+        "the retry loop": "names no file, line or function",
+        "cart.js:600": "is past the end of cart.js",
+        "crat.js:6": "is in no file of the crash's trace or sources",
+    }.items():
+        page.get_by_label("True location").fill(location)
+        press(page, "Save and next")
+        expect(form).to_contain_text(f"“{location}” {why}")
     expect(form).to_contain_text("cart.js:totalFor")
     expect(page.get_by_role("button", name="Save it anyway")).to_be_visible()
     assert labels_on(database, "crash-0000") == []
@@ -72,6 +77,32 @@ def test_a_verdict_alone_can_be_given_blind(page, server, database):
     expect(page.locator("h1")).to_contain_text("What caused")
     assert query(page)["sample"] != "crash-0001"
     assert [one.confirmed for one in labels_on(database, "crash-0001")] == [False]
+
+
+def test_a_page_works_after_a_cut_that_outlasts_its_session(page, database):
+    connections, is_cut = [], False
+
+    def connect(socket):
+        if is_cut:
+            socket.close()
+        else:
+            connections.append((socket, socket.connect_to_server()))
+
+    page.route_web_socket("**/stream", connect)
+    # Streamlit otherwise keeps a disconnected session for two minutes.
+    brief = "from dashboard import server; server._OPTIONS['server.disconnectedSessionTTL'] = 1"
+    with dashboard("--db", database, prelude=brief) as server:
+        visit(page, server, "sample", sample="crash-0004", blind="1")
+        page.get_by_label("True location").fill("cart.js:checkout")
+        is_cut = True
+        for end in connections.pop():
+            end.close()
+        expect(page.locator(".st-key-label-form input").first).to_be_disabled()
+        page.wait_for_timeout(2000)
+        is_cut = False
+        press(page, "Save and next")
+        expect(page.locator("h1")).not_to_contain_text("crash-0004")
+    assert [one.locations for one in labels_on(database, "crash-0004")] == [("cart.js:checkout",)]
 
 
 def test_open_pages_work_after_a_restart_of_the_server(page, server, database):

@@ -26,15 +26,23 @@ def test_a_page_left_open_turns_to_a_new_alarm_and_can_start_the_watch_anew(
                 add_decision(database, decision.model_copy(update=changes))
                 add_outcome(database, Outcome(time, outcome, "a", time))
 
-    decide(given, 4, ["confirmed"] * 3)
+    add_decision(database, Gate().decide(TRACE, [reply()] * 5))
     with dashboard("--db", database.path, "--policy", path) as server:
-        visit(page, server, "monitor")
         body = page.locator("body")
+        visit(page, server, "monitor", rule="The default rule, on own client")
+        expect(body).to_contain_text("Could not be checked: coverage is unchecked")
+        visit(page, server, "monitor")
+        expect(body).to_contain_text("Could not be checked: it has no stored decision")
+        expect(body).not_to_contain_text("No alarm")
+
+        decide(given, 4, ["confirmed"] * 3)
+        visit(page, server, "monitor")
         expect(body).to_contain_text(f"Policy {given.id} of scripted. No alarm")
 
         decide(other, 3, ["refuted"] * 10 + ["confirmed"] * 2)
         expect(body).to_contain_text(f"Policy {other.id} of name 2. ALARM")
-        expect(body).to_contain_text("83% in 12 outcomes since 2026-03-01")
+        # Two right outcomes do not end it, so it has no last day.
+        expect(body).to_contain_text("83% in 12 outcomes since 2026-03-01 00:00:00 UTC, against")
         expect(body).not_to_contain_text("No alarm")
 
         page.get_by_label("Since (UTC)").fill("2026-04-02 00:00:00 UTC")

@@ -1,10 +1,13 @@
 """Models, Samples and a crash's page in Chromium, on a server that has no text models."""
 
 import os
+from io import BytesIO
 from pathlib import Path
+from statistics import median
 
 import pytest
 from huggingface_hub import constants
+from PIL import Image
 from playwright.sync_api import expect
 
 from evaluator.common.folders import cache_folder
@@ -94,6 +97,27 @@ def test_stories_and_patches_are_found_shown_and_kept(page, server, database):
     assert after.metrics["story_agreement"] == before.metrics["story_agreement"]
 
 
+def test_a_crashs_page_agrees_with_its_marks(page, server, database):
+    visit(page, server, "samples", sweep="stories", pattern="rivals")
+    across = page.locator(".js-plotly-plot").first.evaluate("chart => [...chart._fullData[0].x]")
+    assert max(across) < 0.55, "rivals that share a category are not in the area of one cause"
+
+    visit(page, server, "sample", sweep="stories", sample="unfixed", setup="other")
+    expect(page.get_by_text("file this one story under 2 categories")).to_be_visible()
+
+    causes = [
+        f"It fails because the count is {sign} 0, so `totalFor` never calls `inventedHelper`."
+        for sign in ("less than or equal to", "<=")
+    ]
+    rows = [{"sample_id": "cart", "model": "m", "hypothesis": cause} for cause in causes]
+    import_sweep(database, "signs", [cart_sample()], rows, categoriser="embedding")
+    visit(page, server, "sample", sweep="signs")
+    expect(page.get_by_role("heading", name="1 story in 2 answers")).to_be_visible()
+    answer = page.locator(".dg-prose").first
+    expect(answer.locator(".dg-found")).to_contain_text(["totalFor"])
+    expect(answer.locator(".dg-unchecked")).to_contain_text(["inventedHelper"])
+
+
 def test_search_long_ids_and_many_answers(page, server):
     visit(page, server, "samples", sweep="small", order="name")
     assert len(set(heat_rows(page).all_inner_texts())) == 3
@@ -141,6 +165,13 @@ def assert_plots_are_wide(page):
     assert min(widths) > 100
 
 
+def shaded_edges(box):
+    """Whether the left and the right edge are darker than the page, in most of their height."""
+    picture = Image.open(BytesIO(box.screenshot())).convert("L")
+    edges = (1, picture.width - 2)
+    return [median(picture.getpixel((x, y)) for y in range(picture.height)) < 240 for x in edges]
+
+
 def test_a_finger_scrolls_the_charts_and_taps_a_sample(
     browser, server, database, driftgate, tmp_path
 ):
@@ -165,6 +196,7 @@ def test_a_finger_scrolls_the_charts_and_taps_a_sample(
         table = page.locator(".dg-scroll:has(table)").first
         first = table.locator("td").first
         left = first.bounding_box()["x"]
+        assert shaded_edges(table) == [False, True]
         assert table.evaluate("box => (box.scrollLeft = 150, box.scrollLeft)") > 100
         assert first.bounding_box()["x"] == left
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 
 import pytest
@@ -15,6 +16,7 @@ from evaluator.results.cache import read_cell, setup_summary
 from evaluator.results.text_readings import TextReading
 from evaluator.store.cells import find_cell
 from evaluator.store.database import open_database
+from evaluator.store.labels import MODEL_PREFIX, Label, add_label
 from evaluator.store.plan import mark_stale
 from evaluator.store.sweeps import find_sweep, sweep_setups
 from tests.support.pages import charts, markup, open_page, rerun, text, widget
@@ -111,6 +113,22 @@ def test_a_crashs_page_explains_its_stories_and_counts_their_patches(launch, db_
     other = text(open_page(launch, "sample", sample="unfixed", setup="other"))
     assert "file this one story under 2 categories" in other
     assert "Patch" not in other
+
+
+def test_a_models_verdict_is_marked_until_a_person_gives_one(launch, db_path):
+    sweep = import_sweep(db_path, "s", [cart_sample()], answer_rows([skeleton()] * 2))
+
+    def tags_after(author, confirmed):
+        with open_database(db_path) as database:
+            [stored] = sweep_setups(database, sweep)
+            crash = find_cell(database, stored, "cart").crash_key
+            verdict = {"hypothesis": skeleton()["fault_hypothesis"], "confirmed": confirmed}
+            add_label(database, Label(crash, "cart", author, "2026-01-01", **verdict))
+        page = markup(open_page(launch, "sample"))
+        return set(re.findall(r'dg-tag dg-\w+">((?:confirmed|refuted)[^<]*)', page))
+
+    assert tags_after(f"{MODEL_PREFIX}judge", True) == {"confirmed, model-labelled"}
+    assert tags_after("reviewer", False) == {"refuted"}
 
 
 def test_a_name_that_the_source_has_is_marked_as_found(launch, db_path):
