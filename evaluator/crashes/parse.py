@@ -41,6 +41,11 @@ class Occurrence:
         """The zero-based lines of the original text that hold it."""
         return self.stream.rows[self.found.rows.start : self.found.rows.stop]
 
+    @property
+    def first_line(self) -> str:
+        """Its title or heading, cut short so that no pattern's cost grows with the line."""
+        return self.stream.lines[self.found.rows.start][:2000]
+
 
 @lru_cache(maxsize=512)
 def parse_trace(text: str) -> ParsedTrace:

@@ -15,6 +15,7 @@ _RECAP = re.compile(
     r"(Summary of all failing tests|Errors thrown in |✖ failing tests:)"
     r"|Test Suites: |endgroup|ℹ duration_ms|▶ |✔ "
 )
+_PYTEST_PASSES = re.compile(r"^\s*+={3,}+ (?:(PASSES|XPASSES|XFAILURES) )?|^\d++ (?:passed|failed)")
 
 _Place = tuple[str, int | None]
 
@@ -24,6 +25,8 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
 
     A copy, such as an annotation for GitHub Actions, has the failure's frames but not its title.
     """
+    passed = _in_sections(crashes, "python", _PYTEST_PASSES)
+    crashes = [crash for crash in crashes if id(crash) not in passed]
     failures = {id(crash): crash for crash in crashes if _is_titled(crash)}
     # A copy may lack the cause, so it can begin at any frame. It ends in the same test.
     spans = {
@@ -49,29 +52,33 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
 
 def in_recaps(crashes: Sequence[Occurrence]) -> set[int]:
     """The `id` of each crash in the list of failures that a runner prints again as it ends."""
-    recapped = set()
+    return _in_sections(crashes, "javascript", _RECAP)
+
+
+def _in_sections(crashes: Sequence[Occurrence], language: str, marks: re.Pattern[str]) -> set[int]:
+    """The `id` of each crash in a section. Group 1 of `marks` opens one, and any other ends it."""
+    inside = set()
     progress: dict[int, tuple[int, bool]] = {}
     for crash in crashes:
-        if crash.found.parsed.language == "javascript":
-            row, in_recap = progress.get(id(crash.stream), (0, False))
+        if crash.found.parsed.language == language:
+            row, is_open = progress.get(id(crash.stream), (0, False))
             start = crash.found.rows.start
-            for mark in filter(None, map(_RECAP.search, crash.stream.lines[row:start])):
-                in_recap = bool(mark[1])
-            progress[id(crash.stream)] = start, in_recap
-            if in_recap:
-                recapped.add(id(crash))
-    return recapped
+            for mark in filter(None, map(marks.search, crash.stream.lines[row:start])):
+                is_open = bool(mark[1])
+            progress[id(crash.stream)] = start, is_open
+            if is_open:
+                inside.add(id(crash))
+    return inside
 
 
 def _is_titled(crash: Occurrence) -> bool:
     if crash.found.parsed.language == "python":
         return bool(pytest_title(crash))
-    return bool(javascript.TEST_TITLE.match(crash.stream.lines[crash.found.rows.start][:500]))
+    return bool(javascript.TEST_TITLE.match(crash.first_line))
 
 
 def _is_surefire_summary(crash: Occurrence) -> bool:
-    rows = crash.found.rows
-    return len(rows) == 1 and bool(surefire.SUMMARY.match(crash.stream.lines[rows.start]))
+    return len(crash.found.rows) == 1 and bool(surefire.SUMMARY.match(crash.first_line))
 
 
 def _places(frames: Sequence[Frame]) -> list[_Place]:

@@ -16,7 +16,7 @@ from evaluator.crashes.unwrapping.unwrap import unwrap
 
 _PYTEST_TITLE = re.compile(
     r"\s*+_++ (?:ERROR collecting (\S++)|(?:ERROR at \w++ of |\[doctest\] )?([\w.]++)(\[.*\])?)"
-    r" _++\s*$"
+    r"(?: [\[(].*[\])])? _++\s*$"
 )
 _PYTEST_RUNNING = re.compile(rf"\s*+({pytest_report.NODE_ID}) Fatal Python error")
 _PYTEST_SECTION = re.compile(r"=== (?:FAILURES|ERRORS) ===")
@@ -79,7 +79,7 @@ class RunnerLog:
             for line, row in zip(stream.lines, stream.rows, strict=True):
                 if summary := pytest_report.SUMMARY.match(line[:_LONGEST_LINE]):
                     self.listed[summary["test"]] = Stream([line], [row])
-                    failed += [summary["test"]] if summary["outcome"] == "FAILED" else []
+                    failed += [summary] if summary["outcome"] != "ERROR" else []
         self._by_title: defaultdict[str, list[str]] = defaultdict(list)
         self._by_function: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for node_id in self.listed:
@@ -87,9 +87,7 @@ class RunnerLog:
             names = path.split("::")[1:]
             self._by_title[".".join(names) + bracket + parameters].append(node_id)
             self._by_function["".join(names[-1:])][path] = None
-        # `--tb=line` prints no titles, but its lines are in the order of the summary.
-        brief = [id(crash) for crash in crashes if len(crash.found.rows) == 1]
-        self._in_order = dict(zip(brief, failed, strict=True)) if len(brief) == len(failed) else {}
+        self._in_order = dict(_tests_of_one_liners(crashes, failed))
 
     def tests_of(self, crash: Occurrence) -> list[str]:
         lines = crash.stream.lines[crash.found.rows.start : crash.found.rows.stop]
@@ -121,12 +119,11 @@ class RunnerLog:
                 yield Occurrence(without_stack(line.lines), line)
 
     def _python_tests(self, crash: Occurrence) -> list[str]:
-        start, lines = crash.found.rows.start, crash.stream.lines
-        if unit := _UNITTEST_TITLE.match(lines[start]):
+        if unit := _UNITTEST_TITLE.match(crash.first_line):
             return [f"{unit[2].removesuffix(f'.{unit[1]}')}.{unit[1]}"]
-        if summary := pytest_report.SUMMARY.match(lines[start][:_LONGEST_LINE]):
+        if summary := pytest_report.SUMMARY.match(crash.first_line):
             return [summary["test"]]
-        if running := _PYTEST_RUNNING.match(lines[start]):
+        if running := _PYTEST_RUNNING.match(crash.first_line):
             return [running[1]]
         if in_order := self._in_order.get(id(crash)):
             return [in_order]
@@ -173,6 +170,22 @@ class RunnerLog:
             found = (_SCRIPT_SUITE.match(line[:_LONGEST_LINE]) for line in stream.lines)
             self._suites[id(stream)] = [(row, suite[1]) for row, suite in enumerate(found) if suite]
         return self._suites[id(stream)]
+
+
+def _tests_of_one_liners(
+    crashes: Sequence[Occurrence], failed: Sequence[re.Match[str]]
+) -> Iterator[tuple[int, str]]:
+    """`--tb=line` prints no titles, but the summary has the same errors in the same order.
+
+    Some failures print no such line, and the summary cuts a long error short or leaves it out.
+    """
+    remaining = iter(failed)
+    for crash in crashes if failed else ():
+        if brief := pytest_report.ONE_LINE_STYLE.match(crash.first_line):
+            for summary in remaining:
+                if brief["error"].startswith((summary["error"] or "").rstrip(". ")):
+                    yield id(crash), summary["test"]
+                    break
 
 
 def pytest_title(crash: Occurrence) -> re.Match[str] | None:

@@ -36,6 +36,11 @@ PEEK = "Segmentation fault cart.py:16 tests/test_peek.py"
 JEST = plan("jt/plan.test.js", assertion=None)
 GO_PLAIN = ["None split_test.go:10 TestSplit", "None split_test.go:17 TestTable/by_one"]
 GO_TESTIFY = ["None split_test.go:13 TestSplit", "None split_test.go:22 TestTable/no_error"]
+STOCK = [
+    "stock.OutOfStock stock.py:6 tests/test_stock.py::test_take",
+    "None None tests/test_stock.py::test_mended",
+    "KeyError test_stock.py:18 tests/test_stock.py::test_sizes",
+]
 EXPECTED = {
     "pytest_auto.txt": cart(),
     "pytest_short.txt": cart(),
@@ -45,6 +50,8 @@ EXPECTED = {
     "pytest_xdist_short.txt": cart(),
     "pytest_junit.xml": cart(),
     "pytest_line.txt": cart(basket=None, cause="cart.py:12"),
+    "pytest_line_more.txt": STOCK,
+    "pytest_passes.txt": STOCK,
     "pytest_no.txt": [
         "ZeroDivisionError None tests/test_cart.py::test_empty",
         "ValueError None tests/test_cart.py::TestPlan::test_loads",
@@ -62,6 +69,9 @@ EXPECTED = {
     "pytest_xdist_fault.txt": [f"{PEEK}::TestPeek::test_peek"],
     "jest_actions.txt": JEST,
     "jest_json.json": JEST,
+    "jest_builtin.txt": failures(
+        "jt/builtin.test.js", "TypeError core.js:3", "SyntaxError core.js:7"
+    ),
     "jest_one_failure.json": ["TypeError days.js:1 jt/simple.test.js"],
     "jest_suites.txt": [
         *JEST,
@@ -93,6 +103,7 @@ EXPECTED = {
     "node_dot.txt": plan("/srv/app/nt/plan.test.js"),
     "node_junit.xml": plan("/srv/app/nt/plan.test.js"),
     "node_tap.txt": plan("/srv/app/nt/plan.test.js", cause="plan.js:7"),
+    "node_nested_tap.txt": ["TypeError core.js:3 /srv/app/nt/nested.test.js"],
     "node_broken.txt": ["Error broken.test.js:1 /srv/app/nt/broken.test.js"],
     "node_more_spec.txt": failures(
         "nt/more.test.js", "None None", "None None", "Error plan.js:1", "TypeError plan.js:12"

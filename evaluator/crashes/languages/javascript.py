@@ -49,8 +49,9 @@ _FAILURE_TITLE = re.compile(
 _INDENTS_ITS_ERROR = re.compile(r"\s*+[●✖] ")
 _VITEST_RULE = re.compile(r"\s*+⎯{3}")
 # What `node --test` says of a suite or file, whose errors it prints elsewhere.
-FAILED_ELSEWHERE = re.compile(r"'?(?:\d++ subtests? failed|test failed|test did not finish)")
+FAILED_ELSEWHERE = re.compile(r"'?(?:\d++ subtests? failed|test failed'?$|test did not finish)")
 _THROW_SITE = re.compile(r"\s*+(\S.*):(\d++)$")
+_SOURCE_EXCERPT = re.compile(r"[\s>]*+\d*+ *\|")
 _FILLER = re.compile(r"\s*+(?:at \S|From previous event:|-{4,}$|\d*+ *\|(?: |$))")
 # Before version 15, Node printed its own modules without `node:`.
 _OLD_NODE_MODULE = re.compile(
@@ -119,7 +120,7 @@ def read(lines: Lines, row: int) -> Found | None:
     start, first = _heading(lines, row)
     chain, asides = [first], Raised()
     current, end, depth = first, row, 0
-    while (row := _next_part(lines, end, depth, bool(current.frames))) >= 0:
+    while (row := _next_part(lines, end, depth, current)) >= 0:
         end, line = row + 1, lines[row]
         if call := read_call(line):
             current.frames.append(_frame(call, row))
@@ -214,18 +215,20 @@ def _frame(call: Call, row: int) -> Frame:
     return replace(frame, in_app=False) if _OLD_NODE_MODULE.fullmatch(frame.file or "") else frame
 
 
-def _next_part(lines: Lines, row: int, depth: int, has_frames: bool) -> int:
+def _next_part(lines: Lines, row: int, depth: int, raised: Raised) -> int:
     """The next row of this trace, else -1. Node prints an error's properties within braces."""
     line = lines.at(row)
     if depth and (line.startswith((" ", "\t", "}"))):
         return row
     if (_FILLER.match(line) and row < len(lines)) or ELISION.match(line):
         return row
-    for below in range(row, min(len(lines), row + (2 if has_frames else 10))):
+    # Jest prints the source between a built-in's frame, such as `JSON.parse`, and the others.
+    only_builtins = bool(raised.frames) and not raised.frames[-1].line
+    for below in range(row, min(len(lines), row + (2 if raised.frames else 10))):
         line = lines[below]
         if read_call(line) or _CAUSE.match(line) or line.startswith("Emitted 'error' event"):
             return below
-        if _JEST_CAUSE.match(line):
+        if _JEST_CAUSE.match(line) or (only_builtins and _SOURCE_EXCERPT.match(line)):
             return below
         if _OTHER_HEADING.match(line) or TEST_TITLE.match(line) or "Error" in line:
             break
@@ -255,7 +258,7 @@ def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
 
 def _prose(lines: list[str]) -> list[str]:
     """Without the source excerpt that test runners print under a message."""
-    return [line.strip() for line in lines if not re.match(r"[\s>]*+\d*+ *\|", line)]
+    return [line.strip() for line in lines if not _SOURCE_EXCERPT.match(line)]
 
 
 def _add_throw_site(lines: Lines, start: int, raised: Raised) -> int:

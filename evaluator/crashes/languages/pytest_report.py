@@ -18,13 +18,16 @@ _EXPLANATION = re.compile(r"\s*+E(?:\s++(.*)|$)")
 _ERROR = re.compile(r"((?:\w++\.|<locals>\.)*+[A-Z_]\w*+)(?::\s?(.*)|$)")
 _DEFINITION = re.compile(r"[\s>]*+(?:async )?def (\w++)")
 _EXCERPT = re.compile(r"\s|$|>|E(?: |$)|\w++ = |_ _ |(?:async )?def |@\w")
-_ONE_LINE_STYLE = re.compile(
-    r"\s*+(\S.*?\.py):(\d++): (?:([\w.]*(?:Error|Exception)|Failed): |(?=assert ))(.*)"
+# A project's own class can have any name, but is printed with its module.
+_ERROR_CLASS = r"[\w.]*(?:Error|Exception)|Failed|(?:\w++\.)++[A-Z]\w*+(?<!Warning)"
+ONE_LINE_STYLE = re.compile(
+    rf"\s*+(?P<file>\S.*?\.py):(?P<line>\d++): "
+    rf"(?P<error>(?:(?P<type>{_ERROR_CLASS}): |(?=assert ))(?P<message>.*))"
 )
 NODE_ID = r"[^\s:]++(?<=\.py)(?:::[\w.]++)*+(?:\[.*?\])?"
 SUMMARY = re.compile(
-    rf"\s*+(?P<outcome>FAILED|ERROR) (?P<test>{NODE_ID})"
-    r"(?: - (?:(?P<type>[\w.]++): )?(?P<message>.*)|\s*$)"
+    rf"\s*+(?P<outcome>FAILED|ERROR|SUBFAILED[\[(].*?[\])]) (?P<test>{NODE_ID})"
+    r"(?: - (?P<error>(?:(?P<type>[\w.]++): )?(?P<message>.*))|\s*$)"
 )
 _LONGEST_EXCERPT = 300
 TRIGGER = r"_++ \S|(?:[A-Za-z]:)?[^\s:][^:]*+(?<=\.py):\d++:"
@@ -88,9 +91,9 @@ class _Report:
 
 
 def read(lines: Lines, row: int) -> Found | None:
-    if brief := _ONE_LINE_STYLE.match(lines[row]):
-        frame = make_frame("python", brief[1], brief[2], None, row)
-        raised = Raised(brief[3] or "AssertionError", brief[4], [frame])
+    if brief := ONE_LINE_STYLE.match(lines[row]):
+        frame = make_frame("python", brief["file"], brief["line"], None, row)
+        raised = Raised(brief["type"] or "AssertionError", brief["message"], [frame])
         return assemble("python", range(row, row + 1), [raised])
     titled = bool(_TITLE_LINE.match(lines[row]))
     if not (titled or _PLACE_LINE.match(lines[row])):

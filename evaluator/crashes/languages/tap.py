@@ -33,5 +33,8 @@ def read(lines: Lines, row: int) -> Found | None:
     raised = Raised(
         fields.get("name"), fields.get("error") or fields.get("message"), frames or place
     )
-    is_own = "failureType" in fields and not FAILED_ELSEWHERE.match(raised.message or "")
-    return assemble("javascript", range(row, end), [raised]) if raised.frames or is_own else None
+    if FAILED_ELSEWHERE.match(raised.message or "") or not (
+        raised.frames or "failureType" in fields
+    ):
+        return None
+    return assemble("javascript", range(row, end), [raised])
