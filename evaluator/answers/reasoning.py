@@ -55,7 +55,7 @@ _BLOCKS = (
 )
 # gpt-oss with its special tokens stripped runs into its first word, as a camelCase name does.
 _ANALYSIS = (
-    r"(?-i:analysis(?:(?:It|There|This|That|Here|What|User)\b"
+    r"assistantanalysis|(?-i:analysis(?:\n|(?:It|There|This|That|Here|What|User)\b"
     r"|(?=[A-Z{\"`])(?!\w+(?:[.(\[]\w| (?:is|was|has|does|returns|holds)\b))))"
     r"|analysis(?=(?s:.*?)assistant(?:final|analysis|commentary))"
 )
@@ -64,8 +64,14 @@ _WORDED_BLOCKS = (
     _block(_ANALYSIS, "assistantfinal"),
     _block("Here(?: is|['’]s) my thought process:", "Here(?: is|['’]s) my response:"),  # Granite
     _block(r"Thinking(?:\.\.\.|…)", r"(?:\.\.\.|…)done thinking\."),  # `ollama run`
+    # Chat pages quote the reasoning under this line.
+    _block(r"\*{1,2}Thinking(?:\.\.\.|…)\*{1,2}\s*+", r"\n\n(?=[^>\s])"),
+    _block("Thinking Process:", "</think>"),  # Qwen, whose template writes the opening tag
     _block(r"Redacted Thinking: ", r"\n\n"),  # promptfoo
-    _block(r"[#* ]{0,6}Draft(?: answer)?\**:", r"\bFinal(?: answer)?\**:\**"),
+    _block(
+        r"[#* ]{0,6}(?:First )?Draft(?: answer| \d)?\**(?::|\r?\n)",
+        r"\bFinal(?: answer)?\**:\**|\n[#* ]{1,6}Final(?: answer)?\**\r?\n",
+    ),
 )
 _THINKING_LABEL = "Thinking: "
 _SIGNATURE = re.compile(r"^Signature: .*", re.MULTILINE)
@@ -84,8 +90,9 @@ _AFTER_A_WORD = re.compile(r"(?<=\w )")
 _BETWEEN_SENTENCES = re.compile(r"\A|(?<=[\n.!>\]}▷])|(?<=[\n.!>\]}▷] )")
 _SENTENCE_GOES_ON = re.compile(r" [a-z]|[,.;:)]")
 _JSON_FOLLOWS = re.compile(r'\s*+(?:```\w*+\s*+)?\{\s*+"')
+# `ollama run` draws a spinner in Braille, between terminal codes.
 _TURN_START = re.compile(
-    r"\A(?:[\ufeff\s]|\x1b\[[\d;?]*+[A-Za-z])*+(?:<\|(?:start|im_start|begin)\|>assistant\s*+)?"
+    r"\A(?:[\ufeff\s\u2800-\u28ff]|\x1b\[[\d;?]*+[A-Za-z])*+(?:<\|(?:start|im_start|begin)\|>assistant\s*+)?"
 )
 _ANSWER_START = re.compile(
     r"\A\s*+<(?:answer|response|output|\|(?:START_RESPONSE|START_TEXT|begin_of_solution)\|)>"

@@ -41,10 +41,12 @@ _STRING_OR_BRACE = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
 _MOST_ENCODINGS = 3
 # An object is only a draft if a retraction or the start of another object follows it.
 _RETRACTION = re.compile(
-    r"[\s`]*+(?:(?:but |oh,? |actually,? )?(?:no|wait)[,.!…—]|but wait\b|scratch that\b)",
+    r"[\s`*]*+(?:(?:but|oh|hmm+|oops|sorry|actually)\W{1,4})?"
+    r"(?:(?:no|wait)[,.!…—]|(?<=but )wait\b|scratch that\b|on second thoughts?\b"
+    r"|(?:that|this)(?: is|['’]s| was) (?:wrong|incorrect|not (?:right|correct))\b)",
     re.IGNORECASE,
 )
-_ANOTHER_BEGINS = re.compile(r'(?:(?<!"):\**+|```json|\{)\s*+\Z')
+_ANOTHER_BEGINS = re.compile(r'(?:(?<!"):\**+|```json|\{)\s*+\Z|: \{\w*+\Z')
 
 # How OpenAI, Anthropic, Gemini, Bedrock, Cohere and Llama write a call, and what they put it in.
 _NAME_KEYS = ("name", "tool_name")

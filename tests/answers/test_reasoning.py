@@ -53,7 +53,14 @@ IN_WORDS = [
     ("\x1b[90m\x1b[1mThinking...\r\n", "\r\n...done thinking.\r\n\x1b[0m", ""),
     ("Thinking: Hm.\n\n", "\nSignature: RXFR\n\nRedacted Thinking: QkNr\n\n", ""),
     ("Thinking: ", "\n\n", ""),
+    ("\x1b[?25l⠙ \x1b[K⠹ Thinking...\n", "\n...done thinking.\n\n", ""),
+    ("assistantanalysis", "assistantfinal", ""),
+    ("analysis\n", "assistantfinal", ""),
+    ("Thinking Process:\n", "\n</think>\n", ""),
     ("Draft: ", " Final: ", ""),
+    ("Draft 1: ", " Final: ", ""),
+    ("## Draft\n", "\n\n## Final answer\n", ""),
+    ("*Thinking...*\n\n> ", "\n\n", ""),
     ("**Draft answer:**\n", "\n\n**Final answer:**\n", ""),
 ]
 OPENINGS = [before for before, _, _ in TAGGED + IN_WORDS if before != "Thinking: Hm.\n\n"]
