@@ -39,6 +39,7 @@ _INLINE = re.compile(
 )
 _WRAPPED_AT_HYPHEN = re.compile(r"-(?<=\w-) *\n *(?=\w)")
 _SUMMARY = re.compile(r"^(?:<details[^<>]*>\s*)?<summary>(.*)</summary>$|^</?details>$", re.M)
+_BULLET = re.compile(r"^( *)• ", re.M)
 _SENTENCE_END = re.compile(
     r"(?<![\w)\]])`[^`\s][^`]*`|\b(?:e\.g|i\.e|vs|cf)\."
     r"|(?P<end>[.!?][\"'”)]*\s+(?![a-z]+ )|[。！？])"
@@ -48,7 +49,7 @@ _SENTENCE_END = re.compile(
 def blocks(text: str) -> list["Token"]:
     """The block tokens of a text, or of the fence that holds all of it."""
     text = _SUMMARY.sub(lambda tag: f"\n### {tag[1]}\n" if tag[1] else "", text)
-    tokens = _parser().parse(text)
+    tokens = _parser().parse(_BULLET.sub(r"\1- ", text))
     if len(tokens) == 1 and tokens[0].info.strip() in ("markdown", "md"):
         return _parser().parse(tokens[0].content)
     return tokens

@@ -27,7 +27,8 @@ _KIND_AFTER = re.compile(rf"(?: {KIND})?{_OWNER}")
 _KIND_BEFORE = re.compile(rf"{KIND} $")
 _IN_WORDS = re.compile(rf"\b[Tt]he (?P<name>\w+)(?= {KIND}\b)|\b(?:in|{KIND}) (?P<word>\w+)\b")
 _NOT_BLAMED = re.compile(
-    r"\b(?:not|rather than|instead of|called (?:by|from)|calls?|calling|like|unlike|as in)"
+    r"\b(?:not|(?:[Rr]ather than|[Ii]nstead of)(?: \w+ing)?"
+    r"|called (?:by|from)|calls?|calling|like|unlike|as in)"
     r"(?: in| at| the)* `?$"
 )
 _FILE_FOLLOWS = re.compile(
@@ -157,7 +158,8 @@ def may_define(mention: Mention, index: SampleIndex) -> bool:
     is_variable = (
         "." not in name and name.islower() and re.search(rf"\b{re.escape(name)}\b", source)
     )
-    return not (is_variable or name.isupper() or name.startswith(("self.", "this.", "super")))
+    is_member = name.startswith(("self.", "this.", "super"))
+    return not (is_variable or is_member or name.isupper() or name.endswith(("Error", "Exception")))
 
 
 def file_in(quote: str) -> re.Match[str] | None:

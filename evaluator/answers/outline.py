@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from evaluator.answers.markdown import LONGEST_SENTENCE, blocks, plain, sentences
 from evaluator.answers.wording import (
     ABOUT_THE_TEST,
     EXPLAINING,
+    REJECTS_THE_LAST,
     Role,
     names_only_places,
     role_of_sentence,
@@ -69,6 +70,7 @@ class Outline:
         self._last_section = Role.BODY
         self._paragraph = 0
         self._in_steps = False
+        self._is_explained = False
         self._columns: list[Role | None] = []
         outer_roles: list[Role] = []
         quote_depth = 0
@@ -120,6 +122,8 @@ class Outline:
         label = _LABEL.match(title)
         named = role_of_title(label["name"]) if label else None
         self._role = _nested_role(self._section, named or role_of_title(words_of(title)))
+        if tag == "h1" and not self.passages and self._role is Role.FIX:
+            self._role = Role.BODY  # "Fix: the empty cart" is the title of the whole answer.
         if tag != self._title_tag or named is Role.CAUSE:
             self._headings.append((tag, self._role))
         rest = title[label.end() :] if label and named else title
@@ -184,13 +188,18 @@ class Outline:
             last.role if last else None,
             in_steps=self._in_steps,
             opens_section=opens_section,
+            is_explained=self._is_explained,
         )
+        if last and REJECTS_THE_LAST.match(words):
+            self.passages[-1] = replace(last, role=Role.RULED_OUT)
+        self._is_explained |= "fixed" in words
         if role not in EXPLAINING:
             return Passage(text, role, self._paragraph, form)
         weight = weigh(words)
         follows_test = bool(last and last.describes_test and weight <= 0)
         describes_test = follows_test or bool(ABOUT_THE_TEST.match(words))
         weight -= follows_test
+        self._is_explained |= weight > 0
         return Passage(text, role, self._paragraph, form, describes_test, weight)
 
 
@@ -235,7 +244,9 @@ def _as_label(bold: re.Match[str]) -> str:
 def _is_label(found: re.Match[str], is_bold: bool, begins: bool, unwrapped: bool) -> bool:
     """Whether a line's first words are a title, and not part of a sentence."""
     name, mark = found["name"], found["mark"].strip()
-    if mark == "." or _IN_A_SENTENCE.search(name) or not (begins or name[0].isupper()):
+    if mark == "." or not (begins or name[0].isupper()):
+        return False
+    if _IN_A_SENTENCE.search(name) and not (is_bold and name.startswith(("What ", "Why "))):
         return False
     if is_bold:
         return mark == ":" or (begins and unwrapped) or bool(mark and role_of_title(name))

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 
 from evaluator.answers.markdown import CODE, LONGEST_SENTENCE
 from evaluator.answers.outline import Form, Outline, Passage, with_role, without_role
-from evaluator.answers.wording import EXPLAINING, FAULT, NO_STATEMENT, Role, weigh, words_of
+from evaluator.answers.wording import (
+    ANNOUNCES_CAUSE,
+    EXPLAINING,
+    FAULT,
+    NO_STATEMENT,
+    Role,
+    weigh,
+    words_of,
+)
 
 _CAUSE_WORDS = 60
 """A cause ends within the 128 tokens that the embedding model reads."""
@@ -71,7 +79,7 @@ _LEAD_IN = re.compile(
     rf"(?:{FAULT}|test|failure|error)"
     r"(?: \w+){0,6}?,? (?:because(?: of)?|due to|(?:is|be) that|caused by) "
 )
-_SECTION_WEIGHTS = {Role.SUMMARY: 1.5, Role.EVIDENCE: -2}
+_SECTION_WEIGHTS = {Role.SUMMARY: 1.5, Role.EVIDENCE: -2.5}
 _STATES_A_CAUSE = 1.5
 
 
@@ -117,10 +125,16 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
     )
     if stated := with_role([*sentences, *quoted, *headings], Role.CAUSE):
         return _opening(passages, stated[0])
-    for candidates in (sentences, quoted):
+    # What follows the remedy justifies it, in the same words that state a cause.
+    diagnosis = _before_remedy(sentences, passages)
+    for candidates in (
+        (diagnosis, filter(_announces_cause, sentences)) if diagnosis else (sentences, quoted)
+    ):
         best = max(candidates, key=_cause_score, default=None)
         if best and _cause_score(best) >= _STATES_A_CAUSE:
             return _opening(passages, _start_of(best, passages))
+    if diagnosis:
+        return _opening(passages, diagnosis[0])
     # Some answers state the cause flatly, and some give it only as the reason for their fix.
     flat = [p for p in sentences or quoted if p.weight >= 0 and not p.text.endswith(":")]
     is_short = _length(sentences) <= _CAUSE_WORDS
@@ -131,6 +145,25 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
     if is_short:
         flat = flat or [p for p in sentences if p.weight > -2 and not p.describes_test]
     return _opening(passages, flat[0]) if flat and _length(flat) <= _CAUSE_WORDS else []
+
+
+def _before_remedy(sentences: Sequence[Passage], passages: Sequence[Passage]) -> list[Passage]:
+    """The sentences above the remedy, in an answer that explains the code and then mends it.
+
+    Empty for any other answer, such as one that works its way from the test to the fault.
+    """
+    later = passages[passages.index(sentences[0]) :] if sentences else ()
+    remedy = next((p for p in later if p.role is Role.FIX), None)
+    above = [p for p in sentences if remedy and p.paragraph <= remedy.paragraph]
+    return [] if any(map(_is_about_testing, above)) else above
+
+
+def _announces_cause(passage: Passage) -> bool:
+    return passage.role is Role.SUMMARY or bool(ANNOUNCES_CAUSE.search(words_of(passage.text)))
+
+
+def _is_about_testing(passage: Passage) -> bool:
+    return passage.describes_test or bool(re.search(r"(?<![a-z])test|Test", passage.text))
 
 
 def _cause_score(passage: Passage) -> float:

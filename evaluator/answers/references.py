@@ -39,7 +39,11 @@ _BLAMES = re.compile(
     r"|\b(?:culprit|to blame|at fault|comes from|originates (?:in|from))\b",
     re.IGNORECASE,
 )
-_OPENER = re.compile(r"^(?:(?:After|Upon|Having) \w+(?:ing|ed)\b[^,]*,|I \w+ed .*? found that) ")
+_OPENER = re.compile(
+    r"^(?:(?:After|Upon|Having) \w+(?:ing|ed)\b[^,]*,|I \w+ed .*? found that|I traced .*? to"
+    # In "`f` calls `g`, which never checks", the fault is g's.
+    r"|`[^`]+` calls(?= `[^`]+`, which (?:\w+ )*?(?:never|without|does not|doesn['’]t)\b)) "
+)
 _EXPLAINS = re.compile(r"(?:This|That|These|It|Because|Since|With|When) ")
 _ENDS_TITLE = re.compile(r":| [-–—] |$")
 _LEADS = re.compile(
@@ -141,12 +145,16 @@ def blamed_in(prose: Prose, index: SampleIndex) -> list[str]:
         listed = _listed(with_role(prose.passages, Role.PLACE), index)
         blamed = [place for place in listed if not place.is_whole_file] or _blamed(prose, index)
         places = [place for file in places for place in _narrowed(file, blamed, index)] or blamed
+    else:
+        places = [p for place in places for p in _narrowed(place, places, index)]
     return list(dict.fromkeys(mention.location for mention in places))
 
 
 def _narrowed(file: Mention, blamed: Sequence[Mention], index: SampleIndex) -> list[Mention]:
     """The cause may say where in a changed file the fault is."""
-    inside = [mention for mention in blamed if index.lies_within(mention.location, file.location)]
+    if not file.is_whole_file:
+        return [file]
+    inside = [m for m in blamed if m != file and index.lies_within(m.location, file.location)]
     return [replace(mention, file=mention.file or file.file) for mention in inside] or [file]
 
 
@@ -225,6 +233,7 @@ def _blamed(prose: Prose, index: SampleIndex) -> list[Mention]:
     texts = (
         *(p.text for p in with_role(relevant, Role.PLACE)),
         *(p.text[cue.start() :] for p in sentences if (cue := _BLAMES.search(p.text))),
+        *(p.text for p in prose.causes[:1] if p.role is Role.CAUSE and p.text.startswith("`")),
         *(p.text for p in sorted(prose.causes, key=lambda p: -p.weight)),
         *(p.text for p in with_role(relevant, Role.CAUSE)),
         *(p.text for p in sorted(sentences, key=lambda p: -p.weight) if p.weight >= 0),

@@ -43,7 +43,8 @@ _TITLES = _compiled(
     (
         Role.RULED_OUT,
         r"ruled? out|rejected|red herring|not the cause|counter.evidence|alternative|considered"
-        r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|out of scope",
+        r"|assumption|\bwhy not|(?:\bnot |n['’]t |\bun)chang|\bi did(?: not|n['’]t)"
+        r"|out of scope|^other (?:approach|option)|follow.?ups?$|^future",
     ),
     (
         Role.CHECK,
@@ -52,8 +53,8 @@ _TITLES = _compiled(
         r"|^(?:verify|confirm|check)(?: it| this)?$",
     ),
     (Role.NEXT_STEPS, r"next steps?|debugging|what to (?:do|try)|things to"),
-    (Role.NARRATION, r"^what i (?:checked|tried|looked)|^(?:testing|tests|validation)$"),
-    (Role.EVIDENCE, r"^(?:\w+ )?evidence$|^证据"),
+    (Role.NARRATION, r"^what i (?:checked|tried|looked)|^(?:testing|tests|test plan|validation)$"),
+    (Role.EVIDENCE, r"^(?:\w+ )?(?:evidence|investigation)$|^证据"),
     (Role.FIX, r"\bfix.* locations?\b|\blocations? .*\bfix|^where to (?:fix|change)"),
     (Role.PLACE, r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置"),
     (Role.CAUSE, r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因"),
@@ -71,20 +72,38 @@ _RULES_OUT = re.compile(
 )
 _REJECTS = re.compile(
     r"\b(?:at first|initially),? i\b|\bi (?:first|initially) (?:suspect|thought|assum|consider)"
-    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected|assumed|avoided|did(?: not|n['’]t))\b"
-    r"|^i left |^left (?:x|the)\b"
+    r"|^(?:(?:i|we) (?:\w+ )?)?(?:considered|rejected(?! \w+s\b)|assumed|avoided"
+    r"|did(?: not|n['’]t))\b"
+    r"|\bi(?:['’]ve)? left |^left (?:x|the)\b|\bmy (?:first|initial) \w+ was"
+    r"|^it (?:might|may) (?:look|seem)"
+    r"|\bno (?:\w+ )?changes? (?:\w+ )?(?:needed|required|to x)|n['’]t need (?:any |to )?chang"
+    # What could have been done, and why it was not.
+    r"|^(?:(?:i|we|you|one) could|one (?:option|approach|alternative)|\w+ing .* would)\b.*, but\b"
     r"|^x (?:(?:is|was|remains) (?:left )?un(?:chang|touch)ed|needs no)"
     r"|\bi (?:rejected|ruled)\b|^(?:an(?:other)? alternative|alternatively|another option)\b"
     r"|\b(?:chang|modify|patch|fix)ing .* was rejected\b"
 )
+REJECTS_THE_LAST = re.compile(r"(?:(?:this|that) (?:is|was) |i )?ruled (?:\w+ )?out(?:\W*$|,| b)")
+"""The sentence before this one was only a guess."""
 _EDITED = (
-    r"(?:fixed|changed|updated|added|removed|replaced|modified|patched|adjusted|moved|made|rewrote)"
+    r"(?:fixed|changed|updated|added|removed|replaced|modified|patched|adjusted|moved|made|rewrote"
+    r"|reworked|guarded|implemented|corrected|applied)"
 )
-_I_DID = r"^(?:\w+,? )?(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
-_NARRATES = re.compile(rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began)\b")
+_I = r"^(?:\w+,? |(?:after|rather than|instead of) [^,]+, )?"
+_I_DID = rf"{_I}(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
+# The assistant speaks of its own work, or of how that ended.
+_NARRATES = re.compile(
+    rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began|found)\b"
+    rf"|{_I}i(?:['’]ll| will| (?:now )?have the| could(?: not|n['’]t) run)\b"
+    r"|^(?:if you (?:want|like)|let me know)|^(?:done|fixed|found it|perfect|great)\W*$"
+    r"|^the \w+ (?:is|has been) (?:now )?(?:fixed|resolved)\W*$"
+    r"|^(?:\w+\W+){0,3}tests? (?:now |all |still )?(?:pass(?:es|ed)?|(?:were )?not run)(?: now)?"
+    r"(?:[.!]| \(|$)"
+)
 _FINDS = re.compile(
-    rf"\b(?:found|fails? because|noticed|discovered|\w+ed that|{FAULT} (?:is|was)"
-    r"|traced .* to)\b|[:;—] "
+    rf"\b(?:found(?! (?:and|it|the (?:root )?{FAULT}[.!]))|fails? because|noticed|discovered"
+    rf"|\w+ed that|{FAULT} (?:is|was)|traced .* to (?:\w+ )?x|(?:and|but) x \w+s)\b"
+    r"|[:;—] (?:\S+ ){3}"
 )
 _POINTS_TO_PLACE = re.compile(rf"\b{FAULT} (?:is|lies) in(?: the| this| these)?(?: \w+)?:$")
 _CONTRASTS = re.compile(r"\b(?:but|rather|instead|however)\b|[;:—]")
@@ -117,7 +136,10 @@ _NAMES_FIX = re.compile(
     r"|the)\b"
     rf"|{_I_DID}{_EDITED}\b|^{_EDITED} (?:x|it|the|this|an?|by|in)\b"
     r"|\b(?:the|a|this|possible|potential|suggested|proposed) (?:fix|solution)\b"
+    r"|^with this (?:change|patch)|^\w+ing .* (?:fixes|resolves|solves) (?:it|this|the)\b"
 )
+# Before any cause is given, "`f` now returns null" may be the cause itself.
+_NOW_DOES = re.compile(r"(?:x|it|they|the \w+) now\b")
 _PROPOSES = re.compile(
     r"\b(?:should|must|needs? to|has to|can|could) be (?:fixed|modified|updated|changed"
     r"|adjusted|added|corrected|replaced|reviewed|implemented)"
@@ -134,16 +156,14 @@ ABOUT_THE_TEST = re.compile(
     r"^(?:(?!to |the )\w+[,:]? ){0,4}?(?:the|this) (?:failing |failed |unit )?(?:x )?test\b"
     r"(?!.*\b(?:because|due to)\b)"
 )
+ANNOUNCES_CAUSE = re.compile(
+    rf"\b(?:root|underlying|real|actual|likely|main|primary) {FAULT}\b|原因|根因"
+    r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
+    rf"|\b(?:the|this) (?:\w+ )?{FAULT}(?: (?:of|for|with|here)(?: \w+){{0,3}})? (?:\w+ly )?"
+    r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b"
+)
 _WEIGHTS = _compiled(
-    # The sentence announces the cause.
-    (
-        3,
-        rf"\b(?:root|underlying|real|actual|likely|main|primary) {FAULT}\b|原因|根因"
-        r"|\b(?:is|be) (?:\w+ly )?(?:the|what) (?:cause|reason|culprit)"
-        rf"|\b(?:the|this) (?:\w+ )?{FAULT}(?: (?:of|for|with"
-        rf"|here)(?: \w+){{0,3}})? (?:\w+ly )?"
-        r"(?:is|was|lies|arises|stems|occurs|comes|originates|seems|appears|m\w+ be|could be)\b",
-    ),
+    (3, ANNOUNCES_CAUSE.pattern),
     # It gives a reason.
     (
         2,
@@ -224,6 +244,7 @@ def role_of_sentence(
     *,
     in_steps: bool,
     opens_section: bool,
+    is_explained: bool,
 ) -> Role:
     if section in (Role.CHECK, Role.RULED_OUT):
         return section
@@ -241,7 +262,8 @@ def role_of_sentence(
     is_instruction = _OBSERVES.match(text.lower()) or (may_instruct and _MAY_OBSERVE.match(words))
     if is_instruction and not is_stated:
         return Role.FIX if _GUARDS.search(words) else Role.CHECK
-    if _PROPOSES.search(words) and not is_stated:
+    tells_of_change = is_explained and section is not Role.CAUSE and _NOW_DOES.match(words)
+    if tells_of_change or (_PROPOSES.search(words) and not is_stated):
         return Role.FIX
     if previous is Role.CHECK and _PREDICTS.search(words):
         return Role.CHECK

@@ -69,7 +69,42 @@ LAYOUTS = [
     f"| Item | Finding |\n|---|---|\n| Cause | {CAUSE} |\n| Fix | {REMEDY} |",
     f"| Cause | Fix |\n|---|---|\n| {CAUSE} | {REMEDY} |",
     f"<details>\n<summary>Root cause</summary>\n\n{CAUSE}\n\n</details>",
+    BULLETS.replace("- ", "• "),
+    f"# Fix: the export stops\n\n{CAUSE}",
+    f"It stops.\n\n**What was wrong**\n\n{CAUSE}\n\n**What I changed**\n\n{REMEDY}",
+    f"## Investigation\n`Pager.next()` does not log, but it works.\n## Diagnosis\n{CAUSE}",
+    f"**Hypothesis 1:** `Pager.next()` is wrong. This was ruled out.\n\n**Cause:** {CAUSE}",
+    f"## Root cause\n{CAUSE}\n## Why I didn't fix it in `Pager.next()`\nIt may be shared.",
+    f"## Root cause\n{CAUSE}\n## Other approaches\n- Changing `Pager.next()` may work.",
+    f"## Root cause\n{CAUSE}\n## Suggested follow-ups\n- Add a guard to `Pager.next()`.",
+    f"## Root cause\n{CAUSE}\n## Changes\n- `app/job.py`: keeps it\n- `app/a.py`: no change needed",
 ]
+ASIDES_BEFORE = [
+    "The tests pass now.",
+    "Done — the test passes.",
+    "Found it!",
+    "I found and fixed the bug.",
+    "The issue has been resolved.",
+    "Now I have the full picture.",
+    "After tracing the call from `Pager.next()`, I found the problem.",
+    "I traced the error from `Pager.next()` to its source.",
+    "I checked whether `Pager.next()` drops it; it does not.",
+    "My first guess was `Pager.next()`, but that is right.",
+    "It might look like `Pager.next()` is at fault, but it only counts.",
+]
+ASIDES_AFTER = [
+    "It now stores the cursor.",
+    "Storing the cursor fixes it.",
+    "With this change, the export ends.",
+    "Rather than patching `Pager.next()`, I fixed the loop.",
+    "We could catch it in `Pager.next()`, but that would hide the fault.",
+    "Changing `Pager.next()` would also work, but is noisier.",
+    "`Store.put()` has a similar problem, but I left it alone because it may be intended.",
+    "I couldn't run the tests because pytest is missing, so you may want to.",
+    "If you want, I can also add a guard in `Pager.next()`.",
+]
+LAYOUTS += [f"{aside} {CAUSE}" for aside in ASIDES_BEFORE]
+LAYOUTS += [f"{CAUSE} {aside}" for aside in ASIDES_AFTER]
 
 
 @pytest.mark.parametrize("text", LAYOUTS)
@@ -109,12 +144,36 @@ def test_a_heading_outranks_words_that_read_like_an_order(cause):
     [
         ("After inspecting `Job.run`, the problem is that `Pager.next` drops it.", "Pager.next"),
         ("I examined `Job.run` and found that `Pager.next` drops it.", "Pager.next"),
+        ("I traced it from `Job.run` to `Pager.next`, which drops it.", "Pager.next"),
+        ("`Job.run` calls `Pager.next`, which never keeps it.", "Pager.next"),
+        ("## Cause\n`Pager.next` drops it. `Job.run` is never told.", "Pager.next"),
+        ("It is lost. I fixed the `KeyError` in `app/pager.py`.", "app/pager.py"),
         ("The pager never keeps it 【F:app/pager.py†L3-L4】.", "app/pager.py:3"),
     ],
 )
 def test_the_place_follows_an_opener_or_stands_in_a_citation(text, region):
     answer = read(text)
     assert (answer.regions, answer.hedges) == ((region,), 0)
+
+
+def test_without_a_heading_the_cause_is_what_precedes_the_remedy():
+    cause = "`Job.run` reads the cursor once. Each page has its own."
+    reasons = "A copy is not needed, because the pager never changes it."
+    assert read(f"{cause}\n\nI changed it to read each page's.\n\n{reasons}").cause == cause
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "`Job.run` reads the cursor. Rejected pages have none.",
+        "`Job.run` decodes text. The driver now returns bytes.",
+        "I looked at `Job.run`; it reads the cursor only once.",
+        "I checked the code and `Job.run` reads the cursor only once.",
+    ],
+)
+def test_a_cause_may_share_words_with_an_aside(cause):
+    answer = read(cause)
+    assert (answer.cause, answer.regions) == (cause, ("Job.run",))
 
 
 def test_a_hedge_counts_only_in_the_diagnosis():
