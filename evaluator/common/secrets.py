@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 SECRET = "[REDACTED]"
 EMAIL = "[EMAIL]"
+_MASK = re.compile("|".join(map(re.escape, (SECRET, EMAIL))))
 
 _NAMES = (
     r"passw(?:or)?d|passphrase|pwd|[_.-]pass|secret|token|credentials?|signature|[?&]sig"
@@ -261,6 +262,30 @@ def redact_values(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [redact_values(item) for item in value]
     return value
+
+
+def masked_alike(one: str, other: str) -> bool:
+    """Whether two texts differ only in what was masked in them.
+
+    >>> masked_alike("login(a, [REDACTED])", "login(a, b)"), masked_alike("[EMAIL] a", "a@b.co b")
+    (True, False)
+    """
+    lines, others = one.split("\n"), other.split("\n")
+    return len(lines) == len(others) and all(
+        a == b or _is_mask_of(a, b) or _is_mask_of(b, a) for a, b in zip(lines, others, strict=True)
+    )
+
+
+def _is_mask_of(masked: str, line: str) -> bool:
+    first, *rest = _MASK.split(masked)
+    if not (rest and line.startswith(first) and line.endswith(rest[-1])):
+        return False
+    position = len(first)
+    for part in rest:
+        if (found := line.find(part, position + 1)) < 0:
+            return False
+        position = found + len(part)
+    return True
 
 
 def _mask_named_secrets(text: str) -> str:

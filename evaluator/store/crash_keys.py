@@ -4,16 +4,12 @@ A stored key never changes. Each product version fingerprints the stored traces 
 parsers, so a change to the parsers or to the fingerprint needs no code here.
 """
 
-import re
-
 from evaluator.common.digest import digest
-from evaluator.common.secrets import EMAIL, SECRET
+from evaluator.common.secrets import masked_alike
 from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample
 from evaluator.store.database import Database
 from evaluator.version import VERSION
-
-_MASK = re.compile("|".join(map(re.escape, (SECRET, EMAIL))))
 
 
 def find_crash_key(database: Database, sample: Sample) -> str:
@@ -86,27 +82,3 @@ def _update_fingerprints(database: Database) -> None:
 def _is_named_by_trace(sample_id: str, fingerprint: str | None) -> bool:
     """False for a sample whose id or fingerprint the user chose."""
     return fingerprint is not None and sample_id.endswith(fingerprint[:8])
-
-
-def masked_alike(one: str, other: str) -> bool:
-    """Whether two texts differ only in what was masked in them.
-
-    >>> masked_alike("login(a, [REDACTED])", "login(a, b)"), masked_alike("[EMAIL] a", "a@b.co b")
-    (True, False)
-    """
-    lines, others = one.split("\n"), other.split("\n")
-    return len(lines) == len(others) and all(
-        a == b or _covers(a, b) or _covers(b, a) for a, b in zip(lines, others, strict=True)
-    )
-
-
-def _covers(masked: str, line: str) -> bool:
-    first, *rest = _MASK.split(masked)
-    if not (rest and line.startswith(first) and line.endswith(rest[-1])):
-        return False
-    position = len(first)
-    for part in rest:
-        if (found := line.find(part, position + 1)) < 0:
-            return False
-        position = found + len(part)
-    return True

@@ -6,27 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from evaluator.code.roles import is_test
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
-from evaluator.common.secrets import SECRET, redact_by_form
-from evaluator.crashes.logs import SOURCES_ARE_FRAGMENTS
+from evaluator.common.secrets import masked_alike, redact_by_form
 from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
 from evaluator.store.batches import pending_batches
 from evaluator.store.cells import plan_cell
-from evaluator.store.crash_keys import find_crash_key, masked_alike
+from evaluator.store.crash_keys import find_crash_key
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample, store_sample
 from evaluator.store.sweeps import StoredSetup, StoredSweep, find_sweep, sweep_named, sweep_setups
 from evaluator.version import VERSION
 
+_IDENTITY = ("id", "fingerprint")
 _SEEN_BY_ASSISTANTS = ("trace", "sources", "excerpts", "commit", "question", "screenshots")
-_BEFORE_SELECTION = "0.1.0"
-"""Sweeps of this version have `commit` in metadata, no called functions, and whole sources."""
-_BEFORE_IGNORING = (_BEFORE_SELECTION, "0.2.0")
-"""Sweeps of these versions may include files that git ignores."""
 _OF_SWEEP = (
     "FROM samples WHERE id IN"
     " (SELECT sample_row FROM cells JOIN setups ON setups.id = setup_id WHERE sweep_id = ?)"
@@ -93,20 +88,24 @@ def register_samples(
 ) -> dict[str, int]:
     """Store the samples and return their rows by id."""
     by_name = {name: (row, digest) for name, row, digest in sweep_samples(database, sweep)}
-    names_by_key = dict(database.execute(f"SELECT crash_key, name {_OF_SWEEP}", (sweep.id,)))
+    rows_by_key = dict(database.execute(f"SELECT crash_key, id {_OF_SWEEP}", (sweep.id,)))
     rows, kept = {}, 0
     for sample in samples:
-        name, key = sample.id, None
-        if name not in by_name:
-            key = find_crash_key(database, sample)
-            first_name = names_by_key.get(key)
-            if first_name and _is_renamed(sample, by_name[first_name][1], sweep):
-                name = first_name
-        row, digest = by_name.get(name, (0, sample.content_digest))
+        row, digest = by_name.get(sample.id, (None, None))
+        key = None if row else find_crash_key(database, sample)
         asked = sample
-        if row and (name, digest) != (sample.id, sample.content_digest):
-            asked = _as_first_read(load_sample(database, row), sample, sweep)
-            kept += digest != sample.content_digest
+        # An id changes with the fingerprint, and when one of the crash's first words is masked.
+        if digest != sample.content_digest and (first_row := row or rows_by_key.get(key)):
+            first = load_sample(database, first_row)
+            parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(first, k) != getattr(sample, k)]
+            if _is_same_sample(first, sample, upgraded=sweep.product_version != VERSION):
+                asked = sample.changed(**{k: getattr(first, k) for k in (*_IDENTITY, *parts)})
+                kept += bool(parts)
+            elif row:
+                raise InputError(
+                    f"the sample {sample.id} has changed ({', '.join(parts)}) since the sweep "
+                    f"{sweep.name} asked about it; use a new --name"
+                )
         rows[sample.id] = store_sample(database, asked, key)
     if kept:
         logger.info(
@@ -117,62 +116,21 @@ def register_samples(
     return rows
 
 
-def _is_renamed(sample: Sample, first_digest: str, sweep: StoredSweep) -> bool:
-    """Whether the sweep's sample of the same crash is this one under another id.
+def _is_same_sample(first: Sample, given: Sample, *, upgraded: bool) -> bool:
+    """Whether the two differ only in how driftgate read them, so that the sweep can resume.
 
-    An id changes with the fingerprint, and when one of the crash's first words is masked.
+    What is masked depends on the secret variables that are set at the time. Which code is attached
+    depends on the version of driftgate.
     """
-    return (
-        sample.content_digest == first_digest
-        or SECRET.strip("[]") in sample.id
-        or sweep.product_version == _BEFORE_SELECTION
-    )
-
-
-def _as_first_read(before: Sample, given: Sample, sweep: StoredSweep) -> Sample:
-    """The sample as the sweep first read it, so that the sweep resumes after an upgrade."""
-    parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(before, k) != getattr(given, k)]
-    if not (
-        _only_masked_differently(before, given, sweep)
-        or (sweep.product_version == _BEFORE_SELECTION and _only_read_differently(before, given))
-    ):
-        raise InputError(
-            f"the sample {given.id} has changed ({', '.join(parts)}) since the sweep "
-            f"{sweep.name} asked about it; use a new --name"
-        )
-    return given.changed(**{part: getattr(before, part) for part in ("id", "fingerprint", *parts)})
-
-
-def _only_masked_differently(before: Sample, given: Sample, sweep: StoredSweep) -> bool:
-    """What is masked depends on the secret variables that are set at the time."""
-    if (before.commit, before.screenshots) != (given.commit, given.screenshots):
+    code = [(each.commit, each.sources.keys(), each.excerpts) for each in (first, given)]
+    reselected = upgraded and first.commit in (None, given.commit)
+    if first.screenshots != given.screenshots or not (code[0] == code[1] or reselected):
         return False
-    lost_a_file = not before.sources.keys() <= given.sources.keys()
-    same_files = (before.sources.keys(), before.excerpts) == (given.sources.keys(), given.excerpts)
-    if not (same_files or (lost_a_file and sweep.product_version in _BEFORE_IGNORING)):
-        return False
-    texts = [(before.trace, given.trace), (before.question or "", given.question or "")]
-    texts += [(text, given.sources.get(path, text)) for path, text in before.sources.items()]
+    texts = [(first.trace, given.trace), (first.question or "", given.question or "")]
+    texts += [(text, given.sources.get(path, text)) for path, text in first.sources.items()]
     # A sweep that was begun with --no-redact must not go on unmasked without that option.
     return all(
         old == new or (masked_alike(old, new) and redact_by_form(old) == old) for old, new in texts
-    )
-
-
-def _only_read_differently(before: Sample, given: Sample) -> bool:
-    """Whether the two differ only in their masks, or in the code attached to the crash."""
-    is_same_crash = before.id != given.id or masked_alike(before.trace, given.trace)
-    is_same_question = masked_alike(before.question or "", given.question or "")
-    if not (is_same_crash and is_same_question and before.screenshots == given.screenshots):
-        return False
-    if given.commit:
-        return given.commit == str(before.metadata.get("commit")).strip()
-    if not before.sources:
-        are_new = SOURCES_ARE_FRAGMENTS in given.metadata or any(map(is_test, given.sources))
-        return not given.sources or are_new
-    return all(
-        path in given.sources and masked_alike(text, given.sources[path])
-        for path, text in before.sources.items()
     )
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from evaluator.common.digest import digest
+from evaluator.common.errors import InputError
 from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.loading.samples import read_crashes
@@ -68,8 +69,8 @@ def test_a_labelled_line_moves_with_its_crash(database, driftgate):
     [
         (as_of_first_release(14), crash(14)[0]),
         (
-            Sample(id="a", trace='connect("db", "hunter2") failed\n[EMAIL]'),
-            Sample(id="a", trace='connect("db", "[REDACTED]") failed\na@b.transpose'),
+            Sample(id="a", trace="shapes differ\n[EMAIL]"),
+            Sample(id="a", trace="shapes differ\na@b.transpose"),
         ),
     ],
 )
@@ -78,6 +79,13 @@ def test_a_sweep_of_the_first_release_resumes_with_its_own_samples(database, bef
     database.execute("UPDATE sweeps SET product_version = '0.1.0'")
     assert [*sweep_samples(database, plan(database, "old", [today]))] == held
     assert len(set(keys(database, before, today))) == 1
+
+
+def test_an_upgrade_never_resumes_with_a_secret_that_was_stored_unmasked(database):
+    plan(database, "old", [Sample(id="a", trace='connect("db", "hunter2") failed')])
+    database.execute("UPDATE sweeps SET product_version = '0.1.0'")
+    with pytest.raises(InputError, match=r"has changed \(trace\)"):
+        plan(database, "old", [Sample(id="a", trace='connect("db", "[REDACTED]") failed')])
 
 
 def test_its_answers_and_its_label_sheets_find_todays_samples(driftgate, db_path, tmp_path):
