@@ -152,7 +152,12 @@ def _write(archive: zipfile.ZipFile, name: str, lines: Iterable[_Line]) -> str:
 
 
 def is_bundle(path: Path) -> bool:
+    """A damaged bundle counts, so that importing it says what is missing."""
     return not set(_MEMBERS).isdisjoint(member_names(path))
+
+
+def is_whole_bundle(path: Path) -> bool:
+    return set(member_names(path)) == set(_MEMBERS)
 
 
 def import_bundle(database: Database, path: Path, name: str | None = None) -> Imported:

@@ -4,21 +4,22 @@ import gzip
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from evaluator.answers.answer import Answer, Citation, RawAnswer
 from evaluator.common.errors import InputError
 from evaluator.common.files import replacing
+from evaluator.exchange.formats import format_of
 from evaluator.inputs.rows import write_csv
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.results.answer_rows import EXPORT_FORMAT, Circumstances, PromptFacts
+from evaluator.results.answer_rows import EXPORT_FORMAT, ExportMetadata, PromptFacts, parse_row
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.store.answers import answer_origins
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database, storable
-from evaluator.store.labels import hypothesis_key
+from evaluator.store.labels import VERDICT_WORDS, hypothesis_key
 from evaluator.store.sweeps import StoredSweep, sweep_setups
 
 Row = dict[str, Any]
@@ -72,10 +73,11 @@ def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
     for stored in sweep_setups(database, sweep):
         for cell in setup_cells(database, stored):
             reading = read_cell(database, stored, cell, stories=False)
-            shared = _cell_circumstances(reading)
+            shared = _cell_metadata(reading)
             origins = answer_origins(database, cell.id)
             for raw, answer in zip(reading.raws, reading.answers, strict=True):
-                own = Circumstances(
+                hypothesis = hypothesis_key(answer.hypothesis)
+                own = ExportMetadata(
                     part=raw.part,
                     followups=raw.followups,
                     provenance=raw.reply.provenance,
@@ -83,15 +85,18 @@ def answer_rows(database: Database, sweep: StoredSweep) -> Iterator[Row]:
                     product_version=origins[raw.repeat].product_version,
                     # Whole files are too large to repeat in each of a cell's rows.
                     cited_files=dict(reading.context.cited_files) if raw is reading.raws[0] else {},
+                    verdict=reading.resolved.verdicts.get(hypothesis),
+                    verdict_author=reading.resolved.by_model.get(hypothesis),
+                    fix_passed=raw.fix_passed,
                 )
                 yield _row(reading, raw, answer, shared | own.model_dump(exclude_defaults=True))
 
 
-def _cell_circumstances(reading: CellReading) -> Row:
+def _cell_metadata(reading: CellReading) -> Row:
     stored, prompt = reading.stored, reading.context.prompt
     in_own_columns = {"name", "model", "arm", "temperature", "imported"}
     cutoffs = stored.sweep.cutoffs
-    circumstances = Circumstances(
+    metadata = ExportMetadata(
         setup=stored.setup.model_dump(exclude_defaults=True, exclude=in_own_columns),
         instructions=stored.instructions,
         cutoffs=None if cutoffs == Cutoffs() else cutoffs,
@@ -99,14 +104,13 @@ def _cell_circumstances(reading: CellReading) -> Row:
         planned=reading.cell.planned,
         prompt=PromptFacts.model_validate(prompt, from_attributes=True) if prompt else None,
     )
-    return {"format": EXPORT_FORMAT} | circumstances.model_dump(exclude_defaults=True)
+    return {"format": EXPORT_FORMAT} | metadata.model_dump(exclude_defaults=True)
 
 
-def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Row) -> Row:
+def _row(reading: CellReading, raw: RawAnswer, answer: Answer, metadata: Row) -> Row:
     """A column that is not given here is the answer's field of that name, or else the reply's."""
     setup = reading.stored.setup
     plain = json.loads(raw.reply.text) if raw.plain else {}
-    confirmed = reading.resolved.verdicts.get(hypothesis_key(answer.hypothesis or ""))
     given = {
         "sample_id": reading.cell.sample_id,
         "model": setup.model,
@@ -118,11 +122,11 @@ def _row(reading: CellReading, raw: RawAnswer, answer: Answer, circumstances: Ro
         "locations": plain.get("locations"),
         "patch": raw.patch or answer.patch,
         "fix_passed": raw.fix_passed,
-        "verdict": None if confirmed is None else "confirmed" if confirmed else "refuted",
+        "verdict": VERDICT_WORDS[metadata.get("verdict")],
         "invalid_reason": answer.invalid_reason and answer.invalid_reason.value,
         "evidence": _citations(answer.evidence),
         "counter_evidence": _citations(answer.counter_evidence),
-        "driftgate": circumstances,
+        "driftgate": metadata,
     }
     return {key: given[key] if key in given else _field(key, answer, raw) for key in _COLUMNS}
 
@@ -193,9 +197,21 @@ def export_answers(database: Database, sweep: StoredSweep, path: Path) -> int:
         endings = ", ".join(_WRITERS)
         raise InputError(f"cannot tell the format of {path}; end it with {endings} or .zip")
     cells = [cell for s in sweep_setups(database, sweep) for cell in setup_cells(database, s)]
-    counter = count()
     with replacing(path) as draft:
-        write(draft, (row for row, _ in zip(answer_rows(database, sweep), counter, strict=False)))
+        write(draft, answer_rows(database, sweep))
     if any(cell.planned and not cell.answered for cell in cells):
         log.warning("Rows cannot show the cells that have no answer yet. A .zip bundle keeps them.")
-    return next(counter)
+    return sum(cell.answered for cell in cells)
+
+
+def is_unedited_export(path: Path) -> bool:
+    """False if someone has added a column, or filled in a verdict or a test result."""
+    for record in format_of(path).records(path):
+        filled = {key for key, value in record.values.items() if value not in (None, "")}
+        if not {"driftgate", "valid"} <= filled <= _COLUMNS.keys():
+            return False
+        row = parse_row(record)
+        exported = row.driftgate or ExportMetadata()
+        if (row.verdict, row.fix_passed) != (exported.verdict, exported.fix_passed):
+            return False
+    return True

@@ -23,7 +23,7 @@ from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts
 from evaluator.exchange.logs.samples import SampleFinder
 from evaluator.exchange.verdicts import ImportedVerdicts
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.results.answer_rows import AnswerRow, Circumstances, parse_row
+from evaluator.results.answer_rows import AnswerRow, ExportMetadata, parse_row
 from evaluator.setups.setup import Setup
 from evaluator.store.answers import Origin, add_answers, add_fix, raw_answer, raw_answers
 from evaluator.store.cells import add_cited_files, plan_cell, set_prompt
@@ -206,7 +206,9 @@ class _Importer:
         self._store(cell, row, sample, raw)
         if row.verdict is not None:
             hypothesis = stated_hypothesis(raw, self._setups.find(row).setup, cell.renaming)
-            self._verdicts.add(self.sample_rows[sample.id], hypothesis, row.verdict)
+            self._verdicts.add(
+                self.sample_rows[sample.id], hypothesis, row.verdict, row.verdict_author
+            )
 
     def _store_if_failed_run(
         self, entry: Entry, cell: _OpenCell, row: AnswerRow, raw: RawAnswer
@@ -262,7 +264,7 @@ class _Importer:
                 self._restore(self._cells[key], sample, row.driftgate)
         return self._cells[key]
 
-    def _restore(self, cell: _OpenCell, sample: Sample, exported: Circumstances) -> None:
+    def _restore(self, cell: _OpenCell, sample: Sample, exported: ExportMetadata) -> None:
         cell.planned = exported.planned or 0
         if exported.prompt:
             set_prompt(self._database, cell.id, exported.prompt.as_prompt())

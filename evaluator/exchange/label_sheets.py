@@ -27,6 +27,7 @@ from evaluator.store.database import Database
 from evaluator.store.decisions import Outcome, add_outcome, all_outcomes, decision_body
 from evaluator.store.labels import (
     SAMPLE_FILE,
+    VERDICT_WORDS,
     Label,
     add_label,
     all_labels,
@@ -142,7 +143,7 @@ def write_sheet(
             verdicts = [
                 crash | _label_cells(label)
                 for label in labels
-                if hypothesis_key(label.hypothesis or "") == hypothesis_key(hypothesis)
+                if hypothesis_key(label.hypothesis) == hypothesis_key(hypothesis)
             ]
             verdict_rows += verdicts or [crash | {"hypothesis": hypothesis}]
     with replacing(path) as draft:
@@ -186,14 +187,13 @@ def _outcome_rows(database: Database, counts: Counts) -> Iterator[dict[str, Any]
 
 
 def _label_cells(label: Label) -> dict[str, Any]:
-    verdict = {True: "confirmed", False: "refuted", None: None}[label.confirmed]
     return {
         "category": label.category,
         "locations": locations_text(label.locations),
         "fix_commit": label.fix_commit,
         "cannot_tell": "yes" if label.cannot_tell else None,
         "hypothesis": label.hypothesis,
-        "verdict": verdict,
+        "verdict": VERDICT_WORDS[label.confirmed],
         "author": label.author,
         "labelled_at": label.labelled_at,
     }
@@ -425,10 +425,9 @@ class _SheetReader:
         if not row.text("author"):
             # Losing the author column must not turn a model's verdicts into a person's.
             for stored in label_history(self._database, key):
-                if stored.by_model and _subject(stored) == _subject(
-                    replace(label, author=stored.author)
-                ):
-                    label = replace(label, author=stored.author)
+                signed = replace(label, author=stored.author)
+                if stored.by_model and _subject_and_time(stored) == _subject_and_time(signed):
+                    label = signed
         if self._was_edited(label):
             # The edit is the importer's own, and no longer the sample file's or a model's.
             author = label.author if label.by_person else self._author
@@ -457,7 +456,7 @@ class _SheetReader:
         exported = [
             stored
             for stored in label_history(self._database, label.crash_key)
-            if _subject(stored) == _subject(label)
+            if _subject_and_time(stored) == _subject_and_time(label)
         ]
         return bool(exported) and _content(label) not in map(_content, exported)
 
@@ -499,7 +498,9 @@ class _SheetReader:
     def _refuse_contradiction(self, entry: Label | Outcome, line: int) -> None:
         """Of two rows with one author, subject and time, neither is the newer."""
         subject = (
-            _subject(entry) if isinstance(entry, Label) else (entry.decision_id, entry.recorded_at)
+            _subject_and_time(entry)
+            if isinstance(entry, Label)
+            else (entry.decision_id, entry.recorded_at)
         )
         earlier, earlier_line = self._seen.setdefault(subject, (entry, line))
         if earlier != entry:
@@ -532,8 +533,8 @@ def with_fix(
     return replace(label, locations=given or fix.locations, **of_fix)
 
 
-def _subject(label: Label) -> tuple[str, ...]:
-    return label.crash_key, label.author, hypothesis_key(label.hypothesis or ""), label.labelled_at
+def _subject_and_time(label: Label) -> tuple[str, ...]:
+    return *label.subject, label.labelled_at
 
 
 def _content(label: Label) -> tuple[object, ...]:
@@ -544,7 +545,7 @@ def _covers(stored: Label, label: Label, *, exactly: bool) -> bool:
     """Whether `stored` says all that `label` does. With `exactly`, empty fields count too."""
     if label.by_person and label.author not in ("", stored.author):
         return False
-    if hypothesis_key(label.hypothesis or "") != hypothesis_key(stored.hypothesis or ""):
+    if hypothesis_key(label.hypothesis) != hypothesis_key(stored.hypothesis):
         return False
     if label.fix_commit and (stored.fix_commit or "").startswith(label.fix_commit.lower()):
         label = replace(label, fix_commit=stored.fix_commit)

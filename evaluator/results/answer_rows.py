@@ -43,7 +43,7 @@ class PromptFacts(BaseModel):
         return Prompt(messages=[], **self.model_dump())
 
 
-class Circumstances(BaseModel):
+class ExportMetadata(BaseModel):
     """The rest of the record, which an export keeps under the key `driftgate`."""
 
     format: int = EXPORT_FORMAT
@@ -59,6 +59,11 @@ class Circumstances(BaseModel):
     provenance: Provenance | None = None
     received_at: str | None = None
     product_version: str | None = None
+    verdict: bool | None = None
+    fix_passed: bool | None = None
+    """With `verdict`, a copy of the row's own, which shows whether someone has edited it."""
+    verdict_author: str | None = None
+    """Set for a model's verdict, which must not be imported as a person's."""
 
     @field_validator("format")
     @classmethod
@@ -92,7 +97,13 @@ class AnswerRow(BaseModel):
     latency_s: _Amount | None = None
     cost: _Amount | None = None
     response_id: str | None = None
-    driftgate: Circumstances | None = None
+    driftgate: ExportMetadata | None = None
+
+    @property
+    def verdict_author(self) -> str | None:
+        """The model that gave an exported verdict, unless someone has changed the verdict."""
+        exported = self.driftgate
+        return exported.verdict_author if exported and exported.verdict == self.verdict else None
 
     def as_raw(self, repeat: int) -> RawAnswer:
         plain = self.response is None

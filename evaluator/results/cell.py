@@ -77,7 +77,7 @@ def summarise_cell(
         invalid_prose=sum(map(is_invalid_prose, raws, answers)),
     )
     typical = (answer for answer in valid if answer.repeat == summary.representative)
-    key = next((hypothesis_key(answer.hypothesis or "") for answer in typical), None)
+    key = next((hypothesis_key(answer.hypothesis) for answer in typical), None)
     summary = summary.changed(verdict_by_model=key in resolved.by_model)
     if key in resolved.disputed:
         return summary.changed(label="disputed", correct=None, judged_on=None)

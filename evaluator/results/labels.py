@@ -30,8 +30,8 @@ class ResolvedLabels:
     labelled_on: tuple[str, ...] = ()
     """What someone has labelled. "Cannot tell" and a dispute count, though they judge nothing."""
     fix_commits: tuple[str, ...] = ()
-    by_model: frozenset[str] = frozenset()
-    """The keys of the hypotheses whose verdict is a model's."""
+    by_model: dict[str, str] = field(default_factory=dict)
+    """The author of each verdict that is a model's, by `hypothesis_key`."""
 
 
 def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
@@ -54,7 +54,7 @@ def labels_agree(first: Label, second: Label, index: SampleIndex) -> bool:
 
 def question_of(label: Label) -> str:
     """The key of the hypothesis that a label judges, or "" for the crash's truth."""
-    return hypothesis_key(label.hypothesis or "")
+    return hypothesis_key(label.hypothesis)
 
 
 def comparable_pairs(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
@@ -117,7 +117,7 @@ def resolve_labels(labels: Sequence[Label], index: SampleIndex) -> ResolvedLabel
         status = "labelled"
     elif cannot_tell or by_question.keys() - disputed:
         status = "cannot_tell"
-    by_model = frozenset(question_of(label) for label in in_force if label.by_model)
+    by_model = {question_of(label): label.author for label in in_force if label.by_model}
     return ResolvedLabels(
         status, category, locations, verdicts, disputed, labelled_on, fixes, by_model
     )

@@ -13,6 +13,7 @@ SAMPLE_FILE = "sample file"
 """The author of a sample's own truth. People's labels replace it field by field."""
 MODEL_PREFIX = "model-labelled:"
 """Starts the author of a model's verdict, so that the mark travels with every sheet and bundle."""
+VERDICT_WORDS = {True: "confirmed", False: "refuted", None: None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,11 @@ class Label:
         object.__setattr__(self, "author", normalised(self.author))
 
     @property
+    def subject(self) -> tuple[str, str, str]:
+        """Of the labels with one subject, the newest holds."""
+        return self.crash_key, self.author, hypothesis_key(self.hypothesis)
+
+    @property
     def by_model(self) -> bool:
         return self.author.lower().startswith(MODEL_PREFIX)
 
@@ -64,8 +70,9 @@ def normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def hypothesis_key(hypothesis: str) -> str:
-    return normalised(hypothesis)
+def hypothesis_key(hypothesis: str | None) -> str:
+    """What verdicts are looked up by. It is "" for a label on the crash itself."""
+    return normalised(hypothesis or "")
 
 
 def _label(row: tuple[Any, ...]) -> Label:
@@ -75,12 +82,8 @@ def _label(row: tuple[Any, ...]) -> Label:
     return Label(*row[:5], *read, *row[9:])
 
 
-def _subject(label: Label) -> tuple[str, str, str]:
-    return label.crash_key, label.author, hypothesis_key(label.hypothesis or "")
-
-
 def _newest(labels: Iterable[Label]) -> dict[tuple[str, str, str], Label]:
-    return {_subject(label): label for label in labels}
+    return {label.subject: label for label in labels}
 
 
 def _withdrawal(label: Label, time: str) -> Label:
@@ -123,7 +126,7 @@ def add_label(database: Database, label: Label) -> bool:
             for verdict in own_labels(database, label.crash_key, label.author):
                 if verdict.hypothesis and verdict.labelled_at < label.labelled_at:
                     add_label(database, _withdrawal(verdict, label.labelled_at))
-        current = _newest(label_history(database, label.crash_key)).get(_subject(label))
+        current = _newest(label_history(database, label.crash_key)).get(label.subject)
         if current is None and not label.says_something:
             return False
         if current and (

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evaluator import Gate
+from evaluator.store.database import open_database
 from evaluator.store.labels import all_labels
 from tests.support.records import (
     PRICE,
@@ -157,6 +158,19 @@ def test_a_verdict_is_a_label_of_the_author(take, database):
     [label] = [one for one in all_labels(database) if one.author == "judge"]
     assert (label.hypothesis, label.confirmed) == (skeleton()["fault_hypothesis"], False)
     assert "Verdicts left out" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("verdict", "author"), [("confirmed", "model-labelled:judge"), ("refuted", "ann")]
+)
+def test_a_models_verdict_stays_marked_through_an_export_unless_it_is_changed(
+    take, exported, tmp_path, verdict, author
+):
+    take([row(hypothesis=CAUSE, verdict=True)], "--author", "model-labelled:judge")
+    rows = [one | {"verdict": verdict} for one in exported()]
+    take(rows, "--author", "ann", "--db", tmp_path / "other.db")
+    with open_database(tmp_path / "other.db") as other:
+        assert [label.author for label in all_labels(other) if label.hypothesis] == [author]
 
 
 def test_opposite_verdicts_on_one_hypothesis_settle_nothing(take, exported):

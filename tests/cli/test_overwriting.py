@@ -102,7 +102,9 @@ def test_a_filled_sheet_is_kept_until_it_is_imported(run, options, column, cells
     assert run("labels export labels.csv").status == 0
 
 
-@pytest.mark.parametrize("cells", [{"notes": "wrong"}, {"verdict": "refuted", "hypothesis": "A"}])
+@pytest.mark.parametrize(
+    "cells", [{"notes": "wrong"}, {"verdict": "refuted"}, {"fix_passed": "yes"}]
+)
 def test_an_export_that_was_annotated_is_kept(run, cells):
     run("export kept --out out.csv")
     annotated = edit(Path("out.csv"), bool, **cells)
@@ -133,7 +135,7 @@ def test_nothing_is_appended_to_a_file_of_another_kind(run, db_path):
 
 
 def test_an_export_with_verdicts_is_rewritten_unless_one_was_changed(driftgate, tmp_path):
-    import_rows(driftgate, tmp_path, answer_rows([skeleton()], verdict="confirmed"))
+    import_rows(driftgate, tmp_path, answer_rows([skeleton()], verdict=True, fix_passed=False))
     out = tmp_path / "out.csv"
     assert [driftgate("export", "s", "--out", out).status for _ in range(2)] == [0, 0]
     changed = edit(out, lambda row: row["verdict"], verdict="refuted")

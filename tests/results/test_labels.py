@@ -87,7 +87,11 @@ def test_whoever_cannot_tell_the_truth_may_still_judge_a_hypothesis():
 )
 def test_a_persons_verdict_replaces_a_models(person, verdicts, by_model):
     resolved = resolve(**{"model-labelled: m": CONFIRMED, "a": person})
-    assert (resolved.verdicts, resolved.by_model, resolved.disputed) == (verdicts, by_model, set())
+    assert (resolved.verdicts, {*resolved.by_model}, resolved.disputed) == (
+        verdicts,
+        by_model,
+        set(),
+    )
 
 
 @pytest.mark.parametrize(

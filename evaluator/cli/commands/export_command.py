@@ -10,9 +10,8 @@ from evaluator.cli.declaring import Argument, Option, from_signature
 from evaluator.cli.options import AsJson, Db, Force, output_file
 from evaluator.cli.output import print_result
 from evaluator.common.files import check_replaceable
-from evaluator.exchange.bundles import export_bundle
-from evaluator.exchange.exporting import export_answers
-from evaluator.exchange.replaceable_files import is_answers_export, is_bundle
+from evaluator.exchange.bundles import export_bundle, is_whole_bundle
+from evaluator.exchange.exporting import export_answers, is_unedited_export
 from evaluator.exchange.training import TrainingSet, export_training, held_out_path
 from evaluator.reporting.words import counted
 from evaluator.store.database import open_database
@@ -51,13 +50,9 @@ def command(
         sweep = find_sweep(database, name)
         if out:
             as_bundle = out.suffix.lower() == ".zip"
-            check_replaceable(
-                out,
-                is_bundle if as_bundle else lambda path: is_answers_export(path, database, sweep),
-                "an export as driftgate left it",
-                force=force,
-                inputs=[database.path],
-            )
+            is_ours = is_whole_bundle if as_bundle else is_unedited_export
+            expected = "an export as driftgate left it"
+            check_replaceable(out, is_ours, expected, force=force, inputs=[database.path])
             export = export_bundle if as_bundle else export_answers
             count = export(database, sweep, out)
             document = {"answers": count, "out": str(out)}
