@@ -113,7 +113,7 @@ def export_bundle(database: Database, sweep: StoredSweep, path: Path) -> int:
 
 def _setup_line(database: Database, stored: StoredSetup) -> _SetupLine:
     fields = vars(stored) | {"state": _portable(stored.state)}
-    return _SetupLine(spend=activity.setup_spend(database, stored), **fields)
+    return _SetupLine(spend=activity.spend(database, stored), **fields)
 
 
 def _portable(state: dict[str, Any]) -> dict[str, Any]:

@@ -69,15 +69,13 @@ def spend(database: Database, of: StoredSweep | StoredSetup) -> Spend:
     return Spend(int(requests), round(charged - reserved, _DECIMALS), reserved)
 
 
-def setup_spend(database: Database, stored: StoredSetup) -> Spend:
-    query = "SELECT requests, spent FROM setups WHERE id = ?"
-    return Spend(*database.execute(query, (stored.id,)).fetchone())
-
-
 def restore_spend(database: Database, stored: StoredSetup, spent: Spend) -> bool:
     """Take the figures of another copy of the setup. False if this one has got further."""
-    query = "UPDATE setups SET requests = ?1, spent = ?2 WHERE id = ?3 AND requests <= ?1"
-    return bool(database.execute(query, (spent.requests, spent.cost, stored.id)).rowcount)
+    query = (
+        "UPDATE setups SET requests = ?1, spent = ?2 + ?3, reserved = ?3"
+        " WHERE id = ?4 AND requests <= ?1"
+    )
+    return bool(database.execute(query, (*astuple(spent), stored.id)).rowcount)
 
 
 def drop_setup(database: Database, stored: StoredSetup) -> Spend:

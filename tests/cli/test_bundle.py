@@ -42,6 +42,13 @@ def test_an_unfinished_sweep_arrives_as_it_was(bundle, driftgate, database, tmp_
         assert load_sample(other, 3).commit == "c" * 40
 
 
+def test_what_is_only_reserved_does_not_arrive_as_spent(bundle, driftgate, database, tmp_path):
+    database.execute("UPDATE setups SET spent = 5, reserved = 2")
+    driftgate("export", "s", "--out", bundle)
+    report = driftgate("import", bundle, "--db", tmp_path / "there.db", "--json").json
+    assert report["spend"] == {"requests": 6, "known": 3, "reserved": 2}
+
+
 def test_rows_of_an_unfinished_sweep_point_to_the_bundle(bundle, sweep, driftgate, tmp_path):
     assert ".zip bundle" in driftgate("export", "s", "--out", tmp_path / "s.jsonl").err
     sweep()
