@@ -14,11 +14,11 @@ from evaluator.answers.repair import repair_json, repair_prose
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError
 from evaluator.common.files import check_replaceable, replacing
-from evaluator.crashes.logs import last_sample
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.exchange.exporting import json_line
 from evaluator.prompts.build import build_prompt
 from evaluator.results.cache import CellReading, read_cell
+from evaluator.results.cell import bug_keys
 from evaluator.results.labels import resolve_labels
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -56,8 +56,8 @@ def export_training(
     if path.suffix.lower() != ".jsonl":
         raise InputError(f"a training set is JSON Lines; end {path} with .jsonl")
     cells = [(stored, cell) for stored in setups for cell in setup_cells(database, stored)]
-    labelled = _labelled(database, {cell.sample_row: cell.crash_key for _, cell in cells})
-    held_out = _choose_held_out(labelled, held_out_share)
+    labelled, keys = _labelled(database, {cell.sample_row: cell.crash_key for _, cell in cells})
+    held_out = {row: labelled[row] for row in _choose_held_out(keys, held_out_share)}
     unseen = {cell.crash_key for _, cell in cells if cell.sample_row in held_out}
     result = TrainingSet(held_out=sorted(sample.id for sample in held_out.values()))
     written: set[str] = set()
@@ -65,12 +65,10 @@ def export_training(
     openings: set[str] = set()
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for stored, cell in cells:
+            in_prompt = {cell.crash_key, *(example.crash_key for example in stored.setup.examples)}
             if cell.sample_row not in labelled:
                 result.left_out["without a label"] += cell.answered
-            elif unseen & {
-                cell.crash_key,
-                *(example.crash_key for example in stored.setup.examples),
-            }:
+            elif unseen & in_prompt:
                 result.left_out["set aside"] += cell.answered
             else:
                 for messages in _examples(read_cell(database, stored, cell), result.left_out):
@@ -128,9 +126,11 @@ def _write_samples(path: Path, samples: list[Sample]) -> None:
             draft.write_text("".join(map(_sample_line, samples)), encoding="utf-8", newline="\n")
 
 
-def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sample]:
-    """The samples on which an answer can be right, with their truths, by row."""
-    samples = {}
+def _labelled(
+    database: Database, crash_keys: dict[int, str]
+) -> tuple[dict[int, Sample], dict[int, list[str]]]:
+    """The samples on which an answer can be right, with their truths, and their bugs' keys."""
+    samples, keys = {}, {}
     for row, crash_key in crash_keys.items():
         if labels := crash_labels(database, crash_key):
             sample = load_sample(database, row)
@@ -146,30 +146,21 @@ def _labelled(database: Database, crash_keys: dict[int, str]) -> dict[int, Sampl
             if known.status == "labelled":
                 has_truth = known.category or known.locations
                 samples[row] = sample.changed(truth=truth if has_truth else None)
-    return samples
+                keys[row] = bug_keys(sample, known)
+    return samples, keys
 
 
-def _choose_held_out(samples: dict[int, Sample], share: float) -> dict[int, Sample]:
-    """Choose by hash, ignoring the answers. Samples of one crash or one fix stay together."""
+def _choose_held_out(keys_by_row: dict[int, list[str]], share: float) -> list[int]:
+    """Choose whole bugs by hash, ignoring the answers. Return the rows of their samples."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    related = DisjointSet()
-    names = {row: _fingerprint(sample) for row, sample in samples.items()}
-    for row, sample in samples.items():
-        fix = sample.truth and sample.truth.fix_commit
-        for name in (names[row], fix or names[row]):
-            related.add(name)
-            related.merge(names[row], name)
-    groups = sorted(related.subsets(), key=lambda group: digest(min(group)))
-    chosen = set().union(*groups[: min(math.ceil(round(share * len(groups), 9)), len(groups) - 1)])
-    return {row: sample for row, sample in samples.items() if names[row] in chosen}
-
-
-def _fingerprint(sample: Sample) -> str:
-    try:
-        return last_sample(sample.trace, sample.id).crash_key
-    except InputError:
-        return digest(sample.trace)
+    related = DisjointSet(key for keys in keys_by_row.values() for key in keys)
+    for first, *others in keys_by_row.values():
+        for other in others:
+            related.merge(first, other)
+    bugs = sorted(related.subsets(), key=lambda keys: digest(min(keys)))
+    chosen = set().union(*bugs[: min(math.ceil(round(share * len(bugs), 9)), len(bugs) - 1)])
+    return [row for row, keys in keys_by_row.items() if keys[0] in chosen]
 
 
 def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Message]]:
@@ -192,7 +183,7 @@ def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Mes
 def _reason_to_exclude(reading: CellReading, raw: RawAnswer, answer: Answer) -> str | None:
     if not answer.valid:
         return "invalid"
-    # An answer is right if a cell with only that answer would be right.
+    # An answer is right if a cell of such answers would be.
     correct = replace(reading, raws=[raw, raw], answers=[answer, answer]).summary().correct
     if not correct:
         return "not comparable with the label" if correct is None else "wrong"

@@ -57,7 +57,7 @@ def summarise_cell(
         planned=planned,
         label=resolved.status,
         labelled_on=list(resolved.labelled_on),
-        bug_keys=_bug_keys(context.sample, resolved),
+        bug_keys=bug_keys(context.sample, resolved),
         has_code=bool(context.sample.sources or context.cited_files),
         input_tokens=total([reply.input_tokens for reply in replies]),
         output_tokens=total([reply.output_tokens for reply in replies]),
@@ -84,8 +84,8 @@ def summarise_cell(
     return summary
 
 
-def _bug_keys(sample: Sample, resolved: ResolvedLabels) -> list[str]:
-    """A commit may be named in full or abbreviated."""
+def bug_keys(sample: Sample, resolved: ResolvedLabels) -> list[str]:
+    """Samples that share any of these are one bug. A commit may be abbreviated."""
     fixes = [f"fix {commit.lower()[:7]}" for commit in resolved.fix_commits]
     group = [f"group {sample.group}"] if sample.group else []
     return [_fingerprint(sample.trace), *fixes, *group]

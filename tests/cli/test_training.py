@@ -41,6 +41,18 @@ def test_only_clean_right_answers_are_taught(driftgate, tmp_path):
     }
 
 
+def test_the_crashes_of_one_group_are_set_aside_together(driftgate, tmp_path):
+    samples = [
+        cart_sample(f"{group}{error}", trace=CART_TRACE.replace("Type", group + error), group=group)
+        for group in "AB"
+        for error in ("Range", "Syntax", "Eval")
+    ]
+    rows = [row for sample in samples for row in answer_rows([RIGHT], sample["id"])]
+    import_rows(driftgate, tmp_path, rows, samples=samples)
+    told = driftgate("export", "s", "--training", tmp_path / "t.jsonl", "--json").json
+    assert [name[0] for name in told["held_out"]] in (["A"] * 3, ["B"] * 3)
+
+
 def test_crashes_set_aside_are_unseen_and_can_be_swept_and_compared(driftgate, tmp_path):
     errors = [f"{name}Error" for name in ("Type", "Range", "Syntax", "Eval", "Reference")]
     samples = [
