@@ -2,18 +2,15 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import click
 
-from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts, reasons_not_certified
 from evaluator.cli.declaring import repeatable
 from evaluator.cli.output import append_summary, print_json, print_text
-from evaluator.gate.policy import Policy
-from evaluator.reporting.decision_text import replay_text, replay_warning
 from evaluator.reporting.notes import remarks_json
+from evaluator.reporting.policy_replay import PolicyReplay
 from evaluator.reporting.report import build_report, report_json
 from evaluator.reporting.report_text import report_text
 from evaluator.reporting.requirements import Requirement, failures, parse_requirement
@@ -49,34 +46,24 @@ def show_report(
     *,
     requirements: Sequence[Requirement] = (),
     extra: Mapping[str, Any] | None = None,
-    policy: Policy | None = None,
+    replay: PolicyReplay | None = None,
     summary: Path | None = None,
     details: bool = False,
 ) -> int:
-    """Return 1 if a requirement fails. `extra` is added to the JSON, and `policy` is replayed."""
+    """Return 1 if a requirement fails. `extra` is added to the JSON."""
     report = build_report(database, sweep)
     remarks = remarks_json(report)
     warnings = remarks["warnings"]
-    replayed = cell_verdicts(database, sweep, policy) if policy else None
-    cells = [*(replayed or {}).values()]
-    totals = VerdictTotals.of(cells)
-    failed = failures(report, requirements, totals)
+    failed = failures(report, requirements, replay.totals if replay else None)
     verdict = "\n".join(wrapped(f"FAILED {failure}") for failure in failed)
     if requirements and not failed:
         verdict = wrapped(f"Passed: {', '.join(map(str, requirements))}")
-    differences = reasons_not_certified(database, sweep, policy) if policy else []
-    replay = replay_text(policy, cells, differences) if policy else None
-    text = "\n\n".join(filter(None, (report_text(report, details=details), replay, verdict)))
+    sections = (report_text(report, details=details), replay.text() if replay else "", verdict)
+    text = "\n\n".join(filter(None, sections))
     append_summary(summary, "report", text, warnings, failed=bool(failed))
-    if policy and (broken := replay_warning(policy, totals)):
-        warnings.append(broken)
+    warnings += replay.warnings if replay else []
     if as_json:
-        warnings += [f"The certificate does not hold: {why}." for why in differences]
-        document = report_json(database, report, replayed)
-        if policy:
-            rung = policy.summary(holds=not differences)
-            rates = {"coverage": totals.coverage, "shown_error": totals.shown_error}
-            document |= {"policy": rung.model_dump(), "replay": asdict(totals) | rates}
+        document = report_json(database, report, replay)
         document |= remarks | {"warnings": warnings, "failed_requirements": failed}
         print_json(document | dict(extra or {}))
     else:

@@ -1,6 +1,7 @@
 """A comparison in words and one table, within 100 columns."""
 
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 
 from evaluator.metrics.comparison import ALPHA, Difference
 from evaluator.metrics.shift import Shift
@@ -9,12 +10,12 @@ from evaluator.reporting.words import UNKNOWN, counted, p_value, signed, wrapped
 from evaluator.results.comparison import Comparison
 
 _ROW = "{:<28}{:>9}{:>9}{:>10}{:>18}{:>8}{:>9}  {}"
-_PER_ANSWER = {
-    "invalid_share": ("invalid answers", "{:{sign}z.1%}"),
-    "input_tokens": ("input tokens/answer", "{:{sign}z,.0f}"),
-    "output_tokens": ("output tokens/answer", "{:{sign}z,.0f}"),
-    "cost": ("cost/answer, USD", "{:{sign}z.5f}"),
+_USAGE_ROWS = {
+    "input_tokens": ("input tokens/answer", 0),
+    "output_tokens": ("output tokens/answer", 0),
+    "cost": ("cost/answer, USD", 5),
 }
+"""The title and the decimals of each."""
 _CATEGORIES_FROM = {
     "own": "Categories are the setups' own labels.",
     "embedding": "Both sides' categories are read from their text by the embedding model.",
@@ -94,15 +95,21 @@ def _table(comparison: Comparison) -> Iterator[str]:
         if metric.samples:
             yield _metric_row(key, metric)
     yield ""
-    rows = [(*layout, comparison.per_answer(key)) for key, layout in _PER_ANSWER.items()]
+    yield _usage_row("invalid answers", 1, comparison.per_answer("invalid_share"), unit="%")
+    for key, (title, digits) in _USAGE_ROWS.items():
+        yield _usage_row(title, digits, comparison.per_answer(key))
     if comparison.a.passing_fixes or comparison.b.passing_fixes:
-        rows.append(("cost/passing fix, USD", "{:{sign}z.4f}", comparison.cost_per_fix))
-    for title, form, values in rows:
-        figures = (
-            UNKNOWN if value is None else _figure(form, value, part == "difference")
-            for part, value in values.items()
-        )
-        yield _ROW.format(title, *figures, "", "", "", "")
+        yield _usage_row("cost/passing fix, USD", 4, comparison.cost_per_fix)
+
+
+def _usage_row(title: str, digits: int, values: Mapping[str, float | None], unit: str = "") -> str:
+    def written(part: str, value: float | None) -> str:
+        if value is None:
+            return UNKNOWN
+        value *= 100 if unit == "%" else 1
+        return (signed(value, digits) if part == "difference" else f"{value:,.{digits}f}") + unit
+
+    return _ROW.format(title, *starmap(written, values.items()), "", "", "", "")
 
 
 def _metric_row(key: str, metric: Difference) -> str:
@@ -122,15 +129,3 @@ def _metric_row(key: str, metric: Difference) -> str:
 
 def _wrapped(lines: Iterator[str]) -> str:
     return "\n".join(map(wrapped, lines))
-
-
-def _figure(form: str, value: float, is_difference: bool) -> str:
-    """A real difference that would round to zero gets one significant digit instead.
-
-    >>> _figure("{:{sign}z.1%}", 0.0002, True), _figure("{:{sign}z,.0f}", -0.3, True)
-    ('+0.02%', '-0.3')
-    """
-    written = form.format(value, sign="+" * is_difference)
-    if not is_difference or written.strip("+0.%") or not round(value, 12):
-        return written
-    return f"{value * 100:+.1g}%" if written.endswith("%") else f"{value:+.1g}"

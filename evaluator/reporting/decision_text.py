@@ -2,12 +2,9 @@
 
 import math
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from evaluator.calibration.certify import error_floor
-from evaluator.calibration.verdicts import CellVerdict, VerdictTotals
 from evaluator.gate.decision import Check, Decision, Diagnosis, PolicySummary, Quote, Verdict
-from evaluator.gate.policy import Policy
 from evaluator.gate.rule import DefaultRung
 from evaluator.reporting.words import (
     counted,
@@ -37,7 +34,6 @@ _PATCH_TITLES = {
 }
 _TRIED = {True: "its patch passes", False: "its patch fails", None: None}
 _LONGEST_CAUSE = 200
-_BEYOND_CHANCE = 0.95
 
 
 def exact_percent(share: float) -> str:
@@ -67,45 +63,6 @@ def policy_text(rule: PolicySummary) -> str:
     if rule.threshold is None:
         return "Uncertified policy: it has no threshold, and shows nothing."
     return f"Uncertified policy: the threshold {rule.threshold:g} has no guarantee here."
-
-
-def replay_text(
-    policy: Policy, replayed: Collection[CellVerdict], differences: Sequence[str] = ()
-) -> str:
-    """What `report --policy` adds. `differences` tell these answers from those of calibration."""
-    totals = VerdictTotals.of(replayed)
-    warning = replay_warning(policy, totals)
-    lines = [f"Warning: {warning}"] if warning else []
-    lines += [f"Warning: the certificate does not hold: {why}." for why in differences]
-    claims = [rung.claim for rung in policy.rungs if rung.threshold] or [policy.rungs[0].claim]
-    lines += [policy_text(policy.summary(claim, holds=not differences)) for claim in claims]
-    if replayed:
-        used = sum(cell.answers_used for cell in replayed) / len(replayed)
-        lines.append(
-            f"For {policy.setup.name} it shows a cause for {totals.shown - totals.located:,} and "
-            f"places alone for {totals.located:,} of {counted(totals.cells, 'cell')} "
-            f"({percent(totals.coverage)}), and uses {used:.1f} of {policy.repeats} "
-            "answers on average."
-        )
-    if totals.judged:
-        lines.append(
-            f"Wrong among the {totals.judged:,} shown that are labelled: {totals.wrong:,} "
-            f"({percent(totals.shown_error)})."
-        )
-    return "\n".join(map(wrapped, lines))
-
-
-def replay_warning(policy: Policy, totals: VerdictTotals) -> str | None:
-    certified, error = policy.summary().max_error, totals.shown_error
-    if certified is None or error is None or error <= certified:
-        return None
-    found = (
-        f"{totals.wrong:,} of the {totals.judged:,} labelled verdicts that the policy shows are "
-        f"wrong ({percent(error)}), above the {exact_percent(certified)} that was certified."
-    )
-    if error_floor(totals.wrong, totals.judged, _BEYOND_CHANCE) > certified:
-        return f"{found} The certificate does not hold for these crashes: calibrate again."
-    return f"{found} So few could still be chance."
 
 
 def decision_text(decision: Decision) -> str:

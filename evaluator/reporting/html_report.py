@@ -8,16 +8,14 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from evaluator.calibration.verdicts import VerdictTotals, cell_verdicts, reasons_not_certified
 from evaluator.common.files import replacing
-from evaluator.gate.policy import Policy
 from evaluator.reporting import panels
 from evaluator.reporting.charts.cells import CAUSE_AXIS, RIVALS_KEY, heat_map
 from evaluator.reporting.charts.frame import CONFIG, Palette
-from evaluator.reporting.decision_text import replay_text, replay_warning
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
 from evaluator.reporting.notes import named_warnings, notes, standing
+from evaluator.reporting.policy_replay import PolicyReplay
 from evaluator.reporting.report import Report, build_report
 from evaluator.reporting.tables import (
     Table,
@@ -36,16 +34,8 @@ _DRIFTS_SHOWN = 10
 
 
 def write_html_report(
-    database: Database, sweep: StoredSweep, path: Path, policy: Policy | None = None
+    database: Database, sweep: StoredSweep, path: Path, replay: PolicyReplay | None = None
 ) -> None:
-    page = html_report(database, sweep, policy)
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
-
-
-def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = None) -> str:
-    replayed = [*cell_verdicts(database, sweep, policy).values()] if policy else []
-    differences = reasons_not_certified(database, sweep, policy) if policy else []
     report = build_report(database, sweep)
     summaries = report.summaries
     palette = Palette.of([setup.stored.setup for setup in report.setups])
@@ -67,17 +57,14 @@ def html_report(database: Database, sweep: StoredSweep, policy: Policy | None = 
         notes=merge_shared_notes(
             {setup.stored.name: notes(setup) for setup in report.setups}, palette
         ),
-        gated=replay_text(policy, replayed, differences) if policy else None,
-        certified=bool(
-            policy
-            and policy.summary(holds=not differences).max_error
-            and not replay_warning(policy, VerdictTotals.of(replayed))
-        ),
+        replay=replay,
         specification=_specification,
         styles=Markup((TEMPLATES / "parts.css").read_text(encoding="utf-8")),
     )
     # Added last, since `render` would alter the control characters in the library's strings.
-    return page.replace("<script data-plotly>", f"<script>{get_plotlyjs()}", 1)
+    page = page.replace("<script data-plotly>", f"<script>{get_plotlyjs()}", 1)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
 def _specification(figure: Figure) -> dict[str, Any]:

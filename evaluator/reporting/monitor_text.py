@@ -6,9 +6,6 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
-
 from evaluator.calibration.feedback import LiveRecord
 from evaluator.calibration.monitoring import Measure, Reading, Versions, Watch
 from evaluator.reporting.decision_text import exact_percent, policy_text
@@ -107,15 +104,17 @@ def span_text(watch: Watch) -> str:
 
 
 def monitor_text(watch: Watch) -> str:
-    table = Table("measure", "calibrated", "live", "counted on", "")
-    for reading in watch.readings:
-        table.add_row(
+    rows = (
+        [
             reading.measure.name,
             calibrated_text(reading),
             figure_text(reading.measure, reading.live),
             counted(len(reading.decisions), reading.measure.unit),
             "ALARM" if reading.departure else "",
-        )
+        ]
+        for reading in watch.readings
+    )
+    table = plain_table(("measure", "calibrated", "live", "counted on", ""), rows, left=range(5))
     paragraphs = [
         [verdict_text(watch), *alarm_texts(watch)],
         [*rung_texts(watch), span_text(watch)],
@@ -123,7 +122,7 @@ def monitor_text(watch: Watch) -> str:
         [ADVICE.format(since="--since")] if watch.alarms else [],
     ]
     texts = ["\n".join(map(wrapped, lines)) for lines in paragraphs]
-    return "\n\n".join(filter(None, (*texts[:2], plain_table(table), *texts[2:])))
+    return "\n\n".join(filter(None, (*texts[:2], table, *texts[2:])))
 
 
 def monitor_json(watch: Watch) -> dict[str, Any]:
@@ -161,27 +160,26 @@ def _versions_json(versions: Versions) -> dict[str, Any]:
 def feedback_text(records: Sequence[LiveRecord]) -> str:
     if not records:
         return "No decision is stored yet. Run `driftgate diagnose`, or import a decision log."
-    table = Table()
-    table.add_column("setup", overflow="fold")
-    table.add_column("rule")
-    for heading in ("shown", "confirmed", "refuted", "ignored", "confirmation", "minutes"):
-        table.add_column(heading, justify="right", no_wrap=True)
     of_policy: Counter[tuple[str, str | None]] = Counter()
     for record in records:
         of_policy[record.setup, record.policy.id] += record.decisions
+    rows = []
     for record in records:
         error, minutes = record.policy.max_error, record.median_minutes
         rule = record.policy.status if error is None else f"certified {exact_percent(error)}"
-        table.add_row(
-            Text(record.setup),
+        row = [
+            record.setup,
             f"{rule}, places" if record.policy.claim == "region" else rule,
             f"{record.shown:,} of {of_policy[record.setup, record.policy.id]:,}",
             *(f"{count:,}" for count in (record.confirmed, record.refuted, record.ignored)),
             percent(record.confirmation_rate),
             UNKNOWN if minutes is None else f"{round(minutes, 1):g}",
-        )
+        ]
+        rows.append(row)
+    figures = ("shown", "confirmed", "refuted", "ignored", "confirmation", "minutes")
+    table = plain_table(("setup", "rule", *figures), rows, left=(0, 1))
     note = (
         "Minutes are the median time to confirm or refute. Outcomes of what was shown are a "
         "biased sample: they monitor the gate, and never certify it."
     )
-    return f"{plain_table(table)}\n\n{wrapped(note, hang=0)}"
+    return f"{table}\n\n{wrapped(note, hang=0)}"

@@ -1,7 +1,6 @@
 """Gathers a sweep's results for the terminal, JSON, HTML and the dashboard."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ from evaluator.calibration.verdicts import CellVerdict
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.summary import CellSummary
 from evaluator.reporting.drift import drifts
+from evaluator.reporting.policy_replay import PolicyReplay
 from evaluator.results.cache import cell_summaries, least_stable, setup_summary
 from evaluator.results.compare import diagnosis_shift, unrenamed_twin
 from evaluator.results.comparison import shifts_as_json
@@ -87,12 +87,12 @@ def _setup_report(database: Database, stored: StoredSetup) -> SetupReport:
 
 
 def report_json(
-    database: Database, report: Report, replayed: Mapping[int, CellVerdict] | None = None
+    database: Database, report: Report, replay: PolicyReplay | None = None
 ) -> dict[str, Any]:
     def verdict(cell_id: int) -> dict[str, Any]:
-        if replayed is None:
+        if replay is None:
             return {}
-        gated = replayed.get(cell_id)
+        gated = replay.verdicts.get(cell_id)
         return asdict(gated) if gated else dict.fromkeys(key.name for key in fields(CellVerdict))
 
     return {
@@ -115,4 +115,5 @@ def report_json(
             | ({"shift": shifts_as_json(setup.shifts)} if setup.shifts is not None else {})
             for setup in report.setups
         ],
+        **(replay.as_json() if replay else {}),
     }

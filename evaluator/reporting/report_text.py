@@ -4,9 +4,6 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from rich.table import Table
-from rich.text import Text
-
 from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.notes import comparability_caveat, notes
@@ -100,18 +97,19 @@ def _columns(summaries: list[SetupSummary]) -> list[str]:
 
 
 def _table(report: Report, keys: list[str]) -> str:
-    table = Table()
-    table.add_column("setup", overflow="fold")
     # textwrap breaks a long name at a hyphen, and rich would not.
     name_width = WIDTH - _COLUMN_WIDTH * len(keys) - len("answers") - 2
-    for key in (*keys, "valid_share"):
-        heading = METRICS[key].name.replace(" ", "\n").replace("falsifi", "falsifi-\n")
-        table.add_column(heading, justify="right", no_wrap=True)
-    for summary in report.summaries:
-        valid = percent(summary.valid_rate)
-        estimates = (_estimate(summary.metrics[key]) for key in keys)
-        table.add_row(Text(textwrap.fill(summary.setup, name_width)), *estimates, valid)
-    return plain_table(table)
+    names = (METRICS[key].name for key in (*keys, "valid_share"))
+    headings = (name.replace(" ", "\n").replace("falsifi", "falsifi-\n") for name in names)
+    rows = (
+        [
+            textwrap.fill(summary.setup, name_width),
+            *(_estimate(summary.metrics[key]) for key in keys),
+            percent(summary.valid_rate),
+        ]
+        for summary in report.summaries
+    )
+    return plain_table(["setup", *headings], rows)
 
 
 def _estimate(estimate: Estimate) -> str:

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
-
 from evaluator.reporting.words import counted, dollars, plain_table
 from evaluator.results.cell import total
 from evaluator.sampler.estimate import Estimate
@@ -103,18 +100,15 @@ def state_of(listed: dict[str, Any]) -> str:
 def listing_text(listing: list[dict[str, Any]]) -> str:
     if not listing:
         return "There is no sweep yet. Start one with `driftgate sweep`."
-    table = Table()
-    table.add_column("sweep", overflow="fold")
-    table.add_column("started (UTC)", no_wrap=True)
-    table.add_column("answers", justify="right", no_wrap=True)
-    table.add_column("state", no_wrap=True)
-    table.add_column("setups", overflow="fold")
-    for sweep in listing:
-        table.add_row(
-            Text(sweep["name"]),
+    rows = (
+        [
+            sweep["name"],
             sweep["created_at"][:16].replace("T", " "),
             f"{sweep['answers']:,}/{sweep['planned']:,}",
             state_of(sweep),
-            Text("\n".join(sweep["setups"])),
-        )
-    return plain_table(table)
+            "\n".join(sweep["setups"]),
+        ]
+        for sweep in listing
+    )
+    headings = ("sweep", "started (UTC)", "answers", "state", "setups")
+    return plain_table(headings, rows, left=(0, 1, 3, 4))

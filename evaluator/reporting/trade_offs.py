@@ -2,8 +2,6 @@
 
 from itertools import compress
 
-from rich.table import Table as TextTable
-
 from evaluator.calibration.calibrate import ALTERNATIVES, Calibration, RungCalibration, Tally
 from evaluator.calibration.certify import Scored, Step, risk_steps
 from evaluator.calibration.labelled import RungData
@@ -113,13 +111,8 @@ def _as_text(table: Table) -> str:
     """Unknown values are left blank, and a column that has no other is left out."""
     rows = [["" if cell in _UNKNOWN else str(cell) for cell in row] for row in table.rows]
     known = [any(column) for column in zip(*rows, strict=True)]
-    first, *others = map(str, compress(table.headings, known))
-    text = TextTable(first)
-    for heading in others:
-        text.add_column(heading, justify="right")
-    for row in rows:
-        text.add_row(*compress(row, known))
-    return plain_table(text)
+    headings = [*map(str, compress(table.headings, known))]
+    return plain_table(headings, ([*compress(row, known)] for row in rows))
 
 
 def coverage_steps(data: RungData) -> list[Step]:

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -26,7 +26,7 @@ def signed(difference: float, digits: int = 2) -> str:
     """
     if abs(difference) < _ROUNDING_NOISE:
         return f"{0:.{digits}f}"
-    return f"{difference:+.{digits}f}" if round(difference, digits) else f"{difference:+.1g}"
+    return f"{difference:+,.{digits}f}" if round(difference, digits) else f"{difference:+.1g}"
 
 
 def interval(
@@ -111,10 +111,21 @@ def wrapped(text: str, indent: int = 0, hang: int = 2) -> str:
     )
 
 
-def plain_table(table: Table) -> str:
-    """Draw a table without colour, so that a terminal and a log show the same."""
-    table.box, table.show_edge, table.pad_edge = box.SIMPLE_HEAD, False, False
-    table.padding = (0, 1, 0, 0)
+def plain_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: Container[int] = (0,)
+) -> str:
+    """Draw a table without colour, so that a terminal and a log show the same.
+
+    The columns in `left` hold words, and may wrap. The others hold figures.
+    """
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column, heading in enumerate(headings):
+        if column in left:
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*row)
     buffer = io.StringIO()
     Console(file=buffer, width=WIDTH, color_system=None, markup=False, emoji=False).print(table)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

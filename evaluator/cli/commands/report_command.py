@@ -12,6 +12,7 @@ from evaluator.common.errors import NoSweepError
 from evaluator.common.files import check_replaceable
 from evaluator.exchange.replaceable_files import is_html_report
 from evaluator.gate.policy import load_policy
+from evaluator.reporting.policy_replay import PolicyReplay
 from evaluator.store.database import open_database
 from evaluator.store.sweeps import find_sweep
 
@@ -37,21 +38,21 @@ def command(
     as_json: AsJson,
 ) -> int:
     """NAME is a sweep or a series. The default is the latest sweep."""
-    replayed = load_policy(policy) if policy else None
     with _suggest_recorded_sweep(), open_database(db) as database:
         sweep = find_sweep(database, name)
+        replay = PolicyReplay(database, sweep, load_policy(policy)) if policy else None
         if html:
             from evaluator.reporting.html_report import write_html_report  # Loads plotly.
 
             inputs = [database.path, policy, summary]
             check_replaceable(html, is_html_report, "a report", force=force, inputs=inputs)
-            write_html_report(database, sweep, html, replayed)
+            write_html_report(database, sweep, html, replay)
         return show_report(
             database,
             sweep,
             as_json,
             requirements=requirements,
-            policy=replayed,
+            replay=replay,
             summary=summary,
             details=details,
         )
