@@ -15,7 +15,7 @@ _ROUNDING_NOISE = 1e-12
 
 
 def number(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.2f}"
+    return UNKNOWN if value is None else f"{value:z.2f}"
 
 
 def signed(difference: float, digits: int = 2) -> str:

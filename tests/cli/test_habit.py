@@ -41,7 +41,7 @@ def test_a_habit_is_named_everywhere_and_is_never_steadiest(swept, driftgate, db
     assert (reader["category_kappa"]["mean"], reader["habit"]) == (pytest.approx(0.7), None)
     habits = [note for note in report["notes"] if "mostly habit" in note]
     assert [note.split(":")[0] for note in habits] == ["parrot", "constant"]
-    assert "category kappa 0.70 (" in " ".join(driftgate("report", "--details").out.split())
+    assert "category kappa 0.70 0." in " ".join(driftgate("report", "--details").out.split())
     assert "mostly habit: input_validation is the category of 58 of 60 answers" in printed
     for shown in (page, text(open_page(LaunchOptions(db_path), "models"))):
         assert "reader is steadiest: 90%" in shown

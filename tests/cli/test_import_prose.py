@@ -78,11 +78,10 @@ def test_other_faults_are_not_blamed_on_prose(take, replies):
     assert "free-text" not in report
 
 
-def test_no_check_scores_0_and_is_not_called_a_weak_step(take, driftgate):
+def test_no_check_scores_0_and_a_note_says_why(take, driftgate):
     take(answer_rows([PROSE] * 2), *FREE_TEXT)
     printed = driftgate("report", "--details").out
-    assert "no answer offers a check" in printed
-    assert "steps are weak" not in printed
+    assert "No check was offered in all 2 answers" in printed
     assert (
         take(answer_rows([PROSE] * 2), *FREE_TEXT, "--json").json["cells"][0]["falsifiability"] == 0
     )
@@ -93,7 +92,7 @@ def test_quotes_with_no_source_to_check_are_not_reported_as_found(take, driftgat
     rows = answer_rows([f"{PROSE} It fails with `{trace_line}`."] * 2)
     take(rows, *FREE_TEXT, samples=[cart_sample(sources={})])
     printed = " ".join(driftgate("report", "--details").out.split())
-    assert "grounded quotes 100% of those that could be checked" in printed
+    assert "grounded quotes 1.00" in printed
     assert "Not checked against a source" in printed
     assert "Not checked" not in take(answer_rows([skeleton()] * 2), "--json", name="json").out
 

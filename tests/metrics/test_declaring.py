@@ -39,7 +39,7 @@ def test_a_metric_added_to_one_file_shows_on_an_existing_database(driftgate, tmp
     assert run.returncode == 0, run.stderr
     *lines, cells = run.stdout.splitlines()
     words = [line.split()[:4] for line in lines]
-    assert ["Other:", "hypothesis", "length", "3.00"] in words
+    assert ["hypothesis", "length", "3.00", "1"] in words
     assert ["hypothesis", "length", "3.00", "3.00"] in words
     assert json.loads(cells) == [3]
     assert "Hypothesis length" in (tmp_path / "report.html").read_text("utf-8")

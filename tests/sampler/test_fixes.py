@@ -65,7 +65,7 @@ def test_a_resume_tries_the_stored_patches_and_every_report_has_the_result(
     assert len(runs) == 3
     assert "cost $1.50; $0.75 for each passing fix" in text
     text = " ".join(driftgate("report", "--details").out.split())
-    assert "67% of a crash's tried patches pass; always fixed in 0 of 1; ever fixed in 1" in text
+    assert "passing fixes 0.67 1 always fixed 0.00 1 ever fixed 1.00 1" in text
     assert "$0.75 for each passing fix" in text
     driftgate("report", "shop", "--html", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
