@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evaluator.metrics.comparison import Findings, collapsed, compare_values
 from evaluator.metrics.entropy import corrected_entropy, entropy
 from evaluator.metrics.intervals import binomial_interval, mean
 from evaluator.metrics.shift import measure_shift
+from evaluator.metrics.significance import Findings, collapsed, compare_values
 
 REPEATS = 10
 CATEGORIES = list("abcdef")

@@ -23,7 +23,7 @@ from evaluator.calibration.certify import (
 from evaluator.calibration.replay import Replay, looks_at
 from evaluator.gate.rule import StoppingRule, ThresholdRung
 from evaluator.gate.score import Claim, Score
-from evaluator.metrics.summary import CellSummary, Setting
+from evaluator.metrics.summary import CellSummary, MetricInputs
 
 TARGET = Target(max_error=0.15, confidence=0.9)
 SIZES = (50, 150, 500)
@@ -110,7 +110,7 @@ def stopping_world(crashes: int, temptation: float, places: int = 1) -> Replay:
     random = np.random.default_rng(0)
     score = Score.for_claim(Claim.REGION, ("place_votes", "place_focus"))
     rule = ThresholdRung(Claim.REGION, score, None, StoppingRule.early(10), places=places)
-    setting = Setting(mark_region=lambda region: (region == "place0", None))
+    setting = MetricInputs(mark_region=lambda region: (region == "place0", None))
     looks = []
     for _ in range(crashes):
         appeal = np.full(5, 0.4)

@@ -11,7 +11,8 @@ from evaluator.exchange.recorded import EXAMPLE_SAMPLE
 from evaluator.metrics.shift import Shift
 from evaluator.metrics.stories import find_stories
 from evaluator.reporting import panels
-from evaluator.reporting.notes import named_warnings, notes, standing
+from evaluator.reporting.notes import named_warnings, notes
+from evaluator.reporting.overview import overview_text
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.tables import merge_shared_notes, metrics_table, outcomes_table
 from evaluator.reporting.words import counted
@@ -40,7 +41,9 @@ def show(context: PageContext) -> None:
         ]
     summaries = [report.summary for report in reports]
     with heading:
-        parts.title(_QUESTION, standing(summaries) if summaries else "Nothing is analysed yet.")
+        parts.title(
+            _QUESTION, overview_text(summaries) if summaries else "Nothing is analysed yet."
+        )
     tab = address.chosen("tab", _TABS, _TABS[0])
     overview, paired, over_time = st.tabs(_TABS, **address.binding("tab", tab, _TABS[0]))
     if overview.open and reports:

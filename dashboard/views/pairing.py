@@ -6,7 +6,7 @@ import streamlit as st
 
 from dashboard import address, parts, reads
 from dashboard.context import PageContext
-from evaluator.metrics.comparison import Difference
+from evaluator.metrics.significance import Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.estimates import difference_chart
 from evaluator.reporting.comparison_text import conclusions, scope_sentences, shift_sentences

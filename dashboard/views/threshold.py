@@ -19,7 +19,7 @@ from evaluator.common.errors import InputError
 from evaluator.gate.decision import Verdict
 from evaluator.reporting import trade_offs
 from evaluator.reporting.calibration_text import draw_lines, result_lines, terms
-from evaluator.reporting.charts.frame import Look
+from evaluator.reporting.charts.frame import SetupStyle
 from evaluator.reporting.charts.risk import coverage_chart, risk_chart
 from evaluator.reporting.decision_text import SUBJECTS, exact_percent
 from evaluator.reporting.panels import Panel
@@ -314,14 +314,14 @@ def _next_step(context: PageContext, calibration: Calibration) -> None:
             parts.aside("Every bug is labelled. A lower error takes more bugs: harvest more.")
 
 
-def _rung_details(rung: RungCalibration, look: Look) -> None:
+def _rung_details(rung: RungCalibration, style: SetupStyle) -> None:
     claim = rung.data.claim
     parts.show("figures", trade_offs.key_figures(rung))
     if not rung.tally.labelled:
         if rung.data.cells:
             why = "Without labels, it is known how much is shown, but not how much is wrong."
             steps = trade_offs.coverage_steps(rung.data)
-            drawn = coverage_chart(steps, rung.tally.threshold, look)
+            drawn = coverage_chart(steps, rung.tally.threshold, style)
             parts.panel(Panel(f"Coverage by threshold, for {SUBJECTS[claim]}", why, drawn))
         return
     explanation = (
@@ -330,7 +330,7 @@ def _rung_details(rung: RungCalibration, look: Look) -> None:
     )
     title = f"Risk against coverage, for {SUBJECTS[claim]}"
     with st.container(border=True):
-        parts.panel(Panel(title, explanation, risk_chart(rung, look)))
+        parts.panel(Panel(title, explanation, risk_chart(rung, style)))
     parts.section(
         "Beside the alternatives",
         "On the same labelled bugs. AUROC is the chance that a right verdict outscores a wrong "

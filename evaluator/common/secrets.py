@@ -401,11 +401,11 @@ def _is_bare_secret(match: re.Match[str], value: str, weak_values_count: bool) -
 def _mask_email(match: re.Match[str]) -> str:
     """`render@app.js` is a frame, and what precedes a URL's host is a user name."""
     in_url = match.string.endswith("://", 0, match.start())
-    is_address = not (in_url or _FILE_ENDING.fullmatch(match["top"]) or _is_product(match))
+    is_address = not (in_url or _FILE_ENDING.fullmatch(match["top"]) or _is_matrix_product(match))
     return EMAIL if is_address else match[0]
 
 
-def _is_product(match: re.Match[str]) -> bool:
+def _is_matrix_product(match: re.Match[str]) -> bool:
     """`a@b.transpose` multiplies matrices. In doubt it is an address."""
     before = match.string[max(0, match.start() - 12) : match.start()]
     if _USUAL_DOMAIN.fullmatch(match["top"]) or before.endswith(("'", '"', "<", "mailto:")):

@@ -87,7 +87,7 @@ def read_logs(paths: Sequence[Path], field_paths: Mapping[str, str]) -> Iterator
         elif field_paths:
             yield _apply_map(path, "--map", mapped.entries(records, field_paths), {})
         elif _is_answer_row(first.values):
-            yield (Entry(record, record.values, is_export_shaped=True) for record in records)
+            yield (Entry(record, record.values, matched_by_repeat=True) for record in records)
         else:
             raise mapped.unknown_shape(records)
     if requests and not outputs:

@@ -191,7 +191,7 @@ class _Importer:
             if cell.asked is not None:
                 self._mixed.add((sample.id, cell.id))
             cell.asked = latest
-        if entry.is_export_shaped:
+        if entry.matched_by_repeat:
             repeat = cell.last_repeat + 1 if row.repeat is None else row.repeat
             cell.last_repeat = max(cell.last_repeat, repeat)
         else:
@@ -201,7 +201,7 @@ class _Importer:
         raw = row.as_raw(repeat)
         if entry.failure or self._store_if_failed_run(entry, cell, row, raw):
             return
-        if not entry.is_export_shaped:
+        if not entry.matched_by_repeat:
             raw = replace(raw, repeat=self._logged_repeat(cell, raw, row.repeat))
         self._store(cell, row, sample, raw)
         if row.verdict is not None:

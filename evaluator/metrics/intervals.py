@@ -1,4 +1,7 @@
-"""95% intervals over samples. Answers to one crash are not independent, so never over answers."""
+"""95% intervals over samples. Answers are not the unit, since those to one crash are correlated.
+
+They use `scipy.special`, which loads in a fraction of the time that `scipy.stats` takes.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -30,7 +30,7 @@ LabelStatus = Literal["unlabelled", "labelled", "disputed", "cannot_tell"]
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class MetricInputs:
     """What some metrics need besides the answers. A metric whose input is missing is unknown."""
 
     category_count: int | None = None
@@ -46,7 +46,7 @@ class Setting:
     """A person's verdict on a hypothesis."""
 
 
-_NO_SETTING = Setting()
+_NO_INPUTS = MetricInputs()
 
 
 class CellSummary:
@@ -57,14 +57,17 @@ class CellSummary:
     """
 
     def __init__(
-        self, given: Sequence[Answer] | None = None, setting: Setting = _NO_SETTING, **values: Any
+        self,
+        given: Sequence[Answer] | None = None,
+        inputs: MetricInputs = _NO_INPUTS,
+        **values: Any,
     ) -> None:
         if unknown := values.keys() - KEYS.keys():
             raise TypeError(f"a cell summary has no {min(unknown)}")
         if given is not None:
             self.given = tuple(story.with_story_categories(given))
             self.usable = [answer for answer in self.given if answer.valid]
-        self.setting = setting
+        self.inputs = inputs
         vars(self).update(values)
 
     def __getitem__(self, key: str) -> Any:
@@ -73,7 +76,7 @@ class CellSummary:
     def changed(self, **values: Any) -> "CellSummary":
         """A copy with other values. Values that were already computed are not recomputed."""
         computed = {key: self[key] for key in vars(self) if key in KEYS}
-        return CellSummary(vars(self).get("given"), self.setting, **computed | values)
+        return CellSummary(vars(self).get("given"), self.inputs, **computed | values)
 
     def as_json(self) -> dict[str, Any]:
         return {key: self[key] for key, declared in KEYS.items() if declared.reported}
@@ -204,7 +207,7 @@ class CellSummary:
 
     @Value
     def _region_mark(self) -> tuple[bool | None, str | None]:
-        mark = self.setting.mark_region
+        mark = self.inputs.mark_region
         return mark(self.region) if mark and self.region_consensus is not None else (None, None)
 
     @value(gated=True)
@@ -214,7 +217,7 @@ class CellSummary:
     @value()
     def pattern(self) -> str | None:
         """A key of `agreement.PATTERNS`."""
-        cutoffs = self.setting.cutoffs
+        cutoffs = self.inputs.cutoffs
         if self.valid < 2:
             return "insufficient"
         if self.cause_certainty is None or self.jaccard is None:
@@ -249,7 +252,7 @@ class CellSummary:
         ceiling=None,
     )
     def entropy_corrected(self) -> float | None:
-        count = self.setting.category_count
+        count = self.inputs.category_count
         return entropy.corrected_entropy(self._categories, count) if count else None
 
     @metric(
@@ -259,7 +262,7 @@ class CellSummary:
         ceiling=None,
     )
     def meaning_entropy(self) -> float | None:
-        return entropy.hypothesis_entropy(self.usable) if self.setting.embeds else None
+        return entropy.hypothesis_entropy(self.usable) if self.inputs.embeds else None
 
     @metric(
         "Cause certainty",
@@ -292,7 +295,7 @@ class CellSummary:
 
     @metric("Overlap by chance", "The overlap expected from citing as many lines at random.", None)
     def jaccard_chance(self) -> float | None:
-        lines = self.setting.citable_lines
+        lines = self.inputs.citable_lines
         return None if lines is None else jaccard.chance_jaccard(self._evidence, lines)
 
     @metric(
@@ -328,7 +331,7 @@ class CellSummary:
         gated=True,
     )
     def region_consensus(self) -> float | None:
-        if not self.given or not (self.places if self.usable else self.setting.gives_regions):
+        if not self.given or not (self.places if self.usable else self.inputs.gives_regions):
             return None
         return float(max(self._votes.values(), default=0) / self.answers)
 
@@ -436,7 +439,7 @@ class CellSummary:
         gated=True,
     )
     def category_correct(self) -> bool | None:
-        truth = self.setting.true_category
+        truth = self.inputs.true_category
         return None if truth is None or self.cause_certainty is None else self.category == truth
 
     @metric(
@@ -457,7 +460,7 @@ class CellSummary:
         gated=True,
     )
     def cause_correct(self) -> bool | None:
-        if verdict_on := self.setting.verdict_on:
+        if verdict_on := self.inputs.verdict_on:
             for answer in self.usable:
                 if answer.repeat == self.representative and answer.hypothesis:
                     return verdict_on(answer.hypothesis)
@@ -495,8 +498,7 @@ class CellSummary:
             return None
         if self.judged_on == "cause":
             marks = [
-                CellSummary([answer], self.setting).cause_correct
-                for answer in self._with_hypothesis
+                CellSummary([answer], self.inputs).cause_correct for answer in self._with_hypothesis
             ]
             # The representative is labelled first, so a partly labelled cell would be biased.
             return None if None in marks else fsum(map(bool, marks)) / self.answers
@@ -504,7 +506,7 @@ class CellSummary:
 
     def _fits_labels(self, answer: Answer) -> bool | None:
         """An answer that gives no category or place is wrong about it."""
-        alone = CellSummary([answer], self.setting)
+        alone = CellSummary([answer], self.inputs)
         if self.category_correct is not None and not alone.category_correct:
             return False
         if self.region_correct is None:
@@ -541,7 +543,7 @@ class CellSummary:
     @value(gated=True, reported=False)
     def shortlist_correct(self) -> list[bool | None]:
         """Whether the first region is right, one of the first two, and so on."""
-        mark = self.setting.mark_region
+        mark = self.inputs.mark_region
         marks = [mark(place)[0] if mark else None for place in self.shortlist]
         return [any_true(marks[:size]) for size in range(1, len(marks) + 1)]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from itertools import starmap
 
-from evaluator.metrics.comparison import ALPHA, Difference
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.significance import ALPHA, Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.words import UNKNOWN, counted, p_value, signed, wrapped
 from evaluator.results.comparison import Comparison
@@ -17,7 +17,7 @@ _USAGE_ROWS = {
 }
 """The title and the decimals of each."""
 _CATEGORIES_FROM = {
-    "own": "Categories are the setups' own labels.",
+    "own": "Categories are those that the answers state.",
     "embedding": "Both sides' categories are read from their text by the embedding model.",
     "judge": "Both sides' categories are read from their text by the same judge.",
 }

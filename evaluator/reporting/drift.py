@@ -2,7 +2,7 @@
 
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.metrics.summary import CellSummary
-from evaluator.reporting.words import brief, tally
+from evaluator.reporting.words import short_number, tally
 
 
 def describe_drift(cell: CellSummary, cutoffs: Cutoffs) -> str:
@@ -41,23 +41,23 @@ def _aspects(cell: CellSummary, cutoffs: Cutoffs) -> tuple[list[str], list[str]]
         disputed.append(f"why ({cell.story_count} rival stories)")
     elif (certainty := cell.cause_certainty) is not None:
         if cell.category and certainty >= cutoffs.certainty:
-            agreed.append(f"why ({cell.category}, {brief(certainty)})")
+            agreed.append(f"why ({cell.category}, {short_number(certainty)})")
         elif cell.story_count == 1:
-            disputed.append(f"the category of its one story ({brief(certainty)})")
+            disputed.append(f"the category of its one story ({short_number(certainty)})")
         else:
-            disputed.append(f"why ({brief(certainty)})")
+            disputed.append(f"why ({short_number(certainty)})")
     if cell.jaccard is not None:
         side = agreed if cell.jaccard > cutoffs.jaccard else disputed
-        side.append(f"the evidence ({brief(cell.jaccard)})")
+        side.append(f"the evidence ({short_number(cell.jaccard)})")
     return agreed, disputed
 
 
 def _share_of_place(cell: CellSummary, named: float) -> str:
     """The two figures differ when answers that name the leading place name others too."""
     if cell.region_consensus in (None, named):
-        return brief(named)
+        return short_number(named)
     naming = f"{round(named * cell.answers)} of {cell.answers}"
-    return f"named by {naming}, with {brief(cell.region_consensus or 0)} of the votes"
+    return f"named by {naming}, with {short_number(cell.region_consensus or 0)} of the votes"
 
 
 def _joined(parts: list[str], word: str) -> str:

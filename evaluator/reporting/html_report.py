@@ -14,7 +14,8 @@ from evaluator.reporting.charts.cells import CAUSE_AXIS, RIVALS_KEY, heat_map
 from evaluator.reporting.charts.frame import CONFIG, Palette
 from evaluator.reporting.drift import describe_drift
 from evaluator.reporting.markup import TEMPLATES, render
-from evaluator.reporting.notes import named_warnings, notes, standing
+from evaluator.reporting.notes import named_warnings, notes
+from evaluator.reporting.overview import overview_text
 from evaluator.reporting.policy_replay import PolicyReplay
 from evaluator.reporting.report import Report, build_report
 from evaluator.reporting.tables import (
@@ -45,7 +46,7 @@ def write_html_report(
         "page",
         report=report,
         version=VERSION,
-        standing=standing(summaries),
+        overview=overview_text(summaries),
         warnings=named_warnings(report.setups),
         outcomes=outcomes_table(report.setups, palette),
         how_to_read=how_to_read,

@@ -17,9 +17,9 @@ ADVICE = (
 )
 
 
-def moment(stored_time: str) -> str:
+def time_text(stored_time: str) -> str:
     """
-    >>> moment("2026-03-04T10:00:07.250000+00:00")
+    >>> time_text("2026-03-04T10:00:07.250000+00:00")
     '2026-03-04 10:00:07 UTC'
     """
     try:
@@ -55,14 +55,14 @@ def alarm_texts(watch: Watch) -> list[str]:
             measure = reading.measure
             texts.append(
                 f"{measure.name}: {figure_text(measure, period.value)} in "
-                f"{counted(period.count, measure.unit)} since {moment(period.first)}"
-                f"{f' (to {moment(period.last)})' if reading.has_recovered else ''}, against "
+                f"{counted(period.count, measure.unit)} since {time_text(period.first)}"
+                f"{f' (to {time_text(period.last)})' if reading.has_recovered else ''}, against "
                 f"{calibrated_text(reading)} at calibration."
             )
     before = ", ".join(watch.versions.calibrated)
     against = f"calibration saw {before}" if before else "another answered before it"
     new = watch.versions.new.items()
-    return texts + [f"Model version: {name} since {moment(at)}; {against}." for name, at in new]
+    return texts + [f"Model version: {name} since {time_text(at)}; {against}." for name, at in new]
 
 
 def note_texts(watch: Watch) -> list[str]:
@@ -99,8 +99,8 @@ def rung_texts(watch: Watch) -> list[str]:
 
 
 def span_text(watch: Watch) -> str:
-    first, last = watch.decisions[0].decided_at, watch.decisions[-1].decided_at
-    return f"{counted(len(watch.decisions), 'decision')}, from {moment(first)} to {moment(last)}."
+    first, last = (time_text(watch.decisions[end].decided_at) for end in (0, -1))
+    return f"{counted(len(watch.decisions), 'decision')}, from {first} to {last}."
 
 
 def monitor_text(watch: Watch) -> str:

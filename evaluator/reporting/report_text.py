@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from evaluator.metrics.summary import CATEGORY_KAPPA, HEADLINE_METRICS, METRICS
 from evaluator.reporting.drift import describe_drift
-from evaluator.reporting.notes import comparability_caveat, notes
+from evaluator.reporting.notes import notes
+from evaluator.reporting.overview import comparability_caveat
 from evaluator.reporting.report import LEAST_STABLE_SHOWN, Report, SetupReport
 from evaluator.reporting.words import (
     WIDTH,

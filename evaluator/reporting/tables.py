@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.metrics.declaring import Metric
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS
-from evaluator.reporting.charts.frame import Look, Palette
+from evaluator.reporting.charts.frame import Palette, SetupStyle
 from evaluator.reporting.report import SetupReport
 from evaluator.reporting.words import (
     UNKNOWN,
@@ -29,7 +29,7 @@ class Entry:
     text: str
     detail: str = ""
     """A smaller second line."""
-    look: Look | None = None
+    style: SetupStyle | None = None
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,10 @@ def interval(
     return "" if low is None else f"{written(low)} to {written(high)}"
 
 
-def brief(value: float) -> str:
+def short_number(value: float) -> str:
     """Up to two decimals, for a figure in a sentence.
 
-    >>> brief(0.9), brief(2 / 3), brief(1)
+    >>> short_number(0.9), short_number(2 / 3), short_number(1)
     ('0.9', '0.67', '1.0')
     """
     return str(round(float(value), 2))

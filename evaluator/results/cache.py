@@ -115,9 +115,9 @@ def read_cell(
     return CellReading(stored, cell, context, raws, with_story_categories(answers), resolved)
 
 
-def refresh(database: Database, stored: StoredSetup, *, finished_only: bool = False) -> None:
+def refresh(database: Database, stored: StoredSetup) -> None:
     """Analyse the cells that have changed. This makes no request, and is cheap when none has."""
-    for _ in refresh_in_batches(database, stored, finished_only=finished_only):
+    for _ in refresh_in_batches(database, stored, finished_only=False):
         pass
 
 

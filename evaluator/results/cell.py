@@ -13,7 +13,7 @@ from evaluator.crashes.logs import identify
 from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.metrics.intervals import mean
-from evaluator.metrics.summary import CellSummary, Setting
+from evaluator.metrics.summary import CellSummary, MetricInputs
 from evaluator.results.analysis import CellContext
 from evaluator.results.labels import ResolvedLabels
 from evaluator.setups.categories import category_named
@@ -38,7 +38,7 @@ def summarise_cell(
     versions = {reply.provenance.model_version for reply in replies if reply.provenance}
     hosts = {reply.provenance.host for reply in replies if reply.provenance}
     reads_text = setup.categoriser == "embedding" and any(answer.hypothesis for answer in valid)
-    setting = Setting(
+    inputs = MetricInputs(
         category_count=len(setup.categories),
         citable_lines=context.citable_lines if any(a.evidence is not None for a in valid) else None,
         gives_regions=context.gives_regions,
@@ -50,7 +50,7 @@ def summarise_cell(
     )
     summary = CellSummary(
         answers,
-        setting,
+        inputs,
         sample_id=context.sample.id,
         setup=setup.name,
         model=setup.model,
@@ -68,8 +68,8 @@ def summarise_cell(
         cached_replies=count_cached(answers),
         trimmed=prompt.trimmed if prompt else None,
         evidence_enumerated=bool(prompt and prompt.evidence_enumerated),
-        text_unread=reads_text and not setting.embeds,
-        unlisted_truth=None if setting.true_category else resolved.category,
+        text_unread=reads_text and not inputs.embeds,
+        unlisted_truth=None if inputs.true_category else resolved.category,
         unread_judgements=sum(map(_judgement_is_unread, raws, answers)),
         read_from_text=sum(answer.from_text for answer in valid),
         without_check=sum(answer.offers_no_check for answer in valid),

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evaluator.common.errors import InputError
-from evaluator.metrics.comparison import Findings, compare_values, holm
 from evaluator.metrics.region import group_nearby
 from evaluator.metrics.shift import Ballots, Shift, measure_shift
+from evaluator.metrics.significance import Findings, compare_values, holm
 from evaluator.metrics.summary import METRICS, CellSummary
 from evaluator.results.cache import setup_summary
 from evaluator.results.comparison import Comparison, LeftOut, Side

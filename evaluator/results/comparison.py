@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from evaluator.metrics.comparison import Findings, collapsed
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.significance import Findings, collapsed
 from evaluator.metrics.summary import CellSummary
 from evaluator.results.setup import USAGE
 

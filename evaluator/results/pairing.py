@@ -17,8 +17,8 @@ from evaluator.store.cells import Cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
-LABELLED_SHARE = 0.95
-"""A setup that labels this share of its valid answers has labels of its own."""
+_STATED_SHARE = 0.95
+"""A setup's own categories are compared if this share of its valid answers states one."""
 
 _CATEGORY_METRICS = (
     "entropy",
@@ -83,14 +83,14 @@ class Pairing:
             self._exclude_categories("the setups have different category lists")
             return None
         same_reader = _reader(a) == _reader(b)
-        needed = LABELLED_SHARE if same_reader else 1
-        if all(_own_labels(summary) >= needed * summary.valid for summary in summaries):
+        needed = _STATED_SHARE if same_reader else 1
+        if all(_stated_categories(summary) >= needed * summary.valid for summary in summaries):
             if not same_reader:
                 self.incomparable.add("label_disagreement")
             return "own"
         if a.categoriser == b.categoriser == "none":
-            if any(map(_own_labels, summaries)):
-                reason = "some answers have no label, and neither setup has a categoriser"
+            if any(map(_stated_categories, summaries)):
+                reason = "some answers state no category, and neither setup has a categoriser"
                 self._exclude_categories(reason)
             return None
         return "judge" if same_reader and a.categoriser == "judge" else "embedding"
@@ -133,19 +133,23 @@ class Pairing:
             target = replace(stored, setup=stored.setup.model_copy(update=changes))
         from_text = self.categories_from not in ("own", None)
         same_reader = _reader(target.setup) == _reader(stored.setup)
-        if cached.answers == repeats and same_reader and not (from_text and _own_labels(cached)):
+        if (
+            cached.answers == repeats
+            and same_reader
+            and not (from_text and _stated_categories(cached))
+        ):
             return cached
         reading = read_cell(self.database, target, cell)
         if from_text:
-            unlabelled = [replace(answer, stated_category=None) for answer in reading.answers]
-            reading = replace(reading, answers=unlabelled)
+            unstated = [replace(answer, stated_category=None) for answer in reading.answers]
+            reading = replace(reading, answers=unstated)
         return reading.summary(repeats)
 
     def _count(self, source: str) -> int:
         return int(self.database.value(f"SELECT count(*) {source}", (self.a.id, self.b.id)))
 
 
-def _own_labels(summary: SetupSummary | CellSummary) -> int:
+def _stated_categories(summary: SetupSummary | CellSummary) -> int:
     return sum(summary.categories.values()) - summary.categories_from_text
 
 

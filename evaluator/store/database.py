@@ -38,7 +38,7 @@ _CAUSES = {
 }
 
 
-class _Copy:
+class _ScratchCopy:
     """A scratch folder for a read-only database. It is removed when nothing refers to it."""
 
     def __init__(self, stamp: object) -> None:
@@ -48,7 +48,7 @@ class _Copy:
         weakref.finalize(self, cleanup.close)
 
 
-_copies: dict[Path, _Copy] = {}
+_copies: dict[Path, _ScratchCopy] = {}
 """Kept between uses, because each dashboard page opens the database again."""
 _copying = threading.Lock()
 
@@ -150,7 +150,7 @@ class Database:
         )
         self.stamp: tuple[tuple[int, int], ...] = ()
         self._opened: list[sqlite3.Connection] = []
-        self._copy: _Copy | None = None
+        self._copy: _ScratchCopy | None = None
         self._pending_path = Path(f"{real}.pending")
         self._pending: Database | None = None
         with self._translating_errors():
@@ -193,7 +193,7 @@ class Database:
         with _copying, self._translating_errors():
             copy = _copies.get(source)
             if copy is None or copy.stamp != self.stamp:
-                copy = _Copy(self.stamp)
+                copy = _ScratchCopy(self.stamp)
                 if self._has_wal_index:
                     with closing(_connect(copy.folder / source.name)) as target:
                         self._connection.backup(target)

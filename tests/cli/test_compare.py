@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.assistants.base import Reply
-from evaluator.metrics.comparison import Difference
+from evaluator.metrics.significance import Difference
 from evaluator.prompts.prompt import Prompt
 from evaluator.reporting.comparison_text import _metric_row
 from tests.support.paired_sweeps import SPLIT, STEADY, TRACE, answer, crashes, store_sweep

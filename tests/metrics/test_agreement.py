@@ -1,12 +1,12 @@
 import pytest
 
 from evaluator.metrics.agreement import Cutoffs
-from evaluator.metrics.summary import CellSummary, Setting
+from evaluator.metrics.summary import CellSummary, MetricInputs
 
 
 def pattern(valid, certainty, jaccard, consensus, story=None, *, cutoffs):
     return CellSummary(
-        setting=Setting(cutoffs=cutoffs),
+        inputs=MetricInputs(cutoffs=cutoffs),
         valid=valid,
         cause_certainty=certainty,
         jaccard=jaccard,

@@ -2,8 +2,8 @@ import pytest
 from scipy import stats
 
 from benchmarks.compare_simulation import simulate
-from evaluator.metrics.comparison import Difference, collapsed, compare_values
 from evaluator.metrics.shift import Shift
+from evaluator.metrics.significance import Difference, collapsed, compare_values
 
 RISE = ([0.2] * 10, [0.5] * 10)
 FALL = RISE[::-1]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from evaluator.metrics.comparison import holm, samples_needed, sign_flip_p_value
+from evaluator.metrics.significance import holm, samples_needed, sign_flip_p_value
 
 
 @given(st.lists(st.integers(-6, 6), max_size=9))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evaluator.answers.answer import Citation
 from evaluator.answers.stories import SAME_WORDS
 from evaluator.metrics.region import group_nearby, region_votes
-from evaluator.metrics.summary import KEYS, CellSummary, Setting
+from evaluator.metrics.summary import KEYS, CellSummary, MetricInputs
 from tests.support.answers import cell, cites
 
 
@@ -58,7 +58,7 @@ def test_stories_known_only_by_their_equal_words_are_left_out_of_means(reader, m
 
 
 def test_a_changed_copy_keeps_its_answers_its_setting_and_what_was_worked_out():
-    summary = CellSummary(causes("a", "a", "b"), Setting(true_category="a"), planned=3)
+    summary = CellSummary(causes("a", "a", "b"), MetricInputs(true_category="a"), planned=3)
     assert summary.complete
     changed = summary.changed(planned=5)
     assert (changed.planned, changed.complete, changed.category_correct) == (5, True, True)
@@ -198,7 +198,7 @@ def test_a_verdict_outranks_the_truth(category, region, verdict, correct):
 def test_one_answer_alone_is_judged_on_what_the_vote_is():
     marks = {"a": (True, None), "b": (False, None), None: (False, None), "?": (None, "no source")}
     answers = places(["a"], ["a", "b"], ["b", "a"], [], None, ["?"])
-    voted = CellSummary(answers, Setting(mark_region=marks.get))
+    voted = CellSummary(answers, MetricInputs(mark_region=marks.get))
     assert (voted.judged_on, voted.correct, voted.single_correct) == ("place", True, 2 / 5)
     assert CellSummary(answers).single_correct is None
 
@@ -208,7 +208,7 @@ def test_one_answer_alone_is_judged_on_what_the_vote_is():
 )
 def test_one_answer_alone_has_the_right_cause_only_when_all_have_a_verdict(verdicts, alone):
     answers = cell({"hypothesis": "x"}, {"hypothesis": "y"}, {"hypothesis": "x"}, None)
-    voted = CellSummary(answers, Setting(verdict_on=verdicts.get))
+    voted = CellSummary(answers, MetricInputs(verdict_on=verdicts.get))
     assert (voted.judged_on, voted.cause_correct, voted.single_correct) == ("cause", True, alone)
 
 

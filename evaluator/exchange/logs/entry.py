@@ -26,8 +26,8 @@ class Entry:
     """The keys of an `AnswerRow`, and `input`: the text or messages that were asked."""
     failure: str | None = None
     """Why the request has no answer. A failed request counts as planned, but does not vote."""
-    is_export_shaped: bool = False
-    """If true, duplicates are found by repeat. Tools restart their numbers, so there by reply."""
+    matched_by_repeat: bool = False
+    """Otherwise a duplicate is known by its reply, since tools number each run from 1."""
 
 
 def variant(*settings: object) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def variant(*settings: object) -> dict[str, Any]:
     return {"setup": {"params": {"variant": digest(*settings)[:6]}}}
 
 
-def part(value: Any, *keys: str) -> dict[str, Any]:
+def nested(value: Any, *keys: str) -> dict[str, Any]:
     """The object under these keys, or an empty one."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -80,7 +80,7 @@ def message_text(message: Mapping[str, Any]) -> str:
     if isinstance(content, list):
         content = "\n".join(filter(None, map(_part_text, content)))
     if not content and (calls := message.get("tool_calls")):
-        content = (part(calls[0], "function") or calls[0]).get("arguments", "")
+        content = (nested(calls[0], "function") or calls[0]).get("arguments", "")
     return _as_text(content)
 
 
@@ -117,7 +117,7 @@ def _messages(value: Any) -> list[dict[str, Any]]:
 
 
 def _message_of(choice: Any) -> dict[str, Any]:
-    message = part(choice, "message") or part(choice, "content")
+    message = nested(choice, "message") or nested(choice, "content")
     return message and message | {"finish_reason": None} | _finish_reason(choice)
 
 

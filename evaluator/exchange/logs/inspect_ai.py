@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluator.common.errors import InputError
 from evaluator.exchange.archives import opened_archive
-from evaluator.exchange.logs.entry import Entry, message_text, one_of_several, part, variant
+from evaluator.exchange.logs.entry import Entry, message_text, nested, one_of_several, variant
 from evaluator.inputs import limits
 from evaluator.inputs.rows import Record
 from evaluator.inputs.text import without_lone_surrogates
@@ -48,7 +48,7 @@ def archive_records(path: Path) -> Iterator[Record]:
 
 
 def recognises(first: dict[str, Any]) -> bool:
-    return {"task", "model"} <= part(first, "eval").keys()
+    return {"task", "model"} <= nested(first, "eval").keys()
 
 
 def entries(records: Iterable[Record]) -> Iterator[Entry]:
@@ -59,7 +59,7 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
         if run.get("status") != "success":
             log.warning("%s is of a run that did not finish.", record.file)
         setup = _setup(run)
-        planned = part(run, "eval", "config").get("epochs")
+        planned = nested(run, "eval", "config").get("epochs")
         setup["driftgate"] |= {"planned": planned}
         for sample in sorted(samples, key=lambda sample: sample["epoch"]):
             where = f"{record.file}, sample {sample['id']}, epoch {sample['epoch']}"
@@ -67,10 +67,10 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
 
 
 def _setup(run: dict[str, Any]) -> dict[str, Any]:
-    config = part(run, "eval", "model_generate_config") | part(run, "plan", "config")
+    config = nested(run, "eval", "model_generate_config") | nested(run, "plan", "config")
     settings = {key: value for key, value in config.items() if key not in _NOT_THE_REQUEST}
     steps = [
-        (step.get("solver"), step.get("params")) for step in part(run, "plan").get("steps", [])
+        (step.get("solver"), step.get("params")) for step in nested(run, "plan").get("steps", [])
     ]
     return {
         "model": run["eval"]["model"],
@@ -80,16 +80,16 @@ def _setup(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entries(record: Record, setup: dict[str, Any]) -> Iterator[Entry]:
-    sample, output = record.values, part(record.values, "output")
+    sample, output = record.values, nested(record.values, "output")
     fields = setup | {"sample_id": sample["id"], "input": sample.get("input")}
     choices = output.get("choices") or [{}]
-    message = part(choices[0], "message")
+    message = nested(choices[0], "message")
     # An error beside a reply may be the scorer's, but the reply may also be an agent's draft.
-    failure = part(sample, "error").get("message") or output.get("error")
+    failure = nested(sample, "error").get("message") or output.get("error")
     if failure or not (message or output.get("completion")):
         yield Entry(record, fields, failure or "no reply was logged")
         return
-    usage = part(output, "usage")
+    usage = nested(output, "usage")
     fields |= {
         "repeat": sample["epoch"],
         "input_tokens": sum(usage.get(key) or 0 for key in _INPUT_TOKENS) or None,
@@ -100,7 +100,7 @@ def _entries(record: Record, setup: dict[str, Any]) -> Iterator[Entry]:
     }
     for number, choice in enumerate(choices):
         # A solver may set the completion, which then replaces the first choice.
-        text = (not number and output.get("completion")) or message_text(part(choice, "message"))
+        text = (not number and output.get("completion")) or message_text(nested(choice, "message"))
         # A sample that hit a limit was halted, and its output is the last thing that it said.
         reason = "limit" if sample.get("limit") else choice.get("stop_reason")
         answer = {"response": text, "finish_reason": None if reason == "unknown" else reason}

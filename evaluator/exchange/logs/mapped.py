@@ -13,7 +13,7 @@ from typing import Any
 from evaluator.answers.mapping import value_at
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.common.errors import InputError
-from evaluator.exchange.logs.entry import Entry, choices_in, one_of_several, part
+from evaluator.exchange.logs.entry import Entry, choices_in, nested, one_of_several
 from evaluator.inputs.rows import Record, column_name
 from evaluator.results.answer_rows import COLUMNS
 
@@ -70,7 +70,7 @@ def mapped_choices(record: Record, paths: Mapping[str, str]) -> list[Row]:
     if read_envelope(response if isinstance(response, str) else json.dumps(response, default=str)):
         return [fields | {"response": response}]  # Keep the envelope's error and cost.
     choices = [fields | choice for choice in choices_in(response)]
-    reasons = fields.get("finish_reason") or part(record.values, "attributes").get(_OTEL_REASONS)
+    reasons = fields.get("finish_reason") or nested(record.values, "attributes").get(_OTEL_REASONS)
     if isinstance(reasons, str):
         reasons = [reasons] * len(choices)
     for choice, reason in zip(choices, reasons if isinstance(reasons, list) else [], strict=False):
@@ -137,7 +137,7 @@ def _entry(record: Record, fields: Row) -> Entry:
     if fields.get("model") is None:
         fields["model"] = "unknown"
     numbered = fields.get("repeat") is not None or fields.get("response_id") is None
-    return Entry(record, fields, is_export_shaped=numbered)
+    return Entry(record, fields, matched_by_repeat=numbered)
 
 
 def _has_own_answer(record: Record, mapped: Collection[str]) -> bool:
@@ -185,7 +185,7 @@ def _spans(document: Row) -> Iterator[Row]:
 
 
 def _attributes(pairs: list[Row]) -> Row:
-    return {pair["key"]: _any_value(part(pair, "value")) for pair in pairs}
+    return {pair["key"]: _any_value(nested(pair, "value")) for pair in pairs}
 
 
 def _any_value(typed: Row) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from evaluator.common.errors import InputError
-from evaluator.exchange.logs.entry import Entry, message_text, part, variant
+from evaluator.exchange.logs.entry import Entry, message_text, nested, variant
 from evaluator.inputs.rows import Record
 
 Row = dict[str, Any]
@@ -21,12 +21,12 @@ def is_input(first: Row) -> bool:
 
 
 def is_output(first: Row) -> bool:
-    return "custom_id" in first and ("error" in first or "body" in part(first, "response"))
+    return "custom_id" in first and ("error" in first or "body" in nested(first, "response"))
 
 
 def add_requests(requests: dict[str, Row], records: Iterable[Record]) -> None:
     for record in records:
-        custom_id, body = str(record.values.get("custom_id")), part(record.values, "body")
+        custom_id, body = str(record.values.get("custom_id")), nested(record.values, "body")
         if requests.setdefault(custom_id, body) != body:
             raise InputError(
                 f"{record.where}: the custom_id {custom_id!r} names two requests; import each "
@@ -39,19 +39,19 @@ def entries(records: Iterable[Record], requests: Mapping[str, Row]) -> Iterator[
     # Results come in any order, and the first repeats must not be the quickest ones.
     rows = sorted(records, key=lambda row: _natural_order(str(row.values.get("custom_id"))))
     # A batch asks one model, and a failed request does not name it.
-    models = (part(row.values, "response", "body").get("model") for row in rows)
+    models = (nested(row.values, "response", "body").get("model") for row in rows)
     batch_model = next(filter(None, models), None)
     for record in rows:
-        custom_id, body = record.values["custom_id"], part(record.values, "response", "body")
+        custom_id, body = record.values["custom_id"], nested(record.values, "response", "body")
         fields = {"request_id": custom_id, "model": body.get("model") or batch_model}
         if request := requests.get(custom_id):
             fields |= _asked(request)
-        error = part(record.values, "error") or part(body, "error")
+        error = nested(record.values, "error") or nested(body, "error")
         replies = [] if error else _replies(body)
         if not replies:
             yield Entry(record, fields, error.get("message") or "no reply was logged")
         # The usage is that of all the choices together.
-        usage = part(body, "usage") if len(replies) == 1 else {}
+        usage = nested(body, "usage") if len(replies) == 1 else {}
         for number, (text, finish_reason) in enumerate(replies):
             answer = {
                 "response": text,
@@ -91,11 +91,11 @@ def _replies(body: Row) -> list[tuple[str, str | None]]:
         return [(refusal, "refusal")]
     calls = [item for item in body["output"] if item.get("type") == "function_call"]
     text = message_text({"content": blocks, "tool_calls": calls})
-    return [(text, part(body, "incomplete_details").get("reason") or body.get("status"))]
+    return [(text, nested(body, "incomplete_details").get("reason") or body.get("status"))]
 
 
 def _choice(choice: Row) -> tuple[str, str | None]:
-    message = part(choice, "message") or {"content": choice.get("text")}
+    message = nested(choice, "message") or {"content": choice.get("text")}
     if message.get("refusal"):
         return message["refusal"], "refusal"
     return message_text(message), choice.get("finish_reason")

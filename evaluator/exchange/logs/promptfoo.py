@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluator.common.digest import digest
 from evaluator.crashes.parse import parse_trace
-from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts, crash_in, part, variant
+from evaluator.exchange.logs.entry import REPLAYED, Entry, asked_parts, crash_in, nested, variant
 from evaluator.inputs.rows import Record
 
 Row = dict[str, Any]
@@ -22,7 +22,7 @@ def recognises(first: Row) -> bool:
 
 
 def _rows(document: Row) -> list[Any]:
-    rows = part(document, "results").get("results", document.get("results"))
+    rows = nested(document, "results").get("results", document.get("results"))
     if isinstance(rows, list):
         return rows
     return [document] if "promptIdx" in document or "testCase" in document else []
@@ -32,7 +32,7 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
     documents = list(records)
     rows = [row for document in documents for row in _rows(document.values)]
     rows.sort(key=lambda row: (row.get("testIdx", 0), row.get("promptIdx", 0)))
-    providers = part(documents[0].values, "config").get("providers")
+    providers = nested(documents[0].values, "config").get("providers")
     setups = _setups(rows, providers if isinstance(providers, list) else [])
     tests: dict[str, list[Row]] = {}
     for row in rows:
@@ -41,7 +41,7 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
     for row in rows:
         where = f"{documents[0].file}, test {row.get('testIdx', 0) + 1}"
         fields = setups[_column(row)] | {"sample_id": _id(row), "input": inputs[_test_key(row)]}
-        record, response = Record(where, 0, row, from_spreadsheet=False), part(row, "response")
+        record, response = Record(where, 0, row, from_spreadsheet=False), nested(row, "response")
         # A row's own `error` is also set by an assertion that failed, and that is an answer.
         if response.get("error") or response.get("output") is None:
             yield Entry(
@@ -52,24 +52,24 @@ def entries(records: Iterable[Record]) -> Iterator[Entry]:
 
 
 def _variables(row: Row) -> Row:
-    given = part(row, "testCase", "vars") or part(row, "vars")
+    given = nested(row, "testCase", "vars") or nested(row, "vars")
     return {name: value for name, value in given.items() if not name.startswith("_")}
 
 
 def _test_key(row: Row) -> str:
     """Each repeat has a test number of its own. With no variables, the prompt is the crash."""
-    return digest(_variables(row) or part(row, "prompt").get("raw"))
+    return digest(_variables(row) or nested(row, "prompt").get("raw"))
 
 
 def _id(row: Row) -> object:
-    named = part(row, "testCase", "metadata") | _variables(row)
+    named = nested(row, "testCase", "metadata") | _variables(row)
     ids = (named[key] for key in _ID_KEYS if key in named)
-    return next(ids, part(row, "testCase").get("description"))
+    return next(ids, nested(row, "testCase").get("description"))
 
 
 def _input(rows: list[Row]) -> str:
     """The variables that were sent, so that two prompts about one crash share a sample."""
-    asked = [asked_parts(part(row, "prompt").get("raw")) for row in rows]
+    asked = [asked_parts(nested(row, "prompt").get("raw")) for row in rows]
     whole = crash_in(asked[0])
     sent = "\n".join({text for parts in asked for _, text in parts})
     texts = [
@@ -86,8 +86,8 @@ def _input(rows: list[Row]) -> str:
 
 def _column(row: Row) -> tuple[int, str, str, str]:
     """The column's number, its provider's id and label, and its prompt's label."""
-    provider = part(row, "provider")
-    prompt = part(row, "prompt").get("label", "") if _variables(row) else ""
+    provider = nested(row, "provider")
+    prompt = nested(row, "prompt").get("label", "") if _variables(row) else ""
     return row.get("promptIdx", 0), provider["id"], provider.get("label") or "", prompt
 
 
@@ -124,14 +124,14 @@ def _configs(providers: list[Any], model: str, label: str) -> list[Row]:
         provider if isinstance(provider, dict) else {"id": provider} for provider in providers
     )
     return [
-        part(provider, "config")
+        nested(provider, "config")
         for provider in listed
         if (provider.get("label") or "") == label and (label or provider.get("id") == model)
     ]
 
 
 def _answer(row: Row, response: Row) -> Row:
-    usage, output = part(response, "tokenUsage"), response["output"]
+    usage, output = nested(response, "tokenUsage"), response["output"]
     milliseconds = row.get("latencyMs")
     replayed = REPLAYED + digest(output, milliseconds)
     return {

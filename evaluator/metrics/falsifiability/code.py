@@ -59,7 +59,7 @@ _ALWAYS_TRUE = re.compile(
 _EXPECTS_ITSELF = re.compile(r"(?:expect|assertThat)\((.+)\)[.\w]+\(\1\)")
 _LONGEST_CONDITION = 200
 
-# Any other program is known by an option or a pipe, or else is read as the verb of an order.
+# Any other program is known by an option or a pipe, or else is read as the verb of an instruction.
 _INSPECTORS = words("""
     cat head tail grep ls file find diff env printenv curl echo printf test git docker pip npm yarn
     mvn gradle pytest npx go cargo

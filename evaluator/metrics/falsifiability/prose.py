@@ -1,7 +1,7 @@
 """Reads a step in English or Chinese: what it observes, and what it predicts.
 
-An English instruction (`order` below) is recognised by its grammar, so any verb can observe. Only
-the verbs that change the program or speculate about it have to be listed.
+An English instruction is recognised by its grammar, so any verb can observe. Only the verbs that
+change the program or speculate about it have to be listed.
 
 A result is a literal, a name, a presence, a size, a type or the way a run ends: "it should be fine"
 gives none, and "it should pass" gives none if nothing is run. A change made with an uncommon verb
@@ -47,15 +47,15 @@ _HAS_OWN_VERB = _any(
     r"(?:\b(?:is|are|was|were|has|may|might|can|could|probably)\b|(?<=\w )[a-z]{3,}s (?:the|an?) )"
 )
 
-_ORDERED = "(?<![未没不的检排])(?<!没有)(?<!缺少)(?<!日志)"
+_NOT_NEGATED = "(?<![未没不的检排])(?<!没有)(?<!缺少)(?<!日志)"
 _LOOKS = _any(
     r"^(?:print|log|dump|run|re-?run|execute|retry|call|invoke|send|test|break|pause|stop|step)"
     r"(?:\w?ing)?\b",
-    f"{_ORDERED}(?:打[印出]|输出|记录|显示|[运执]行|调用|[复重]现|传入|发送|重跑|测[试量]|统计|[监跟追][控视踪测])"
+    f"{_NOT_NEGATED}(?:打[印出]|输出|记录|显示|[运执]行|调用|[复重]现|传入|发送|重跑|测[试量]|统计|[监跟追][控视踪测])"
     "(?!了|[^，。；]{0,24}(?:失败|时[出报崩发]))",
 )
 _READS = _any(
-    rf"^(?:check|inspect|verify|look)\b|{_ORDERED}(?:检?查|看(?![起来])|确认|验证|观察)",
+    rf"^(?:check|inspect|verify|look)\b|{_NOT_NEGATED}(?:检?查|看(?![起来])|确认|验证|观察)",
     r"^[把将].+[到进入]|^(?:留意|.一下)",
 )
 _CHANGES = _any(
@@ -87,7 +87,7 @@ _SHOWS = _any(r"\b(?:value|result|return|argument|local|with|if|that)s?\b", "值
 _FOR_FAULTS = _any(
     r"\b(?:bug|issue|problem|mistake|wrong|correct|proper|work|fine|as expected)", "问题|正常|正确"
 )
-_WITHOUT_ORDER = _any(
+_INDIRECT = _any(
     r"\bbe (?:printed|logged|dumped|inspected)\b|\ba (?:\w+ )?(?:log|dump) of\b",
     r"^(?:is|are|does|what) .*\?",
 )
@@ -174,12 +174,13 @@ def score_prose(text: str, crash: CrashNames) -> StepScore:
     scores: list[StepScore] = []
     changed = False
     for sentence in _SENTENCE_END.split(_WRAPPED.sub(" ", text)):
-        for order in _instructions(sentence, crash):
-            score = _score_instruction(order, order if changed else sentence, crash, outcomes)
+        for instruction in _instructions(sentence, crash):
+            context = instruction if changed else sentence
+            score = _score_instruction(instruction, context, crash, outcomes)
             scores.append(score)
             if score is levels.FIX:
                 changed = True
-            elif outcomes or (changed and _ASKS.search(order)):
+            elif outcomes or (changed and _ASKS.search(instruction)):
                 # A change is an experiment once the step looks for its effect.
                 names = _names(text, crash) if changed else _predicted(outcomes, crash)
                 scores.append(levels.observes(names))
@@ -222,12 +223,14 @@ def predictions(text: str, crash: CrashNames) -> Iterator[str]:
 def _runs(text: str, crash: CrashNames) -> bool:
     """Whether the step could pass or fail. One that only reads code or prints a value cannot."""
     instructions = [
-        order for part in _SENTENCE_END.split(text) for order in _instructions(part, crash)
+        instruction
+        for part in _SENTENCE_END.split(text)
+        for instruction in _instructions(part, crash)
     ]
     passive = (_READS, _SPECULATES, _SHOWS_ONLY)
     return not instructions or any(
-        _GIVES_INPUT.search(order) or not any(kind.search(order) for kind in passive)
-        for order in instructions
+        _GIVES_INPUT.search(instruction) or not any(kind.search(instruction) for kind in passive)
+        for instruction in instructions
     )
 
 
@@ -241,13 +244,13 @@ def _predicted(outcomes: str, crash: CrashNames) -> list[str]:
 
 def _instructions(sentence: str, crash: CrashNames) -> Iterator[str]:
     """Each clause that tells the reader to do something, from its verb on."""
-    ordered = False
+    instructed = False
     for clause in _CLAUSE_END.split(sentence):
-        order = re.sub(r"^(\w+)\W*: ", r"\1 ", _LEAD_IN.sub("", clause)).rstrip(".;! ")
-        # After a statement, `and` goes on with that statement.
-        if (ordered or not clause.startswith("and ")) and _is_instruction(order, sentence, crash):
-            ordered = True
-            yield order
+        instruction = re.sub(r"^(\w+)\W*: ", r"\1 ", _LEAD_IN.sub("", clause)).rstrip(".;! ")
+        continues_statement = clause.startswith("and ") and not instructed
+        if not continues_statement and _is_instruction(instruction, sentence, crash):
+            instructed = True
+            yield instruction
 
 
 def _is_instruction(clause: str, sentence: str, crash: CrashNames) -> bool:
@@ -255,7 +258,7 @@ def _is_instruction(clause: str, sentence: str, crash: CrashNames) -> bool:
     listed = any(kind.search(clause) for kind in (_LOOKS, _READS, _CHANGES, _SPECULATES, _ASSERTS))
     if re.search("[一-鿿]", clause):
         return listed or bool(_INSTRUMENT.search(clause))
-    if _WITHOUT_ORDER.search(clause) or " " not in clause:
+    if _INDIRECT.search(clause) or " " not in clause:
         return " " in clause or bool(_LOOKS.fullmatch(clause))
     verb, head, after, *_ = [*clause.split(), "in", "in"]
     if verb.lower() in GRAMMAR or _NOT_A_VERB.match(verb) or levels.CODE_SHAPE.search(verb):
@@ -270,21 +273,23 @@ def _is_instruction(clause: str, sentence: str, crash: CrashNames) -> bool:
     return bool(plausible) and not _HAS_OWN_VERB.match(clause)
 
 
-def _score_instruction(order: str, context: str, crash: CrashNames, outcomes: str) -> StepScore:
-    instrument, asks = _INSTRUMENT.search(order), _ASKS.search(order)
-    if _CHANGES.search(order) and not (instrument or _ASSERTS.search(order)):
+def _score_instruction(
+    instruction: str, context: str, crash: CrashNames, outcomes: str
+) -> StepScore:
+    instrument, asks = _INSTRUMENT.search(instruction), _ASKS.search(instruction)
+    if _CHANGES.search(instruction) and not (instrument or _ASSERTS.search(instruction)):
         return levels.FIX
-    invented = any(map(crash.is_foreign, TOKEN.findall(order)))
-    names = _names(order, crash) or ([] if invented else _names(context, crash))
-    if _ASSERTS.search(order):
+    invented = any(map(crash.is_foreign, TOKEN.findall(instruction)))
+    names = _names(instruction, crash) or ([] if invented else _names(context, crash))
+    if _ASSERTS.search(instruction):
         return levels.asserts(names)
-    if _SPECULATES.search(order) and not (instrument or asks or outcomes):
+    if _SPECULATES.search(instruction) and not (instrument or asks or outcomes):
         return levels.VAGUE
-    if names and all(_is_place(name, order, crash) for name in names):
+    if names and all(_is_place(name, instruction, crash) for name in names):
         # A place is only where to look. The step must also say at what, or what it returns.
-        shows = instrument or asks or _LOOKS.search(order) or _SHOWS.search(order)
+        shows = instrument or asks or _LOOKS.search(instruction) or _SHOWS.search(instruction)
         returns = _RETURNS.search(outcomes) and not all(map(_LINE.match, names))
-        if not (shows or returns) or (_FOR_FAULTS.search(order) and not outcomes):
+        if not (shows or returns) or (_FOR_FAULTS.search(instruction) and not outcomes):
             return levels.VAGUE
     return levels.observes(names)
 

@@ -119,10 +119,10 @@ def _width(texts: Sequence[str]) -> int:
 
 def _headings(names: Sequence[str], palette: Palette) -> list[str]:
     labels = setup_labels(names, min(max(130 // len(names), 6), 32), lines=4)
-    looks = (palette.setups[name] for name in names)
+    styles = (palette.setups[name] for name in names)
     return [
-        f'{text}<br><span style="color:{look.colour}">{look.glyph}</span>'
-        for text, look in zip(labels, looks, strict=True)
+        f'{text}<br><span style="color:{style.colour}">{style.glyph}</span>'
+        for text, style in zip(labels, styles, strict=True)
     ]
 
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from plotly.graph_objects import Figure
 
-from evaluator.metrics.comparison import Difference
 from evaluator.metrics.declaring import Metric
+from evaluator.metrics.significance import Difference
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import (
     BAD,
     GOOD,
     GREY,
-    Look,
     Palette,
+    SetupStyle,
     Trace,
     faded,
     figure,
@@ -66,7 +66,7 @@ def _top(metric: Metric, estimates: Sequence[Estimate]) -> float:
 
 
 def _estimate_row(
-    row: int, name: str, estimate: Estimate, look: Look, metric: Metric
+    row: int, name: str, estimate: Estimate, style: SetupStyle, metric: Metric
 ) -> list[Trace]:
     if estimate.mean is None:
         return []
@@ -75,14 +75,14 @@ def _estimate_row(
     traces = []
     if estimate.spread and not metric.yes_or_no:
         least, first, median, third, greatest = estimate.spread
-        traces.append(_stroke(row, least, greatest, faded(look.colour, 0.5), 1))
-        traces.append(_stroke(row, first, third, faded(look.colour, 0.22), 18))
+        traces.append(_stroke(row, least, greatest, faded(style.colour, 0.5), 1))
+        traces.append(_stroke(row, first, third, faded(style.colour, 0.22), 18))
         facts.append(f"Samples from {number(least)} to {number(greatest)}, median {number(median)}")
     if estimate.low is not None and estimate.high is not None:
-        traces.append(_stroke(row, estimate.low, estimate.high, look.colour, 3))
+        traces.append(_stroke(row, estimate.low, estimate.high, style.colour, 3))
     if estimate.null_cells:
         facts.append(f"Unknown for {counted(estimate.null_cells, 'sample')}")
-    return [*traces, _dot(row, estimate.mean, look.colour, hover(*facts), look.symbol)]
+    return [*traces, _dot(row, estimate.mean, style.colour, hover(*facts), style.symbol)]
 
 
 def _with_interval(estimate: Estimate) -> str:
@@ -124,19 +124,19 @@ def difference_chart(differences: Mapping[str, Difference]) -> Figure:
     )
 
 
-def trend_chart(metric: Metric, by_sweep: Mapping[str, Estimate], look: Look) -> Figure:
+def trend_chart(metric: Metric, by_sweep: Mapping[str, Estimate], style: SetupStyle) -> Figure:
     """One setup's mean in each sweep, oldest first. An unknown mean leaves a gap."""
     estimates = list(by_sweep.values())
     line = {
         "x": list(range(len(estimates))),
         "y": [estimate.mean for estimate in estimates],
         "mode": "lines+markers",
-        "line": {"color": look.colour},
-        "marker": {"size": 8, "symbol": look.symbol},
+        "line": {"color": style.colour},
+        "marker": {"size": 8, "symbol": style.symbol},
         "error_y": {
             "array": [_gap(estimate.high, estimate.mean) for estimate in estimates],
             "arrayminus": [_gap(estimate.mean, estimate.low) for estimate in estimates],
-            "color": faded(look.colour, 0.45),
+            "color": faded(style.colour, 0.45),
             "width": 0,
             "thickness": 3,
         },

@@ -119,7 +119,7 @@ def hover(*rows: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class SetupStyle:
     """Only six colours are easy to tell apart, so later setups differ in shape as well."""
 
     colour: str
@@ -130,18 +130,20 @@ class Look:
 
 @dataclass(frozen=True)
 class Palette:
-    setups: dict[str, Look]
+    setups: dict[str, SetupStyle]
     categories: dict[str, str]
 
     @classmethod
     def of(cls, setups: Sequence[Setup]) -> "Palette":
         """For all the setups of one sweep, so that showing fewer changes no colour."""
-        looks = (Look(colour, *shape) for shape in _SETUP_SHAPES for colour in _SETUP_COLOURS)
+        styles = (
+            SetupStyle(colour, *shape) for shape in _SETUP_SHAPES for colour in _SETUP_COLOURS
+        )
         names = [name for setup in setups for name in setup.categories]
         if set(names) & (DEFAULT_CATEGORIES.keys() - {"other"}):
             names = [*DEFAULT_CATEGORIES, *names]
         return cls(
-            dict(zip((setup.name for setup in setups), cycle(looks))),
+            dict(zip((setup.name for setup in setups), cycle(styles))),
             _distinct_colours(name for name in names if name != "other") | {"other": _OTHER},
         )
 
@@ -245,7 +247,7 @@ def setup_rows(names: Sequence[str]) -> tuple[dict[str, Any], int]:
     return row_axis(setup_labels(names, 22, lines=2)), len(names) * (46 if len(names) < 5 else 36)
 
 
-def guide(axis: str, at: float, colour: str = GREY) -> dict[str, Any]:
+def guide(axis: str, at: float) -> dict[str, Any]:
     """A dashed line across the plot, at a value of the `x` or `y` axis."""
     across = "y" if axis == "x" else "x"
     return {
@@ -255,5 +257,5 @@ def guide(axis: str, at: float, colour: str = GREY) -> dict[str, Any]:
         f"{across}ref": "paper",
         f"{across}0": 0,
         f"{across}1": 1,
-        "line": {"color": colour, "width": 1.5, "dash": "dash"},
+        "line": {"color": GREY, "width": 1.5, "dash": "dash"},
     }

@@ -4,7 +4,7 @@ from plotly.graph_objects import Figure
 
 from evaluator.calibration.monitoring import Reading
 from evaluator.reporting.charts.frame import BAD, GOOD, faded, figure, guide, hover
-from evaluator.reporting.monitor_text import figure_text, moment
+from evaluator.reporting.monitor_text import figure_text, time_text
 from evaluator.reporting.words import counted
 
 
@@ -18,8 +18,8 @@ def reading_chart(reading: Reading) -> Figure:
         "hovertext": [
             hover(
                 f"{figure_text(measure, period.value)} in {counted(period.count, measure.unit)}",
-                f"from {moment(period.first)}",
-                f"to {moment(period.last)}",
+                f"from {time_text(period.first)}",
+                f"to {time_text(period.last)}",
             )
             for period in periods
         ],

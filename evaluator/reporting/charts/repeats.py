@@ -30,7 +30,7 @@ def running_entropy_chart(answers: Mapping[str, Sequence[Answer]], palette: Pale
     for position, (name, given) in enumerate(answers.items()):
         # A slight offset, or equal lines would hide each other.
         offset = 0.4 * ((position + 0.5) / len(answers) - 0.5)
-        look = palette.setups[name]
+        style = palette.setups[name]
         bits = running_entropy([answer.category if answer.valid else None for answer in given])
         top = max([top, *filter(None, bits)])
         traces.append(
@@ -38,8 +38,8 @@ def running_entropy_chart(answers: Mapping[str, Sequence[Answer]], palette: Pale
                 "x": [count + offset for count in range(1, len(bits) + 1)],
                 "y": bits,
                 "mode": "lines+markers",
-                "line": {"color": look.colour, "dash": look.dash, "width": 2},
-                "marker": {"symbol": look.symbol, "size": 7},
+                "line": {"color": style.colour, "dash": style.dash, "width": 2},
+                "marker": {"symbol": style.symbol, "size": 7},
                 "hovertext": [hover(name, f"{number(value)} bits") for value in bits],
             }
         )

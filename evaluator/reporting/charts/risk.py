@@ -6,7 +6,7 @@ from plotly.graph_objects import Figure
 
 from evaluator.calibration.calibrate import RungCalibration, Tally
 from evaluator.calibration.certify import Step
-from evaluator.reporting.charts.frame import GREY, Look, Trace, faded, figure, guide, hover
+from evaluator.reporting.charts.frame import GREY, SetupStyle, Trace, faded, figure, guide, hover
 from evaluator.reporting.decision_text import exact_percent
 from evaluator.reporting.words import percent
 
@@ -18,7 +18,7 @@ _RIVALS = {
 }
 
 
-def risk_chart(calibration: RungCalibration, look: Look) -> Figure:
+def risk_chart(calibration: RungCalibration, style: SetupStyle) -> Figure:
     """The risk-coverage curve and its bound, with the policy and its rivals marked on it."""
     curve, target = calibration.curve, calibration.target
     coverage = [point.coverage for point in curve]
@@ -35,7 +35,7 @@ def risk_chart(calibration: RungCalibration, look: Look) -> Figure:
         "x": coverage,
         "y": [point.error for point in curve],
         "mode": "lines+markers",
-        "line": {"color": look.colour, "width": 2.5},
+        "line": {"color": style.colour, "width": 2.5},
         "marker": {"size": 5},
         "hovertext": texts,
     }
@@ -44,12 +44,12 @@ def risk_chart(calibration: RungCalibration, look: Look) -> Figure:
         "x": coverage,
         "y": [point.bound for point in curve],
         "mode": "lines",
-        "line": {"color": faded(look.colour, 0.6), "width": 1.5, "dash": "dot"},
+        "line": {"color": faded(style.colour, 0.6), "width": 1.5, "dash": "dot"},
         "fill": "tonexty",
-        "fillcolor": faded(look.colour, 0.12),
+        "fillcolor": faded(style.colour, 0.12),
     }
     name = "This policy" if calibration.certified else "This policy (uncertified)"
-    ring = {"symbol": "circle-open", "size": 18, "color": look.colour, "line": {"width": 3}}
+    ring = {"symbol": "circle-open", "size": 18, "color": style.colour, "line": {"width": 3}}
     marks = [_mark(name, calibration.tally, ring)] + [
         _mark(
             title, calibration.alternatives.get(key), {"symbol": symbol, "size": 11, "color": GREY}
@@ -84,16 +84,16 @@ def _mark(name: str, tally: Tally | None, marker: dict[str, object]) -> Trace | 
     return place | {"name": name, "mode": "markers", "marker": marker, "hovertext": [text]}
 
 
-def coverage_chart(steps: Sequence[Step], threshold: float | None, look: Look) -> Figure:
+def coverage_chart(steps: Sequence[Step], threshold: float | None, style: SetupStyle) -> Figure:
     """The share of crashes that each threshold shows. It takes no label."""
     total = steps[-1].shown
     line = {
         "x": [1, *(step.threshold for step in steps), 0],
         "y": [0, *(step.shown / total for step in steps), 1],
         "mode": "lines",
-        "line": {"color": look.colour, "width": 2.5, "shape": "hv"},
+        "line": {"color": style.colour, "width": 2.5, "shape": "hv"},
         "fill": "tozeroy",
-        "fillcolor": faded(look.colour, 0.12),
+        "fillcolor": faded(style.colour, 0.12),
         "hovertext": ["", *(f"At {s.threshold:.2f}: {s.shown:,} of {total:,}" for s in steps), ""],
     }
     return figure(

@@ -1,5 +1,5 @@
 from evaluator.metrics.summary import METRICS
-from evaluator.reporting.notes import standing
+from evaluator.reporting.overview import overview_text
 from evaluator.results.setup import SetupSummary, estimate
 
 
@@ -11,7 +11,7 @@ def summary(name, **values):
 def test_a_setup_that_is_behind_on_another_measure_is_not_called_steadiest():
     sure = summary("sure", cause_certainty=[0.9] * 20, jaccard=[0.2] * 20)
     citing = summary("citing", cause_certainty=[0.5] * 20, jaccard=[0.8] * 20)
-    assert standing([sure, citing]).startswith(
+    assert overview_text([sure, citing]).startswith(
         "No setup is steadiest on every measure: sure leads on cause certainty, but not on "
         "evidence overlap."
     )
@@ -19,4 +19,4 @@ def test_a_setup_that_is_behind_on_another_measure_is_not_called_steadiest():
 
 def test_the_setup_whose_patches_pass_most_is_named():
     good, poor = summary("good", fix_share=[1] * 20), summary("poor", fix_share=[0.25] * 20)
-    assert standing([poor, good]).endswith("good's patches pass the tests most often: 100%.")
+    assert overview_text([poor, good]).endswith("good's patches pass the tests most often: 100%.")
