@@ -18,7 +18,8 @@ from evaluator.answers.index import SampleIndex
 from evaluator.code.history import Repository
 from evaluator.common.clock import now
 from evaluator.common.errors import DriftgateError, InputError
-from evaluator.exchange.label_sheets import locations_text, with_fix
+from evaluator.exchange.label_import import with_fix
+from evaluator.exchange.label_sheets import locations_text
 from evaluator.gate.score import Claim
 from evaluator.inputs.rows import list_cell
 from evaluator.reporting.marked_text import is_prose, marked_hypothesis

@@ -13,7 +13,7 @@ from evaluator.results.cache import count_cells, read_cell, setup_summary
 from evaluator.results.comparison import LeftOut
 from evaluator.results.setup import SetupSummary
 from evaluator.setups.setup import Setup
-from evaluator.store.cells import Cell
+from evaluator.store.cells import find_cell
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
@@ -107,25 +107,17 @@ class Pairing:
 
     def pairs(self, every: int = 1) -> Iterator[CellPair]:
         rows = self.database.execute(
-            "SELECT a.sample_row, name, crash_key, content_digest,"
-            " stored_a.summary, stored_b.summary,"
-            " a.id, a.planned, a.answered, a.revision, b.id, b.planned, b.answered, b.revision"
-            f" {_SHARED} AND {_COMPLETE} ORDER BY a.sample_row",
+            f"SELECT stored_a.summary, stored_b.summary {_SHARED} AND {_COMPLETE}"
+            " ORDER BY a.sample_row",
             (self.a.id, self.b.id),
         )
         for row in islice(rows, 0, None, every):
-            cell_a, cell_b = (Cell(own[0], *row[:4], *own[1:]) for own in (row[6:10], row[10:]))
-            stored_a, stored_b = (CellSummary(**json.loads(summary)) for summary in row[4:6])
-            repeats = min(stored_a.answers, stored_b.answers)
-            yield CellPair(
-                self._summary(self.a, cell_a, stored_a, repeats),
-                self._summary(self.b, cell_b, stored_b, repeats),
-                was_cut=stored_a.answers != stored_b.answers,
-            )
+            a, b = (CellSummary(**json.loads(summary)) for summary in row)
+            repeats = min(a.answers, b.answers)
+            was_cut = a.answers != b.answers
+            yield CellPair(self._cut(self.a, a, repeats), self._cut(self.b, b, repeats), was_cut)
 
-    def _summary(
-        self, stored: StoredSetup, cell: Cell, cached: CellSummary, repeats: int
-    ) -> CellSummary:
+    def _cut(self, stored: StoredSetup, cached: CellSummary, repeats: int) -> CellSummary:
         """The cached summary, unless the cell must be cut or its categories read again."""
         target = stored
         if self.categories_from == "embedding":
@@ -139,6 +131,8 @@ class Pairing:
             and not (from_text and _stated_categories(cached))
         ):
             return cached
+        cell = find_cell(self.database, stored, cached.sample_id)
+        assert cell is not None
         reading = read_cell(self.database, target, cell)
         if from_text:
             unstated = [replace(answer, stated_category=None) for answer in reading.answers]

@@ -29,10 +29,9 @@ from evaluator.cli.options import (
 )
 from evaluator.cli.output import print_result
 from evaluator.common.errors import InputError
+from evaluator.exchange.label_import import check_sheet_replaceable, import_labels
 from evaluator.exchange.label_sheets import (
-    check_sheet_replaceable,
     export_labels,
-    import_labels,
     representative_hypotheses,
     write_sheet,
 )
