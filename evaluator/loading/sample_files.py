@@ -157,7 +157,7 @@ def _is_empty(value: object) -> bool:
 
 
 def _name(value: object) -> str | None:
-    """A short hash or a group may be all digits, and so be written as a number."""
+    """An id, a short hash or a group may be all digits, and so be written as a number."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # pandas writes 7 as 7.0 in a column that has gaps.
     return str(value).strip() if type(value) in (str, int) else None
@@ -166,13 +166,11 @@ def _name(value: object) -> str | None:
 def _set_id(fields: dict[str, Any], name: str) -> None:
     given = fields.pop("sample_id", None)
     given = fields.get("id", given)
-    if isinstance(given, float) and given.is_integer():
-        given = int(given)  # pandas writes 7 as 7.0 in a column that has gaps.
     if given is None and isinstance(fields["trace"], str):
         crash = last_sample(fields["trace"], name)
         fields |= {"id": crash.id, "fingerprint": crash.fingerprint}
     else:
-        fields["id"] = str(given).strip() if type(given) in (str, int, float) else given
+        fields["id"] = _name(given) or (str(given) if isinstance(given, float) else given)
 
 
 def _gather_truth(fields: dict[str, Any], extra: dict[str, Any]) -> None:

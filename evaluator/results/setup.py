@@ -14,7 +14,7 @@ from typing import Any
 
 from evaluator.metrics.declaring import Metric
 from evaluator.metrics.intervals import binomial_interval, t_interval
-from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
+from evaluator.metrics.kappa import Habit, Kappa, category_kappa, find_habit
 from evaluator.metrics.summary import CATEGORY_KAPPA, METRICS, CellSummary
 from evaluator.results.cell import total
 
@@ -178,7 +178,7 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
     """Reads the cells once and keeps only their numbers, so that any sweep fits in memory."""
     summary = SetupSummary(name, model)
     values = {key: array("d") for key in METRICS}
-    categories = CategoryTable()
+    categories = []
     latency_total = timed_answers = 0.0
     for cell in cells:
         _add_cell(summary, cell)
@@ -186,14 +186,14 @@ def summarise_setup(name: str, model: str, cells: Iterable[CellSummary]) -> Setu
             latency_total += cell.latency_s * cell.answers
             timed_answers += cell.answers
         if cell.complete:
-            categories.add(cell.categories)
+            categories.append(cell.categories)
             for key, known in values.items():
                 if (value := cell.measured(key)) is not None:
                     known.append(value)
     complete = summary.cells - summary.incomplete_cells
     summary.metrics = {key: estimate(METRICS[key], values[key], complete) for key in METRICS}
-    summary.category_kappa = categories.kappa()
-    summary.habit = categories.habit(summary.category_kappa)
+    summary.category_kappa = category_kappa(categories)
+    summary.habit = find_habit(categories, summary.category_kappa)
     summary.latency_s = latency_total / timed_answers if timed_answers else None
     summary.invalid = dict(Counter(summary.invalid).most_common())
     return summary

@@ -2,14 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evaluator.metrics.kappa import CategoryTable, Habit, Kappa
+from evaluator.metrics.kappa import Habit, Kappa, category_kappa, find_habit
 
 
 def table_of(rows):
-    table = CategoryTable()
-    for row in rows:
-        table.add({f"c{k}": int(count) for k, count in enumerate(row) if count})
-    return table
+    return [{f"c{k}": int(count) for k, count in enumerate(row) if count} for row in rows]
 
 
 def fleiss(rows):
@@ -28,14 +25,14 @@ def jackknife_margin(rows):
 
 def test_a_table_worked_by_hand():
     # Two thirds of the pairs agree, and half would by chance.
-    kappa = table_of([(3, 0), (2, 1), (1, 2), (0, 3)]).kappa()
+    kappa = category_kappa(table_of([(3, 0), (2, 1), (1, 2), (0, 3)]))
     assert kappa.mean == pytest.approx(1 / 3)
 
 
 def test_unequal_and_repeated_cells_give_the_plain_jackknife():
     rows = [(10, 0, 0), (1, 1, 0), (0, 4, 1), (0, 0, 3), (2, 0, 5)] * 2
     margin = jackknife_margin(rows)
-    kappa = table_of([*rows, (1, 0, 0), (0, 0, 0)]).kappa()
+    kappa = category_kappa(table_of([*rows, (1, 0, 0), (0, 0, 0)]))
     expected = fleiss(rows)
     # Here Fisher's scale reaches no further on either side.
     assert (kappa.low, kappa.mean, kappa.high) == pytest.approx(
@@ -55,7 +52,7 @@ def test_near_an_end_the_interval_reaches_as_far_as_on_fisher_s_scale(rows):
     reach = margin * 5 / ((1 + 4 * expected) * (1 - expected))
     low, high = ((np.exp(end) - 1) / (np.exp(end) + 4) for end in (z - reach, z + reach))
     assert low < expected - margin or high > expected + margin
-    kappa = table_of(rows).kappa()
+    kappa = category_kappa(table_of(rows))
     assert (kappa.low, kappa.high) == pytest.approx(
         (min(low, expected - margin), min(max(high, expected + margin), 1))
     )
@@ -63,11 +60,11 @@ def test_near_an_end_the_interval_reaches_as_far_as_on_fisher_s_scale(rows):
 
 @pytest.mark.parametrize("rows", [[], [(3, 2)], [(5, 0)] * 9, [(1, 0), (0, 1)] * 4])
 def test_it_is_undefined_for_one_cell_one_category_or_lone_answers(rows):
-    assert table_of(rows).kappa() is None
+    assert category_kappa(table_of(rows)) is None
 
 
 def test_a_kappa_that_rests_on_one_cell_could_be_anything():
-    assert table_of([(5, 0)] * 9 + [(0, 5)]).kappa() == Kappa(1, -1, 1)
+    assert category_kappa(table_of([(5, 0)] * 9 + [(0, 5)])) == Kappa(1, -1, 1)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +76,7 @@ def test_the_interval_covers_the_true_kappa(mix, truth, least):
     covered = 0
     for _ in range(400):
         leanings = chance.dirichlet(np.array(mix) * (1 / truth - 1), 20)
-        kappa = table_of(chance.multinomial(chance.integers(5, 11, 20), leanings)).kappa()
+        kappa = category_kappa(table_of(chance.multinomial(chance.integers(5, 11, 20), leanings)))
         covered += kappa.low <= truth <= kappa.high
     print(covered / 400)
     assert least <= covered / 400 <= 0.99
@@ -98,4 +95,4 @@ def test_the_interval_covers_the_true_kappa(mix, truth, least):
 )
 def test_what_counts_as_a_habit(rows, habit):
     table = table_of(rows)
-    assert table.habit(table.kappa()) == habit
+    assert find_habit(table, category_kappa(table)) == habit
