@@ -1,6 +1,6 @@
 from evaluator.metrics.summary import METRICS
 from evaluator.reporting.charts.frame import Palette, setup_labels
-from evaluator.reporting.notes import standing
+from evaluator.reporting.overview import overview_text
 from evaluator.reporting.panels import depth_panels
 from evaluator.reporting.tables import merge_shared_notes
 from evaluator.results.setup import SetupSummary, estimate
@@ -37,12 +37,14 @@ def test_a_lead_is_called_clear_only_when_the_intervals_are_apart():
     steady = summary("steady", cause_certainty=[0.9, 1.0] * 10)
     close = summary("close", cause_certainty=[0.8, 1.0] * 10)
     loose = summary("loose", cause_certainty=[0.2, 0.3] * 10, region_correct=[1, 0] * 10)
-    assert standing([loose, steady]).startswith("steady is steadiest: 95%")
-    assert standing([loose, steady]).endswith("loose has the right place on 10 of 20 labelled.")
-    assert standing([close, steady]).startswith("steady is steadiest, though not clearly")
+    assert overview_text([loose, steady]).startswith("steady is steadiest: 95%")
+    assert overview_text([loose, steady]).endswith(
+        "loose has the right place on 10 of 20 labelled."
+    )
+    assert overview_text([close, steady]).startswith("steady is steadiest, though not clearly")
     loose.cells = 10
-    assert standing([loose, steady]).endswith("so compare them in pairs.")
-    assert "in a tie" in standing([steady, steady])
+    assert overview_text([loose, steady]).endswith("so compare them in pairs.")
+    assert "in a tie" in overview_text([steady, steady])
 
 
 def test_run_outcomes_get_a_chart_only_when_steps_were_run():
