@@ -206,6 +206,6 @@ def test_the_report_is_brief_until_details_are_asked_for(driftgate, tmp_path):
     assert brief.index("* Invalid") == brief.index("* ")
     assert f"{len(notes) - 3} more note" in brief
     assert "n/a" not in brief
-    assert "cause certainty" not in brief
+    assert "weak steps" not in brief
     detailed = driftgate("report", "--details").out
-    assert (detailed.count("  * "), "cause certainty" in detailed) == (len(notes), True)
+    assert (detailed.count("  * "), "weak steps" in detailed) == (len(notes), True)
