@@ -40,8 +40,6 @@ def opened_archive(path: Path) -> Iterator[Archive]:
 
 def member_names(path: Path) -> list[str]:
     """The names in a zip archive. Empty if neither suffix nor first bytes say that it is one."""
-    if not path.is_file():
-        return []  # A pipe can be read only once.
     with path.open("rb") as file:
         if file.read(4) != b"PK\x03\x04" and path.suffix.lower() not in (".zip", ".eval"):
             return []

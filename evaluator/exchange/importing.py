@@ -198,14 +198,15 @@ class _Importer:
             self._requests[cell.id] += 1
             repeat = self._requests[cell.id]
             cell.planned = max(cell.planned, repeat)
-        raw = row.as_raw(repeat)
+        setup = self._setups.find(row).setup
+        raw = row.as_raw(repeat, is_prose=not (setup.prompt_arm.fields or setup.answer_map))
         if entry.failure or self._store_if_failed_run(entry, cell, row, raw):
             return
         if not entry.matched_by_repeat:
             raw = replace(raw, repeat=self._logged_repeat(cell, raw, row.repeat))
         self._store(cell, row, sample, raw)
         if row.verdict is not None:
-            hypothesis = stated_hypothesis(raw, self._setups.find(row).setup, cell.renaming)
+            hypothesis = stated_hypothesis(raw, setup, cell.renaming)
             self._verdicts.add(
                 self.sample_rows[sample.id], hypothesis, row.verdict, row.verdict_author
             )
@@ -214,7 +215,7 @@ class _Importer:
         self, entry: Entry, cell: _OpenCell, row: AnswerRow, raw: RawAnswer
     ) -> bool:
         """Record a coding agent's error as a failed request, which is billed but no answer."""
-        envelope = read_envelope(raw.reply.text)
+        envelope = read_envelope(row.response or "")
         # Rows of our own export stay answers, so that the import gives the same report.
         if not (envelope and envelope.error) or (row.driftgate and row.driftgate.received_at):
             return False

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -105,14 +106,11 @@ class AnswerRow(BaseModel):
         exported = self.driftgate
         return exported.verdict_author if exported and exported.verdict == self.verdict else None
 
-    def as_raw(self, repeat: int) -> RawAnswer:
-        plain = self.response is None
-        text = self.response
-        if text is None:
-            text = json.dumps({"hypothesis": self.hypothesis, "locations": self.locations})
+    def as_raw(self, repeat: int, *, is_prose: bool = False) -> RawAnswer:
+        """A `response` that `is_prose` is stored as a hypothesis, if it comes with locations."""
         extra = self.driftgate
         reply = Reply(
-            text,
+            self.response or "",
             self.finish_reason,
             self.input_tokens,
             self.output_tokens,
@@ -123,6 +121,9 @@ class AnswerRow(BaseModel):
         )
         part, followups = (extra.part, extra.followups) if extra else (0, {})
         reply = reply if part else with_envelope_usage(reply)
+        if plain := self.response is None or (is_prose and bool(self.locations)):
+            given = {"hypothesis": self.response or self.hypothesis, "locations": self.locations}
+            reply = replace(reply, text=json.dumps(given))
         return RawAnswer(repeat, reply, plain, part, followups, self.patch, self.fix_passed)
 
 

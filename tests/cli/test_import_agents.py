@@ -1,6 +1,7 @@
 """What coding agents' rows bring: envelopes, patches, test results and verdicts."""
 
 import json
+import os
 
 import pytest
 
@@ -111,6 +112,8 @@ def test_the_gate_decides_on_final_messages():
     ("keys", "regions"),
     [
         ({"hypothesis": CAUSE, "patch": PATCH, "locations": ["cart.js:9"]}, ["cart.js:checkout"]),
+        ({"response": CAUSE, "patch": PATCH, "locations": ["cart.js:9"]}, ["cart.js:checkout"]),
+        ({"response": claude(CAUSE), "locations": ["cart.js:2"]}, ["cart.js:totalFor"]),
         ({"hypothesis": CAUSE, "patch": PATCH}, ["cart.js:totalFor"]),
         ({"patch": PATCH}, ["cart.js:totalFor"]),
         ({"response": f"{CAUSE}\n\n```diff\n{PATCH}```"}, ["cart.js:totalFor"]),
@@ -142,6 +145,24 @@ def test_patches_results_and_verdicts_survive_an_export(
         (None, False, "refuted"),
         (PATCH, None, None),
     ]
+
+
+def test_an_envelope_beside_locations_keeps_its_cost_and_its_error(take, exported):
+    rows = [row(response=given, locations=["cart.js:2"]) for given in (claude(CAUSE), FAILED)]
+    assert "Requests that failed: 1" in take(rows, *FREE_TEXT).err
+    assert [(one["cause"], one["cost"]) for one in exported()] == [(CAUSE, 0.02)]
+
+
+def test_mapping_the_id_keeps_the_columns_that_can_mean_nothing_else(take, exported):
+    keys = {"hypothesis": CAUSE, "locations": ["cart.js:2"], "fix_passed": True, "patch": PATCH}
+    take([{"instance_id": "cart", "model": "m"} | keys], "--map", "sample_id=instance_id")
+    [kept] = exported()
+    assert {key: kept[key] for key in keys} == keys | {"patch": None}
+
+
+def test_a_pipe_is_refused_before_it_is_read(driftgate, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert "save it to a file" in driftgate("import", tmp_path / "pipe", "--name", "s").err
 
 
 def test_a_later_import_adds_a_result_but_never_changes_one(take, exported):

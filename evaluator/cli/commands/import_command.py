@@ -111,12 +111,11 @@ def command(
     batch files or, with --map, any other log. A .zip bundle and a gate's decision logs are accepted
     too, and need no other option.
     """
+    if pipe := next((path for path in answers if not path.is_file()), None):
+        raise InputError(f"{pipe} is a pipe, which can be read only once; save it to a file first")
     if any(map(is_bundle, answers)):
         return _import_bundle(answers, name, db, as_json)
-    logs = [is_decision_log(path) for path in answers]
-    if any(logs):
-        if not all(logs):
-            raise click.UsageError("import decision logs and answers in separate commands")
+    if any(map(is_decision_log, answers)):
         return _import_logs(answers, db, as_json)
     if name is None:
         raise click.UsageError("name the sweep with --name")
@@ -136,7 +135,8 @@ def command(
         overrides["categories"] = read_categories(categories)
     configured = load_config(config) if config else []
     paths = parse_map(field_paths)
-    crashes = load_samples(samples, repo=repo, include=include, redact=not no_redact)
+    checkout = Checkout(repo, redact=not no_redact) if repo else None
+    crashes = load_samples(samples, repo=checkout, include=include, redact=not no_redact)
     for crash in crashes:
         if crash.rubric:
             check_rubric(crash)
@@ -151,7 +151,7 @@ def command(
             configured=configured,
             overrides=overrides,
             cutoffs=SetupChoice(config=config).cutoffs(),
-            checkout=Checkout(repo, redact=not no_redact) if repo else None,
+            checkout=checkout,
             include=include,
             redact=not no_redact,
             author=author and author.strip(),
@@ -186,7 +186,7 @@ def _judge_setup(model: str, endpoint: dict[str, Any], options: SweepOptions) ->
 
 
 def _ask_judge(
-    database: Database, imported: Imported, judge: Setup, options: "SweepOptions"
+    database: Database, imported: Imported, judge: Setup, options: SweepOptions
 ) -> SweepOutcome:
     # Use the judge from the command line, because the stored one has no headers.
     setups = [
@@ -201,19 +201,20 @@ def _ask_judge(
     return outcome
 
 
+def _refuse_options(what: str, allowed: tuple[str, ...]) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if given and option.name not in ("answers", "db", "as_json", *allowed):
+            raise click.UsageError(f"{what} is taken as it is: drop {option.opts[0]}")
+
+
 def _import_bundle(
     files: tuple[Path, ...], name: str | None, db: Path | None, as_json: bool
 ) -> int:
-    context = click.get_current_context()
-    unused = [
-        option.opts[0]
-        for option in context.command.params
-        if option.name not in ("answers", "name", "db", "as_json")
-        and context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
-    ]
-    if len(files) > 1 or unused:
-        extra = unused[0] if unused else "the other files"
-        raise click.UsageError(f"a bundle is a whole sweep, and is taken as it is: drop {extra}")
+    _refuse_options("a bundle", allowed=("name",))
+    if len(files) > 1:
+        raise click.UsageError("a bundle is a whole sweep: drop the other files")
     with open_database(db, create=True) as database:
         imported = import_bundle(database, files[0], name)
         log.info("New answers: %d. Already held: %d.", imported.added, imported.already_held)
@@ -221,6 +222,9 @@ def _import_bundle(
 
 
 def _import_logs(logs: tuple[Path, ...], db: Path | None, as_json: bool) -> int:
+    if not all(map(is_decision_log, logs)):
+        raise click.UsageError("import decision logs and answers in separate commands")
+    _refuse_options("a decision log", allowed=())
     with open_database(db, create=True) as database, database.transaction():
         added = sum(import_decisions(database, path) for path in logs)
     print_result(

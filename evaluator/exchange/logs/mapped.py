@@ -24,7 +24,7 @@ FIELDS = (*(column for column in COLUMNS if column != "driftgate"), "input")
 
 _UNAMBIGUOUS_FIELDS = (
     *("model", "setup", "arm", "temperature", "repeat"),
-    *("input", "response", "finish_reason"),
+    *("input", "response", "finish_reason", "hypothesis", "locations", "fix_passed"),
 )
 _OTEL_REASONS = "gen_ai.response.finish_reasons"
 _ROWS_EXAMINED = 200
@@ -128,12 +128,15 @@ def entries(records: Iterable[Record], paths: Mapping[str, str]) -> Iterator[Ent
         log.warning("Rows of %s that do not fit --map: %d, left out.", seen[0].file, skipped)
 
 
+def _own_fields(record: Record) -> Row:
+    """Another tool's `cost` may be in any unit, and its `patch` may be the true fix."""
+    if "sample_id" in record.values:
+        return record.values
+    return {key: record.values[key] for key in _UNAMBIGUOUS_FIELDS if key in record.values}
+
+
 def _entry(record: Record, fields: Row) -> Entry:
-    # Another tool's `cost` or `latency_s` may be in any unit.
-    own = record.values
-    if "sample_id" not in own:
-        own = {key: own[key] for key in _UNAMBIGUOUS_FIELDS if key in own}
-    fields = own | fields
+    fields = _own_fields(record) | fields
     if fields.get("model") is None:
         fields["model"] = "unknown"
     numbered = fields.get("repeat") is not None or fields.get("response_id") is None
@@ -144,8 +147,7 @@ def _has_own_answer(record: Record, mapped: Collection[str]) -> bool:
     """Whether the row is an answer without the map, as with `--map verdict=cause_right`."""
     if any(field in mapped for field in ANSWER_FIELDS if field != "patch"):
         return False
-    is_ours = "sample_id" in record.values
-    return any(field in record.values for field in (ANSWER_FIELDS if is_ours else ["response"]))
+    return not _own_fields(record).keys().isdisjoint(ANSWER_FIELDS)
 
 
 def _rows(
