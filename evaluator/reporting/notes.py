@@ -149,11 +149,13 @@ def kappa_text(summary: SetupSummary) -> str:
 def _bias_notes(report: SetupReport) -> Iterator[str]:
     summary = report.summary
     if habit := summary.habit:
+        doubt = "Its entropy and cause certainty do not show that it tells these crashes apart."
+        if summary.categories_from_text == sum(summary.categories.values()):
+            doubt = "No answer states one, so the habit may be the categoriser's."
         yield (
             f"Its agreement on the cause is mostly habit: {habit.category} is the category of "
             f"{_part(habit.answers, habit.of)}, whatever the crash, and kappa is "
-            f"{kappa_text(summary)}. Its entropy and cause certainty do not show that it tells "
-            "these crashes apart."
+            f"{kappa_text(summary)}. {doubt}"
         )
     yield from (f"Renaming: {sentence}" for sentence in shift_sentences(report.shifts or {}))
     if report.stored.setup.prompt_arm.answers_per_request > 1:

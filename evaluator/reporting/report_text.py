@@ -28,6 +28,7 @@ _MOST_COLUMNS = 6
 """Of metrics. More would leave a setup's name too little room."""
 _NOTES_SHOWN = 3
 _KEY = "Means over samples, with 95% intervals. Low entropy is steady; elsewhere high is good."
+_GAPS_KEY = "n/a counts the samples for which a metric is unknown."
 _LONG_KEY = (
     "Entropy is in bits. Place consensus is the leading place's share of the votes: an answer "
     "that names k places gives each 1/k. Agreement is not correctness."
@@ -36,7 +37,8 @@ _LONG_KEY = (
 
 def report_text(report: Report, *, details: bool = False) -> str:
     columns = _columns(report.summaries)
-    key = (_KEY, _LONG_KEY if details else "", comparability_caveat(report.summaries))
+    has_gaps = any(each.metrics[key].null_cells for each in report.summaries for key in columns)
+    key = (_KEY, _GAPS_KEY * has_gaps, _LONG_KEY * details, comparability_caveat(report.summaries))
     sections = [
         _headline(report),
         _table(report, columns) + "\n" + wrapped(" ".join(filter(None, key)), hang=0),

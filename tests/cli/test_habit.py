@@ -2,6 +2,9 @@ import pytest
 
 from dashboard.launch import LaunchOptions
 from evaluator.exchange.recorded import recording_path
+from evaluator.reporting.notes import notes
+from evaluator.reporting.report import build_report
+from evaluator.store.sweeps import find_sweep
 from tests.support.pages import open_page, text
 from tests.support.records import answer_rows, cart_sample, import_rows, skeleton
 
@@ -66,3 +69,11 @@ def test_the_recorded_small_model_has_a_habit(driftgate):
     [larger] = [one for one in setups if one["setup"].endswith("360M-Instruct skeleton")]
     assert round(larger["category_kappa"]["mean"], 2) == 0.12
     assert larger["habit"] == {"category": "input_validation", "answers": 169, "of": 200}
+
+
+def test_a_habit_in_categories_that_were_read_from_text_is_not_blamed_on_the_setup(swept, database):
+    swept("constant")
+    [report] = build_report(database, find_sweep(database)).setups
+    assert "categoriser" not in notes(report)[0]
+    report.summary.categories_from_text = 60
+    assert notes(report)[0].endswith("so the habit may be the categoriser's.")

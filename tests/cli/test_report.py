@@ -63,7 +63,8 @@ def test_cut_off_answers_say_what_to_do(driftgate, tmp_path):
 
 
 def test_a_mean_says_how_many_cells_it_leaves_out(swept, driftgate):
-    assert "1 n/a" in swept(["no"] * 10).out
+    printed = flowing(swept(["no"] * 10).out)
+    assert ("1 n/a" in printed, "n/a counts the samples" in printed) == (True, True)
     entropy = driftgate("report", "--json").json["setups"][0]["entropy"]
     assert (entropy["mean"], entropy["samples"], entropy["null_cells"]) == (0, 1, 1)
 
