@@ -1,6 +1,7 @@
 """Writes a file whole or not at all, and never over the user's work."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,6 +59,8 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         yield draft
+        if path.exists():
+            shutil.copymode(path, draft)  # A file that was made private stays so.
         draft.replace(path)
     except OSError as error:
         if error.filename not in (None, draft, str(draft)):

@@ -72,6 +72,13 @@ def test_an_earlier_releases_output_is_rewritten(run, release):
         assert run(f"{line} {name}").status == 0
 
 
+def test_a_private_export_stays_private_when_it_is_rewritten(run):
+    run("export kept --out out.zip")
+    Path("out.zip").chmod(0o600)
+    assert run("export kept --out out.zip").status == 0
+    assert Path("out.zip").stat().st_mode & 0o777 == 0o600
+
+
 def edit(path, matches, **cells):
     with path.open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
