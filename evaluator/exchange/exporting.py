@@ -163,6 +163,7 @@ def _write_json_lines(path: Path, rows: Iterable[Row]) -> None:
 
 
 def _write_compressed(path: Path, rows: Iterable[Row]) -> None:
+    # With no name and no time in its header, the same rows give the same bytes.
     with path.open("wb") as target, gzip.GzipFile("", "wb", fileobj=target, mtime=0) as file:
         file.writelines(json_line(row).encode() for row in rows)
 

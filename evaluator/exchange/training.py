@@ -184,9 +184,11 @@ def _reason_to_exclude(reading: CellReading, raw: RawAnswer, answer: Answer) -> 
     if not answer.valid:
         return "invalid"
     # An answer is right if a cell of such answers would be.
-    correct = replace(reading, raws=[raw, raw], answers=[answer, answer]).summary().correct
-    if not correct:
-        return "not comparable with the label" if correct is None else "wrong"
+    alone = replace(reading, raws=[raw, raw], answers=[answer, answer]).summary()
+    if not alone.correct:
+        return "not comparable with the label" if alone.correct is None else "wrong"
+    if answer.fix_passed is False and not alone.cause_correct:
+        return "with a fix that fails"
     if not answer.from_text and any(
         cited.checked and not cited.span for cited in answer.evidence or ()
     ):

@@ -204,10 +204,7 @@ def _method_notes(report: SetupReport) -> Iterator[str]:
         yield f"Stories were not compared in {counted(cells, 'sample')}: {reason}."
     if readers := summary.story_readers:
         by = "; ".join(f"{reader} in {cells:,}" for reader, cells in readers.items())
-        yield (
-            f"The answers tell rival stories on {counted(summary.rival_cells, 'sample')}. "
-            f"Stories were compared by {by}."
-        )
+        yield f"Samples with rival stories: {summary.rival_cells:,}. Stories were compared by {by}."
     if summary.evidence_enumerated:
         yield (
             "Evidence was picked from the sample's own lines, so it is grounded by construction."

@@ -41,6 +41,15 @@ def test_only_clean_right_answers_are_taught(driftgate, tmp_path):
     }
 
 
+def test_a_right_place_with_a_failing_fix_is_taught_only_if_its_cause_is_confirmed(
+    driftgate, tmp_path
+):
+    rows = answer_rows([skeleton(fault_hypothesis="No such sku.")], fix_passed=False, verdict=True)
+    import_rows(driftgate, tmp_path, rows + answer_rows([RIGHT], model="b", fix_passed=False))
+    told = driftgate("export", "s", "--training", tmp_path / "t.jsonl", "--json").json
+    assert (told["examples"], told["left_out"]) == (1, {"with a fix that fails": 1})
+
+
 def test_the_crashes_of_one_group_are_set_aside_together(driftgate, tmp_path):
     samples = [
         cart_sample(f"{group}{error}", trace=CART_TRACE.replace("Type", group + error), group=group)
