@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
 import streamlit as st
@@ -14,7 +13,6 @@ from dashboard.views import labelling
 from evaluator.calibration.bugs import load_bugs
 from evaluator.calibration.calibrate import Calibration, RungCalibration
 from evaluator.calibration.draws import DrawnBugs, calibrate_draw, new_draw, store_draw, stored_draw
-from evaluator.calibration.labelled import RungData
 from evaluator.common.errors import InputError
 from evaluator.gate.decision import Verdict
 from evaluator.reporting import trade_offs
@@ -123,17 +121,12 @@ def _from_draw(context: PageContext, stored: StoredSetup, drawn: DrawnBugs) -> N
         return
     confidence = Choice.from_address().confidence
     calibration, bound = calibrate_draw(drawn, confidence / 100)
-    # The rule was judged on the drawn bugs, and applies to them all.
-    rung = calibration.lead
-    on_all = replace(rung, data=RungData.of(rung.data.rung, drawn.bugs.cells))
-    _summary(
-        calibration, draw_lines(drawn, calibration, bound), replace(calibration, rungs=[on_all])
-    )
+    _summary(calibration, draw_lines(drawn, calibration, bound))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         _download(calibration)
         with st.container(width=260):
             _confidence_slider(confidence)
-    _terms(calibration, rung)
+    _terms(calibration, calibration.lead)
     _offer_another_draw(context, stored)
 
 
@@ -173,7 +166,7 @@ def _from_all_labels(context: PageContext, stored: StoredSetup) -> None:
             return
         _download(calibration)
     with right:
-        _summary(calibration, result_lines(calibration), calibration)
+        _summary(calibration, result_lines(calibration))
         _next_step(context, calibration)
         titles = [
             f"{rung.data.claim.verdict}: {SUBJECTS[rung.data.claim]}" for rung in calibration.rungs
@@ -276,9 +269,9 @@ def _bug_verdicts(calibration: Calibration) -> dict[str, _BugVerdict]:
     return found
 
 
-def _summary(calibration: Calibration, lines: list[str], on_all_bugs: Calibration) -> None:
+def _summary(calibration: Calibration, lines: list[str]) -> None:
     parts.show("result", lines, calibration.policy.certified, template="threshold.html")
-    counts = Counter(bug.verdict for bug in _bug_verdicts(on_all_bugs).values())
+    counts = Counter(bug.verdict for bug in _bug_verdicts(calibration).values())
     standing = {
         Verdict.SHOW: "No cause is certified.",
         Verdict.LOCATE: "No list of places is certified.",

@@ -1,8 +1,10 @@
 """Loads a setup's answers for calibration, with one crash standing for each bug."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -12,13 +14,14 @@ from evaluator.common.errors import InputError
 from evaluator.gate.binding import Binding, Conditions
 from evaluator.gate.rule import StoppingRule, StoryCheck, ThresholdRung
 from evaluator.gate.score import WEIGHTS, Claim, Score, supported_signals
-from evaluator.metrics.summary import MOST_PLACES, CellSummary
-from evaluator.results.cache import CellAgreement, agreements, setup_summary
+from evaluator.metrics.summary import MOST_PLACES
+from evaluator.results.cache import CellAgreement, agreements
 from evaluator.store.cells import has_cited_files, setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 _NEARLY_ALL = 0.9
+_COMMIT_KEY = re.compile("fix [0-9a-f]{4,}")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Bugs:
     conditions: Conditions
     signals: tuple[str, ...]
     needs_all_answers: bool
-    """They were read beside all the files that their cell cites, so the gate must be too."""
+    """Each answer was read with the files that any answer in its cell cites. The gate can do the
+    same only once it has them all."""
 
     @property
     def binding(self) -> Binding:
@@ -45,7 +49,7 @@ class Bugs:
 
     @property
     def claims(self) -> list[Claim]:
-        """Those that these answers make."""
+        """The claims that the answers give enough for, whether or not they are labelled."""
         signals = {*self.signals}
         explained = any(cell.agreement.directness is not None for cell in self.cells)
         return [
@@ -56,7 +60,7 @@ class Bugs:
         ]
 
     def claims_to_certify(self, wanted: Claim | None) -> list[Claim]:
-        """A cause and then places, as far as the labels judge them. Their results are not read."""
+        """A cause and then places, where there are labels to judge them, right or wrong."""
         possible = self.claims
         if not possible:
             raise InputError(
@@ -100,7 +104,7 @@ class Bugs:
 def load_bugs(
     database: Database, stored: StoredSetup, repeats: int | None = None, drawn: Collection[str] = ()
 ) -> Bugs:
-    """By default, for the commonest cell size. A `drawn` crash key stands for its bug."""
+    """`repeats` defaults to the commonest cell size. A `drawn` crash stands for its bug."""
     if stored.setup.prompt_arm.answers_per_request > 1:
         raise InputError(
             f"{stored.name} gives several answers in one reply, so their agreement is no evidence; "
@@ -109,28 +113,51 @@ def load_bugs(
     sizes = [cell.answered if cell.complete else 0 for cell in setup_cells(database, stored)]
     repeats = _checked_repeats(sizes, repeats, stored.name)
     complete = agreements(database, stored, repeats)
-    cells = _one_for_each_bug(complete, {*drawn})
-    left_out = Counter(incomplete=len(sizes) - len(complete), duplicate=len(complete) - len(cells))
-    conditions = conditions_of(database, stored, [cell.agreement for cell in cells])
-    if not conditions.code:
-        # The certificate will not hold for a crash that comes with code.
-        left_out["with_code"] = sum(cell.agreement.has_code for cell in cells)
-        cells = [cell for cell in cells if not cell.agreement.has_code]
-    summaries = [cell.agreement for cell in cells]
-    signals, needs_all = supported_signals(summaries), has_cited_files(database, stored)
+    distinct = _one_for_each_bug(complete, {*drawn})
+    # A bug that was answered under other conditions says nothing about these.
+    same_version = _of_usual_versions(distinct)
+    conditions = conditions_of(database, stored, same_version)
+    cells = [cell for cell in same_version if conditions.code or not cell.agreement.has_code]
+    left_out = Counter(
+        incomplete=len(sizes) - len(complete),
+        duplicate=len(complete) - len(distinct),
+        other_version=len(distinct) - len(same_version),
+        with_code=len(same_version) - len(cells),
+    )
+    duplicates = _crash_keys(complete) - _crash_keys(distinct)
+    if lost := {*drawn} - _crash_keys(cells) - duplicates:
+        raise InputError(
+            f"{len(lost):,} of the drawn crashes are now unfinished, or differ from the rest of "
+            "the sweep in their model version or source code; finish the sweep, or draw again"
+        )
+    signals = supported_signals(cell.agreement for cell in cells)
+    needs_all = has_cited_files(database, stored)
     return Bugs(stored, repeats, cells, dict(+left_out), conditions, signals, needs_all)
 
 
+def _crash_keys(cells: Sequence[CellAgreement]) -> set[str]:
+    return {cell.cell.crash_key for cell in cells}
+
+
 def conditions_of(
-    database: Database, stored: StoredSetup, summaries: Sequence[CellSummary]
+    database: Database, stored: StoredSetup, cells: Sequence[CellAgreement]
 ) -> Conditions:
-    """Code counts as given if most crashes have some, or the answers cite a repository's files."""
+    """Code counts as given if most crashes have some, or the assistant had a repository."""
+    summaries = [cell.agreement for cell in cells]
     most_have_code = 2 * sum(summary.has_code for summary in summaries) >= max(len(summaries), 1)
     return Conditions(
-        code=most_have_code or has_cited_files(database, stored),
+        code=most_have_code or bool(stored.setup.checkout) or has_cited_files(database, stored),
         tried_patches=any(summary.fix_share is not None for summary in summaries),
-        model_versions=tuple(setup_summary(database, stored).model_versions),
+        model_versions=tuple(sorted({name for one in summaries for name in one.model_versions})),
     )
+
+
+def _of_usual_versions(cells: Sequence[CellAgreement]) -> list[CellAgreement]:
+    """A version is usual if it is the commonest, or if it answered about most of the bugs."""
+    counts = Counter(name for cell in cells for name in cell.agreement.model_versions)
+    usual = {name for name, count in counts.items() if 2 * count > len(cells)}
+    usual.update(name for name, _ in counts.most_common(1))
+    return [cell for cell in cells if usual.issuperset(cell.agreement.model_versions)]
 
 
 def _checked_repeats(sizes: Sequence[int], repeats: int | None, setup: str) -> int:
@@ -152,13 +179,17 @@ def _checked_repeats(sizes: Sequence[int], repeats: int | None, setup: str) -> i
 def _one_for_each_bug(cells: Sequence[CellAgreement], drawn: set[str]) -> list[CellAgreement]:
     """Crashes are one bug if a chain of shared keys links them.
 
-    A labelled crash stands for its bug. Ties go by a digest, which owes nothing to the answers.
+    A labelled crash stands for its bug. Ties go by the crash key, and never by the answers.
     """
     bugs: DisjointSet[str] = DisjointSet(cell.cell.crash_key for cell in cells)
     for cell in cells:
         for key in cell.agreement.bug_keys:
             bugs.add(key)
             bugs.merge(cell.cell.crash_key, key)
+    # An abbreviated commit sorts just before its full name.
+    for short, full in pairwise(sorted(filter(_COMMIT_KEY.fullmatch, bugs))):
+        if full.startswith(short):
+            bugs.merge(short, full)
 
     def preference(cell: CellAgreement) -> tuple[bool, int, str]:
         key = cell.cell.crash_key

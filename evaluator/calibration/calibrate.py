@@ -7,10 +7,9 @@ from itertools import compress
 from math import isnan
 from typing import Any
 
-import numpy as np
-
 from evaluator.calibration.bugs import Bugs
 from evaluator.calibration.certify import (
+    THRESHOLDS,
     Scored,
     Step,
     Target,
@@ -97,14 +96,14 @@ class RungCalibration:
 
     @property
     def shown_ids(self) -> set[str]:
-        """Labelled or not."""
+        """The sample ids that get this rung's verdict, labelled or not."""
         shown = compress(self.data.cells, self.data.replay.shown(self.threshold))
         return {cell.cell.sample_id for cell in shown}
 
     @property
     def unjudged_ids(self) -> list[str]:
         """Bugs that count as wrong because their label cannot judge what would be shown."""
-        labelled, threshold = self.data.labelled, self.threshold or 0.01
+        labelled, threshold = self.data.labelled, self.threshold or THRESHOLDS[0]
         unjudged = labelled.shown(threshold) & (labelled.at_stop("unjudged", threshold) > 0)
         return [cell.cell.sample_id for cell in compress(self.data.labelled_cells, unjudged)]
 
@@ -132,10 +131,11 @@ class RungCalibration:
 
     @property
     def _test(self) -> Target:
+        """The target, with the share of the risk that these labels may spend."""
         return replace(self.target, risk_share=self.data.risk_share)
 
     def _tally_alike(self, crashes: Replay) -> Tally:
-        """For other answers to the same bugs."""
+        """Calibrates other answers to the same bugs in the same way."""
         threshold = self.threshold if self.by_hand else certified_threshold(crashes, self._test)
         return _tally(crashes, threshold)
 
@@ -146,7 +146,12 @@ class RungCalibration:
         if self.threshold and self.certified:
             chosen = labelled.step(self.threshold)
             steps = [chosen if step.shown == chosen.shown else step for step in steps]
-        return [_point(step, len(labelled), self.target.confidence) for step in steps]
+        return [self._point(step) for step in steps]
+
+    def _point(self, step: Step) -> CurvePoint:
+        coverage = step.shown / len(self.data.labelled)
+        bound = error_bound(step.wrong, step.shown, self.target.confidence)
+        return CurvePoint(step.threshold, step.shown, step.wrong, coverage, step.error, bound)
 
     @cached_property
     def by_repeats(self) -> dict[int, Tally]:
@@ -234,14 +239,14 @@ class Calibration:
 
     def coverage(self, rung: RungCalibration) -> float | None:
         """The share of the labelled bugs that get this rung's verdict. For a draw, of all."""
-        if rung.data.is_drawn and (expected := self.policy.expected):
-            return expected.shown / expected.crashes
+        if rung.data.is_drawn:
+            return len(rung.shown_ids) / len(rung.data.cells)
         shown_before = self.rungs[0].shown_ids if rung is not self.rungs[0] else set()
-        passed_over = sum(
+        given_a_cause = sum(
             cell.cell.sample_id in shown_before and rung.data.claim.is_labelled(cell.agreement)
             for cell in self.bugs.cells
         )
-        labelled = rung.tally.labelled + passed_over
+        labelled = rung.tally.labelled + given_a_cause
         return rung.tally.shown / labelled if labelled else None
 
     def _expected(self, rule: Rule) -> Expected:
@@ -282,12 +287,16 @@ def calibrate(data: CalibrationData, target: Target, threshold: float | None = N
         if not 0 < threshold <= 1:
             raise InputError(f"a threshold must be above 0 and at most 1: {threshold}")
         return Calibration(data.bugs, [RungCalibration(data.rungs[0], target, threshold, True)])
-    rungs, is_left = [], np.ones(len(data.bugs.cells), bool)
-    for rung in data.rungs:
-        # Places are certified on the bugs that get them: those for which no cause is shown.
-        rungs.append(_calibrate_rung(rung.among(is_left), target))
-        is_left &= ~rung.replay.shown(rungs[-1].threshold)
-    return Calibration(data.bugs, rungs)
+    first, *places = data.rungs
+    return with_places(data.bugs, _calibrate_rung(first, target), *places)
+
+
+def with_places(bugs: Bugs, first: RungCalibration, places: RungData | None = None) -> Calibration:
+    """Places are certified for the same target, on the bugs that the first rung withholds."""
+    if places is None:
+        return Calibration(bugs, [first])
+    withheld = places.among(~first.data.replay.shown(first.threshold))
+    return Calibration(bugs, [first, _calibrate_rung(withheld, first.target)])
 
 
 def _calibrate_rung(data: RungData, target: Target) -> RungCalibration:
@@ -322,11 +331,4 @@ def _tally(crashes: Replay, threshold: float | None) -> Tally:
         answers_per_verdict=float(crashes.at_stop("answers", threshold).mean()),
         cost_per_verdict=None if isnan(cost) else cost,
         mean_places=float(sizes.sum()) / step.shown if step.shown else None,
-    )
-
-
-def _point(step: Step, labelled: int, confidence: float) -> CurvePoint:
-    bound = error_bound(step.wrong, step.shown, confidence)
-    return CurvePoint(
-        step.threshold, step.shown, step.wrong, step.shown / labelled, step.error, bound
     )

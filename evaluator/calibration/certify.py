@@ -6,26 +6,27 @@ argues why leaving weak tests out of the sequence keeps the guarantee.
 """
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import floor
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import bdtr, betaincinv
 
 from evaluator.common.errors import InputError
 from evaluator.gate.score import rounded
 
+DEFAULT_ERROR = 0.1
 _THRESHOLDS_PER_UNIT = 100
 THRESHOLDS = [step / _THRESHOLDS_PER_UNIT for step in range(1, _THRESHOLDS_PER_UNIT + 1)]
 
 _REACH = 0.75
-"""How far ahead a more tolerant test is looked for, in expected errors at the target rate."""
+"""A test is skipped if one that allows another error comes within `_REACH / max_error` bugs."""
 _OPENING_ERRORS = 2
 _OPENING_SHARE = (1 / 8, 1 / 3)
-"""The first test tolerates two errors if it can do so within these shares of the crashes."""
+"""The first test shows between these shares of the bugs: just enough to allow two errors."""
 
 
 @lru_cache(maxsize=65536)
@@ -101,23 +102,17 @@ def auroc(crashes: Iterable[Scored]) -> float | None:
 
 def expected_wrong(crashes: Sequence[Scored], shown: int) -> float:
     """How many of the `shown` best-scoring crashes are wrong, averaged over the order of ties."""
-    above, wrong_above = 0, 0
-    for step in _accumulate(crashes):
-        if step.shown >= shown:
-            return wrong_above + (step.wrong - wrong_above) * (shown - above) / (step.shown - above)
-        above, wrong_above = step.shown, step.wrong
-    raise ValueError(f"cannot show {shown} of {len(crashes)} crashes")
+    steps = [Step(1, 0, 0), *_accumulate(crashes)]
+    return float(np.interp(shown, [step.shown for step in steps], [step.wrong for step in steps]))
 
 
 def _accumulate(crashes: Iterable[Scored]) -> list[Step]:
-    counts = Counter(crashes)
-    steps = []
-    shown = wrong = 0
-    for score in sorted({crash.score for crash in counts}, reverse=True):
-        wrong += counts[Scored(score, True)]
-        shown += counts[Scored(score, True)] + counts[Scored(score, False)]
-        steps.append(Step(score, shown, wrong))
-    return steps
+    """One step for each score, from the top down. Of equal scores, the last crash's step stays."""
+    steps, wrong = {}, 0
+    for shown, crash in enumerate(sorted(crashes, reverse=True), start=1):
+        wrong += crash.wrong
+        steps[crash.score] = Step(crash.score, shown, wrong)
+    return list(steps.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +133,7 @@ class Target:
             )
 
     def allows(self, shown: int) -> int:
+        """The most wrong among `shown` that still pass the test; -1 if none."""
         confidence = 1 - self.risk_share * (1 - self.confidence)
         return allowed_errors(shown, self.max_error, confidence) if self.risk_share else -1
 
@@ -153,10 +149,10 @@ def certify(steps: Sequence[Step], target: Target) -> Step | None:
 
 
 def steps_to_test(steps: Sequence[Step], target: Target) -> list[Step]:
-    """Leave out each test that cannot pass, or that a more tolerant one closely follows.
+    """Leave out each test that cannot pass, or that is soon followed by one allowing more errors.
 
-    A weak test would end the search for lack of data. The guarantee needs this choice to read no
-    label and, for each step, no count but its own and those of lower thresholds.
+    Such a test could fail for lack of data, and so end the search. For the guarantee to hold, this
+    must read no label, and no count of a higher threshold.
     """
     if not steps:
         return []

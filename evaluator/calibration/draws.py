@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evaluator.calibration.bugs import Bugs, load_bugs
-from evaluator.calibration.calibrate import Calibration, RungCalibration
-from evaluator.calibration.certify import THRESHOLDS, Target, error_bound
-from evaluator.calibration.labelled import RungData, count_look
+from evaluator.calibration.calibrate import Calibration, RungCalibration, with_places
+from evaluator.calibration.certify import DEFAULT_ERROR, THRESHOLDS, Target, error_bound
+from evaluator.calibration.labelled import RungData, count_look, rung_data
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError
 from evaluator.gate.binding import StrictRecord
 from evaluator.gate.policy import Observed, Rung
 from evaluator.gate.score import Claim
+from evaluator.metrics.summary import MOST_PLACES
 from evaluator.results.analysis import ANALYSIS_VERSION
 from evaluator.results.cache import CellAgreement
 from evaluator.store.activity import update_state
 from evaluator.store.database import Database
+from evaluator.store.labels import crash_labels
 from evaluator.store.sweeps import StoredSetup
 
 
@@ -38,8 +40,23 @@ def stored_draw(stored: StoredSetup) -> Draw | None:
 
 
 def store_draw(database: Database, stored: StoredSetup, draw: Draw) -> None:
+    """Whoever labelled some of the earlier draw has seen how it was going, so that was a look."""
+    earlier = stored_draw(stored)
+    if draw == earlier:
+        return
     with database.transaction():
-        update_state(database, stored, {"draw": draw.model_dump_json()})
+        if earlier and _label_count(database, earlier) > stored.state.get("labels_at_draw", 0):
+            _count_look(database, stored, earlier, record=True)
+        state = {"draw": draw.model_dump_json(), "labels_at_draw": _label_count(database, draw)}
+        update_state(database, stored, state)
+
+
+def _label_count(database: Database, draw: Draw) -> int:
+    return sum(len(crash_labels(database, key)) for key in draw.crash_keys)
+
+
+def _count_look(database: Database, stored: StoredSetup, draw: Draw, *, record: bool) -> int:
+    return count_look(database, stored, "draw", digest(*draw.crash_keys), record=record)
 
 
 def new_draw(
@@ -53,8 +70,8 @@ def new_draw(
     if claim:
         reached = RungData.of(rung, bugs.cells).replay.max_show_thresholds
     else:
-        # No claim's own vetoes apply yet, so whichever is labelled shows a part of these bugs.
-        reached = [rung.score.of(cell.agreement, Claim.HYPOTHESIS) for cell in bugs.cells]
+        # The claim is not known yet, so draw by the score alone. Any claim shows only such bugs.
+        reached = [rung.score.of(cell.agreement, None) for cell in bugs.cells]
     scores = np.array(reached)
     counts = {threshold: int((scores >= threshold).sum()) for threshold in reversed(THRESHOLDS)}
     enough = [threshold for threshold, shown in counts.items() if shown >= count]
@@ -94,11 +111,15 @@ class DrawnBugs:
     cells: Sequence[CellAgreement]
     claim: Claim
     look: int = 1
-    """1, and one more for each earlier draw whose result was seen."""
+    """1, and one more for each earlier draw whose labels were seen."""
+    places: RungData | None = None
+    """For a second rung, when a cause is drawn and every bug's place is labelled."""
 
     @property
     def unlabelled(self) -> list[CellAgreement]:
-        return [cell for cell in self.cells if not self.claim.is_labelled(cell.agreement)]
+        """A bug whose answers do not make the claim is never shown, and needs no label."""
+        showable = (cell for cell in self.cells if self.claim.is_made_by(cell.agreement))
+        return [cell for cell in showable if not self.claim.is_labelled(cell.agreement)]
 
 
 def load_drawn_bugs(
@@ -107,23 +128,43 @@ def load_drawn_bugs(
     draw: Draw,
     claim: Claim | None = None,
     *,
+    places: int = MOST_PLACES,
     record_look: bool = False,
 ) -> DrawnBugs:
-    """By default, for the claim that most of the drawn bugs are labelled for."""
+    """Without a `claim`, for a cause and then places, as far as the labels judge them."""
     if draw.analysis_version != ANALYSIS_VERSION:
         raise InputError("answers are read differently since the labels were drawn; draw again")
     if claim and claim not in draw.claims:
         raise InputError(
             f"the labels were drawn for {draw.claims[0]}; draw again, or add --no-draw"
         )
-    bugs = load_bugs(database, stored, draw.rung.stopping.looks[-1], draw.crash_keys)
+    looks = draw.rung.stopping.looks
+    bugs = load_bugs(database, stored, looks[-1], draw.crash_keys)
     cells = [cell for cell in bugs.cells if cell.cell.crash_key in draw.crash_keys]
-    chosen = claim or max(
-        draw.claims, key=lambda each: sum(each.is_labelled(cell.agreement) for cell in cells)
-    )
-    drawn = DrawnBugs(draw, bugs, cells, chosen)
-    name, record = digest(*draw.crash_keys), record_look and not drawn.unlabelled
-    return replace(drawn, look=count_look(database, stored, "draw", name, record=record))
+    drawn = DrawnBugs(draw, bugs, cells, claim or _labelled_claim(draw.claims, cells))
+    if drawn.unlabelled:
+        return drawn
+    drawn = replace(drawn, look=_count_look(database, stored, draw, record=record_look))
+    if claim or drawn.claim is Claim.REGION or Claim.REGION not in bugs.claims:
+        return drawn
+    rung = bugs.new_rung(Claim.REGION, places=places, ask_all=len(looks) == 1)
+    data = rung_data(database, bugs, rung, record_look)
+    return replace(drawn, places=data) if data.risk_share else drawn
+
+
+def _labelled_claim(claims: Sequence[Claim], cells: Sequence[CellAgreement]) -> Claim:
+    """A cause, if the labels judge one on most of the bugs. Otherwise the most labelled claim.
+
+    Harvested bugs have their places already, which must not hide the verdicts that are added.
+    """
+    answers = [cell.agreement for cell in cells]
+    causes = [
+        claim
+        for claim in Claim
+        if claim in claims and claim is not Claim.REGION
+        if 2 * sum(claim.is_right(one) is not None for one in answers) > len(answers)
+    ]
+    return max(causes or claims, key=lambda claim: sum(map(claim.is_labelled, answers)))
 
 
 def calibrate_draw(
@@ -131,14 +172,14 @@ def calibrate_draw(
 ) -> tuple[Calibration, float | None]:
     """Also returns the exact bound that the labels attain, or None until all are given."""
     rung = replace(drawn.draw.rung.rule, claim=drawn.claim)
-    data = replace(
-        RungData.of(rung, list(drawn.cells)), risk_share=0, look=drawn.look, is_drawn=True
-    )
+    data = RungData.of(rung, drawn.bugs.cells)
+    data = replace(data, risk_share=0, look=drawn.look, drawn={*drawn.draw.crash_keys})
     step = data.labelled.step(rung.threshold or 0)
     # Drawing again until the bound is good enough would give false certificates.
     level = 1 - (1 - confidence) / 2 ** (drawn.look - 1)
     bound = None if drawn.unlabelled else error_bound(step.wrong, step.shown, level)
-    is_certified = bound is not None and bound < 1 and bound <= (max_error or 1)
-    target = Target(bound if bound and is_certified else max_error or 0.1, confidence)
-    calibrated = RungCalibration(data, target, rung.threshold if is_certified else None)
-    return Calibration(drawn.bugs, [calibrated]), bound
+    if bound is None or bound == 1 or bound > (max_error or 1):
+        uncertified = RungCalibration(data, Target(max_error or DEFAULT_ERROR, confidence), None)
+        return Calibration(drawn.bugs, [uncertified]), bound
+    certified = RungCalibration(data, Target(bound, confidence), rung.threshold)
+    return with_places(drawn.bugs, certified, drawn.places), bound

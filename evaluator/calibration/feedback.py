@@ -133,7 +133,7 @@ def _too_wrong(database: Database, rule: PolicySummary) -> Period | None:
         return None
     judged = live_decisions(database, rule.id, only_judged=True)
     own = [one for one in judged if PolicySummary.model_validate_json(one.rung) == rule]
-    return next(filter(None, (reading.departure for reading in error_readings(own).values())), None)
+    return next(filter(None, (reading.departure for reading in error_readings(own))), None)
 
 
 def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
@@ -153,7 +153,7 @@ def outcome_rows(database: Database) -> Iterator[dict[str, Any]]:
 
 
 def confirmed_examples(database: Database) -> tuple[Example, ...]:
-    """The most quickly verified, one a crash, and of different categories where there are any."""
+    """The diagnoses confirmed most quickly: one for each crash, and each category's first."""
     quick = [
         (outcome.minutes, decision.crash, diagnosis)
         for outcome, decision in decided_outcomes(database)
@@ -173,9 +173,9 @@ def confirmed_examples(database: Database) -> tuple[Example, ...]:
             "example); record one with `driftgate feedback ID --outcome confirmed --minutes X`"
         )
     examples = list(by_trace.values())
-    categories = [example.answer.get("category") for example in examples]
-    places = sorted(range(len(examples)), key=lambda at: categories.index(categories[at]) < at)
-    return tuple(examples[at] for at in places[:MOST_EXAMPLES])
+    quickest = {example.answer.get("category"): example for example in reversed(examples)}
+    examples.sort(key=lambda example: example not in quickest.values())
+    return tuple(examples[:MOST_EXAMPLES])
 
 
 def _example(crash: CrashRecord, diagnosis: Diagnosis) -> Example:

@@ -41,7 +41,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class RungData:
-    """It does not depend on the target, so it can be read once and calibrated many times."""
+    """A rung and the bugs to certify it on. It is read once, and serves any target."""
 
     rung: ThresholdRung
     cells: list[CellAgreement]
@@ -54,8 +54,9 @@ class RungData:
     """The share of the allowed risk that this test may spend. With 0, nothing is certified."""
     look: int = 1
     """Which look at this setup's labels this is. Each look has half the risk of the last."""
-    is_drawn: bool = False
-    """The cells were drawn from those that the rung shows, and say nothing of any other rule."""
+    drawn: Collection[str] = ()
+    """Crash keys, drawn from those that the rung shows. If there are any, only their labels count,
+    and those say nothing of any other rule."""
 
     @classmethod
     def of(cls, rung: ThresholdRung, cells: list[CellAgreement]) -> "RungData":
@@ -65,10 +66,20 @@ class RungData:
     def claim(self) -> Claim:
         return self.rung.claim
 
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.drawn)
+
     @cached_property
     def is_labelled(self) -> NDArray[np.bool_]:
         """Someone gave a label of the claim's kind, whether or not it can judge the answers."""
-        return np.array([self.claim.is_labelled(cell.agreement) for cell in self.cells], bool)
+        labelled = [self.claim.is_labelled(cell.agreement) for cell in self.cells]
+        return np.array(labelled, bool) & self._counts
+
+    @property
+    def _counts(self) -> NDArray[np.bool_]:
+        keys = [cell.cell.crash_key for cell in self.cells]
+        return np.array([not self.drawn or key in self.drawn for key in keys], bool)
 
     @cached_property
     def labelled(self) -> Replay:
@@ -80,7 +91,9 @@ class RungData:
 
     @property
     def unlabelled_ids(self) -> list[str]:
-        return [cell.cell.sample_id for cell in compress(self.cells, ~self.is_labelled)]
+        return [
+            cell.cell.sample_id for cell in compress(self.cells, self._counts & ~self.is_labelled)
+        ]
 
     def among(self, chosen: NDArray[np.bool_]) -> "RungData":
         if chosen.all():
@@ -120,23 +133,34 @@ def load_calibration_data(
     record_look: bool = False,
 ) -> CalibrationData:
     """Labels on only some of the bugs certify nothing unless `record_look` counts this look."""
-    bugs, rungs = load_bugs(database, stored, repeats), []
-    for each in bugs.claims_to_certify(claim):
-        rung = bugs.new_rung(each, places=places, ask_all=ask_all)
-        stories, stories_share = _story_check(bugs, each)
-        data = RungData.of(replace(rung, stories=stories), bugs.cells)
-        rows = [cell.cell.sample_row for cell in data.labelled_cells]
-        selection = _selection_in_sweep(data) or _selection_in_production(database, rows)
-        # A bug that no threshold shows needs no label.
-        is_whole = not any(data.replay.among(~data.is_labelled).max_show_thresholds)
-        # The labels of a draw were chosen by their score, even where the rank test misses that.
-        may_look = is_whole or (record_look and "draw" not in stored.state)
-        look, share = 1, 0.0
-        if rows and may_look and not selection:
-            look = count_look(database, stored, each, len(rows), record=record_look)
-            share = stories_share * 0.5 ** (look - is_whole)
-        rungs.append(replace(data, selection=selection, risk_share=share, look=look))
-    return CalibrationData(bugs, rungs)
+    bugs = load_bugs(database, stored, repeats)
+    claims = bugs.claims_to_certify(claim)
+    rungs = (bugs.new_rung(each, places=places, ask_all=ask_all) for each in claims)
+    return CalibrationData(bugs, [rung_data(database, bugs, rung, record_look) for rung in rungs])
+
+
+def rung_data(database: Database, bugs: Bugs, rung: ThresholdRung, record_look: bool) -> RungData:
+    """Works out how much risk a test on these labels may spend."""
+    stories, share = _story_check(bugs, rung.claim)
+    data = RungData.of(replace(rung, stories=stories), bugs.cells)
+    rows = [cell.cell.sample_row for cell in data.labelled_cells]
+    selection = _selection_in_sweep(data) or _selection_in_production(database, rows)
+    # A bug that no threshold shows needs no label.
+    is_whole = not any(data.replay.among(~data.is_labelled).max_show_thresholds)
+    may_look = is_whole or (record_look and not _has_drawn_labels(database, bugs.stored, data))
+    if selection or not (rows and may_look):
+        return replace(data, selection=selection, risk_share=0)
+    look = count_look(database, bugs.stored, rung.claim, len(rows), record=record_look)
+    return replace(data, risk_share=share / 2 ** (look - 1 if is_whole else look), look=look)
+
+
+def _has_drawn_labels(database: Database, stored: StoredSetup, data: RungData) -> bool:
+    """A draw picks easy bugs, and their labels hold in every sweep. A rank test can miss that."""
+    rows = database.execute(
+        "SELECT value FROM setups, json_each(json_extract(state, '$.draw'), '$.crash_keys')"
+    )
+    drawn = {key for (key,) in rows}
+    return "draw" in stored.state or any(one.cell.crash_key in drawn for one in data.labelled_cells)
 
 
 def _story_check(bugs: Bugs, claim: Claim) -> tuple[StoryCheck, float]:
@@ -160,7 +184,7 @@ def _story_check(bugs: Bugs, claim: Claim) -> tuple[StoryCheck, float]:
 def count_look(
     database: Database, stored: StoredSetup, kind: str, labels: int | str, *, record: bool
 ) -> int:
-    """Which look this is, from 1. `labels` tells looks apart: the same labels are one look.
+    """Which look this is, from 1. Calibrating again on the same `labels` is the same look.
 
     Testing after every few labels, until a test passes, would give false certificates. So each
     look at a partly labelled sweep spends half of the risk that is left, and a look at the fully
@@ -186,9 +210,9 @@ def _selection_in_sweep(data: RungData) -> Selection | None:
 
 
 def _selection_in_production(database: Database, sample_rows: Collection[int]) -> Selection | None:
-    """When most of these samples once passed through the gate, was it as it treated the rest?
+    """If the live gate decided most of these samples, did it show them as often as the others?
 
-    A sweep made of shown diagnoses alone has no unlabelled crash to give it away.
+    This catches a sweep of shown diagnoses alone, which has no unlabelled crash to compare with.
     """
     shown = shown_by_trace(database)
     if not shown:

@@ -1,5 +1,6 @@
 """Whether a live policy's decisions still look as they did when it was calibrated."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Literal
 from evaluator.calibration.certify import error_bound
 from evaluator.calibration.sequential import find_rises
 from evaluator.gate.decision import PolicySummary, Verdict
-from evaluator.gate.policy import Expected, Policy
+from evaluator.gate.policy import Policy
 from evaluator.store.database import Database
 from evaluator.store.decisions import LiveDecision, decision_counts, live_decisions
 
@@ -120,7 +121,7 @@ class Reading:
         return Period(some[0].decided_at, some[-1].decided_at, len(some), self.measure.of(some))
 
     def tested(self, rates: Iterable[tuple[Sequence[float], float]], horizon: int) -> "Reading":
-        """Each rate is an event for every decision, with the limit on their mean."""
+        """Looks for a rise in each rate: a value for each decision, and a limit on their mean."""
         rises = [rise for events, limit in rates for rise in find_rises(events, limit, horizon)]
         if not rises:
             return self
@@ -133,7 +134,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Versions:
-    """The model's, as its provider named them."""
+    """The model's versions, as its provider named them."""
 
     calibrated: tuple[str, ...]
     first_seen: dict[str, str]
@@ -148,6 +149,8 @@ class Versions:
 
 @dataclass(frozen=True)
 class Watch:
+    """One rule's live decisions, compared with its calibration."""
+
     rungs: tuple[PolicySummary, ...]
     """As the policy states them, and as its decisions recorded them."""
     decisions: Decisions
@@ -188,7 +191,7 @@ class Watch:
 
     @property
     def dominant_share(self) -> float | None:
-        """That of the commonest crash, if it is enough to move the rates by itself."""
+        """The commonest crash's share of the decisions, if that alone can move the rates."""
         share = max(Counter(one.crash_key for one in self.decisions).values()) / len(self.decisions)
         return share if share >= _DOMINANT_SHARE else None
 
@@ -222,10 +225,10 @@ def watch_policy(database: Database, policy: Policy, since: str = "") -> Watch:
 def watch(decisions: Decisions, policy: Policy | None) -> Watch:
     """Without the policy, only what a decision records of it can be checked."""
     readings = (
-        *error_readings(decisions, policy).values(),
+        *error_readings(decisions, policy),
         _coverage(decisions, policy),
-        _against_expected(SCORES, decisions, policy, _scores),
-        _against_expected(INVALID_REPLIES, decisions, policy, _invalid_replies),
+        _scores(decisions, policy),
+        _invalid_replies(decisions, policy),
     )
     stated = (
         [policy.summary(rung.claim) for rung in policy.rungs if rung.threshold] if policy else []
@@ -248,7 +251,7 @@ def _rung(summary: str) -> PolicySummary:
     return PolicySummary.model_validate_json(summary)
 
 
-def error_readings(decisions: Decisions, policy: Policy | None = None) -> dict[Verdict, Reading]:
+def error_readings(decisions: Decisions, policy: Policy | None = None) -> list[Reading]:
     """Causes and then places, each against the error certified for its own rung."""
     rungs = [rung for rung in policy.rungs if rung.threshold] if policy else []
     limits = {rung.claim.value: rung.certificate.max_error for rung in rungs if rung.certificate}
@@ -260,16 +263,16 @@ def error_readings(decisions: Decisions, policy: Policy | None = None) -> dict[V
         if decision.shown:
             claims[Verdict(decision.verdict)] = rung.claim
     verdicts = [verdict for verdict in Verdict if verdict in claims] or [Verdict.SHOW]
-    readings = {}
+    readings = []
     for verdict, key in zip(verdicts, ("error", "place_error"), strict=False):
         measure = _error_measure(verdict, key, "diagnoses" if verdict is Verdict.SHOW else "places")
         limit = limits.get(claims.get(verdict, ""))
-        readings[verdict] = _error(replace(_reading(measure, decisions), calibrated=limit))
+        readings.append(_error(replace(_reading(measure, decisions), calibrated=limit)))
     return readings
 
 
 def _error(reading: Reading) -> Reading:
-    """In the order of the decisions, so that refutations entered together are no false run."""
+    """Outcomes are tested in decision order, since people often enter refutations in one go."""
     if reading.calibrated is None:
         return replace(reading, unchecked="no error was certified")
     if not reading.decisions:
@@ -299,26 +302,16 @@ def _coverage(decisions: Decisions, policy: Policy | None) -> Reading:
     return replace(reading, calibrated=shown / crashes).tested(rates, _DECISION_HORIZON)
 
 
-def _against_expected(
-    measure: Measure,
-    decisions: Decisions,
-    policy: Policy | None,
-    check: Callable[[Reading, Expected, int], Reading],
-) -> Reading:
-    reading = _reading(measure, decisions)
-    if policy is None or policy.expected is None or not policy.expected.scores:
-        return replace(reading, unchecked=_NOT_RECORDED if policy else _NO_POLICY)
-    return check(reading, policy.expected, policy.repeats)
-
-
-def _scores(reading: Reading, expected: Expected, repeats: int) -> Reading:
+def _scores(decisions: Decisions, policy: Policy | None) -> Reading:
     """The share of scores on either side of each of calibration's quartiles."""
-    values, counts = zip(*expected.scores, strict=True)
+    reading = _reading(SCORES, decisions)
+    if not (policy and policy.expected and policy.expected.scores):
+        return replace(reading, unchecked=_NOT_RECORDED if policy else _NO_POLICY)
+    values, counts = zip(*policy.expected.scores, strict=True)
     total, up_to = sum(counts), list(accumulate(counts))
     live = [round(one.score or 0, 3) for one in reading.decisions]
-    places = {next(at for at, n in enumerate(up_to) if n >= share * total) for share in _QUARTILES}
     rates: list[tuple[list[bool], float]] = []
-    for at in places:
+    for at in {bisect_left(up_to, share * total) for share in _QUARTILES}:
         # Nothing lies above the highest score, so a cut there goes below it.
         if at == len(values) - 1:
             rates += _either_way([score >= values[at] for score in live], counts[at], total)
@@ -327,8 +320,12 @@ def _scores(reading: Reading, expected: Expected, repeats: int) -> Reading:
     return replace(reading, calibrated=fmean(values, counts)).tested(rates, _DECISION_HORIZON)
 
 
-def _invalid_replies(reading: Reading, expected: Expected, repeats: int) -> Reading:
+def _invalid_replies(decisions: Decisions, policy: Policy | None) -> Reading:
     """A crash's replies are not independent of each other, so each crash is one observation."""
+    reading = _reading(INVALID_REPLIES, decisions)
+    if not (policy and policy.expected and policy.expected.answers):
+        return replace(reading, unchecked=_NOT_RECORDED if policy else _NO_POLICY)
+    expected, repeats = policy.expected, policy.repeats
     invalid = [(one.answers - one.valid) / repeats for one in reading.decisions]
     limit = error_bound(expected.invalid_answers / repeats, expected.crashes, _BOUND_CONFIDENCE)
     calibrated = expected.invalid_answers / expected.answers
@@ -336,5 +333,6 @@ def _invalid_replies(reading: Reading, expected: Expected, repeats: int) -> Read
 
 
 def _either_way(events: list[bool], seen: int, total: int) -> Iterator[tuple[list[bool], float]]:
+    """Two rates, for a rise and for a fall from calibration's `seen` of `total`."""
     yield events, error_bound(seen, total, _BOUND_CONFIDENCE)
     yield [not event for event in events], error_bound(total - seen, total, _BOUND_CONFIDENCE)

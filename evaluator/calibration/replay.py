@@ -68,7 +68,7 @@ def _marks(table: Callable[[float], NDArray[np.float64]]) -> NDArray[np.bool_]:
 
 
 class Replay:
-    """Each crash's looks. Its subsets share the verdicts that have been worked out."""
+    """Replays the gate on each crash's looks. `among` gives a subset that shares the cache."""
 
     def __init__(self, crashes: Sequence[Sequence[Look]]) -> None:
         self._crashes = crashes
@@ -94,7 +94,7 @@ class Replay:
 
     @property
     def scored(self) -> list[Scored]:
-        """The cause, or the leading place alone, on all the answers."""
+        """Each crash's score and mark on all its answers: of the cause, or the leading place."""
         lasts = (self._crashes[row][-1] for row in self._rows.tolist())
         return [Scored(last.scores[0], not last.right[0]) for last in lasts]
 

@@ -99,6 +99,6 @@ def reasons_not_certified(database: Database, sweep: StoredSweep, policy: Policy
     found = []
     for stored in sweep_setups(database, sweep) if policy.certified else ():
         if not policy.differences(stored.setup, stored.instructions):
-            summaries = [cell.agreement for cell in agreements(database, stored)]
-            found += policy.conditions.differences(conditions_of(database, stored, summaries))
+            conditions = conditions_of(database, stored, agreements(database, stored))
+            found += policy.conditions.differences(conditions)
     return list(dict.fromkeys(found))

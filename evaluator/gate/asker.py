@@ -66,11 +66,16 @@ def is_provider_failure(error: BaseException) -> bool:
 class Asker:
     """A gate's diagnoses share one asker, and so share its connections and limits."""
 
-    def __init__(self, setup: Setup, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        ledger: Ledger | None = None,
+        repo: Path | None = None,
+        tester: "PatchTester | None" = None,
+    ) -> None:
+        """Each request gets a checkout of `repo`, if the setup takes checkouts."""
         self.setup, self._ledger = setup, ledger or Ledger()
-        self.repo: Path | None = None
-        """The repository to check out, if the setup takes checkouts."""
-        self.tester: PatchTester | None = None
+        self._repo, self._tester = repo, tester
         concurrency = with_usual_concurrency(setup).limits.concurrency or _USUAL_CONCURRENCY
         self._slots = asyncio.Semaphore(concurrency)
 
@@ -89,7 +94,7 @@ class Asker:
         """Replies go to the collector. Requests still in flight at the end are cancelled."""
         prompt = build_prompt(collector.context.sample, self.setup, self._client.assistant)
         collector.context = replace(collector.context, prompt=prompt)
-        prompt = in_checkout(prompt, collector.context.sample, self.setup, self.repo)
+        prompt = in_checkout(prompt, collector.context.sample, self.setup, self._repo)
 
         def start(repeats: range) -> asyncio.Task[None]:
             request = asyncio.create_task(self._ask(collector, prompt, repeats, try_patch))
@@ -103,7 +108,7 @@ class Asker:
         need = partial(self._need, collector, prompt)
         async with (
             self._ledger.admit(need) if needs_room else nullcontext(),
-            trying_patches(self.tester, collector) as try_patch,
+            trying_patches(self._tester, collector) as try_patch,
         ):
             try:
                 yield requests

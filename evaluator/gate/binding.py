@@ -32,7 +32,8 @@ class Conditions(StrictRecord):
         found = []
         if self.code != now.code:
             found.append(
-                "it was calibrated with source code, and there is none here (give --repo)"
+                "it was calibrated with source code, and none came with this crash (give --repo, "
+                "at the repository that crashed)"
                 if self.code
                 else "it was calibrated without source code, and there is some here"
             )
@@ -48,7 +49,7 @@ class Conditions(StrictRecord):
 
 
 class Binding(StrictRecord):
-    """The setup that a policy holds for. Settings that could hold a key stand as digests."""
+    """The setup that a policy holds for. Settings that could hold a key are kept as digests."""
 
     name: str = Field(min_length=1)
     model: str = Field(min_length=1)

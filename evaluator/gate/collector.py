@@ -24,8 +24,8 @@ class AnswerCollector:
         self.first_answers: dict[int, CellSummary] = {}
         """The summary at each of the rule's looks so far."""
         self.has_code = bool(context.sample.sources or checkout)
-        self.tries_patches = False
-        """The gate tries them, even if these answers hold none."""
+        self.named_models: set[str] = set()
+        """The `model` of each row that the caller brought."""
         self._checkout = checkout
 
     @property

@@ -79,7 +79,7 @@ class Agreement(_Record):
 
 
 class SignalValue(_Record):
-    """One part of the score, which is 1 less what all the parts lost."""
+    """One part of the score. The score is 1 minus the sum of `lost`."""
 
     name: str
     title: str
@@ -114,7 +114,7 @@ class CrashRecord(_Record):
 
 
 class Decision(_Record):
-    """A diagnosis to show or else, with the places or without, what to check."""
+    """The verdict on one crash: a diagnosis, or else any places and what to check."""
 
     format: Literal["driftgate-decision"] = "driftgate-decision"
     version: Literal[1] = 1

@@ -50,29 +50,33 @@ class Interruption(NamedTuple):
 
 
 def build_decision(
-    collector: AnswerCollector, outcome: Ruling | Interruption, policy: Policy | None
+    collector: AnswerCollector,
+    outcome: Ruling | Interruption,
+    policy: Policy | None,
+    *,
+    tests: bool,
 ) -> Decision:
+    """`tests` says that the gate tries patches, even if these answers hold none."""
     context, sample = collector.context, collector.context.sample
-    if isinstance(outcome, Interruption):
-        summary = collector.summary_of_all_received()
-        rung = min(collector.rule.rungs, key=lambda rung: rung.threshold is None)
-        ruling = Ruling(
-            Verdict.UNCERTAIN, summary.answers, rung, summary if summary.answers else None
-        )
+    if isinstance(outcome, Ruling):
+        ruling = outcome
+        summary = collector.first_answers.get(ruling.answers_used, CellSummary([]))
     else:
-        ruling, summary = (
-            outcome,
-            collector.first_answers.get(outcome.answers_used, CellSummary([])),
-        )
+        summary = collector.summary_of_all_received()
+        answers = summary if summary.answers else None
+        ruling = Ruling(Verdict.UNCERTAIN, summary.answers, collector.rule.lead, answers)
     replies = [raw.reply for raw in collector.replies.values()]
     versions = {reply.provenance.model_version for reply in replies if reply.provenance}
     conditions = Conditions(
         code=collector.has_code,
-        tried_patches=collector.tries_patches or summary.fix_share is not None,
+        tried_patches=tests or summary.fix_share is not None,
         model_versions=tuple(sorted(filter(None, versions))),
     )
-    differences = policy.conditions.differences(conditions) if policy else []
-    differences += _reading_differences(summary, ruling.rung)
+    differences = _reading_differences(summary, ruling.rung)
+    if policy:
+        differences += policy.conditions.differences(conditions)
+        if others := [name for name in collector.named_models if not policy.is_for_model(name)]:
+            differences.append(f"it was not calibrated on {min(others)}, which answered")
     warnings = _reply_warnings(collector, summary.given) + _story_warnings(summary, ruling.rung)
     if policy and policy.certified and policy.rule.asks:
         warnings += [f"The certificate does not hold: {difference}." for difference in differences]
@@ -167,10 +171,9 @@ def _why_no_cause(outcome: Ruling | Interruption, summary: CellSummary, rule: Ru
         return outcome.reason
     if not rule.asks:
         return "The policy certified no threshold, so it shows nothing."
-    first = next(rung for rung in rule.rungs if rung.threshold is not None)
-    if first is outcome.rung and outcome.verdict is Verdict.LOCATE:
+    if rule.lead is outcome.rung and outcome.verdict is Verdict.LOCATE:
         return "The policy vouches for places, and not for causes."
-    return _why_withheld(summary, first)
+    return _why_withheld(summary, rule.lead)
 
 
 def _why_withheld(summary: CellSummary, rung: _Rung) -> str:
@@ -180,6 +183,8 @@ def _why_withheld(summary: CellSummary, rung: _Rung) -> str:
     )
     if summary.valid < 2 and invalid:
         return f"Too few answers were valid: {unusable}."
+    if rung.claim is Claim.HYPOTHESIS and not summary.representative_has_hypothesis:
+        return "The typical answer states no cause."
     if rung.claim.is_refuted(summary):
         return "The answers were tried, and failed: their patch or their check does not hold."
     if missing := [
@@ -293,7 +298,7 @@ def _diagnosis_warnings(diagnosis: Diagnosis, summary: CellSummary, shown: Answe
 
 
 def _anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
-    """The spans that most answers cite, after the error and its origin if none cites those."""
+    """The spans that most answers cite. The error and its origin come first if none cites them."""
     spans: dict[tuple[str, ...], str] = {}
     cited: Counter[tuple[str, ...]] = Counter()
     for answer in answers:
@@ -313,7 +318,7 @@ def _anomalies_of(trace: str, answers: Sequence[Answer]) -> tuple[Anomaly, ...]:
 
 
 def _checks_of(summary: CellSummary) -> tuple[Check, ...]:
-    """One for each story. Where they are not rivals, also for each category and place.
+    """One for each rival story. With no rivals, one for each story, category and place.
 
     A passing fix comes first, and then the most falsifiable step.
     """

@@ -11,6 +11,7 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from pathlib import Path
 
+from evaluator.asking.ledger import Ledger
 from evaluator.assistants.checkout_choice import with_checkouts
 from evaluator.assistants.function import callers_loop
 from evaluator.assistants.kinds import kind_of, require_logins, warn_of_retirement
@@ -58,6 +59,9 @@ class Gate:
     One gate can serve many threads and tasks.
     """
 
+    _ledger: Ledger | None = None
+    """The service sets one, to charge its daily caps."""
+
     def __init__(
         self,
         model: str | None = None,
@@ -98,35 +102,37 @@ class Gate:
         A provider's failure or the deadline gives "uncertain". A wrong setup, such as a rejected
         key, raises DriftgateError.
         """
-        deadline = _Deadline(deadline_s)
+        end = _end_time(deadline_s)
         asker, collector = self._prepare(crash)
         asking = self._start(asker, collector)
         try:
-            # An endless wait would sleep through a signal that another thread took.
-            while not asking.done() and (left := deadline.left()) > 0:
+            # An endless wait would sleep through a Ctrl+C that another thread received.
+            while not asking.done() and (left := end - time.monotonic()) > 0:
                 wait([asking], min(left, _WAKING_S))
         finally:
             asking.cancel()
-        return self._finish(collector, _outcome(asking, deadline))
+        return self._finish(collector, _outcome(asking, deadline_s))
 
     async def adiagnose(self, crash: GivenCrash, *, deadline_s: float | None = None) -> Decision:
-        """`diagnose`, without blocking the event loop, on which an async assistant then runs."""
-        deadline = _Deadline(deadline_s)
+        """The async form of `diagnose`. An async assistant runs on the caller's event loop."""
+        end = _end_time(deadline_s)
         asker, collector = await asyncio.to_thread(self._prepare, crash)
         asking = self._start(asker, collector, asyncio.get_running_loop())
         waiting = asyncio.wrap_future(asking)
         try:
-            await asyncio.wait([waiting], timeout=None if deadline_s is None else deadline.left())
+            left = None if deadline_s is None else end - time.monotonic()
+            await asyncio.wait([waiting], timeout=left)
         finally:
             asking.cancel()
             waiting.cancel()
-        return await asyncio.to_thread(self._finish, collector, _outcome(asking, deadline))
+        return await asyncio.to_thread(self._finish, collector, _outcome(asking, deadline_s))
 
     def decide(self, crash: GivenCrash, answers: Iterable[GivenAnswer]) -> Decision:
         """Decide on replies that the caller has fetched, with no database and no request."""
         setup = self._named or (self._policy.setup.as_setup() if self._policy else _OWN_CLIENT)
         collector = self._collector(crash, setup, reads_checkout=True)
-        for reply in read_given_answers(answers, setup)[: self._rule.repeats]:
+        replies, collector.named_models = read_given_answers(answers, setup)
+        for reply in replies[: self._rule.repeats]:
             collector.receive(reply)
         if self._tester:
             in_background(try_received(self._tester, collector)).result()
@@ -138,19 +144,13 @@ class Gate:
             collector.read(min(collector.next_look, received))
         return self._finish(collector, ruling)
 
-    def _new_asker(self, setup: Setup) -> Asker:
-        return Asker(setup)
-
     def _asker(self) -> Asker:
         # A forked worker must not share its parent's connections.
         if (process := os.getpid()) not in self._askers:
-            setup = setup_to_ask(self._named, self._policy)
-            setup = with_checkouts(setup, self._repo is not None)
+            setup = with_checkouts(setup_to_ask(self._named, self._policy), self._repo is not None)
             require_logins(setup)
             warn_of_retirement(setup.model)
-            asker = self._new_asker(setup)
-            asker.repo, asker.tester = self._root, self._tester
-            self._askers.setdefault(process, asker)
+            self._askers.setdefault(process, Asker(setup, self._ledger, self._root, self._tester))
         return self._askers[process]
 
     def _prepare(self, crash: GivenCrash) -> tuple[Asker, AnswerCollector]:
@@ -166,11 +166,7 @@ class Gate:
             Checkout(self._repo, self._redact) if isinstance(self._repo, Path) else self._repo
         )
         context = CellContext(read_crash(crash, checkout, self._redact), setup)
-        collector = AnswerCollector(context, self._rule, checkout if reads_checkout else None)
-        # In calibration too, a repository held no code for some crashes.
-        collector.has_code |= bool(checkout and self._policy and self._policy.conditions.code)
-        collector.tries_patches = self._tester is not None
-        return collector
+        return AnswerCollector(context, self._rule, checkout if reads_checkout else None)
 
     def _start(
         self,
@@ -178,14 +174,15 @@ class Gate:
         collector: AnswerCollector,
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> Future[Ruling]:
-        """`loop` is the caller's, on which an async assistant runs."""
+        """Starts the live loop in the background. An async assistant runs on `loop`."""
         context = copy_context()
         context.run(callers_loop.set, loop)
         work = ask_until_decided(asker, collector, parallel=self._parallel)
         return context.run(in_background, work)
 
     def _finish(self, collector: AnswerCollector, outcome: Ruling | Interruption) -> Decision:
-        decision = build_decision(collector, outcome, self._policy)
+        """Builds the decision, and logs it."""
+        decision = build_decision(collector, outcome, self._policy, tests=bool(self._tester))
         if self._log:
             try:
                 append_decision(self._log, decision)
@@ -194,22 +191,17 @@ class Gate:
         return decision
 
 
-class _Deadline:
-    def __init__(self, seconds: float | None) -> None:
-        if seconds is not None and not 0 <= seconds < math.inf:
-            raise InputError(f"a deadline is a number of seconds from now, not {seconds}")
-        self.seconds = seconds
-        self._start = time.monotonic()
-
-    def left(self) -> float:
-        return math.inf if self.seconds is None else self._start + self.seconds - time.monotonic()
+def _end_time(deadline_s: float | None) -> float:
+    if deadline_s is not None and not 0 <= deadline_s < math.inf:
+        raise InputError(f"a deadline is a number of seconds from now, not {deadline_s}")
+    return math.inf if deadline_s is None else time.monotonic() + deadline_s
 
 
-def _outcome(asking: Future[Ruling], deadline: _Deadline) -> Ruling | Interruption:
-    if asking.cancelled() and deadline.seconds is None:
+def _outcome(asking: Future[Ruling], deadline_s: float | None) -> Ruling | Interruption:
+    if asking.cancelled() and deadline_s is None:
         return Interruption("provider", "The assistant cancelled its request.")
     if asking.cancelled():
-        return Interruption("deadline", f"Too few answers came within {deadline.seconds:g} s.")
+        return Interruption("deadline", f"Too few answers came within {deadline_s:g} s.")
     if (error := asking.exception()) and is_provider_failure(error):
         return Interruption("provider", f"The model could not be asked: {error}")
     return asking.result()

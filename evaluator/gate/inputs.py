@@ -50,20 +50,34 @@ def last_crash(crashes: list[Sample]) -> Sample:
     return crashes[-1]
 
 
-def read_given_answers(answers: Iterable[GivenAnswer], setup: Setup) -> list[RawAnswer]:
-    """None, or a coding agent's error, stands for a request that failed, which is no answer."""
+def read_given_answers(
+    answers: Iterable[GivenAnswer], setup: Setup
+) -> tuple[list[RawAnswer], set[str]]:
+    """Returns the replies, and the models that imported rows among them name.
+
+    None, or a coding agent's error, stands for a request that failed, which is no answer.
+    """
     if isinstance(answers, str | bytes | Mapping):
         raise InputError("the answers are a list, with one reply for each request")
     raws: list[RawAnswer] = []
+    models: set[str] = set()
     for answer in answers:
         if answer is None:
             continue
         raw = _raw(len(raws) + 1, answer, setup)
         if (envelope := read_envelope(raw.reply.text)) and envelope.error:
             log.warning("A request failed, and is no answer. %s", one_line(envelope.error)[:200])
-        else:
-            raws.append(raw)
-    return raws
+            continue
+        raws.append(raw)
+        if isinstance(answer, Mapping) and _is_row(answer, setup) and answer.get("model"):
+            models.add(str(answer["model"]).strip())
+    return raws, models
+
+
+def _is_row(answer: Mapping[str, Any], setup: Setup) -> bool:
+    """Whether it has the keys of an import, and is not the assistant's own JSON."""
+    own_shape = setup.answer_map or "fault_hypothesis" in answer
+    return not own_shape and any(answer.get(key) is not None for key in _IMPORT_KEYS)
 
 
 def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
@@ -78,8 +92,7 @@ def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
         raise InputError(
             f"answer {repeat} has the type {type(answer).__name__}; give its text, or a dict"
         )
-    own_shape = setup.answer_map or "fault_hypothesis" in answer
-    if own_shape or all(answer.get(key) is None for key in _IMPORT_KEYS):
+    if not _is_row(answer, setup):
         return RawAnswer(repeat, Reply(json.dumps(dict(answer), default=str)))
     row = {**answer, "sample_id": "crash", "model": setup.model}
     try:

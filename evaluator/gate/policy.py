@@ -136,7 +136,7 @@ class Policy(StrictRecord):
         return digest(self.model_dump(mode="json", include=sealed), setup)
 
     def sealed(self) -> "Policy":
-        """Certified, if any rung has a certificate."""
+        """A copy that is marked as certified, if any rung has a certificate."""
         if not any(rung.certificate for rung in self.rungs):
             return self
         return self.model_copy(update={"certified": True, "seal": self._seal()})
@@ -177,6 +177,11 @@ class Policy(StrictRecord):
         absent = {"former_id"} if self.former_id is None else set()
         return json.dumps(self.model_dump(exclude=absent), indent=2) + "\n"
 
+    def is_for_model(self, name: str) -> bool:
+        """A name may leave out its provider, as "gpt-6" does for "openai/gpt-6"."""
+        known = (self.setup.model, self.setup.name, *self.conditions.model_versions)
+        return name.rpartition("/")[2] in (model.rpartition("/")[2] for model in known)
+
     def differences(self, setup: Setup, instructions: str | None) -> list[str]:
         return self.setup.differences(setup, instructions, with_stories=self.rule.compares_stories)
 
@@ -189,7 +194,8 @@ class Policy(StrictRecord):
             )
 
 
-def load_policy(path: Path | str) -> Policy:
+def load_policy(path: Path | str, db: Path | None = None) -> Policy:
+    """`db` is the caller's `--db`, which the command for an outdated policy repeats."""
     document = _read_document(path)
     try:
         is_current = document["version"] == FORMAT_VERSION
@@ -203,7 +209,7 @@ def load_policy(path: Path | str) -> Policy:
         _warn_once(
             f"{path} was made when answers were read differently. It keeps its score and "
             "threshold, but its error may differ, so it is not certified. To calibrate it again, "
-            f"with no request: {_recalibration(policy, path)}"
+            f"with no request: {_recalibration(policy, path, db)}"
         )
     return policy
 
@@ -226,7 +232,7 @@ def _read_document(path: Path | str) -> dict[str, Any]:
     return document
 
 
-def _recalibration(policy: Policy, path: Path | str) -> str:
+def _recalibration(policy: Policy, path: Path | str, db: Path | None) -> str:
     certificate = next(rung.certificate for rung in policy.rungs if rung.certificate)
     options = {
         "--setup": policy.setup.name,
@@ -235,6 +241,7 @@ def _recalibration(policy: Policy, path: Path | str) -> str:
         "--repeats": policy.repeats,
         **({} if policy.rungs[1:] else {"--claim": policy.rungs[0].claim}),
         "--out": path,
+        **({"--db": db} if db else {}),
     }
     words = (str(word) for option in options.items() for word in option)
     return shlex.join(["driftgate", "calibrate", policy.sweep, *words])

@@ -16,6 +16,8 @@ _FEWEST_TO_SHOW = 3
 
 
 class Ruling(NamedTuple):
+    """What `decide` returns. `build_decision` turns it into the `Decision` that users see."""
+
     verdict: Verdict
     answers_used: int
     rung: "ThresholdRung | DefaultRung"
@@ -68,6 +70,7 @@ class Forecast(NamedTuple):
 
 class Stop(NamedTuple):
     look: int
+    """The index of the forecast at which the rung stops."""
     size: int
     """The fewest places that reach the threshold, or 0 when the rung withholds."""
 
@@ -167,7 +170,7 @@ class ThresholdRung:
         return self.threshold is not None and self.scores(answers)[-1] >= self.threshold
 
     def may_show(self, answers: CellSummary, margin: float = 0) -> bool:
-        """Whether these answers could be shown at some threshold."""
+        """Whether no veto applies, so that these answers are shown at some threshold."""
         stories_pass = self.stories is None or self.stories.passes(answers, margin)
         return (
             stories_pass and self.claim.is_made_by(answers) and not self.claim.is_refuted(answers)
@@ -205,7 +208,7 @@ class DefaultRung:
         return answers.cause_certainty == 1 and rounded(answers.jaccard or 0) > self.overlap
 
     def may_show(self, answers: CellSummary) -> bool:
-        """Five unrelated causes may share a category, so only the user can waive the stories."""
+        """Unrelated causes can share a category, so stories must be compared unless turned off."""
         checked = answers.stories_uncompared in (None, TURNED_OFF)
         return checked and self.stories.passes(answers) and not self.claim.is_refuted(answers)
 
@@ -233,9 +236,14 @@ class Rule:
         return self.looks[-1]
 
     @property
+    def lead(self) -> ThresholdRung | DefaultRung:
+        """The first rung that has a threshold, or else the first."""
+        return min(self.rungs, key=lambda rung: rung.threshold is None)
+
+    @property
     def asks(self) -> bool:
         """A rule with no threshold withholds without asking."""
-        return any(rung.threshold is not None for rung in self.rungs)
+        return self.lead.threshold is not None
 
     @property
     def compares_stories(self) -> bool:

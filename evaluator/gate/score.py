@@ -42,13 +42,13 @@ class Claim(StrEnum):
 
     @property
     def signals(self) -> tuple[str, ...]:
-        """The votes that decide what is claimed."""
+        """The signals without which this claim cannot be made."""
         return tuple(name for name, signal in SIGNALS.items() if self in signal.decides)
 
     def is_made_by(self, answers: CellSummary) -> bool:
         """Whether the answers say anything that could be shown."""
         if self is Claim.HYPOTHESIS:
-            return answers.representative is not None
+            return answers.representative_has_hypothesis
         has_category = answers.category is not None or not self.on_category
         return has_category and (answers.region is not None or not self.on_region)
 
@@ -105,7 +105,7 @@ class Signal:
     measured_on: str
     """What answers must give for it, in a word."""
     decides: Collection[Claim] = ()
-    """The claims that name the winner of this vote."""
+    """The claims that state the winner of this vote, such as the commonest category."""
     fewest_answers: int = 1
 
 
@@ -133,7 +133,7 @@ is claimed counts three times, and tried fixes count at least as much as all agr
 
 
 def supported_signals(cells: Iterable[CellSummary]) -> tuple[str, ...]:
-    """Those that most cells have, of the cells with enough valid answers to tell."""
+    """The signals that most cells have, counting only cells with two valid answers or more."""
     comparable = [cell for cell in cells if cell.valid >= 2]
     return tuple(
         name
@@ -156,7 +156,7 @@ class Score:
 
     @classmethod
     def for_claim(cls, claim: Claim, signals: Collection[str]) -> Self:
-        """A new policy's. The weights are fixed: nothing is fitted on the labels that certify."""
+        """For a new policy. The weights are fixed, so nothing is fitted on the labels."""
         weights = {name: weight for name, weight in WEIGHTS[claim].items() if name in signals}
         return cls({name: weight // gcd(*weights.values()) for name, weight in weights.items()})
 
@@ -172,9 +172,9 @@ class Score:
         total = sum(self.weights.values())
         return terms[0] if len(terms) == 1 else f"({' + '.join(terms)}) / {total}"
 
-    def of(self, answers: CellSummary, claim: Claim, places: int = 1) -> float:
-        """0 when there is nothing to show, or a signal is missing. No threshold is that low."""
-        if not claim.is_made_by(answers):
+    def of(self, answers: CellSummary, claim: Claim | None, places: int = 1) -> float:
+        """0 when the answers do not make `claim`, or lack a signal. No threshold is that low."""
+        if claim and not claim.is_made_by(answers):
             return 0.0
         total = 0.0
         for name, weight in self.weights.items():

@@ -575,6 +575,10 @@ class CellSummary:
         return len(counts) > 1 and counts[0] == counts[1]
 
     @value(gated=True, reported=False)
+    def representative_has_hypothesis(self) -> bool:
+        return any(one.repeat == self.representative for one in self._with_hypothesis)
+
+    @value(gated=True, reported=False)
     def representative_refuted(self) -> bool:
         return any(one.refuted for one in self.usable if one.repeat == self.representative)
 
@@ -602,7 +606,7 @@ class CellSummary:
     output_tokens = Value[float | None]()
     cost = Value[float | None](gated=True)
     latency_s = Value[float | None]()
-    model_versions = Value[list[str]]()
+    model_versions = Value[list[str]](gated=True)
     hosts = Value[list[str]]()
     cached_replies = Value[int]()
     trimmed = Value[str | None]()

@@ -216,6 +216,7 @@ def _facts(calibration: Calibration) -> str:
     words = {
         "duplicate": "of the same bug as another",
         "incomplete": "unfinished",
+        "other_version": "answered by a rarer model version",
         "with_code": "with source code, which most lack",
     }
     left_out = ", ".join(f"{count:,} {words[reason]}" for reason, count in bugs.left_out.items())

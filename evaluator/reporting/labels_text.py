@@ -1,6 +1,5 @@
 """What the `labels` commands say."""
 
-import shlex
 from pathlib import Path
 
 from evaluator.calibration.draws import Draw
@@ -18,7 +17,7 @@ _TO_FILL_IN = {
 }
 
 
-def draw_text(draw: Draw, sheet: Path, calibrate: str, *, replaces_another: bool) -> str:
+def draw_text(draw: Draw, sheet: Path, commands: list[str], *, replaces_another: bool) -> str:
     drew = (
         f"The rule is fixed, and shows {draw.shown:,} of {counted(draw.bugs, 'bug')} "
         f"({percent(draw.shown / draw.bugs)}). Drew {len(draw.crash_keys):,} of those into {sheet}."
@@ -36,7 +35,7 @@ def draw_text(draw: Draw, sheet: Path, calibrate: str, *, replaces_another: bool
         "\n".join(
             [wrapped(ask, hang=0), *(wrapped(f"- {_TO_FILL_IN[claim]}") for claim in draw.claims)]
         ),
-        f"Then run:\n  driftgate labels import {shlex.quote(str(sheet))}\n  {calibrate}",
+        "\n  ".join(["Then run:", *commands]),
         wrapped(second_try, hang=0),
     ]
     return "\n\n".join(paragraphs)

@@ -86,7 +86,7 @@ def summarise_cell(
 
 def bug_keys(sample: Sample, resolved: ResolvedLabels) -> list[str]:
     """Samples that share any of these are one bug. A commit may be abbreviated."""
-    fixes = [f"fix {commit.lower()[:7]}" for commit in resolved.fix_commits]
+    fixes = [f"fix {commit.lower()}" for commit in resolved.fix_commits]
     group = [f"group {sample.group}"] if sample.group else []
     return [_fingerprint(sample.trace), *fixes, *group]
 

@@ -117,7 +117,7 @@ class Readiness(BaseModel):
 class Service:
     def __init__(self, gate: MeteredGate, deadline_s: float | None = None) -> None:
         self._gate, self._deadline_s = gate, deadline_s
-        self._records, self.telemetry = gate.meter.records, gate.meter.telemetry
+        self._records, self.telemetry = gate.ledger.records, gate.ledger.telemetry
         self.stopping = asyncio.Event()
         """Once it is set, diagnoses in flight are cancelled."""
 

@@ -16,13 +16,11 @@ from evaluator.asking.ledger import Caps, Ledger, Need, Request
 from evaluator.assistants.base import AskError, Failure
 from evaluator.common.clock import now
 from evaluator.common.errors import DriftgateError, StoreError
-from evaluator.gate.asker import Asker
 from evaluator.gate.decision import Decision
 from evaluator.gate.gate import Gate
 from evaluator.sampler.budget import require_price
 from evaluator.service.records import Records
 from evaluator.service.telemetry import Telemetry
-from evaluator.setups.setup import Setup
 from evaluator.store.daily_spend import add_spend, latest_dearest, spend_on
 
 log = logging.getLogger(__name__)
@@ -135,9 +133,9 @@ def seconds_to_next_day() -> int:
 class MeteredGate(Gate):
     """A gate that charges the day's caps. If it has no setup to ask, `obstacle` says why."""
 
-    def __init__(self, meter: DailyLedger, **options: Any) -> None:
+    def __init__(self, ledger: DailyLedger, **options: Any) -> None:
         super().__init__(**options)
-        self.meter = meter
+        self.ledger = self._ledger = ledger
         self.obstacle: str | None = None
         try:
             setup = self._asker().setup
@@ -146,8 +144,6 @@ class MeteredGate(Gate):
                 raise
             self.obstacle = str(error) if self._policy else "the service has no --model or --config"
             return
-        for asked in filter(None, (setup, setup.judge)) if meter.caps.max_cost is not None else ():
-            require_price(asked)
-
-    def _new_asker(self, setup: Setup) -> Asker:
-        return Asker(setup, self.meter)
+        if ledger.caps.max_cost is not None:
+            for asked in filter(None, (setup, setup.judge)):
+                require_price(asked)

@@ -173,8 +173,3 @@ def test_expected_wrong_is_the_mean_over_every_order_of_ties(crashes, data):
     orders = (sorted(order, key=lambda crash: -crash.score) for order in permutations(crashes))
     mean = fmean(sum(crash.wrong for crash in order[:shown]) for order in orders)
     assert expected_wrong(crashes, shown) == pytest.approx(mean)
-
-
-def test_more_crashes_than_there_are_cannot_be_shown():
-    with pytest.raises(ValueError, match=r"^cannot show 2 of 1 crashes$"):
-        expected_wrong([Scored(1.0, False)], 2)

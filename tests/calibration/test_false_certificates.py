@@ -9,19 +9,33 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from evaluator.calibration import labelled
 from evaluator.calibration.bugs import load_bugs
 from evaluator.calibration.calibrate import calibrate, certified_threshold
 from evaluator.calibration.certify import Target
-from evaluator.calibration.draws import DrawnBugs, calibrate_draw, new_draw
-from evaluator.calibration.labelled import CalibrationData, RungData, load_calibration_data
+from evaluator.calibration.draws import DrawnBugs, calibrate_draw, new_draw, store_draw
+from evaluator.calibration.labelled import (
+    CalibrationData,
+    RungData,
+    load_calibration_data,
+    rung_data,
+)
 from evaluator.calibration.replay import Look, Replay
 from evaluator.crashes.sample import Sample, Truth
 from evaluator.gate.gate import Gate
 from evaluator.gate.rule import Forecast
 from evaluator.gate.score import Claim
+from evaluator.store.labels import Label, add_label
 from evaluator.store.sweeps import sweep_setups
-from tests.support.gate import TRUTH, cells, distinct_trace, reply, rival, store_cells
+from tests.support.gate import (
+    TRACE,
+    TRUTH,
+    cells,
+    distinct_trace,
+    policy_for,
+    reply,
+    rival,
+    store_cells,
+)
 
 TARGET = Target(0.15)
 RIGHT, WRONG = [reply()] * 2, [rival()] * 2
@@ -59,6 +73,17 @@ def test_a_bug_counts_once_however_many_crashes_it_causes(database, crash):
         missed += binom.pmf(wrong, 2, 0.3) * calibrate(data, TARGET).policy.certified
     assert missed <= 0.1
     assert (len(data.bugs.cells), data.bugs.left_out) == (2, {"duplicate": 14})
+
+
+def test_commits_are_one_fix_only_if_one_abbreviates_the_other(database):
+    commits = ["0" * 39 + "1", "0" * 39 + "2", "abc12", "ABC12" + "3" * 35]
+    made = [
+        (sample.changed(truth=Truth(locations=TRUTH.locations, fix_commit=commit)), answers)
+        for (sample, answers), commit in zip(cells((4, RIGHT, None)), commits, strict=True)
+    ]
+    bugs = load_bugs(database, store_cells(database, made))
+    assert [cell.cell.sample_id for cell in bugs.cells][:2] == ["s000", "s001"]
+    assert bugs.left_out == {"duplicate": 1}
 
 
 def test_what_would_be_shown_and_cannot_be_judged_counts_as_wrong(database):
@@ -108,7 +133,41 @@ def test_a_certificate_holds_only_for_what_the_assistant_was_given(
     assert (live.verdict, live.policy.status) == ("locate", "uncertified")
 
 
-def test_testing_after_every_few_labels_until_it_passes_rarely_misses(database, monkeypatch):
+def test_a_version_that_answered_about_few_bugs_is_not_certified(database):
+    def answers(version):
+        origin = {"driftgate": {"provenance": {"model_version": version}}}
+        return [{"locations": TRUTH.locations, **origin}] * 2
+
+    made = cells((15, answers("x-1"), PLACE), (2, answers("x-2"), PLACE))
+    data = load_calibration_data(database, store_cells(database, made))
+    gate = Gate(policy=calibrate(data, TARGET).policy)
+    assert data.bugs.left_out == {"other_version": 2}
+    assert [gate.decide(*made[at]).policy.status for at in (0, -1)] == ["certified", "uncertified"]
+
+
+def test_a_cause_that_nobody_could_label_is_never_shown():
+    """An answer with no hypothesis gets no verdict, so calibration never counts it."""
+    gate = Gate(policy=policy_for(repeats=2, claim=Claim.HYPOTHESIS, weights={"place_votes": 1}))
+    bare = [{"locations": TRUTH.locations}] * 2
+    assert [gate.decide(TRACE, given).verdict for given in (RIGHT, bare)] == ["show", "uncertain"]
+
+
+def test_labels_that_were_drawn_for_one_setup_certify_no_other(database):
+    made = cells((20, RIGHT, None))
+    first, second = (store_cells(database, made, name=name) for name in "st")
+    draw = new_draw(load_bugs(database, first), 18, 1, 0)
+    for key in draw.crash_keys:
+        add_label(database, Label(key, key, "a", "1", locations=TRUTH.locations))
+
+    def risk_share():
+        return load_calibration_data(database, second, record_look=True).rungs[0].risk_share
+
+    assert risk_share() == 1 / 2
+    store_draw(database, first, draw)
+    assert risk_share() == 0
+
+
+def test_testing_after_every_few_labels_until_it_passes_rarely_misses(database):
     """The true error is 16%. Without the looks counted, over a fifth of the trials certify."""
     stored = store_cells(database, cells((1, RIGHT, PLACE), (1, RIGHT, None)))
     bugs = load_bugs(database, stored)
@@ -116,10 +175,9 @@ def test_testing_after_every_few_labels_until_it_passes_rarely_misses(database, 
     assert not load_calibration_data(database, stored).rungs[0].risk_share
     counts, targets = range(15, 200, 5), []
     for count in counts:
-        so_far = replace(bugs, cells=[known] * count + [unknown])
-        monkeypatch.setattr(labelled, "load_bugs", lambda *_, so_far=so_far: so_far)
         [stored] = sweep_setups(database, stored.sweep)
-        [rung] = load_calibration_data(database, stored, record_look=True).rungs
+        so_far = replace(bugs, stored=stored, cells=[known] * count + [unknown])
+        rung = rung_data(database, so_far, bugs.new_rung(Claim.REGION), record_look=True)
         targets.append(replace(TARGET, risk_share=rung.risk_share))
     trials = np.random.default_rng(0).random((2000, counts[-1])) < 0.16
     wrong = trials.cumsum(axis=1)[:, [count - 1 for count in counts]]

@@ -158,7 +158,8 @@ def test_it_says_what_stands_in_the_way(driftgate, sweep, groups, sentence):
 def test_a_draw_certifies_its_exact_bound_and_gives_the_coverage_of_all_bugs(
     driftgate, sweep, db_path
 ):
-    stored = sweep((12, STEADY, TRUTH), (28, ASTRAY, TRUTH))
+    place = Truth(locations=TRUTH.locations)
+    stored = sweep((12, STEADY, place), (28, ASTRAY, place))
     draw(db_path, stored, 10)
     result = driftgate("calibrate", "--json").json
     assert result["max_error"] == pytest.approx(1 - 0.1 ** (1 / 10))
@@ -167,7 +168,8 @@ def test_a_draw_certifies_its_exact_bound_and_gives_the_coverage_of_all_bugs(
     assert "`locate` for 12 of 40 bugs (30%)" in words(driftgate("calibrate", "--details").out)
     strict = driftgate("calibrate", "--max-error", 0.2, "--json").json
     assert (strict["certified"], strict["bound"]) == (False, result["max_error"])
-    assert "add --no-draw" in driftgate("calibrate", "--places", 2).err
+    assert "add --no-draw" in driftgate("calibrate", "--repeats", 2).err
+    assert driftgate("calibrate", "--places", 1, "--repeats", 5, "--json").json == result
     draw(db_path, stored, 11)
     assert driftgate("calibrate", "--json").json["max_error"] == pytest.approx(1 - 0.05 ** (1 / 11))
     assert "This is look 2 at the labels" in words(driftgate("calibrate").out)

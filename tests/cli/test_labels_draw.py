@@ -86,6 +86,52 @@ def test_either_kind_of_label_on_a_draw_certifies(driftgate, made, sheet, tmp_pa
     assert given["max_error"] == pytest.approx(1 - 0.1 ** (1 / 8))
 
 
+def confirm_hypotheses(driftgate, sheet, count):
+    rows = [row | {"verdict": "confirmed"} for row in read(sheet) if row["hypothesis"]]
+    write(sheet, rows[:count])
+    driftgate("labels", "import", sheet)
+
+
+def test_verdicts_on_harvested_bugs_certify_the_cause_and_keep_the_places(
+    driftgate, fixed, sheet, tmp_path
+):
+    driftgate(*DRAW, "--out", sheet)
+    whole = read(sheet)
+    confirm_hypotheses(driftgate, sheet, 7)
+    assert "1 of the 8 drawn bugs still need a verdict" in driftgate("calibrate").out
+    write(sheet, whole)
+    confirm_hypotheses(driftgate, sheet, 8)
+    result = driftgate("calibrate", "--out", tmp_path / "p.json", "--json").json
+    assert result["max_error"] == pytest.approx(1 - 0.1 ** (1 / 8))
+    keys = ("claim", "certified", "labelled", "coverage", "max_error")
+    assert [[rung[key] for key in keys] for rung in result["rungs"]] == [
+        ["hypothesis", True, 8, 0.5, result["max_error"]],
+        ["region", True, 12, 0.5, result["max_error"]],
+    ]
+    replayed = driftgate("report", "--policy", tmp_path / "p.json", "--json").json["cells"]
+    assert [cell["verdict"] for cell in replayed] == ["show"] * 12 + ["locate"] * 12
+    assert not driftgate("calibrate", "--max-error", 0.2, "--json").json["certified"]
+
+
+def test_a_draw_that_is_dropped_halfway_counts_as_a_look(driftgate, fixed, sheet):
+    driftgate(*DRAW, "--out", sheet)
+    driftgate(*DRAW, "--out", sheet, "--seed", 1)
+    confirm_hypotheses(driftgate, sheet, 3)
+    driftgate(*DRAW, "--out", sheet, "--seed", 2)
+    result = driftgate("calibrate", "--json").json
+    assert (result["look"], result["max_error"]) == (2, pytest.approx(1 - 0.05 ** (1 / 8)))
+
+
+def test_a_drawn_crash_cannot_drop_out_of_the_certificate(driftgate, database, fixed, sheet):
+    driftgate(*DRAW, "--out", sheet)
+    database.execute("UPDATE cells SET planned = 3, revision = revision + 1 WHERE id <= 12")
+    assert "8 of the drawn crashes are now unfinished" in driftgate("calibrate").err
+
+
+def test_the_commands_that_a_draw_offers_name_its_database(driftgate, made, sheet, db_path):
+    assert driftgate(*DRAW, "--out", sheet, "--db", db_path).out.count(f" --db {db_path}\n") == 2
+
+
 def test_a_draw_is_stored_only_with_its_sheet(driftgate, database, made, sheet):
     sheet.write_text("my notes")
     assert "may hold your work" in driftgate(*DRAW, "--out", sheet).err

@@ -119,11 +119,10 @@ def test_each_claim_is_made_of_the_votes_that_decide_it():
     )
 
 
-@pytest.mark.parametrize("claim", [Claim.REGION, Claim.HYPOTHESIS])
-def test_plain_answers_show_the_place_that_they_agree_on(claim):
+def test_plain_answers_show_the_place_that_they_agree_on():
     answers = [{"locations": ["a.B.g", "a.B.f"]}, {"locations": ["a.B.f"]}]
-    decision = decide(answers, **BY_PLACE | {"claim": claim})
-    assert (decision.verdict, decision.places) == (claim.verdict, ("a.B.f",))
+    decision = decide(answers, **BY_PLACE | {"claim": Claim.REGION})
+    assert (decision.verdict, decision.places) == ("locate", ("a.B.f",))
     assert (decision.cause, decision.warnings) == (None, ())
 
 

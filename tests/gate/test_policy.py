@@ -146,6 +146,12 @@ def test_a_policy_that_warns_of_its_error_is_not_certified(path, caplog):
     assert "driftgate calibrate s --setup scripted --max-error 0.1" in warning
 
 
+def test_the_command_for_an_outdated_policy_names_the_database(path, driftgate, db_path):
+    path.write_text(policy_for(analysis_version=0, max_error=0.1).to_json())
+    done = driftgate("monitor", "--policy", path, "--db", db_path)
+    assert f"--out {path} --db {db_path}\n" in done.err
+
+
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 @pytest.mark.parametrize(
     ("values", "message"),

@@ -24,7 +24,7 @@ CELL = CellSummary(
     story_agreement=0.9,
     stories_uncompared=None,
     confidence=None,
-    representative=3,
+    representative_has_hypothesis=True,
     fix_share=None,
     category_refuted=False,
 )

@@ -10,7 +10,9 @@ from evaluator.gate.policy import Certificate
 from evaluator.gate.rule import StoppingRule, StoryCheck
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
+from evaluator.setups.setup import Setup
 from tests.support.gate import SCRIPTED, TRACE, policy_for, reply, rival, rung_for
+from tests.support.stand_in_server import StandInServer
 
 CERTIFICATE = Certificate(max_error=0.2, confidence=0.9)
 PLACES = {"claim": Claim.REGION, "weights": {"place_votes": 1}, "places": 3}
@@ -119,7 +121,27 @@ def test_a_certificate_holds_only_under_the_conditions_of_calibration(
     assert not warning or warning in " ".join(decision.warnings)
 
 
-def test_a_repository_that_holds_no_code_for_this_crash_still_counts(tmp_path):
+def test_a_chat_model_that_gets_no_code_from_the_repository_is_not_certified(tmp_path):
+    with StandInServer(lambda _: reply()) as server:
+        setup = Setup(name="m", model="openai/stand-in", api_base=server.url, categoriser="none")
+        policy = policy_for(setup, 2, max_error=0.2, conditions=Conditions(code=True))
+        gate = Gate(setup=setup, policy=policy, repo=tmp_path)
+        assert gate.diagnose(TRACE).policy.status == "uncertified"
+        (tmp_path / "cart.js").write_text("function totalFor() {\n" + "  a();\n" * 20 + "}\n")
+        assert gate.diagnose(TRACE).policy.status == "certified"
+
+
+@pytest.mark.parametrize(
+    ("model", "status"),
+    [("openai/x", "certified"), ("x", "certified"), ("openai/y", "uncertified")],
+)
+def test_rows_that_name_another_model_are_not_certified(model, status):
+    policy = policy_for(Setup(name="n", model="openai/x", categoriser="none"), max_error=0.2)
+    rows = [{"model": model, "response": json.dumps(reply())}] * 10
+    assert Gate(policy=policy).decide(TRACE, rows).policy.status == status
+
+
+def test_a_repository_that_the_assistant_may_have_read_counts_as_code(tmp_path):
     policy = policy_for(max_error=0.2, conditions=Conditions(code=True))
     decision = Gate(policy=policy, repo=tmp_path).decide(TRACE, [reply()] * 10)
     assert decision.policy.status == "certified"

@@ -7,7 +7,7 @@ from typing import Annotated
 import click
 
 from evaluator.calibration.calibrate import calibrate
-from evaluator.calibration.certify import Target
+from evaluator.calibration.certify import DEFAULT_ERROR, Target
 from evaluator.calibration.draws import calibrate_draw, load_drawn_bugs, stored_draw
 from evaluator.calibration.labelled import load_calibration_data
 from evaluator.cli.declaring import Option, from_signature, switch
@@ -24,18 +24,19 @@ from evaluator.store.sweeps import find_sweep, setup_named
 
 log = logging.getLogger(__name__)
 
-_MAX_ERROR = 0.1
+CLAIMS = click.Choice(["category", "region", "both", "hypothesis"])
+SetupName = Annotated[str | None, Option("NAME", "Needed when the sweep has several setups.")]
 
 
 @from_signature
 def command(
     name: LatestSweep,
-    setup: Annotated[str | None, Option("NAME", "Needed when the sweep has several setups.")],
+    setup: SetupName,
     max_error: Annotated[
         float | None,
         Option(
             "SHARE",
-            f"The share of what is shown that may be wrong. Default: {_MAX_ERROR} or, on drawn "
+            f"The share of what is shown that may be wrong. Default: {DEFAULT_ERROR} or, on drawn "
             "labels, the bound that they attain.",
             float,
         ),
@@ -51,13 +52,16 @@ def command(
         Option(
             None,
             "Certify this alone. Default: a cause and then places, as far as the labels judge.",
-            click.Choice(["category", "region", "both", "hypothesis"]),
+            CLAIMS,
         ),
     ],
     places: Annotated[
-        int | None,
+        int,
         Option(
-            "K", f"List at most K places. Default: {MOST_PLACES}.", click.IntRange(1, MOST_PLACES)
+            "K",
+            f"List at most K places. Default: {MOST_PLACES}.",
+            click.IntRange(1, MOST_PLACES),
+            default=MOST_PLACES,
         ),
     ],
     threshold: Annotated[
@@ -81,7 +85,7 @@ def command(
     """NAME is a sweep of labelled crashes. The default is the latest sweep."""
     if threshold is not None and max_error is not None:
         raise click.UsageError("--threshold certifies nothing: give it or --max-error, not both")
-    target = Target(_MAX_ERROR if max_error is None else max_error, confidence)
+    target = Target(DEFAULT_ERROR if max_error is None else max_error, confidence)
     with open_database(db) as database:
         if out:
             check_replaceable(out, is_policy, "a policy", force=force, inputs=[database.path])
@@ -89,11 +93,12 @@ def command(
         bound = None
         wanted, draw = Claim(claim) if claim else None, stored_draw(stored)
         if draw and not no_draw and threshold is None:
-            if repeats or places or ask_all:
+            looks = draw.rung.stopping.looks
+            if repeats not in (None, looks[-1]) or (ask_all and len(looks) > 1):
                 raise click.UsageError(
                     "the drawn labels hold for one rule; add --no-draw to change it"
                 )
-            drawn = load_drawn_bugs(database, stored, draw, wanted, record_look=True)
+            drawn = load_drawn_bugs(database, stored, draw, wanted, places=places, record_look=True)
             calibration, bound = calibrate_draw(drawn, confidence, max_error)
             result = draw_lines(drawn, calibration, bound, out)
         else:
@@ -102,7 +107,7 @@ def command(
                 stored,
                 repeats,
                 wanted,
-                places=places or MOST_PLACES,
+                places=places,
                 ask_all=ask_all,
                 record_look=threshold is None,
             )

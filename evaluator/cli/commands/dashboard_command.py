@@ -39,7 +39,7 @@ def command(
     launch = LaunchOptions(
         database=database_path(db),
         setups=tuple(setup_choice.resolve()) if setup_choice != SetupChoice() else (),
-        policy=load_policy(policy) if policy else None,
+        policy=load_policy(policy, db) if policy else None,
         repo=repo,
     )
     serve(launch, host, port, allowed_hosts)

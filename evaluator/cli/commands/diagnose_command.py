@@ -72,7 +72,7 @@ def command(
     """FILE is a crash file or a sample folder; - is standard input. With a policy and no model,
     the policy's own setup is asked.
     """
-    policy = load_policy(policy_file) if policy_file else None
+    policy = load_policy(policy_file, db) if policy_file else None
     setup = chosen_setup(setup_choice, policy)
     checkout = Checkout(repo, redact=not no_redact) if repo else None
     redact = not no_redact

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import click
 
-from evaluator.calibration.drawing import draw_crashes
+from evaluator.calibration.live_crashes import draw_crashes
 from evaluator.cli.declaring import Argument, Option, from_signature
 from evaluator.cli.options import COUNT, AsJson, Db, Force, Since, input_file, output_file
 from evaluator.cli.output import print_result
@@ -29,7 +29,7 @@ def command(
 ) -> None:
     if out.suffix.lower() != ".jsonl":
         raise click.UsageError(f"--out writes .jsonl, not {out.name}")
-    policy_id = load_policy(policy).id if policy else None
+    policy_id = load_policy(policy, db).id if policy else None
     with open_database(db) as database:
         # An earlier draw cannot be made again, and may have been labelled.
         inputs = [database.path, policy]

@@ -11,6 +11,7 @@ from evaluator.asking.ledger import Caps
 from evaluator.calibration.bugs import load_bugs
 from evaluator.calibration.draws import load_drawn_bugs, new_draw, store_draw, stored_draw
 from evaluator.calibration.labellers import labeller_agreement
+from evaluator.cli.commands.calibrate_command import CLAIMS, SetupName
 from evaluator.cli.declaring import Argument, Group, Option, from_signature, switch
 from evaluator.cli.options import (
     COUNT,
@@ -46,8 +47,6 @@ from evaluator.store.database import Database, open_database
 from evaluator.store.decisions import decision_counts
 from evaluator.store.labels import default_author
 from evaluator.store.sweeps import StoredSetup, find_sweep, setup_named, sweep_setups
-
-_SetupName = Annotated[str | None, Option("NAME", "Needed when the sweep has several setups.")]
 
 
 @from_signature
@@ -106,13 +105,13 @@ def draw(
         Option("SHARE", "About how many of the bugs the rule shows. Default: 0.3.", default=0.3),
     ],
     seed: Annotated[int, Option("N", "Another seed gives another draw.", default=0)],
-    setup: _SetupName,
+    setup: SetupName,
     claim: Annotated[
         str | None,
         Option(
             None,
             "Fix the rule for this claim alone. Default: whichever you then label.",
-            click.Choice(["category", "region", "both", "hypothesis"]),
+            CLAIMS,
         ),
     ],
     force: Force,
@@ -140,7 +139,10 @@ def draw(
             write_sheet(
                 database, out, [cell.cell for cell in cells], hypotheses, ask_truth=ask_truth
             )
-        calibrate = _calibrate_command(database, stored)
+        commands = [
+            _command("labels", "import", out, db=db),
+            _calibrate_command(database, stored, db),
+        ]
     document = {
         "drawn": len(cells),
         "shown": drawn.shown,
@@ -151,7 +153,7 @@ def draw(
         "out": str(out),
     }
     is_another = earlier not in (None, drawn)
-    print_result(as_json, document, draw_text(drawn, out, calibrate, replaces_another=is_another))
+    print_result(as_json, document, draw_text(drawn, out, commands, replaces_another=is_another))
 
 
 def _judge_setup(judge: str, **options: Any) -> Setup:
@@ -184,7 +186,7 @@ _CAPS = Group(
 def suggest(
     name: LatestSweep,
     judge: Annotated[Setup, _JUDGE],
-    setup: _SetupName,
+    setup: SetupName,
     caps: Annotated[Caps, _CAPS],
     out: Annotated[Path | None, output_file("Also write the verdicts to this sheet, to check.")],
     force: Force,
@@ -226,7 +228,7 @@ def suggest(
             write_sheet(database, out, list(hypotheses), hypotheses, ask_truth=False)
         done = suggestions_text(result)
         if not result.not_asked:
-            done += f"\nTo certify: {_calibrate_command(database, stored, '--claim', 'hypothesis')}"
+            done += f"\nTo certify: {_calibrate_command(database, stored, db)}"
         _show(database, result.as_json(), done, as_json)
     if result.stopped:
         raise result.stopped
@@ -237,10 +239,13 @@ def _require_csv(file: Path) -> None:
         raise click.UsageError(f"labels are written as CSV: name a .csv file, not {file.name}")
 
 
-def _calibrate_command(database: Database, stored: StoredSetup, *options: str) -> str:
+def _calibrate_command(database: Database, stored: StoredSetup, db: Path | None) -> str:
     setup = ["--setup", stored.name] if sweep_setups(database, stored.sweep)[1:] else []
-    words = ["driftgate", "calibrate", stored.sweep.name, *setup, *options, "--out", "policy.json"]
-    return shlex.join(words)
+    return _command("calibrate", stored.sweep.name, *setup, "--out", "policy.json", db=db)
+
+
+def _command(*words: object, db: Path | None) -> str:
+    return shlex.join(map(str, ["driftgate", *words, *(["--db", db] if db else [])]))
 
 
 def _show(database: Database, counts: dict[str, Any], done: str, as_json: bool) -> None:

@@ -25,7 +25,7 @@ def command(
 
     The status is 1 for an alarm, and 2 when the policy could not be checked.
     """
-    live_policy = load_policy(policy)
+    live_policy = load_policy(policy, db)
     with open_database(db) as database:
         watch = watch_policy(database, live_policy, since)
     if not watch.decisions:

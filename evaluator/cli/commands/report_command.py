@@ -40,7 +40,7 @@ def command(
     """NAME is a sweep or a series. The default is the latest sweep."""
     with _suggest_recorded_sweep(), open_database(db) as database:
         sweep = find_sweep(database, name)
-        replay = PolicyReplay(database, sweep, load_policy(policy)) if policy else None
+        replay = PolicyReplay(database, sweep, load_policy(policy, db)) if policy else None
         if html:
             from evaluator.reporting.html_report import write_html_report  # Loads plotly.
 

@@ -85,13 +85,12 @@ def command(
     --test, their patches run in the sandbox.
     """
     admission = Admission(queue, max_body, (*LOOPBACK_NAMES, host, *allowed_hosts), token_for(host))
-    policy = load_policy(policy_file) if policy_file else None
+    policy = load_policy(policy_file, db) if policy_file else None
     named = policy or setup_choice != SetupChoice()
     setup = chosen_setup(setup_choice, policy) if named else None
     with open_database(db, create=True) as database:
-        meter = DailyLedger(Records(database), max_cost, max_requests)
         gate = MeteredGate(
-            meter,
+            DailyLedger(Records(database), max_cost, max_requests),
             setup=setup,
             policy=policy,
             repo=repo,
