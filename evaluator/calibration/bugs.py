@@ -1,12 +1,8 @@
 """Loads a setup's answers for calibration, with one crash standing for each bug."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from evaluator.answers.stories import LOCAL_READER
 from evaluator.answers.story_judge import JUDGE
@@ -16,12 +12,12 @@ from evaluator.gate.rule import StoppingRule, StoryCheck, ThresholdRung
 from evaluator.gate.score import WEIGHTS, Claim, Score, supported_signals
 from evaluator.metrics.summary import MOST_PLACES
 from evaluator.results.cache import CellAgreement, agreements
+from evaluator.results.same_bug import bug_names
 from evaluator.store.cells import has_cited_files, setup_cells
 from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 _NEARLY_ALL = 0.9
-_COMMIT_KEY = re.compile("fix [0-9a-f]{4,}")
 
 
 @dataclass(frozen=True)
@@ -177,23 +173,13 @@ def _checked_repeats(sizes: Sequence[int], repeats: int | None, setup: str) -> i
 
 
 def _one_for_each_bug(cells: Sequence[CellAgreement], drawn: set[str]) -> list[CellAgreement]:
-    """Crashes are one bug if a chain of shared keys links them.
-
-    A labelled crash stands for its bug. Ties go by the crash key, and never by the answers.
-    """
-    bugs: DisjointSet[str] = DisjointSet(cell.cell.crash_key for cell in cells)
-    for cell in cells:
-        for key in cell.agreement.bug_keys:
-            bugs.add(key)
-            bugs.merge(cell.cell.crash_key, key)
-    # An abbreviated commit sorts just before its full name.
-    for short, full in pairwise(sorted(filter(_COMMIT_KEY.fullmatch, bugs))):
-        if full.startswith(short):
-            bugs.merge(short, full)
+    """A labelled crash stands for its bug. Ties go by the crash key, and never by the answers."""
 
     def preference(cell: CellAgreement) -> tuple[bool, int, str]:
         key = cell.cell.crash_key
         return key in drawn, len(cell.agreement.labelled_on), key
 
-    chosen = {bugs[cell.cell.crash_key]: cell for cell in sorted(cells, key=preference)}
+    ranked = sorted(cells, key=preference)
+    names = bug_names([[cell.cell.crash_key, *cell.agreement.bug_keys] for cell in ranked])
+    chosen = dict(zip(names, ranked, strict=True))
     return sorted(chosen.values(), key=lambda cell: cell.cell.sample_id)

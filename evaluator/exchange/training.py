@@ -20,6 +20,7 @@ from evaluator.prompts.build import build_prompt
 from evaluator.results.cache import CellReading, read_cell
 from evaluator.results.cell import bug_keys
 from evaluator.results.labels import resolve_labels
+from evaluator.results.same_bug import bug_names
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
 from evaluator.store.labels import crash_labels
@@ -152,15 +153,10 @@ def _labelled(
 
 def _choose_held_out(keys_by_row: dict[int, list[str]], share: float) -> list[int]:
     """Choose whole bugs by hash, ignoring the answers. Return the rows of their samples."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    related = DisjointSet(key for keys in keys_by_row.values() for key in keys)
-    for first, *others in keys_by_row.values():
-        for other in others:
-            related.merge(first, other)
-    bugs = sorted(related.subsets(), key=lambda keys: digest(min(keys)))
-    chosen = set().union(*bugs[: min(math.ceil(round(share * len(bugs), 9)), len(bugs) - 1)])
-    return [row for row, keys in keys_by_row.items() if keys[0] in chosen]
+    names = bug_names(keys_by_row.values())
+    bugs = sorted({*names}, key=digest)
+    chosen = {*bugs[: min(math.ceil(round(share * len(bugs), 9)), len(bugs) - 1)]}
+    return [row for row, name in zip(keys_by_row, names, strict=True) if name in chosen]
 
 
 def _examples(reading: CellReading, left_out: Counter[str]) -> Iterator[list[Message]]:
