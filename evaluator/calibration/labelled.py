@@ -73,13 +73,11 @@ class RungData:
     @cached_property
     def is_labelled(self) -> NDArray[np.bool_]:
         """Someone gave a label of the claim's kind, whether or not it can judge the answers."""
-        labelled = [self.claim.is_labelled(cell.agreement) for cell in self.cells]
-        return np.array(labelled, bool) & self._counts
+        marks = [self._counts(one) and self.claim.is_labelled(one.agreement) for one in self.cells]
+        return np.array(marks, bool)
 
-    @property
-    def _counts(self) -> NDArray[np.bool_]:
-        keys = [cell.cell.crash_key for cell in self.cells]
-        return np.array([not self.drawn or key in self.drawn for key in keys], bool)
+    def _counts(self, cell: CellAgreement) -> bool:
+        return not self.drawn or cell.cell.crash_key in self.drawn
 
     @cached_property
     def labelled(self) -> Replay:
@@ -91,9 +89,8 @@ class RungData:
 
     @property
     def unlabelled_ids(self) -> list[str]:
-        return [
-            cell.cell.sample_id for cell in compress(self.cells, self._counts & ~self.is_labelled)
-        ]
+        unlabelled = compress(self.cells, ~self.is_labelled)
+        return [cell.cell.sample_id for cell in unlabelled if self._counts(cell)]
 
     def among(self, chosen: NDArray[np.bool_]) -> "RungData":
         if chosen.all():

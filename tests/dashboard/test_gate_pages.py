@@ -119,8 +119,8 @@ def test_a_second_draw_is_tested_more_strictly(launch, db_path):
     import_sweep(db_path, "s", crashes(12), rows)
     app = open_page(launch, "threshold")
     assert "30 bugs cannot be drawn" in draw(30)
-    assert "At most 20.6% wrong about the place" in draw(10)  # 1 - 0.1 ** (1 / 10)
-    assert "At most 23.9% wrong about the place" in draw(11)  # 1 - 0.05 ** (1 / 11)
+    assert "At most 20.6% wrong about the category" in draw(10)  # 1 - 0.1 ** (1 / 10)
+    assert "At most 23.9% wrong about the category" in draw(11)  # 1 - 0.05 ** (1 / 11)
     app = rerun(widget(app.toggle, "Use all the labels, and not the draw").set_value(True))
     assert "Certify from labels on every bug" in text(app)
 
