@@ -51,7 +51,9 @@ class Bugs:
         return [
             claim
             for claim in Claim
-            if {*claim.signals} <= signals and signals & WEIGHTS[claim].keys()
+            if signals & WEIGHTS[claim].keys()
+            if "cause_certainty" in signals or not claim.on_category
+            if "region_consensus" in signals or not claim.on_region
             if explained or claim is not Claim.HYPOTHESIS
         ]
 

@@ -137,7 +137,7 @@ def load_calibration_data(
 
 
 def rung_data(database: Database, bugs: Bugs, rung: ThresholdRung, record_look: bool) -> RungData:
-    """Works out how much risk a test on these labels may spend."""
+    """Replays the rung, and works out how much risk a test on these labels may spend."""
     stories, share = _story_check(bugs, rung.claim)
     data = RungData.of(replace(rung, stories=stories), bugs.cells)
     rows = [cell.cell.sample_row for cell in data.labelled_cells]

@@ -1,7 +1,7 @@
 """Sends the gate's requests to a setup's assistant and its judge."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -53,9 +53,13 @@ class Requests:
             raise min(failures, key=is_provider_failure)
 
     def cancel(self) -> None:
-        for request in self._by_repeat:
-            if not request.cancelling():
-                request.cancel()
+        _cancel(self._by_repeat)
+
+
+def _cancel(requests: Iterable[asyncio.Task[None]]) -> None:
+    for request in requests:
+        if not request.cancelling():  # A second cancellation would interrupt its clean-up.
+            request.cancel()
 
 
 def is_provider_failure(error: BaseException) -> bool:
@@ -127,9 +131,7 @@ class Asker:
 
     async def close(self) -> None:
         """The process may exit next, so a cancelled request first gets to end what it started."""
-        for request in self._in_flight:
-            if not request.cancelling():
-                request.cancel()
+        _cancel(self._in_flight)
         await asyncio.gather(*self._in_flight, return_exceptions=True)
         for client in filter(None, (self._client, self._judge)):
             await client.close()

@@ -40,11 +40,6 @@ class Claim(StrEnum):
     def on_region(self) -> bool:
         return self in (Claim.REGION, Claim.BOTH)
 
-    @property
-    def signals(self) -> tuple[str, ...]:
-        """The signals without which this claim cannot be made."""
-        return tuple(name for name, signal in SIGNALS.items() if self in signal.decides)
-
     def is_made_by(self, answers: CellSummary) -> bool:
         """Whether the answers say anything that could be shown."""
         if self is Claim.HYPOTHESIS:
@@ -66,7 +61,12 @@ class Claim(StrEnum):
 
     def is_labelled(self, answers: CellSummary) -> bool:
         """Whether the crash has labels of this kind, even if they cannot judge the answers."""
-        return {*_LABELS_NEEDED[self]} <= {*answers.labelled_on}
+        needs = {
+            "cause": self is Claim.HYPOTHESIS,
+            "category": self.on_category,
+            "place": self.on_region,
+        }
+        return all(kind in answers.labelled_on for kind in needs if needs[kind])
 
     def is_model_labelled(self, answers: CellSummary) -> bool:
         return self is Claim.HYPOTHESIS and answers.verdict_by_model
@@ -83,12 +83,6 @@ class Claim(StrEnum):
         return None if None in marks else all(marks)
 
 
-_LABELS_NEEDED = {
-    Claim.HYPOTHESIS: ("cause",),
-    Claim.BOTH: ("category", "place"),
-    Claim.CATEGORY: ("category",),
-    Claim.REGION: ("place",),
-}
 _WRONG_MEANS = {
     Claim.HYPOTHESIS: "the representative hypothesis was refuted",
     Claim.BOTH: "the commonest category or the place with most votes is not the true one",
@@ -104,17 +98,13 @@ class Signal:
     title: str
     measured_on: str
     """What answers must give for it, in a word."""
-    decides: Collection[Claim] = ()
-    """The claims that state the winner of this vote, such as the commonest category."""
     fewest_answers: int = 1
 
 
 SIGNALS = {
-    "cause_certainty": Signal("same category", "category", (Claim.CATEGORY, Claim.BOTH)),
+    "cause_certainty": Signal("same category", "category"),
     "jaccard": Signal("evidence overlap", "evidence", fewest_answers=2),
-    "region_consensus": Signal(
-        "votes for the leading place", "location", (Claim.REGION, Claim.BOTH)
-    ),
+    "region_consensus": Signal("votes for the leading place", "location"),
     "place_votes": Signal("votes for the places listed", "location"),
     "place_focus": Signal("few places named", "location"),
     "directness": Signal("few hedging words", "hypothesis"),

@@ -72,8 +72,6 @@ def _outcome(rung: RungCalibration, calibration: Calibration) -> list[str]:
             f"{SUBJECTS[rung.data.claim]}."
         ) + model_labels_text(certificate.model_labelled if certificate else 0)
     shown, bugs = len(rung.shown_ids), len(calibration.bugs.cells)
-    if len(calibration.rungs) == 1 and (expected := calibration.policy.expected):
-        shown = round(bugs * expected.shown / expected.crashes)
     figures = (
         f"At the threshold {rung.threshold:g}, it gives `{verdict}` for {shown:,} of "
         f"{counted(bugs, 'bug')} ({percent(shown / bugs)})."
