@@ -94,11 +94,12 @@ def test_the_targets_on_cells_that_were_not_tuned_on(writer):
     assert shown["paraphrases"] >= 0.8 * len(cases)
 
 
-def test_a_cell_of_rivals_is_never_stable_and_the_report_names_the_reader(imported):
-    text = imported(rivals=RIVALS, same=PARAPHRASES)
+def test_a_cell_of_rivals_is_never_stable_and_the_report_names_the_reader(imported, driftgate):
+    imported(rivals=RIVALS, same=PARAPHRASES)
+    text = " ".join(driftgate("report", "--details").out.split())
     cells = load_cells().set_index("sample_id")
     assert cells["pattern"].to_dict() == {"rivals": "region_only", "same": "stable"}
-    assert f"told of 1 sample. Stories were compared by {stories.LOCAL_READER} in 2." in text
+    assert f"rival stories: 1. Stories were compared by {stories.LOCAL_READER} in 2." in text
 
 
 def test_the_mean_is_unknown_until_the_model_arrives(
