@@ -121,10 +121,11 @@ class Tree:
     def environment(self, withheld: Collection[str] = ()) -> dict[str, str]:
         """For a program run in `root`, so that it imports this code and not the user's."""
         variables = git_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(self.root)}
-        if self.installed.folders:  # `uv run` would install the checkout into the user's .venv.
+        if self.installed.folders:  # `uv run` would download every package again.
             variables["UV_NO_SYNC"] = "1"
         for name in (*withheld, *_OUR_VARIABLES):
             variables.pop(name, None)
+        variables |= self.installed.activation(variables)
         return variables | self.installed.search_paths(variables, self.root, self._files)
 
     def _git(

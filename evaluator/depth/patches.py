@@ -28,7 +28,7 @@ from evaluator.crashes.trace import match_path
 from evaluator.depth.patching import apply_patch
 from evaluator.depth.running import require_sandbox
 from evaluator.depth.sandbox import Limits, Workspace, run_sandboxed
-from evaluator.depth.toolchain import link_node_modules, toolchain
+from evaluator.depth.toolchain import toolchain
 from evaluator.inputs.limits import MEGABYTE
 
 _log = logging.getLogger(__name__)
@@ -202,7 +202,7 @@ class PatchTrials:
         home = Path(environment.get("HOME", ""))
         environment["HOME"] = str(home if home.is_absolute() and home.name else "/tmp")
         root = tree.users_top / tree.root.relative_to(tree.top)
-        node_modules = link_node_modules(tree)
+        node_modules = tree.installed.link_node_modules_for_sandbox()
         visible = toolchain(self._words, environment, tree, root)
         return run_sandboxed(
             ["sh", "-c", self._command],

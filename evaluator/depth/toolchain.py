@@ -22,7 +22,6 @@ _IN_HOME = (
 )
 # Never a whole prefix, which may be the user's home.
 _IN_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-_INSTALLED = ".installed/node_modules"
 _ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, *sys.path]))"
 
 
@@ -69,33 +68,6 @@ def toolchain(
         and not (path.is_relative_to(repo) and "node_modules" in path.relative_to(repo).parts)
     }
     return sorted(path for path in shown if shown.isdisjoint(path.parents))
-
-
-def link_node_modules(tree: Tree) -> dict[Path, Path]:
-    """Runners write their caches into node_modules, so it is a real folder of links.
-
-    Returns where to mount each of the user's folders, for those links to lead to.
-    """
-    mounts = {}
-    for folder in tree.installed.folders:
-        users, own = tree.users_top / folder, tree.top / folder
-        # A patch may have made the parent a link to anywhere.
-        is_free = own.parent.is_dir() and own.resolve() == own and not own.exists()
-        if own.name == "node_modules" and is_free:
-            mounts[users / _INSTALLED] = users
-            _link_entries(users, own, users / _INSTALLED)
-    return mounts
-
-
-def _link_entries(users: Path, own: Path, mounted_at: Path) -> None:
-    own.mkdir()
-    for entry in users.iterdir():
-        if entry.is_symlink():  # Such as a workspace's package, which then is the checkout's.
-            (own / entry.name).symlink_to(entry.readlink())
-        elif entry.name == ".bin" or entry.name.startswith("@"):
-            _link_entries(entry, own / entry.name, mounted_at / entry.name)
-        elif entry.name == ".pnpm" or not entry.name.startswith("."):
-            (own / entry.name).symlink_to(mounted_at / entry.name)
 
 
 def _is_users_code(path: Path, tree: Tree) -> bool:

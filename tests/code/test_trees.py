@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -160,6 +161,54 @@ def test_an_editable_install_does_not_lead_to_the_users_code(repo, tmp_path, mon
     with fresh_checkout(Revision(repo, crashed)) as tree:
         variables = tree.environment()
         assert subprocess.check_output(program, env=variables, cwd=tree.root) == b"crashed\n"
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("python", ["python", ".venv/bin/python", "where"])
+def test_a_package_is_installed_into_the_checkouts_own_environment(tmp_path, monkeypatch, python):
+    repo, users = tmp_path / "shop", tmp_path / "shop/.venv"
+    commit(repo, {"cart.py": "old\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", users], check=True)
+    [packages] = users.glob("lib/*/site-packages")
+    write_tree(packages, {"prices.py": ""})
+    # Like pip, this writes to the site-packages of the Python that runs it.
+    install = "import prices, site; open(site.getsitepackages()[0] + '/new.py', 'w')"
+    write_tree(users, {"bin/where": f"#!{users}/bin/python\n{install}\n"})
+    (users / "bin/where").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{users}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("VIRTUAL_ENV", str(users))
+    before = snapshot(users)
+    with fresh_checkout(Revision(repo, "HEAD")) as tree:
+        variables = tree.environment()
+        command = f'{python} -c "{install}" && python -c "import new"'
+        subprocess.run(command, shell=True, env=variables, cwd=tree.root, check=True)
+        assert variables["VIRTUAL_ENV"] == str(tree.root / ".venv")
+        assert tree.changes() is None
+    assert snapshot(users) == before
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_npm_installs_into_the_checkouts_own_node_modules(tmp_path):
+    def npm(folder, *arguments):
+        options = ("--offline", "--no-audit", "--install-links", f"--cache={tmp_path}/cache")
+        subprocess.run(["npm", *arguments, *options], cwd=folder, check=True)
+
+    for name in ("old", "new"):
+        described = json.dumps({"name": name, "version": "1.0.0", "bin": "index.js"})
+        script = "#!/usr/bin/env node\n"
+        write_tree(tmp_path / name, {"package.json": described, "index.js": script})
+    repo = tmp_path / "shop"
+    commit(repo, {"package.json": "{}"})
+    npm(repo, "install", "--no-save", f"{tmp_path}/old")
+    before = snapshot(repo / "node_modules")
+    with fresh_checkout(Revision(repo, "HEAD")) as tree:
+        subprocess.run("node_modules/.bin/old", cwd=tree.root, check=True)
+        npm(tree.root, "install", f"{tmp_path}/new")
+        subprocess.run("node_modules/.bin/new", cwd=tree.root, check=True)
+    assert snapshot(repo / "node_modules") == before
 
 
 def test_a_test_still_runs_without_its_new_comments():
