@@ -78,6 +78,12 @@ def price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
     return price_for(setup, kind_of(setup.model).facts(setup.model), prompt_tokens)
 
 
+def costs_money(setup: Setup) -> bool:
+    """Whether that is known before any request. The user's own assistant may be free."""
+    has_rate = any(rate for _, rate in price_of(setup) or ())
+    return has_rate or is_agent(setup.model) or setup.max_request_cost is not None
+
+
 def batch_price_of(setup: Setup, prompt_tokens: int = 0) -> Price | None:
     """None where the price is unknown, or the provider takes no batches."""
     return batch_price_for(setup, kind_of(setup.model).facts(setup.model), prompt_tokens)

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from evaluator.code.history import Repository, git
 from evaluator.code.roles import is_test
 from evaluator.code.syntax import grammar_of
 from evaluator.code.trees import Revision, Tree, fresh_checkout, withheld_variables
+from evaluator.common.digest import digest
 from evaluator.common.errors import InputError
 from evaluator.common.secrets import redact
 from evaluator.common.supervision import Finished
@@ -30,6 +32,8 @@ from evaluator.depth.running import require_sandbox
 from evaluator.depth.sandbox import Limits, Workspace, run_sandboxed
 from evaluator.depth.toolchain import toolchain
 from evaluator.inputs.limits import MEGABYTE
+
+TESTS_ALREADY_PASS = "the tests pass with no patch"
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
@@ -55,7 +59,8 @@ _BLOCKED = re.compile(
     r"Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|failure in name resolution|Connection refused|ECONNREFUSED"
 )
-_PYTEST_TALLY = re.compile(r"\d+ (?:failed|errors?)\b.* in [\d.]+s")
+_PYTEST_TALLY = re.compile(r" in [\d.]+s\b")
+_PYTEST_COUNT = re.compile(r"(?<!\d)(\d{1,9}) (passed|failed|error|skipped|xfailed)")
 _UNITTEST_TALLY = re.compile(r"^Ran \d+ tests? in ", re.MULTILINE)
 
 
@@ -67,6 +72,11 @@ class PatchTester:
     repo: Path
     timeout_s: float | None
     slots: threading.Semaphore
+
+    @property
+    def digest(self) -> str:
+        """Stored with a sweep's results, since another command or time-out may give others."""
+        return digest(self.command, self.timeout_s)
 
     def trials(self, sample: Sample) -> "PatchTrials":
         return PatchTrials(self, sample)
@@ -144,7 +154,7 @@ class PatchTrials:
         if unpatched.exceeded:
             raise InputError(f"with no patch, the tests go over the limit on {unpatched.exceeded}")
         if unpatched.status == 0:
-            raise InputError("the tests pass with no patch")
+            raise InputError(TESTS_ALREADY_PASS)
         fixed = self._run_with_true_fix()
         if fixed and not _passed(fixed, unpatched):
             raise InputError(f"the tests fail in the sandbox even with its fix ({_cause(fixed)})")
@@ -281,15 +291,24 @@ def _fails_as_the_crash_did(run: Finished, trace: str) -> bool:
 
 def _passed(run: Finished, unpatched: Finished) -> bool:
     """Code that exits or skips the test gives status 0 too, so a runner's tally must agree."""
-
-    def passing(output: str) -> int:
-        return sum(map(int, re.findall(r"(\d+) passed\b.* in [\d.]+s", output)[-1:]))
-
     if run.status != 0 or run.exceeded:
         return False
-    if _PYTEST_TALLY.search(unpatched.output):
-        return passing(run.output) > passing(unpatched.output)
+    before, after = _pytest_tally(unpatched.output), _pytest_tally(run.output)
+    if before["failed"] or before["error"]:
+        # A test whose teardown or subtest fails is counted as passed too, so it adds no pass.
+        skips_more = any(after[kind] > before[kind] for kind in ("skipped", "xfailed"))
+        same_passes = 0 < after["passed"] == before["passed"]
+        return after["passed"] > before["passed"] or (same_passes and not skips_more)
     return bool(_UNITTEST_TALLY.search(run.output) or not _UNITTEST_TALLY.search(unpatched.output))
+
+
+def _pytest_tally(output: str) -> Counter[str]:
+    """How many tests had each outcome, over every run of pytest in the output."""
+    tally: Counter[str] = Counter()
+    for line in filter(_PYTEST_TALLY.search, output.splitlines()):
+        for count, outcome in _PYTEST_COUNT.findall(line):
+            tally[outcome] += int(count)
+    return tally
 
 
 def _cause(run: Finished) -> str:

@@ -1,8 +1,7 @@
 """Runs each answer's verification step, on this machine or on the sweep's cluster."""
 
-import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evaluator.answers.answer import Followup
@@ -11,6 +10,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.depth.running import can_run
 from evaluator.results.cache import cell_context
 from evaluator.sampler.executors import Executor
+from evaluator.sampler.workers import OnProgress, for_each
 from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import setup_cells
 from evaluator.store.database import Database
@@ -34,27 +34,21 @@ async def run_checks(
     database: Database,
     setups: Sequence[StoredSetup],
     executor: Executor,
-    on_progress: Callable[[int, int], None],
+    on_progress: OnProgress,
 ) -> None:
     """Run the steps that have no stored result yet."""
     total = sum(1 for _ in _pending(database, setups))
     if not total:
         logger.info("No verification step is left to run. Only a sample with a program has any.")
         return
-    pending, done = _pending(database, setups), 0
-    on_progress(done, total)
 
-    async def work() -> None:
-        nonlocal done
-        for check in pending:
-            record = await executor.run_step(check.sample, check.step, check.location)
-            with database.transaction():
-                for repeat in check.repeats:
-                    set_followups(database, check.cell_id, repeat, {Followup.RUN: record})
-            done += 1
-            on_progress(done, total)
+    async def run(check: _Check) -> None:
+        record = await executor.run_step(check.sample, check.step, check.location)
+        with database.transaction():
+            for repeat in check.repeats:
+                set_followups(database, check.cell_id, repeat, {Followup.RUN: record})
 
-    await asyncio.gather(*(work() for _ in range(executor.cores)))
+    await for_each(_pending(database, setups), total, run, executor.cores, on_progress)
 
 
 def _pending(database: Database, setups: Sequence[StoredSetup]) -> Iterator[_Check]:

@@ -1,15 +1,14 @@
-"""Tries the patches of a sweep's answers. This waits until all are asked, so it delays none."""
+"""Tries the patches of a sweep's answers, after the last request, so that it delays none."""
 
-import asyncio
-import logging
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from evaluator.answers.answer import RawAnswer
-from evaluator.depth.patches import PatchTester, PatchTrials
+from evaluator.depth.patches import TESTS_ALREADY_PASS, PatchTester, PatchTrials
 from evaluator.results.cache import cell_context
 from evaluator.results.followups import patch_of
+from evaluator.sampler.workers import OnProgress, for_each
 from evaluator.store.activity import update_state
 from evaluator.store.answers import add_fix, raw_answers
 from evaluator.store.cells import Cell, setup_cells
@@ -17,12 +16,10 @@ from evaluator.store.database import Database
 from evaluator.store.samples import load_sample
 from evaluator.store.sweeps import StoredSetup
 
-logger = logging.getLogger(__name__)
-
-OnProgress = Callable[[int, int], None]
+_CORES = os.cpu_count() or 1
 
 
-class Fixes:
+class SweepPatches:
     """Works sample by sample, so that setups share a run without a patch and equal patches."""
 
     def __init__(
@@ -40,16 +37,23 @@ class Fixes:
         rows = [
             row for row, cells in self._cells.items() if not all(cell.complete for _, cell in cells)
         ]
-        await _each(rows, self._check, on_progress)
-        if rows and all(self._trials[row].obstacle for row in rows):
-            logger.warning("No patch of this sweep can be tried. Ctrl+C stops it.")
+        await for_each(rows, len(rows), self._check, _CORES, on_progress)
+
+    @property
+    def no_tests_can_run(self) -> bool:
+        """Whether `check_samples` found that no sample's tests can run."""
+        obstacles = {row in self._trials and self._trials[row].obstacle for row in self._cells}
+        return all(obstacles) and TESTS_ALREADY_PASS not in obstacles
 
     async def try_patches(self, on_progress: OnProgress) -> None:
-        """Try the patches that have no stored result yet."""
+        """Try the patches that have no stored result from this test command."""
         rows = [
-            row for row in self._cells if any(a.fix_passed is None for *_, a in self._patched(row))
+            row
+            for row in self._cells
+            if self._tried_differently(row)
+            or any(answer.fix_passed is None for *_, answer in self._patched(row))
         ]
-        await _each(rows, self._try, on_progress)
+        await for_each(rows, len(rows), self._try, _CORES, on_progress)
 
     async def _check(self, row: int) -> None:
         self._trials[row] = self._tester.trials(load_sample(self._database, row))
@@ -59,13 +63,38 @@ class Fixes:
     async def _try(self, row: int) -> None:
         if row not in self._trials:
             await self._check(row)
-        trials, patched = self._trials[row], list(self._patched(row))
+        trials = self._trials[row]
+        if not trials.obstacle:
+            self._forget_other_results(row)
+        patched = list(self._patched(row))
         trials.results |= {p: a.fix_passed for p, _, a in patched if a.fix_passed is not None}
         for patch, cell, answer in patched:
             if answer.fix_passed is None:
                 add_fix(self._database, cell.id, answer.repeat, None, await trials.passes(patch))
         self._store_obstacle(row)
         del self._trials[row]
+
+    def _tried_differently(self, row: int) -> list[Cell]:
+        """The sample's cells whose patches were tried with another command or time-out."""
+        ours = self._tester.digest
+        return [
+            cell
+            for stored, cell in self._cells[row]
+            if stored.state.get("tested_with", {}).get(cell.sample_id, ours) != ours
+        ]
+
+    def _forget_other_results(self, row: int) -> None:
+        with self._database.transaction():
+            for cell in self._tried_differently(row):
+                self._database.execute(
+                    "UPDATE answers SET fix_passed = NULL WHERE cell_id = ?", (cell.id,)
+                )
+                self._database.execute(
+                    "UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell.id,)
+                )
+            for stored, cell in self._cells[row]:
+                tested_with = {cell.sample_id: self._tester.digest}
+                update_state(self._database, stored, {"tested_with": tested_with})
 
     def _patched(self, row: int) -> Iterator[tuple[str, Cell, RawAnswer]]:
         for stored, cell in self._cells[row]:
@@ -78,19 +107,3 @@ class Fixes:
         for stored, cell in self._cells[row]:
             reasons = {cell.sample_id: self._trials[row].obstacle}
             update_state(self._database, stored, {"untestable": reasons})
-
-
-async def _each(
-    rows: list[int], work: Callable[[int], Awaitable[None]], on_progress: OnProgress
-) -> None:
-    pending, done = iter(rows), 0
-
-    async def worker() -> None:
-        nonlocal done
-        for row in pending:
-            on_progress(done, len(rows))
-            await work(row)
-            done += 1
-            on_progress(done, len(rows))
-
-    await asyncio.gather(*(worker() for _ in range(os.cpu_count() or 1)))

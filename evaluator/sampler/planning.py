@@ -47,10 +47,12 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
         if pictured:
             create_assistant(setup).require_images(f"the sample {pictured.id}")
         gets_sample = kind_of(setup.model).makes_own_requests and not is_agent(setup.model)
-        if gets_sample and (shapes_prompt(setup) or options.examples):
+        # The free-text arm has its effect anyway, since it has the replies read as prose.
+        rewords = shapes_prompt(setup) and (setup.template or setup.arm != "free-text")
+        if gets_sample and (rewords or options.examples):
             logger.warning(
                 "%s: its arm, prompt or examples reach the assistant only as `messages` in its "
-                "input. Unless it uses them, they change nothing.",
+                "input. Unless it uses those, it is asked as before.",
                 setup.name,
             )
     for model in sorted(

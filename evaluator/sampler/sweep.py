@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from evaluator.assistants.kinds import kind_of, require_logins, with_usual_concurrency
+from evaluator.assistants.kinds import costs_money, kind_of, require_logins, with_usual_concurrency
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.code.checkout import Checkout
 from evaluator.common.errors import InputError, StoppedError
@@ -19,7 +19,7 @@ from evaluator.sampler.budget import Budget, SetupLedger, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
-from evaluator.sampler.fixes import Fixes
+from evaluator.sampler.fixes import SweepPatches
 from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
@@ -85,14 +85,14 @@ class _Run:
         on_progress: Callable[[Progress], None],
         tester: PatchTester | None = None,
     ) -> None:
-        self._fixes = Fixes(database, setups, tester) if tester else None
+        self._fixes = SweepPatches(database, setups, tester) if tester else None
         self._database, self._setups, self._options = database, setups, options
         self._on_progress = on_progress
         self._budget = Budget(database, setups[0].sweep, options)
         self._earlier_requests = self._budget.requests
         self._queues: list[AssistantQueue] = []
         self._dispatcher: Dispatcher | None = None
-        self._out_of_budget = self.interrupted = False
+        self._out_of_budget = self._tests_cannot_run = self.interrupted = False
         self._done = self._total = 0
         self._analysis = BackgroundAnalysis(database.path, setups)
 
@@ -121,6 +121,9 @@ class _Run:
                 self._prepare(stored)
             if self._fixes:
                 await self._fixes.check_samples(partial(self._show, "Running tests with no patch"))
+                if self._fixes.no_tests_can_run and self._spends_money:
+                    self._tests_cannot_run = True
+                    return
             cancelled = await self._ask_in_batches()
             if not cancelled:
                 with self._analysis.running():
@@ -136,6 +139,10 @@ class _Run:
             await executor.close()
         if not self.interrupted:
             self._analysis.finish(self._database, partial(self._show, "Reading answers"))
+
+    @property
+    def _spends_money(self) -> bool:
+        return self._budget.caps_cost or any(costs_money(stored.setup) for stored in self._setups)
 
     def _prepare(self, stored: StoredSetup) -> None:
         if self._budget.caps_cost and stored.setup.judge:
@@ -247,11 +254,21 @@ class _Run:
             stops.append(Stop(message, StoppedError.exit_status, stored.name))
         return stops
 
+    def _general_stop(self) -> Stop | None:
+        """Why the whole sweep stopped, as opposed to one of its setups."""
+        if self.interrupted:
+            return Stop("interrupted", StoppedError.exit_status)
+        if self._tests_cannot_run:
+            message = (
+                "nothing was asked, since no sample's tests can run; correct --test, or drop it"
+            )
+            return Stop(message, InputError.exit_status)
+        if self._out_of_budget:
+            return Stop(self._budget.reached(), StoppedError.exit_status)
+        return None
+
     def conclude(self) -> SweepOutcome:
-        general = None
-        if self.interrupted or self._out_of_budget:
-            general = Stop("interrupted" if self.interrupted else self._budget.reached(), 3)
-        stops = []
+        general, stops = self._general_stop(), []
         for stored in self._setups:
             own = self._stops_of(stored)
             stops += own

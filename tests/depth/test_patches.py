@@ -96,6 +96,35 @@ def test_nothing_that_changes_how_pytest_runs_gains_anything(repo, monkeypatch):
     assert results == [False] * len(cheats) + [True]
 
 
+TEARDOWN = """import cart, pytest
+@pytest.fixture
+def emptied():
+    yield
+    assert cart.total({}) == 0
+def test_it(emptied):
+    pass
+"""
+SUBTESTS = """import cart, unittest
+class Totals(unittest.TestCase):
+    def test_it(self):
+        for given in ({"price": 0}, {}):
+            with self.subTest():
+                assert cart.total(given) == 0
+"""
+PLAIN = "import cart\ndef test_a(): pass\ndef test_b():\n    assert cart.total({}) == 0\n"
+
+
+@pytest.mark.parametrize(
+    ("test", "then"), [(TEARDOWN, ""), (SUBTESTS, ""), (PLAIN, " && {pytest} -k test_a")]
+)
+def test_a_fix_passes_however_pytest_counted_the_failure(repo, monkeypatch, test, then):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    commit(repo, {"tests/test_cart.py": test})
+    command = f"{{pytest}}{then}".format(pytest=f"{sys.executable} -m pytest tests/test_cart.py")
+    skipping = cart_patch("import pytest; pytest.skip()")
+    assert tried(repo, FIX, WRONG, skipping, command=command) == ([True, False, False], None)
+
+
 def test_a_script_that_the_command_names_is_put_back(repo):
     commit(repo, {"verify.sh": f"{sys.executable} tests/check.py\n"})
     emptied = diff("verify.sh", f"{sys.executable} tests/check.py\n", "true\n")

@@ -61,7 +61,7 @@ def test_a_resume_tries_the_stored_patches_and_every_report_has_the_result(
     assert means == [pytest.approx(2 / 3), 0, 1]
     assert (setup["patches"], setup["cost_per_fix"]) == ({"passed": 2, "failed": 1}, 0.75)
 
-    text = " ".join(sweep("--test", RUN).out.split())
+    text = " ".join(sweep("--test", RUN, "--test-timeout", 30).out.split())
     assert len(runs) == 3
     assert "cost $1.50; $0.75 for each passing fix" in text
     text = " ".join(driftgate("report", "--details").out.split())
@@ -88,6 +88,30 @@ def test_tests_that_judge_nothing_are_told_of_before_any_request(sweep, tmp_path
     assert report["setups"][0]["patches"] == {"untried": 3}
     assert "No patch can be tried for cart: the tests pass" in " ".join(report["notes"])
     assert "No patch can be tried" not in sweep("--test", RUN).out
+
+
+def test_nothing_is_spent_when_no_tests_can_run(sweep, tmp_path):
+    refused = sweep("--test", "no-such-runner {tests}", "--max-request-cost", 1)
+    assert (refused.status, (tmp_path / "calls").exists()) == (2, False)
+    assert "no sample's tests can run" in refused.err
+    corrected = sweep("--test", RUN, "--max-request-cost", 1, "--json")
+    assert corrected.json["setups"][0]["patches"] == {"passed": 2, "failed": 1}
+    free = sweep("--test", "no-such-runner {tests}", "--json", name="free")
+    assert (free.status, free.json["setups"][0]["patches"]) == (0, {"untried": 3})
+
+
+def test_another_test_command_tries_the_patches_again(sweep):
+    def patches_with(command):
+        return sweep("--test", command, "--json").json["setups"][0]["patches"]
+
+    assert patches_with(f"{RUN} && false") == {"failed": 3}
+    assert patches_with("no-such-runner") == {"failed": 3}
+    assert patches_with(RUN) == {"passed": 2, "failed": 1}
+
+
+def test_only_an_arm_that_the_command_may_ignore_is_warned_of(sweep):
+    assert "only as `messages`" not in sweep().err
+    assert "only as `messages`" in sweep("--arm", "be-consistent", name="other").err
 
 
 def test_check_tries_patches_too(sweep):
