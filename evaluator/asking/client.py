@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from evaluator.answers.mapping import reported_cost
 from evaluator.asking.ledger import Ledger, Request
@@ -15,15 +16,12 @@ from evaluator.assistants.base import (
     AskError,
     Assistant,
     Failure,
-    LimitRefusedError,
-    OutgrewLimitError,
     Reply,
-    RetryDifferentlyError,
     Terms,
 )
 from evaluator.assistants.kinds import kind_of, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens
-from evaluator.assistants.retry import RetryPolicy
+from evaluator.assistants.retry import RetryPolicy, with_retries
 from evaluator.prompts.prompt import Prompt
 from evaluator.setups.setup import Setup
 
@@ -37,8 +35,8 @@ class CapLostError(AskError):
 class Client:
     """Asks one setup's assistant, and charges a ledger.
 
-    `ask` retries by itself. A sweep calls `reserve` and `send`, and queues a failed request
-    again, so that another request can use its slot meanwhile.
+    `ask` waits between its attempts. A sweep instead calls `reserve` and `send` for each attempt,
+    so that another request can use the slot meanwhile. Both keep to a `RetryPolicy`.
     """
 
     def __init__(
@@ -57,7 +55,8 @@ class Client:
         self._reserve_is_a_guess = False
         if self.goes_alone and not (price_of(setup) or setup.max_request_cost):
             # Otherwise each restart would send one request with nothing reserved for it.
-            self._reserve_is_a_guess = bool(self.reserves.billed(self._ledger.earlier_cost()))
+            self.reserves.billed(self._ledger.earlier_cost())
+            self._reserve_is_a_guess = bool(self._ledger.earlier_cost())
         self._cap_lost: dict[str, CapLostError] = {}
         """By the ledger's period."""
         self._shielded: asyncio.Task[list[Reply]] | None = None
@@ -65,17 +64,11 @@ class Client:
 
     async def ask(self, prompt: Prompt, count: int = 1, *, patience_s: float) -> list[Reply]:
         """`count` independent replies. Raises AskError once retrying is pointless."""
-        policy, failures = RetryPolicy(patience_s), 0
+        policy = RetryPolicy(patience_s)
         replies: list[Reply] = []
         while missing := count - len(replies):
-            try:
-                replies += await self._attempt(prompt, min(missing, self.assistant.batch_size))
-            except AskError as error:
-                failures += not isinstance(error, RetryDifferentlyError)
-                await asyncio.sleep(policy.wait_after(error, failures))
-            else:
-                policy.answered()
-                failures = 0
+            attempt = partial(self._attempt, prompt, min(missing, self.assistant.batch_size))
+            replies += await with_retries(attempt, policy)
         return replies
 
     async def _attempt(self, prompt: Prompt, count: int) -> list[Reply]:
@@ -138,12 +131,9 @@ class Client:
         return otherwise if cost is None else cost
 
     def _bill_failure(self, request: Request, error: AskError) -> None:
-        cost, limit = self._cost_in(error.output, error.cost), request.terms.reply_tokens
+        cost = self._cost_in(error.output, error.cost)
         self.reserves.billed(cost)
-        if limit and isinstance(error, OutgrewLimitError):
-            self.reserves.outgrown(limit)
-        elif limit and isinstance(error, LimitRefusedError):
-            self.reserves.limit_refused(limit, request.most_prompt_tokens)
+        self.reserves.failed(error, request.terms.reply_tokens, request.most_prompt_tokens)
         each = None if cost is None else cost / request.count
         with self._ledger.transaction():
             self._ledger.settle(request, [each] * request.count, self.reserves.learnt)

@@ -1,22 +1,12 @@
 """HTTP clients for OpenAI's and Anthropic's batch APIs. Callers choose which calls to retry."""
 
-import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Collection,
-    Mapping,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import count
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote
 
@@ -25,7 +15,6 @@ from pydantic import BaseModel, ValidationError
 
 from evaluator.assistants.base import AskError, Failure, UnreachableError
 from evaluator.assistants.failures import ProviderError, failure_of
-from evaluator.assistants.retry import RetryPolicy
 
 RESULTS_KEPT = timedelta(days=29)
 """Anthropic's limit. OpenAI keeps results a day longer."""
@@ -62,24 +51,6 @@ Outcome = dict[str, Any] | ProviderError
 
 class Undecided:
     """A batch is still running that may or may not be the one sought."""
-
-
-async def with_retries(
-    call: Callable[[], Awaitable[None]],
-    policy: RetryPolicy,
-    on_failure: Callable[[AskError], None] = lambda _: None,
-) -> None:
-    """Only for a call that is free and safe to repeat."""
-    for failures in count(1):
-        try:
-            await call()
-        except AskError as error:
-            wait = policy.wait_after(error, failures)
-            on_failure(error)
-            await asyncio.sleep(wait)
-        else:
-            policy.answered()
-            return
 
 
 def upload_name(token: str) -> str:

@@ -1,11 +1,8 @@
 """A hosted model that is asked in batches: the same requests, written now and read hours later."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
-
-from pydantic import BaseModel, ValidationError
 
 from evaluator.assistants.base import AskError, Failure, Form, Provenance, Reply, Terms
 from evaluator.assistants.batch_apis import BATCH_APIS, BatchApi
@@ -23,31 +20,6 @@ _ANY_PROMPT = Prompt(messages=[{"role": "user", "content": "."}], schema=None)
 class Written:
     body: bytes
     provenance: Provenance
-
-
-class _Function(BaseModel):
-    arguments: str
-
-
-class _ToolCall(BaseModel):
-    function: _Function
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    tool_calls: list[_ToolCall] | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(BaseModel):
-    id: str | None = None
-    model: str | None = None
-    choices: list[_Choice]
 
 
 class BatchedAssistant(HostedAssistant):
@@ -103,8 +75,7 @@ class BatchedAssistant(HostedAssistant):
         if usage:
             cost = usage.cost(batch_price_for(self._setup, self._facts, usage.input_tokens))
         try:
-            completion = _completion(body)
-            text, finish_reason = _text_and_finish(completion.choices[0])
+            text, finish_reason = _text_and_finish(body)
             self._check_whole(finish_reason, finish_reason == "length", usage, terms)
         except AskError as unusable:
             unusable.cost = cost
@@ -118,8 +89,8 @@ class BatchedAssistant(HostedAssistant):
             usage.input_tokens if usage else None,
             usage.output_tokens if usage else None,
             cost=cost,
-            response_id=completion.id,
-            provenance=replace(sent, model_version=completion.model),
+            response_id=_string(body.get("id")),
+            provenance=replace(sent, model_version=_string(body.get("model"))),
         )
 
     def failure(self, error: ProviderError, form: Form, terms: Terms, sent: Provenance) -> AskError:
@@ -129,16 +100,18 @@ class BatchedAssistant(HostedAssistant):
         )
 
 
-def _completion(body: dict[str, Any]) -> _Completion:
-    with suppress(ValidationError):
-        if (completion := _Completion.model_validate(body)).choices:
-            return completion
-    raise AskError("the response held no reply", Failure.TRANSIENT)
+def _text_and_finish(completion: dict[str, Any]) -> tuple[str, str | None]:
+    match completion.get("choices"):
+        case [{"message": {"refusal": str(refusal)}}, *_] if refusal:
+            return refusal, "refusal"
+        case [{"message": {"tool_calls": [{"function": {"arguments": str(text)}}, *_]}}, *_]:
+            pass
+        case [{"message": dict(message)}, *_] if isinstance(message.get("content") or "", str):
+            text = message.get("content") or ""
+        case _:
+            raise AskError("the response held no reply", Failure.TRANSIENT)
+    return text, _string(completion["choices"][0].get("finish_reason"))
 
 
-def _text_and_finish(choice: _Choice) -> tuple[str, str | None]:
-    message = choice.message
-    if message.refusal:
-        return message.refusal, "refusal"
-    text = message.tool_calls[0].function.arguments if message.tool_calls else message.content
-    return text or "", choice.finish_reason
+def _string(value: object) -> str | None:
+    return value if isinstance(value, str) else None

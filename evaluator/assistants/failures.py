@@ -142,7 +142,7 @@ def may_be_billed(raised: Exception, error: ProviderError) -> bool:
 
 
 def _error_response(raised: Exception) -> Any:
-    """Found by name, since the providers' clients do not all use cause HTTP library."""
+    """Found by name, since the providers' clients do not all use one HTTP library."""
     named = (cause for cause in _causes(raised) if type(cause).__name__.endswith("HTTPStatusError"))
     return getattr(next(named, None), "response", None)
 

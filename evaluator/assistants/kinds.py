@@ -59,7 +59,7 @@ def is_agent(model: str) -> bool:
 
 def require_logins(*setups: Setup) -> None:
     """Raise InputError if one of these, or its judge, is an agent with no program or login."""
-    asked = (each for setup in setups for each in (setup, setup.judge) if each)
+    asked = (each for setup in setups for each in setup.with_judge)
     for kind, setup in {kind_of(each.model): each for each in asked}.items():
         if issubclass(kind, AgentAssistant):
             kind(setup).check_ready()

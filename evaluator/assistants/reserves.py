@@ -1,10 +1,12 @@
 """The most that one request may cost, and the limit on its reply that makes that true."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from evaluator.assistants.base import Reply, cost_of
+from evaluator.assistants.base import AskError, LimitRefusedError, OutgrewLimitError, Reply, cost_of
 from evaluator.assistants.kinds import kind_of, price_of
 from evaluator.assistants.pricing import most_tokens, reply_limit, sent_param
 from evaluator.prompts.prompt import Prompt
@@ -67,7 +69,7 @@ class Reserves:
     def __init__(
         self,
         setup: Setup,
-        learnt: dict[str, float] | None = None,
+        learnt: dict[str, Any] | None = None,
         price: Callable[[Setup, int], Price | None] = price_of,
     ) -> None:
         self._setup, self._price = setup, price
@@ -137,29 +139,28 @@ class Reserves:
         listed = cost_of(price, read, written, cache_writes=read if premium else 0)
         return float(max(listed or 0, self.learnt.get("dearest", 0)))
 
-    def answered(self, reply: Reply) -> dict[str, float]:
-        """Learn from a reply. Like the methods below, it returns what changed in `learnt`."""
-        return self.billed(reply.cost) | self._learn(longest_reply=reply.output_tokens)
+    def answered(self, reply: Reply) -> None:
+        self.billed(reply.cost)
+        self._keep_highest(longest_reply=reply.output_tokens)
 
-    def billed(self, cost: float | None) -> dict[str, float]:
+    def billed(self, cost: float | None) -> None:
         flat_price = self._setup.price and self._setup.price.per_request
         reported = self._is_own and cost and cost != flat_price
-        return self._learn(dearest=cost, reports_cost=1 if reported else None)
+        self._keep_highest(dearest=cost, reports_cost=1 if reported else None)
 
-    def outgrown(self, limit: int) -> dict[str, float]:
-        return self._learn(longest_reply=limit)
+    def failed(self, error: AskError, limit: int | None, most_prompt_tokens: int) -> None:
+        """Raise the next request's token limit, if this one's `limit` caused the error."""
+        if limit and isinstance(error, OutgrewLimitError):
+            self._keep_highest(longest_reply=limit)
+        elif limit and isinstance(error, LimitRefusedError):
+            # A model that has no room for the limit cannot exceed it, so it needs none.
+            ceiling = limit + most_prompt_tokens
+            self._keep_highest(reply_ceiling=ceiling, longest_reply=math.ceil(ceiling / 2))
 
-    def limit_refused(self, limit: int, most_prompt_tokens: int) -> dict[str, float]:
-        """A model that has no room for the limit cannot exceed it, so it needs none."""
-        ceiling = limit + most_prompt_tokens
-        return self._learn(reply_ceiling=ceiling, longest_reply=-(-ceiling // 2))
-
-    def _learn(self, **seen: float | None) -> dict[str, float]:
-        new = {
-            key: value for key, value in seen.items() if value and value > self.learnt.get(key, 0)
-        }
-        self.learnt |= new
-        return new
+    def _keep_highest(self, **seen: float | None) -> None:
+        for key, value in seen.items():
+            if value and value > self.learnt.get(key, 0):
+                self.learnt[key] = value
 
 
 def _thinking_tokens(setup: Setup) -> int:

@@ -1,7 +1,10 @@
 """Which failures are retried, after how long, and when to give up."""
 
+import asyncio
 import random
 import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from evaluator.assistants.base import (
     AskError,
@@ -18,6 +21,8 @@ FIRST_WAIT_S = 0.25
 LONGEST_WAIT_S = 30.0
 CRASHES_BEFORE_ANY_ANSWER = 3
 CRASHES = 7
+
+_Result = TypeVar("_Result")
 
 
 class RetryPolicy:
@@ -60,3 +65,23 @@ class RetryPolicy:
             raise AskError(message, error.failure)
         backoff = min(FIRST_WAIT_S * 2 ** min(failures - 1, 20), LONGEST_WAIT_S)
         return max(asked, min(backoff * random.uniform(0.75, 1.25), left))
+
+
+async def with_retries(
+    attempt: Callable[[], Awaitable[_Result]],
+    policy: RetryPolicy,
+    on_retry: Callable[[AskError], None] = lambda _: None,
+) -> _Result:
+    """Repeat the attempt until it succeeds. Raises AskError once the policy gives up."""
+    failures = 0
+    while True:
+        try:
+            result = await attempt()
+        except AskError as error:
+            failures += not isinstance(error, RetryDifferentlyError)
+            wait = policy.wait_after(error, failures)
+            on_retry(error)
+            await asyncio.sleep(wait)
+        else:
+            policy.answered()
+            return result

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from evaluator.common.errors import InputError
 
+NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+"""For a temporary checkout. The user's settings could sign, filter or reformat what is written."""
+
 _ORDINARY_FILE = "100"
 """The start of a regular file's mode. Links and submodules have other modes."""
 # Git sets these inside a hook. They would point every command at the user's own checkout.
@@ -70,6 +73,11 @@ def git(
     return done.stdout
 
 
+def nul_separated(output: bytes) -> list[str]:
+    """The entries that a git command prints with `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
 class Repository:
     """Paths are relative to `root`, which may be a folder within the repository."""
 
@@ -123,8 +131,8 @@ class Repository:
 
     def files(self, commit: str) -> dict[str, tuple[str, int]]:
         """Each ordinary file's blob and size, by its path."""
-        listing = os.fsdecode(git(self.root, "ls-tree", "-r", "-l", "-z", commit))
-        entries = (entry.partition("\t") for entry in listing.split("\0"))
+        listing = nul_separated(git(self.root, "ls-tree", "-r", "-l", "-z", commit))
+        entries = (entry.partition("\t") for entry in listing)
         return {
             path: (about.split()[2], int(about.split()[3]))
             for about, _, path in entries

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from evaluator.code.history import git
+from evaluator.code.history import git, nul_separated
 from evaluator.code.roles import is_product
 from evaluator.common.errors import InputError
 
@@ -31,7 +31,7 @@ class Installed:
         self._users_top, self._top = users_top, top
         try:
             listed = git(users_top, "ls-files", "-z", "--others", "--directory")
-            untracked = [path.rstrip("/") for path in os.fsdecode(listed).split("\0")]
+            untracked = [path.rstrip("/") for path in nul_separated(listed)]
         except InputError:  # It is a plain folder, or a bare repository.
             untracked = [path.name for path in users_top.iterdir()]
         self.folders = [path for path in untracked if PurePosixPath(path).name in DEPENDENCIES]

@@ -1,12 +1,13 @@
 """Lists the files of a working tree that may be read: all but those that git ignores."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evaluator.code.history import git
+from evaluator.code.history import git, nul_separated
 from evaluator.common.errors import InputError
 from evaluator.inputs.folders import files_under
 
@@ -17,10 +18,27 @@ if TYPE_CHECKING:
 def unignored_files(root: Path) -> dict[str, str]:
     """Each file's path, and the path that it resolves to. The two differ for a link."""
     root = root.resolve()
-    present = [path for path in files_under(root) if not is_open_database(f"{root}/{path}")]
-    allowed = _unignored(root, present)
-    targets = {path: _target(root, path) for path in present if path in allowed}
+    allowed = set(unignored_paths(root))
+    targets = {
+        path: _target(root, path)
+        for path in files_under(root)
+        if path in allowed and not is_open_database(f"{root}/{path}")
+    }
     return {path: target for path, target in targets.items() if target in targets}
+
+
+def unignored_paths(root: Path) -> Iterator[str]:
+    """The paths that git would take. Some may be deleted files, or links that lead anywhere."""
+    listed = _listed_by_git(root)
+    if listed in ([], ["./"]):  # There is no git, or it keeps nothing of this folder.
+        yield from filter(_IgnoreFiles(root).allows, files_under(root))
+        return
+    for path in dict.fromkeys(entry.rstrip("/") for entry in listed):
+        # A submodule, or any other repository within, is listed only as a folder.
+        if _is_repository(f"{root}/{path}") and not (root / path).is_symlink():
+            yield from (f"{path}/{inner}" for inner in unignored_paths(root / path))
+        else:
+            yield path
 
 
 def is_open_database(file: str) -> bool:
@@ -28,13 +46,13 @@ def is_open_database(file: str) -> bool:
     return os.access(f"{file.removesuffix('-shm').removesuffix('-wal')}-shm", os.F_OK)
 
 
-def listed_by_git(root: Path) -> list[str] | None:
-    """None if git is not installed, or this is no repository that it trusts."""
+def _listed_by_git(root: Path) -> list[str]:
+    """Empty if git is not installed, or this is no repository that it trusts."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     try:
-        return os.fsdecode(git(root, "-c", "core.fsmonitor=false", *listing)).split("\0")[:-1]
+        return nul_separated(git(root, "-c", "core.fsmonitor=false", *listing))
     except InputError:
-        return None
+        return []
 
 
 def _target(root: Path, path: str) -> str:
@@ -42,23 +60,8 @@ def _target(root: Path, path: str) -> str:
     return file.resolve().relative_to(root).as_posix() if file.is_symlink() else path
 
 
-def _unignored(root: Path, present: list[str]) -> set[str]:
-    if (listed := listed_by_git(root)) is None:
-        return _IgnoreFiles(root).unignored(present)
-    if listed in ([], ["./"]) and (ignore_files := _IgnoreFiles(root)).root_is_ignored:
-        return ignore_files.unignored(present)
-    allowed = set(listed)
-    # A submodule, or any other repository within, is listed only as a folder.
-    for entry in allowed.difference(present):
-        inner, prefix = root / entry, f"{entry.rstrip('/')}/"
-        if not inner.is_symlink() and _is_repository(inner):
-            within = [path.removeprefix(prefix) for path in present if path.startswith(prefix)]
-            allowed.update(prefix + path for path in _unignored(inner, within))
-    return allowed
-
-
-def _is_repository(folder: Path) -> bool:
-    return os.access(folder / ".git", os.F_OK)
+def _is_repository(folder: Path | str) -> bool:
+    return os.access(f"{folder}/.git", os.F_OK)
 
 
 class _IgnoreFiles:
@@ -69,15 +72,14 @@ class _IgnoreFiles:
         self._top = next(filter(_is_repository, (root, *root.parents)), root)
         self._rules = cache(self._read_rules)
         self._is_ignored = cache(self._match)
-        self.root_is_ignored = self._is_ignored(root, "/")
-        """The user named a folder that the repository around it ignores whole."""
-        if self.root_is_ignored:
+        if self._is_ignored(root, "/"):
+            # The user named a folder that the repository around it ignores whole.
             self._top = root
             self._rules.cache_clear()
             self._is_ignored.cache_clear()
 
-    def unignored(self, present: list[str]) -> set[str]:
-        return {path for path in present if not self._is_ignored(self._root / path, "")}
+    def allows(self, path: str) -> bool:
+        return not self._is_ignored(self._root / path, "")
 
     def _match(self, path: Path, ending: str) -> bool:
         """The nearest folder with a matching rule decides. `ending` is `/` for a folder."""

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from evaluator.code.comments import without_new_comments
 from evaluator.code.fixes import changed_files
-from evaluator.code.history import Repository, git, git_environment
+from evaluator.code.history import NO_USER_CONFIG, Repository, git, git_environment, nul_separated
 from evaluator.code.installed import DEPENDENCIES, Installed
 from evaluator.code.roles import is_test, runnable_tests
 from evaluator.code.working_tree import copy_working_tree
@@ -44,8 +44,6 @@ _CONFIG = """
 [gc]
     auto = 0
 """
-# The user's own settings could sign, filter or reformat what is written.
-_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _OUR_VARIABLES = ("DRIFTGATE_DB", "DRIFTGATE_TOKEN", "OLDPWD")
 
 
@@ -89,7 +87,9 @@ class Tree:
         prefix = _prefix(repo, revision.commit)
         self.users_top = repo.joinpath(*[".."] * (prefix or "").count("/")).resolve()
         self.top = folder / "tree" / self.users_top.name.replace(os.pathsep, "-")
-        self.root = self.top / (prefix or "")
+        self.prefix = prefix or ""
+        """The path from `top` to `root`, with a final slash. Empty if they are the same."""
+        self.root = self.top / self.prefix
         # Changes are read through a copy of .git, since an agent may commit, reset or delete.
         self._git_dir = folder / "git"
         self.root.mkdir(parents=True)
@@ -100,7 +100,7 @@ class Tree:
             self._check_out(source, source.resolve(revision.commit), revision.tests_commit)
         else:
             self._copy_working_tree(source)
-        self._files = os.fsdecode(self._git("ls-files", "-z")).split("\0")
+        self._files = nul_separated(self._git("ls-files", "-z"))
         ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
         (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
         shutil.copytree(self._git_dir, self.top / ".git", copy_function=_link_or_copy)
@@ -109,8 +109,7 @@ class Tree:
     def changes(self) -> str | None:
         """All that was changed, added or committed under `root`, as a diff relative to it."""
         self._git("add", "--all", "--ignore-errors", check=False)
-        within = self.root.relative_to(self.top).as_posix()
-        relative = [] if within == "." else [f"--relative={within}/"]
+        relative = [f"--relative={self.prefix}"] if self.prefix else []
         command = ("diff-index", "--cached", "--patch", "--binary", *relative, "HEAD", "--")
         try:
             return self._git(*command).decode() or None
@@ -136,13 +135,13 @@ class Tree:
         if reading:
             quoted = str(reading).replace("\\", "\\\\").replace('"', '\\"')
             variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{quoted}"'
-        variables |= _NO_USER_CONFIG
+        variables |= NO_USER_CONFIG
         return git(self.top, *arguments, given=given, variables=variables, check=check)
 
     def _create(self, source: Repository | None) -> None:
         hashes = git(source.root, "rev-parse", "--show-object-format") if source else b"sha1"
         options = ("--template=", "--initial-branch=main", f"--object-format={hashes.decode()}")
-        git(self.top, "init", "-q", *map(str.strip, options), variables=_NO_USER_CONFIG)
+        git(self.top, "init", "-q", *map(str.strip, options), variables=NO_USER_CONFIG)
         (self.top / ".git").rename(self._git_dir)
         (self._git_dir / "info").mkdir()
         with (self._git_dir / "config").open("a") as config:
@@ -212,8 +211,7 @@ class Tree:
             self._add_submodules(store / "modules", files, f"{within}/")
 
     def _add_tests(self, source: Repository, revision: str) -> None:
-        # A test is told by its path from `root`, as in a sample.
-        prefix = f"{self.root.relative_to(self.top)}/".removeprefix("./")
+        prefix = self.prefix  # A file is a test by its path from `root`, as in a sample.
         changes = [
             change
             for change in source.commit(revision).changes

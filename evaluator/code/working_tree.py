@@ -5,11 +5,11 @@ import re
 import shutil
 import stat
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from evaluator.code.listing import is_open_database, listed_by_git, unignored_files
+from evaluator.code.listing import is_open_database, unignored_paths
 
 _DATA_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _TRUTH = re.compile(
@@ -24,7 +24,9 @@ def copy_working_tree(
 ) -> tuple[list[str], list[str]]:
     """Returns the paths that were copied, and those left out as labelled samples or databases."""
     skipped = tuple(f"{folder}/" for folder in installed)
-    paths = [p for p in _listed(source) if not (p.startswith(skipped) or "__pycache__/" in p)]
+    paths = [
+        p for p in unignored_paths(source) if not (p.startswith(skipped) or "__pycache__/" in p)
+    ]
     for folder in {path.rpartition("/")[0] for path in paths}:
         (target / folder).mkdir(parents=True, exist_ok=True)
     copied, left_out = [], []
@@ -45,19 +47,6 @@ def copy_working_tree(
     for path in (path for path in copied if path.startswith(beside)):
         (target / path).unlink()
     return [path for path in copied if not path.startswith(beside)], left_out
-
-
-def _listed(root: Path) -> Iterator[str]:
-    listed = listed_by_git(root)
-    if not listed or listed == ["./"]:
-        yield from unignored_files(root)
-        return
-    for path in dict.fromkeys(entry.rstrip("/") for entry in listed):
-        # A submodule, or any other repository within, is listed only as a folder.
-        if os.access(f"{root}/{path}/.git", os.F_OK) and not (root / path).is_symlink():
-            yield from (f"{path}/{inner}" for inner in _listed(root / path))
-        else:
-            yield path
 
 
 def _copy_unless_truth(original: str, copy: str, status: os.stat_result) -> bool:

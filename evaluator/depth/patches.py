@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from evaluator.code.history import Repository, git
+from evaluator.code.history import Repository, git, nul_separated
 from evaluator.code.roles import is_test
 from evaluator.code.syntax import grammar_of
 from evaluator.code.trees import Revision, Tree, fresh_checkout, withheld_variables
@@ -109,7 +109,7 @@ class PatchTrials:
         """By the patch's text, and by the diff that was left of it when it had been applied."""
         self._command = ""
         self._unpatched: Finished | None = None
-        self._checked_code: list[bytes] = []
+        self._checked_code: list[str] = []
         self._timeout_s = tester.timeout_s or _LIMITS.wall_s
         self._turn, self._cancelled = asyncio.Lock(), threading.Event()
 
@@ -211,7 +211,7 @@ class PatchTrials:
         }
         home = Path(environment.get("HOME", ""))
         environment["HOME"] = str(home if home.is_absolute() and home.name else "/tmp")
-        root = tree.users_top / tree.root.relative_to(tree.top)
+        root = tree.users_top / tree.prefix
         node_modules = tree.installed.link_node_modules_for_sandbox()
         visible = toolchain(self._words, environment, tree, root)
         return run_sandboxed(
@@ -238,7 +238,7 @@ def _filled(command: str, sample: Sample, root: Path) -> str:
     """The names come from a log or from a client, so none may become shell code or an option."""
     if "{tests}" not in command:
         return command
-    files = os.fsdecode(git(root, "ls-files", "-z")).split("\0")[:-1]
+    files = nul_separated(git(root, "ls-files", "-z"))
     names = [_in_checkout(name, files) for name in sample.tests or failing_tests(sample.trace)]
     if not names:
         raise InputError(
@@ -262,11 +262,10 @@ def _in_checkout(test: str, files: list[str]) -> str:
     return f"{found or path}{separator}{name}"
 
 
-def _code_of(tree: Tree) -> list[bytes]:
+def _code_of(tree: Tree) -> list[str]:
     """Each source's and test's hash. A database or a log in the tree may change freely."""
-    entries = git(tree.top, "ls-files", "--stage", "-z").split(b"\0")
-    paths = (os.fsdecode(entry.partition(b"\t")[2]) for entry in entries)
-    return [entry for entry, path in zip(entries, paths, strict=True) if grammar_of(path)]
+    entries = nul_separated(git(tree.top, "ls-files", "--stage", "-z"))
+    return [entry for entry in entries if grammar_of(entry.partition("\t")[2])]
 
 
 def _fails_as_the_crash_did(run: Finished, trace: str) -> bool:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from evaluator.code.history import git
+from evaluator.code.history import NO_USER_CONFIG, git, nul_separated
 from evaluator.code.patches import patched_files
 from evaluator.code.roles import is_test
 from evaluator.code.trees import Tree
@@ -27,7 +27,6 @@ _RUNNER_MODULES = frozenset(
 )
 # git would skip a hunk that has no numbers, and take a path's first folder for its `b/`.
 _MISREAD_BY_GIT = re.compile(r'^@@(?! -\d)|^--- .*\n\+\+\+ (?!"?b/|/dev/null)', re.MULTILINE)
-_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def apply_patch(tree: Tree, patch: str, named: Collection[str]) -> bool:
@@ -41,8 +40,7 @@ def apply_patch(tree: Tree, patch: str, named: Collection[str]) -> bool:
 def _apply_by_git(tree: Tree, patch: str) -> bool:
     if _MISREAD_BY_GIT.search(patch):
         return False
-    prefix = tree.root.relative_to(tree.top).as_posix()
-    within = [] if prefix == "." else [f"--directory={prefix}"]
+    within = [f"--directory={tree.prefix}"] if tree.prefix else []
     text = patch.removesuffix("\n") + "\n"
     try:
         _git(tree.top, "update-index", "-q", "--refresh")
@@ -54,8 +52,7 @@ def _apply_by_git(tree: Tree, patch: str) -> bool:
 
 def _git(folder: Path, *arguments: str, given: str = "") -> list[str]:
     data = given.encode(errors="replace")
-    printed = git(folder, *arguments, given=data, variables=_NO_USER_CONFIG)
-    return os.fsdecode(printed).split("\0")[:-1]
+    return nul_separated(git(folder, *arguments, given=data, variables=NO_USER_CONFIG))
 
 
 def _apply_by_text(tree: Tree, patch: str) -> bool:
@@ -95,9 +92,7 @@ def _restore_tests(tree: Tree, named: Collection[str]) -> None:
         for status, path in zip(listed[::2], listed[1::2], strict=True)
         if is_test(path)
         or _RUNNER_CONFIG.search(path)
-        or not files.isdisjoint(
-            (path, str(tree.users_top / (tree.root / path).relative_to(tree.top)))
-        )
+        or not files.isdisjoint((path, str(tree.users_top / tree.prefix / path)))
         or (status == "A" and _hides_runner(tree, path))
     ]
     if restored:

@@ -20,7 +20,8 @@ from evaluator.depth.terms import (
     statements,
     tokens,
 )
-from evaluator.prompts.prompt import Prompt
+from evaluator.prompts.prompt import Prompt, judge_prompt
+from evaluator.prompts.schema import closed_object
 
 _INSTRUCTIONS = (
     "You grade a diagnosis of a software fault against a list of statements. A statement is met "
@@ -41,27 +42,13 @@ _prompt_words = lru_cache(maxsize=16)(PromptWords)
 def rubric_prompt(sample: Sample, text: str) -> Prompt:
     """Ask a judge which items the text states. `grade` reads the reply."""
     rubric = sample.rubric
-    statements = "\n".join(f"{n}. {item.description}" for n, item in enumerate(rubric, start=1))
-    entry = {
-        "type": "object",
-        "properties": {
-            "item": {"type": "integer", "enum": list(range(1, len(rubric) + 1))},
-            "quote": {"type": "string"},
-        },
-        "required": ["item", "quote"],
-        "additionalProperties": False,
-    }
-    return Prompt(
-        messages=[
-            {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": f"Statements:\n{statements}\n\nDiagnosis:\n{text}"},
-        ],
-        schema={
-            "type": "object",
-            "properties": {"met": {"type": "array", "items": entry, "maxItems": len(rubric)}},
-            "required": ["met"],
-            "additionalProperties": False,
-        },
+    items = "\n".join(f"{n}. {item.description}" for n, item in enumerate(rubric, start=1))
+    number = {"type": "integer", "enum": list(range(1, len(rubric) + 1))}
+    entry = closed_object({"item": number, "quote": {"type": "string"}})
+    return judge_prompt(
+        _INSTRUCTIONS,
+        f"Statements:\n{items}\n\nDiagnosis:\n{text}",
+        met={"type": "array", "items": entry, "maxItems": len(rubric)},
     )
 
 

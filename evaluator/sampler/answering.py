@@ -130,7 +130,7 @@ class Answering:
             return
         answered, planned = progress(queue.database, queue.stored)
         if answered < planned:
-            queue.give_up(f"{complaint}\nTo go on regardless, give --allow-invalid", 2)
+            queue.give_up(InputError(f"{complaint}\nTo go on regardless, give --allow-invalid"))
         else:
             logger.warning("%s: %s", queue.name, complaint)
 

@@ -18,30 +18,27 @@ from functools import partial
 from evaluator.assistants.base import (
     AskError,
     Failure,
-    LimitRefusedError,
-    OutgrewLimitError,
     RetryDifferentlyError,
     Terms,
     UnreachableError,
 )
-from evaluator.assistants.batch_apis import RESULTS_KEPT, BatchStatus, RejectedError, with_retries
+from evaluator.assistants.batch_apis import RESULTS_KEPT, BatchStatus, RejectedError
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.failures import ProviderError, permanent_failure
 from evaluator.assistants.kinds import batch_price_of
 from evaluator.assistants.reserves import most_prompt_tokens
-from evaluator.assistants.retry import RetryPolicy
+from evaluator.assistants.retry import RetryPolicy, with_retries
 from evaluator.common.clock import now
-from evaluator.common.errors import InputError
+from evaluator.common.errors import InputError, StoppedError
 from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
 from evaluator.sampler.batch_files import delete_marked, mark_for_deletion, uploaded_files
 from evaluator.sampler.budget import Budget
-from evaluator.sampler.queue import AssistantQueue, Pacer, state_key
+from evaluator.sampler.queue import AssistantQueue, Pacer, learnt_about
 from evaluator.setups.setup import Limits
 from evaluator.store import batches
 from evaluator.store.answers import add_answers
 from evaluator.store.batches import Batch, BatchRequest
-from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
@@ -65,18 +62,16 @@ class Draft:
 
 
 class BatchAccount:
-    def __init__(
-        self, database: Database, stored: StoredSetup, budget: Budget, patience_s: float | None
-    ) -> None:
-        self._database, self._budget = database, budget
+    def __init__(self, stored: StoredSetup, budget: Budget, patience_s: float | None) -> None:
+        self._database, self._budget = budget.database, budget
         self.assistant = assistant = BatchedAssistant(stored.setup)
-        if mode := stored.state.get(state_key(judging=False), {}).get("schema_mode"):
+        if mode := learnt_about(stored).get("schema_mode"):
             assistant.resume_mode(mode)
         unpaced = Pacer(Limits(), 1)
         self.queue = AssistantQueue(
-            database, stored, assistant, unpaced, RetryPolicy(patience_s), price=batch_price_of
+            budget, stored, assistant, unpaced, RetryPolicy(patience_s), price=batch_price_of
         )
-        self.pending = batches.pending_batches(database, stored)
+        self.pending = batches.pending_batches(self._database, stored)
         self.reachable = True
         self.cancelled = False
         """Whether a batch that the user cancelled has ended."""
@@ -152,7 +147,9 @@ class BatchAccount:
         self._failed_submissions += 1
         queued = sum(other.size for other in self.pending if other is not batch)
         if status in (404, 405):
-            self.queue.give_up(f"its endpoint takes no batches; leave --batch out ({error})", 2)
+            self.queue.give_up(
+                InputError(f"its endpoint takes no batches; leave --batch out ({error})")
+            )
         elif batch.size > 1 and (status == 413 or (status and _QUEUE_IS_FULL.search(str(error)))):
             self._shrink(batch, str(error))
         elif status == 429 and queued and self._failed_submissions >= _REFUSALS_OF_A_FULL_QUEUE:
@@ -161,9 +158,9 @@ class BatchAccount:
             try:
                 wait = self._submit_policy.wait_after(error, self._failed_submissions)
             except AskError as last:
-                self.queue.give_up(str(last), last.exit_status)
+                self.queue.give_up(last)
             else:
-                self._note(error)
+                self.queue.note_failure(error)
                 self.submit_at = time.monotonic() + wait
 
     def _shrink(self, batch: Batch, reason: str) -> None:
@@ -171,9 +168,6 @@ class BatchAccount:
         queued = sum(other.size for other in self.pending if other is not batch)
         self._max_pending = min(self._max_pending, max(queued + batch.size // 2, 1))
         self._log(f"at most {self._max_pending:,} requests will be pending at once: {reason}")
-
-    def _note(self, error: AskError) -> None:
-        self.queue.note_failure(error, time.monotonic())
 
     def _log(self, message: str) -> None:
         logger.info("%s: %s.", self.queue.name, message.rstrip("."))
@@ -185,7 +179,9 @@ class BatchAccount:
             if not self.reachable:
                 return
             try:
-                await with_retries(partial(self._poll_batch, batch), self._poll_policy, self._note)
+                await with_retries(
+                    partial(self._poll_batch, batch), self._poll_policy, self.queue.note_failure
+                )
             except AskError as error:
                 self._poll_failed(batch, error)
 
@@ -202,7 +198,7 @@ class BatchAccount:
         self.reachable = False
         cure = "; use a key of the project that submitted it" if missing else ""
         which = f"the batch {batch.provider_id}" if batch.provider_id else "a batch that was sent"
-        self.queue.give_up(f"{which} cannot be looked up{cure}: {error}", error.exit_status)
+        self.queue.give_up(AskError(f"{which} cannot be looked up{cure}: {error}", error.failure))
 
     async def _find(self, batch: Batch) -> None:
         """Look for a batch whose submission was cut short, and withdraw it if it never arrived."""
@@ -231,10 +227,9 @@ class BatchAccount:
             batch.done = status.done
             batches.save_batch(self._database, batch)
         if status.cancelled:
+            message = f"the batch {status.id} was cancelled at the provider, so the sweep stops"
             self.queue.give_up(
-                f"the batch {status.id} was cancelled at the provider, so the sweep stops. "
-                "Running it again asks for the missing answers",
-                InputError.exit_status,
+                InputError(f"{message}. Running it again asks for the missing answers")
             )
         if status.ended:
             await self._collect(batch, status)
@@ -260,6 +255,7 @@ class BatchAccount:
         # Classify errors last: a parameter that worked for another request is not their cause.
         for request in requests.values():
             failure = self._failure(batch, request, errors.get(request.name), status)
+            self._adapt_limit(request, failure)
             failures[request.cell_id] = request, failure
         # The provider bills every reply that it counts, even one missing from the results.
         lost = len(replied) < status.succeeded
@@ -286,13 +282,21 @@ class BatchAccount:
                 reply = self.assistant.read(body, terms, request.provenance)
             except AskError as unusable:
                 self._budget.settle(queue.stored, request.reserved, unusable.cost)
-                if isinstance(unusable, OutgrewLimitError) and request.reply_tokens:
-                    queue.remember(queue.reserves.outgrown(request.reply_tokens))
+                self._adapt_limit(request, unusable)
                 return unusable
             add_answers(self._database, request.cell_id, answers_in(reply, request.repeats))
             self._budget.settle(queue.stored, request.reserved, reply.cost)
-            queue.on_reply(reply, time.monotonic())
+            queue.on_reply(reply)
+            queue.reserves.answered(reply)
+            queue.ledger.save(queue.learnt)
         return None
+
+    def _adapt_limit(self, request: BatchRequest, failure: AskError) -> None:
+        if request.reply_tokens and isinstance(failure, RetryDifferentlyError):
+            prompt = cell_context(self._database, self.queue.stored, request.cell_id).prompt
+            read = most_prompt_tokens(prompt) if prompt else 0
+            self.queue.reserves.failed(failure, request.reply_tokens, read)
+            self.queue.ledger.save(self.queue.learnt)
 
     def _failure(
         self, batch: Batch, request: BatchRequest, error: ProviderError | None, status: BatchStatus
@@ -310,15 +314,11 @@ class BatchAccount:
     ) -> None:
         """Leave the request for the next batch, unless its setup or its sample is at fault."""
         queue, cell_id = self.queue, request.cell_id
-        if isinstance(failure, LimitRefusedError) and request.reply_tokens:
-            prompt = cell_context(self._database, queue.stored, cell_id).prompt
-            read = most_prompt_tokens(prompt) if prompt else 0
-            queue.remember(queue.reserves.limit_refused(request.reply_tokens, read))
         if isinstance(failure, RetryDifferentlyError):
             queue.record("asked_differently", str(failure))
             return
         if failure.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT):
-            queue.give_up(str(failure), failure.exit_status)
+            queue.give_up(failure)
             return
         queue.record(failure.failure, str(failure))
         refused = failure.failure is Failure.BAD_SAMPLE
@@ -329,4 +329,6 @@ class BatchAccount:
             self.skipped.add(cell_id)
             queue.skip_sample(request.sample_id, str(failure))
         else:
-            queue.give_up(f"{_MAX_EMPTY_BATCHES} batches in a row gave no answer; {failure}", 3)
+            queue.give_up(
+                StoppedError(f"{_MAX_EMPTY_BATCHES} batches in a row gave no answer; {failure}")
+            )

@@ -8,9 +8,9 @@ import logging
 from collections.abc import Iterable
 
 from evaluator.assistants.base import AskError, Failure
-from evaluator.assistants.batch_apis import BatchApi, upload_name, with_retries
+from evaluator.assistants.batch_apis import BatchApi, upload_name
 from evaluator.assistants.batched import BatchedAssistant
-from evaluator.assistants.retry import RetryPolicy
+from evaluator.assistants.retry import RetryPolicy, with_retries
 from evaluator.common.errors import DriftgateError
 from evaluator.store.activity import update_state
 from evaluator.store.batches import Batch, pending_batches

@@ -17,7 +17,6 @@ from evaluator.sampler.budget import Budget
 from evaluator.sampler.options import SweepOptions
 from evaluator.store.activity import progress
 from evaluator.store.batches import BatchRequest, pending_repeats
-from evaluator.store.database import Database
 from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
@@ -30,15 +29,9 @@ _POLL_BACKOFF = 0.25
 
 class Batching:
     def __init__(
-        self,
-        database: Database,
-        setups: Sequence[StoredSetup],
-        budget: Budget,
-        options: SweepOptions,
+        self, setups: Sequence[StoredSetup], budget: Budget, options: SweepOptions
     ) -> None:
-        self._accounts = [
-            BatchAccount(database, stored, budget, options.patience_s) for stored in setups
-        ]
+        self._accounts = [BatchAccount(stored, budget, options.patience_s) for stored in setups]
         self._budget, self._options = budget, options
         self.queues = [account.queue for account in self._accounts]
         self.out_of_budget = False
@@ -114,11 +107,8 @@ class Batching:
             except StoreError:
                 raise
             except DriftgateError as error:
-                if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
-                    account.skipped.add(job.cell.id)
-                    job.queue.skip(job, str(error))
-                else:
-                    job.queue.give_up(str(error), error.exit_status)
+                account.skipped.add(job.cell.id)
+                job.queue.fail(job, error)
         return {a: draft for a, draft in drafts.items() if draft.lines and not a.queue.stop}
 
     def _jobs(self, account: BatchAccount, draft: Draft) -> Iterator[tuple[BatchAccount, CellJob]]:

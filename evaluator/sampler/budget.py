@@ -122,6 +122,10 @@ class SetupLedger(Ledger):
     ) -> None:
         known = [cost for cost in costs if cost is not None]
         self._budget.settle(self._stored, len(known) * request.reserved_each, sum(known))
+        self.save(learnt)
+
+    def save(self, learnt: Mapping[str, object]) -> None:
+        """Store what a resumed run must know, such as what a request can cost."""
         if learnt != self._saved:
             self._saved = dict(learnt)
             update_state(self._budget.database, self._stored, {self._state_key: self._saved})

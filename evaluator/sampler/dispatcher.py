@@ -63,7 +63,7 @@ class _Attempt:
             if isinstance(error, AskError) and not isinstance(error, CapLostError):
                 self._queue_retry(error)
             else:
-                self._queue.give_up(str(error), error.exit_status)
+                self._queue.give_up(error)
         finally:
             self._queue.pacer.ended(sum(self._extra_tokens(reply) for reply in replies))
             self._queue.in_flight -= 1
@@ -83,7 +83,7 @@ class _Attempt:
         self._progress = job.store(numbered)
         self._stored = numbered
         for reply in replies:
-            self._queue.on_reply(reply, time.monotonic())
+            self._queue.on_reply(reply)
 
     def _queue_retry(self, error: AskError) -> None:
         queue, job, now = self._queue, self._job, time.monotonic()
@@ -103,7 +103,7 @@ class _Attempt:
         except AskError as last:
             queue.fail(job, last)
             return
-        queue.note_failure(error, now)
+        queue.note_failure(error)
         job.retry_at = max(job.retry_at, now + wait)
         if error.failure is Failure.RATE_LIMITED or error.retry_after_s:
             queue.pacer.rate_limited(now, self._sent_at, wait)

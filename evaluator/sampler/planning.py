@@ -37,11 +37,11 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
         raise InputError("there is no sample to ask about")
     pictured = next((sample for sample in samples if sample.screenshots), None)
     for setup in setups:
-        instructions_digest(setup)
+        instructions_digest(setup)  # It refuses a wrong prompt.
         if options.batch:
             require_batches(setup)
-        for asked in filter(None, (setup, setup.judge)):
-            create_assistant(asked)
+        for asked in setup.with_judge:
+            create_assistant(asked)  # It refuses a wrong model or parameter.
             if options.max_cost is not None:
                 require_price(asked)
         if pictured:
@@ -55,9 +55,7 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
                 "input. Unless it uses those, it is asked as before.",
                 setup.name,
             )
-    for model in sorted(
-        {asked.model for setup in setups for asked in (setup, setup.judge) if asked}
-    ):
+    for model in sorted({asked.model for setup in setups for asked in setup.with_judge}):
         warn_of_retirement(model)
     for template, sample in product({setup.template or "" for setup in setups}, samples):
         if sample.rubric:

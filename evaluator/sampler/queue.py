@@ -2,22 +2,23 @@
 
 import logging
 import math
+import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from evaluator.asking.client import Client
-from evaluator.asking.ledger import Ledger
 from evaluator.assistants.base import AskError, Assistant, CrashedError, Failure, Reply
 from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
-from evaluator.common.errors import DriftgateError
+from evaluator.common.errors import DriftgateError, InputError, StoppedError
 from evaluator.prompts.prompt import Prompt
+from evaluator.sampler.budget import Budget, SetupLedger
 from evaluator.sampler.options import Stop
 from evaluator.setups.setup import Limits, Price, Setup
-from evaluator.store.activity import record_event, update_state
-from evaluator.store.database import Database
+from evaluator.store.activity import record_event
 from evaluator.store.sweeps import StoredSetup
 
 logger = logging.getLogger(__name__)
@@ -148,18 +149,17 @@ class AssistantQueue:
 
     def __init__(
         self,
-        database: Database,
+        budget: Budget,
         stored: StoredSetup,
         assistant: Assistant,
         pacer: Pacer,
         policy: RetryPolicy,
         *,
-        ledger: Ledger | None = None,
         judging: bool = False,
         exclusive: bool = False,
         price: Callable[[Setup, int], Price | None] = price_of,
     ) -> None:
-        self.database = database
+        self.database = budget.database
         self.stored = stored
         self.setup: Setup = (stored.setup.judge if judging else None) or stored.setup
         self.assistant = assistant
@@ -178,9 +178,11 @@ class AssistantQueue:
         self.stop: Stop | None = None
         self._skipped = 0
         self._first_skip = ""
-        self._learnt = dict(stored.state.get(state_key(judging), {}))
-        self.reserves = Reserves(self.setup, dict(self._learnt), price)
-        self.client = Client(self.setup, assistant, ledger, self.reserves)
+        self.learnt = learnt_about(stored, judging)
+        """What a resumed run must know: the schema mode, and what a request can cost."""
+        self.reserves = Reserves(self.setup, self.learnt, price)
+        self.ledger = SetupLedger(budget, stored, _state_key(judging))
+        self.client = Client(self.setup, assistant, self.ledger, self.reserves)
         self._events: set[str] = set()
         self._warned_at = -math.inf
 
@@ -200,26 +202,16 @@ class AssistantQueue:
         most = self.most_in_flight if self.policy.has_answered else 1
         return math.inf if self.in_flight >= most else self.pacer.ready_at
 
-    def on_reply(self, reply: Reply, now: float) -> None:
-        """Store what a resumed run must know: the schema mode, and what a request can cost."""
+    def on_reply(self, reply: Reply) -> None:
         self.policy.answered()
         self.pacer.answered()
-        self.answered_at, self.failing = now, False
-        changes: dict[str, object] = dict(self.reserves.answered(reply))
-        if "answered" not in self._learnt:
-            changes["answered"] = True
-        mode = reply.provenance and reply.provenance.schema_mode
-        if mode and "schema_mode" not in self._learnt:
-            changes["schema_mode"] = mode
-        self.remember(changes)
+        self.answered_at, self.failing = time.monotonic(), False
+        self.learnt["answered"] = True
+        if mode := reply.provenance and reply.provenance.schema_mode:
+            self.learnt.setdefault("schema_mode", mode)
 
-    def remember(self, changes: Mapping[str, object]) -> None:
-        if changes:
-            self._learnt |= changes
-            update_state(self.database, self.stored, {state_key(self.judging): changes})
-
-    def note_failure(self, error: AskError, now: float) -> None:
-        self.failing = True
+    def note_failure(self, error: AskError) -> None:
+        self.failing, now = True, time.monotonic()
         self.record(error.failure, str(error))
         if now - self._warned_at >= _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = now
@@ -239,7 +231,7 @@ class AssistantQueue:
         if isinstance(error, AskError) and error.failure is Failure.BAD_SAMPLE:
             self.skip(job, str(error))
         else:
-            self.give_up(str(error), error.exit_status)
+            self.give_up(error)
 
     def skip(self, job: Job, reason: str) -> None:
         """Leave one sample unfinished. If the first few samples all fail, the setup stops."""
@@ -251,26 +243,29 @@ class AssistantQueue:
         self._skipped += 1
         self._first_skip = self._first_skip or f"{sample_id}: {reason}"
         self.record("skipped", f"{sample_id}: {reason}")
-        if self._skipped >= _SKIPS_BEFORE_ANY_ANSWER and self._never_answered:
-            self.give_up(f"its first {self._skipped} samples all failed; {self._first_skip}", 2)
+        if self._skipped >= _SKIPS_BEFORE_ANY_ANSWER and "answered" not in self.learnt:
+            self.give_up(
+                InputError(f"its first {self._skipped} samples all failed; {self._first_skip}")
+            )
 
-    @property
-    def _never_answered(self) -> bool:
-        return not (self.policy.has_answered or "answered" in self._learnt)
-
-    def give_up(self, message: str, exit_status: int) -> None:
+    def give_up(self, error: DriftgateError) -> None:
         if self.stop is None:
-            self.stop = Stop(message, exit_status, self.name)
+            self.stop = Stop(str(error), error.exit_status, self.name)
             self.jobs.clear()
-            self.record("stopped", message)
+            self.record("stopped", str(error))
 
     def outcome(self) -> Stop | None:
         if self.stop or not self._skipped:
             return self.stop
         which = f"{self._skipped} samples, such as" if self._skipped > 1 else "the sample"
-        status = 2 if self._never_answered else 3
+        status = (StoppedError if "answered" in self.learnt else InputError).exit_status
         return Stop(f"skipped {which} {self._first_skip}", status, self.name)
 
 
-def state_key(judging: bool) -> str:
+def learnt_about(stored: StoredSetup, judging: bool = False) -> dict[str, Any]:
+    """What earlier runs learnt about the setup's assistant, or about its judge."""
+    return dict(stored.state.get(_state_key(judging), {}))
+
+
+def _state_key(judging: bool) -> str:
     return "judge" if judging else "assistant"

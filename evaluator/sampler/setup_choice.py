@@ -59,7 +59,7 @@ class SetupChoice(NamedTuple):
         setups = self._named_setups()
         if self.max_request_cost is None:
             return setups
-        models = [asked.model for setup in setups for asked in (setup, setup.judge) if asked]
+        models = [asked.model for setup in setups for asked in setup.with_judge]
         if not any(_kind(model).makes_own_requests for model in models):
             raise InputError(
                 "--max-request-cost is for your own assistant, such as cmd:./assistant; "

@@ -15,7 +15,7 @@ from evaluator.crashes.sample import Sample
 from evaluator.depth.patches import PatchTester, tester_for
 from evaluator.sampler.analysing import BackgroundAnalysis
 from evaluator.sampler.answering import Answering
-from evaluator.sampler.budget import Budget, SetupLedger, require_price
+from evaluator.sampler.budget import Budget, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
@@ -24,7 +24,7 @@ from evaluator.sampler.interrupts import interruptible, keep_waking
 from evaluator.sampler.judging import Judging
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
-from evaluator.sampler.queue import AssistantQueue, Pacer, pacers_for, state_key
+from evaluator.sampler.queue import AssistantQueue, Pacer, learnt_about, pacers_for
 from evaluator.sampler.temperatures import warn_of_ignored_temperatures
 from evaluator.setups.setup import Setup
 from evaluator.store.activity import progress, sweep_lock, update_state
@@ -164,7 +164,7 @@ class _Run:
         # Imported here, so that other sweeps do not load its HTTP client.
         from evaluator.sampler.batching import Batching
 
-        batching = Batching(database, setups, self._budget, options)
+        batching = Batching(setups, self._budget, options)
         self._queues += batching.queues
         await batching.run(partial(self._show, "Waiting for batches"))
         self._out_of_budget = batching.out_of_budget
@@ -175,8 +175,7 @@ class _Run:
         asked = [
             setup if self._options.concurrency else with_usual_concurrency(setup)
             for stored in self._setups
-            for setup in (stored.setup, stored.setup.judge)
-            if setup
+            for setup in stored.setup.with_judge
         ]
         pacer_of = pacers_for(asked, concurrency)
         queues = [
@@ -202,14 +201,12 @@ class _Run:
         stored = replace(stored, state=setup_named(database, stored.sweep, stored.name).state)
 
         def queue_for(setup: Setup, judging: bool) -> AssistantQueue:
-            key = state_key(judging)
             return AssistantQueue(
-                database,
+                self._budget,
                 stored,
-                executor.assistant(setup, stored.state.get(key, {}).get("schema_mode")),
+                executor.assistant(setup, learnt_about(stored, judging).get("schema_mode")),
                 pacer_of(setup),
                 RetryPolicy(options.patience_s),
-                ledger=SetupLedger(self._budget, stored, key),
                 judging=judging,
                 exclusive=executor.takes_every_core(setup),
             )

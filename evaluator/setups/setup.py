@@ -106,6 +106,11 @@ class Setup(_Record):
         return ARMS[self.arm]
 
     @property
+    def with_judge(self) -> "list[Setup]":
+        """Everyone who is asked: this setup, and then its judge if it has one."""
+        return [self, self.judge] if self.judge else [self]
+
+    @property
     def long_name(self) -> str:
         """The name with the model file's whole path, which `--setup` accepts too."""
         file = PurePath(self.model).name
