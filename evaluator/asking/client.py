@@ -15,9 +15,9 @@ from evaluator.asking.ledger import Ledger, Request
 from evaluator.assistants.base import (
     AskError,
     Assistant,
+    CostOptions,
     Failure,
     Reply,
-    Terms,
 )
 from evaluator.assistants.kinds import kind_of, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens
@@ -95,8 +95,8 @@ class Client:
         if lost := self._cap_lost.get(period):
             raise lost.with_traceback(None)
         reserve = self.reserves.of(tokens, spare if self._caps_cost else 0)
-        terms = Terms(reserve.reply_tokens if self._caps_cost else None, repeated)
-        request = Request(prompt, count, terms, tokens, reserve.cost, period)
+        options = CostOptions(reserve.reply_tokens if self._caps_cost else None, repeated)
+        request = Request(prompt, count, options, tokens, reserve.cost, period)
         self._ledger.reserve(request)
         return request
 
@@ -105,7 +105,7 @@ class Client:
     ) -> list[Reply]:
         """Make one attempt and bill it. `store` runs in the same transaction as the billing."""
         try:
-            replies = await self.assistant.ask_on(request.terms, request.prompt, request.count)
+            replies = await self.assistant.ask_with(request.options, request.prompt, request.count)
         except AskError as error:
             self._bill_failure(request, error)
             raise
@@ -133,7 +133,7 @@ class Client:
     def _bill_failure(self, request: Request, error: AskError) -> None:
         cost = self._cost_in(error.output, error.cost)
         self.reserves.billed(cost)
-        self.reserves.failed(error, request.terms.reply_tokens, request.most_prompt_tokens)
+        self.reserves.failed(error, request.options.reply_tokens, request.most_prompt_tokens)
         each = None if cost is None else cost / request.count
         with self._ledger.transaction():
             self._ledger.settle(request, [each] * request.count, self.reserves.learnt)

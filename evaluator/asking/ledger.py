@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from evaluator.assistants.base import Terms
+from evaluator.assistants.base import CostOptions
 from evaluator.assistants.reserves import ROUNDING
 from evaluator.prompts.prompt import Prompt
 
@@ -33,7 +33,7 @@ class Request:
 
     prompt: Prompt
     count: int
-    terms: Terms
+    options: CostOptions
     most_prompt_tokens: int
     reserved_each: float
     period: str

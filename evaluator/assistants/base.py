@@ -52,7 +52,7 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class CostOptions:
     """Options that control a request's cost. They do not change what a model writes."""
 
     reply_tokens: int | None = None
@@ -114,11 +114,11 @@ class ModeRefusedError(RetryDifferentlyError):
 
 
 class OutgrewLimitError(RetryDifferentlyError):
-    """The reply was cut off by `Terms.reply_tokens`, which is no part of the setup."""
+    """The reply was cut off by `CostOptions.reply_tokens`, which is no part of the setup."""
 
 
 class LimitRefusedError(RetryDifferentlyError):
-    """The model has no room for `Terms.reply_tokens`."""
+    """The model has no room for `CostOptions.reply_tokens`."""
 
 
 class UnreachableError(AskError):
@@ -149,8 +149,8 @@ class Assistant(ABC):
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
         """Make one attempt at `count` independent replies. Raises AskError and never retries."""
 
-    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
-        """Like `ask`, with these cost options if the assistant's kind `takes_terms`."""
+    async def ask_with(self, options: CostOptions, prompt: Prompt, count: int = 1) -> list[Reply]:
+        """Like `ask`, with these cost options if the assistant's kind `takes_cost_options`."""
         return await self.ask(prompt, count)
 
     def prompt_budget(self) -> int | None:
@@ -195,7 +195,7 @@ class Kind(Assistant):
     """`--api-base` and `--api-key-env` apply to it."""
     name_is_address: ClassVar[bool] = False
     """The model's name is the endpoint, so only `--api-key-env` applies."""
-    takes_terms: ClassVar[bool] = False
+    takes_cost_options: ClassVar[bool] = False
     """Its replies can be limited, and its provider may have a prompt cache."""
     loads_model: ClassVar[bool] = False
     """It fetches weights and runs them in this process, on every core."""

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evaluator.assistants.base import AskError, Failure, Form, Provenance, Reply, Terms
+from evaluator.assistants.base import AskError, CostOptions, Failure, Form, Provenance, Reply
 from evaluator.assistants.batch_apis import BATCH_APIS, BatchApi
 from evaluator.assistants.failures import ProviderError
 from evaluator.assistants.hosted import HostedAssistant
@@ -17,7 +17,7 @@ _ANY_PROMPT = Prompt(messages=[{"role": "user", "content": "."}], schema=None)
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenRequest:
     body: bytes
     provenance: Provenance
 
@@ -33,14 +33,14 @@ class BatchedAssistant(HostedAssistant):
     def api(self) -> BatchApi:
         """The batch API, with the address and the key that a single request would use."""
         if self._api is None:
-            request = self._unsent(_ANY_PROMPT, Terms())
+            request = self._unsent(_ANY_PROMPT, CostOptions())
             kind = BATCH_APIS[self._provider]
             base = request.address.removesuffix(kind.path)
             self._api = kind(base, request.headers, self._setup.timeout_s, self._masker.error)
         return self._api
 
-    def write(self, prompt: Prompt, terms: Terms) -> Written:
-        request, sent = self._unsent(prompt, terms), WireRecorder(self._masker)
+    def write(self, prompt: Prompt, options: CostOptions) -> WrittenRequest:
+        request, sent = self._unsent(prompt, options), WireRecorder(self._masker)
         sent.record(request.call)
         self._require_temperature(sent)
         # Some of Anthropic's features, such as a schema, may need a header.
@@ -50,10 +50,10 @@ class BatchedAssistant(HostedAssistant):
             params_sent=sent.params,
             schema_mode=self._form.mode if prompt.schema else None,
         )
-        return Written(json.dumps(request.body).encode(), provenance)
+        return WrittenRequest(json.dumps(request.body).encode(), provenance)
 
-    def _unsent(self, prompt: Prompt, terms: Terms) -> UnsentRequest:
-        arguments = self.arguments(prompt, terms)
+    def _unsent(self, prompt: Prompt, options: CostOptions) -> UnsentRequest:
+        arguments = self.arguments(prompt, options)
         try:
             request = unsent_request(arguments)
         except Exception as raised:  # litellm's errors share no base class.
@@ -68,7 +68,7 @@ class BatchedAssistant(HostedAssistant):
             )
         return request
 
-    def read(self, body: dict[str, Any], terms: Terms, sent: Provenance) -> Reply:
+    def read(self, body: dict[str, Any], options: CostOptions, sent: Provenance) -> Reply:
         """Priced at the batch rate. An unusable reply raises AskError, which carries its cost."""
         usage = usage_of(body)
         cost = None
@@ -76,11 +76,11 @@ class BatchedAssistant(HostedAssistant):
             cost = usage.cost(batch_price_for(self._setup, self._facts, usage.input_tokens))
         try:
             text, finish_reason = _text_and_finish(body)
-            self._check_whole(finish_reason, finish_reason == "length", usage, terms)
+            self._check_whole(finish_reason, finish_reason == "length", usage, options)
         except AskError as unusable:
             unusable.cost = cost
             raise
-        self._sent.setdefault((sent.schema_mode, terms.reply_tokens), WireRecorder(self._masker))
+        self._sent.setdefault((sent.schema_mode, options.reply_tokens), WireRecorder(self._masker))
         if sent.schema_mode:
             self.resume_mode(sent.schema_mode)
         return Reply(
@@ -93,9 +93,11 @@ class BatchedAssistant(HostedAssistant):
             provenance=replace(sent, model_version=_string(body.get("model"))),
         )
 
-    def failure(self, error: ProviderError, form: Form, terms: Terms, sent: Provenance) -> AskError:
+    def failure(
+        self, error: ProviderError, form: Form, options: CostOptions, sent: Provenance
+    ) -> AskError:
         """Classify a batch request's error, and adapt the next request's format if needed."""
-        return self._limit_failure(error, form, terms) or self._failure(
+        return self._limit_failure(error, form, options) or self._failure(
             error, form, sent.schema_mode, began=True
         )
 

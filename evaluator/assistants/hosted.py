@@ -9,6 +9,7 @@ from typing import Any
 
 from evaluator.assistants.base import (
     AskError,
+    CostOptions,
     Failure,
     Form,
     Kind,
@@ -17,7 +18,6 @@ from evaluator.assistants.base import (
     OutgrewLimitError,
     Provenance,
     Reply,
-    Terms,
     TimedOutError,
 )
 from evaluator.assistants.credentials import credentials
@@ -56,14 +56,14 @@ from evaluator.setups.setup import Setup
 _SCHEMA_MODES = ("json_schema", "tool_call", "json_object", "prompt")
 _SCHEMA_NAME = "answer"
 _REPLY_ROOM = 1024
-_NO_TERMS = Terms()
+_NO_OPTIONS = CostOptions()
 _NEAR_LIMIT = 0.9
 """A reply that was cut off at a limit may count slightly fewer tokens than the limit."""
 
 
 class HostedAssistant(Kind):
     takes_endpoint = True
-    takes_terms = True
+    takes_cost_options = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -114,22 +114,22 @@ class HostedAssistant(Kind):
         return max(usual, most_tokens(text)) if is_ollama(self._setup) else usual
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        return await self.ask_on(_NO_TERMS, prompt, count)
+        return await self.ask_with(_NO_OPTIONS, prompt, count)
 
-    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
+    async def ask_with(self, options: CostOptions, prompt: Prompt, count: int = 1) -> list[Reply]:
         if _has_images(prompt):
             self.require_images("the sample")
-        return [await self._request(prompt, terms) for _ in range(count)]
+        return [await self._request(prompt, options) for _ in range(count)]
 
-    def arguments(self, prompt: Prompt, terms: Terms = _NO_TERMS) -> dict[str, Any]:
+    def arguments(self, prompt: Prompt, options: CostOptions = _NO_OPTIONS) -> dict[str, Any]:
         """The arguments of `complete` for this prompt, in the current schema mode."""
         self._arguments = self._arguments or self._fixed_arguments()
         arguments = self._arguments | {"messages": [dict(message) for message in prompt.messages]}
         if prompt.schema:
             arguments |= _schema_arguments(self._form.mode, prompt.schema)
-        if limit := self._setup.max_tokens or terms.reply_tokens:
+        if limit := self._setup.max_tokens or options.reply_tokens:
             arguments[limit_names(self._setup)[self._form.limit_renamed]] = limit
-        if terms.repeated:
+        if options.repeated:
             arguments |= cache_arguments(self._setup, self._provider, prompt)
         return arguments
 
@@ -166,10 +166,10 @@ class HostedAssistant(Kind):
             "is_hidden": is_hidden,
         }
 
-    async def _request(self, prompt: Prompt, terms: Terms) -> Reply:
-        form, arguments = self._form, self.arguments(prompt, terms)
+    async def _request(self, prompt: Prompt, options: CostOptions) -> Reply:
+        form, arguments = self._form, self.arguments(prompt, options)
         mode = form.mode if prompt.schema else None
-        known = self._sent.get((mode, terms.reply_tokens))
+        known = self._sent.get((mode, options.reply_tokens))
         sent = known or WireRecorder(self._masker)
         exchange = Exchange(priced=self._use_litellm_pricing, sent=None if known else sent)
         started = time.monotonic()
@@ -180,7 +180,7 @@ class HostedAssistant(Kind):
             raise TimedOutError(message, Failure.TRANSIENT) from None
         except Exception as raised:  # litellm's errors share no base class.
             error = ProviderError.of(raised, self._masker.error)
-            failure = self._limit_failure(error, form, terms) or self._failure(
+            failure = self._limit_failure(error, form, options) or self._failure(
                 error, form, mode, began=exchange.began
             )
             if usage := usage_of(exchange.body):
@@ -194,12 +194,12 @@ class HostedAssistant(Kind):
         cache = self._cache_evidence(response, usage, exchange)
         cost = self._cost(response, usage) if usage else 0.0 if cache == "hit" else None
         try:
-            text, finish_reason = self._read(response, usage, exchange, terms)
+            text, finish_reason = self._read(response, usage, exchange, options)
             self._require_temperature(sent)
         except AskError as unusable:
             unusable.cost = cost
             raise
-        self._sent[mode, terms.reply_tokens] = sent
+        self._sent[mode, options.reply_tokens] = sent
         if mode:
             self.resume_mode(mode)
         host = getattr(response, "provider", None)
@@ -228,13 +228,15 @@ class HostedAssistant(Kind):
                 arguments["client"] = await stack.enter_async_context(exchange.client())
             return await complete(arguments, exchange)
 
-    def _limit_failure(self, error: ProviderError, form: Form, terms: Terms) -> AskError | None:
-        if not (self._setup.max_tokens or terms.reply_tokens):
+    def _limit_failure(
+        self, error: ProviderError, form: Form, options: CostOptions
+    ) -> AskError | None:
+        if not (self._setup.max_tokens or options.reply_tokens):
             return None
         if error.blames_limit_name and not form.limit_renamed:
             name = limit_names(self._setup)[0]
             return self._retry_in_form(form, replace(form, limit_renamed=True), name, error)
-        if not terms.reply_tokens:
+        if not options.reply_tokens:
             return None
         if error.finds_too_many_tokens and self._facts.output_tokens is None:
             return LimitRefusedError(error.message, Failure.TRANSIENT)
@@ -288,24 +290,24 @@ class HostedAssistant(Kind):
         return failure_of(error)
 
     def _read(
-        self, response: Any, usage: Usage | None, exchange: Exchange, terms: Terms
+        self, response: Any, usage: Usage | None, exchange: Exchange, options: CostOptions
     ) -> tuple[str, str | None]:
         if not response.choices:
             raise AskError("the response held no reply", Failure.TRANSIENT)
         text, finish_reason = text_and_finish(response.choices[0], exchange.body)
         cut_off = "length" in (response.choices[0].finish_reason, finish_reason)
-        self._check_whole(finish_reason, cut_off, usage, terms)
+        self._check_whole(finish_reason, cut_off, usage, options)
         return text, finish_reason
 
     def _check_whole(
-        self, finish_reason: str | None, cut_off: bool, usage: Usage | None, terms: Terms
+        self, finish_reason: str | None, cut_off: bool, usage: Usage | None, options: CostOptions
     ) -> None:
         check_finished(finish_reason)
         context = self._params.get("num_ctx")
         if context and usage and usage.input_tokens >= int(context) - 1:
             message = f"the prompt filled the context of {context} tokens, so it was cut"
             raise AskError(f"{message}; raise --context-tokens", Failure.BAD_SAMPLE)
-        limit = terms.reply_tokens
+        limit = options.reply_tokens
         if limit and cut_off and (usage is None or usage.output_tokens >= _NEAR_LIMIT * limit):
             message = f"a reply passed the {limit:,} tokens that --max-cost had reserved for it"
             raise OutgrewLimitError(message, Failure.TRANSIENT)

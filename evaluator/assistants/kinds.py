@@ -101,7 +101,9 @@ def require_batches(setup: Setup) -> None:
 
 def is_cacheable(setup: Setup, prompt_tokens: int) -> bool:
     kind = kind_of(setup.model)
-    return kind.takes_terms and prompt_tokens >= kind.facts(setup.model).shortest_cached_prompt
+    return (
+        kind.takes_cost_options and prompt_tokens >= kind.facts(setup.model).shortest_cached_prompt
+    )
 
 
 def warn_of_retirement(model: str) -> None:

@@ -77,7 +77,7 @@ class Reserves:
         """`dearest`, `reports_cost`, `longest_reply` and `reply_ceiling`, where they are known."""
         kind = kind_of(setup.model)
         self._own_limit = reply_limit(setup)
-        self._can_limit, self._is_own = kind.takes_terms, kind.makes_own_requests
+        self._can_limit, self._is_own = kind.takes_cost_options, kind.makes_own_requests
         self._ceiling = kind.facts(setup.model).output_tokens
         self._shortest_limit = _LONG_REPLY_TOKENS + _thinking_tokens(setup)
 

@@ -66,7 +66,7 @@ def requests_for(answers: int, answers_per_request: int) -> int:
     return -(-answers // answers_per_request)
 
 
-class Answering:
+class AnswerJobs:
     """Makes a job for each unfinished cell of a setup, and checks the first answers."""
 
     def __init__(
@@ -136,7 +136,7 @@ class Answering:
 
 
 class CellJob(Job):
-    def __init__(self, answering: Answering, cell: Cell, in_batches: Collection[int]) -> None:
+    def __init__(self, answering: AnswerJobs, cell: Cell, in_batches: Collection[int]) -> None:
         self._parts = answering.queue.setup.prompt_arm.answers_per_request
         requests = requests_for(cell.planned - cell.answered - len(in_batches), self._parts)
         super().__init__(answering.queue, cell.sample_row, cell.sample_id, requests)

@@ -17,9 +17,9 @@ from functools import partial
 
 from evaluator.assistants.base import (
     AskError,
+    CostOptions,
     Failure,
     RetryDifferentlyError,
-    Terms,
     UnreachableError,
 )
 from evaluator.assistants.batch_apis import RESULTS_KEPT, BatchStatus, RejectedError
@@ -275,11 +275,11 @@ class BatchAccount:
             self._handle_failure(request, failure, unanswered=request.cell_id not in answered)
 
     def _store(self, request: BatchRequest, body: dict[str, object]) -> AskError | None:
-        queue, terms = self.queue, Terms(request.reply_tokens)
+        queue, options = self.queue, CostOptions(request.reply_tokens)
         with self._database.transaction():
             batches.close_request(self._database, request)
             try:
-                reply = self.assistant.read(body, terms, request.provenance)
+                reply = self.assistant.read(body, options, request.provenance)
             except AskError as unusable:
                 self._budget.settle(queue.stored, request.reserved, unusable.cost)
                 self._adapt_limit(request, unusable)
@@ -302,8 +302,8 @@ class BatchAccount:
         self, batch: Batch, request: BatchRequest, error: ProviderError | None, status: BatchStatus
     ) -> AskError:
         if error:
-            terms = Terms(request.reply_tokens)
-            return self.assistant.failure(error, batch.form, terms, request.provenance)
+            options = CostOptions(request.reply_tokens)
+            return self.assistant.failure(error, batch.form, options, request.provenance)
         if refusal := status.refusal:
             transient = AskError(f"the batch failed: {refusal.message}", Failure.TRANSIENT)
             return permanent_failure(refusal, has_answered=False) or transient

@@ -7,11 +7,11 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from evaluator.assistants.base import AskError, Failure, ModeRefusedError, Terms
-from evaluator.assistants.batched import Written
+from evaluator.assistants.base import AskError, CostOptions, Failure, ModeRefusedError
+from evaluator.assistants.batched import WrittenRequest
 from evaluator.assistants.reserves import Reserve
 from evaluator.common.errors import DriftgateError, StoreError
-from evaluator.sampler.answering import Answering, CellJob, requests_for
+from evaluator.sampler.answering import AnswerJobs, CellJob, requests_for
 from evaluator.sampler.batch_account import SETTLING_S, BatchAccount, Draft
 from evaluator.sampler.budget import Budget
 from evaluator.sampler.options import SweepOptions
@@ -27,7 +27,7 @@ _POLL_BACKOFF = 0.25
 """The pause between polls, as a share of the time since the last submission."""
 
 
-class Batching:
+class BatchRunner:
     def __init__(
         self, setups: Sequence[StoredSetup], budget: Budget, options: SweepOptions
     ) -> None:
@@ -113,7 +113,7 @@ class Batching:
 
     def _jobs(self, account: BatchAccount, draft: Draft) -> Iterator[tuple[BatchAccount, CellJob]]:
         queue = account.queue
-        answering = Answering(
+        answering = AnswerJobs(
             queue, None, lambda _: None, allow_invalid=self._options.allow_invalid
         )
         for job in answering.jobs(pending_repeats(queue.database, queue.stored)):
@@ -136,7 +136,7 @@ class Batching:
             if can_wait:
                 return False
         limit = reserve.reply_tokens if self._budget.caps_cost else None
-        written = _write(job, account, Terms(limit))
+        written = _write(job, account, CostOptions(limit))
         for turn in range(count):
             repeats = job.repeats_of(turn)
             name = f"{draft.token}-{job.cell.id}-{repeats[0]}"
@@ -181,10 +181,10 @@ def _unsubmitted(account: BatchAccount) -> int:
     return max(left - sum(batch.size for batch in account.pending), 0)
 
 
-def _write(job: CellJob, account: BatchAccount, terms: Terms) -> Written:
+def _write(job: CellJob, account: BatchAccount, options: CostOptions) -> WrittenRequest:
     """litellm itself may refuse a schema mode, and then the next is tried at once."""
     while True:
         try:
-            return account.assistant.write(job.prompt, terms)
+            return account.assistant.write(job.prompt, options)
         except ModeRefusedError as error:
             job.queue.record("asked_differently", str(error))

@@ -50,7 +50,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class _Work:
+class _CellWork:
     sample: Sample
     answers: int
     questions: int
@@ -73,7 +73,7 @@ def estimate_sweep(
 ) -> list[Estimate]:
     """The work that is left, by setup and judge. It refuses what the sweep itself would."""
     check_sweep(samples, setups, options)
-    left: list[tuple[Setup, list[_Work]]] = []
+    left: list[tuple[Setup, list[_CellWork]]] = []
     with contextlib.suppress(_UndoPlanError), database.transaction():
         for stored in plan(database, samples, setups, options):
             left.append((stored.setup, _work_left(database, stored)))
@@ -103,7 +103,7 @@ def _by_past_runs(database: Database, setup: Setup, by_prompts: Estimate) -> Est
     return Estimate(by_prompts.setup, requests, read, written, cost, cost, None, runs.priced)
 
 
-def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
+def _work_left(database: Database, stored: StoredSetup) -> list[_CellWork]:
     setup, work, ordered = stored.setup, [], pending_repeats(database, stored)
     for cell in setup_cells(database, stored, unfinished_only=setup.judge is None):
         sample = load_sample(database, cell.sample_row)
@@ -112,11 +112,11 @@ def _work_left(database: Database, stored: StoredSetup) -> list[_Work]:
             planned = questions_for(setup, sample, cell.planned)
             questions = max(planned - followups_stored(database, cell.id), 0)
         answers = cell.planned - cell.answered - len(ordered.get(cell.id, ()))
-        work.append(_Work(sample, answers, questions))
+        work.append(_CellWork(sample, answers, questions))
     return work
 
 
-def _answers(setup: Setup, work: Sequence[_Work]) -> Estimate:
+def _answers(setup: Setup, work: Sequence[_CellWork]) -> Estimate:
     assistant = _Unloaded() if kind_of(setup.model).loads_model else create_assistant(setup)
     parts = setup.prompt_arm.answers_per_request
     prompts = [
@@ -127,7 +127,7 @@ def _answers(setup: Setup, work: Sequence[_Work]) -> Estimate:
     return _priced(setup.name, setup, prompts, parts * TYPICAL_REPLY_TOKENS)
 
 
-def _judging(setup: Setup, judge: Setup, work: Sequence[_Work]) -> Estimate:
+def _judging(setup: Setup, judge: Setup, work: Sequence[_CellWork]) -> Estimate:
     """Every question is sized as the longest kind, which shows the sample and the answer."""
     prompts = [
         (prompt_tokens(extraction_prompt(item.sample, "")) + TYPICAL_REPLY_TOKENS, item.questions)

@@ -16,11 +16,11 @@ from typing import Any
 from evaluator.assistants.base import (
     AskError,
     Assistant,
+    CostOptions,
     Failure,
     Form,
     ModeRefusedError,
     Reply,
-    Terms,
     TimedOutError,
     in_daemon_thread,
 )
@@ -193,10 +193,10 @@ class _RemoteAssistant(Assistant):
         await self._local.close()
 
     async def ask(self, prompt: Prompt, count: int = 1) -> list[Reply]:
-        return await self.ask_on(Terms(), prompt, count)
+        return await self.ask_with(CostOptions(), prompt, count)
 
-    async def ask_on(self, terms: Terms, prompt: Prompt, count: int = 1) -> list[Reply]:
-        request = self._setup, self._mode, self._next_form, terms, prompt, count
+    async def ask_with(self, options: CostOptions, prompt: Prompt, count: int = 1) -> list[Reply]:
+        request = self._setup, self._mode, self._next_form, options, prompt, count
         try:
             replies: list[Reply] = await self._cluster.call(_ask, *request)
         except AskError as error:
@@ -239,13 +239,18 @@ def _run_at_most_once(key: str, call: _OpaqueCall) -> Any:
 
 
 def _ask(
-    setup: Setup, mode: str | None, next_form: Form | None, terms: Terms, prompt: Prompt, count: int
+    setup: Setup,
+    mode: str | None,
+    next_form: Form | None,
+    options: CostOptions,
+    prompt: Prompt,
+    count: int,
 ) -> list[Reply]:
     assistant = create_assistant(setup, mode)
     if next_form:
         assistant.resume_search(next_form)
     # litellm's connections belong to an event loop, so every request uses the same loop.
-    replies = in_background(assistant.ask_on(terms, prompt, count)).result()
+    replies = in_background(assistant.ask_with(options, prompt, count)).result()
     if kind_of(setup.model).loads_model:
         _last_loaded[:] = [assistant]  # This keeps its model loaded for the next cell.
     return replies

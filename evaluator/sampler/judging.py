@@ -14,7 +14,7 @@ from evaluator.store.answers import raw_answers, set_followups
 from evaluator.store.cells import Cell, setup_cells
 
 
-class Judging:
+class JudgeJobs:
     def __init__(self, queue: AssistantQueue, on_planned: Callable[[int], None]) -> None:
         self.queue = queue
         self._on_planned = on_planned
@@ -50,7 +50,7 @@ class Judging:
 class _JudgeJob(Job):
     def __init__(
         self,
-        judging: Judging,
+        judging: JudgeJobs,
         cell: Cell,
         raw: RawAnswer,
         context: CellContext,

@@ -116,10 +116,10 @@ def suggest_verdicts(
     with sweep_lock(database, stored.sweep.name):
         # Read again under the lock, since another run may have spent money meanwhile.
         current = setup_named(database, stored.sweep, stored.name)
-        return asyncio.run(_Suggesting(database, current, judge, caps).run(hypotheses))
+        return asyncio.run(_SuggestionRun(database, current, judge, caps).run(hypotheses))
 
 
-class _Suggesting:
+class _SuggestionRun:
     def __init__(self, database: Database, stored: StoredSetup, judge: Setup, caps: Caps) -> None:
         self._database, self._stored, self._judge = database, stored, judge
         self._ledger = _SuggestionLedger(database, stored, caps)

@@ -14,14 +14,14 @@ from evaluator.common.errors import InputError, StoppedError
 from evaluator.crashes.sample import Sample
 from evaluator.depth.patches import PatchTester, tester_for
 from evaluator.sampler.analysing import BackgroundAnalysis
-from evaluator.sampler.answering import Answering
+from evaluator.sampler.answering import AnswerJobs
 from evaluator.sampler.budget import Budget, require_price
 from evaluator.sampler.checks import run_checks
 from evaluator.sampler.dispatcher import Dispatcher
 from evaluator.sampler.executors import Cluster, Executor
 from evaluator.sampler.fixes import SweepPatches
 from evaluator.sampler.interrupts import interruptible, keep_waking
-from evaluator.sampler.judging import Judging
+from evaluator.sampler.judging import JudgeJobs
 from evaluator.sampler.options import Progress, Stop, SweepOptions, SweepOutcome
 from evaluator.sampler.planning import check_sweep, plan
 from evaluator.sampler.queue import AssistantQueue, Pacer, learnt_about, pacers_for
@@ -162,9 +162,9 @@ class _Run:
         if not setups:
             return False
         # Imported here, so that other sweeps do not load its HTTP client.
-        from evaluator.sampler.batching import Batching
+        from evaluator.sampler.batching import BatchRunner
 
-        batching = Batching(setups, self._budget, options)
+        batching = BatchRunner(setups, self._budget, options)
         self._queues += batching.queues
         await batching.run(partial(self._show, "Waiting for batches"))
         self._out_of_budget = batching.out_of_budget
@@ -217,13 +217,13 @@ class _Run:
                 judging.cell_finished(cell)
 
         setup = stored.setup
-        judging = Judging(queue_for(setup.judge, True), self._planned) if setup.judge else None
+        judging = JudgeJobs(queue_for(setup.judge, True), self._planned) if setup.judge else None
         queues = [judging.queue] if judging else []
         if not (setup.imported or options.batch or pending_batches(database, stored)):
             repo = options.repo if kind_of(setup.model).reads_checkout else None
             checkout = Checkout(repo, options.redact) if repo else None
             queue = queue_for(setup, False)
-            answering = Answering(
+            answering = AnswerJobs(
                 queue, checkout, cell_finished, allow_invalid=options.allow_invalid
             )
             queue.backlog = answering.jobs({})

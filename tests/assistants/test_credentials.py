@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from evaluator.assistants.base import AskError, Terms
+from evaluator.assistants.base import AskError, CostOptions
 from evaluator.assistants.batched import BatchedAssistant
 from evaluator.assistants.credentials import credentials
 from evaluator.assistants.hosted import HostedAssistant
@@ -94,7 +94,7 @@ def test_one_provider_never_gets_another_s_key(serve, monkeypatch):
 @pytest.mark.parametrize("model", ["openai/gpt-4o", "anthropic/claude-sonnet-4-5"])
 def test_a_batch_follows_the_same_rule(serve, model):
     assistant = BatchedAssistant(setup(model, api_base=serve().url))
-    assistant.write(PROMPT, Terms())
+    assistant.write(PROMPT, CostOptions())
     assert "made-up" not in repr(assistant.api.headers)
 
 
