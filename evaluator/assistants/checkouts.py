@@ -42,7 +42,9 @@ async def reply_in_checkout(revision: Revision, ask: Callable[[Tree], Awaitable[
     try:
         tree = await asyncio.wrap_future(thread.submit(_make, revision, checkout))
         reply = await ask(tree)
-        return replace(reply, patch=await asyncio.wrap_future(thread.submit(_patch, tree)))
+        patch = await asyncio.wrap_future(thread.submit(_patch, tree))
+        # The checkout's own path differs in every answer, and is gone once the user reads it.
+        return replace(reply, text=reply.text.replace(f"{tree.root}/", ""), patch=patch)
     finally:
         try:
             removal = thread.submit(checkout.close)

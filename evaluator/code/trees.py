@@ -12,7 +12,7 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from evaluator.code.comments import without_new_comments
@@ -100,11 +100,17 @@ class Tree:
             self._check_out(source, source.resolve(revision.commit), revision.tests_commit)
         else:
             self._copy_working_tree(source)
-        self._files = nul_separated(self._git("ls-files", "-z"))
+        self._tracked = nul_separated(self._git("ls-files", "-z"))
         ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
         (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
         shutil.copytree(self._git_dir, self.top / ".git", copy_function=_link_or_copy)
         self.root.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The paths from `root` of the files that it began with."""
+        inside = (path for path in self._tracked if path.startswith(self.prefix))
+        return [path.removeprefix(self.prefix) for path in inside]
 
     def changes(self) -> str | None:
         """All that was changed, added or committed under `root`, as a diff relative to it."""
@@ -125,7 +131,7 @@ class Tree:
         for name in (*withheld, *_OUR_VARIABLES):
             variables.pop(name, None)
         variables |= self.installed.activation(variables)
-        return variables | self.installed.search_paths(variables, self.root, self._files)
+        return variables | self.installed.search_paths(variables, self.root, self._tracked)
 
     def _git(
         self, *arguments: str, given: bytes = b"", reading: Path | None = None, check: bool = True

@@ -27,7 +27,7 @@ from evaluator.crashes.parse import crashes_in, parse_trace
 from evaluator.crashes.runners import failing_tests
 from evaluator.crashes.sample import Sample
 from evaluator.crashes.trace import match_path
-from evaluator.depth.patching import apply_patch
+from evaluator.depth.patching import apply_patch, named_files
 from evaluator.depth.running import require_sandbox
 from evaluator.depth.sandbox import Limits, Workspace, run_sandboxed
 from evaluator.depth.toolchain import toolchain
@@ -59,7 +59,7 @@ _BLOCKED = re.compile(
     r"Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|failure in name resolution|Connection refused|ECONNREFUSED"
 )
-_PYTEST_TALLY = re.compile(r" in [\d.]+s\b")
+_PYTEST_TALLY = re.compile(r"\d (?:passed|failed|error|skipped|xfailed).{0,200} in [\d.]+s\b")
 _PYTEST_COUNT = re.compile(r"(?<!\d)(\d{1,9}) (passed|failed|error|skipped|xfailed)")
 _UNITTEST_TALLY = re.compile(r"^Ran \d+ tests? in ", re.MULTILINE)
 
@@ -148,8 +148,9 @@ class PatchTrials:
         if self._unpatched or self.obstacle:
             return
         with self._checkout() as tree:
-            self._command = _filled(self._tester.command, self._sample, tree.root)
+            self._command = _filled(self._tester.command, self._sample, tree.files)
             self._checked_code = _code_of(tree)
+            named = [path for path in named_files(tree, self._words) if path in tree.files]
             unpatched = self._run(tree)
         if unpatched.exceeded:
             raise InputError(f"with no patch, the tests go over the limit on {unpatched.exceeded}")
@@ -160,6 +161,11 @@ class PatchTrials:
             raise InputError(f"the tests fail in the sandbox even with its fix ({_cause(fixed)})")
         if not (fixed or _fails_as_the_crash_did(unpatched, self._sample.trace)):
             raise InputError(f"the tests cannot run in the sandbox ({_cause(unpatched)})")
+        if not fixed and (program := _crashed_program(unpatched, named)):
+            raise InputError(
+                f"the error is raised in {program}, which --test names, so it counts as a test and "
+                "no patch may change it; give a command that runs it from a test"
+            )
         slowest = max(run.seconds for run in (unpatched, fixed) if run)
         self._timeout_s = self._tester.timeout_s or max(_LEAST_TIMEOUT_S, _TIMES_SLOWER * slowest)
         self._unpatched = unpatched
@@ -234,11 +240,10 @@ def _words(command: str) -> list[str] | None:
     return None
 
 
-def _filled(command: str, sample: Sample, root: Path) -> str:
+def _filled(command: str, sample: Sample, files: list[str]) -> str:
     """The names come from a log or from a client, so none may become shell code or an option."""
     if "{tests}" not in command:
         return command
-    files = nul_separated(git(root, "ls-files", "-z"))
     names = [_in_checkout(name, files) for name in sample.tests or failing_tests(sample.trace)]
     if not names:
         raise InputError(
@@ -288,26 +293,38 @@ def _fails_as_the_crash_did(run: Finished, trace: str) -> bool:
     return not complaints or complaints[0].strip() in trace or bool(kind and kind in run.output)
 
 
+def _crashed_program(run: Finished, named: list[str]) -> str | None:
+    """The file that the command names, if it seems to be the faulty program and not a check."""
+    error = parse_trace(run.output)
+    if not error.origin or _ASSERTION.search(error.error_type or ""):
+        return None
+    path = match_path(error.origin.file or "", named)
+    return None if not path or is_test(path) else path
+
+
 def _passed(run: Finished, unpatched: Finished) -> bool:
     """Code that exits or skips the test gives status 0 too, so a runner's tally must agree."""
     if run.status != 0 or run.exceeded:
         return False
-    before, after = _pytest_tally(unpatched.output), _pytest_tally(run.output)
-    if before["failed"] or before["error"]:
-        # A test whose teardown or subtest fails is counted as passed too, so it adds no pass.
-        skips_more = any(after[kind] > before[kind] for kind in ("skipped", "xfailed"))
-        same_passes = 0 < after["passed"] == before["passed"]
-        return after["passed"] > before["passed"] or (same_passes and not skips_more)
+    before, after = _pytest_tallies(unpatched.output), _pytest_tallies(run.output)
+    # The command may run pytest several times, and go further once the failing run passes.
+    if before and not (after and _is_cured(before[-1], after[: len(before)][-1])):
+        return False
     return bool(_UNITTEST_TALLY.search(run.output) or not _UNITTEST_TALLY.search(unpatched.output))
 
 
-def _pytest_tally(output: str) -> Counter[str]:
-    """How many tests had each outcome, over every run of pytest in the output."""
-    tally: Counter[str] = Counter()
-    for line in filter(_PYTEST_TALLY.search, output.splitlines()):
-        for count, outcome in _PYTEST_COUNT.findall(line):
-            tally[outcome] += int(count)
-    return tally
+def _pytest_tallies(output: str) -> list[Counter[str]]:
+    """For each run of pytest, how many tests had each outcome."""
+    lines = filter(_PYTEST_TALLY.search, output.splitlines())
+    return [Counter({kind: int(n) for n, kind in _PYTEST_COUNT.findall(line)}) for line in lines]
+
+
+def _is_cured(before: Counter[str], after: Counter[str]) -> bool:
+    if not (before["failed"] or before["error"]) or after["passed"] > before["passed"]:
+        return True
+    # A test whose teardown or subtest fails is counted as passed too, so its cure adds no pass.
+    skips_more = any(after[kind] > before[kind] for kind in ("skipped", "xfailed"))
+    return 0 < after["passed"] == before["passed"] and not skips_more
 
 
 def _cause(run: Finished) -> str:

@@ -29,11 +29,11 @@ _RUNNER_MODULES = frozenset(
 _MISREAD_BY_GIT = re.compile(r'^@@(?! -\d)|^--- .*\n\+\+\+ (?!"?b/|/dev/null)', re.MULTILINE)
 
 
-def apply_patch(tree: Tree, patch: str, named: Collection[str]) -> bool:
-    """Returns whether it applied. `named` are the words of the test command, which may be files."""
+def apply_patch(tree: Tree, patch: str, words: Collection[str]) -> bool:
+    """Returns whether it applied. `words` are those of the test command."""
     applied = _apply_by_git(tree, patch) or _apply_by_text(tree, patch)
     if applied:
-        _restore_tests(tree, named)
+        _restore_tests(tree, named_files(tree, words))
     return applied
 
 
@@ -67,7 +67,7 @@ def _apply_by_text(tree: Tree, patch: str) -> bool:
         return (tree.root / path).read_bytes().decode(errors="surrogateescape")
 
     try:
-        files = patched_files(patch, filter(is_plain, _git(tree.root, "ls-files", "-z")), read)
+        files = patched_files(patch, filter(is_plain, tree.files), read)
         if not (files and all(map(is_plain, files))):
             return False
         for path, text in files.items():
@@ -79,11 +79,17 @@ def _apply_by_text(tree: Tree, patch: str) -> bool:
     return True
 
 
-def _restore_tests(tree: Tree, named: Collection[str]) -> None:
-    files = {os.path.normpath(word.partition("::")[0].rpartition("=")[2]) for word in named}
+def named_files(tree: Tree, words: Collection[str]) -> set[str]:
+    """The paths that the words of a test command may name. Such files count as tests."""
+    users_root = f"{tree.users_top / tree.prefix}/"
+    paths = (word.partition("::")[0].rpartition("=")[2].removeprefix(users_root) for word in words)
     # `python -m checks.run` and a unittest's name both lead to a module.
-    dotted = (word.split(".") for word in named)
-    files |= {"/".join(parts[:end]) + ".py" for parts in dotted for end in range(1, len(parts) + 1)}
+    dotted = (word.split(".") for word in words)
+    modules = ("/".join(parts[:end]) for parts in dotted for end in range(1, len(parts) + 1))
+    return {*map(os.path.normpath, paths), *(f"{module}.py" for module in modules)}
+
+
+def _restore_tests(tree: Tree, named: Collection[str]) -> None:
     listed = _git(
         tree.root, "diff", "--cached", "--name-status", "--no-renames", "--relative", "-z"
     )
@@ -92,7 +98,7 @@ def _restore_tests(tree: Tree, named: Collection[str]) -> None:
         for status, path in zip(listed[::2], listed[1::2], strict=True)
         if is_test(path)
         or _RUNNER_CONFIG.search(path)
-        or not files.isdisjoint((path, str(tree.users_top / tree.prefix / path)))
+        or path in named
         or (status == "A" and _hides_runner(tree, path))
     ]
     if restored:

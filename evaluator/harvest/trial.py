@@ -87,9 +87,16 @@ class TrialResult:
 
 class _DroppedError(Exception):
     def __init__(self, reason: str, run: Finished | None = None) -> None:
-        lines = run.output.strip().split("\n") if run else [""]
         self.reason = reason
-        self.detail = redact(next(filter(_ERROR_LINE.search, lines), lines[-1])).strip()[:200]
+        self.detail = redact(_error_line(run.output)).strip()[:200] if run else ""
+
+
+def _error_line(output: str) -> str:
+    """The line that best tells the user why the tests failed."""
+    if (error := parse_trace(output)).error_type:
+        return f"{error.error_type}: {error.message or ''}".partition("\n")[0].removesuffix(": ")
+    lines = output.strip().split("\n")
+    return next(filter(_ERROR_LINE.search, lines), lines[-1])
 
 
 def is_candidate(commit: Commit) -> bool:

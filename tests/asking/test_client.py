@@ -20,7 +20,7 @@ class Recording(Ledger):
         self.settled = []
 
     def settle(self, request, costs, learnt):
-        self.settled.append((request.terms.reply_tokens, costs))
+        self.settled.append((request.options.reply_tokens, costs))
 
 
 class Scripted(Assistant):

@@ -115,12 +115,14 @@ PLAIN = "import cart\ndef test_a(): pass\ndef test_b():\n    assert cart.total({
 
 
 @pytest.mark.parametrize(
-    ("test", "then"), [(TEARDOWN, ""), (SUBTESTS, ""), (PLAIN, " && {pytest} -k test_a")]
+    ("test", "then"),
+    [(TEARDOWN, ""), (SUBTESTS, ""), (PLAIN, " && {pytest} -k test_a")],
+    ids=["teardown", "subtest", "two runs"],
 )
 def test_a_fix_passes_however_pytest_counted_the_failure(repo, monkeypatch, test, then):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     commit(repo, {"tests/test_cart.py": test})
-    command = f"{{pytest}}{then}".format(pytest=f"{sys.executable} -m pytest tests/test_cart.py")
+    command = f"{{pytest}}{then}".format(pytest=f"{sys.executable} -m pytest -q tests/test_cart.py")
     skipping = cart_patch("import pytest; pytest.skip()")
     assert tried(repo, FIX, WRONG, skipping, command=command) == ([True, False, False], None)
 
@@ -130,6 +132,15 @@ def test_a_script_that_the_command_names_is_put_back(repo):
     emptied = diff("verify.sh", f"{sys.executable} tests/check.py\n", "true\n")
     command = f"sh ./verify.sh {sys.executable}"
     assert tried(repo, emptied, FIX, command=command)[0] == [False, True]
+
+
+def test_a_program_that_is_its_own_test_command_judges_no_patch(repo):
+    commit(repo, {"app.py": f"{CART}total({{}})\n", "verify.py": "import cart\ncart.total({})\n"})
+    cure = diff("app.py", f"{CART}total({{}})\n", f"{CART}total({{'price': 0}})\n")
+    results, obstacle = tried(repo, cure, command=f"{sys.executable} app.py")
+    assert results == [None]
+    assert "raised in app.py, which --test names" in obstacle
+    assert tried(repo, FIX, command=f"{sys.executable} verify.py") == ([True], None)
 
 
 def test_the_projects_own_environment_works_and_its_editable_install_leads_to_the_checkout(repo):

@@ -33,6 +33,7 @@ while (caller / "wait").exists():
     time.sleep(0.05)
 pathlib.Path("cart.py").write_text("TOTAL = 30\\n")
 print(json.dumps({"fault_hypothesis": "The total is wrong.", "category": "other",
+    "fault_location": os.path.abspath("cart.py"),
     "evidence_from_stack": ["AssertionError"], "verification_code": "print(1)"}))
 """
 MODEL = f'cmd:{shlex.quote(sys.executable)} -S "$DRIFTGATE_CALLER_DIR"/agent.py'
@@ -89,6 +90,8 @@ def test_each_request_has_its_own_checkout_and_learns_nothing_of_the_fix(shop, d
             assert secret not in json.dumps(run)
     patches = query(shop, "SELECT patch FROM answers")
     assert [patch.endswith("-TOTAL = 2\n+TOTAL = 30\n") for patch in patches] == [True] * 3
+    replies = map(json.loads, query(shop, "SELECT text FROM answers"))
+    assert [reply["fault_location"] for reply in replies] == ["cart.py"] * 3
     assert not git(shop, "status", "-s")
     assert not leftovers(shop)
 
