@@ -50,15 +50,16 @@ class Client:
         self.reserves = reserves or Reserves(setup)
         self._ledger = ledger or Ledger()
         self._caps_cost = self._ledger.caps.max_cost is not None
-        # A stated price counts only if the first reply reports no cost of its own.
         self._price_in_doubt = kind_of(setup.model).makes_own_requests
+        """Until its first reply, an own assistant may report a cost above its stated price."""
         self._reserve_is_a_guess = False
+        """The reserve is a cost from before a restart, which may have been another setup's."""
         if self.goes_alone and not (price_of(setup) or setup.max_request_cost):
             # Otherwise each restart would send one request with nothing reserved for it.
             self.reserves.billed(self._ledger.earlier_cost())
             self._reserve_is_a_guess = bool(self._ledger.earlier_cost())
         self._cap_lost: dict[str, CapLostError] = {}
-        """By the ledger's period."""
+        """The error to raise for the rest of a period, by that period of the ledger."""
         self._shielded: asyncio.Task[list[Reply]] | None = None
         self._warned = False
 
@@ -83,7 +84,7 @@ class Client:
         sending.add_done_callback(lambda _: self._ledger.unbounded_request.release())
         if self.reserves.of(0).cost:
             return await sending
-        # With nothing reserved, cancelling would hide its cost. So it outlives its caller.
+        # Nothing is reserved, so the request must finish and be billed even if it is cancelled.
         self._shielded = sending
         return await asyncio.shield(sending)
 

@@ -44,7 +44,7 @@ _CLAUDE_SANDBOX = {
 
 
 class AgentAssistant(CommandAssistant):
-    """Gives the prompt to the program on standard input. It also claims any unknown `agent:`."""
+    """Gives the prompt to the program on standard input. This base refuses an unknown agent."""
 
     prefixes = ("agent:",)
     name_may_hold_secrets = False

@@ -1,4 +1,4 @@
-"""Settles whether a setup's requests get checkouts."""
+"""Decides whether a setup's requests get checkouts."""
 
 import logging
 
@@ -11,7 +11,7 @@ _log = logging.getLogger(__name__)
 
 
 def with_checkouts(setup: Setup, has_repo: bool, begun: Setup | None = None) -> Setup:
-    """The setup with `checkout` settled. `begun` is the same setup, as its answers were asked."""
+    """The setup with `checkout` decided. `begun` is the stored setup, if a sweep is resumed."""
     if not kind_of(setup.model).reads_checkout:
         if setup.checkout:
             raise InputError(f"checkout is for your own assistant, and not for {setup.model}")

@@ -388,8 +388,8 @@ def transient_failure(error: ProviderError) -> AskError:
 
 def failure_of(error: ProviderError, *, has_answered: bool = True) -> AskError:
     """Classify an error, for a caller that has no other schema mode to try."""
-    if lasting := permanent_failure(error, has_answered=has_answered):
-        return lasting
+    if permanent := permanent_failure(error, has_answered=has_answered):
+        return permanent
     if error.is_refusal:
         return AskError(f"the provider refused it: {error.message}", Failure.BAD_SAMPLE)
     return transient_failure(error)

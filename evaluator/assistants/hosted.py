@@ -248,12 +248,12 @@ class HostedAssistant(Kind):
     def _failure(
         self, error: ProviderError, form: Form, mode: str | None, *, began: bool
     ) -> AskError:
-        if lasting := permanent_failure(error, has_answered=bool(self._sent)):
-            return lasting
+        if permanent := permanent_failure(error, has_answered=bool(self._sent)):
+            return permanent
         if not (error.is_refusal or error.blames_schema):
-            passing = transient_failure(error)
-            if began or self._sent or error.headers or type(passing) is not AskError:
-                return passing
+            transient = transient_failure(error)
+            if began or self._sent or error.headers or type(transient) is not AskError:
+                return transient
             # The request never left this machine, so a retry would not help.
             return AskError(f"litellm cannot make the request: {error.message}", Failure.BAD_SETUP)
         if mode in (None, "prompt") or (self._mode_settled and mode == self._form.mode):

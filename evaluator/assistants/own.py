@@ -77,8 +77,8 @@ def _agent_failure(message: str) -> AskError:
         return AskError(f"{message}; raise --max-request-cost", Failure.BAD_SAMPLE)
     status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else None
     error = ProviderError.of_response(status, message, {})
-    if lasting := permanent_failure(error, has_answered=True):
-        return AskError(message, lasting.failure)  # Its advice is about our own options.
+    if permanent := permanent_failure(error, has_answered=True):
+        return AskError(message, permanent.failure)  # Its advice is about our own options.
     if status in (429, 503, 529):
         return transient_failure(error)
     return CrashedError(message[:_LONGEST_MESSAGE], Failure.TRANSIENT)
@@ -146,7 +146,7 @@ class OwnAssistant(Kind):
         if envelope and envelope.error and not error.ran_out_of_time:
             reported = self._agent_error(envelope.error)
             is_permanent = reported.failure in (Failure.BAD_SETUP, Failure.QUOTA_SPENT)
-            # Many programs print a bare `error` object, and their status then says more.
+            # Many programs print a bare `error` object. Their exit status then says more than it.
             if envelope.keys != {"error"} or (is_permanent and isinstance(error, CrashedError)):
                 error = reported
         error.cost = envelope_cost(envelope, self._setup) if envelope else None

@@ -19,6 +19,7 @@ _UNKNOWN_COST = 1e-6
 _LONG_REPLY_TOKENS = 1000
 _THINKING_TOKENS = 16_384
 _ROOMIER = 4
+"""How many times higher the next token limit is."""
 _IMAGE_TOKENS = 1500
 _MOST_IMAGE_TOKENS = 5000
 _BYTES_PER_TOKEN = 3

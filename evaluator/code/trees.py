@@ -101,7 +101,10 @@ class Tree:
         else:
             self._copy_working_tree(source)
         self._tracked = nul_separated(self._git("ls-files", "-z"))
-        ignored = (*DEPENDENCIES, *_LEFT_BY_TOOLS, *(f"/{p}" for p in self.installed.generated))
+        # A committed `vendor` folder is source, to which a patch may add a file.
+        committed = {folder for path in self._tracked for folder in path.split("/")[:-1]}
+        ignored = [*(name for name in DEPENDENCIES if name not in committed), *_LEFT_BY_TOOLS]
+        ignored += [f"/{path}" for path in (*self.installed.folders, *self.installed.generated)]
         (self._git_dir / "info/exclude").write_bytes(os.fsencode("\n".join(ignored) + "\n"))
         shutil.copytree(self._git_dir, self.top / ".git", copy_function=_link_or_copy)
         self.root.mkdir(parents=True, exist_ok=True)
@@ -204,7 +207,7 @@ class Tree:
                     named = self._git("rev-parse", f"{commit}^{{tree}}", reading=store / "objects")
                     break
             else:
-                _tell(
+                _log_once(
                     logging.WARNING,
                     f"The submodule {within} is left empty, since {self.users_top} lacks its "
                     "commit. To fetch it, run: git submodule update --init --recursive",
@@ -244,7 +247,9 @@ class Tree:
     def _copy_working_tree(self, source: Repository | None) -> None:
         copied, left_out = copy_working_tree(self.users_top, self.top, self.installed.folders)
         for path in (path for path in left_out if not path.endswith(("-wal", "-shm"))):
-            _tell(logging.INFO, f"Checkouts leave out {path}, which may hold labels or answers.")
+            _log_once(
+                logging.INFO, f"Checkouts leave out {path}, which may hold labels or answers."
+            )
         with suppress(InputError):  # A new repository has no commit yet.
             # The history would show a tracked file that was left out.
             if source and not (left_out and git(source.root, "ls-files", "--", *left_out)):
@@ -299,6 +304,5 @@ def _link_or_copy(source: str, target: str) -> None:
 
 
 @cache
-def _tell(level: int, message: str) -> None:
-    """Once, and not for every checkout."""
+def _log_once(level: int, message: str) -> None:
     _log.log(level, "%s", message)

@@ -99,13 +99,16 @@ def _restore_tests(tree: Tree, named: Collection[str]) -> None:
         if is_test(path)
         or _RUNNER_CONFIG.search(path)
         or path in named
-        or (status == "A" and _hides_runner(tree, path))
+        or (status == "A" and _hides_runner(tree, path, named))
     ]
     if restored:
         _git(tree.root, "restore", "--source=HEAD", "--staged", "--worktree", "--", *restored)
 
 
-def _hides_runner(tree: Tree, path: str) -> bool:
+def _hides_runner(tree: Tree, path: str, named: Collection[str]) -> bool:
     module = PurePosixPath(path.removesuffix("/__init__.py").removesuffix("/__main__.py"))
-    in_package = (tree.root / module.parent / "__init__.py").exists() and module.parent.parts
-    return module.stem in _RUNNER_MODULES and not in_package
+    if module.stem not in _RUNNER_MODULES:
+        return False
+    # Python imports first from a script's own folder, and then from PYTHONPATH.
+    folders = [*map(os.path.dirname, named), *tree.environment()["PYTHONPATH"].split(os.pathsep)]
+    return any(tree.root / folder == tree.root / module.parent for folder in folders)

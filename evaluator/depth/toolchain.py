@@ -28,7 +28,7 @@ _ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, *sys.path]))"
 def toolchain(
     words: Sequence[str], environment: Mapping[str, str], tree: Tree, root: Path
 ) -> list[Path]:
-    """What to show for a command of these words, run in `root`. It has none of the user's code."""
+    """The paths that a command of these words needs, run in `root`. None is the user's code."""
     repo = tree.users_top
     search_path = environment.get("PATH", os.defpath)
     names = (str(root / word) if "/" in word else word for word in (*words, "python3", "node"))

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import gettempdir
 
-from evaluator.code.checkout import Checkout
 from evaluator.code.history import Commit, Repository
 from evaluator.code.trees import withheld_variables
 from evaluator.common.errors import InputError
@@ -141,13 +140,11 @@ def _trials(
     repository: Repository, commits: Sequence[Commit], settings: Settings, jobs: int
 ) -> Generator[TrialResult, None, None]:
     """In the commits' order, so that a limit keeps the same samples however many run at once."""
-    stop, worker = threading.Event(), threading.local()
+    stop = threading.Event()
 
     def try_commit(commit: Commit) -> TrialResult:
         with _failing_on_a_full_disk(Path(gettempdir())):
-            if not hasattr(worker, "checkout"):
-                worker.checkout = Checkout(repository.root, settings.redact)
-            return Trial(repository, commit, settings, stop).run(worker.checkout)
+            return Trial(repository, commit, settings, stop).run()
 
     pool = ThreadPoolExecutor(jobs)
     try:

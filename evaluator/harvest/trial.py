@@ -117,9 +117,9 @@ class Trial:
         self._sources = [change.path for change in commit.changes if is_source(change.path)]
         self._result = TrialResult(commit.id)
 
-    def run(self, checkout: Checkout) -> TrialResult:
+    def run(self) -> TrialResult:
         try:
-            self._result.sample = self._sample(self._failure(), checkout)
+            self._result.sample = self._sample(self._failure())
         except _DroppedError as dropped:
             self._result.reason, self._result.detail = dropped.reason, dropped.detail
         return self._result
@@ -191,7 +191,7 @@ class Trial:
                 if _MISSING_NAME.search(line) or _NEW_SIGNATURE.search(line):
                     yield "\n".join(lines[row : row + 4])
 
-    def _sample(self, crash: Sample, checkout: Checkout) -> Sample:
+    def _sample(self, crash: Sample) -> Sample:
         """The sample has the parent's code and the failing test, so it needs no repository."""
         changed = self._new_tests
         named = (source_path(frame) or "" for frame in parse_trace(crash.trace).frames)
@@ -210,6 +210,7 @@ class Trial:
             tests=tuple(self._tests),
             tests_commit=self._commit.id,
         )
+        checkout = Checkout(self._repository.root, self._settings.redact)
         sample = checkout.attach(redact_sample(sample) if self._settings.redact else sample)
         return sample.changed(truth=self._fix.truth(self._settings.redact))
 

@@ -39,11 +39,11 @@ def _complaint(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
     reason = ": ".join(filter(None, (answer.invalid_reason, answer.invalid_detail)))
     return (
         f"its first {FIRST_ANSWERS} answers are all invalid ({reason}). One of them:\n"
-        f"  {shown}\n{_cure(raw, answer, setup)}"
+        f"  {shown}\n{_advice(raw, answer, setup)}"
     )
 
 
-def _cure(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
+def _advice(raw: RawAnswer, answer: Answer, setup: Setup) -> str:
     if answer.invalid_reason is InvalidReason.TRUNCATED:
         return "It was cut off at the token limit: raise --max-tokens."
     try:

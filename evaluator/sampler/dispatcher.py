@@ -25,6 +25,7 @@ GRACE_S = 3.0
 _LONE_FAILURES = 8
 """A sample that fails this often, while others are answered, is itself the cause."""
 _FEWEST_FAILING_JOBS = 3
+"""No new job is opened while this many fail, or half the concurrency if that is more."""
 
 
 class _Attempt:
@@ -57,7 +58,7 @@ class _Attempt:
         except StoreError:
             raise
         except DriftgateError as error:
-            # Even if the setup stops, or the job would pass for finished.
+            # Put the requests back even if the setup stops, so the job does not seem finished.
             if not (self._job.dropped or self._stored):
                 self._job.unsent_requests = sorted(self._job.unsent_requests + self._numbers)
             if isinstance(error, AskError) and not isinstance(error, CapLostError):
@@ -154,6 +155,7 @@ class Dispatcher:
             self._tasks.clear()
 
     async def _step(self) -> bool:
+        """Collect what has ended, and start what may go. Returns whether there is more to await."""
         self._woken.clear()
         busy = self.in_flight
         self._collect()
@@ -250,6 +252,7 @@ class Dispatcher:
         self._tasks[task] = job
 
     async def _open_next(self, *, ahead: bool = False) -> bool:
+        """Open one more job if there is room. `ahead` opens it early, to cache its prompt."""
         if self.in_flight >= self._concurrency or not self._budget_has_room():
             return False
         upcoming = [job for queue in self._queues if (job := queue.upcoming())]

@@ -52,7 +52,7 @@ def check_sweep(samples: Sequence[Sample], setups: Sequence[Setup], options: Swe
         if gets_sample and (rewords or options.examples):
             logger.warning(
                 "%s: its arm, prompt or examples reach the assistant only as `messages` in its "
-                "input. Unless it uses those, it is asked as before.",
+                "input. Unless it uses them, they change nothing.",
                 setup.name,
             )
     for model in sorted({asked.model for setup in setups for asked in setup.with_judge}):

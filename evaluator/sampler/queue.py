@@ -24,6 +24,7 @@ from evaluator.store.sweeps import StoredSetup
 logger = logging.getLogger(__name__)
 
 _SLOWEST_RECOVERY = 0.125
+"""After a rate limit, each answer raises the concurrency by at least this much."""
 _SKIPS_BEFORE_ANY_ANSWER = 5
 _MOST_EVENTS = 100
 _SECONDS_BETWEEN_WARNINGS = 60

@@ -75,9 +75,9 @@ def _identity(setup: Setup) -> dict[str, object]:
 def _has_work_left(database: Database, stored: StoredSetup) -> bool:
     if pending_batches(database, stored) or "due" in stored.state.get("batch_files", {}).values():
         return True
-    # A series goes on to its next night as soon as nothing is pending.
-    # Stored sweeps carry either key.
+    # Older databases mark a batch sweep with `batch_order`.
     was_batched = not stored.sweep.settings.keys().isdisjoint(("batch", "batch_order"))
+    # A series goes on to its next night as soon as nothing is pending.
     return was_batched and not stored.sweep.series and operator.lt(*progress(database, stored))
 
 

@@ -116,6 +116,14 @@ def test_the_changes_apply_whatever_was_done_with_git(repo, then, text):
     assert git(repo, "status", "-s", "--ignored") == b" M cart.py\n?? pkg/\n"
 
 
+def test_a_file_added_to_a_committed_vendor_folder_is_in_the_patch(repo):
+    commit(repo, {"vendor/old.py": ""})
+    with fresh_checkout(Revision(repo, "HEAD")) as tree:
+        write_tree(tree.root, {"vendor/new.py": "1\n", "node_modules/a/index.js": ""})
+        assert "+++ b/vendor/new.py" in tree.changes()
+        assert "node_modules" not in tree.changes()
+
+
 def test_a_folder_within_a_repository_keeps_its_own_paths(repo):
     crashed = commit(repo, {"test/app/a.py": "1\n"})
     fix = commit(repo, {"test/app/a.py": "fixed\n", "test/app/tests/test_a.py": "assert 0\n"})

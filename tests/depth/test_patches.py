@@ -127,6 +127,12 @@ def test_a_fix_passes_however_pytest_counted_the_failure(repo, monkeypatch, test
     assert tried(repo, FIX, WRONG, skipping, command=command) == ([True, False, False], None)
 
 
+def test_a_new_module_may_have_a_standard_name_where_it_hides_nothing(repo):
+    added = diff("src/pricing/types.py", "", "FREE = 0\n")
+    using = cart_patch("from pricing.types import FREE; return FREE")
+    assert tried(repo, added + using)[0] == [True]
+
+
 def test_a_script_that_the_command_names_is_put_back(repo):
     commit(repo, {"verify.sh": f"{sys.executable} tests/check.py\n"})
     emptied = diff("verify.sh", f"{sys.executable} tests/check.py\n", "true\n")
