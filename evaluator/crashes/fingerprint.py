@@ -12,6 +12,7 @@ from typing import NamedTuple
 from evaluator.common.digest import digest
 from evaluator.common.secrets import redact, redact_by_form
 from evaluator.crashes.languages.found import Found
+from evaluator.crashes.parse import Occurrence
 from evaluator.crashes.trace import Frame, file_name
 
 _TOKEN_START = r"(?<![\w.~/\\-])"
@@ -62,10 +63,10 @@ class Identity(NamedTuple):
         return digest(self.fingerprint, self.by_line)
 
 
-def identity_of(found: Found, lines: Sequence[str]) -> Identity:
-    """`lines` are those that the crash was found in."""
+def identity_of(crash: Occurrence) -> Identity:
+    found, lines = crash.found, crash.stream.lines
     if not found.stack:
-        text = "\n".join(lines[found.rows.start : found.rows.stop])
+        text = "\n".join(crash.lines)
         whole = digest(_VOLATILE.sub("#", " ".join(_comparable(text).split())))
         return Identity(whole, whole)
     own = [frame for frame in found.stack if frame.in_app]
@@ -75,7 +76,7 @@ def identity_of(found: Found, lines: Sequence[str]) -> Identity:
     origin = found.parsed.origin
     statement = origin and _statement(found, origin, lines)
     by_line = digest(found.parsed.language, errors, path, statement)
-    test = _test_named(lines[found.rows.start][:500])
+    test = _test_named(crash.first_line[:500])
     if origin and isinstance(statement, int) and not _is_bare_assertion(found, test):
         statement = None if test or _is_named(origin) else _column(origin, lines)
     parts = (found.parsed.language, errors, path, statement)
@@ -108,9 +109,9 @@ def _column(origin: Frame, lines: Sequence[str]) -> str | None:
     return place[1] if place else None
 
 
-def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> str:
+def readable_id(crash: Occurrence, fingerprint: str) -> str:
     """Such as `TypeError-cart.totalFor-3fa9c1d2`. It depends only on what the fingerprint does."""
-    parsed = found.parsed
+    found, parsed = crash.found, crash.found.parsed
     if found.stack:
         frame = parsed.origin or found.stack[0]
         file, function = _caller(frame.file, frame.function)
@@ -118,10 +119,9 @@ def readable_id(found: Found, lines: Sequence[str], crash_fingerprint: str) -> s
         place = ".".join(filter(None, map(_slug, names)))
         words = [_slug(re.split(r"[.:\\]", parsed.error_type or "crash")[-1]), place]
     else:
-        opening = redact("\n".join(lines[found.rows.start : found.rows.stop][:20])[:2000])
-        opening = _comparable(opening)
+        opening = _comparable(redact("\n".join(crash.lines[:20])[:2000]))
         words = re.findall(r"[^\W\d_]{2,20}", _VOLATILE.sub(" ", opening))[:5]
-    return "-".join([*filter(None, words), crash_fingerprint[:8]])
+    return "-".join([*filter(None, words), fingerprint[:8]])
 
 
 def _comparable(text: str) -> str:

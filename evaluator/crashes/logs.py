@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 
 from evaluator.common.errors import InputError
 from evaluator.crashes.fingerprint import Identity, identity_of, readable_id
-from evaluator.crashes.languages.found import Found
 from evaluator.crashes.parse import Occurrence, crashes_in, last_crash, without_stack
 from evaluator.crashes.passing import TROUBLE, is_passing_run
 from evaluator.crashes.repeats import in_recaps, without_copies
@@ -14,7 +13,7 @@ from evaluator.crashes.runners import RunnerLog, distinct_tests, failing_tests
 from evaluator.crashes.sample import Sample, windows
 from evaluator.crashes.unwrapping import junit
 from evaluator.crashes.unwrapping.sentry import looks_like_event
-from evaluator.crashes.unwrapping.stream import Stream, as_printed, numbered
+from evaluator.crashes.unwrapping.stream import as_printed, numbered
 from evaluator.inputs import limits
 
 LONGEST_SYMPTOM = 100_000
@@ -45,8 +44,7 @@ def last_sample(trace: str, name: str) -> Sample:
 
 
 def identify(trace: str) -> Identity:
-    crash = last_crash(trace)
-    return identity_of(crash.found, crash.stream.lines)
+    return identity_of(last_crash(trace))
 
 
 def former_id(sample: Sample) -> str:
@@ -71,45 +69,37 @@ def _distinct_samples(crashes: list[Occurrence], text: str, name: str) -> list[S
     tests: defaultdict[Identity, list[str]] = defaultdict(list)
     # Those with no trace come first, since `diagnose` takes the last crash.
     for crash in [*log.failures_without_trace(), *crashes]:
-        identity = identity_of(crash.found, crash.stream.lines)
+        identity = identity_of(crash)
         # Keep the first occurrence, so a sample stays the same as its log grows.
         first[identity] = first.pop(identity, crash)
-        occurrences[identity] += not (id(crash) in recapped and occurrences[identity])
+        occurrences[identity] += not (crash in recapped and occurrences[identity])
         tests[identity] += log.tests_of(crash)
     if not first:
         return [_symptom(text, name)]
     # A log comes from one version of the code, so within it another line means another crash.
     alike = Counter(identity.fingerprint for identity in first)
-    return [
-        _sample(
-            crash.found,
-            crash.stream,
-            identity.fingerprint_with_line
-            if alike[identity.fingerprint] > 1
-            else identity.fingerprint,
-            distinct_tests(tests[identity]),
-            file=name,
-            line=min(crash.rows) + 1,
-            occurrences=occurrences[identity],
-        )
-        for identity, crash in first.items()
-    ]
+    samples = []
+    for identity, crash in first.items():
+        is_shared = alike[identity.fingerprint] > 1
+        fingerprint = identity.fingerprint_with_line if is_shared else identity.fingerprint
+        failing = distinct_tests(tests[identity])
+        samples.append(_sample(crash, fingerprint, failing, name, occurrences[identity]))
+    return samples
 
 
 def _sample(
-    found: Found, stream: Stream, key: str, tests: tuple[str, ...], **metadata: object
+    crash: Occurrence, fingerprint: str, tests: tuple[str, ...], name: str, occurrences: int
 ) -> Sample:
-    lines = stream.lines
-    printed = "\n".join(line.rstrip() for line in lines[found.rows.start : found.rows.stop])
-    code = {
-        path: source for path, source in (stream.code or {}).items() if max(source) < _LAST_LINE
-    }
+    printed = "\n".join(line.rstrip() for line in crash.lines)
+    given = crash.stream.code or {}
+    code = {path: source for path, source in given.items() if max(source) < _LAST_LINE}
+    metadata = {"file": name, "line": min(crash.rows) + 1, "occurrences": occurrences}
     return Sample(
-        id=readable_id(found, lines, key),
+        id=readable_id(crash, fingerprint),
         trace=textwrap.dedent(printed).strip("\n"),
         sources={path: _padded_to_line_numbers(source) for path, source in code.items()},
         excerpts={path: windows(source, 0, max(source)) for path, source in code.items()},
-        fingerprint=key,
+        fingerprint=fingerprint,
         tests=tests,
         metadata=metadata | ({SOURCES_ARE_FRAGMENTS: True} if code else {}),
     )
@@ -132,9 +122,8 @@ def _symptom(text: str, name: str) -> Sample:
     stream = as_printed(numbered(lines))
     if not any(line.strip() for line in stream.lines):
         raise NoCrashError(f"{name} is empty")
-    found = without_stack(stream.lines)
-    key = identity_of(found, stream.lines).fingerprint
-    return _sample(found, stream, key, failing_tests(text), file=name, line=1, occurrences=1)
+    crash = without_stack(stream)
+    return _sample(crash, identity_of(crash).fingerprint, failing_tests(text), name, occurrences=1)
 
 
 def _error_lines_and_tail(lines: list[str]) -> list[str]:

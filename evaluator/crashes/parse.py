@@ -1,7 +1,6 @@
 """Reads the crashes in any text: unwrap first, then parse."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -29,7 +28,7 @@ _LANGUAGE_OF_ERROR = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Occurrence:
     """Where an unwrapped stream prints a crash. Its repeats fold into one `Sample`."""
 
@@ -40,6 +39,10 @@ class Occurrence:
     def rows(self) -> list[int]:
         """The zero-based lines of the original text that hold it."""
         return self.stream.rows[self.found.rows.start : self.found.rows.stop]
+
+    @property
+    def lines(self) -> list[str]:
+        return self.stream.lines[self.found.rows.start : self.found.rows.stop]
 
     @property
     def first_line(self) -> str:
@@ -66,8 +69,7 @@ def last_crash(text: str) -> Occurrence:
     with suppress(InputError):
         if crashes := crashes_in(text):
             return crashes[-1]
-    stream = numbered(text.split("\n"))
-    return Occurrence(without_stack(stream.lines), stream)
+    return without_stack(numbered(text.split("\n")))
 
 
 def crashes_in(text: str) -> list[Occurrence]:
@@ -80,24 +82,28 @@ def crashes_in(text: str) -> list[Occurrence]:
     return [crash for _, crash in sorted(kept, key=lambda span: span[0][-1])]
 
 
-def _stream_crashes(stream: Stream) -> Iterator[Occurrence]:
-    found = list(find_crashes(stream.lines))
-    if not found and stream.is_failure and any(line.strip() for line in stream.lines):
-        found = [without_stack(stream.lines)]
-    return (Occurrence(crash, stream) for crash in found)
+def _stream_crashes(stream: Stream) -> list[Occurrence]:
+    crashes = [Occurrence(found, stream) for found in find_crashes(stream.lines)]
+    if not crashes and stream.is_failure and any(line.strip() for line in stream.lines):
+        return [without_stack(stream)]
+    return crashes
 
 
-def without_stack(lines: list[str]) -> Found:
+def without_stack(stream: Stream) -> Occurrence:
     """A symptom, or a trace that was cut off before its first frame."""
+    language, raised = _bare_error(stream.lines)
+    return Occurrence(assemble(language, range(len(stream.lines)), [raised]), stream)
+
+
+def _bare_error(lines: list[str]) -> tuple[str | None, Raised]:
     if len(lines) == 1 and (listed := pytest_report.SUMMARY.match(lines[0][:1000])):
-        return assemble("python", range(1), [Raised(listed["type"], listed["message"])])
-    errors = filter(None, (_BARE_ERROR.match(line[:1000]) for line in lines[:50]))
-    error = next(errors, None)
+        return "python", Raised(listed["type"], listed["message"])
+    error = next(filter(None, (_BARE_ERROR.match(line[:1000]) for line in lines[:50])), None)
     if not error:
-        return assemble(None, range(len(lines)), [Raised()])
+        return None, Raised()
     name = error[1] or error[2]
     language = next((known for known, pattern in _LANGUAGE_OF_ERROR if pattern.match(name)), None)
-    return assemble(language, range(len(lines)), [Raised(name, error[3])])
+    return language, Raised(name, error[3])
 
 
 def is_unrecognised(trace: str) -> bool:

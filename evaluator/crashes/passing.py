@@ -37,11 +37,7 @@ def is_passing_run(text: str, crash_rows: Sequence[int]) -> bool:
         streams = list(unwrap(ending))
     except InputError:  # It is the tail of a document.
         return False
-    rows = sorted(
-        (offset + row, line[:1000])
-        for stream in streams
-        for row, line in zip(stream.rows, stream.lines, strict=True)
-    )
+    rows = sorted((offset + row, line[:1000]) for stream in streams for line, row in stream)
     summaries = [row for row, line in rows if _PASSED.match(line)]
     bare_ok = all(line.strip() == "OK" for row, line in rows if row in summaries)
     if not summaries or (bare_ok and not _UNITTEST.search(ending)) or _FAILED.search(text):

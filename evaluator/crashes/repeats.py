@@ -8,6 +8,7 @@ from evaluator.crashes.languages.lines import indent_of
 from evaluator.crashes.parse import Occurrence
 from evaluator.crashes.runners import pytest_title
 from evaluator.crashes.trace import Frame, file_name
+from evaluator.crashes.unwrapping.stream import Stream
 
 _CONSOLE = re.compile(r"\s*+(?:(console\.(?:log|info|warn|error|debug)$)|std(?:out|err) \| )")
 _CONSOLE_LINES = 100
@@ -26,48 +27,50 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
     A copy, such as an annotation for GitHub Actions, has the failure's frames but not its title.
     """
     passed = _in_sections(crashes, "python", _PYTEST_PASSES)
-    crashes = [crash for crash in crashes if id(crash) not in passed]
-    failures = {id(crash): crash for crash in crashes if _is_titled(crash)}
+    crashes = [crash for crash in crashes if crash not in passed]
+    failures = set(filter(_is_titled, crashes))
     # A copy may lack the cause, so it can begin at any frame. It ends in the same test.
     spans = {
         (inner, outermost)
-        for crash in failures.values()
+        for crash in failures
         for outermost in _places(crash.found.stack)[-1:]
         for inner in _places(crash.found.parsed.frames)
     }
-    summaries = {id(crash) for crash in crashes if _is_surefire_summary(crash)}
-    in_full = [crash for crash in crashes if id(crash) not in summaries] if summaries else []
+    summaries = set(filter(_is_surefire_summary, crashes))
+    in_full = [crash for crash in crashes if crash not in summaries] if summaries else []
     places = {place for crash in in_full for place in _places(crash.found.stack)}
 
     def is_copy(crash: Occurrence) -> bool:
         own = _places(crash.found.stack) if spans or summaries else []
-        if id(crash) in summaries:
+        if crash in summaries:
             return places.issuperset(own)
         if (failures or not crash.found.parsed.error_type) and _is_console_output(crash):
             return True
         return bool(own) and (own[0], own[-1]) in spans
 
-    return [crash for crash in crashes if id(crash) in failures or not is_copy(crash)]
+    return [crash for crash in crashes if crash in failures or not is_copy(crash)]
 
 
-def in_recaps(crashes: Sequence[Occurrence]) -> set[int]:
-    """The `id` of each crash in the list of failures that a runner prints again as it ends."""
+def in_recaps(crashes: Sequence[Occurrence]) -> set[Occurrence]:
+    """The crashes in the list of failures that a runner prints again as it ends."""
     return _in_sections(crashes, "javascript", _RECAP)
 
 
-def _in_sections(crashes: Sequence[Occurrence], language: str, marks: re.Pattern[str]) -> set[int]:
-    """The `id` of each crash in a section. Group 1 of `marks` opens one, and any other ends it."""
+def _in_sections(
+    crashes: Sequence[Occurrence], language: str, marks: re.Pattern[str]
+) -> set[Occurrence]:
+    """The crashes in a section. Group 1 of `marks` opens one, and any other ends it."""
     inside = set()
-    progress: dict[int, tuple[int, bool]] = {}
+    progress: dict[Stream, tuple[int, bool]] = {}
     for crash in crashes:
         if crash.found.parsed.language == language:
-            row, is_open = progress.get(id(crash.stream), (0, False))
+            row, is_open = progress.get(crash.stream, (0, False))
             start = crash.found.rows.start
             for mark in filter(None, map(marks.search, crash.stream.lines[row:start])):
                 is_open = bool(mark[1])
-            progress[id(crash.stream)] = start, is_open
+            progress[crash.stream] = start, is_open
             if is_open:
-                inside.add(id(crash))
+                inside.add(crash)
     return inside
 
 

@@ -73,10 +73,10 @@ class RunnerLog:
         self._has_reports = bool(_PYTEST_SECTION.search(text))
         root = _ROOT.search(text)
         self._root = f"{root[1] or root[2] or root[3]}/" if root else ""
-        self._suites: dict[int, list[tuple[int, str]]] = {}
+        self._suites: dict[Stream, list[tuple[int, str]]] = {}
         failed = []
         for stream in unwrap(text) if _MAY_LIST_TESTS.search(text) else ():
-            for line, row in zip(stream.lines, stream.rows, strict=True):
+            for line, row in stream:
                 if summary := pytest_report.SUMMARY.match(line[:_LONGEST_LINE]):
                     self.listed[summary["test"]] = Stream([line], [row])
                     failed += [summary] if summary["outcome"] != "ERROR" else []
@@ -90,19 +90,15 @@ class RunnerLog:
         self._in_order = dict(_tests_of_one_liners(crashes, failed))
 
     def tests_of(self, crash: Occurrence) -> list[str]:
-        lines = crash.stream.lines[crash.found.rows.start : crash.found.rows.stop]
-        tests: Iterable[str] = ()
+        tests = []
         match crash.found.parsed.language:
             case "python":
                 tests = self._python_tests(crash)
             case "javascript":
-                tests = self._script_files(crash, lines)
+                tests = self._script_files(crash)
             case "go":
-                tests = [
-                    name for test in _go_tests(crash, lines) for name in _GO_NAME.findall(test)
-                ]
-                tests = tests[-1:]
-            case "java" if summary := surefire.SUMMARY.match(lines[0]):
+                tests = _go_test(crash)
+            case "java" if summary := surefire.SUMMARY.match(crash.first_line):
                 tests = [f"{summary['heir'] or summary['owner']}#{summary['method']}"]
         return [test.removeprefix(self._root) for test in tests]
 
@@ -116,7 +112,7 @@ class RunnerLog:
         known = {test for tests in traced for test in tests}
         for node_id, line in self.listed.items():
             if known.isdisjoint((node_id, node_id.partition("[")[0], node_id.partition("::")[0])):
-                yield Occurrence(without_stack(line.lines), line)
+                yield without_stack(line)
 
     def _python_tests(self, crash: Occurrence) -> list[str]:
         if unit := _UNITTEST_TITLE.match(crash.first_line):
@@ -125,7 +121,7 @@ class RunnerLog:
             return [summary["test"]]
         if running := _PYTEST_RUNNING.match(crash.first_line):
             return [running[1]]
-        if in_order := self._in_order.get(id(crash)):
+        if in_order := self._in_order.get(crash):
             return [in_order]
         if crash.stream.test and all(crash.stream.test):
             return [_node_id(*crash.stream.test)]
@@ -147,34 +143,34 @@ class RunnerLog:
         in_file = [test for test in listed if f"/{file}".endswith(f"/{test.partition('::')[0]}")]
         return in_file or listed or ([file + name] if file else [])
 
-    def _script_files(self, crash: Occurrence, lines: Sequence[str]) -> list[str]:
+    def _script_files(self, crash: Occurrence) -> list[str]:
         # Vitest stacks the titles of tests that fail alike.
         start, files = crash.found.rows.start, []
         while start >= 0 and (suite := _SCRIPT_SUITE.match(crash.stream.lines[start])):
             files.append(suite[1])
             start -= 1
-        files += [place[1] for line in lines[1:6] if (place := _SCRIPT_SUITE.match(line))]
+        files += [place[1] for line in crash.lines[1:6] if (place := _SCRIPT_SUITE.match(line))]
         if files:
             return files
         suites = self._suites_in(crash.stream)
         if above := bisect_right(suites, start, key=lambda suite: suite[0]):
             row, file = suites[above - 1]
             # Jest and TAP name a file once, above all its failures.
-            if lines[0].lstrip().startswith(("● ", "not ok ")) or row == start - 1:
+            if crash.first_line.lstrip().startswith(("● ", "not ok ")) or row == start - 1:
                 return [file]
         own = (frame.file or "" for frame in reversed(crash.found.stack) if frame.in_app)
         return [file.removeprefix("file://") for file in own if _SCRIPT_TEST_FILE.search(file)][:1]
 
     def _suites_in(self, stream: Stream) -> list[tuple[int, str]]:
-        if id(stream) not in self._suites:
+        if stream not in self._suites:
             found = (_SCRIPT_SUITE.match(line[:_LONGEST_LINE]) for line in stream.lines)
-            self._suites[id(stream)] = [(row, suite[1]) for row, suite in enumerate(found) if suite]
-        return self._suites[id(stream)]
+            self._suites[stream] = [(row, suite[1]) for row, suite in enumerate(found) if suite]
+        return self._suites[stream]
 
 
 def _tests_of_one_liners(
     crashes: Sequence[Occurrence], failed: Sequence[re.Match[str]]
-) -> Iterator[tuple[int, str]]:
+) -> Iterator[tuple[Occurrence, str]]:
     """`--tb=line` prints no titles, but the summary has the same errors in the same order.
 
     Some failures print no such line, and the summary cuts a long error short or leaves it out.
@@ -184,7 +180,7 @@ def _tests_of_one_liners(
         if brief := pytest_report.ONE_LINE_STYLE.match(crash.first_line):
             for summary in remaining:
                 if brief["error"].startswith((summary["error"] or "").rstrip(". ")):
-                    yield id(crash), summary["test"]
+                    yield crash, summary["test"]
                     break
 
 
@@ -201,10 +197,10 @@ def _node_id(class_name: str, name: str) -> str:
     return "::".join([f"{module.replace('.', '/')}.py", *classes, name])
 
 
-def _go_tests(crash: Occurrence, lines: Sequence[str]) -> Iterator[str]:
-    """The most exact name comes last."""
-    for frame in crash.found.stack:
-        if (frame.file or "").endswith("_test.go"):
-            yield from _GO_TEST.findall(frame.function or "")
-    titles = (go_test.FAILED.match(line) or _TESTIFY_TEST.match(line) for line in lines)
-    yield from sorted((title[1] for title in titles if title), key=lambda name: name.count("/"))
+def _go_test(crash: Occurrence) -> list[str]:
+    """The deepest subtest that a title names, or else the test on the stack."""
+    frames = (frame for frame in crash.found.stack if (frame.file or "").endswith("_test.go"))
+    names = [name for frame in frames for name in _GO_TEST.findall(frame.function or "")]
+    titles = (go_test.FAILED.match(line) or _TESTIFY_TEST.match(line) for line in crash.lines)
+    names += sorted((title[1] for title in titles if title), key=lambda name: name.count("/"))
+    return _GO_NAME.findall(names[-1]) if names else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from evaluator.crashes.languages.libraries import is_application
-from evaluator.crashes.trace import Frame, ParsedTrace
+from evaluator.crashes.trace import Frame, ParsedTrace, path_parts
 
 
 @dataclass(slots=True)
@@ -19,6 +19,17 @@ class Raised:
         """Count the lines up to `row`, such as a source excerpt, as part of the last frame."""
         last = self.frames[-1]
         self.frames[-1] = replace(last, rows=range(last.rows.start, row + 1))
+
+    def add_site(self, site: Frame) -> None:
+        """Put first the place that a heading names, unless the stack has it too."""
+        if not any(_same_place(site, frame) for frame in self.frames):
+            self.frames.insert(0, site)
+
+
+def _same_place(site: Frame, frame: Frame) -> bool:
+    """A heading and a stack may give one file's path from different folders."""
+    pairs = zip(path_parts(site.file or "")[::-1], path_parts(frame.file or "")[::-1], strict=False)
+    return frame.line == site.line and all(ours == theirs for ours, theirs in pairs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +47,7 @@ class Found:
 def make_frame(
     language: str, file: str | None, line: str | None, function: str | None, row: int, end: int = 0
 ) -> Frame:
-    number = int(line) if line and len(line) < 10 else None
+    number = int(line) if line and line.isdecimal() and len(line) < 10 else None
     in_app = is_application(language, file, function)
     rows = range(row, max(end, row + 1))
     return Frame(file or None, number or None, function or None, in_app, rows)

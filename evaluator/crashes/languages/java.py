@@ -7,7 +7,6 @@ from functools import lru_cache
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.libraries import JVM_LIBRARIES
 from evaluator.crashes.languages.lines import ELISION, Hit, Lines, indent_of
-from evaluator.crashes.trace import Frame
 
 _PLACE = (
     r"(?:([^():/\\]*\.(?:java|kts?|scala|groovy|gradle|clj[cs]?|jsp|aj)|SourceFile|<generated>"
@@ -56,8 +55,7 @@ def _call(line: str) -> tuple[str | None, str | None, str] | None:
     if not frame:
         return None
     name = re.sub(r"/(?:0x)?[\da-f]+(?=\.[^./]+$)", "", frame[1])  # A lambda's address.
-    number = frame[3] if frame[3] and frame[3].isdecimal() else None
-    return frame[2], number, name.rpartition("/")[2]
+    return frame[2], frame[3], name.rpartition("/")[2]
 
 
 def read(lines: Lines, row: int) -> Found | None:
@@ -152,8 +150,7 @@ def _mark_tested_library_as_app(chain: list[Raised]) -> None:
     }
     if tested := tuple(filter(JVM_LIBRARIES.match, packages)):
         for raised in chain:
-            raised.frames = [_marked(frame, tested) for frame in raised.frames]
-
-
-def _marked(frame: Frame, packages: tuple[str, ...]) -> Frame:
-    return replace(frame, in_app=True) if (frame.function or "").startswith(packages) else frame
+            raised.frames = [
+                replace(frame, in_app=True) if (frame.function or "").startswith(tested) else frame
+                for frame in raised.frames
+            ]

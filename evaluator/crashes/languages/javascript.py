@@ -218,7 +218,7 @@ def _frame(call: Call, row: int) -> Frame:
 def _next_part(lines: Lines, row: int, depth: int, raised: Raised) -> int:
     """The next row of this trace, else -1. Node prints an error's properties within braces."""
     line = lines.at(row)
-    if depth and (line.startswith((" ", "\t", "}"))):
+    if depth and line.startswith((" ", "\t", "}")):
         return row
     if (_FILLER.match(line) and row < len(lines)) or ELISION.match(line):
         return row
@@ -226,9 +226,11 @@ def _next_part(lines: Lines, row: int, depth: int, raised: Raised) -> int:
     only_builtins = bool(raised.frames) and not raised.frames[-1].line
     for below in range(row, min(len(lines), row + (2 if raised.frames else 10))):
         line = lines[below]
-        if read_call(line) or _CAUSE.match(line) or line.startswith("Emitted 'error' event"):
+        if read_call(line) or _CAUSE.match(line) or _JEST_CAUSE.match(line):
             return below
-        if _JEST_CAUSE.match(line) or (only_builtins and _SOURCE_EXCERPT.match(line)):
+        if line.startswith("Emitted 'error' event") or (
+            only_builtins and _SOURCE_EXCERPT.match(line)
+        ):
             return below
         if _OTHER_HEADING.match(line) or TEST_TITLE.match(line) or "Error" in line:
             break
@@ -236,6 +238,7 @@ def _next_part(lines: Lines, row: int, depth: int, raised: Raised) -> int:
 
 
 def _heading(lines: Lines, row: int) -> tuple[int, Raised]:
+    """The surer a pattern is to be an error's heading, the further up it is looked for."""
     title = lines.above(row, TEST_TITLE, _MESSAGE_LINES)
     above = partial(lines.above, row, floor=title.row if title else None)
     found = (
@@ -268,7 +271,6 @@ def _add_throw_site(lines: Lines, start: int, raised: Raised) -> int:
     if not site or lines[caret].strip(" \t^"):
         return start
     frame = make_frame("javascript", site[1], site[2], None, site.row, caret + 1)
-    is_known = any((known.file, known.line) == (frame.file, frame.line) for known in raised.frames)
-    if frame.in_app and raised.error_type == "SyntaxError" and not is_known:
-        raised.frames.insert(0, frame)
+    if frame.in_app and raised.error_type == "SyntaxError":
+        raised.add_site(frame)
     return site.row

@@ -82,8 +82,7 @@ def _read_dump(lines: Lines, row: int) -> Found:
             threads.append(Raised())
             current = threads[-1] if thread[1] == "Current thread" else current
         elif frame := FRAME.match(lines[below]):
-            number = frame[2] if frame[2].isdecimal() else None
-            threads[-1].frames.append(make_frame("python", frame[1], number, frame[3], below))
+            threads[-1].frames.append(make_frame("python", frame[1], frame[2], frame[3], below))
             end = below + 1
         elif below > end + _STRAY_LINES or _is_heading(lines[below]) or _FATAL.match(lines[below]):
             break
@@ -214,8 +213,7 @@ def _read_stack(lines: Lines, row: int) -> tuple[Raised, int]:
         text = _without_gutter(lines[row], in_group)
         if frame := FRAME.match(text):
             function = frame[3] and frame[3].strip()
-            number = frame[2] if frame[2].isdecimal() else None
-            raised.frames.append(make_frame("python", frame[1], number, function, row))
+            raised.frames.append(make_frame("python", frame[1], frame[2], function, row))
             end, frame_indent, strays = row + 1, indent_of(text), 0
         elif _is_heading(text) or CHAIN_LINK.match(text) or _GROUP_RULE.match(lines[row]):
             break

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.lines import ELISION, Lines
-from evaluator.crashes.trace import Frame, path_parts
+from evaluator.crashes.trace import Frame
 
 _PANIC = re.compile(r"\s*+thread '.*?'(?: \(\d++\))? (?:panicked at (.*)|has overflowed its stack)")
 _PLACE = re.compile(r"(\S.*?):(\d++)(?::\d++)?:?(?: (.*))?$")
@@ -51,8 +51,8 @@ def read(lines: Lines, row: int) -> Found | None:
     end += not lines.at(end).strip() and bool(_BACKTRACE.match(lines.at(end + 1)))
     if not panic or _BACKTRACE.match(lines.at(end)):
         end = _read_backtrace(lines, end, raised.frames)
-    if site and not any(_same_place(site, frame) for frame in raised.frames):
-        raised.frames.insert(0, site)
+    if site:
+        raised.add_site(site)
     if not (panic or raised.frames):
         return None
     end += bool(_NOTE.match(lines.at(end)))
@@ -84,13 +84,13 @@ def _read_eyre(lines: Lines, row: int) -> Found | None:
             break
         message_end = message_end or at
     frames = stacks.pop("calls", None) or stacks.pop("spans", [])
-    if sites and not any(_same_place(sites[0], frame) for frame in frames):
-        frames.insert(0, sites[0])
-    if not frames:
+    if not (frames or sites):
         return None
     texts = (_LABEL.sub("", line) for line in lines[start + is_panic : message_end or start])
     error_type = "panic" if is_panic else "Error" if report else None
     raised = Raised(error_type, "\n".join(filter(None, texts)), frames)
+    if sites:
+        raised.add_site(sites[0])
     return assemble("rust", range(start, min(end, len(lines))), [raised], stacks.get("spans", ()))
 
 
@@ -133,9 +133,3 @@ def _read_backtrace(lines: Lines, row: int, frames: list[Frame]) -> int:
             break
         row += 1
     return row
-
-
-def _same_place(site: Frame, frame: Frame) -> bool:
-    """The heading's path is relative to the workspace, and the backtrace's to the crate."""
-    pairs = zip(path_parts(site.file or "")[::-1], path_parts(frame.file or "")[::-1], strict=False)
-    return frame.line == site.line and all(ours == theirs for ours, theirs in pairs)

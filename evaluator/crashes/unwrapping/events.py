@@ -1,10 +1,13 @@
-"""Reads stacks that loggers write as data: structlog's and Log4j's."""
+"""Reads stacks that loggers write as data: structlog's, Log4j's and Monolog's."""
 
+import re
 from typing import Any, NamedTuple
 
 from evaluator.crashes.languages.event import EventError, EventFrame, render_event
 from evaluator.crashes.languages.libraries import is_application
 from evaluator.crashes.unwrapping.stream import Code
+
+_PHP_PLACE = re.compile(r"(.+\.php):(\d{1,9})$")
 
 
 class Event(NamedTuple):
@@ -20,6 +23,23 @@ def read_logged(record: dict[str, Any]) -> Event | None:
     if isinstance(thrown, dict) and objects_in(thrown.get("extendedStackTrace")):
         return Event(render_event("java", _log4j_chain(thrown)))
     return None
+
+
+def read_monolog(error: Any) -> str | None:
+    if "class" not in error or not _PHP_PLACE.match(str(error.get("file"))):
+        return None
+    chain = []
+    while isinstance(error, dict):
+        callers = error.get("trace")
+        places = [error.get("file"), *(callers if isinstance(callers, list) else [])]
+        frames = [
+            EventFrame(place[1], int(place[2]), None, is_application("php", place[1], None))
+            for text in places
+            if (place := _PHP_PLACE.match(str(text)))
+        ]
+        chain.append(EventError(str(error.get("class")), text_of(error, "message"), frames))
+        error = error.get("previous")
+    return render_event("php", chain)
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:

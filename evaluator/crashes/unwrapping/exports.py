@@ -42,7 +42,7 @@ def _text_columns(line: str) -> tuple[str, list[int]] | None:
 
 def _page_text(stream: Stream) -> Stream:
     page = Stream()
-    for line, row in zip(stream.lines, stream.rows, strict=True):
+    for line, row in stream:
         text = _TAG.sub(lambda tag: "\n" if tag[1] else "", line)
         page.add_text(html.unescape(text), row)
     return page

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from evaluator.crashes.languages.event import EventError, EventFrame, render_event
-from evaluator.crashes.languages.libraries import is_application
 from evaluator.crashes.scanning import find_crashes
-from evaluator.crashes.unwrapping.events import read_logged
+from evaluator.crashes.unwrapping.events import read_logged, read_monolog
 from evaluator.crashes.unwrapping.sentry import read_sentry
 from evaluator.crashes.unwrapping.stream import Code
 from evaluator.inputs import limits
@@ -37,7 +35,6 @@ _MESSAGE_KEYS = (
     *("evalue", "error", "message", "Message", "msg"),
 )
 _BARE_JVM_FRAME = re.compile(r"[\w$./<>@-]++\((?:\w++\.\w++:\d++|Native Method|Unknown Source)\)$")
-_PHP_PLACE = re.compile(r"(.+\.php):(\d{1,9})$")
 _EVENT_KEYS = frozenset(
     {"exception", "entries", "threads", "stacktrace", "thrown", "sentry.interfaces.Exception"}
     | {"event_id", "eventID", "logentry", "sdk", "sentry.interfaces.Message"}
@@ -50,7 +47,7 @@ _TRAILING_COMMA = re.compile(r",(?= *+\n\s*+[\]}])")
 _COLLECTOR_KEYS = frozenset({"log", "MESSAGE", "textPayload"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Payload:
     """A text in a JSON record that may be, or be part of, a crash."""
 
@@ -61,6 +58,9 @@ class Payload:
     is_partial: bool = False
     """The line continues in the program's next record."""
     code: Code | None = None
+
+    def __post_init__(self) -> None:
+        self.text = without_lone_surrogates(self.text)
 
 
 def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
@@ -75,30 +75,29 @@ def payloads(value: object, depth: int = 0) -> Iterator[Payload]:
         for item in value:
             yield from payloads(item, depth + 1)
     elif isinstance(value, str) and _LINE_BREAK.search(value):
-        yield Payload(without_lone_surrogates(value))
+        yield Payload(value)
 
 
 def _record_payloads(record: dict[str, Any], depth: int) -> Iterator[Payload]:
     if not _EVENT_KEYS.isdisjoint(record) and (event := read_sentry(record) or read_logged(record)):
-        yield Payload(without_lone_surrogates(event.text), is_failure=True, code=event.code)
+        yield Payload(event.text, is_failure=True, code=event.code)
         return
     if error := _error_text(record, depth):
-        yield Payload(without_lone_surrogates(error), is_failure="errorType" in record)
+        yield Payload(error, is_failure="errorType" in record)
         return
     if line_key := _line_key(record):
         source = " ".join([str(record[key]) for key in _SOURCE_KEYS if key in record])
-        text = without_lone_surrogates(record[line_key])
+        text = record[line_key]
         # `go test -json` keeps each line's end, and splits a long line over several records.
         is_partial = line_key == "Output" and "Action" in record and not text.endswith("\n")
         yield Payload(text, source, is_partial=is_partial)
     for key, value in record.items():
         if key == "MESSAGE" and isinstance(value, list) and all(type(v) is int for v in value):
             # journald writes a message with colour codes as its bytes.
-            yield Payload(
-                bytes(v % 256 for v in value).decode(errors="replace"), str(record.get("_PID"))
-            )
+            message = bytes(v % 256 for v in value).decode(errors="replace")
+            yield Payload(message, str(record.get("_PID")))
         elif key in _ERROR_KEYS and isinstance(value, str):
-            yield Payload(without_lone_surrogates(value))
+            yield Payload(value)
         elif key != line_key and isinstance(value, str | dict | list):
             yield from payloads(value, depth + 1)
 
@@ -113,24 +112,21 @@ def _line_key(record: dict[str, Any]) -> str | None:
 
 
 def _joined(lines: list[str]) -> str:
-    return without_lone_surrogates("\n".join(line.removesuffix("\n") for line in lines))
+    return "\n".join(line.removesuffix("\n") for line in lines)
 
 
 def _first_text(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    return next(
-        (record[key] for key in keys if record.get(key) and isinstance(record[key], str)), None
-    )
+    return next((text for text in map(record.get, keys) if text and isinstance(text, str)), None)
 
 
 def _error_text(record: dict[str, Any], depth: int) -> str | None:
     """An error whose type, message and stack are separate fields, put as its runtime prints it."""
     if depth > limits.MAX_NESTING:
         raise limits.too_deep("a JSON record")
-    if "class" in record and _PHP_PLACE.match(str(record.get("file"))):
-        return render_event("php", _monolog_chain(record))
-    stack = next(
-        filter(None, (_stack_text(record[key]) for key in record if _is_stack_key(key))), None
-    )
+    if monolog := read_monolog(record):
+        return monolog
+    stacks = (_stack_text(record[key]) for key in record if _is_stack_key(key))
+    stack = next(filter(None, stacks), None)
     error_type, message = _first_text(record, _TYPE_KEYS), _first_text(record, _MESSAGE_KEYS)
     if error_type and error_type.startswith("Function<"):  # Lambda's Ruby runtime.
         error_type = error_type.removeprefix("Function<").removesuffix(">")
@@ -159,21 +155,6 @@ def _stack_text(stack: object) -> str | None:
         # Lambda leaves the `at` off Java's frames.
         return _joined([f"\tat {line}" if _BARE_JVM_FRAME.match(line) else line for line in stack])
     return stack.strip("\n") if isinstance(stack, str) else None
-
-
-def _monolog_chain(error: object) -> list[EventError]:
-    chain = []
-    while isinstance(error, dict):
-        callers = error.get("trace")
-        places = [error.get("file"), *(callers if isinstance(callers, list) else [])]
-        frames = [
-            EventFrame(place[1], int(place[2]), None, is_application("php", place[1], None))
-            for text in places
-            if (place := _PHP_PLACE.match(str(text)))
-        ]
-        chain.append(EventError(str(error.get("class")), _first_text(error, ("message",)), frames))
-        error = error.get("previous")
-    return chain
 
 
 class JsonFinder:

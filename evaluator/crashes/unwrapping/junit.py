@@ -28,8 +28,6 @@ _OUTPUTS = frozenset({"system-out", "system-err"})
 # `node --test` wraps what a test threw in an error of its own.
 _NODE_WRAPPER = re.compile(r"(?s)\A\[?Error \[ERR_TEST_FAILURE\].*?\n  cause: (?=\w*Error)")
 _OPENING_LINES = 5
-
-
 # XML 1.0 forbids these even as references, yet test runners copy them from what a test printed.
 _REFERENCE = re.compile(r"&#(?:x([\da-fA-F]{1,8})|(\d{1,10}));|[\x0b\x0c\ufffe\uffff]")
 _FORBIDDEN = (range(9), range(11, 13), range(14, 32), range(0xD800, 0xE000), (0xFFFE, 0xFFFF))
@@ -116,9 +114,7 @@ def end_of_report(lines: list[str], start: int) -> int:
 
 
 def failures(report: Stream, first_crash: Callable[[str], Found | None]) -> list[Stream]:
-    """One stream for each failure. If the report counts failures but describes none, use what the
-    tests printed instead.
-    """
+    """One stream for each failure. If failures are only counted, one for each test's output."""
     if not _root(report.lines, 0):
         return []
     reader = _parse(report)

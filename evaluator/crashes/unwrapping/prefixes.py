@@ -91,7 +91,7 @@ def split_by_source(stream: Stream) -> list[Stream]:
     streams: defaultdict[str, Stream] = defaultdict(Stream)
     unfinished: defaultdict[str, list[str]] = defaultdict(list)
     carried = ""
-    for line, row in zip(stream.lines, stream.rows, strict=True):
+    for line, row in stream:
         source = carried
         if prefix := _PREFIX.match(line):
             source, line, is_partial = _strip(line, prefix)

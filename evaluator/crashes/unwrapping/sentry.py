@@ -17,11 +17,9 @@ from evaluator.inputs.text import without_lone_surrogates
 _Object = dict[str, Any]
 
 _LANGUAGES = {
-    **{
-        name: name
-        for name in ("python", "javascript", "java", "go", "rust", "csharp", "ruby", "php")
-    },
+    **{name: name for name in ("python", "javascript", "java", "go", "rust", "csharp", "ruby")},
     **dict.fromkeys(("native", "c", "cocoa", "objc"), "native"),
+    "php": "php",
     "node": "javascript",
     "dotnet": "csharp",
     "android": "java",

@@ -1,6 +1,7 @@
 """The lines that one program wrote, less what was meant for a terminal."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 # Also as logs and reports spell the escape character when they may not hold it.
@@ -19,7 +20,7 @@ Code = dict[str, dict[int, str]]
 """Lines of source, by path and number."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Stream:
     lines: list[str] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
@@ -30,6 +31,9 @@ class Stream:
     """Source lines that came with it, as in a Sentry event."""
     test: tuple[str, str] | None = None
     """The class and name of the test, from a JUnit report."""
+
+    def __iter__(self) -> Iterator[tuple[str, int]]:
+        return zip(self.lines, self.rows, strict=True)
 
     def add(self, line: str, row: int) -> None:
         self.lines.append(line)
@@ -57,7 +61,7 @@ def as_printed(stream: Stream) -> Stream:
     if all(map(_is_plain, stream.lines)):
         return stream
     printed = Stream(is_failure=stream.is_failure)
-    for line, row in zip(stream.lines, stream.rows, strict=True):
+    for line, row in stream:
         if _is_plain(plain := line.removesuffix("\r")):
             printed.add(plain, row)
             continue

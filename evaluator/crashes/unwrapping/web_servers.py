@@ -21,7 +21,7 @@ def php_messages(stream: Stream) -> Stream | None:
     if not any("PHP " in line for line in stream.lines):
         return None
     unquoted = Stream(is_failure=stream.is_failure)
-    for line, row in zip(stream.lines, stream.rows, strict=True):
+    for line, row in stream:
         for message in _messages(line):
             unquoted.add(message, row)
     return unquoted if unquoted.lines != stream.lines else None
