@@ -17,6 +17,10 @@ _CODEX_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_
 _GEMINI_KEYS = frozenset({"session_id", "response", "stats", "error", "warnings"})
 _USAGE = ("cost", "input_tokens", "output_tokens")
 _ENVELOPE_KEYS = ('"type"', '"stats"', '"error"')
+_OPENINGS = {
+    "Claude Code": re.compile(r'\s*\{\s*"type": ?"result",\s*"subtype"'),
+    "Gemini CLI": re.compile(r'\s*\{\s*"session_id": ?"[\w-]+",\s*"response"'),
+}
 _UNFINISHED = "its output ends before the run does"
 
 
@@ -60,7 +64,7 @@ def read_envelope(output: str) -> Envelope | None:
     """None unless `output` has the shape of one of the three CLIs' JSON."""
     events = _events(output) if any(key in output for key in _ENVELOPE_KEYS) else []
     if not events:
-        return None
+        return _cut_off(output)
     envelope = _claude(events) or _codex(events) or _gemini_stream(events) or _gemini(events[-1])
     if envelope is None:
         return None
@@ -84,6 +88,14 @@ def with_envelope_usage(reply: Reply) -> Reply:
     missing = [key for key in _USAGE if getattr(reply, key) is None]
     provenance = reply.provenance or (Provenance(envelope.model) if envelope.model else None)
     return replace(reply, provenance=provenance, **{key: getattr(envelope, key) for key in missing})
+
+
+def _cut_off(output: str) -> Envelope | None:
+    """An envelope that stops short is no JSON, and must not be read as prose."""
+    agent = next((name for name, opening in _OPENINGS.items() if opening.match(output)), None)
+    if agent is None or output.rstrip().endswith("}"):
+        return None
+    return Envelope(agent, error=f"{agent} failed: {_UNFINISHED}")
 
 
 def _events(output: str) -> list[_Event]:

@@ -128,6 +128,19 @@ def test_other_output_is_no_envelope(output):
     assert read_envelope(output) is None
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        '{"type":"result","subtype":"success","is_error":false,"result":"The list is',
+        '{\n  "session_id": "5f-1a",\n  "response": "The list is empty.",\n  "stats": {',
+    ],
+)
+def test_an_envelope_that_is_cut_off_is_a_failed_run(output):
+    envelope = read_envelope(output)
+    assert envelope.text == ""
+    assert envelope.error.endswith("failed: its output ends before the run does")
+
+
 def test_figures_that_are_no_amounts_are_unknown():
     odd = {"total_cost_usd": float("nan"), "usage": {"input_tokens": "9", "output_tokens": -1}}
     envelope = read_envelope(json.dumps(CLAUDE | odd))
