@@ -22,7 +22,10 @@ _LINE_REFERENCE = re.compile(
 )
 _HOST = re.compile(r"//[^/]*|[\d.]+|[^/\\]*\.(?:com|org|net|io|dev|cloud|internal|local)")
 KIND = r"(?:method|function|constructor)"
-_OWNER = r"(?: (?:of|in|from) (?:the )?(?:class )?`?(?P<owner>[A-Z][\w$]*|[\w$./-]+\.[\w$]+)\b`?)?"
+_OWNER = (
+    r"(?: (?:of|in|from) (?:the )?(?:class )?`?"
+    r"(?P<owner>(?:[A-Z]:)?[\w$./\\-]+\.[\w$]+|[A-Z][\w$]*)\b`?)?"
+)
 _KIND_AFTER = re.compile(rf"(?: {KIND})?{_OWNER}")
 _KIND_BEFORE = re.compile(rf"{KIND} $")
 _IN_WORDS = re.compile(rf"\b[Tt]he (?P<name>\w+)(?= {KIND}\b)|\b(?:in|{KIND}) (?P<word>\w+)\b")
@@ -73,9 +76,8 @@ def joined(text: str, mentions: Sequence[Mention]) -> list[Mention]:
     """The first mention, and those joined to it by `and` or `or`."""
     places = list(mentions[:1])
     for mention in mentions[1:]:
-        if mention.end != places[-1].end and not _JOINED.fullmatch(
-            text, places[-1].end, mention.start
-        ):
+        end = places[-1].end
+        if mention.end != end and not _JOINED.fullmatch(text, end, mention.start):
             break
         places.append(mention)
     return places
@@ -103,16 +105,10 @@ def mentions_in(text: str, index: SampleIndex) -> list[Mention]:
 
 def _paired(text: str, first: Mention, second: Mention) -> Mention | None:
     """A function and its file, in either order."""
-    if (
-        not first.file
-        and not second.name
-        and _FILE_FOLLOWS.fullmatch(text, first.end, second.start)
-    ):
+    between = text[first.end : second.start]
+    if not (first.file or second.name) and _FILE_FOLLOWS.fullmatch(between):
         return Mention(first.start, second.end, second.file, first.name)
-    follows = not (first.name or second.file) and _NAME_FOLLOWS.fullmatch(
-        text, first.end, second.start
-    )
-    if follows and second.is_function:
+    if not (first.name or second.file) and second.is_function and _NAME_FOLLOWS.fullmatch(between):
         return Mention(first.start, second.end, first.file, second.name)
     return None
 
@@ -134,9 +130,8 @@ def _named(text: str, index: SampleIndex) -> Iterator[Mention]:
         elif (symbol := SYMBOL.fullmatch(name)) and start >= reached:
             after = _KIND_AFTER.match(text, end)
             owner = after["owner"] if after else None
-            has_kind_word = re.match(rf" {KIND}", text[end:]) or _KIND_BEFORE.search(
-                text[:start][-_CONTEXT:]
-            )
+            before = text[max(0, start - _CONTEXT) : start]
+            has_kind_word = re.match(rf" {KIND}", text[end:]) or _KIND_BEFORE.search(before)
             of_a_class = re.search(r"(?:^|\.)[A-Z]\w*(?:\.|::|#)_*[a-z]", symbol["name"])
             called = symbol["call"] and "." not in symbol["name"] and symbol["name"] not in RESERVED
             is_known = index.has_function(symbol["name"])
@@ -155,9 +150,8 @@ def may_define(mention: Mention, index: SampleIndex) -> bool:
     if place.resolved:
         return True
     source = index.sample.sources.get(place.file or "", "")
-    is_variable = (
-        "." not in name and name.islower() and re.search(rf"\b{re.escape(name)}\b", source)
-    )
+    is_in_source = re.search(rf"\b{re.escape(name)}\b", source)
+    is_variable = is_in_source and name.islower() and "." not in name
     is_member = name.startswith(("self.", "this.", "super"))
     return not (is_variable or is_member or name.isupper() or name.endswith(("Error", "Exception")))
 

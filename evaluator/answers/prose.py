@@ -23,6 +23,9 @@ _CAUSE_WORDS = 60
 """A cause ends within the 128 tokens that the embedding model reads."""
 _WORDS_TO_A_FAULT = 90
 """A cause that first explains how the code works may be this long, to reach the fault."""
+_SECTION_WEIGHTS = {Role.SUMMARY: 1.5, Role.EVIDENCE: -2.5}
+_STATES_A_CAUSE = 1.5
+"""The least score of a sentence that states a cause: its weight plus its section's."""
 
 _CODE_SPAN = re.compile(r"`[^`]*`")
 NOT_ABOUT_THE_FAULT = (Role.CHECK, Role.RULED_OUT, Role.NARRATION)
@@ -79,8 +82,6 @@ _LEAD_IN = re.compile(
     rf"(?:{FAULT}|test|failure|error)"
     r"(?: \w+){0,6}?,? (?:because(?: of)?|due to|(?:is|be) that|caused by) "
 )
-_SECTION_WEIGHTS = {Role.SUMMARY: 1.5, Role.EVIDENCE: -2.5}
-_STATES_A_CAUSE = 1.5
 
 
 def read_prose(text: str) -> Prose:

@@ -23,7 +23,7 @@ from evaluator.answers.mapping import apply_map, mapped_paths, paths_in, top_key
 from evaluator.answers.prose import read_prose
 from evaluator.answers.references import blamed_in, cited_in
 from evaluator.answers.repair import as_list, repair_json, repair_prose
-from evaluator.answers.validation import validator_for
+from evaluator.answers.validation import validate
 from evaluator.assistants.envelopes import read_envelope
 from evaluator.code.patches import fenced_patch, patched_places
 from evaluator.prompts.renaming import restore_names, swap_names
@@ -98,8 +98,7 @@ def _reply_fields(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict[str,
         return _structured_fields(raw, setup, repairs)
     hypothesis = _prose(_message(raw.reply.text), repairs)
     check_not_refusal(hypothesis)
-    validator = validator_for(("fault_hypothesis",), (), False)
-    return validator.validate({"fault_hypothesis": hypothesis}, repairs)
+    return validate({"fault_hypothesis": hypothesis}, ("fault_hypothesis",), (), repairs)
 
 
 def _message(text: str, mapped_keys: Iterable[str] = ()) -> str:
@@ -156,12 +155,12 @@ def _structured_fields(raw: RawAnswer, setup: Setup, repairs: list[str]) -> dict
     repairs += wrapping
     if in_parts:
         document = _part(_require_object(document), raw.part, arm.answers_per_request, repairs)
+    categories = tuple(setup.categories)
     if answer_map is None:
-        validator = validator_for(fields, tuple(setup.categories), False)
-        values = validator.validate(_require_object(document), repairs)
+        values = validate(_require_object(document), fields, categories, repairs)
     else:
-        validator = validator_for(tuple(paths), tuple(setup.categories), True)
-        values = validator.validate(apply_map(document, answer_map, paths, repairs), repairs)
+        given = apply_map(document, answer_map, paths, repairs)
+        values = validate(given, tuple(paths), categories, repairs, mapped=True)
     if arm.requires_counter_evidence and not values.get("counter_evidence"):
         detail = f"counter_evidence is empty, and the arm {setup.arm} demands a line"
         raise InvalidAnswerError(InvalidReason.NO_EVIDENCE, detail)

@@ -105,9 +105,8 @@ def _lines_cited(passage: Passage, index: SampleIndex) -> Iterator[Citation]:
         quote = code["span"] or code["bare"]
         if not _NAME.fullmatch(quote) and _NAME.search(quote) and not file_in(quote):
             yield from _quoted(quote, index, claimed=bool(_STATEMENT.search(quote)))
-    for message in _IN_QUOTE_MARKS.findall(
-        CODE.sub(lambda code: code["bare"] or "`", passage.text)
-    ):
+    outside_spans = CODE.sub(lambda code: code["bare"] or "`", passage.text)
+    for message in _IN_QUOTE_MARKS.findall(outside_spans):
         yield from _quoted(message.rstrip(".,"), index, claimed=False)
 
 
@@ -233,6 +232,7 @@ def _blamed(prose: Prose, index: SampleIndex) -> list[Mention]:
     texts = (
         *(p.text for p in with_role(relevant, Role.PLACE)),
         *(p.text[cue.start() :] for p in sentences if (cue := _BLAMES.search(p.text))),
+        # Under a heading, the code that the first sentence is about is at fault.
         *(p.text for p in prose.causes[:1] if p.role is Role.CAUSE and p.text.startswith("`")),
         *(p.text for p in sorted(prose.causes, key=lambda p: -p.weight)),
         *(p.text for p in with_role(relevant, Role.CAUSE)),

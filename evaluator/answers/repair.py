@@ -1,11 +1,14 @@
 """Lossless repair of a reply. It removes wrapping, and never supplies or chooses content.
 
-The export names each repair: `reasoning_block`; `content_blocks`, of a chat message; `code_fence`
-and `prose` round the one object;
-`encoded_twice`, up to three times; `array_of_one`; `tool_call`, the reply's only one;
-`filled_in_schema`, with values under `properties`; `trailing_comma`; `raw_line_break`; and, of a
-field, `category_spelling`, `number_as_string`, `list_as_string`, `string_for_list` and
-`blank_quote`. An answer map whose paths name the array or the tool call reads it as it is.
+The export names each repair:
+
+- Wrapping: `reasoning_block`, `content_blocks` of a chat message, `code_fence`, `prose`,
+  `encoded_twice`, `array_of_one`, `tool_call`, and `filled_in_schema` for values in `properties`.
+- Syntax: `trailing_comma` and `raw_line_break`.
+- Fields: `category_spelling`, `number_as_string`, `list_as_string`, `string_for_list` and
+  `blank_quote`.
+
+An answer map whose paths name the array or the tool call reads it as it is.
 """
 
 import ast

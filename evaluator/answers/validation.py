@@ -50,47 +50,52 @@ _FIELD_TYPES: dict[str, Any] = {
 }
 
 
-class Validator:
-    """Checks an object against the fields that were asked for and the categories offered."""
-
-    def __init__(self, fields: tuple[str, ...], categories: tuple[str, ...], mapped: bool) -> None:
-        self._fields = fields
-        self._categories = categories
-        types = _FIELD_TYPES | {"category": Literal[categories] if categories else None}
-        if mapped:
-            types["fault_location"] = list[_Location]
-        definitions: dict[str, Any] = {
-            name: (types[name], None if name in OPTIONAL_FIELDS else ...) for name in fields
-        }
-        config = ConfigDict(strict=True, extra="forbid")
-        self._model: type[BaseModel] = create_model("Skeleton", __config__=config, **definitions)
-
-    def validate(self, given: Mapping[str, Any], repairs: list[str]) -> dict[str, Any]:
-        """The value of each field asked for, or InvalidAnswerError. Adds to `repairs`."""
-        values = {name: value for name, value in given.items() if not self._is_absent(name, value)}
-        self._repair_category(values, repairs)
-        _repair_confidence(values, repairs)
-        for name in QUOTE_FIELDS:
-            _repair_quotes(values, name, repairs)
-        try:
-            return vars(self._model.model_validate(values))
-        except ValidationError as error:
-            raise _worst_problem(error.errors()) from None
-
-    def _is_absent(self, name: str, value: object) -> bool:
-        if name in OPTIONAL_FIELDS and isinstance(value, str | list):
-            value = (value.strip() if isinstance(value, str) else value) or None
-        return value is None and name in self._fields
-
-    def _repair_category(self, values: dict[str, Any], repairs: list[str]) -> None:
-        stated = values.get("category")
-        meant = category_named(stated, self._categories) if isinstance(stated, str) else None
-        if meant not in (None, stated):
-            values["category"] = meant
-            repairs.append("category_spelling")
+def validate(
+    given: Mapping[str, Any],
+    fields: tuple[str, ...],
+    categories: tuple[str, ...],
+    repairs: list[str],
+    *,
+    mapped: bool = False,
+) -> dict[str, Any]:
+    """The value of each field asked for, or InvalidAnswerError. Adds to `repairs`."""
+    absent = [name for name in fields if _is_absent(name, given.get(name))]
+    values = {name: value for name, value in given.items() if name not in absent}
+    _repair_category(values, categories, repairs)
+    _repair_confidence(values, repairs)
+    for name in QUOTE_FIELDS:
+        _repair_quotes(values, name, repairs)
+    try:
+        return vars(_model(fields, categories, mapped).model_validate(values))
+    except ValidationError as error:
+        raise _worst_problem(error.errors()) from None
 
 
-validator_for = lru_cache(maxsize=64)(Validator)
+@lru_cache(maxsize=64)
+def _model(fields: tuple[str, ...], categories: tuple[str, ...], mapped: bool) -> type[BaseModel]:
+    types = _FIELD_TYPES | {"category": Literal[categories] if categories else None}
+    if mapped:
+        types["fault_location"] = list[_Location]
+    definitions: dict[str, Any] = {
+        name: (types[name], None if name in OPTIONAL_FIELDS else ...) for name in fields
+    }
+    config = ConfigDict(strict=True, extra="forbid")
+    return create_model("Skeleton", __config__=config, **definitions)
+
+
+def _is_absent(name: str, value: object) -> bool:
+    is_blank = value == [] or (isinstance(value, str) and not value.strip())
+    return value is None or (is_blank and name in OPTIONAL_FIELDS)
+
+
+def _repair_category(
+    values: dict[str, Any], categories: tuple[str, ...], repairs: list[str]
+) -> None:
+    stated = values.get("category")
+    meant = category_named(stated, categories) if isinstance(stated, str) else None
+    if meant not in (None, stated):
+        values["category"] = meant
+        repairs.append("category_spelling")
 
 
 def number_in(value: object) -> float | None:

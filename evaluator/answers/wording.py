@@ -246,6 +246,11 @@ def role_of_sentence(
     opens_section: bool,
     is_explained: bool,
 ) -> Role:
+    """A sentence has the role of its section, unless its wording shows another.
+
+    `in_steps`: it is in a list that a sentence leads into, such as of what the code does.
+    `is_explained`: an earlier sentence gave a cause, or said that the bug was fixed.
+    """
     if section in (Role.CHECK, Role.RULED_OUT):
         return section
     if _OFFERS_CHECK.search(words):

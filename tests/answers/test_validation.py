@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.answers.answer import Answer, Citation, InvalidAnswerError
-from evaluator.answers.validation import Validator, number_in
+from evaluator.answers.validation import number_in, validate
 from evaluator.setups.categories import DEFAULT_CATEGORIES
 from tests.support.answer_reading import HANDLER_FRAME, LINE_14, MESSAGE, PERFECT, read, without
 
@@ -221,11 +221,11 @@ def test_a_sweep_may_bring_its_own_categories():
     assert read(PERFECT | {"category": "RACE"}, categories=categories).invalid_reason == "bad_value"
 
 
-def test_a_validator_takes_only_its_own_fields_and_categories():
-    validator = Validator(("category", "fault_location", "confidence"), ("a", "b"), False)
+def test_only_the_fields_and_categories_asked_for_are_valid():
+    asked = ("category", "fault_location", "confidence"), ("a", "b")
     valid = {"category": "a", "fault_location": "f.js:1", "confidence": 1}
-    assert validator.validate(valid, []) == valid
-    assert validator.validate({"confidence": 0}, []) == dict.fromkeys(valid) | {"confidence": 0}
+    assert validate(valid, *asked, []) == valid
+    assert validate({"confidence": 0}, *asked, []) == dict.fromkeys(valid) | {"confidence": 0}
     for change, reason in [
         ({"category": "other"}, "bad_value"),
         ({"confidence": True}, "bad_value"),
@@ -234,13 +234,13 @@ def test_a_validator_takes_only_its_own_fields_and_categories():
         ({"confidence": None}, "missing_field"),
     ]:
         with pytest.raises(InvalidAnswerError) as caught:
-            validator.validate(valid | change, [])
+            validate(valid | change, *asked, [])
         assert caught.value.reason == reason
 
 
 def test_only_a_mapped_answer_has_a_list_of_locations():
     places = {"fault_location": ["f.js:1", "g.js:2"]}
-    assert Validator(("fault_location",), (), True).validate(places, []) == places
+    assert validate(places, ("fault_location",), (), [], mapped=True) == places
 
 
 @pytest.mark.parametrize("text", ["1_0", "٠.٧", "inf", "0x1", "0,7", "1 2", "."])
