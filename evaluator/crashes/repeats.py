@@ -36,6 +36,8 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
         for outermost in _places(crash.found.stack)[-1:]
         for inner in _places(crash.found.parsed.frames)
     }
+    # Vitest annotates each further error of a test, such as a second `expect.soft`, on its own.
+    spans |= {(place, place) for crash in failures for place in _places(crash.found.parsed.frames)}
     summaries = set(filter(_is_surefire_summary, crashes))
     in_full = [crash for crash in crashes if crash not in summaries] if summaries else []
     places = {place for crash in in_full for place in _places(crash.found.stack)}
@@ -43,7 +45,7 @@ def without_copies(crashes: Sequence[Occurrence]) -> list[Occurrence]:
     def is_copy(crash: Occurrence) -> bool:
         own = _places(crash.found.stack) if spans or summaries else []
         if crash in summaries:
-            return places.issuperset(own)
+            return bool(in_full) and places.issuperset(place for place in own if place[1])
         if (failures or not crash.found.parsed.error_type) and _is_console_output(crash):
             return True
         return bool(own) and (own[0], own[-1]) in spans

@@ -99,7 +99,8 @@ class RunnerLog:
             case "go":
                 tests = _go_test(crash)
             case "java" if summary := surefire.SUMMARY.match(crash.first_line):
-                tests = [f"{summary['heir'] or summary['owner']}#{summary['method']}"]
+                names = summary["heir"] or summary["owner"], summary["method"]
+                tests = ["#".join(filter(None, names))]
         return [test.removeprefix(self._root) for test in tests]
 
     def failures_without_trace(self) -> Iterator[Occurrence]:

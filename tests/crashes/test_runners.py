@@ -201,6 +201,12 @@ def test_the_crashed_thread_gives_the_origin():
 
 FRAMES = '  File "a.py", line 3, in f\n    g()\n  File "b.py", line 9, in g\n    h()\n'
 SUREFIRE = "[ERROR] Errors: \n[ERROR]   CartTest.total:19->check:30 » Arithmetic / by zero\n"
+NO_LINE = "[ERROR]   CartTest.load » IllegalState Failed to load ApplicationContext\n"
+SOFT = (
+    " FAIL  a.test.js > soft\nAssertionError: one\n ❯ a.test.js:7:9\n\n⎯⎯⎯[1/2]⎯\n\n"
+    " FAIL  a.test.js > soft\nAssertionError: two\n ❯ a.test.js:8:9\n\n⎯⎯⎯[2/2]⎯\n\n"
+    "::error file=a.test.js,line=8::AssertionError: two%0A ❯ a.test.js:8:9%0A\n"
+)
 JAVA = (
     "java.lang.ArithmeticException: / by zero\n\tat shop.Cart.mean(Cart.java:5)\n"
     "\tat shop.CartTest.check(CartTest.java:30)\n\tat shop.CartTest.total(CartTest.java:19)\n\n"
@@ -215,6 +221,14 @@ JAVA = (
         (f"KeyError: 1\n{FRAMES}OSError: 2\n{FRAMES}", ["KeyError b.py:9", "OSError b.py:9"]),
         (f"KeyError: 1\nTraceback (most recent call last):\n{FRAMES}OSError", ["OSError b.py:9"]),
         (SUREFIRE, ["Arithmetic CartTest.java:30 CartTest#total"]),
+        (
+            SUREFIRE.replace("CartTest", "com.shop.CartTest"),
+            ["Arithmetic CartTest.java:30 CartTest#total"],
+        ),
+        ("[ERROR]   CartTest.<init>:9 » Arithmetic\n", ["Arithmetic CartTest.java:9 CartTest"]),
+        (NO_LINE, ["IllegalState CartTest.java:None CartTest#load"]),
+        (JAVA + NO_LINE, ["java.lang.ArithmeticException Cart.java:5"]),
+        (SOFT, ["AssertionError a.test.js:7 a.test.js"]),
         (JAVA + SUREFIRE, ["java.lang.ArithmeticException Cart.java:5"]),
         ("\tError Trace:\ta_test.go:4\n\tError: no\n\tTest:\tTestA\n", ["None a_test.go:4 TestA"]),
     ],

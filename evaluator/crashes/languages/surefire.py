@@ -5,11 +5,15 @@ import re
 from evaluator.crashes.languages.found import Found, Raised, assemble, make_frame
 from evaluator.crashes.languages.lines import Lines
 
-_CALL = r"(?:([\w$]++)\.)?([\w$]++):(\d++)"
-TRIGGER = r"(?:\[(?:ERROR|WARNING)\] ++)?(?:Run \d++: )?(?:[\w$]++>)?[A-Z][\w$]*+\.[\w$]++:\d"
+_CALL = r"(?:([\w$]++)\.)?([\w$<>]+?)(?::(\d++)|$)(?:->)?"
+_START = r"(?:\[(?:ERROR|WARNING)\] ++)?(?:Run \d++: )?"
+_PACKAGE = r"(?:[a-z]\w*+\.)*+"
+# A test that fails before it starts, as when its context cannot load, has no line.
+TRIGGER = rf"{_START}(?:[\w$]++>)?{_PACKAGE}[A-Z][\w$]*+\.[\w$<>]++(?::\d| »)"
 SUMMARY = re.compile(
-    r"\s*+(?:\[(?:ERROR|WARNING)\] ++)?(?:Run \d++: )?(?:(?P<heir>[\w$]++)>)?"
-    r"(?P<calls>(?P<owner>[A-Z][\w$]*+)\.(?!java:|kt:)(?P<method>[\w$]++):\d++(?:->[\w$.]++:\d++)*+)"
+    rf"\s*+{_START}(?:(?P<heir>[\w$]++)>)?{_PACKAGE}"
+    r"(?P<calls>(?P<owner>[A-Z][\w$]*+)\.(?!java:|kt:)(?:(?P<method>[\w$]++)|<\w++>)"
+    r"(?::\d++(?:->[\w$.]++:\d++)*+|(?= »)))"
     r"(?: [»?] (?P<type>[A-Z][\w$]*+))?(?: (?P<message>.*)|$)"
 )
 
