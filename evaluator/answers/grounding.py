@@ -44,7 +44,7 @@ class Grounder:
 
     def find(self, quote: str) -> list[QuoteMatch]:
         """An empty list is a mismatch."""
-        for text in _unwrapped(quote):
+        for text in _spellings(quote):
             matches = (
                 self._by_reference(text)
                 or self._whole_lines(text)
@@ -108,7 +108,7 @@ class Grounder:
         rest = text[prefix.end() :]
         first_row, *later_rows = rest.split("\n")
         unnumbered = "\n".join([first_row, *map(_without_number, later_rows)])
-        for quote in (*_unwrapped(rest), *_unwrapped(unnumbered)):
+        for quote in (*_spellings(rest), *_spellings(unnumbered)):
             matches = [
                 match
                 for document, rows in places
@@ -137,7 +137,7 @@ def each_reference(quote: str) -> list[str]:
     >>> each_reference("fees.py (lines 5, 6 and 9)")
     ['fees.py:5-6', 'fees.py:9']
     """
-    found = (_references(text) for text in _unwrapped(quote))
+    found = (_references(text) for text in _spellings(quote))
     return next((references for references in found if len(references) > 1), [quote])
 
 
@@ -155,7 +155,7 @@ def _references(text: str) -> list[str]:
     return [f"{reference['file']}:{a}" + (f"-{b}" if b != a else "") for a, b in runs]
 
 
-def _unwrapped(quote: str) -> Iterator[str]:
+def _spellings(quote: str) -> Iterator[str]:
     """The quote, then the text inside any backticks or quote marks that enclose it."""
     if text := quote.strip():
         yield text

@@ -72,7 +72,7 @@ class Outline:
         self._in_steps = False
         self._is_explained = False
         self._columns: list[Role | None] = []
-        outer_roles: list[Role] = []
+        outer_roles: list[Role] = []  # The role to return to as each open list or item ends.
         quote_depth = 0
         tokens = blocks(text)
         tags = [token.tag for token in tokens if token.type == "heading_open"]
@@ -214,14 +214,14 @@ def _parts(source: str) -> Iterator[tuple[str | None, str, bool]]:
     source = _BOLD_START.sub(_as_label, source, count=1) if bold else source
     rows = [row.strip() for row in plain(source).split("\n")]
     for row, following in zip(rows, [*rows[1:], ""], strict=True):
-        unwrapped = not following[:1].islower()
-        begins = not lines or lines[-1].endswith((".", ":", "?", "!"))
+        ends_line = not following[:1].islower()  # Otherwise the next row is its wrapping.
+        at_start = not lines or lines[-1].endswith((".", ":", "?", "!"))
         found = _LABEL.match(row[:LONGEST_SENTENCE])
-        if found and _is_label(found, found["name"] in bold, begins, unwrapped):
+        if found and _is_label(found, found["name"] in bold, at_start, ends_line):
             if label or lines:
                 yield label, " ".join(lines), False
-            label, lines, row, begins = found["name"], [], row[found.end() :], True
-        is_code = bool(lines and begins and unwrapped and _PASTED_CODE.fullmatch(row))
+            label, lines, row, at_start = found["name"], [], row[found.end() :], True
+        is_code = bool(lines and at_start and ends_line and _PASTED_CODE.fullmatch(row))
         if is_code:
             yield label, " ".join(lines), False
             yield None, row, True
@@ -229,7 +229,7 @@ def _parts(source: str) -> Iterator[tuple[str | None, str, bool]]:
         elif row:
             lines.append(row)
         is_place = len(lines) == 1 and following and _is_line_of_places(row)
-        if not is_code and (not row or (is_place and unwrapped)):
+        if not is_code and (not row or (is_place and ends_line)):
             yield label, " ".join(lines), False
             label, lines = None, []
     yield label, " ".join(lines), False
@@ -241,18 +241,18 @@ def _as_label(bold: re.Match[str]) -> str:
     return f"**{bold[2]}:**" if is_title and _named_role(bold[2]) else bold[0]
 
 
-def _is_label(found: re.Match[str], is_bold: bool, begins: bool, unwrapped: bool) -> bool:
+def _is_label(found: re.Match[str], is_bold: bool, at_start: bool, ends_line: bool) -> bool:
     """Whether a line's first words are a title, and not part of a sentence."""
     name, mark = found["name"], found["mark"].strip()
-    if mark == "." or not (begins or name[0].isupper()):
+    if mark == "." or not (at_start or name[0].isupper()):
         return False
     if _IN_A_SENTENCE.search(name) and not (is_bold and name.startswith(("What ", "Why "))):
         return False
     if is_bold:
-        return mark == ":" or (begins and unwrapped) or bool(mark and role_of_title(name))
+        return mark == ":" or (at_start and ends_line) or bool(mark and role_of_title(name))
     if mark in (":", "："):
-        return bool(role_of_title(name)) or (begins and name.istitle())
-    return begins and unwrapped and len(name.split()) < 3 and bool(role_of_title(name))
+        return bool(role_of_title(name)) or (at_start and name.istitle())
+    return at_start and ends_line and len(name.split()) < 3 and bool(role_of_title(name))
 
 
 def _named_role(label: str) -> Role | None:

@@ -28,19 +28,19 @@ from evaluator.answers.answer import (
 from evaluator.answers.reasoning import text_of_blocks, without_reasoning
 from evaluator.setups.arms import SKELETON_FIELDS
 
-STRING = r'"(?:[^"\\]|\\.)*+"?'
-_STRING_OR_TRAILING_COMMA = re.compile(rf"({STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])", re.DOTALL)
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])", re.DOTALL)
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})"""
 _PYTHON_STRING = rf"""'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+\""""
 _PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_PYTHON_STRING})\s*+(?:,\s*+|(?=\])))++\]")
 
 _FENCE = re.compile(r"```\w*")
 _LONE_VALUE = re.compile(
-    rf'(?:```\w*+\s*+)?(\[\s*+\{{.*\]|(?="[^"]*?\{{){STRING})\s*+(?:```)?', re.DOTALL
+    rf'(?:```\w*+\s*+)?(\[\s*+\{{.*\]|(?="[^"]*?\{{){_STRING})\s*+(?:```)?', re.DOTALL
 )
 _OBJECT_START = re.compile(r'\{\s*"')
 _FIRST_KEY = re.compile(r'\{\s*+"([^"]*+)"')
-_STRING_OR_BRACE = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
+_STRING_OR_BRACE = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
 _MOST_ENCODINGS = 3
 # An object is only a draft if a retraction or the start of another object follows it.
 _RETRACTION = re.compile(
@@ -68,19 +68,19 @@ _TYPE_WORDS = frozenset({"$ref", "anyOf", "oneOf", "enum"})
 _PLACEHOLDER = re.compile(r"string|str|text|number|array|object|\.\.\.|…|<[^<>]*>", re.IGNORECASE)
 
 
-def decode(source: str, repairs: list[str]) -> Any:
+def _decode(source: str, repairs: list[str]) -> Any:
     """Parse JSON. Raises JSONDecodeError, or InvalidAnswerError for a repeated key or a limit.
 
     Adds to `repairs`, if it succeeds.
     """
     with suppress(json.JSONDecodeError):
-        return _decode(source, _STRICT)
+        return _decode_with(source, _STRICT)
     repaired = _STRING_OR_TRAILING_COMMA.sub(r"\1", source)
     applied = ["trailing_comma"] * (repaired != source)
     try:
-        value = _decode(repaired, _STRICT)
+        value = _decode_with(repaired, _STRICT)
     except json.JSONDecodeError:
-        value = _decode(repaired, _LENIENT)
+        value = _decode_with(repaired, _LENIENT)
         applied.append("raw_line_break")
     repairs += applied
     return value
@@ -89,7 +89,7 @@ def decode(source: str, repairs: list[str]) -> Any:
 def decoded(source: str, repairs: list[str]) -> Any:
     """The value, or None if the text is not JSON."""
     try:
-        return decode(source, repairs)
+        return _decode(source, repairs)
     except (json.JSONDecodeError, InvalidAnswerError):
         return None
 
@@ -125,7 +125,7 @@ _STRICT = json.JSONDecoder(object_pairs_hook=_unique_keys)
 _LENIENT = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
 
 
-def _decode(text: str, decoder: json.JSONDecoder) -> Any:
+def _decode_with(text: str, decoder: json.JSONDecoder) -> Any:
     try:
         return decoder.decode(text)
     except (json.JSONDecodeError, InvalidAnswerError):
@@ -190,7 +190,7 @@ def _read_encoded(text: str, keys: Collection[str], repairs: list[str]) -> Any:
 def _read(text: str, keys: Collection[str], repairs: list[str]) -> Any:
     if text.lstrip().startswith(("{", "[", '"')):
         with suppress(json.JSONDecodeError):
-            if not isinstance(value := decode(text, repairs), str) or "{" in value:
+            if not isinstance(value := _decode(text, repairs), str) or "{" in value:
                 return value
     answer = without_reasoning(text)
     repairs += ["reasoning_block"] * (answer != text)
@@ -201,7 +201,7 @@ def _read(text: str, keys: Collection[str], repairs: list[str]) -> Any:
     wrapping = {"code_fence": fences, "prose": prose.strip()}
     repairs += [name for name, found in wrapping.items() if found]
     try:
-        return decode(source, repairs)
+        return _decode(source, repairs)
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated string") and source.startswith('"'):
             raise CutOffError("JSON object") from None

@@ -32,7 +32,7 @@ BY_BOTH = (14.88, 5.81, -4.21, -0.54, -0.2, 0.36, -0.68)
 _EARLY_TEXTS, _TOKENS_A_PAIR, _TOKENS_LATER = 5, 65, 20
 """The entailment model's token budget: all pairs of the first few texts, then little."""
 _CAUSE_WORDS = 60
-_LONGEST = math.log(18)
+_MAX_LOG_WORDS = math.log(18)
 """No text that the weights were fitted on has more content words."""
 _WORD = re.compile(r"[^\W_]+")
 _COMPARISONS = {
@@ -92,7 +92,10 @@ def can_compare(text: str = "It is ready.") -> bool:
 def compare_stories(
     answers: Sequence[Answer], trace: str, *, with_models: bool = True, keep: bool = False
 ) -> list[Likeness]:
-    """Each answer's likeness to those before it, which no later answer changes."""
+    """Each answer's likeness to those before it, which no later answer changes.
+
+    `keep` caches the entailment model's results on disk.
+    """
     comparer = _StoryComparer(trace, entailment.infer_cached if keep else entailment.infer)
     texts = [story_text(answer) for answer in answers]
     likenesses: list[Likeness] = []
@@ -202,7 +205,7 @@ def closeness(one: str, other: str, trace: str) -> Closeness:
         float(np.quantile(matches.max(axis=0), 0.2) + np.quantile(matches.max(axis=1), 0.2)) / 2,
         float(apart[0] @ apart[1]),
         float(whole[0] @ whole[1]),
-        min(math.log(len(first.words) * len(second.words)) / 2, _LONGEST),
+        min(math.log(len(first.words) * len(second.words)) / 2, _MAX_LOG_WORDS),
     )
 
 

@@ -44,11 +44,11 @@ RESERVED = frozenset(
     )
 )
 
-_LIBRARY_OBJECTS = """
+_LIBRARY_NAMES = """
 req res request response ctx context err error e ex exc socket conn connection client stream
 server app db pool child proc el element node
 """
-LIBRARY_OBJECTS = frozenset(_LIBRARY_OBJECTS.split())
+_LIBRARY_OBJECTS = frozenset(_LIBRARY_NAMES.split())
 """Variables that by convention hold a library's object, whose members are the library's."""
 
 NAME = re.compile(r"(?<!\w)[^\W\d]\w*", re.ASCII)
@@ -98,6 +98,7 @@ class NameUses:
     members: set[str] = field(default_factory=set)
     """Functions, classes, fields and keys: whatever may follow a dot."""
     foreign: set[str] = field(default_factory=set)
+    """Keywords, and names that are imported from a library."""
     in_strings: set[str] = field(default_factory=set)
     accesses: set[tuple[str, str]] = field(default_factory=set)
     """Each member, with the name that its chain of receivers starts from."""
@@ -158,7 +159,7 @@ class NameUses:
         holder = access.parent or access
         called = _has(holder, access, ("function",)) or "invocation" in access.type
         # JavaScript's data has no declarations: a property that is only read is the program's.
-        is_data = grammar in ("javascript", "typescript", "tsx") and root not in LIBRARY_OBJECTS
+        is_data = grammar in ("javascript", "typescript", "tsx") and root not in _LIBRARY_OBJECTS
         if not called and (is_data or text_of(receiver) in _SELF):
             self.members.add(name)
 

@@ -69,12 +69,12 @@ def restore_names(text: str, renaming: Mapping[str, str]) -> str:
 
     def restore(name: re.Match[str]) -> str:
         known = name[0] in renaming
-        return renaming[name[0]] if known and is_used_as_name(name) else name[0]
+        return renaming[name[0]] if known and _is_used_as_name(name) else name[0]
 
     return NAME.sub(restore, text) if renaming else text
 
 
-def is_used_as_name(name: re.Match[str]) -> bool:
+def _is_used_as_name(name: re.Match[str]) -> bool:
     word, text = name[0], name.string
     if not word.isalpha() or not word[1:].islower() or word == text.strip():
         return True
@@ -150,7 +150,7 @@ def _fixed_words(sample: Sample, frames: tuple[Frame, ...]) -> Iterator[str]:
     for number, row in enumerate(sample.trace.split("\n")):
         if row.strip() not in code and not in_app.get(number):
             names = NAME.finditer(row)
-            yield from (name[0] for name in names if number in in_app or not is_used_as_name(name))
+            yield from (name[0] for name in names if number in in_app or not _is_used_as_name(name))
     for path in {*sample.sources, *(frame.file for frame in frames if frame.file)}:
         *folders, name = path_parts(path) or ("",)
         fixed = name.partition(".")[2] if grammar_of(name) else name

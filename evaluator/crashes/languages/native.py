@@ -109,7 +109,7 @@ def _frame(lines: Lines, row: int) -> tuple[Frame, bool] | None:
     numbered = _NUMBERED.match(lines[row])
     if not numbered:
         return None
-    text, end = _unwrapped(lines, row, numbered[2])
+    text, end = _joined_lines(lines, row, numbered[2])
     parts = _call(text, has_address="0x" in lines[row])
     if not parts:
         return None
@@ -118,7 +118,7 @@ def _frame(lines: Lines, row: int) -> tuple[Frame, bool] | None:
     return make_frame("native", parts[1], parts[2], function, row, end), numbered[1] == "0"
 
 
-def _unwrapped(lines: Lines, row: int, text: str) -> tuple[str, int]:
+def _joined_lines(lines: Lines, row: int, text: str) -> tuple[str, int]:
     """gdb wraps a frame before its arguments, among them, and before its place. A terminal
     breaks it anywhere, and the pager puts its prompt in between.
     """
