@@ -11,7 +11,15 @@ from evaluator.code.symbols import CONSTRUCTOR, name_parts
 from evaluator.code.syntax import ANONYMOUS, Definition, outline
 from evaluator.crashes.parse import parse_trace
 from evaluator.crashes.sample import Sample
-from evaluator.crashes.trace import Frame, ParsedTrace, match_path, path_parts, source_path
+from evaluator.crashes.trace import (
+    Frame,
+    ParsedTrace,
+    diverge,
+    match_path,
+    may_be_one_file,
+    path_parts,
+    source_path,
+)
 
 _LONGEST_PATH = 1000
 
@@ -46,7 +54,9 @@ class SampleFiles:
             return known[path]
         endings = {name for full, name in known.items() if f"/{full}".endswith(f"/{path}")}
         if not endings:
-            return known.get(match_path(named, known) or "")
+            printed = self._printed
+            possible = (full for full in known if may_be_one_file(named, printed.get(full, full)))
+            return known.get(match_path(named, possible) or "")
         at_line = {name for name, frame in self.frames if frame.line == line} & endings
         for names in (endings, at_line, endings.intersection(self.sample.sources)):
             if len(names) == 1:
@@ -70,12 +80,21 @@ class SampleFiles:
         return [(_normalised(path), frame) for path, frame in paths if path]
 
     @cached_property
+    def _printed(self) -> dict[str, str]:
+        """Each frame's path before it was normalised, which tells whether it is absolute."""
+        return {path: source_path(frame) or path for path, frame in self._frame_paths}
+
+    def _source_of(self, path: str) -> str | None:
+        printed = self._printed[path]
+        return match_path(path, (one for one in self.sample.sources if not diverge(one, printed)))
+
+    @cached_property
     def _names(self) -> dict[str, str]:
         sources = self.sample.sources
         paths = list(dict.fromkeys(path for path, _ in self._frame_paths))
         # A library's index.js is not the application's, unless the library is all there is.
         own = {path for path, frame in self._frame_paths if frame.in_app} or set(paths)
-        matched = {path: match_path(path, sources) for path in own}
+        matched = {path: self._source_of(path) for path in own}
         split = {path: tuple(path.split("/")) for path in (*paths, *sources)}
         return {
             path: matched.get(path)

@@ -16,6 +16,7 @@ _DEPLOYMENT_ROOT = re.compile(
 _LIBRARY_FOLDER = re.compile(r"node_modules|(?:site|dist)-packages|python\d\.\d+|gems|vendor")
 # So many files have these names that the name alone proves nothing.
 _COMMON_NAME = re.compile(r"__init__\.py|__main__\.py|index\.\w+|mod\.rs")
+_CODE_FOLDERS = frozenset({"src", "lib", "dist", "build", "out"})
 _JVM_SOURCES = (".java", ".kt", ".scala", ".groovy")
 
 
@@ -57,6 +58,43 @@ def match_path(named: str, known: Iterable[str]) -> str | None:
     best = max(ranks.values(), default=0)
     winners = [path for path, rank in ranks.items() if rank == best]
     return winners[0] if best and len(winners) == 1 else None
+
+
+def may_be_one_file(first: str, second: str) -> bool:
+    """Whether the folders of two paths allow it. A relative path starts at the project's root.
+
+    >>> may_be_one_file("src/shop/cart.js", "/home/ci/dist/shop/cart.js")
+    True
+    >>> may_be_one_file("shop/sql/query.py", "/home/ci/shop/query.py")
+    False
+    """
+    ours, theirs = _folders(first), _folders(second)
+    if _end_alike(ours, theirs):
+        return True
+    has_unknown_root = _is_absolute(first) or _is_absolute(second)
+    apart = diverge(first, second) or diverge(second, first)
+    return has_unknown_root and ours[-1] == theirs[-1] and not apart
+
+
+def diverge(relative: str, other: str) -> bool:
+    """Whether `other` enters the top folder of `relative`, and then takes another way."""
+    ours, theirs = ([one for one in _folders(path) if one != "src"] for path in (relative, other))
+    return not _is_absolute(relative) and not _end_alike(ours, theirs) and ours[0] in theirs
+
+
+def _end_alike(first: list[str], second: list[str]) -> bool:
+    return all(a == b for a, b in zip(first[::-1], second[::-1], strict=False))
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith(("/", "\\")) or ":" in path
+
+
+def _folders(path: str) -> list[str]:
+    """Those below any deployment's root. A build moves files between the code folders."""
+    root = _DEPLOYMENT_ROOT.match(path)
+    folders = path_parts(path[root.end() if root else 0 :].lower())[:-1]
+    return ["src" if folder in _CODE_FOLDERS else folder for folder in folders]
 
 
 @lru_cache(maxsize=2**14)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from evaluator.answers.index import SampleIndex
 from evaluator.answers.regions import line_region
+from evaluator.crashes.sample import Sample
 from tests.support.answer_reading import LINE_14, SAMPLE, TOP_FRAME, index_of
 
 SPELLINGS = [
@@ -268,6 +269,45 @@ def test_each_grammar_tells_functions_apart(file):
 )
 def test_a_symbol_is_resolved_only_when_it_means_one_function(file, symbol, region):
     assert index_of("failed", {file: PROGRAMS[file]}).region(symbol) == region
+
+
+def _crash_in(path, sources=()):
+    trace = f'Traceback (most recent call last):\n  File "{path}", line 1, in run\nValueError: x'
+    return SampleIndex(Sample(id="s", trace=trace, sources=dict.fromkeys(sources, "x = 1\n")))
+
+
+@pytest.mark.parametrize(
+    ("frame", "sources", "blamed", "truth"),
+    [
+        ("/venv/site-packages/orm/db/query.py", [], "orm/db/query.py", "orm/db/sql/query.py"),
+        ("/home/ci/orm/db/fields.py", [], "orm/db/fields.py", "orm/gis/db/fields.py"),
+        ("/home/ci/cart/views.py", [], "cart/views.py", "billing/views.py"),
+        ("/home/ci/cart/views.py", [], "/tmp/copy/billing/views.py", "cart/views.py"),
+        ("main.py", ["api/src/cart.py"], "web/src/cart.py", "api/src/cart.py"),
+        ("main.py", ["src/cart.py"], "tests/cart.py", "src/cart.py"),
+        ("/home/ci/orm/query.py", ["orm/sql/query.py"], "orm/query.py", "orm/sql/query.py"),
+    ],
+)
+def test_a_file_of_the_same_name_in_another_folder_is_another_place(frame, sources, blamed, truth):
+    index = _crash_in(frame, sources)
+    assert index.compare(index.region(blamed), truth) is False
+    assert index.compare(index.region(truth), blamed) is False
+    assert not index.same_place(blamed, truth)
+
+
+@pytest.mark.parametrize(
+    ("frame", "truth"),
+    [
+        ("/home/u/.local/lib/python3.9/site-packages/plot/stack.py", "lib/plot/stack.py"),
+        ("/var/task/cart.py", "services/billing/cart.py"),
+        ("/home/ci/shop/cart.py", "services/shop/cart.py"),
+        ("/home/ci/web/dist/cart.py", "web/src/cart.py"),
+        ("C:\\Work\\Shop\\cart.py", "shop/cart.py"),
+    ],
+)
+def test_a_deployed_file_is_its_source(frame, truth):
+    index = _crash_in(frame)
+    assert index.compare(index.region(frame), truth) is True
 
 
 def test_one_name_in_two_files_is_two_regions():
