@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
-from evaluator.common.secrets import masked_alike, redact_by_form
+from evaluator.common.secrets import masked_alike, redact
 from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
@@ -99,6 +99,7 @@ def register_samples(
             first = load_sample(database, first_row)
             parts = [k for k in _SEEN_BY_ASSISTANTS if getattr(first, k) != getattr(sample, k)]
             if _is_same_sample(first, sample, upgraded=sweep.product_version != VERSION):
+                _refuse_unmasked_secret(first, sample, sweep)
                 asked = sample.changed(**{k: getattr(first, k) for k in (*_IDENTITY, *parts)})
                 kept += bool(parts)
             elif row:
@@ -126,12 +127,22 @@ def _is_same_sample(first: Sample, given: Sample, *, upgraded: bool) -> bool:
     reselected = upgraded and first.commit in (None, given.commit)
     if first.screenshots != given.screenshots or not (code[0] == code[1] or reselected):
         return False
+    return all(masked_alike(old, new) for old, new in _changed_texts(first, given))
+
+
+def _changed_texts(first: Sample, given: Sample) -> list[tuple[str, str]]:
     texts = [(first.trace, given.trace), (first.question or "", given.question or "")]
     texts += [(text, given.sources.get(path, text)) for path, text in first.sources.items()]
-    # A sweep that was begun with --no-redact must not go on unmasked without that option.
-    return all(
-        old == new or (masked_alike(old, new) and redact_by_form(old) == old) for old, new in texts
-    )
+    return [(old, new) for old, new in texts if old != new]
+
+
+def _refuse_unmasked_secret(first: Sample, given: Sample, sweep: StoredSweep) -> None:
+    """A resumed sweep sends its stored sample, since all answers of a cell share one prompt."""
+    if any(redact(old) != old for old, _ in _changed_texts(first, given)):
+        raise InputError(
+            f"the sweep {sweep.name} stored {given.id} with a secret that is now masked, and would "
+            "send it again; use a new --name, or give --no-redact if it began with that"
+        )
 
 
 def sweep_samples(database: Database, sweep: StoredSweep) -> Iterator[tuple[str, int, str]]:

@@ -5,7 +5,7 @@ import pytest
 from evaluator.common.digest import digest
 from evaluator.common.errors import InputError
 from evaluator.crashes.logs import identify
-from evaluator.crashes.sample import Sample, Truth
+from evaluator.crashes.sample import Sample, Truth, redact_sample
 from evaluator.loading.samples import read_crashes
 from evaluator.setups.setup import Setup
 from evaluator.store.plan import plan_sweep, sweep_samples
@@ -81,11 +81,13 @@ def test_a_sweep_of_the_first_release_resumes_with_its_own_samples(database, bef
     assert len(set(keys(database, before, today))) == 1
 
 
-def test_an_upgrade_never_resumes_with_a_secret_that_was_stored_unmasked(database):
-    plan(database, "old", [Sample(id="a", trace='connect("db", "hunter2") failed')])
-    database.execute("UPDATE sweeps SET product_version = '0.1.0'")
-    with pytest.raises(InputError, match=r"has changed \(trace\)"):
-        plan(database, "old", [Sample(id="a", trace='connect("db", "[REDACTED]") failed')])
+@pytest.mark.parametrize("trace", ['connect("db", "hunter2") failed', "got 'f3Kq9zT1mWx8'"])
+def test_no_sweep_resumes_with_a_secret_that_was_stored_unmasked(database, monkeypatch, trace):
+    monkeypatch.setenv("SERVICE_TOKEN", "f3Kq9zT1mWx8")
+    plan(database, "old", [Sample(id="a", trace=trace)])
+    database.execute("UPDATE sweeps SET product_version = '0.2.0'")
+    with pytest.raises(InputError, match="stored a with a secret that is now masked"):
+        plan(database, "old", [redact_sample(Sample(id="a", trace=trace))])
 
 
 def test_its_answers_and_its_label_sheets_find_todays_samples(driftgate, db_path, tmp_path):
