@@ -199,7 +199,7 @@ class _Importer:
             repeat = self._requests[cell.id]
             cell.planned = max(cell.planned, repeat)
         setup = self._setups.find(row).setup
-        raw = row.as_raw(repeat, is_prose=not (setup.prompt_arm.fields or setup.answer_map))
+        raw = row.as_raw(repeat, setup)
         if entry.failure or self._store_if_failed_run(entry, cell, row, raw):
             return
         if not entry.matched_by_repeat:

@@ -96,7 +96,8 @@ def _raw(repeat: int, answer: object, setup: Setup) -> RawAnswer:
         return RawAnswer(repeat, Reply(json.dumps(dict(answer), default=str)))
     row = {**answer, "sample_id": "crash", "model": setup.model}
     try:
-        return parse_row(Record("answers", repeat, row, from_spreadsheet=False)).as_raw(repeat)
+        parsed = parse_row(Record("answers", repeat, row, from_spreadsheet=False))
+        return parsed.as_raw(repeat, setup)
     except InputError as error:
         raise InputError(f"answer {repeat}: {error}") from None
 

@@ -16,6 +16,7 @@ from evaluator.inputs.cells import is_unknown, plain_number
 from evaluator.inputs.rows import Record, list_cell
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.prompts.prompt import Prompt
+from evaluator.setups.setup import Setup
 
 EXPORT_FORMAT = 1
 
@@ -106,8 +107,9 @@ class AnswerRow(BaseModel):
         exported = self.driftgate
         return exported.verdict_author if exported and exported.verdict == self.verdict else None
 
-    def as_raw(self, repeat: int, *, is_prose: bool = False) -> RawAnswer:
-        """A `response` that `is_prose` is stored as a hypothesis, if it comes with locations."""
+    def as_raw(self, repeat: int, setup: Setup) -> RawAnswer:
+        """A `response` in prose is stored as a hypothesis, if it comes with locations."""
+        is_prose = not (setup.prompt_arm.fields or setup.answer_map)
         extra = self.driftgate
         reply = Reply(
             self.response or "",

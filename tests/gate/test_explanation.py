@@ -13,7 +13,17 @@ from evaluator.gate.decision import Agreement, Anomaly, Check, Diagnosis, Quote
 from evaluator.gate.score import Claim
 from evaluator.reporting.decision_text import decision_text
 from evaluator.setups.setup import AnswerMap, Setup
-from tests.support.gate import CHECKOUT, ERROR, MAIN, TOTAL, TRACE, policy_for, reply, rival
+from tests.support.gate import (
+    CHECKOUT,
+    ERROR,
+    MAIN,
+    SCRIPTED,
+    TOTAL,
+    TRACE,
+    policy_for,
+    reply,
+    rival,
+)
 
 ASSERTION = "assert(totalFor(cart) > 0)"
 SURFACE = "The agreement is only on the surface: the answers rest on different evidence."
@@ -390,3 +400,10 @@ def test_a_missing_category_is_not_called_disagreement():
     answer = {key: value for key, value in reply().items() if key != "category"}
     decision = Gate(setup=setup).decide(TRACE, [answer] * 5)
     assert decision.reason == "The answers give no category, which the rule needs."
+
+
+def test_the_locations_beside_a_prose_response_are_its_places():
+    setup = SCRIPTED.model_copy(update={"arm": "free-text"})
+    row = {"response": "The total in `cart.js:14` is wrong.", "locations": ["order.js:8"]}
+    decision = decide([row] * 2, setup=setup, **BY_PLACE)
+    assert list(decision.places) == ["order.js:checkout"]
