@@ -8,7 +8,7 @@ from dashboard import address
 from evaluator.calibration.calibrate import Calibration, calibrate
 from evaluator.calibration.certify import Target
 from evaluator.calibration.draws import Draw, DrawnBugs, load_drawn_bugs, stored_draw
-from evaluator.calibration.labelled import CalibrationData, load_calibration_data
+from evaluator.calibration.labelled import CalibrationData, count_look, load_calibration_data
 from evaluator.gate.score import Claim
 from evaluator.results.cache import refresh, revisions
 from evaluator.store.database import Database
@@ -84,7 +84,11 @@ def drawn_bugs(
 
 
 def calibration(database: Database, stored: StoredSetup, choice: Choice) -> Calibration:
+    """A test that the page shows counts as a look, as that of `calibrate` does."""
     scored = data(database, stored, choice.repeats, choice.claim)
+    for rung in scored.rungs:
+        if rung.risk_share and choice.threshold is None and not database.read_only:
+            count_look(database, stored, rung.claim, len(rung.labelled_cells), record=True)
     return _calibrated(repr((revisions(database, [stored]), choice)), scored, choice)
 
 

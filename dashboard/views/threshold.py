@@ -25,6 +25,7 @@ from evaluator.reporting.words import counted, percent, tally
 from evaluator.results.browsing import next_to_label
 from evaluator.results.cache import setup_summary
 from evaluator.results.setup import SetupSummary
+from evaluator.store.activity import is_running
 from evaluator.store.sweeps import StoredSetup
 
 _MAX_FLIPS = 500
@@ -153,6 +154,10 @@ def _from_all_labels(context: PageContext, stored: StoredSetup) -> None:
         f"Say how much may be wrong, and it finds the lowest threshold that the labels certify "
         f"for {stored.name}. Nothing is tested until every bug that could be shown has a label.",
     )
+    # Each test of a sweep that has grown spends half of the risk that is left.
+    if is_running(context.database, context.sweep):
+        parts.notice("This sweep is running. Its labels are tested once it has stopped.")
+        return
     left, right = st.columns([2, 7], gap="medium")
     with left.container(border=True, key="controls"):
         summary = setup_summary(context.database, stored)
@@ -298,13 +303,10 @@ def _next_step(context: PageContext, calibration: Calibration) -> None:
         _link_to_label(context, wanted, label)
     if calibration.policy.rule.asks:
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        bests = filter(None, (rung.best_certifiable for rung in calibration.rungs))
-        lowest = min((round(100 * best.target.max_error) for best in bests), default=0)
-        if lowest in ERRORS:
-            st.button(f"Aim for {lowest}%", on_click=address.put, args=("error", lowest))
-        if not wanted:
-            parts.aside("Every bug is labelled. A lower error takes more bugs: harvest more.")
+    bests = filter(None, (rung.best_certifiable for rung in calibration.rungs))
+    lowest = min((round(100 * best.target.max_error) for best in bests), default=0)
+    if lowest in ERRORS:
+        st.button(f"Aim for {lowest}%", on_click=address.put, args=("error", lowest))
 
 
 def _rung_details(rung: RungCalibration, style: SetupStyle) -> None:

@@ -119,7 +119,7 @@ def _shortfall(rung: RungCalibration, calibration: Calibration, out: Path | None
         return [*lines, "For a lower error, label a draw of the bugs that agree most:", draw]
     if rung.target.allows(rung.tally.labelled) < 0:
         return [*lines, f"Every bug is labelled, and they are too few for {wanted}: harvest more."]
-    return lines
+    return [*lines, "Every bug is labelled. To lower that, improve the assistant or harvest more."]
 
 
 def _command(

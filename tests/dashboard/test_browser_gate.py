@@ -173,7 +173,7 @@ def test_with_every_bug_labelled_it_offers_the_lowest_error(page, db_path):
     with dashboard("--db", db_path) as server:
         visit(page, server, "threshold")
         body = page.locator("body")
-        expect(body).to_contain_text("A lower error takes more bugs: harvest more.")
+        expect(body).to_contain_text("they are too few for 10%: harvest more.")
         expect(body).not_to_contain_text("more labels")
         page.get_by_role("button", name="Aim for 26%").click()
         expect(page.locator("[data-verdict=show]")).to_contain_text("At most 26% wrong")

@@ -110,6 +110,26 @@ def test_a_partly_labelled_sweep_is_never_tested_by_the_page(launch, db_path, dr
     assert driftgate("calibrate", "--max-error", 0.5, "--json").json["certified"]
 
 
+def test_a_sweep_that_has_grown_since_the_page_tested_it_is_tested_more_strictly(
+    launch, db_path, driftgate
+):
+    def grow(first, last):
+        rows = [
+            row for name in crash_ids(last)[first:] for row in answer_rows([skeleton()] * 2, name)
+        ]
+        import_sweep(db_path, "s", crashes(last), rows)
+
+    grow(0, 4)
+    with open_database(db_path) as database, activity.sweep_lock(database, "s"):
+        running = text(open_page(launch, "threshold"))
+    assert ("This sweep is running" in running, "These labels" in running) == (True, False)
+    grow(4, 8)
+    assert "These labels certify 26% error" in text(open_page(launch, "threshold"))  # Risk 0.1
+    grow(8, 9)
+    assert "These labels certify 29% error" in text(open_page(launch, "threshold"))  # Risk 0.05
+    assert "These labels certify 29% error" in driftgate("calibrate", "s").out
+
+
 def test_a_second_draw_is_tested_more_strictly(launch, db_path):
     def draw(count):
         widget(app.number_input, "Bugs to label").set_value(count)
