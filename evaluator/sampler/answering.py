@@ -159,21 +159,21 @@ class CellJob(Job):
         checkout = self._answering.checkout
         return in_checkout(prompt, sample, queue.setup, checkout.root if checkout else None)
 
-    def repeats_of(self, turn: int) -> list[int]:
+    def repeats_of(self, number: int) -> list[int]:
         """Repeats are numbered in request order, so that ties do not favour fast replies."""
-        return self._missing[turn * self._parts : (turn + 1) * self._parts]
+        return self._missing[number * self._parts : (number + 1) * self._parts]
 
     def _raws(self, replies: dict[int, Reply]) -> list[RawAnswer]:
         return [
             raw
-            for turn, reply in replies.items()
-            for raw in answers_in(reply, self.repeats_of(turn))
+            for number, reply in replies.items()
+            for raw in answers_in(reply, self.repeats_of(number))
         ]
 
     def store(self, replies: dict[int, Reply]) -> int:
         return add_answers(self.queue.database, self.cell.id, self._raws(replies))
 
-    def examine(self, replies: dict[int, Reply]) -> None:
+    def after_commit(self, replies: dict[int, Reply]) -> None:
         raws = self._raws(replies)
         if checkout := self._answering.checkout:
             for message in dict.fromkeys(raw.message for raw in raws):

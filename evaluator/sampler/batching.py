@@ -99,7 +99,7 @@ class BatchRunner:
         for account in accounts:
             account.may_have_work = False
         jobs = (self._jobs(account, drafts[account]) for account in accounts)
-        for account, job in heapq.merge(*jobs, key=lambda pair: pair[1].rank):
+        for account, job in heapq.merge(*jobs, key=lambda pair: pair[1].position):
             try:
                 job.open()
                 if not self._add(job, account, drafts, share):
@@ -137,8 +137,8 @@ class BatchRunner:
                 return False
         limit = reserve.reply_tokens if self._budget.caps_cost else None
         written = _write(job, account, CostOptions(limit))
-        for turn in range(count):
-            repeats = job.repeats_of(turn)
+        for number in range(count):
+            repeats = job.repeats_of(number)
             name = f"{draft.token}-{job.cell.id}-{repeats[0]}"
             line = api.line(name, written.body)
             if len(line) > api.max_bytes:

@@ -41,8 +41,8 @@ class _Attempt:
         self._queue.pacer.sent(self._sent_at, count, count * self._tokens)
         self._queue.in_flight += 1
         job.in_flight += 1
-        self._numbers = job.unsent_requests[:count]
-        job.unsent_requests = job.unsent_requests[count:]
+        self._numbers = job.unsent_numbers[:count]
+        job.unsent_numbers = job.unsent_numbers[count:]
         self._progress = 0
         self._stored: dict[int, Reply] = {}
 
@@ -54,13 +54,13 @@ class _Attempt:
                 replies = await self._queue.client.send(self._request, self._store)
             finally:
                 if self._stored:  # `send` may raise after it has stored them, over a lost cap.
-                    self._job.examine(self._stored)
+                    self._job.after_commit(self._stored)
         except StoreError:
             raise
         except DriftgateError as error:
             # Put the requests back even if the setup stops, so the job does not seem finished.
             if not (self._job.dropped or self._stored):
-                self._job.unsent_requests = sorted(self._job.unsent_requests + self._numbers)
+                self._job.unsent_numbers = sorted(self._job.unsent_numbers + self._numbers)
             if isinstance(error, AskError) and not isinstance(error, CapLostError):
                 self._queue_retry(error)
             else:
@@ -256,9 +256,10 @@ class Dispatcher:
         if self.in_flight >= self._concurrency or not self._budget_has_room():
             return False
         upcoming = [job for queue in self._queues if (job := queue.upcoming())]
-        for job in sorted(upcoming, key=lambda job: (job.rank, not job.queue.judging)):
+        for job in sorted(upcoming, key=lambda job: (job.position, not job.queue.judging)):
             if any(
-                other.rank < job.rank and self._blocks_others(other.queue) for other in upcoming
+                other.position < job.position and self._blocks_others(other.queue)
+                for other in upcoming
             ):
                 return False
             if self._has_room(job.queue, ahead):

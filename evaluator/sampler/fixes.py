@@ -10,7 +10,7 @@ from evaluator.results.cache import cell_context
 from evaluator.results.followups import patch_of
 from evaluator.sampler.workers import OnProgress, for_each
 from evaluator.store.activity import update_state
-from evaluator.store.answers import add_fix, raw_answers
+from evaluator.store.answers import add_fix, forget_fix_results, raw_answers
 from evaluator.store.cells import Cell, setup_cells
 from evaluator.store.database import Database
 from evaluator.store.samples import load_sample
@@ -86,12 +86,7 @@ class SweepPatches:
     def _forget_other_results(self, row: int) -> None:
         with self._database.transaction():
             for cell in self._tried_differently(row):
-                self._database.execute(
-                    "UPDATE answers SET fix_passed = NULL WHERE cell_id = ?", (cell.id,)
-                )
-                self._database.execute(
-                    "UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell.id,)
-                )
+                forget_fix_results(self._database, cell.id)
             for stored, cell in self._cells[row]:
                 tested_with = {cell.sample_id: self._tester.digest}
                 update_state(self._database, stored, {"tested_with": tested_with})

@@ -19,7 +19,7 @@ class JudgeJobs:
         self.queue = queue
         self._on_planned = on_planned
         cells = setup_cells(queue.database, queue.stored, unfinished_only=True)
-        queue.backlog = self._earlier_cells({cell.id for cell in cells})
+        queue.unread_jobs = self._earlier_cells({cell.id for cell in cells})
 
     def _earlier_cells(self, unfinished: set[int]) -> Iterator[Job]:
         for cell in setup_cells(self.queue.database, self.queue.stored):

@@ -96,12 +96,14 @@ class Job(ABC):
     uses_cache = False
     """The first request goes alone, so that the provider caches the prompt for the rest."""
 
-    def __init__(self, queue: "AssistantQueue", rank: int, sample_id: str, requests: int) -> None:
+    def __init__(
+        self, queue: "AssistantQueue", position: int, sample_id: str, requests: int
+    ) -> None:
         self.queue = queue
-        self.rank = rank
+        self.position = position
         """The sample's position, which is the same for every assistant."""
         self.sample_id = sample_id
-        self.unsent_requests = list(range(requests))
+        self.unsent_numbers = list(range(requests))
         """The numbers of the unsent requests. A failed request returns with the same number."""
         self.in_flight = 0
         self.answered = self.dropped = False
@@ -113,7 +115,7 @@ class Job(ABC):
 
     @property
     def unsent(self) -> int:
-        return len(self.unsent_requests)
+        return len(self.unsent_numbers)
 
     @property
     def warming(self) -> bool:
@@ -137,7 +139,7 @@ class Job(ABC):
     def store(self, replies: dict[int, Reply]) -> int:
         """Record replies by request number, and return how far they advance the progress."""
 
-    def examine(self, replies: dict[int, Reply]) -> None:  # noqa: B027
+    def after_commit(self, replies: dict[int, Reply]) -> None:  # noqa: B027
         """Called once they are committed, so that a fault here loses no paid reply."""
 
     @abstractmethod
@@ -170,7 +172,7 @@ class AssistantQueue:
         self.exclusive = exclusive
         """The model uses all of this machine's cores, so only one such model runs at a time."""
         self.jobs: deque[Job] = deque()
-        self.backlog: Iterator[Job] = iter(())
+        self.unread_jobs: Iterator[Job] = iter(())
         """Jobs that are read from the database only when `jobs` is empty."""
         self.in_flight = 0
         self.most_in_flight = math.inf
@@ -194,7 +196,7 @@ class AssistantQueue:
     def upcoming(self) -> Job | None:
         if self.stop:
             return None
-        if not self.jobs and (job := next(self.backlog, None)):
+        if not self.jobs and (job := next(self.unread_jobs, None)):
             self.jobs.append(job)
         return self.jobs[0] if self.jobs else None
 
@@ -237,7 +239,7 @@ class AssistantQueue:
     def skip(self, job: Job, reason: str) -> None:
         """Leave one sample unfinished. If the first few samples all fail, the setup stops."""
         if not job.dropped:
-            job.dropped, job.unsent_requests = True, []
+            job.dropped, job.unsent_numbers = True, []
             self.skip_sample(job.sample_id, reason)
 
     def skip_sample(self, sample_id: str, reason: str) -> None:

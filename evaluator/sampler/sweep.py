@@ -226,7 +226,7 @@ class _Run:
             answering = AnswerJobs(
                 queue, checkout, cell_finished, allow_invalid=options.allow_invalid
             )
-            queue.backlog = answering.jobs({})
+            queue.unread_jobs = answering.jobs({})
             queues.append(queue)
         return queues
 

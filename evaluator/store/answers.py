@@ -95,6 +95,12 @@ def add_fix(
             database.execute("UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell_id,))
 
 
+def forget_fix_results(database: Database, cell_id: int) -> None:
+    with database.transaction():
+        database.execute("UPDATE answers SET fix_passed = NULL WHERE cell_id = ?", (cell_id,))
+        database.execute("UPDATE cells SET revision = revision + 1 WHERE id = ?", (cell_id,))
+
+
 def answered_repeats(database: Database, cell_id: int) -> set[int]:
     rows = database.execute("SELECT repeat FROM answers WHERE cell_id = ?", (cell_id,))
     return {repeat for (repeat,) in rows}
