@@ -134,7 +134,8 @@ def _causes(passages: Sequence[Passage]) -> list[Passage]:
         best = max(candidates, key=_cause_score, default=None)
         if best and _cause_score(best) >= _STATES_A_CAUSE:
             return _opening(passages, _start_of(best, passages))
-    if diagnosis:
+    # Sentences under pasted code may only describe that code.
+    if diagnosis and not any(p.is_block for p in passages[: passages.index(diagnosis[0])]):
         return _opening(passages, diagnosis[0])
     # Some answers state the cause flatly, and some give it only as the reason for their fix.
     flat = [p for p in sentences or quoted if p.weight >= 0 and not p.text.endswith(":")]

@@ -54,7 +54,7 @@ _TITLES = _compiled(
     ),
     (Role.NEXT_STEPS, r"next steps?|debugging|what to (?:do|try)|things to"),
     (Role.NARRATION, r"^what i (?:checked|tried|looked)|^(?:testing|tests|test plan|validation)$"),
-    (Role.EVIDENCE, r"^(?:\w+ )?(?:evidence|investigation)$|^证据"),
+    (Role.EVIDENCE, r"^(?:\w+ )?evidence$|^investigation$|^证据"),
     (Role.FIX, r"\bfix.* locations?\b|\blocations? .*\bfix|^where to (?:fix|change)"),
     (Role.PLACE, r"\blocations?\b|^where\b|^(?:culprit|file|function|faulty \w+)s?$|位置"),
     (Role.CAUSE, r"\bcauses?\b|^what.* wrong|hypothesis|原因|根因"),
@@ -94,8 +94,9 @@ _I_DID = rf"{_I}(?:i|we)(?:['’]ve| have)? (?:(?:also|then|first|\w+ly) )?"
 # The assistant speaks of its own work, or of how that ended.
 _NARRATES = re.compile(
     rf"{_I_DID}(?:\w+ed|read|ran|took|went|dug|began|found)\b"
-    rf"|{_I}i(?:['’]ll| will| (?:now )?have the| could(?: not|n['’]t) run)\b"
-    r"|^(?:if you (?:want|like)|let me know)|^(?:done|fixed|found it|perfect|great)\W*$"
+    rf"|{_I}i(?:['’]ll| will) (?:now )?(?:examine|inspect|investigate|review)\b"
+    rf"|{_I}i (?:(?:now )?have the|could(?: not|n['’]t) run)\b"
+    r"|^if you (?:want|like)|^(?:done|fixed|found it|perfect|great)\W*$"
     r"|^the \w+ (?:is|has been) (?:now )?(?:fixed|resolved)\W*$"
     r"|^(?:\w+\W+){0,3}tests? (?:now |all |still )?(?:pass(?:es|ed)?|(?:were )?not run)(?: now)?"
     r"(?:[.!]| \(|$)"
@@ -206,7 +207,7 @@ _WEIGHTS = _compiled(
         r"|\b(?:unclear|(?:difficult|hard|impossible|unable|not possible) to (?:say|tell"
         r"|determine|pinpoint|identify|provide|diagnose))"
         r"|\b(?:i|we) (?:cannot|can['’]t|could not|(?:have|was|am) not)\b|\bapolog"
-        r"|\b(?:as follows|the following(?: \w+){0,3}):$"
+        r"|\b(?:as follows|the following(?: \w+){0,3}|i(?:['’]ll| will) .*):$"
         r"|^(?:title|please|sure|certainly|okay|thanks?|(?:i )?hope|good luck|feel free)\b"
         r"|\b(?:further|more) (?:information|investigation|analysis|context)\b"
         r"|\bto (?:\w+ )?(?:understand|determine|identify|investigate|diagnose|find"

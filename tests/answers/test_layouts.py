@@ -70,6 +70,7 @@ LAYOUTS = [
     f"| Cause | Fix |\n|---|---|\n| {CAUSE} | {REMEDY} |",
     f"<details>\n<summary>Root cause</summary>\n\n{CAUSE}\n\n</details>",
     BULLETS.replace("- ", "• "),
+    f"Below, I'll outline the findings:\n\n{BULLETS}",
     f"# Fix: the export stops\n\n{CAUSE}",
     f"It stops.\n\n**What was wrong**\n\n{CAUSE}\n\n**What I changed**\n\n{REMEDY}",
     f"## Investigation\n`Pager.next()` does not log, but it works.\n## Diagnosis\n{CAUSE}",
@@ -83,6 +84,7 @@ ASIDES_BEFORE = [
     "The tests pass now.",
     "Done — the test passes.",
     "Found it!",
+    "I will now examine `Pager.next()`.",
     "I found and fixed the bug.",
     "The issue has been resolved.",
     "Now I have the full picture.",
@@ -160,6 +162,11 @@ def test_without_a_heading_the_cause_is_what_precedes_the_remedy():
     cause = "`Job.run` reads the cursor once. Each page has its own."
     reasons = "A copy is not needed, because the pager never changes it."
     assert read(f"{cause}\n\nI changed it to read each page's.\n\n{reasons}").cause == cause
+
+
+def test_a_description_of_pasted_code_is_no_cause():
+    described = "It reads a page, and then it writes each of the rows to the store. " * 5
+    assert read(f"```\nrun()\n```\n{described}\n\nUpdate `Job.run`.").cause is None
 
 
 @pytest.mark.parametrize(
