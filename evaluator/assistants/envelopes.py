@@ -115,7 +115,8 @@ def _events(output: str) -> list[_Event]:
         else:
             events += [value] if isinstance(value, dict) else map(_object, value)
     stands_alone = output.startswith(("{", "[")) or output.endswith(("}", "]"))
-    return events if stands_alone or events[1:] else []
+    is_a_run = events[1:] or any("session_id" in event for event in events)
+    return events if stands_alone or is_a_run else []
 
 
 def _claude(events: list[_Event]) -> Envelope | None:

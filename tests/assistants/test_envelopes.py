@@ -66,6 +66,7 @@ GEMINI_STREAM = [
         (lines(CLAUDE_START, CLAUDE_TURN, CLAUDE).replace("\n", "\r\n"), 0.02, "opus"),
         ("Reading prompt from stdin...\n" + lines(*CODEX) + "Shutting down\n", None, None),
         ("Loaded cached credentials.\n" + json.dumps(GEMINI, indent=2), None, "pro"),
+        ("Loaded.\n" + lines(GEMINI | {"session_id": "s"}) + "Done in 3s.\n", None, "pro"),
         (lines(*GEMINI_STREAM), None, "pro"),
     ],
 )
