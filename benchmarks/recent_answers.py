@@ -1,11 +1,13 @@
-"""How well `driftgate import --arm free-text` reads real answers of recent assistants."""
+"""How well `driftgate import --arm free-text` reads real answers of recent assistants.
+
+The reader was tuned on these answers.
+"""
 
 import argparse
 import gzip
 import json
 import re
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,11 +60,6 @@ def opens_with_first_sentence(cause: str, note: str) -> bool | None:
     return re.findall(r"\w+", cause)[: len(expected)] == expected
 
 
-def is_held_out(sample_id: str) -> bool:
-    """The reader was developed on the other half of the issues."""
-    return bool(zlib.crc32(sample_id.encode()) % 2)
-
-
 def agent_figures(folder: Path) -> Iterator[str]:
     rows = _rows("agents")
     database = _imported("agents", rows, folder, text_models=False)
@@ -76,30 +73,23 @@ def agent_figures(folder: Path) -> Iterator[str]:
         opens_with_first_sentence(cause, note)
         for cause, note in zip(answers["cause"].fillna(""), answers["response"], strict=True)
     ]
-    cells["judged"] = cells["region_correct"].notna()
-    yield _by_half("Notes that blame a file that they patched", answers, "blamed")
-    yield _by_half("Cells whose place can be judged", cells, "judged")
-    yield _by_half('Causes that open as their "Root cause" section does', answers, "opens")
+    yield _row("Notes that blame a file that they patched", answers["blamed"])
+    yield _row("Cells whose place can be judged", cells["region_correct"].notna())
+    yield _row('Causes that open as their "Root cause" section does', answers["opens"])
 
 
 def cause_figures(folder: Path) -> Iterator[str]:
     cells = pd.DataFrame(_rows("causes")).groupby(["sample_id", "model"])
     all_right = cells.filter(lambda cell: cell["cause_right"].sum() == 3)
     database = _imported("causes", all_right.to_dict("records"), folder, text_models=True)
-    share = _share(load_cells(db=database)["entropy"].eq(0), TARGET)
-    yield f"| Cells with three right explanations whose entropy is 0 | {share} | | |"
+    steady = load_cells(db=database)["entropy"].eq(0)
+    yield _row("Cells with three right explanations whose entropy is 0", steady)
 
 
-def _by_half(title: str, frame: pd.DataFrame, column: str) -> str:
-    known = frame[frame[column].notna()]
-    marks, held_out = known[column].astype(bool), known["sample_id"].map(is_held_out)
-    shares = _share(marks, TARGET), _share(marks[~held_out]), _share(marks[held_out])
-    return f"| {title} | {' | '.join(shares)} |"
-
-
-def _share(marks: pd.Series, target: float = 0) -> str:
-    text = f"{marks.sum()} of {len(marks)} ({marks.mean():.0%})"
-    return text if marks.mean() >= target else f"**{text}, a miss**"
+def _row(title: str, marks: pd.Series) -> str:
+    known = marks.dropna().astype(bool)
+    share = f"{known.sum()} of {len(known)} ({known.mean():.0%})"
+    return f"| {title} | {share if known.mean() >= TARGET else f'**{share}, a miss**'} |"
 
 
 def main() -> None:
@@ -107,7 +97,7 @@ def main() -> None:
     if not DATA.is_dir():
         print("Skipped: the third-party answers are not at ../shared/recent-answers")
         return
-    print(f"| Measure (target {TARGET:.0%}) | All | Developed on | Held out |\n|---|---|---|---|")
+    print(f"| Measure (target {TARGET:.0%}) | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for figures in (agent_figures, cause_figures):
             for line in figures(Path(folder)):
