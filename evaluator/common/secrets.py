@@ -229,10 +229,15 @@ def redact(text: str) -> str:
     >>> redact("postgres://shop:hunter2@db/orders refused ann@example.com at commit 9fceb02")
     'postgres://shop:[REDACTED]@db/orders refused [EMAIL] at commit 9fceb02'
     """
+    text = redact_by_form(redact_variables(text))
+    return _PLAIN_PASSWORD.sub(_mask_plain_password, text) if "pass" in text.lower() else text
+
+
+def redact_variables(text: str) -> str:
+    """Mask the values of this process's secret variables."""
     for secret in variable_secrets():
         text = text.replace(secret, SECRET)
-    text = redact_by_form(text)
-    return _PLAIN_PASSWORD.sub(_mask_plain_password, text) if "pass" in text.lower() else text
+    return text
 
 
 def redact_by_form(text: str) -> str:

@@ -34,6 +34,7 @@ from evaluator.results.cache import cell_context
 from evaluator.sampler.answering import answers_in
 from evaluator.sampler.batch_files import delete_marked, mark_for_deletion, uploaded_files
 from evaluator.sampler.budget import Budget
+from evaluator.sampler.options import SweepOptions
 from evaluator.sampler.queue import AssistantQueue, Pacer, learnt_about
 from evaluator.setups.setup import Limits
 from evaluator.store import batches
@@ -62,14 +63,14 @@ class Draft:
 
 
 class BatchAccount:
-    def __init__(self, stored: StoredSetup, budget: Budget, patience_s: float | None) -> None:
+    def __init__(self, stored: StoredSetup, budget: Budget, options: SweepOptions) -> None:
         self._database, self._budget = budget.database, budget
         self.assistant = assistant = BatchedAssistant(stored.setup)
         if mode := learnt_about(stored).get("schema_mode"):
             assistant.resume_mode(mode)
-        unpaced = Pacer(Limits(), 1)
+        unpaced, policy = Pacer(Limits(), 1), RetryPolicy(options.patience_s)
         self.queue = AssistantQueue(
-            budget, stored, assistant, unpaced, RetryPolicy(patience_s), price=batch_price_of
+            budget, stored, assistant, unpaced, policy, redact=options.redact, price=batch_price_of
         )
         self.pending = batches.pending_batches(self._database, stored)
         self.reachable = True
@@ -80,7 +81,8 @@ class BatchAccount:
         self.submit_at = -math.inf
         self.skipped: set[int] = set()
         self._max_pending = math.inf
-        self._poll_policy, self._submit_policy = RetryPolicy(patience_s), RetryPolicy(patience_s)
+        self._poll_policy = RetryPolicy(options.patience_s)
+        self._submit_policy = RetryPolicy(options.patience_s)
         self._failed_submissions = 0
         self._empty_batches: Counter[int] = Counter()
         self._missing_since: dict[int, float] = {}

@@ -31,7 +31,7 @@ class BatchRunner:
     def __init__(
         self, setups: Sequence[StoredSetup], budget: Budget, options: SweepOptions
     ) -> None:
-        self._accounts = [BatchAccount(stored, budget, options.patience_s) for stored in setups]
+        self._accounts = [BatchAccount(stored, budget, options) for stored in setups]
         self._budget, self._options = budget, options
         self.queues = [account.queue for account in self._accounts]
         self.out_of_budget = False

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from evaluator.asking.client import Client
@@ -14,6 +15,7 @@ from evaluator.assistants.kinds import is_cacheable, price_of
 from evaluator.assistants.reserves import Reserves, most_prompt_tokens, prompt_tokens
 from evaluator.assistants.retry import RetryPolicy
 from evaluator.common.errors import DriftgateError, InputError, StoppedError
+from evaluator.common.secrets import redact_variables
 from evaluator.prompts.prompt import Prompt
 from evaluator.sampler.budget import Budget, SetupLedger
 from evaluator.sampler.options import Stop
@@ -127,7 +129,8 @@ class Job(ABC):
         return self.queue.reserves.least_cost(self.most_prompt_tokens)
 
     def open(self) -> None:
-        self.prompt = self._prepare()
+        prompt = self._prepare()
+        self.prompt = _without_secret_variables(prompt) if self.queue.redact else prompt
         self.prompt_tokens = prompt_tokens(self.prompt)
         self.most_prompt_tokens = most_prompt_tokens(self.prompt)
         self.uses_cache = self.unsent > 1 and is_cacheable(self.queue.setup, self.prompt_tokens)
@@ -147,6 +150,20 @@ class Job(ABC):
         """Called once every reply is stored."""
 
 
+def _without_secret_variables(prompt: Prompt) -> Prompt:
+    """A resumed sweep may have stored its samples when a variable was not set, or not masked."""
+
+    def masked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [masked(item) for item in value]
+        return redact_variables(value) if isinstance(value, str) else value
+
+    sent = {part: masked(getattr(prompt, part)) for part in ("messages", "schema", "sample")}
+    return replace(prompt, **sent)
+
+
 class AssistantQueue:
     """The waiting jobs of one setup or of its judge, and the state of asking that assistant."""
 
@@ -158,6 +175,7 @@ class AssistantQueue:
         pacer: Pacer,
         policy: RetryPolicy,
         *,
+        redact: bool,
         judging: bool = False,
         exclusive: bool = False,
         price: Callable[[Setup, int], Price | None] = price_of,
@@ -168,6 +186,7 @@ class AssistantQueue:
         self.assistant = assistant
         self.pacer = pacer
         self.policy = policy
+        self.redact = redact
         self.judging = judging
         self.exclusive = exclusive
         """The model uses all of this machine's cores, so only one such model runs at a time."""

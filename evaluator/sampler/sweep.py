@@ -207,6 +207,7 @@ class _Run:
                 executor.assistant(setup, learnt_about(stored, judging).get("schema_mode")),
                 pacer_of(setup),
                 RetryPolicy(options.patience_s),
+                redact=options.redact,
                 judging=judging,
                 exclusive=executor.takes_every_core(setup),
             )

@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator.common.clock import now
 from evaluator.common.errors import InputError
-from evaluator.common.secrets import masked_alike, redact
+from evaluator.common.secrets import masked_alike, redact, redact_variables
 from evaluator.crashes.sample import Sample
 from evaluator.metrics.agreement import Cutoffs
 from evaluator.setups.setup import Setup
@@ -137,8 +137,9 @@ def _changed_texts(first: Sample, given: Sample) -> list[tuple[str, str]]:
 
 
 def _refuse_unmasked_secret(first: Sample, given: Sample, sweep: StoredSweep) -> None:
-    """A resumed sweep sends its stored sample, since all answers of a cell share one prompt."""
-    if any(redact(old) != old for old, _ in _changed_texts(first, given)):
+    """A resumed sweep sends its stored sample, in which it masks only the secret variables."""
+    sent = (redact_variables(old) for old, _ in _changed_texts(first, given))
+    if any(redact(text) != text for text in sent):
         raise InputError(
             f"the sweep {sweep.name} stored {given.id} with a secret that is now masked, and would "
             "send it again; use a new --name, or give --no-redact if it began with that"

@@ -83,7 +83,7 @@ def test_it_is_neither_sent_nor_stored(sweep, serve, tmp_path, db_path, monkeypa
 
 
 @pytest.mark.parametrize("text", [TRACE, f"Fatal: {VALUE} was refused\n"])
-def test_a_sweep_stored_without_that_mask_resumes(
+def test_a_sweep_stored_without_that_mask_resumes_and_no_longer_sends_it(
     sweep, serve, tmp_path, db_path, monkeypatch, text
 ):
     write_tree(tmp_path, {"crash.txt": text})
@@ -92,13 +92,22 @@ def test_a_sweep_stored_without_that_mask_resumes(
     monkeypatch.setenv("SERVICE_TOKEN", VALUE)
     assert sweep(*server.options(), samples=tmp_path / "crash.txt", n=3).status == 0
     assert (server.count, query(db_path, "SELECT count(*) FROM cells")) == (3, [(1,)])
+    assert [VALUE in repr(request) for request in server.requests] == [True, True, False]
+
+
+def test_no_redact_sends_it(sweep, serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", VALUE)
+    write_tree(tmp_path, {"crash.txt": TRACE})
+    server = serve()
+    sweep(*server.options(), "--no-redact", samples=tmp_path / "crash.txt", n=2)
+    assert VALUE in server.requests[0].text
 
 
 def test_a_sweep_begun_unmasked_does_not_go_on_so_unasked(sweep, serve, tmp_path):
     write_tree(tmp_path, {"crash.txt": TRACE.replace(VALUE, "ann@example.com")})
     options = {"samples": tmp_path / "crash.txt"}
     sweep(*(model := serve().options()), "--no-redact", n=2, **options)
-    assert "has changed (trace)" in sweep(*model, n=3, **options).err
+    assert "a secret that is now masked" in sweep(*model, n=3, **options).err
 
 
 def test_a_sweep_of_0_2_0_that_holds_an_ignored_file_resumes(sweep, serve, tmp_path, database):

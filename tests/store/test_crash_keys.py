@@ -81,9 +81,8 @@ def test_a_sweep_of_the_first_release_resumes_with_its_own_samples(database, bef
     assert len(set(keys(database, before, today))) == 1
 
 
-@pytest.mark.parametrize("trace", ['connect("db", "hunter2") failed', "got 'f3Kq9zT1mWx8'"])
-def test_no_sweep_resumes_with_a_secret_that_was_stored_unmasked(database, monkeypatch, trace):
-    monkeypatch.setenv("SERVICE_TOKEN", "f3Kq9zT1mWx8")
+@pytest.mark.parametrize("trace", ['connect("db", "hunter2") failed', "password: swordfish"])
+def test_no_sweep_resumes_with_a_secret_that_was_stored_unmasked(database, trace):
     plan(database, "old", [Sample(id="a", trace=trace)])
     database.execute("UPDATE sweeps SET product_version = '0.2.0'")
     with pytest.raises(InputError, match="stored a with a secret that is now masked"):
