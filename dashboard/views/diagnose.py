@@ -136,7 +136,7 @@ def offered_setups(launch: LaunchOptions, swept: Sequence[Setup]) -> dict[str, S
         setup
         for setup in swept
         if not setup.imported
-        and not any(kind_of(one.model).must_be_named for one in (setup, setup.judge) if one)
+        and not any(kind_of(one.model).must_be_named for one in setup.with_judge)
     ]
     embedded = [Setup(name=f"local/{name}", model=f"local/{name}") for name in BUILT_IN]
     offered: dict[str, Setup] = {}

@@ -56,8 +56,9 @@ class Client:
         """The reserve is a cost from before a restart, which may have been another setup's."""
         if self.goes_alone and not (price_of(setup) or setup.max_request_cost):
             # Otherwise each restart would send one request with nothing reserved for it.
-            self.reserves.billed(self._ledger.earlier_cost())
-            self._reserve_is_a_guess = bool(self._ledger.earlier_cost())
+            earlier_cost = self._ledger.earlier_cost()
+            self.reserves.billed(earlier_cost)
+            self._reserve_is_a_guess = bool(earlier_cost)
         self._cap_lost: dict[str, CapLostError] = {}
         """The error to raise for the rest of a period, by that period of the ledger."""
         self._shielded: asyncio.Task[list[Reply]] | None = None

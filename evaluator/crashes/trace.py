@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
@@ -69,7 +69,7 @@ def may_be_one_file(first: str, second: str) -> bool:
     False
     """
     ours, theirs = _folders(first), _folders(second)
-    if _end_alike(ours, theirs):
+    if end_alike(ours, theirs):
         return True
     has_unknown_root = _is_absolute(first) or _is_absolute(second)
     apart = diverge(first, second) or diverge(second, first)
@@ -79,10 +79,11 @@ def may_be_one_file(first: str, second: str) -> bool:
 def diverge(relative: str, other: str) -> bool:
     """Whether `other` enters the top folder of `relative`, and then takes another way."""
     ours, theirs = ([one for one in _folders(path) if one != "src"] for path in (relative, other))
-    return not _is_absolute(relative) and not _end_alike(ours, theirs) and ours[0] in theirs
+    return not _is_absolute(relative) and not end_alike(ours, theirs) and ours[0] in theirs
 
 
-def _end_alike(first: list[str], second: list[str]) -> bool:
+def end_alike(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether the shorter of two paths, given in parts, is the end of the other."""
     return all(a == b for a, b in zip(first[::-1], second[::-1], strict=False))
 
 

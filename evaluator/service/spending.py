@@ -145,5 +145,5 @@ class MeteredGate(Gate):
             self.obstacle = str(error) if self._policy else "the service has no --model or --config"
             return
         if ledger.caps.max_cost is not None:
-            for asked in filter(None, (setup, setup.judge)):
+            for asked in setup.with_judge:
                 require_price(asked)

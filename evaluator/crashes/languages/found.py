@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from evaluator.crashes.languages.libraries import is_application
-from evaluator.crashes.trace import Frame, ParsedTrace, path_parts
+from evaluator.crashes.trace import Frame, ParsedTrace, end_alike, path_parts
 
 
 @dataclass(slots=True)
@@ -28,8 +28,8 @@ class Raised:
 
 def _same_place(site: Frame, frame: Frame) -> bool:
     """A heading and a stack may give one file's path from different folders."""
-    pairs = zip(path_parts(site.file or "")[::-1], path_parts(frame.file or "")[::-1], strict=False)
-    return frame.line == site.line and all(ours == theirs for ours, theirs in pairs)
+    paths = path_parts(site.file or ""), path_parts(frame.file or "")
+    return frame.line == site.line and end_alike(*paths)
 
 
 @dataclass(frozen=True, slots=True)
